@@ -1,0 +1,35 @@
+"""The one error and the one warning that tabtwin raises on purpose."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+LISTED_CHOICES = 12
+
+
+class TabtwinError(ValueError):
+    """Bad input or usage. The message names the cause and the mend."""
+
+
+class TabtwinWarning(UserWarning):
+    """The work goes on, but the user should look at something."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TabtwinWarning, stacklevel=3)
+
+
+def listing(names: Iterable[object], most: int = LISTED_CHOICES) -> str:
+    """Join names for a message, cutting a long list short."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def unknown(what: str, name: object, choices: Iterable[object]) -> TabtwinError:
+    """The error for a name that is not among the choices, with the nearest one."""
+    by_lower = {str(choice).lower(): str(choice) for choice in choices}
+    near = difflib.get_close_matches(str(name).lower(), by_lower, n=1)
+    guess = f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+    known = f" Choose from: {listing(by_lower.values())}." if by_lower else ""
+    return TabtwinError(f"There is no {what} {name!r}.{guess}{known}")

@@ -1,0 +1,1 @@
+"""Reading and writing files, and the boundary to pandas and Polars frames."""

@@ -1,0 +1,65 @@
+"""Tables from and to the frames that library users hold."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from tabtwin.errors import TabtwinError
+from tabtwin.tables import pandas_boundary
+from tabtwin.tables.dtypes import Dtype, widened
+from tabtwin.tables.spelling import Spelling, parse_columns
+from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
+
+
+def from_frame(frame: object) -> Table:
+    if isinstance(frame, pl.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, pl.DataFrame):
+        return from_columns(frame.get_columns())
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(frame, pandas.DataFrame):
+        raise TabtwinError(f"Expected a pandas or Polars frame or a file's path, not {type(frame).__name__}.")
+    converted = pandas_boundary.read_columns(frame)
+    table = from_columns([values for values, _, _ in converted])
+    columns = [
+        replace(column, pandas=origin, dtype=replace(column.dtype, categories=categories))
+        for column, (_, origin, categories) in zip(table.layout.columns, converted, strict=True)
+    ]
+    return replace(table, layout=Layout(columns, "pandas"))
+
+
+def from_columns(columns: Sequence[pl.Series], *, source: str = "the table", na: Sequence[str] = ()) -> Table:
+    """Numbers and dates that a frame holds as text are read as such, and go back as the same text."""
+    check_names([column.name for column in columns], source)
+    dtypes = [Dtype.of(column) for column in columns]
+    wide = [widened(column) for column in columns]
+    texts = [column for column, dtype in zip(wide, dtypes, strict=True) if dtype.name == "String"]
+    parsed = {values.name: (values, spelling) for values, spelling in parse_columns(texts, na=na)}
+    typed, layouts = [], []
+    for column, dtype in zip(wide, dtypes, strict=True):
+        values, spelling = parsed.get(column.name, (column, None))
+        if spelling == Spelling():
+            values = column  # in a frame, the empty string is a value like any other
+        elif na and values.dtype.is_numeric() and spelling is None:
+            values, spelling = _without_codes(values, na), None
+        typed.append(values)
+        layouts.append(ColumnLayout(column.name, dtype, spelling))
+    return Table(pl.DataFrame({values.name: values for values in typed}), Layout(layouts), source)
+
+
+def _without_codes(values: pl.Series, na: Sequence[str]) -> pl.Series:
+    codes = pl.Series(list(na)).cast(pl.Float64, strict=False).drop_nulls().to_list()
+    return values.set(values.cast(pl.Float64).is_in(codes).fill_null(False), None)
+
+
+def to_polars(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    return pl.DataFrame({column.name: column.restore(frame[column.name]) for column in layout.columns})
+
+
+def to_frame(frame: pl.DataFrame, layout: Layout) -> Any:
+    """Typed rows as the frame type and dtypes that went in."""
+    restored = to_polars(frame, layout)
+    return pandas_boundary.write_frame(restored, layout) if layout.library == "pandas" else restored

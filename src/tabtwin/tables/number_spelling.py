@@ -1,0 +1,104 @@
+"""How a column of numbers is spelled as text: marks, padding, decimals and units."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+# A currency sign before the digits or a currency or percent sign after them.
+AFFIXED = re.compile(r"-?([$€£¥₹] ?)?[-+]?[\d.,'\u00a0\u202f ]*\d(\s?[%$€£¥₹])?")
+GROUP_MARKS = {".": [",", "'", " ", "\u00a0", "\u202f"], ",": [".", "'", " ", "\u00a0", "\u202f"]}
+
+
+@dataclass(frozen=True)
+class NumberSpelling:
+    integer: bool = False
+    decimals: int = 0  # the fewest written; a value with more keeps them
+    width: int = 0  # digits that the whole part is zero-padded to
+    bare_zero: bool = False  # zero itself is not padded
+    mark: str = "."
+    thousands: str = ""
+    prefix: str = ""
+    suffix: str = ""
+    exponent: str = ""  # "e" or "E" when every value is in scientific notation
+
+    def plain(self, texts: pl.Series) -> pl.Series:
+        """The same numbers with no units or grouping, and a decimal point."""
+        texts = texts.str.strip_chars()
+        for extra in filter(None, (self.prefix, self.suffix, self.thousands)):
+            texts = texts.str.replace_all(extra, "", literal=True)
+        return texts if self.mark == "." else texts.str.replace(self.mark, ".", literal=True)
+
+    def parse(self, texts: pl.Series) -> pl.Series:
+        return self.plain(texts).cast(pl.Int64 if self.integer else pl.Float64, strict=False)
+
+    def spell(self, values: pl.Series) -> pl.Series:
+        if self.exponent:
+            form = f".{self.decimals}{self.exponent}"
+            texts = [None if value is None else format(value, form).replace(".", self.mark) for value in values]
+            return pl.Series(values.name, texts, pl.String)
+        parts = pl.col("text").str.strip_prefix("-").str.split_exact(".", 1)
+        whole = parts.struct[0]
+        if self.width:
+            whole = pl.when((whole == "0") & self.bare_zero).then(whole).otherwise(whole.str.zfill(self.width))
+        if self.thousands:
+            grouped = whole.str.reverse().str.replace_all(r"(\d{3})", "${1}" + self.thousands)
+            whole = grouped.str.strip_suffix(self.thousands).str.reverse()
+        fraction = parts.struct[1].fill_null("").str.strip_chars_end("0").str.pad_end(self.decimals, "0")
+        text = pl.concat_str(
+            pl.when(pl.col("text").str.starts_with("-")).then(pl.lit("-")).otherwise(pl.lit("")),
+            pl.lit(self.prefix),
+            whole,
+            pl.when(fraction == "").then(pl.lit("")).otherwise(pl.lit(self.mark) + fraction),
+            pl.lit(self.suffix),
+        )
+        return _positional(values).to_frame("text").select(text.alias(values.name)).to_series()
+
+
+def _positional(values: pl.Series) -> pl.Series:
+    """The shortest digits that give each value back, never with an exponent."""
+    texts = values.cast(pl.String)
+    scientific = texts.str.contains("e", literal=True).arg_true()
+    if scientific.is_empty():
+        return texts
+    return texts.scatter(scientific, [np.format_float_positional(value) for value in values.gather(scientific)])
+
+
+def find_number_spelling(texts: pl.Series, mark: str) -> NumberSpelling | None:
+    """The spelling under which every one of these stripped texts is a number with this decimal mark."""
+    affixes = AFFIXED.fullmatch(texts[0])
+    prefix, suffix = (affixes[1] or "", affixes[2] or "") if affixes else ("", "")
+    if not (texts.str.contains(prefix, literal=True).all() and texts.str.ends_with(suffix).all()):
+        return None
+    bare = NumberSpelling(prefix=prefix, suffix=suffix).plain(texts)
+    thousands = next((group for group in GROUP_MARKS[mark] if bare.str.contains(group, literal=True).any()), "")
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{3}})+" if thousands else "[0-9]+"
+    number = f"(({whole})([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]{{1,3}})?"
+    infinite = bare.str.contains("^[-+]?(?i:inf|infinity)$")
+    bare = bare.filter(~infinite)
+    if bare.is_empty() or not bare.str.contains(f"^[-+]?{number}$").all():
+        return None
+    digits = NumberSpelling(mark=mark, thousands=thousands).plain(bare)
+    integer = not (infinite.any() or digits.str.contains("[.eE]").any())
+    # Phone numbers, and digit strings too long for 64 bits, are labels and not quantities.
+    if integer and (digits.str.contains(r"^\+[0-9]{8}").any() or digits.cast(pl.Int64, strict=False).has_nulls()):
+        return None
+    padding = _zero_padding(digits.str.extract("([0-9]*)($|[.eE])"))
+    if padding is None:
+        return None
+    scientific = digits.str.contains("[eE]")
+    decimals = digits.str.extract(r"\.([0-9]*)").fill_null("").str.len_bytes()
+    exponent = ("E" if "E" in digits[0] else "e") if scientific.all() else ""
+    fewest = decimals.to_numpy().max() if exponent else decimals.filter(~scientific).to_numpy().min()
+    return NumberSpelling(integer, int(fewest), *padding, mark, thousands, prefix, suffix, exponent)
+
+
+def _zero_padding(wholes: pl.Series) -> tuple[int, bool] | None:
+    """The padded width and whether zero is bare. None where "1" and "01" may be different labels."""
+    padded = wholes.filter(wholes.str.contains("^0[0-9]"))
+    if padded.is_empty():
+        return 0, False
+    width = len(padded[0])
+    regular = (padded.str.len_bytes() == width).all() and ((wholes.str.len_bytes() >= width) | (wholes == "0")).all()
+    return (width, "0" in wholes) if regular else None

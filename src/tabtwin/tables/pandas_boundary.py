@@ -1,0 +1,125 @@
+"""pandas columns to Polars and back, without needing PyArrow."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from tabtwin.errors import TabtwinError, warn
+from tabtwin.tables.dtypes import Scalar, widened
+from tabtwin.tables.table import ColumnLayout, Layout, PandasColumn, check_names
+
+
+def _pandas() -> Any:
+    try:
+        import pandas
+    except ImportError as error:
+        raise TabtwinError("This model gives pandas frames, as it was fitted on one. Install pandas.") from error
+    return pandas
+
+
+def read_columns(frame: Any) -> list[tuple[pl.Series, PandasColumn, list[Scalar]]]:
+    """Each column's values, its label and dtype, and the categories that its dtype lists."""
+    labels = list(frame.columns)
+    check_names(labels, "The frame")
+    taken = {label for label in labels if isinstance(label, str)}
+    converted = []
+    for position, label in enumerate(labels):
+        name = str(label)
+        while not isinstance(label, str) and name in taken:
+            name += "'"
+        taken.add(name)
+        converted.append(_read_column(frame.iloc[:, position], name, _plain_label(label)))
+    return converted
+
+
+def _plain_label(label: object) -> Any:
+    if isinstance(label, tuple):
+        return [_plain_label(part) for part in label]
+    if isinstance(label, np.generic):
+        label = label.item()
+    return label if label is None or isinstance(label, Scalar) else str(label)
+
+
+def _read_column(column: Any, name: str, label: Any) -> tuple[pl.Series, PandasColumn, list[Scalar]]:
+    pandas = _pandas()
+    if not isinstance(column.dtype, pandas.CategoricalDtype):
+        return _values(column, name), PandasColumn(label, _dtype_name(column.dtype)), []
+    categories = pandas.Series(column.cat.categories)
+    if isinstance(categories.dtype, pandas.IntervalDtype):
+        categories = categories.astype(str)
+    levels = _values(categories, name)
+    codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)
+    origin = PandasColumn(label, _dtype_name(categories.dtype), bool(column.cat.ordered), categorical=True)
+    listed = widened(levels).to_physical().to_list()
+    # Labels such as "1" and "2" stay labels, so the column must not look like plain text.
+    return levels.gather(codes).cast(pl.Categorical if levels.dtype == pl.String else levels.dtype), origin, listed
+
+
+def _dtype_name(dtype: Any) -> str:
+    return f"string[{dtype.storage}]" if str(dtype) == "string" else str(dtype)
+
+
+def _values(column: Any, name: str) -> pl.Series:
+    pandas = _pandas()
+    if isinstance(column.dtype, pandas.DatetimeTZDtype):
+        moments = _values(column.dt.tz_convert(None), name).dt.replace_time_zone("UTC")
+        try:
+            return moments.dt.convert_time_zone(str(column.dtype.tz))
+        except pl.exceptions.ComputeError:  # a bare offset; the pandas dtype brings it back
+            return moments
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufmM":
+        array = column.to_numpy()
+        if array.dtype.name.endswith("[s]"):
+            array = array.astype(array.dtype.name.replace("[s]", "[ms]"))
+        return pl.Series(name, array, nan_to_null=True)
+    if isinstance(column.dtype, pandas.PeriodDtype):
+        return _values(column.dt.to_timestamp(), name)
+    items = [item.item() if isinstance(item, np.generic) else item for item in column.to_numpy(object, na_value=None)]
+    kinds = {type(item) for item in items if item is not None}
+    if kinds & {list, dict, set, tuple, bytes, np.ndarray}:
+        raise TabtwinError(f"Column {name!r} holds lists or other nested values. Flatten it, or leave it out.")
+    if kinds == {int, float}:
+        return pl.Series(name, items, pl.Float64, strict=False)
+    if len(kinds) == 1 and (values := pl.Series(name, items, strict=False)).dtype != pl.Object:
+        return values
+    if kinds:
+        warn(f"Column {name!r} holds mixed or unknown types; they are read as text.")
+    return pl.Series(name, [None if item is None else str(item) for item in items], pl.String)
+
+
+def write_frame(frame: pl.DataFrame, layout: Layout) -> Any:
+    pandas = _pandas()
+    origins = [column.pandas or PandasColumn(column.name, "object") for column in layout.columns]
+    columns = [
+        _write_column(frame[column.name], column, origin)
+        for column, origin in zip(layout.columns, origins, strict=True)
+    ]
+    labels = [tuple(origin.label) if isinstance(origin.label, list) else origin.label for origin in origins]
+    return pandas.concat(columns, axis=1).set_axis(pandas.Index(labels), axis=1)
+
+
+def _write_column(values: pl.Series, column: ColumnLayout, origin: PandasColumn) -> Any:
+    if not origin.categorical:
+        return _series(values, origin.dtype, outgrown=values.dtype != column.dtype.polars)
+    values = widened(values)
+    listed = pl.Series(column.dtype.categories, dtype=values.to_physical().dtype, strict=False).cast(values.dtype)
+    levels = pl.concat([listed, values.drop_nulls().unique().sort()]).unique(maintain_order=True)
+    codes = values.replace_strict(levels, pl.int_range(len(levels), eager=True), default=-1, return_dtype=pl.Int64)
+    categories = _series(levels, origin.dtype, outgrown=False)
+    pandas = _pandas()
+    return pandas.Series(pandas.Categorical.from_codes(codes.to_numpy(), categories, ordered=origin.ordered))
+
+
+def _series(values: pl.Series, dtype: str, *, outgrown: bool) -> Any:
+    pandas = _pandas()
+    if outgrown and values.dtype.is_integer():
+        dtype = "Int64" if values.has_nulls() else "int64"
+    if dtype != "object" and isinstance(values.dtype, pl.Datetime | pl.Duration):
+        series = pandas.Series(values.to_numpy())
+        if dtype.startswith("period"):
+            return series.dt.to_period(pandas.api.types.pandas_dtype(dtype).freq)
+        return (series.dt.tz_localize("UTC") if getattr(values.dtype, "time_zone", None) else series).astype(dtype)
+    if dtype != "object" and (values.dtype.is_float() or (values.dtype.is_integer() and not values.has_nulls())):
+        return pandas.Series(values.to_numpy(writable=True)).astype(dtype)
+    return pandas.Series(values.to_list(), dtype=dtype)

@@ -1,0 +1,99 @@
+"""Writing rows to a file, batch by batch, in the spelling that they came in."""
+
+import codecs
+import contextlib
+import gzip
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from tabtwin.errors import TabtwinError
+from tabtwin.files import PathLike, atomic_write
+from tabtwin.tables.delimited import BYTE_ORDER_MARK
+from tabtwin.tables.frames import to_polars
+from tabtwin.tables.reading import PARQUET_SUFFIXES
+from tabtwin.tables.table import Dialect, Layout
+from tabtwin.tables.workbook import write_workbook
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".psv", ".dat", ".data", ".test", ".gz")
+
+
+def check_format(path: Path) -> None:
+    if path.suffix.lower() not in (*TEXT_SUFFIXES, *PARQUET_SUFFIXES, ".xlsx"):
+        raise TabtwinError(f"The format of {path} is not known. End its name in .csv, .tsv, .parquet or .xlsx.")
+
+
+def write_table(path: PathLike, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+    """Write at least one batch of typed rows. The format follows the extension."""
+    path = Path(path)
+    check_format(path)
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    with atomic_write(path) as stream:
+        if suffixes[-1] in PARQUET_SUFFIXES:
+            _write_parquet(stream, (to_polars(batch, layout) for batch in batches))
+        elif suffixes[-1] == ".xlsx":
+            write_workbook(stream, batches, layout)
+        else:
+            dialect = replace(layout.dialect, separator="\t") if ".tsv" in suffixes[-2:] else layout.dialect
+            _write_text(stream, _delimited_text(batches, layout, dialect), dialect, zipped=suffixes[-1] == ".gz")
+
+
+def _write_text(stream: BinaryIO, pieces: Iterable[str], dialect: Dialect, *, zipped: bool) -> None:
+    encoder = codecs.getincrementalencoder(dialect.encoding)()
+    with gzip.GzipFile("", "wb", 6, stream, mtime=0) if zipped else contextlib.nullcontext(stream) as sink:
+        for piece in pieces:
+            sink.write(encoder.encode(piece))
+
+
+def _delimited_text(batches: Iterable[pl.DataFrame], layout: Layout, dialect: Dialect) -> Iterator[str]:
+    if dialect.byte_order_mark:
+        yield BYTE_ORDER_MARK
+    if dialect.header:
+        names = [pl.Series([column.name]) for column in layout.columns]
+        yield _lines([_quoted(name, dialect, always=dialect.quoted_header) for name in names], dialect)
+    for batch in batches:
+        cells = []
+        for column in layout.columns:
+            values = batch[column.name]
+            texts = column.spell(values).fill_null("")
+            cells.append(_quoted(texts, dialect, always=values.is_not_null() & column.quoted))
+        yield _lines(cells, dialect)
+
+
+def _quoted(texts: pl.Series, dialect: Dialect, *, always: pl.Series | bool) -> pl.Series:
+    needed = texts.str.contains_any([dialect.separator, '"', "\r", "\n"]) | always
+    if dialect.separator == " ":
+        needed |= texts == ""
+    return ('"' + texts.str.replace_all('"', '""', literal=True) + '"').zip_with(needed, texts) if needed.any() else texts
+
+
+def _lines(cells: list[pl.Series], dialect: Dialect) -> str:
+    frame = pl.DataFrame({str(position): texts for position, texts in enumerate(cells)})
+    line = pl.concat_str(pl.all(), separator=dialect.separator + dialect.padding)
+    ending = dialect.separator * dialect.empty_last_columns + dialect.newline
+    # In a one-column file, an empty line would not count as a row.
+    return str(frame.select((line.replace("", '""') + ending).str.join("")).item())
+
+
+def _write_parquet(stream: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
+    first = next(frames)
+    failures: list[BaseException] = []
+
+    def source(*_: Any) -> Iterator[pl.DataFrame]:
+        # Polars would wrap an error from the rows in one of its own, so it is carried past.
+        try:
+            for frame in itertools.chain([first], frames):
+                if frame.schema != first.schema:
+                    raise TabtwinError("A column outgrew its type part-way. Ask for fewer rows, or write .csv.")
+                yield frame
+        except BaseException as error:  # noqa: BLE001
+            failures.append(error)
+
+    register_io_source(source, schema=first.schema).sink_parquet(stream)
+    if failures:
+        raise failures[0]
