@@ -1,4 +1,4 @@
-"""Array types, and the two array helpers that every layer needs."""
+"""Array types, and the few array helpers that every layer needs."""
 
 from typing import Any
 
@@ -24,3 +24,22 @@ def row_groups(values: NDArray[Any]) -> Ints:
     plain = np.ascontiguousarray(np.where(np.isnan(values), np.inf, values + 0.0))
     packed = plain.view(np.dtype((np.void, plain.strides[0])))
     return np.unique(packed.ravel(), return_inverse=True)[1]
+
+
+def positions(values: Floats, levels: Floats) -> Ints:
+    """Where each value stands among the distinct `levels`, or -1. NaN is a value like any other."""
+    if not len(levels):
+        return np.full(len(values), -1)
+    order = np.argsort(levels)
+    at = order[np.minimum(np.searchsorted(levels[order], values), len(levels) - 1)]
+    return np.where(same(values, levels[at]), at, -1)
+
+
+def pick(chances: Floats, rng: Rng) -> Ints:
+    """One choice for each column of unnormalised chances, shaped (choices, rows)."""
+    thresholds = (1 - rng.random(chances.shape[1], np.float32)) * chances.sum(axis=0) * (1 - 1e-6)
+    running, chosen = np.zeros(chances.shape[1], chances.dtype), np.zeros(chances.shape[1], np.int32)
+    for row in chances[:-1]:  # much faster than a cumulative sum down the rows
+        running += row
+        chosen += running < thresholds
+    return chosen

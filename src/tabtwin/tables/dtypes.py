@@ -39,6 +39,10 @@ class Dtype:
         return self.name in _TEXTS
 
     @property
+    def is_integer(self) -> bool:
+        return self.name in _INTEGERS
+
+    @property
     def polars(self) -> pl.DataType:
         match self.name:
             case "Datetime":

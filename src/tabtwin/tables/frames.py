@@ -9,8 +9,9 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError
 from tabtwin.tables import pandas_boundary
+from tabtwin.tables.date_spelling import DateSpelling
 from tabtwin.tables.dtypes import Dtype, widened
-from tabtwin.tables.spelling import Spelling, parse_columns
+from tabtwin.tables.spelling import Spelling, parse_as, parse_columns
 from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
 
 
@@ -43,11 +44,20 @@ def from_columns(columns: Sequence[pl.Series], *, source: str = "the table", na:
         values, spelling = parsed.get(column.name, (column, None))
         if spelling == Spelling():
             values = column  # in a frame, the empty string is a value like any other
+        elif spelling is None and _holds_dates(values):
+            values, spelling = parse_as(values.cast(pl.String), DateSpelling("%Y%m%d"))
         elif na and values.dtype.is_numeric() and spelling is None:
             values, spelling = _without_codes(values, na), None
         typed.append(values)
         layouts.append(ColumnLayout(column.name, dtype, spelling))
     return Table(pl.DataFrame({values.name: values for values in typed}), Layout(layouts), source)
+
+
+def _holds_dates(values: pl.Series) -> bool:
+    """Whether every value is a whole number like 20190304."""
+    if values.dtype != pl.Int64 or not values.count() or not values.is_between(19000101, 20991231).all():
+        return False
+    return DateSpelling("%Y%m%d").parse(values.cast(pl.String)).count() == values.count()
 
 
 def _without_codes(values: pl.Series, na: Sequence[str]) -> pl.Series:

@@ -61,11 +61,11 @@ def parse_columns(
     columns: Sequence[pl.Series], *, na: Sequence[str] = (), decimal: str | None = None, separator: str = ","
 ) -> list[tuple[pl.Series, Spelling]]:
     """Type each column of text. What one column leaves open, the table's other columns settle."""
-    candidates = [_candidates(_filled(texts, na), decimal) for texts in columns]
+    candidates = [_candidates(filled_texts(texts, na), decimal) for texts in columns]
     votes = Counter(_convention(forms[0]) for forms in candidates if len(forms) == 1)
     parsed = []
     for texts, forms in zip(columns, candidates, strict=True):
-        form = _settle(forms, votes, _filled(texts, na), separator) if len(forms) > 1 else next(iter(forms), None)
+        form = _settle(forms, votes, filled_texts(texts, na), separator) if len(forms) > 1 else next(iter(forms), None)
         if isinstance(form, DateSpelling) and form.mixed_offsets:
             warn(f"Column {texts.name!r} mixes time-zone offsets; its times are given in UTC.")
         parsed.append(parse_as(texts, form, na))
@@ -85,11 +85,11 @@ def parse_as(texts: pl.Series, form: Form | None, na: Sequence[str] = ()) -> tup
 
 def misfits(texts: pl.Series, form: Form, na: Sequence[str] = ()) -> pl.Series:
     """The distinct texts that are neither missing nor readable in this form."""
-    filled = _filled(texts, na)
+    filled = filled_texts(texts, na)
     return filled.filter(form.parse(filled).is_null())
 
 
-def _filled(texts: pl.Series, na: Sequence[str]) -> pl.Series:
+def filled_texts(texts: pl.Series, na: Sequence[str]) -> pl.Series:
     distinct = texts.drop_nulls().unique(maintain_order=True).str.strip_chars()
     return distinct.filter(~distinct.str.to_lowercase().is_in(MISSING_WORDS) & ~distinct.is_in(list(na)))
 

@@ -59,8 +59,14 @@ class ColumnLayout:
     def spell(self, values: pl.Series) -> pl.Series:
         return (self.spelling or Spelling(default_form(values))).spell(values)
 
+    def read(self, text: str) -> object:
+        """The value that this column would spell so, or None."""
+        return self.spelling.form.parse(pl.Series([text]))[0] if self.spelling and self.spelling.form else None
+
     def restore(self, values: pl.Series) -> pl.Series:
         """The typed values in the dtype that went in."""
+        if self.spelling and self.dtype.is_integer and values.dtype.is_temporal():  # such as 20190304
+            values = replace(self.spelling, missing="").spell(values)
         return self.dtype.cast(self.spell(values) if self.dtype.is_text and self.spelling else values)
 
 

@@ -1,0 +1,1 @@
+"""One column to numbers and back: codes, grids, marginals, dates and identifiers."""

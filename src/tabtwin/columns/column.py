@@ -1,0 +1,139 @@
+"""A table's column as the rest of tabtwin sees it: a name, a kind and a codec."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Floats, Ints, positions
+from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec, typed_labels
+from tabtwin.columns.grid import DAY, Grid, find_grid
+from tabtwin.columns.invented import Maker
+from tabtwin.errors import TabtwinError
+from tabtwin.schema.inference import person_column
+from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
+from tabtwin.tables.dtypes import Dtype, Scalar
+
+MAX_CATEGORIES = 1_000_000
+Values = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class PresenceCodec:
+    """All that is kept of an identifier or a text: 0 where there is one."""
+
+    maker: Maker | None = None
+
+    def encode(self, values: pl.Series) -> Floats:
+        return np.where(values.is_null().to_numpy(), np.nan, 0.0)
+
+    def value_of(self, given: object) -> float:
+        raise TabtwinError("Its values are invented, so the only thing to ask for is that it be empty.")
+
+    def show(self, value: float) -> Scalar:
+        return "filled"
+
+
+Codec = LabelCodec | NumberCodec | TimeCodec | PresenceCodec
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    reason: str
+    codec: Codec
+    bounds: tuple[float, float] | None = None  # only what the owner declared
+
+    @property
+    def grid(self) -> Grid | None:
+        """None for a column that is no quantity."""
+        return self.codec.grid if isinstance(self.codec, NumberCodec | TimeCodec) else None
+
+    @property
+    def codes(self) -> Floats:
+        return self.codec.codes if isinstance(self.codec, NumberCodec) else np.zeros(0)
+
+    def quantities(self, values: Floats) -> Floats:
+        """The values, with NaN for the codes that mean missing."""
+        return np.where(positions(values, self.codes) >= 0, np.nan, values) if len(self.codes) else values
+
+    def value_of(self, given: object) -> float:
+        try:
+            return np.nan if given is None else self.codec.value_of(given)
+        except TabtwinError as error:
+            raise TabtwinError(f"Column {self.name!r}: {error}") from None
+
+
+def build_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, Column]:
+    """Codecs for the rows as they are: every label is listed, the commonest first."""
+    return {name: _build(frame[name], column) for name, column in schema.columns.items()}
+
+
+def encode(frame: pl.DataFrame, columns: dict[str, Column]) -> Values:
+    return {name: column.codec.encode(frame[name]) for name, column in columns.items()}
+
+
+def people_of(frame: pl.DataFrame, schema: Schema) -> tuple[str, Ints] | None:
+    """The identifier that repeats, and a number for each row's person."""
+    name = person_column(frame, schema.named("identifier"))
+    if name is None:
+        return None
+    ranks = frame[name].rank("dense").cast(pl.Float64).to_numpy()
+    return name, np.where(np.isnan(ranks), len(ranks) + 1 + np.arange(len(ranks)), ranks).astype(np.int64)
+
+
+def _build(values: pl.Series, declared: ColumnSchema) -> Column:
+    kind = declared.kind or "category"
+    if kind in INVENTED:
+        return Column(values.name, kind, declared.reason, PresenceCodec())
+    if kind in LABELS:
+        return Column(values.name, kind, declared.reason, _label_codec(values, declared))
+    column = Column(values.name, kind, declared.reason, quantity_codec(Dtype.of(values), declared))
+    assert isinstance(column.codec, NumberCodec | TimeCodec)
+    codec = column.codec
+    if isinstance(codec, TimeCodec) and codec.dtype.zone:
+        local = replace(codec, local=True)
+        codec = local if not np.nansum(local.encode(values) % DAY) else codec
+    if codec.grid == Grid():
+        dates = isinstance(codec, TimeCodec) and codec.has_days
+        codec = replace(codec, grid=find_grid(column.quantities(codec.encode(values)), dates=dates))
+    if kind == "integer" and codec.grid.decimals != 0:
+        codec = replace(codec, grid=Grid(0))
+    return with_bounds(replace(column, codec=codec), declared)
+
+
+def quantity_codec(dtype: Dtype, declared: ColumnSchema) -> NumberCodec | TimeCodec:
+    if declared.kind == "datetime":
+        return TimeCodec(dtype, Grid())
+    codes = np.unique([float(code) for code in declared.missing if not isinstance(code, str)])
+    return NumberCodec(dtype.is_integer and not declared.decimals, Grid(declared.decimals), codes)
+
+
+def with_bounds(column: Column, declared: ColumnSchema) -> Column:
+    if declared.bounds is None:
+        return column
+    low, high = (column.value_of(bound) for bound in declared.bounds)
+    if not low <= high:
+        raise TabtwinError(f"The bounds of column {column.name!r} must be [low, high]. Mend the schema.")
+    return replace(column, bounds=(low, high))
+
+
+def declared_labels(name: str, declared: ColumnSchema, dtype: Dtype) -> pl.Series:
+    labels = typed_labels(declared.values or [], dtype)
+    if labels.has_nulls():
+        wrong = (declared.values or [])[labels.is_null().arg_true()[0]]
+        raise TabtwinError(f"Column {name!r} holds {dtype.name} values, so {wrong!r} cannot be one. Mend the schema.")
+    return labels.unique(maintain_order=True)
+
+
+def _label_codec(values: pl.Series, declared: ColumnSchema) -> LabelCodec:
+    counts = values.drop_nulls().alias("label").value_counts().sort(["count", "label"], descending=[True, False])
+    if counts.height > MAX_CATEGORIES:
+        raise TabtwinError(
+            f"Column {values.name!r} has {counts.height:,} categories; the limit is {MAX_CATEGORIES:,}. "
+            'In a schema file, give it the kind "identifier", "text" or "drop".'
+        )
+    listed = declared_labels(values.name, declared, Dtype.of(values))
+    labels = pl.concat([counts["label"], listed.alias("label")]).unique(maintain_order=True)
+    return LabelCodec(Dtype.of(values), labels.to_physical().to_list())

@@ -1,0 +1,187 @@
+"""Estimating a marginal without passing on rare values or extremes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tabtwin.arrays import Bools, Floats, Ints, positions
+from tabtwin.columns.cells import Cells, cells_from_curve
+from tabtwin.columns.grid import Grid
+from tabtwin.columns.marginal import Marginal
+
+FEW_VALUES = 20
+MOST_SPIKES = 60
+MOST_SINGLES = 4_000
+CELLS = 400
+NEIGHBOURS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnSettings:
+    marginal: Literal["adaptive", "kde", "quantiles", "bootstrap"] = "adaptive"
+    quantiles: int = 100
+    min_count: int = 3  # a value or category that fewer people have is not passed on
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Sorted distinct values, with their rows and the people behind those rows."""
+
+    values: Floats
+    rows: Floats
+    people: Floats
+
+    @classmethod
+    def of(cls, values: Floats, people: Ints | None) -> "Tally":
+        distinct, at, rows = np.unique(values, return_inverse=True, return_counts=True)
+        if people is None:
+            return cls(distinct, rows.astype(float), rows.astype(float))
+        pairs = np.unique(people.astype(np.int64) * len(distinct) + at)
+        return cls(distinct, rows.astype(float), np.bincount(pairs % max(len(distinct), 1)).astype(float))
+
+    def only(self, kept: Bools) -> "Tally":
+        return Tally(self.values[kept], self.rows[kept], self.people[kept])
+
+    def merged_into(self, kept: Bools) -> "Tally":
+        """The kept values, each with the rows of the others that are nearest to it."""
+        values = self.values[kept]
+        nearest = np.searchsorted(values[:-1] / 2 + values[1:] / 2, self.values)
+        return Tally(values, np.bincount(nearest, self.rows, len(values)), self.people[kept])
+
+
+def label_marginal(codes: Floats) -> Marginal:
+    levels, counts = np.unique(codes, return_counts=True)
+    return Marginal(levels, counts / len(codes))
+
+
+def quantity_marginal(
+    values: Floats, grid: Grid, settings: ColumnSettings, codes: Floats, people: Ints | None = None
+) -> Marginal:
+    """`codes` are numbers that mean missing; `people` numbers the person of each row."""
+    special = np.isnan(values) | (positions(values, codes) >= 0)
+    levels, counts = np.unique(values[special], return_counts=True)
+    if special.all():
+        return Marginal(levels, counts / len(values))
+    tally = Tally.of(values[~special], None if people is None else people[~special])
+    cells = _cells(tally, grid, settings)
+    spikes = positions(tally.values[_spikes(tally, grid, settings.min_count)], np.where(cells.single, cells.low, np.inf))
+    if cells.single.all() and len(cells.low) <= FEW_VALUES:
+        spikes = np.arange(len(cells.low))
+    return Marginal(levels, counts / len(values), cells, spikes[spikes >= 0])
+
+
+def _cells(tally: Tally, grid: Grid, settings: ColumnSettings) -> Cells:
+    if settings.marginal == "bootstrap":
+        return Cells.of_values(tally.values, tally.rows, grid)
+    common = tally.people >= settings.min_count
+    if len(tally.values) <= FEW_VALUES and tally.rows[common].sum() >= 0.9 * tally.rows.sum():
+        tally = tally.merged_into(common)
+        return Cells.of_values(tally.values, tally.rows, grid)
+    if tally.people.sum() < 2 * settings.min_count:
+        return _blurred(tally, grid)
+    if settings.marginal == "adaptive":
+        tally = _without_extremes(tally, settings.min_count)
+        busiest = np.sort(tally.people)[-min(MOST_SINGLES, len(tally.people))]
+        least = max(settings.min_count, busiest if len(tally.people) > MOST_SINGLES else 0)
+        return _adaptive_cells(tally, tally.people >= least, grid)
+    spiked = _spikes(tally, grid, settings.min_count)
+    if (~spiked).sum() < 2 * settings.min_count:
+        return _adaptive_cells(tally, spiked, grid)
+    rest = _without_extremes(tally.only(~spiked), settings.min_count)
+    points, cdf = _curve(rest, grid, settings)
+    return cells_from_curve(points, cdf, tally.values[spiked], tally.rows[spiked], grid)
+
+
+def _blurred(tally: Tally, grid: Grid) -> Cells:
+    """So few people have a value that only its order of magnitude is kept."""
+    middle = float(np.median(tally.values))
+    spread = max(float(np.ptp(tally.values)), grid.width) if len(tally.values) > 2 else 0
+    unit = max(10 ** np.floor(np.log10(spread or min(abs(middle), 1e7) or 1.0)), grid.width)
+    low, high = grid.snap(np.floor(middle / unit) * unit + np.array([0, unit]))
+    return Cells(np.array([low]), np.array([high]), np.ones(1), grid)
+
+
+def _without_extremes(tally: Tally, least: int) -> Tally:
+    """Pull each end in to the first value that `least` people reach."""
+    below, above = np.cumsum(tally.people), np.cumsum(tally.people[::-1])[::-1]
+    return tally.merged_into((below >= least) & (above >= least))
+
+
+def _spikes(tally: Tally, grid: Grid, least: int) -> Bools:
+    """Values with far more rows than their neighbourhood explains."""
+    values = np.pad(tally.values, NEIGHBOURS, "edge")
+    windows = sliding_window_view(np.pad(tally.rows, NEIGHBOURS, "symmetric"), 2 * NEIGHBOURS + 1)
+    candidates = np.flatnonzero((tally.people >= least) & (tally.rows >= max(10, 0.001 * tally.rows.sum())))
+    reach = values[candidates + 2 * NEIGHBOURS] - values[candidates]
+    crowding = np.minimum(2 * NEIGHBOURS * grid.width / np.maximum(reach, 1e-300), 1)
+    expected = np.median(windows[candidates], axis=1) * crowding
+    rows = tally.rows[candidates]
+    candidates = candidates[(rows > 3 * expected + 3 * np.sqrt(expected)) | (rows > 0.2 * tally.rows.sum())]
+    spiked = np.zeros(len(tally.values), bool)
+    spiked[candidates[np.argsort(-tally.rows[candidates], kind="stable")[:MOST_SPIKES]]] = True
+    return spiked
+
+
+def _curve(tally: Tally, grid: Grid, settings: ColumnSettings) -> tuple[Floats, Floats]:
+    ends = _adaptive_cells(tally, np.zeros(len(tally.values), bool), grid)
+    low, high = float(ends.low[0]), float(ends.high[-1])
+    values = np.repeat(tally.values, tally.rows.astype(int))
+    if settings.marginal == "kde":
+        from tabtwin.columns.bandwidth import kernel_cdf
+
+        return kernel_cdf(values, low, high, grid.width)
+    ranks = np.linspace(0, 1, max(settings.quantiles, 1) + 1)
+    below = np.append(0, np.cumsum(tally.rows)) / len(values)
+    edges = np.concatenate([[low], tally.values[:-1] / 2 + tally.values[1:] / 2, [high]])
+    return np.interp(ranks, below, edges), ranks * len(values)
+
+
+def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
+    """A cell for each common value; the rest in runs of neighbours, shorter towards the tails."""
+    values, total = tally.values, tally.rows.sum()
+    gaps = np.diff(values)
+    usual = max(total / CELLS, min(10, total / 8))
+    tail = np.cumsum(np.minimum(3 * 1.25 ** np.arange(60), usual))
+    tail = tail[tail < total / 2]
+    inner = tail[-1] if len(tail) else 0
+    cuts = np.concatenate([tail, np.arange(inner + usual, total - inner - usual / 2, usual), total - tail[::-1]])
+    run = np.searchsorted(cuts, np.cumsum(tally.rows) - tally.rows / 2)
+    starts = np.flatnonzero(np.append(True, (np.diff(run) > 0) | single[1:] | single[:-1] | _chasms(values)))
+    ends = np.append(starts[1:], len(values)) - 1
+    first, last, alone = values[starts], values[ends], single[starts]
+    before, after = np.append(np.inf, gaps)[starts], np.append(gaps, np.inf)[ends]
+    spacing = np.where(ends > starts, (last - first) / np.maximum(ends - starts, 1), np.minimum(before, after))
+    reach = 3 * np.where(np.isfinite(spacing), spacing, np.maximum(np.abs(first) / 30, grid.width))
+    # Neighbouring runs share an edge unless the gap is wider than either would reach.
+    joined = (after[:-1] <= np.maximum(reach[:-1], reach[1:])) & ~alone[:-1] & ~alone[1:]
+    high = _edge(last, np.where(np.append(joined, False), after, np.minimum(reach, after / 2)), grid)
+    low = -_edge(-first, np.minimum(reach, before / 2), Grid(), grid.width)
+    low = grid.snap(low + grid.width / 2) - grid.width / 2
+    low[1:] = np.where(joined, high[:-1], np.maximum(low[1:], np.where(alone, last, high)[:-1]))
+    # The outer edges go inwards, so that the twin stays within the real range.
+    width = (last - first) / np.maximum(ends - starts, 1)
+    if ends[0] > 0:
+        low[0] = grid.snap(_edge(first[:1], width[:1] / 2, Grid()))[0] - grid.width / 2
+    if ends[-1] > starts[-1]:
+        high[-1] = grid.snap(-_edge(-last[-1:], width[-1:] / 2, Grid()))[0] + grid.width / 2
+    low, high = np.where(alone, first, low), np.where(alone, first, high)
+    return Cells(low, np.maximum(low, high), np.add.reduceat(tally.rows, starts), grid)
+
+
+def _edge(start: Floats, room: Floats, grid: Grid, least: float = 0.0) -> Floats:
+    """A round number within `room` above `start`, between two grid points: it tells little of the value at `start`."""
+    half = max(grid.width, least) / 2
+    slack = np.maximum(room - 2 * half, 0)
+    unit = 2 ** np.floor(np.log2(np.maximum(slack / 2, 1e-300)))
+    rounded = np.where(slack > 1e-14 * np.abs(start), (start // np.maximum(unit, 1e-15 * np.abs(start)) + 1) * unit, start)
+    return grid.snap(np.clip(rounded, start, start + slack)) + half
+
+
+def _chasms(values: Floats) -> Bools:
+    """Gaps far wider than the stretch that the values on one side of them cover."""
+    padded = np.pad(values, 2 * NEIGHBOURS, constant_values=(-np.inf, np.inf))
+    left = values[:-1] - padded[: len(values) - 1]
+    right = padded[4 * NEIGHBOURS + 1 :] - values[1:]
+    return np.asarray(np.diff(values) > 3 * np.minimum(left, right))

@@ -1,0 +1,78 @@
+"""One variable's distribution: unordered levels, and cells of quantities."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tabtwin.arrays import Bools, Floats, Ints, Rng, pick, positions
+from tabtwin.columns.cells import Cells
+
+
+@dataclass(frozen=True)
+class Marginal:
+    levels: Floats  # category codes, missing-value codes and NaN
+    shares: Floats  # of all rows; the cells have the rest
+    cells: Cells | None = None
+    spikes: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # the cells that are point masses
+
+    @property
+    def cell_share(self) -> float:
+        return max(1 - float(self.shares.sum()), 1e-12) if self.cells else 0.0
+
+    @property
+    def outcomes(self) -> Floats | None:
+        """Every value that can be drawn, if they can be listed."""
+        if self.cells is None:
+            return self.levels
+        return np.concatenate([self.levels, self.cells.low]) if self.cells.single.all() else None
+
+    @property
+    def is_constant(self) -> bool:
+        return self.outcomes is not None and len(self.outcomes) == 1
+
+    def is_quantity(self, values: Floats) -> Bools:
+        return (positions(values, self.levels) < 0) & ~np.isnan(values) & (self.cells is not None)
+
+    def draw(self, count: int, rng: Rng) -> Floats:
+        ranks = rng.random(count)
+        at = np.searchsorted(np.cumsum(self.shares), ranks, "right")
+        if self.cells is None:
+            return self.levels[np.minimum(at, len(self.levels) - 1)]
+        quantities = self.cells.quantile((ranks - self.shares.sum()) / self.cell_share)
+        return np.where(at < len(self.levels), np.append(self.levels, np.nan)[at], quantities)
+
+    def draw_within(self, low: Floats, high: Floats, rng: Rng) -> tuple[Floats, Floats]:
+        """A value from each row's range (NaN asks for missing), and the chance of that range."""
+        chances = self.shares[:, None] * within(self.levels, low, high, ranged=self.cells is None)
+        quantities = np.full(len(low), np.nan)
+        if self.cells:
+            start, end = allowed_ranks(self.cells, self.levels, low, high)
+            chances = np.vstack([chances, self.cell_share * (end - start)])
+            quantities = self.cells.quantile(start + rng.random(len(low)) * (end - start))
+        at = pick(chances, rng)
+        return np.where(at < len(self.levels), np.append(self.levels, np.nan)[at], quantities), chances.sum(axis=0)
+
+    def draw_except(self, value: float, count: int, rng: Rng) -> Floats:
+        kept = positions(self.levels, np.array([value])) < 0
+        cells, cell_share = self.cells, self.cell_share
+        if cells:
+            others = ~(cells.single & (cells.low == value))
+            cells, cell_share = cells.only(others) if others.any() else None, cell_share * cells.share[others].sum()
+        total = self.shares[kept].sum() + cell_share
+        if total <= 0:
+            return np.full(count, value)
+        return Marginal(self.levels[kept], self.shares[kept] / total, cells).draw(count, rng)
+
+
+def within(levels: Floats, low: Floats, high: Floats, *, ranged: Bools | bool = True) -> Bools:
+    """Which levels each row's range allows, as (levels, rows). A code for missing is in no range but its own."""
+    column = levels[:, None]
+    inside = (column >= low) & (column <= high) & (np.reshape(ranged, (-1, 1)) | (low == high))
+    return np.asarray(inside | (np.isnan(column) & np.isnan(low)))
+
+
+def allowed_ranks(cells: Cells, levels: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Each row's interval of ranks; it is empty where the row asks for missing or for one of the levels."""
+    start, end = cells.ranks(np.nan_to_num(low), np.nan_to_num(high))
+    closed = np.isnan(low) | ((low == high) & (positions(low, levels) >= 0))
+    return start, np.where(closed, start, np.maximum(start, end))

@@ -1,0 +1,91 @@
+"""Keeping rare categories, and values that the schema rules out, away from the model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tabtwin.arrays import Bools, Floats, Ints, Rng
+from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.column import Column, declared_labels
+from tabtwin.columns.fitting import Tally
+from tabtwin.errors import TabtwinError, warn
+from tabtwin.schema.spec import ColumnSchema
+
+PLACEHOLDER = "(other)"
+LARGEST_SHIFT = 0.01  # that stand-ins may cause in a kept category's share
+
+
+@dataclass(frozen=True)
+class Screened:
+    """A column whose codec lists only what may be passed on. The labels left out have the codes past its end."""
+
+    column: Column
+    values: Floats
+    placeholder: bool = False
+    note: str | None = None
+
+
+def screen(column: Column, values: Floats, declared: ColumnSchema, least: int, people: Ints | None, rng: Rng) -> Screened:
+    if declared.nullable is False and (empty := np.isnan(values)).any():
+        if empty.all():
+            raise TabtwinError(f"Column {column.name!r} is empty, but the schema says nullable = false. Mend that.")
+        warn(f"Column {column.name!r} is not nullable, so its {empty.sum():,} empty cell(s) were filled from others.")
+        values = np.where(empty, rng.choice(values[~empty], len(values)), values)
+    if isinstance(column.codec, LabelCodec):
+        return _screen_labels(column, column.codec, values, declared, least, people)
+    if column.bounds:
+        quantities = column.quantities(values)
+        outside = (quantities < column.bounds[0]) | (quantities > column.bounds[1])
+        if outside.any():
+            warn(f"Column {column.name!r} has {outside.sum():,} value(s) outside its bounds; they were clamped.")
+            values = np.where(outside, np.clip(values, *column.bounds), values)
+    # A draft's bounds are the real extremes, which the model must not hold.
+    return Screened(replace(column, bounds=None) if declared.from_data else column, values)
+
+
+def _screen_labels(
+    column: Column, codec: LabelCodec, values: Floats, declared: ColumnSchema, least: int, people: Ints | None
+) -> Screened:
+    present = ~np.isnan(values)
+    tally = Tally.of(values[present], None if people is None else people[present])
+    kept = np.zeros(len(codec.labels), bool)
+    kept[tally.values.astype(int)] = (tally.people >= least) | (column.kind == "boolean")
+    if declared.values:
+        listed = np.zeros(len(kept), bool)
+        listed[codec.encode(declared_labels(column.name, declared, codec.dtype)).astype(int)] = True
+        if unlisted := int(tally.rows[~listed[tally.values.astype(int)]].sum()):
+            warn(f"Column {column.name!r} has {unlisted:,} value(s) that the schema does not list; they were replaced.")
+        kept = listed & (kept | (not declared.from_data))
+    order = np.argsort(~kept, kind="stable")
+    hidden = ~kept[tally.values.astype(int)]
+    labels = [codec.labels[code] for code in order[: kept.sum()]]
+    shift = tally.rows[hidden].sum() / len(values) / max(kept.sum(), 1e-9)
+    placeholder = codec.dtype.name == "String" and shift > LARGEST_SHIFT and not declared.values
+    placeholder = placeholder and (tally.rows[hidden].sum() >= 2 * least or not labels) and PLACEHOLDER not in labels
+    recoded = np.argsort(order) + (~kept & placeholder)
+    values = np.where(present, np.append(recoded, 0)[np.nan_to_num(values).astype(int)], np.nan)
+    column = replace(column, codec=replace(codec, labels=[*labels, PLACEHOLDER] if placeholder else labels))
+    if not hidden.any():
+        return Screened(column, values)
+    fate = f"became {PLACEHOLDER!r}" if placeholder else "gave way to others" if labels else "were left empty"
+    note = f"{column.name}: {hidden.sum():,} rare label(s), in {tally.rows[hidden].sum():,.0f} row(s), {fate}"
+    return Screened(column, values, placeholder, note)
+
+
+def is_suppressed(column: Column, values: Floats) -> Bools:
+    return values >= (len(column.codec.labels) if isinstance(column.codec, LabelCodec) else np.inf)
+
+
+def with_stand_ins(screened: Screened, rng: Rng) -> Floats:
+    """The values, with each suppressed label replaced. Stand-ins are mostly rare too, so common labels keep their shares."""
+    values = screened.values
+    hidden = is_suppressed(screened.column, values)
+    if not hidden.any() or not isinstance(screened.column.codec, LabelCodec):
+        return values
+    if screened.placeholder:
+        return np.where(hidden, len(screened.column.codec.labels) - 1, values)
+    codes, counts = np.unique(values[~hidden & ~np.isnan(values)], return_counts=True)
+    if not len(codes):
+        return np.full(len(values), np.nan)
+    weights = np.minimum(counts, np.median(counts))
+    return np.where(hidden, rng.choice(codes, len(values), p=weights / weights.sum()), values)

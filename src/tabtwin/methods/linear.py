@@ -1,0 +1,130 @@
+"""`independent`, `gaussian` and `copula`: no dependence, or a linear one, fitted per class of the target."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtr
+
+from tabtwin.arrays import Floats, Rng, pick, positions
+from tabtwin.columns.cells import Cells, cells_from_curve
+from tabtwin.columns.marginal import Marginal, within
+from tabtwin.methods import latent
+from tabtwin.methods.protocol import Given, Training
+
+MOST_CLASSES = 50
+LEAST_CLASS_ROWS = 10  # a smaller class would be described row by row, so it borrows the whole table's fit
+NORMAL_CELLS = 200
+Variant = Literal["independent", "gaussian", "copula"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinearSettings:
+    per_class: bool = True
+
+
+@dataclass(frozen=True)
+class Part:
+    """The fit for one class."""
+
+    marginals: list[Marginal]
+    axes: list[latent.Axis]
+    matrix: Floats | None
+
+    def draw(self, rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+        if self.matrix is not None:
+            ranks, weights = latent.draw_ranks(self.axes, self.marginals, self.matrix, rows, rng, given)
+            return latent.values_at(self.axes, self.marginals, ranks), weights
+        values, weights = np.empty((len(self.marginals), rows)), np.ones(rows)
+        for variable, marginal in enumerate(self.marginals):
+            values[variable], chance = (
+                marginal.draw_within(*given[variable], rng) if variable in given else (marginal.draw(rows, rng), 1.0)
+            )
+            weights *= chance
+        return values, weights
+
+
+@dataclass(frozen=True)
+class Linear:
+    variant: Variant
+    parts: list[Part]
+    target: int | None = None  # with a part for each of its outcomes
+
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+        if self.target is None:
+            return self.parts[0].draw(rows, rng, given)
+        classes, shares = _classes(marginals[self.target])
+        chances = np.repeat(shares[:, None], rows, axis=1)
+        if self.target in given:
+            chances *= within(classes, *given[self.target])
+        chosen = pick(chances, rng)
+        values, weights = np.empty((len(marginals), rows)), chances.sum(axis=0)
+        for at, part in enumerate(self.parts):
+            members = np.flatnonzero(chosen == at)
+            asked = {key: (low[members], high[members]) for key, (low, high) in given.items() if key != self.target}
+            values[:, members], part_weights = part.draw(len(members), rng, asked)
+            weights[members] *= part_weights
+        values[self.target] = classes[chosen]
+        return values, weights
+
+    def describe(self) -> list[str]:
+        held = "each column's distribution" + ("" if self.variant == "independent" else " and a correlation matrix")
+        return [f"Holds {held}" + (f", for each of {len(self.parts)} classes." if self.target is not None else ".")]
+
+
+def _classes(marginal: Marginal) -> tuple[Floats, Floats]:
+    assert marginal.outcomes is not None
+    cells = marginal.cells.share * marginal.cell_share if marginal.cells else []
+    return marginal.outcomes, np.append(marginal.shares, cells)
+
+
+def fit_linear(variant: Variant, data: Training, settings: LinearSettings, rng: Rng) -> Linear:
+    whole = _fit_part(variant, data.marginals, data.values, data.target)
+    if data.target is None or not settings.per_class:
+        return Linear(variant, [whole])
+    marginal = data.marginals[data.target]
+    if marginal.outcomes is None or len(marginal.outcomes) > (MOST_CLASSES if marginal.cells is None else 10):
+        return Linear(variant, [whole])
+    parts, classes = [], positions(data.values[data.target], marginal.outcomes)
+    for at in range(len(marginal.outcomes)):
+        members = np.flatnonzero(classes == at)
+        if len(np.unique(data.groups[members])) < LEAST_CLASS_ROWS:
+            parts.append(whole)
+            continue
+        marginals = [data.refit(variable, members) for variable in range(len(data.marginals))]
+        parts.append(_fit_part(variant, marginals, data.values[:, members], None))
+    return Linear(variant, parts, data.target)
+
+
+def _fit_part(variant: Variant, marginals: list[Marginal], values: Floats, target: int | None) -> Part:
+    if variant == "independent":
+        return Part(marginals, [], None)
+    axes = latent.ordered_axes(marginals, values, target)
+    scores = latent.normal_scores(axes, marginals, values)
+    # Ties and gaps shrink a score's variance, and its correlations with it; dividing undoes that.
+    kept = np.clip(scores.std(axis=1), 0.3, 1)
+    if variant == "gaussian":
+        for at, axis in enumerate(axes):
+            marginal = marginals[axis.variable]
+            if axis.order is None and marginal.cells:
+                known = marginal.is_quantity(values[axis.variable])
+                clipped = np.clip(values[axis.variable], *marginal.cells.span)
+                scores[at], kept[at] = np.where(known, clipped, marginal.cells.moments()[0]), max(known.mean() ** 0.5, 0.3)
+        marginals = [replace(one, cells=_normal_cells(one.cells), spikes=one.spikes[:0]) if one.cells else one for one in marginals]
+    matrix = np.clip(latent.correlation(scores) / kept / kept[:, None], -1, 1)
+    np.fill_diagonal(matrix, 1)
+    # With few rows to a column, the full matrix would span just the real rows.
+    shrink = min(len(axes) / values.shape[1], 1.0) ** 2 / 2
+    return Part(marginals, axes, latent.nearest_correlation((1 - shrink) * matrix + shrink * np.eye(len(axes))))
+
+
+def _normal_cells(cells: Cells) -> Cells:
+    """A normal distribution with these cells' mean and spread. What it puts past their ends lands on the ends."""
+    (mean, spread), (low, high) = cells.moments(), cells.span
+    if cells.single.all() and len(cells.low) <= NORMAL_CELLS:
+        cuts = ndtr((cells.low[:-1] / 2 + cells.low[1:] / 2 - mean) / max(spread, 1e-300))
+        return replace(cells, weight=np.maximum(np.diff(cuts, prepend=0, append=1), 1e-9))
+    inner = mean + spread * np.linspace(-5, 5, NORMAL_CELLS)
+    points = np.unique(np.clip([low, *inner, high], low, high))
+    cdf = ndtr((points - mean) / max(spread, 1e-300))
+    return cells_from_curve(points, cdf, np.array([low, high]), np.array([cdf[0], 1 - cdf[-1]]), cells.grid)

@@ -1,0 +1,1 @@
+"""Fit, sample, save and load: the layers below, joined."""

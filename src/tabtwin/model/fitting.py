@@ -1,0 +1,144 @@
+"""Fitting a model with no privacy budget."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tabtwin.arrays import Ints, Rng, row_groups
+from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.column import Column, PresenceCodec, Values, build_columns, encode, people_of
+from tabtwin.columns.fitting import ColumnSettings
+from tabtwin.columns.invented import fit_identifier, fit_text, public_identifier
+from tabtwin.columns.suppression import screen, with_stand_ins
+from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.methods.protocol import Progress, Training
+from tabtwin.methods.registry import METHODS, split_settings
+from tabtwin.model.blueprint import Blueprint
+from tabtwin.model.preparation import Variables
+from tabtwin.rules.enforcement import calibrated
+from tabtwin.rules.kinds import Columns
+from tabtwin.rules.selection import select_rules
+from tabtwin.schema.spec import INVENTED, Schema
+from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.table import Layout, Table
+from tabtwin.threads import serial_blas
+
+FEW_ROWS = 50
+PILOT_ROWS = 4_096
+
+
+def check_target(target: str | None, schema: Schema) -> None:
+    if target is not None and (kind := schema.columns[target].kind if target in schema.columns else "drop") in (*INVENTED, "drop"):
+        raise TabtwinError(f"The target {target!r} is of kind {kind}. Name another, or change its kind in a schema.")
+
+
+def fit_blueprint(
+    table: Table,
+    schema: Schema,
+    method: str,
+    target: str | None,
+    settings: Mapping[str, object],
+    rng: Rng,
+    progress: Progress,
+    everyone: Table | None = None,
+) -> Blueprint:
+    """`schema` is resolved. `everyone` also has the rows set aside, whose identifiers must not be reissued either."""
+    chosen = METHODS[method]
+    column_settings, own_settings = split_settings(
+        {**chosen.column_defaults, **settings}, method, ColumnSettings, chosen.settings
+    )
+    check_target(target, schema)
+    _check_size(table)
+    person, people = people_of(table.frame, schema) or (None, None)
+    if person is not None:
+        warn(f"Column {person!r} repeats, so rows are not people. In the twin, each row is a person of its own.")
+    with serial_blas():
+        progress("Reading the columns and their rules")
+        columns = build_columns(table.frame, schema)
+        least = max(column_settings.min_count, 1)
+        screened = [
+            screen(column, values, schema.columns[name], least, people, rng)
+            for (name, column), values in zip(columns.items(), encode(table.frame, columns).values(), strict=True)
+        ]
+        columns = {one.column.name: _with_maker(one.column, everyone or table, schema, rng) for one in screened}
+        rules = select_rules({one.column.name: one.values for one in screened}, columns, schema.rules, least, people)
+        real = {one.column.name: with_stand_ins(one, rng) for one in screened}
+        variables = Variables.of(real, columns, rules, replace(column_settings, min_count=least), people, rng)
+        names = [name for name in variables.values if not variables.marginals[name].is_constant]
+        progress("Learning the columns")
+        training = _training(variables, names, target, progress) if names else None
+        blueprint = Blueprint(
+            method,
+            table.frame.height,
+            target,
+            _without_hidden_labels(table.layout, columns, table),
+            columns,
+            rules,
+            variables.steps,
+            variables.calendars,
+            variables.marginals,
+            names,
+            chosen.fit(training, own_settings, rng) if training else None,
+            {key: str(value) for key, value in (vars(column_settings) | vars(own_settings)).items()},
+            [*(one.note for one in screened if one.note), *_pulled_in(real, variables)],
+        )
+        if not any(state.release < 1 for step in blueprint.steps for state in step.states):
+            return blueprint
+        pilot = blueprint.draw_variables(PILOT_ROWS, rng, {})[0]
+        return replace(blueprint, steps=calibrated(blueprint.steps, real, pilot, columns, blueprint.marginals, rng))
+
+
+def _check_size(table: Table) -> None:
+    rows = table.frame.height
+    if rows < 2:
+        raise TabtwinError(f"{table.source} has {rows} row{'s' * (rows != 1)}: too few to learn from. Give more rows.")
+    if rows < FEW_ROWS:
+        warn(f"With only {rows} rows, the twin is rough, and may say much about each of them.")
+
+
+def _with_maker(column: Column, table: Table, schema: Schema, rng: Rng) -> Column:
+    if column.kind not in INVENTED:
+        return column
+    real, pattern = table.frame[column.name], schema.columns[column.name].format
+    if column.kind == "text" and real.dtype == Dtype("String").polars:
+        return replace(column, codec=PresenceCodec(fit_text(column.name, real)))
+    maker = public_identifier(pattern, Dtype.of(real)) if pattern else fit_identifier(real, rng)
+    return replace(column, codec=PresenceCodec(maker))
+
+
+def _training(variables: Variables, names: list[str], target: str | None, progress: Progress) -> Training:
+    values = np.array([variables.values[name] for name in names])
+    groups: Ints = row_groups(values.T) if variables.people is None else variables.people
+    return Training(
+        values,
+        [variables.marginals[name] for name in names],
+        groups,
+        lambda variable, rows: variables.refit(names[variable], rows),
+        names.index(target) if target in names else None,
+        progress,
+    )
+
+
+def _without_hidden_labels(layout: Layout, columns: Columns, table: Table) -> Layout:
+    """A categorical dtype lists its labels, so those that must not leave are taken out of it."""
+    cleaned = []
+    for entry in layout.columns:
+        codec = columns[entry.name].codec
+        if entry.dtype.categories:
+            hidden = set(table.frame[entry.name].to_physical().unique()) - set(codec.labels if isinstance(codec, LabelCodec) else ())
+            kept = [] if isinstance(codec, PresenceCodec) else [one for one in entry.dtype.categories if one not in hidden]
+            entry = replace(entry, dtype=replace(entry.dtype, categories=kept))
+        cleaned.append(entry)
+    return replace(layout, columns=cleaned)
+
+
+def _pulled_in(real: Values, variables: Variables) -> list[str]:
+    names = []
+    for name, column in variables.columns.items():
+        marginal = variables.marginals.get(f"{name}\0own") or variables.marginals.get(name)
+        if marginal and marginal.cells:
+            quantities, (low, high) = column.quantities(real[name]), marginal.cells.span
+            if ((quantities < low) | (quantities > high)).any():
+                names.append(name)
+    return [f"the most extreme values of {listing(names, 6)} were pulled in"] if names else []

@@ -1,0 +1,122 @@
+"""Drawing rows in blocks. A block depends only on the seed and its place, so any split of the work gives the same rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.columns.column import PresenceCodec, Values
+from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.model.blueprint import Blueprint
+from tabtwin.model.requests import Conditions, Request, steering
+from tabtwin.rules.enforcement import build_rows, valid_rows
+from tabtwin.threads import parallel_map, worker_count
+
+BLOCK_ROWS = 4_096
+MAX_ROWS = 10**12
+HOPELESS_DRAWS = 60_000  # with no matching row among so many, a request is given up
+RAREST_SHARE = 1 / 2_000
+CLIPPED_WEIGHT = 0.03  # the share of the weight that capping may take from the likeliest rows
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A request for `rows` rows, drawn block by block."""
+
+    blueprint: Blueprint
+    rows: int
+    seed: int
+    request: Request
+
+    def __post_init__(self) -> None:
+        for name, column in self.blueprint.columns.items():
+            maker = column.codec.maker if isinstance(column.codec, PresenceCodec) else None
+            if maker and self.rows and maker.widens(self.rows):
+                warn(f"Column {name!r} has too few unused identifiers of its length, so some are longer.")
+
+    @property
+    def block_rows(self) -> int:
+        return BLOCK_ROWS
+
+    @property
+    def block_count(self) -> int:
+        return max(math.ceil(self.rows / self.block_rows), 1)
+
+    def frames(self, blocks: range | None = None) -> Iterator[pl.DataFrame]:
+        blocks = range(self.block_count) if blocks is None else blocks
+        at_once = 8 * worker_count()
+        for start in range(0, len(blocks), at_once):
+            part = blocks[start : start + at_once]
+            yield pl.concat(parallel_map(self._block, part))
+
+    def _block(self, block: int) -> pl.DataFrame:
+        rng = np.random.default_rng([self.seed, block])
+        places = np.arange(block * self.block_rows, min((block + 1) * self.block_rows, self.rows))
+        classes = rng.permutation(places % self.request.class_count)
+        values = {name: np.empty(len(places)) for name in self.blueprint.columns}
+        for at in np.unique(classes):
+            members = classes == at
+            for name, drawn in matching_rows(self.blueprint, int(members.sum()), rng, self.request.for_class(at)).items():
+                values[name][members] = drawn
+        return decode(self.blueprint, values, places, self.seed, rng)
+
+
+def matching_rows(blueprint: Blueprint, rows: int, rng: Rng, conditions: Conditions) -> Values:
+    """Exactly `rows` rows that keep the rules and meet the conditions. None is used twice."""
+    columns, kept = blueprint.columns, []
+    tried = found = 0
+    while found < rows:
+        count = rows
+        if tried or conditions:
+            count = min(max(int(1.2 * (rows - found) * (tried + 1) / (found + 1)), 1_024 if conditions else 32), 4 * BLOCK_ROWS)
+        drawn, weights = blueprint.draw_variables(count, rng, steering(blueprint, conditions, count, rng))
+        values = build_rows(blueprint.steps, drawn, columns, blueprint.marginals, rng)
+        weights = weights * valid_rows(blueprint.rules, values, columns)
+        for name, allowed in conditions.items():
+            weights *= allowed.holds(values[name], columns[name])
+        accepted = np.flatnonzero(_accepted(weights, rng))[: rows - found]
+        kept.append({name: column[accepted] for name, column in values.items()})
+        tried, found = tried + count, found + len(accepted)
+        if tried >= HOPELESS_DRAWS and found < min(rows, tried * RAREST_SHARE):
+            raise _hopeless(blueprint, conditions, tried, found)
+    return {name: np.concatenate([part[name] for part in kept]) for name in columns}
+
+
+def _accepted(weights: Floats, rng: Rng) -> Floats:
+    """Rejection sampling. The few largest weights are capped, or one outlier would turn all the others away."""
+    ranked = np.sort(weights)[::-1]
+    if ranked[0] <= 0 or ranked[np.count_nonzero(ranked) - 1] == ranked[0]:
+        return np.asarray(weights > 0)
+    excess = np.cumsum(ranked) - ranked * np.arange(1, len(ranked) + 1)
+    cap = ranked[np.searchsorted(excess, CLIPPED_WEIGHT * ranked.sum(), "right") - 1]
+    cap = min(cap, ranked[min(len(ranked) // 500, np.count_nonzero(ranked) - 1)])
+    return np.asarray(rng.random(len(weights)) * cap < weights)
+
+
+def _hopeless(blueprint: Blueprint, conditions: Conditions, tried: int, found: int) -> TabtwinError:
+    rules = [rule.text for rule in blueprint.rules.all if not conditions or conditions.keys() & {rule.column, *rule.inputs}]
+    if not conditions:
+        return TabtwinError(
+            f"Only {found} of {tried:,} drawn rows kept every rule and bound together ({listing(rules, 4)}). "
+            "Switch off, in the schema, the rules that contradict each other."
+        )
+    because = f" These rules bear on it: {listing(rules, 4)}." if rules else ""
+    return TabtwinError(
+        f"The request on {listing(map(repr, conditions))} is impossible or too rare: {found} of {tried:,} "
+        f"drawn rows met it.{because} Widen a range, or drop a condition."
+    )
+
+
+def decode(blueprint: Blueprint, values: Values, places: Ints, seed: int, rng: Rng) -> pl.DataFrame:
+    """Typed rows. `places` numbers them within the whole sample, which keeps identifiers unique."""
+    series = {}
+    for position, (name, column) in enumerate(blueprint.columns.items()):
+        if not isinstance(column.codec, PresenceCodec):
+            series[name] = column.codec.decode(values[name])
+        elif column.codec.maker:
+            made = column.codec.maker.make(places, seed * len(values) + position, rng)
+            series[name] = made.set(pl.Series(np.isnan(values[name])), None)
+    return pl.DataFrame(series)

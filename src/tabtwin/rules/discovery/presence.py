@@ -1,0 +1,130 @@
+"""A column is empty, or zero, when another has certain values: the skip patterns of a form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabtwin.arrays import Bools, Floats, Ints, same
+from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.column import Column, Values
+from tabtwin.columns.suppression import is_suppressed
+from tabtwin.rules.allowed import Allowed
+from tabtwin.rules.discovery import EVIDENCE
+from tabtwin.rules.kinds import Columns, Implied, quoted
+from tabtwin.rules.language import show_state, show_value
+from tabtwin.tables.spelling import MISSING_WORDS
+
+MOST_LEVELS = 128
+LEAST_ROWS = 10
+MOST_RULES_A_STATE = 3
+MOST_PAIRS = 200_000
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A column in a few groups. Those of a quantity ascend, and the last may stand for all larger values."""
+
+    column: Column
+    levels: Floats
+    groups: Ints
+    sizes: Ints
+
+
+def find_implied(values: Values, columns: Columns, least: int) -> Iterator[list[Implied]]:
+    """For each column and state, the rules that could explain it, the best first."""
+    sources = [source for name in columns if (source := _grouped(columns[name], values[name]))]
+    states = [(column, state) for name, column in columns.items() for state in _states(column, values[name])]
+    for column, state in states[: MOST_PAIRS // max(len(sources), 1)]:
+        holds = same(values[column.name], state)
+        rows = np.flatnonzero(holds)
+        options = []
+        for source in sources:
+            if source.column is column:
+                continue
+            pure = np.bincount(source.groups[rows], minlength=len(source.levels)) == source.sizes
+            if pure.any() and (test := _test(source, pure, holds.mean(), len(rows), least)):
+                covered = test[1].holds(values[source.column.name], source.column)
+                exact = bool(covered.sum() == len(rows))
+                text = f"{show_state(column, state)} {'exactly ' * exact}when {test[0]}"
+                options.append((Implied(text, column.name, state, source.column.name, test[1], exact), covered))
+        # Among equals, a filled-in answer explains a gap better than another gap does.
+        options.sort(key=lambda option: (-option[1].sum(), bool(np.isnan(option[0].when.low).all())))
+        if options:
+            yield _telling(options, holds)
+
+
+def _telling(options: list[tuple[Implied, Bools]], holds: Bools) -> list[Implied]:
+    """Every exact rule, as alternatives; failing that, a few that each explain rows that the others do not."""
+    if options[0][0].exact:
+        return [rule for rule, covered in options if rule.exact and _is_evident(covered.sum(), holds.mean())]
+    chosen: list[Implied] = []
+    explained = np.zeros(len(holds), bool)
+    for rule, covered in options:
+        if len(chosen) < MOST_RULES_A_STATE and _is_evident((covered & ~explained).sum(), holds[~explained].mean()):
+            chosen.append(rule)
+            explained |= covered
+    return chosen
+
+
+def _is_evident(rows: float, chance: float) -> bool:
+    return bool(rows >= LEAST_ROWS and -rows * np.log(max(chance, 1e-300)) > EVIDENCE)
+
+
+def _states(column: Column, values: Floats) -> list[float]:
+    states = [np.nan, *column.codes]
+    if isinstance(column.codec, LabelCodec):
+        states += [float(code) for code, label in enumerate(column.codec.labels) if str(label).lower() in MISSING_WORDS]
+    elif column.kind in ("number", "integer"):
+        lowest = np.nanmin(column.quantities(values), initial=np.inf)
+        states += [0.0, -1.0] if lowest == -1 else [0.0]
+    return [state for state in dict.fromkeys(states) if LEAST_ROWS <= same(values, state).sum() <= len(values) - 3]
+
+
+def _grouped(column: Column, values: Floats) -> _Source | None:
+    levels = np.unique(values)
+    if column.grid is not None and len(levels) > MOST_LEVELS:
+        quantities = column.quantities(values)
+        lowest, second = np.unique(quantities)[:2]
+        values = np.where(quantities > lowest, second, values)
+    levels, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return _Source(column, levels, groups, sizes) if 1 < len(levels) <= 2 * MOST_LEVELS else None
+
+
+def _test(source: _Source, pure: Bools, share: float, rows: int, least: int) -> tuple[str, Allowed] | None:
+    """The condition that the groups whose every row has the state make up."""
+    column, name = source.column, quoted(source.column.name)
+    unordered = np.isnan(column.quantities(source.levels)) | (column.grid is None)
+    believed = (source.sizes * -np.log(share) > EVIDENCE / 2) | (source.sizes[pure].sum() == rows)
+    listed = source.levels[pure & unordered & believed & ~is_suppressed(column, source.levels)]
+    labels = listed[~np.isnan(listed)]
+    parts = [(show_state(column, np.nan), Allowed.of([np.nan]))] if np.isnan(listed).any() else []
+    if len(labels) and column.kind in ("identifier", "text"):
+        parts.append((f"{name} is filled", Allowed.of(labels)))
+    elif len(labels):
+        several = f"{name} in ({', '.join(show_value(column, label) for label in labels)})"
+        parts.append((several if len(labels) > 1 else show_state(column, labels[0]), Allowed.of(labels)))
+    if not unordered.all():
+        parts += _range_tests(column, source.levels[~unordered], source.sizes[~unordered], pure[~unordered], share, least)
+    if not parts:
+        return None
+    allowed = Allowed(np.concatenate([one.low for _, one in parts]), np.concatenate([one.high for _, one in parts]))
+    return " or ".join(text for text, _ in parts), allowed
+
+
+def _range_tests(
+    column: Column, levels: Floats, sizes: Ints, pure: Bools, share: float, least: int
+) -> list[tuple[str, Allowed]]:
+    name = quoted(column.name)
+    if pure.all():
+        return [(f"{name} is filled", Allowed.between(-np.inf, np.inf))]
+    tests = []
+    first, last = np.flatnonzero(~pure)[[0, -1]]
+    # A threshold is a real value, so it must be a common one.
+    if first and sizes[first - 1] >= least and _is_evident(sizes[:first].sum(), share):
+        limit = float(levels[first - 1])
+        tests.append((f"{name} {'<=' if first > 1 else '='} {show_value(column, limit)}", Allowed.between(-np.inf if first > 1 else limit, limit)))
+    if sizes[last] >= least and _is_evident(sizes[last + 1 :].sum(), share):
+        limit = float(levels[last])
+        tests.append((f"{name} > {show_value(column, limit)}", Allowed.between(np.nextafter(limit, np.inf), np.inf)))
+    return tests

@@ -1,0 +1,190 @@
+"""Reading a declared rule. The text is parsed by the grammar below, and never run.
+
+rule       = name "->" name | name compare name {compare name} | name "=" sum
+           | name ("is empty" | "=" value) ["exactly"] "when" condition
+condition  = test {"or" test}, all on one column
+test       = name ("is empty" | "is filled" | ("=" | "!=" | compare) value | "in" "(" value {"," value} ")")
+sum        = product {("+" | "-") product}
+product    = factor {("*" | "/") factor}
+factor     = number | name | "-" factor | "(" sum ")" | function "(" sum "," sum ")"
+"""
+
+import json
+import re
+from typing import NoReturn
+
+import numpy as np
+
+from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.column import Column
+from tabtwin.errors import TabtwinError, unknown
+from tabtwin.rules.allowed import Allowed
+from tabtwin.rules.formulas import FUNCTIONS, Name, Term
+from tabtwin.rules.kinds import BARE_NAME, Columns, Formula, Implied, Lookup, Order, Rule, quoted
+
+NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+TOKEN = re.compile(rf"""`(?:[^`]|``)*`|"(?:[^"\\]|\\.)*"|'[^']*'|{NUMBER}|{BARE_NAME}|->|[<>!=]=|\S""")
+COMPARISONS = ("<", "<=", ">", ">=")
+MAX_LENGTH = 20_000
+MAX_DEPTH = 50
+
+
+def parse_rule(text: str, columns: Columns) -> list[Rule]:
+    """A chain such as a <= b <= c gives several rules. A lookup comes back with no keys yet."""
+    try:
+        if len(text) > MAX_LENGTH:
+            raise TabtwinError(f"It is longer than {MAX_LENGTH:,} characters.")
+        return _Parser(text, columns).rules()
+    except TabtwinError as error:
+        raise TabtwinError(f"The rule {text[:200]!r} cannot be used. {error}") from None
+
+
+def show_value(column: Column, value: float) -> str:
+    return json.dumps(column.codec.show(value), ensure_ascii=False)
+
+
+def show_state(column: Column, value: float) -> str:
+    return f"{quoted(column.name)} {'is empty' if np.isnan(value) else '= ' + show_value(column, value)}"
+
+
+class _Parser:
+    def __init__(self, text: str, columns: Columns) -> None:
+        self.text, self.columns = text.strip(), columns
+        self.tokens: list[str] = TOKEN.findall(text)[::-1]
+
+    def peek(self, ahead: int = 0) -> str:
+        return self.tokens[-1 - ahead] if len(self.tokens) > ahead else ""
+
+    def accept(self, *options: str) -> str:
+        return self.tokens.pop() if self.peek() in options else ""
+
+    def expect(self, *options: str) -> str:
+        return self.accept(*options) or self.fail(" or ".join(options))
+
+    def fail(self, wanted: str) -> NoReturn:
+        hint = " Put a name with spaces or signs in `backticks`." if self.tokens else ""
+        raise TabtwinError(f"Expected {wanted}, but found {self.peek() or 'the end'}.{hint}")
+
+    def rules(self) -> list[Rule]:
+        column = self.column()
+        rules: list[Rule]
+        if self.accept("->"):
+            rules = [Lookup(self.text, self.column().name, column.name, np.zeros(0), np.zeros(0))]
+        elif self.peek() in COMPARISONS:
+            rules = self.orders(column)
+        elif "when" in self.tokens:
+            rules = [self.implied(column)]
+        else:
+            self.expect("=", "->", "<=")
+            rules = [Formula(self.text, self.quantity(column).name, self.sum(0))]
+        if self.tokens:
+            self.fail("the end")
+        if any(rule.column in rule.inputs for rule in rules):
+            raise TabtwinError("A column cannot depend on itself.")
+        return rules
+
+    def column(self) -> Column:
+        token = self.peek()
+        if not (re.fullmatch(BARE_NAME, token) or (len(token) > 1 and token[0] == "`")):
+            self.fail("a column's name")
+        name = token[1:-1].replace("``", "`") if token[0] == "`" else token
+        if name not in self.columns:
+            raise TabtwinError(f"{unknown('column', name, self.columns)} Put a name with signs in `backticks`.")
+        self.tokens.pop()
+        return self.columns[name]
+
+    def quantity(self, column: Column) -> Column:
+        if column.grid is None:
+            raise TabtwinError(f"Column {column.name!r} is a {column.kind}, not a number or a date.")
+        return column
+
+    def orders(self, left: Column) -> list[Rule]:
+        rules: list[Rule] = []
+        while sign := self.accept(*COMPARISONS):
+            right = self.quantity(self.column())
+            if type(self.quantity(left).codec) is not type(right.codec):
+                raise TabtwinError("A date cannot be compared with a number.")
+            lower, upper = (left, right) if sign[0] == "<" else (right, left)
+            rules.append(Order.between(lower.name, upper.name, strict=len(sign) == 1))
+            left = right
+        return rules
+
+    def implied(self, column: Column) -> Implied:
+        if self.expect("is", "=") == "is":
+            self.expect("empty")
+            state = np.nan
+        else:
+            state = self.value(column)
+        exact = bool(self.accept("exactly"))
+        self.expect("when")
+        source = self.column()
+        when = self.test(source)
+        while self.accept("or"):
+            if self.column() is not source:
+                raise TabtwinError("Both sides of `or` must be about one column; write two rules instead.")
+            when |= self.test(source)
+        return Implied(self.text, column.name, state, source.name, when, exact)
+
+    def test(self, column: Column) -> Allowed:
+        sign = self.expect("is", "in", "=", "==", "!=", *COMPARISONS)
+        if sign == "is":
+            return Allowed.of([np.nan]) if self.expect("empty", "filled") == "empty" else Allowed.between(-np.inf, np.inf)
+        if sign == "in":
+            self.expect("(")
+            values = [self.value(column)]
+            while self.expect(",", ")") == ",":
+                values.append(self.value(column))
+            return Allowed.of(values)
+        value = self.value(self.quantity(column) if sign in COMPARISONS else column)
+        below, above = np.nextafter(value, -np.inf), np.nextafter(value, np.inf)
+        if sign == "!=":
+            return Allowed.between(-np.inf, below) | Allowed.between(above, np.inf) | Allowed.of([np.nan])
+        ends = {"<": (-np.inf, below), "<=": (-np.inf, value), ">": (above, np.inf), ">=": (value, np.inf)}
+        return Allowed.between(*ends.get(sign, (value, value)))
+
+    def value(self, column: Column) -> float:
+        sign, token = self.accept("-"), self.peek()
+        bare_label = isinstance(column.codec, LabelCodec) and re.fullmatch(BARE_NAME, token)
+        if not (re.fullmatch(NUMBER, token) or bare_label or (len(token) > 1 and token[0] in "'\"")):
+            self.fail("a number, or a value in quotes")
+        self.tokens.pop()
+        try:
+            text = json.loads(token) if token[0] == '"' else token.strip("'")
+        except ValueError:
+            raise TabtwinError(f"The text {token} has a stray backslash or control character.") from None
+        value = column.value_of(sign + text)
+        if not abs(value) < 1e300:
+            raise TabtwinError(f"{token} is not a finite number.")
+        return value
+
+    def sum(self, depth: int) -> list[Term]:
+        terms = self.product(depth)
+        while sign := self.accept("+", "-"):
+            terms += [*self.product(depth), sign]
+        return terms
+
+    def product(self, depth: int) -> list[Term]:
+        terms = self.factor(depth)
+        while sign := self.accept("*", "/"):
+            terms += [*self.factor(depth), sign]
+        return terms
+
+    def factor(self, depth: int) -> list[Term]:
+        if depth > MAX_DEPTH:
+            raise TabtwinError(f"It nests more than {MAX_DEPTH} deep.")
+        if self.accept("-"):
+            return [0.0, *self.factor(depth + 1), "-"]
+        if re.fullmatch(NUMBER, self.peek()):
+            return [float(self.tokens.pop())]
+        if self.accept("("):
+            terms = self.sum(depth + 1)
+        elif self.peek(1) == "(":
+            function = self.expect(*FUNCTIONS)
+            self.expect("(")
+            terms = self.sum(depth + 1)
+            self.expect(",")
+            terms += [*self.sum(depth + 1), function]
+        else:
+            return [Name(self.quantity(self.column()).name)]
+        self.expect(")")
+        return terms

@@ -1,0 +1,149 @@
+"""The rules of a table: those declared, then those found that do not get in their way."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tabtwin.arrays import Ints
+from tabtwin.columns.column import Values
+from tabtwin.errors import TabtwinError, warn
+from tabtwin.rules.discovery.arithmetic import find_formulas
+from tabtwin.rules.discovery.lookups import find_lookups, with_table
+from tabtwin.rules.discovery.orders import find_orders
+from tabtwin.rules.discovery.presence import find_implied
+from tabtwin.rules.kinds import Columns, Formula, Implied, Lookup, Rule, quoted
+from tabtwin.rules.language import parse_rule
+from tabtwin.schema.spec import PublicMapping, RuleChoices
+
+SEARCHED_CELLS = 3_000_000
+SEARCHED_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    built: list[Rule] = field(default_factory=list)  # these form no cycle, so rows can be built to keep them
+    checked: list[Rule] = field(default_factory=list)  # declared ones that do; rows that break them are redrawn
+
+    @property
+    def all(self) -> list[Rule]:
+        return [*self.built, *self.checked]
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.rules = RuleSet()
+        self.inputs: dict[str, set[str]] = defaultdict(set)
+        self.fixed: set[str] = set()
+        self.keys: set[object] = set()
+
+    def add(self, rule: Rule) -> bool:
+        """Take the rule if rows can be built to keep it along with the others."""
+        fixes = isinstance(rule, Formula | Lookup)
+        may_blank = isinstance(rule, Implied) and np.isnan(rule.state)
+        if (rule.column in self.fixed and not may_blank) or (fixes and self.inputs[rule.column]):
+            return False
+        if _key(rule) in self.keys or self._reaches(rule.inputs, rule.column):
+            return False
+        self.rules.built.append(rule)
+        self.keys.add(_key(rule))
+        self.inputs[rule.column].update(rule.inputs)
+        if fixes:
+            self.fixed.add(rule.column)
+        return True
+
+    def _reaches(self, starts: list[str], goal: str) -> bool:
+        seen, pending = set(starts), list(starts)
+        while pending:
+            new = self.inputs[pending.pop()] - seen
+            seen |= new
+            pending += new
+        return goal in seen
+
+
+def _key(rule: Rule) -> object:
+    return type(rule), frozenset([rule.column, *rule.inputs]), str(getattr(rule, "state", "")), rule.column
+
+
+def declared_rules(choices: RuleChoices, columns: Columns) -> list[Rule]:
+    mapped: list[Rule] = [_public_lookup(mapping, columns) for mapping in choices.mappings]
+    written = [rule for text in choices.keep for rule in parse_rule(text, columns)]
+    return [*mapped, *(rule for rule in written if _key(rule) not in map(_key, mapped))]
+
+
+def _public_lookup(mapping: PublicMapping, columns: Columns) -> Lookup:
+    (rule,) = parse_rule(f"{quoted(mapping.source)} -> {quoted(mapping.column)}", columns)
+    assert isinstance(rule, Lookup)
+    table = {}
+    for key, result in mapping.values.items():
+        try:
+            code = columns[mapping.source].value_of(key)
+        except TabtwinError:  # a public list may well name more than this table has
+            continue
+        table[code] = columns[mapping.column].value_of(result)
+    if not table:
+        raise TabtwinError(f"No key of the mapping {rule.text} is a value of {mapping.source!r}. Mend the schema.")
+    return replace(rule, keys=np.array(list(table)), results=np.array(list(table.values())))
+
+
+def _arranged(declared: list[Rule]) -> _Builder:
+    builder = _Builder()
+    for rule in sorted(declared, key=lambda rule: not isinstance(rule, Formula | Lookup)):
+        if not builder.add(rule):
+            builder.rules.checked.append(rule)
+    return builder
+
+
+def public_rules(choices: RuleChoices, columns: Columns) -> RuleSet:
+    """The declared rules alone, with nothing read from any row."""
+    declared = declared_rules(choices, columns)
+    for rule in declared:
+        if isinstance(rule, Lookup) and not len(rule.keys):
+            raise TabtwinError(
+                f"Under a privacy budget the rule {rule.text} may not be read from the rows. "
+                "Give its pairs in the schema, under [[rules.mappings]]."
+            )
+    return _arranged(declared).rules
+
+
+def select_rules(values: Values, columns: Columns, choices: RuleChoices, least: int, people: Ints | None) -> RuleSet:
+    def completed(rule: Rule) -> Rule:
+        return with_table(rule, values, columns, least) if isinstance(rule, Lookup) and not len(rule.keys) else rule
+
+    declared = [completed(rule) for rule in declared_rules(choices, columns)]
+    for rule in declared:
+        if count := int(rule.broken(values, columns).sum()):
+            warn(f"{count:,} real row(s) break the declared rule {rule.text}. The twin keeps it in every row.")
+    builder = _arranged(declared)
+    muted = {text for text in choices.off if text in columns}
+    off = {_key(rule) for text in choices.off if text not in muted for rule in parse_rule(text, columns)}
+    searched = {name: column for name, column in columns.items() if name not in muted}
+    if not choices.discover or len(searched) < 2:
+        return builder.rules
+    for alternatives in _found(_sample(values, people), searched, least):
+        for rule in map(completed, alternatives):
+            if _key(rule) in off:
+                break
+            if not rule.broken(values, columns).any() and builder.add(rule):
+                break
+    return builder.rules
+
+
+def _sample(values: Values, people: Ints | None) -> Values:
+    """One row a person, since repeats are no further evidence, spread over the table."""
+    rows = np.arange(len(next(iter(values.values())))) if people is None else np.unique(people, return_index=True)[1]
+    most = min(SEARCHED_ROWS, max(SEARCHED_CELLS // len(values), 2_000))
+    rows = np.random.default_rng(0).permutation(rows)[:most]
+    return {name: column[rows] for name, column in values.items()}
+
+
+def _found(values: Values, columns: Columns, least: int) -> Iterator[list[Rule]]:
+    """Lists of rules that say the same; one of each is enough."""
+    quantities = {name: column.quantities(values[name]) for name, column in columns.items() if column.grid}
+    yield from ([rule] for rule in find_formulas(quantities, columns))
+    yield from ([rule] for rule in find_lookups(values, columns, least))
+    groups = [group for group in find_implied(values, columns, least) if group]
+    yield from (list(group) for group in groups if group[0].exact)
+    yield from ([rule] for rule in find_orders(quantities, columns))
+    yield from ([rule] for group in groups for rule in group if not rule.exact)

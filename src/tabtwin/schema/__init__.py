@@ -1,0 +1,1 @@
+"""What each column is: kinds, inference and the TOML file."""

@@ -1,0 +1,104 @@
+"""Joining what the schema declares with what the rows show."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from tabtwin.errors import TabtwinError, unknown, warn
+from tabtwin.schema.inference import infer_kind
+from tabtwin.schema.spec import LABELS, QUANTITIES, ColumnSchema, Kind, Schema
+from tabtwin.tables.dtypes import Scalar
+from tabtwin.tables.retyping import as_dates, as_numbers, stray_texts
+from tabtwin.tables.table import Table
+
+
+def resolve(table: Table, declared: Schema) -> tuple[Table, Schema]:
+    """Give every column a kind, and the values that its kind calls for. Dropped columns leave."""
+    check_declared_names(table.frame.columns, declared)
+    columns = {}
+    for name in table.frame.columns:
+        column = declared.columns.get(name, ColumnSchema())
+        if column.kind == "drop":
+            continue
+        table = _retyped(table, name, column)
+        if column.kind is None:
+            kind, reason = infer_kind(table.frame[name], table.layout[name])
+            if (implied := implied_kind(column)) and kind not in (LABELS if implied == "category" else QUANTITIES):
+                kind, reason = implied, column.reason
+            column = replace(column, kind=kind, reason=reason)
+            if strays := stray_texts(table.frame[name]):
+                warn(
+                    f"Column {name!r} holds numbers but for {strays} cell(s) of text, so it is read as {kind}. "
+                    'To read it as numbers, name that text with --na or in the schema, as missing = ["..."].'
+                )
+        check_settings(name, column)
+        columns[name] = column
+    if not columns:
+        raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
+    return table.with_rows(table.frame.select(pl.selectors.by_name(list(columns)))), replace(declared, columns=columns)
+
+
+def check_declared_names(names: list[str], declared: Schema) -> None:
+    for name, column in declared.columns.items():
+        if name not in names and column.kind != "drop":
+            raise TabtwinError(f"The schema does not fit the table. {unknown('column', name, names)}")
+
+
+def implied_kind(column: ColumnSchema) -> Kind | None:
+    if column.kind is not None or not (column.values or column.bounds):
+        return column.kind
+    if column.bounds is None:
+        return "category"
+    return "datetime" if isinstance(column.bounds[0], str) else "number"
+
+
+def check_settings(name: str, column: ColumnSchema) -> None:
+    if column.from_data:  # a draft whose kind was changed keeps settings that no longer apply
+        return
+    if column.bounds and column.kind in LABELS:
+        raise TabtwinError(f"Column {name!r} is a {column.kind}, which takes values and not bounds. Mend the schema.")
+    if column.values and column.kind in QUANTITIES:
+        raise TabtwinError(f'Column {name!r} lists values, so its kind must be "category". Mend the schema.')
+
+
+def _retyped(table: Table, name: str, column: ColumnSchema) -> Table:
+    values, kind = table.frame[name], implied_kind(column)
+    words = [code for code in column.missing if isinstance(code, str)]
+    if kind == "datetime" or (kind is None and column.format and "%" in column.format):
+        stays = values.dtype.is_temporal() and not (table.layout[name].spelling and (column.format or column.missing))
+        return table if stays else as_dates(table, name, column.format, [str(code) for code in column.missing])
+    if kind in ("number", "integer") and not values.dtype.is_numeric():
+        return as_numbers(table, name, words)
+    if kind in ("identifier", "category") and values.dtype.is_temporal() and table.layout[name].dtype.is_integer:
+        return as_numbers(table, name, words)
+    if kind is None and words and values.dtype == pl.String:
+        try:
+            return as_numbers(table, name, words)
+        except TabtwinError:
+            return table
+    return table
+
+
+def draft(table: Table, schema: Schema) -> Schema:
+    """The resolved schema, with each column's domain read from the rows and marked as such."""
+    return replace(schema, columns={name: _drafted(table, name, column) for name, column in schema.columns.items()})
+
+
+def _drafted(table: Table, name: str, column: ColumnSchema) -> ColumnSchema:
+    values, spelling = table.frame[name], table.layout[name].spelling
+    present = values.drop_nulls()
+    found = replace(column, nullable=values.has_nulls() if column.nullable is None else column.nullable)
+    if column.kind in LABELS and column.values is None and len(present):
+        found = replace(found, values=[_scalar(value) for value in present.unique().sort()])
+    if column.kind in QUANTITIES and present.dtype.is_numeric():
+        codes = [float(code) for code in column.missing if not isinstance(code, str)]
+        present = present.filter(present.is_finite() & ~present.cast(pl.Float64).is_in(codes))
+    if column.kind in QUANTITIES and column.bounds is None and len(present) and values.dtype != pl.Duration:
+        found = replace(found, bounds=(_scalar(present.min()), _scalar(present.max())))
+    if column.kind == "datetime" and column.format is None and spelling:
+        found = replace(found, format=getattr(spelling.form, "pattern", None))
+    return replace(found, from_data=column.from_data or found != column)
+
+
+def _scalar(value: object) -> Scalar:
+    return value if isinstance(value, Scalar) else str(value)

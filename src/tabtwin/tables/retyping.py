@@ -1,0 +1,95 @@
+"""Reading a column again as another type, from the text that it was."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from tabtwin.errors import TabtwinError
+from tabtwin.tables.date_spelling import DateSpelling, find_date_spellings
+from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling
+from tabtwin.tables.spelling import Form, filled_texts, misfits, parse_as
+from tabtwin.tables.table import Table
+
+
+def texts_of(table: Table, name: str) -> pl.Series:
+    return table.layout[name].spell(table.frame[name])
+
+
+def as_numbers(table: Table, name: str, na: Sequence[str]) -> Table:
+    filled = filled_texts(texts_of(table, name), na)
+    found = (find_number_spelling(filled, mark) for mark in ".,") if len(filled) else iter(())
+    return _read_as(table, name, next(filter(None, found), NumberSpelling()), na, "a number")
+
+
+def as_dates(table: Table, name: str, pattern: str | None, na: Sequence[str]) -> Table:
+    spelling = table.layout[name].spelling
+    if spelling and isinstance(spelling.form, DateSpelling) and pattern in (None, spelling.form.pattern):
+        return _read_as(table, name, spelling.form, na, "a date")
+    if pattern is not None:
+        return _read_as(table, name, checked_pattern(name, pattern), na, f"a date like {pattern}")
+    filled = filled_texts(texts_of(table, name), na)
+    found = find_date_spellings(filled) if len(filled) else []
+    return _read_as(table, name, found[0] if found else DateSpelling("%Y-%m-%d"), na, "a date in a known format")
+
+
+def checked_pattern(name: str, pattern: str) -> DateSpelling:
+    form = DateSpelling(pattern)
+    try:
+        form.parse(form.spell(pl.Series([0]).cast(form.dtype)))
+    except pl.exceptions.PolarsError as error:
+        raise TabtwinError(f"The format of column {name!r} is not a date format like %d/%m/%Y.") from error
+    return form
+
+
+def _read_as(table: Table, name: str, form: Form, na: Sequence[str], wanted: str) -> Table:
+    column, texts = table.layout[name], texts_of(table, name)
+    if column.spelling and column.spelling.missing:
+        na = [*na, column.spelling.missing]
+    if len(unread := misfits(texts, form, na)):
+        raise TabtwinError(
+            f"Column {name!r} of {table.source} holds {unread[0][:40]!r}, which is not {wanted}. "
+            "In the schema, change the column's kind or format, or list that text under missing."
+        )
+    values, spelling = parse_as(texts, form, na)
+    keeps_dtype = column.dtype.is_text or column.dtype.is_integer or column.spelling is None
+    dtype = column.dtype if keeps_dtype else Dtype.of(values)
+    return table.with_column(values, replace(column, dtype=dtype, spelling=spelling))
+
+
+def stray_texts(values: pl.Series) -> int:
+    """How many cells keep a column of numbers from being one, if they are only a few."""
+    if values.dtype != pl.String or values.n_unique() < 20:
+        return 0
+    texts = values.drop_nulls()
+    words = texts.filter(texts.str.replace(",", ".").str.strip_chars().cast(pl.Float64, strict=False).is_null())
+    return len(words) if len(words) < 0.2 * len(texts) and words.n_unique() <= 5 else 0
+
+
+def aligned(other: Table, model: Table) -> pl.DataFrame:
+    """The columns of `model`, read from `other` as the same types."""
+    return pl.DataFrame({name: _like(other, model, name) for name in model.frame.columns})
+
+
+def _like(other: Table, model: Table, name: str) -> pl.Series:
+    values, wanted = other.frame[name], model.frame[name].dtype
+    own, usual = other.layout[name].spelling, model.layout[name].spelling
+    if wanted == pl.String:
+        return values if values.dtype == pl.String else texts_of(other, name).replace("", None)
+    if usual and usual.form and own:
+        # One file may settle a day-month or decimal-mark doubt that the other leaves open.
+        texts = texts_of(other, name)
+        if misfits(texts, usual.form, [usual.missing, own.missing]).is_empty():
+            return parse_as(texts, usual.form, [usual.missing, own.missing])[0].cast(wanted)
+    if wanted.is_numeric() and values.dtype.is_numeric():
+        return values
+    if isinstance(wanted, pl.Datetime) and isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:
+        values = values.dt.replace_time_zone("UTC" if wanted.time_zone else None)
+    try:
+        return values.cast(wanted)
+    except pl.exceptions.PolarsError as error:
+        raise TabtwinError(
+            f"Column {name!r} holds {wanted} values in {model.source}, but not in {other.source}. "
+            "Make the two agree, or name the text that means missing with --na."
+        ) from error
