@@ -56,7 +56,7 @@ class Cells:
         width = (self.high - self.low)[at]
         inside = np.clip(points, self.low[at], self.high[at]) - self.low[at]
         fraction = np.divide(inside, width, out=np.ones_like(inside), where=width > 0)
-        return np.where(cell < 0, 0.0, self._before[at] + fraction * self.share[at])
+        return np.where(cell < 0, 0.0, np.minimum(self._before[at] + fraction * self.share[at], 1))
 
     def quantile(self, ranks: Floats) -> Floats:
         at = np.maximum(np.searchsorted(self._before, ranks, "right") - 1, 0)

@@ -174,7 +174,7 @@ def _edge(start: Floats, room: Floats, grid: Grid, least: float = 0.0) -> Floats
     """A round number within `room` above `start`, between two grid points: it tells little of the value at `start`."""
     half = max(grid.width, least) / 2
     slack = np.maximum(room - 2 * half, 0)
-    unit = 2 ** np.floor(np.log2(np.maximum(slack / 2, 1e-300)))
+    unit = 10 ** np.floor(np.log10(np.maximum(slack, 1e-300)))
     rounded = np.where(slack > 1e-14 * np.abs(start), (start // np.maximum(unit, 1e-15 * np.abs(start)) + 1) * unit, start)
     return grid.snap(np.clip(rounded, start, start + slack)) + half
 

@@ -34,7 +34,10 @@ class Marginal:
         return (positions(values, self.levels) < 0) & ~np.isnan(values) & (self.cells is not None)
 
     def draw(self, count: int, rng: Rng) -> Floats:
-        ranks = rng.random(count)
+        return self.at(rng.random(count))
+
+    def at(self, ranks: Floats) -> Floats:
+        """The values at these ranks, counting through the levels and then the cells."""
         at = np.searchsorted(np.cumsum(self.shares), ranks, "right")
         if self.cells is None:
             return self.levels[np.minimum(at, len(self.levels) - 1)]

@@ -12,10 +12,12 @@ from tabtwin.arrays import Rng
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.methods.chain.generator import Chain, ChainSettings, fit_chain
 from tabtwin.methods.linear import Linear, LinearSettings, fit_linear
+from tabtwin.methods.binagg import Binagg, BinaggSettings
+from tabtwin.methods.marginals.fitting import MarginalsSettings
+from tabtwin.methods.marginals.generator import ProductMixture
 from tabtwin.methods.protocol import Training
 
-Fitted = Chain | Linear
-Settings = TypeVar("Settings")
+Fitted = Chain | Linear | ProductMixture | Binagg
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ METHODS = {
     "gaussian": Method(functools.partial(fit_linear, "gaussian"), LinearSettings),
     "independent": Method(functools.partial(fit_linear, "independent"), LinearSettings),
 }
+PRIVATE_SETTINGS: dict[str, type] = {"marginals": MarginalsSettings, "binagg": BinaggSettings}
 
 
 def split_settings(given: Mapping[str, object], method: str, *kinds: type) -> list[Any]:

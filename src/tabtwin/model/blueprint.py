@@ -8,6 +8,7 @@ from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.calendar import Calendar
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.marginal import Marginal
+from tabtwin.dp.ledger import Guarantee
 from tabtwin.methods.registry import Fitted
 from tabtwin.rules.enforcement import Step
 from tabtwin.rules.selection import RuleSet
@@ -31,6 +32,7 @@ class Blueprint:
     generator: Fitted | None  # None where nothing varies
     settings: dict[str, str] = field(default_factory=dict)
     suppressed: list[str] = field(default_factory=list)
+    guarantee: Guarantee | None = None
 
     def own_marginal(self, name: str) -> Marginal | None:
         """A column's own distribution, whatever variable stands for it."""

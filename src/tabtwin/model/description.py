@@ -1,5 +1,6 @@
 """A model in words and as plain data, for `inspect`."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ HOLDS = (
     "It holds no real row, identifier or free text, but it is not differentially private: "
     "treat it as you would treat its twin."
 )
+PRIVATE_HOLDS = "Holds only the domain and what was computed from noisy counts. The seed and the noise are not in it."
 
 
 def summarise(blueprint: Blueprint) -> dict[str, Any]:
-    holds = [HOLDS, *(blueprint.generator.describe() if blueprint.generator else [])]
+    holds = [PRIVATE_HOLDS if blueprint.guarantee else HOLDS, *(blueprint.generator.describe() if blueprint.generator else [])]
     if blueprint.settings.get("marginal") == "bootstrap":
         holds[0] = "Holds every real value of each number and date, column by column, and its twins repeat them."
     return {
@@ -35,7 +37,7 @@ def summarise(blueprint: Blueprint) -> dict[str, Any]:
         },
         "rules": [rule.text for rule in blueprint.rules.all],
         "suppressed": blueprint.suppressed,
-        "privacy": None,
+        "privacy": blueprint.guarantee and blueprint.guarantee.to_dict(),
         "holds": holds,
     }
 
@@ -57,18 +59,23 @@ def _domain(blueprint: Blueprint, column: Column) -> str:
 
 
 def describe(blueprint: Blueprint) -> str:
-    summary = summarise(blueprint)
+    summary, guarantee = summarise(blueprint), blueprint.guarantee
     settings = ", ".join(f"{key}={value}" for key, value in blueprint.settings.items())
-    lines = [f"Method: {blueprint.method} ({settings})", f"Rows: {blueprint.rows:,}"]
+    lines = [f"Method: {blueprint.method} ({settings})", f"Rows: {blueprint.rows:,}" + " (a noisy count)" * bool(guarantee)]
     lines += [f"Target: {blueprint.target}"] if blueprint.target else []
     columns = [[name, column["kind"], column["values"]] for name, column in summary["columns"].items()]
     sections = {
         "Columns": aligned_rows(columns),
         "Rules": summary["rules"] or ["none"],
         "Suppressed": blueprint.suppressed or ["nothing"],
-        "Privacy": ["No privacy budget: there is no ledger and no formal guarantee."],
+        "Privacy": guarantee.lines() if guarantee else ["No privacy budget: there is no ledger and no formal guarantee."],
         f"The file (format {FORMAT})": summary["holds"],
     }
     for title, entries in sections.items():
-        lines += ["", title, *(f"  {entry}" for entry in entries)]
+        lines += ["", title, *(line for entry in entries for line in _indented(entry))]
     return "\n".join(lines)
+
+
+def _indented(entry: str) -> list[str]:
+    is_prose = entry.endswith(".")
+    return textwrap.wrap(entry, 110, initial_indent="  ", subsequent_indent="  ") if is_prose else [f"  {entry}"]

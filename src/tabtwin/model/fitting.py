@@ -70,7 +70,7 @@ def fit_blueprint(
         training = _training(variables, names, target, progress) if names else None
         blueprint = Blueprint(
             method,
-            table.frame.height,
+            table.total_rows or table.frame.height,
             target,
             _without_hidden_labels(table.layout, columns, table),
             columns,

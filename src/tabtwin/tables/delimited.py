@@ -6,6 +6,7 @@ import itertools
 import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -25,24 +26,42 @@ BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A delimited file as text, before any column is typed."""
+class Scan:
+    """What the top of a delimited file says, and the records below it, still to be read."""
 
-    columns: list[pl.Series]
+    names: list[str]
     quoted: list[bool]
     dialect: Dialect
     notes: tuple[str, ...]
+    skipped_lines: int
+    records: Iterator[list[str]]
+
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        width = len(self.names)
+        while len((columns := transposed(itertools.islice(self.records, 6 * CHUNK_CELLS // width), width))[0]):
+            yield pl.DataFrame({str(position): column for position, column in enumerate(columns)})
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Table:
-    cells = read_cells(path, options)
-    parsed = parse_columns(cells.columns, na=options.na, decimal=options.decimal, separator=cells.dialect.separator)
-    columns = [
-        ColumnLayout(values.name, frame_dtype(values, spelling), spelling, quoted)
-        for (values, spelling), quoted in zip(parsed, cells.quoted, strict=True)
+    with opened(path, options) as lines:
+        top = scan(lines, path, options)
+        return typed(top, transposed(top.records, len(top.names)), path, options)
+
+
+def typed(top: Scan, columns: list[pl.Series], path: Path, options: ReadOptions) -> Table:
+    # A column with neither a name nor a value is only a spreadsheet's leftover.
+    named = [top.dialect.header and bool(name.strip()) for name in top.names]
+    kept = [at for at, column in enumerate(columns) if named[at] or (column.str.strip_chars() != "").any()]
+    check_names([top.names[at] for at in kept], str(path))
+    texts = [columns[at].alias(top.names[at]) for at in kept]
+    parsed = parse_columns(texts, na=options.na, decimal=options.decimal, separator=top.dialect.separator)
+    layouts = [
+        ColumnLayout(values.name, frame_dtype(values, spelling), spelling, top.quoted[at])
+        for (values, spelling), at in zip(parsed, kept, strict=True)
     ]
+    dialect = replace(top.dialect, empty_last_columns=len(columns) - 1 - max(kept, default=0))
     frame = pl.DataFrame({values.name: values for values, _ in parsed})
-    return Table(frame, Layout(columns, dialect=cells.dialect), str(path), cells.notes)
+    return Table(frame, Layout(layouts, dialect=dialect), str(path), top.notes)
 
 
 def frame_dtype(values: pl.Series, spelling: Spelling) -> Dtype:
@@ -51,11 +70,12 @@ def frame_dtype(values: pl.Series, spelling: Spelling) -> Dtype:
     return Dtype("String") if padded else Dtype.of(values)
 
 
-def read_cells(path: Path, options: ReadOptions) -> Cells:
+@contextmanager
+def opened(path: Path, options: ReadOptions, errors: str = "strict") -> Iterator[Iterator[str]]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=options.encoding, newline="") as lines:
-            return _read_lines(lines, path, options)
+        with opener(path, "rt", encoding=options.encoding, errors=errors, newline="") as lines:
+            yield lines
     except UnicodeError as error:
         raise TabtwinError(
             f"{path} is not {options.encoding} text. Name its encoding, for example --encoding cp1252 or utf-16."
@@ -66,13 +86,13 @@ def read_cells(path: Path, options: ReadOptions) -> Cells:
         raise TabtwinError(f"{path} could not be read: {error}. Check that the file is whole.") from error
 
 
-def _read_lines(lines: Iterator[str], path: Path, options: ReadOptions) -> Cells:
+def scan(lines: Iterator[str], path: Path, options: ReadOptions) -> Scan:
     head = list(itertools.islice(lines, HEAD_LINES))
     marked = bool(head) and head[0].startswith(BYTE_ORDER_MARK)
     head = [line.removeprefix(BYTE_ORDER_MARK) for line in head]
     if any("\0" in line for line in head):
         raise TabtwinError(f"{path} is not {options.encoding} text. If it is text at all, try --encoding utf-16.")
-    separator = _separator(head, options.sep)
+    separator = _likeliest_separator(head) if options.sep is None else named_separator(options.sep)
     padded = _is_padded(head, separator)
     rows = _head_rows(head, separator, padded=padded)
     if not any(map(header.filled, rows)):
@@ -81,26 +101,21 @@ def _read_lines(lines: Iterator[str], path: Path, options: ReadOptions) -> Cells
     named = header.has_header(rows[start:]) if options.header is None else options.header
     width = max(len(rows[start]), header.usual_width(rows)) if _ends_empty(rows[start + 1 :]) else len(rows[start])
     check_names(range(width), str(path))
-    names = [*rows[start], *[""] * width][:width] if named else [""] * width
-    records = _records(itertools.chain(head, lines), separator, padded, start + named, width, path)
-    columns = _transposed(records, width)
-    # A column with neither a name nor a value is only a spreadsheet's leftover.
-    kept = [at for at in range(width) if names[at].strip() or (columns[at].str.strip_chars() != "").any()]
-    if not named:
-        names = header.numbered_names(width)
-    check_names([names[at] for at in kept], str(path))
+    names = [*rows[start], *[""] * width][:width] if named else header.numbered_names(width)
     first_line = next(line for line in head[start:] if line.strip())
-    dialect = Dialect(separator, " " * padded, first_line[len(first_line.rstrip("\r\n")) :] or "\n", options.encoding)
-    dialect = replace(
-        dialect,
+    dialect = Dialect(
+        separator,
+        " " * padded,
+        first_line[len(first_line.rstrip("\r\n")) :] or "\n",
+        options.encoding,
         byte_order_mark=marked,
         header=named,
         quoted_header=named and first_line.startswith('"') and first_line.rstrip().endswith('"'),
-        empty_last_columns=width - 1 - kept[-1],
     )
     quoted = _quoted_columns(head[start + named :], separator, width)
     notes = header.describe_start(rows[:start], guessed_no_header=options.header is None and not named)
-    return Cells([columns[at].alias(names[at]) for at in kept], [quoted[at] for at in kept], dialect, notes)
+    records = _records(itertools.chain(head, lines), separator, padded, start + named, width, path)
+    return Scan(names, quoted, dialect, notes, start + named, records)
 
 
 def _head_rows(head: Sequence[str], separator: str, *, padded: bool = False) -> list[list[str]]:
@@ -112,13 +127,14 @@ def _head_rows(head: Sequence[str], separator: str, *, padded: bool = False) -> 
     return rows
 
 
-def _separator(head: Sequence[str], given: str | None) -> str:
-    if given is not None:
-        separator = {"\\t": "\t", "tab": "\t", "space": " "}.get(given, given)
-        if len(separator) != 1 or separator in '"\r\n':
-            raise TabtwinError(f"--sep takes one character, or the word tab, not {given!r}.")
-        return separator
+def named_separator(given: str) -> str:
+    separator = {"\\t": "\t", "tab": "\t", "space": " "}.get(given, given)
+    if len(separator) != 1 or separator in '"\r\n':
+        raise TabtwinError(f"--sep takes one character, or the word tab, not {given!r}.")
+    return separator
 
+
+def _likeliest_separator(head: Sequence[str]) -> str:
     def regularity(separator: str, least_width: int = 2) -> float:
         rows = [row for row in _head_rows(head, separator) if header.filled(row)]
         width = header.usual_width(rows)
@@ -165,7 +181,7 @@ def _records(
         ) from error
 
 
-def _transposed(records: Iterator[list[str]], width: int) -> list[pl.Series]:
+def transposed(records: Iterator[list[str]], width: int) -> list[pl.Series]:
     columns = [pl.Series(dtype=pl.String) for _ in range(width)]
     while chunk := list(itertools.islice(records, max(1, CHUNK_CELLS // width))):
         for column, cells in zip(columns, zip(*chunk, strict=True), strict=True):

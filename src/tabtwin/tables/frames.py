@@ -15,16 +15,16 @@ from tabtwin.tables.spelling import Spelling, parse_as, parse_columns
 from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
 
 
-def from_frame(frame: object) -> Table:
+def from_frame(frame: object, *, parse: bool = True) -> Table:
     if isinstance(frame, pl.LazyFrame):
         frame = frame.collect()
     if isinstance(frame, pl.DataFrame):
-        return from_columns(frame.get_columns())
+        return from_columns(frame.get_columns(), parse=parse)
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(frame, pandas.DataFrame):
         raise TabtwinError(f"Expected a pandas or Polars frame or a file's path, not {type(frame).__name__}.")
-    converted = pandas_boundary.read_columns(frame)
-    table = from_columns([values for values, _, _ in converted])
+    converted = pandas_boundary.read_columns(frame, objects_as_text=not parse)
+    table = from_columns([values for values, _, _ in converted], parse=parse)
     columns = [
         replace(column, pandas=origin, dtype=replace(column.dtype, categories=categories))
         for column, (_, origin, categories) in zip(table.layout.columns, converted, strict=True)
@@ -32,10 +32,13 @@ def from_frame(frame: object) -> Table:
     return replace(table, layout=Layout(columns, "pandas"))
 
 
-def from_columns(columns: Sequence[pl.Series], *, source: str = "the table", na: Sequence[str] = ()) -> Table:
+def from_columns(columns: Sequence[pl.Series], *, source: str = "the table", na: Sequence[str] = (), parse: bool = True) -> Table:
     """Numbers and dates that a frame holds as text are read as such, and go back as the same text."""
     check_names([column.name for column in columns], source)
     dtypes = [Dtype.of(column) for column in columns]
+    if not parse:
+        plain = {one.name: one.cast(pl.Int64, strict=False) if one.dtype.is_integer() else widened(one) for one in columns}
+        return Table(pl.DataFrame(plain), Layout([*map(ColumnLayout, plain, dtypes)]), source)
     wide = [widened(column) for column in columns]
     texts = [column for column, dtype in zip(wide, dtypes, strict=True) if dtype.name == "String"]
     parsed = {values.name: (values, spelling) for values, spelling in parse_columns(texts, na=na)}
@@ -51,6 +54,12 @@ def from_columns(columns: Sequence[pl.Series], *, source: str = "the table", na:
         typed.append(values)
         layouts.append(ColumnLayout(column.name, dtype, spelling))
     return Table(pl.DataFrame({values.name: values for values in typed}), Layout(layouts), source)
+
+
+def with_origins(table: Table, origin: Layout) -> Table:
+    """A table typed from unparsed rows, with the dtypes and the library that those rows first had."""
+    columns = [replace(origin[column.name], spelling=column.spelling) for column in table.layout.columns]
+    return replace(table, layout=replace(origin, columns=columns))
 
 
 def _holds_dates(values: pl.Series) -> bool:

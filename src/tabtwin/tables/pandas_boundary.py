@@ -18,18 +18,23 @@ def _pandas() -> Any:
     return pandas
 
 
-def read_columns(frame: Any) -> list[tuple[pl.Series, PandasColumn, list[Scalar]]]:
+def read_columns(frame: Any, *, objects_as_text: bool) -> list[tuple[pl.Series, PandasColumn, list[Scalar]]]:
     """Each column's values, its label and dtype, and the categories that its dtype lists."""
     labels = list(frame.columns)
     check_names(labels, "The frame")
     taken = {label for label in labels if isinstance(label, str)}
-    converted = []
+    converted: list[tuple[pl.Series, PandasColumn, list[Scalar]]] = []
     for position, label in enumerate(labels):
         name = str(label)
         while not isinstance(label, str) and name in taken:
             name += "'"
         taken.add(name)
-        converted.append(_read_column(frame.iloc[:, position], name, _plain_label(label)))
+        column = frame.iloc[:, position]
+        if objects_as_text and (column.dtype == object or isinstance(column.dtype, _pandas().StringDtype)):
+            texts = [None if item is None else str(item) for item in column.to_numpy(object, na_value=None)]
+            converted.append((pl.Series(name, texts, pl.String), PandasColumn(_plain_label(label), _dtype_name(column.dtype)), []))
+        else:
+            converted.append(_read_column(column, name, _plain_label(label)))
     return converted
 
 
@@ -79,6 +84,9 @@ def _values(column: Any, name: str) -> pl.Series:
     kinds = {type(item) for item in items if item is not None}
     if kinds & {list, dict, set, tuple, bytes, np.ndarray}:
         raise TabtwinError(f"Column {name!r} holds lists or other nested values. Flatten it, or leave it out.")
+    if not kinds and column.dtype != object:  # an empty column still has a type
+        plain = {"i": pl.Int64, "u": pl.Int64, "f": pl.Float64, "b": pl.Boolean}.get(column.dtype.kind, pl.String)
+        return pl.Series(name, items, plain)
     if kinds == {int, float}:
         return pl.Series(name, items, pl.Float64, strict=False)
     if len(kinds) == 1 and (values := pl.Series(name, items, strict=False)).dtype != pl.Object:

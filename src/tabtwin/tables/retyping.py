@@ -1,6 +1,6 @@
 """Reading a column again as another type, from the text that it was."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -67,23 +67,44 @@ def stray_texts(values: pl.Series) -> int:
     return len(words) if len(words) < 0.2 * len(texts) and words.n_unique() <= 5 else 0
 
 
-def aligned(other: Table, model: Table) -> pl.DataFrame:
-    """The columns of `model`, read from `other` as the same types."""
-    return pl.DataFrame({name: _like(other, model, name) for name in model.frame.columns})
+def parsed_like(part: Table, model: Table, na: Sequence[str]) -> pl.DataFrame:
+    """Unparsed rows, read as the rows of `model` were. What does not fit is missing."""
+    columns = {}
+    for column in model.layout.columns:
+        values = part.frame[column.name]
+        if column.spelling:
+            values = parse_as(values.cast(pl.String), column.spelling.form, na)[0]
+        columns[column.name] = values.cast(model.frame[column.name].dtype, strict=False)
+    return pl.DataFrame(columns)
 
 
-def _like(other: Table, model: Table, name: str) -> pl.Series:
+def aligned(
+    other: Table, model: Table, na: Mapping[str, Sequence[str]] | None = None, loose: Sequence[str] = ()
+) -> pl.DataFrame:
+    """The columns of `model`, read from `other` as the same types. A `loose` one that cannot be stays text."""
+    columns = {}
+    for name in model.frame.columns:
+        try:
+            columns[name] = _like(other, model, name, (na or {}).get(name, ()))
+        except TabtwinError:
+            if name not in loose:
+                raise
+            columns[name] = texts_of(other, name)
+    return pl.DataFrame(columns)
+
+
+def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series:
     values, wanted = other.frame[name], model.frame[name].dtype
     own, usual = other.layout[name].spelling, model.layout[name].spelling
     if wanted == pl.String:
         return values if values.dtype == pl.String else texts_of(other, name).replace("", None)
-    if usual and usual.form and own:
-        # One file may settle a day-month or decimal-mark doubt that the other leaves open.
-        texts = texts_of(other, name)
-        if misfits(texts, usual.form, [usual.missing, own.missing]).is_empty():
-            return parse_as(texts, usual.form, [usual.missing, own.missing])[0].cast(wanted)
     if wanted.is_numeric() and values.dtype.is_numeric():
         return values
+    if usual and usual.form and own:
+        # One file may settle a day-month doubt that the other leaves open.
+        texts, words = texts_of(other, name), [usual.missing, own.missing, *(na if not wanted.is_numeric() or values.dtype == pl.String else ())]
+        if misfits(texts, usual.form, words).is_empty():
+            return parse_as(texts, usual.form, words)[0].cast(wanted)
     if isinstance(wanted, pl.Datetime) and isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:
         values = values.dt.replace_time_zone("UTC" if wanted.time_zone else None)
     try:

@@ -103,6 +103,7 @@ class Table:
     layout: Layout
     source: str = "the table"
     notes: tuple[str, ...] = ()
+    total_rows: int | None = None  # of the whole table, if `frame` is a sample
 
     def with_rows(self, frame: pl.DataFrame) -> "Table":
         return replace(self, frame=frame, layout=self.layout.keeping(frame.columns))

@@ -1,7 +1,8 @@
 """Reading and writing Excel workbooks."""
 
 import datetime
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -27,18 +28,34 @@ DATE_FORMATS: dict[object, str] = {
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Table:
+    with _opened(path) as book:
+        return _read_sheet(book, path, options)
+
+
+def sheet_texts(path: Path, options: ReadOptions) -> tuple[str, list[list[str]]]:
+    with _opened(path) as book:
+        sheet = _sheet_name(book.sheet_names, options.sheet)
+        return sheet, _texts(book, sheet, None)
+
+
+def _texts(book: Any, sheet: str, rows: int | None) -> list[list[str]]:
+    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string").to_polars()
+    return [[cell or "" for cell in row] for row in cells.rows()]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     import fastexcel
 
     try:
-        return _read_sheet(fastexcel.read_excel(path), path, options)
+        yield fastexcel.read_excel(path)
     except fastexcel.FastExcelError as error:
         raise TabtwinError(f"{path} could not be read as a workbook. Check that the file is whole.") from error
 
 
 def _read_sheet(book: Any, path: Path, options: ReadOptions) -> Table:
     sheet = _sheet_name(book.sheet_names, options.sheet)
-    head = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string").to_polars()
-    rows = [[cell or "" for cell in row] for row in head.rows()]
+    rows = _texts(book, sheet, HEAD_LINES)
     if not any(map(header.filled, rows)):
         raise TabtwinError(f"Sheet {sheet!r} of {path} is empty. Name another with --sheet.")
     start = header.first_table_row(rows)

@@ -17,6 +17,7 @@ from tabtwin.files import PathLike, atomic_write
 from tabtwin.tables.delimited import BYTE_ORDER_MARK
 from tabtwin.tables.frames import to_polars
 from tabtwin.tables.reading import PARQUET_SUFFIXES
+from tabtwin.tables.statistical import WRITERS, write_statistical
 from tabtwin.tables.table import Dialect, Layout
 from tabtwin.tables.workbook import write_workbook
 
@@ -24,7 +25,7 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".psv", ".dat", ".data", ".test
 
 
 def check_format(path: Path) -> None:
-    if path.suffix.lower() not in (*TEXT_SUFFIXES, *PARQUET_SUFFIXES, ".xlsx"):
+    if path.suffix.lower() not in (*TEXT_SUFFIXES, *PARQUET_SUFFIXES, *WRITERS, ".xlsx"):
         raise TabtwinError(f"The format of {path} is not known. End its name in .csv, .tsv, .parquet or .xlsx.")
 
 
@@ -32,10 +33,12 @@ def write_table(path: PathLike, batches: Iterable[pl.DataFrame], layout: Layout)
     """Write at least one batch of typed rows. The format follows the extension."""
     path = Path(path)
     check_format(path)
-    suffixes = [suffix.lower() for suffix in path.suffixes]
+    suffixes = [Path(path.stem).suffix.lower(), path.suffix.lower()]
     with atomic_write(path) as stream:
         if suffixes[-1] in PARQUET_SUFFIXES:
             _write_parquet(stream, (to_polars(batch, layout) for batch in batches))
+        elif suffixes[-1] in WRITERS:
+            write_statistical(stream, to_polars(pl.concat(batches), layout), path)
         elif suffixes[-1] == ".xlsx":
             write_workbook(stream, batches, layout)
         else:

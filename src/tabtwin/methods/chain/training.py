@@ -19,14 +19,19 @@ class Recipe:
     batch: int = 256
     rate: float = 0.01
     memory: float = 6.0  # epochs over which a weight that nothing supports fades, at the top rate
-    skip_memory: float = 6.0
+    skip_memory: float = 2.0
     checks: int = 12
     patience: int = 4
     bumps: int = 9
     init: float = 0.7
     beta2: float = 0.99
-    average: float = 0.1
+    average: float = 0.2
     eps: float = 1e-6
+    lasso: float = 0.0
+    skip_lasso: float = 0.0
+    exit_lasso: float = 0.0
+    l1: float = 0.0
+    knee: float = 0.05
 
 
 def log_likelihoods(network: Network, inputs: Floats, outcomes: Outcomes, choices: int) -> Floats:
@@ -87,6 +92,15 @@ def train(inputs: Floats, outcomes: Outcomes, coding: Coding, held: int, recipe:
         gradient *= pace
         weights -= gradient
         if step % 4 == 0:
+            unit = 4 * pace * recipe.rate * math.sqrt(batch / rows)
+            for part, c in ((network.entry[: recipe.hidden, 1:], recipe.lasso), (network.entry[recipe.hidden :, 1:], recipe.skip_lasso), (network.exit.T, recipe.exit_lasso)):
+                if c:
+                    size = np.sqrt(np.square(part).mean(axis=0)) + 1e-9
+                    part *= np.maximum(1 - c * unit / size / (1 + (size / recipe.knee) ** 2), 0)
+            if recipe.l1:
+                part = network.entry[recipe.hidden :, 1:]
+                limit = recipe.l1 * unit / (1 + np.square(part / (2 * recipe.knee)))
+                part -= np.clip(part, -limit, limit)
             averaged += (weights - averaged) * min(4 / (recipe.average * step), 1)
         if step % every == 0:
             score = judged()

@@ -1,0 +1,112 @@
+"""Association between columns of mixed types: Spearman's rho, Cramér's V and CMCD."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tabtwin.arrays import Floats, Ints
+from tabtwin.errors import TabtwinError
+
+
+def _codes(labels: Any) -> Ints:
+    """Number the labels from 0, in order where they are numbers. Missing is a label."""
+    array = np.asarray(labels)
+    return np.unique(array.astype(str) if array.dtype == object else array, return_inverse=True)[1]
+
+
+def _same_length(first: Any, second: Any) -> None:
+    if np.ndim(first) != 1 or np.shape(first) != np.shape(second):
+        raise TabtwinError("The two columns must be flat and of the same length.")
+
+
+def cramers_v(first: ArrayLike, second: ArrayLike) -> float:
+    """Cramér's V of two discrete columns, from 0 (unrelated) to 1. It is 0 if either is constant.
+
+    >>> cramers_v(["a", "a", "b", "b"], [1, 1, 2, 2])
+    1.0
+    """
+    _same_length(first, second)
+    return _cramers_v(_codes(first), _codes(second))
+
+
+def _cramers_v(rows: Ints, columns: Ints) -> float:
+    row_sizes, column_sizes = np.bincount(rows), np.bincount(columns)
+    smaller = min(len(row_sizes), len(column_sizes))
+    if smaller < 2:
+        return 0.0
+    joint = rows * len(column_sizes) + columns
+    if len(row_sizes) * len(column_sizes) <= 4 * len(rows):
+        counts = np.bincount(joint)
+        cells = np.arange(len(counts))
+    else:
+        cells, counts = np.unique(joint, return_counts=True)
+    expected = row_sizes[cells // len(column_sizes)] * column_sizes[cells % len(column_sizes)].astype(float)
+    return float(np.sqrt(max((counts**2.0 / expected).sum() - 1, 0) / (smaller - 1)))
+
+
+def cmcd(values: ArrayLike, groups: ArrayLike) -> float:
+    """The between-group sum of squares of a continuous column over its total; 0 if the total is 0.
+
+    >>> cmcd([1, 2, 3, 4], ["a", "a", "b", "b"])
+    0.8
+    """
+    _same_length(values, groups)
+    return _cmcd(np.asarray(values, float), _codes(groups))
+
+
+def _cmcd(values: Floats, groups: Ints) -> float:
+    known = ~np.isnan(values)
+    values, groups = values[known], groups[known]
+    if not len(values) or values.min() == values.max():
+        return 0.0
+    centred = values - values.mean()
+    centred /= 2 ** np.floor(np.log2(np.abs(centred).max()))
+    between = np.bincount(groups, centred) ** 2 / np.maximum(np.bincount(groups), 1)
+    return float(between.sum() / (centred @ centred))
+
+
+def midranks(codes: Ints) -> Floats:
+    """Centred ranks, with ties sharing their mean."""
+    sizes = np.bincount(codes)
+    return np.asarray((np.cumsum(sizes) - sizes / 2 - len(codes) / 2)[codes])
+
+
+def _spearman(first: Floats, second: Floats) -> float:
+    scale = np.sqrt((first @ first) * (second @ second))
+    return float(first @ second / scale) if scale > 0 else 0.0
+
+
+def association_matrix(columns: Sequence[Floats], discrete: Sequence[bool]) -> Floats:
+    """Spearman for two continuous columns, Cramér's V for two discrete ones and CMCD for a mixed pair."""
+    codes = [_codes(column) for column in columns]
+    ranks, gaps = [midranks(code) for code in codes], [np.isnan(column) for column in columns]
+    whole = [not gap.any() for gap in gaps]
+    matrix = np.eye(len(columns))
+    for a, b in itertools.combinations(range(len(columns)), 2):
+        if discrete[a] and discrete[b]:
+            value = _cramers_v(codes[a], codes[b])
+        elif discrete[a] or discrete[b]:
+            value = _cmcd(columns[b], codes[a]) if discrete[a] else _cmcd(columns[a], codes[b])
+        elif whole[a] and whole[b]:
+            value = _spearman(ranks[a], ranks[b])
+        else:
+            both = ~(gaps[a] | gaps[b])
+            value = _spearman(midranks(codes[a][both]), midranks(codes[b][both]))
+        matrix[a, b] = matrix[b, a] = value
+    return matrix
+
+
+def rmsr(first: ArrayLike, second: ArrayLike) -> float:
+    """The root mean square of the differences below the diagonals of two square matrices.
+
+    >>> rmsr([[1, 0.5], [0.5, 1]], [[1, 0.25], [0.25, 1]])
+    0.25
+    """
+    one, other = np.asarray(first, float), np.asarray(second, float)
+    if one.ndim != 2 or one.shape != other.shape or len(one) != one.shape[1]:
+        raise TabtwinError("RMSR takes two square matrices of the same size.")
+    residuals = (one - other)[np.tril_indices(len(one), -1)]
+    return float(np.sqrt(np.mean(residuals**2))) if len(residuals) else 0.0

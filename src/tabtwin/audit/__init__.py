@@ -1,0 +1,1 @@
+"""Three tables in, estimates and verdicts out. Nothing here knows how a twin was made."""

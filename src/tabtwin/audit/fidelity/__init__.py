@@ -1,0 +1,1 @@
+"""Does the twin look like the real table?"""

@@ -1,0 +1,1 @@
+"""Does the twin give anyone away?"""

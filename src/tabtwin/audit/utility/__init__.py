@@ -1,0 +1,1 @@
+"""Does the twin do the same job as the real table?"""

@@ -1,0 +1,98 @@
+"""Reading cells by the schema alone. What does not fit is missing, silently: no row can cause a message."""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from tabtwin.errors import TabtwinError, listing
+from tabtwin.schema.resolve import check_declared_names, check_settings, implied_kind
+from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
+from tabtwin.tables.date_spelling import DateSpelling
+from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.number_spelling import NumberSpelling
+from tabtwin.tables.retyping import checked_pattern
+from tabtwin.tables.spelling import BooleanSpelling, Spelling
+from tabtwin.tables.table import ColumnLayout, ReadOptions, Table
+
+ISO_PATTERNS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
+TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "f", "0", "0.0"), False)
+
+
+def conform(table: Table, declared: Schema, options: ReadOptions, *, typed: bool) -> tuple[Table, Schema]:
+    """`table` is unparsed. Where it is `typed`, its column types stand in for kinds that the schema leaves out."""
+    check_declared_names(table.frame.columns, declared)
+    columns, series, layouts = {}, [], []
+    for layout in table.layout.columns:
+        values, column = table.frame[layout.name], declared.columns.get(layout.name, ColumnSchema())
+        if column.kind == "drop":
+            continue
+        columns[layout.name] = column = replace(column, kind=implied_kind(column) or (_kind_of(values) if typed else None))
+        if layout.dtype.name == "Enum" and column.kind in LABELS and not column.values:
+            columns[layout.name] = column = replace(column, values=layout.dtype.categories)
+        if layout.pandas and re.fullmatch(r"u?int\d+|bool", layout.pandas.dtype):
+            columns[layout.name] = column = replace(column, nullable=False)
+        if column.kind is not None:
+            check_settings(layout.name, column)
+            values, spelling = _typed(values, column, options)
+            series.append(values)
+            layouts.append(_layout(layout, values, spelling, column, typed=typed))
+    if unknown := [repr(name) for name, column in columns.items() if column.kind is None]:
+        raise TabtwinError(
+            f"Under a privacy budget nothing is guessed from the rows, and the schema gives no kind for {listing(unknown)}. "
+            "Draft one with `tabtwin schema`, or use --domain-from-data."
+        )
+    if not columns:
+        raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
+    frame = pl.DataFrame({values.name: values for values in series})
+    return Table(frame, replace(table.layout, columns=layouts), table.source), replace(declared, columns=columns)
+
+
+def _kind_of(values: pl.Series) -> Kind:
+    if values.dtype.is_numeric():
+        return "integer" if values.dtype.is_integer() else "number"
+    return "datetime" if values.dtype.is_temporal() else "boolean" if values.dtype == pl.Boolean else "category"
+
+
+def _typed(values: pl.Series, column: ColumnSchema, options: ReadOptions) -> tuple[pl.Series, Spelling | None]:
+    native = values.dtype.is_temporal() if column.kind == "datetime" else values.dtype.is_numeric()
+    if values.dtype != pl.String and (native or column.kind in (*LABELS, *INVENTED)):
+        return values, None
+    words = [code for code in column.missing if isinstance(code, str)]
+    texts, missing = values.cast(pl.String).str.strip_chars(), next(iter([*words, *options.na]), "")
+    texts = texts.set(texts.is_in(["", *words, *options.na]).fill_null(False), None)
+    examples = {type(value) for value in column.values or []}
+    if column.kind == "datetime":
+        return _dates(texts, column, missing)
+    if examples == {bool} or (column.kind == "boolean" and not examples):
+        return texts.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean), Spelling(BooleanSpelling(), missing)
+    if column.kind in ("number", "integer") or (examples and examples <= {int, float}):
+        integer = column.kind == "integer" or examples == {int}
+        form = NumberSpelling(integer, 0 if integer else column.decimals or 0, mark=options.decimal or ".")
+        numbers = replace(form, integer=False).parse(texts).fill_nan(None)
+        numbers = form.parse(texts).fill_null(numbers.round().cast(pl.Int64, strict=False)) if integer else numbers
+        codes = pl.Series(list(options.na), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
+        return numbers.set(numbers.cast(pl.Float64).is_in(codes).fill_null(False), None), Spelling(form, missing)
+    if column.values:  # a listed label may itself have spaces about it
+        texts = values.zip_with(values.is_in([str(value) for value in column.values]).fill_null(False), texts)
+    return texts, Spelling(None, missing)
+
+
+def _dates(texts: pl.Series, column: ColumnSchema, missing: str) -> tuple[pl.Series, Spelling]:
+    ends = " ".join(map(str, column.bounds or ("", "")))
+    usual = "%Y-%m-%d" if ":" not in ends else "%Y-%m-%d %H:%M:%S" if "-" in ends else "%H:%M:%S"
+    form = checked_pattern(texts.name, column.format) if column.format else DateSpelling(usual)
+    values = form.parse(texts)
+    for pattern in ISO_PATTERNS:
+        values = values.fill_null(DateSpelling(pattern).parse(texts).cast(pl.Datetime("us")).cast(form.dtype))
+    return values, Spelling(form, missing)
+
+
+def _layout(layout: ColumnLayout, values: pl.Series, spelling: Spelling | None, column: ColumnSchema, *, typed: bool) -> ColumnLayout:
+    """A frame keeps its dtypes, but not a list of categories that its rows may have made."""
+    keeps = typed and (spelling is None or layout.dtype.is_text)
+    dtype = replace(layout.dtype, categories=layout.dtype.categories if layout.dtype.name == "Enum" and column.kind in LABELS else [])
+    pandas = layout.pandas and (layout.pandas if keeps else replace(layout.pandas, dtype="object", categorical=False))
+    if keeps and layout.pandas and layout.pandas.dtype == "object":
+        keeps = False
+    return ColumnLayout(layout.name, dtype if keeps else Dtype.of(values), spelling, False, pandas)

@@ -1,0 +1,149 @@
+"""The sums that a private regression is estimated from.
+
+A row is a few fields. A number is scaled to [-1, 1]. A label is a code, and stands for a block of indicators
+of which exactly one is 1. Sums are over z = [1, the fields' coordinates], with the target last.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Rng
+from tabtwin.dp.discovery import noisy_row_count
+from tabtwin.dp.ledger import Ledger
+from tabtwin.dp.privtree import Boxes, grow_tree
+
+MOST_CELLS = 12_000  # released at once, which bounds the time that the noise takes
+MOST_BINS = 600
+# Shares of what is left: the row count, the partition, and the bins' counts, feature sums and target sums.
+SPLIT = (0.005, 0.045, 0.15, 0.3, 0.5)
+
+
+@dataclass(frozen=True)
+class Fields:
+    """`levels` is 0 for a number, and a label's count of levels. The last field is the target, a number."""
+
+    levels: list[int]
+    binary: list[bool]  # numbers that are only ever -1 or 1
+
+    @property
+    def blocks(self) -> list[slice]:
+        """Each field's coordinates in z."""
+        ends = np.cumsum([1, *(max(count, 1) for count in self.levels)]).tolist()
+        return [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+
+    @property
+    def width(self) -> int:
+        return int(self.blocks[-1].stop)
+
+    def coordinates(self, rows: Floats) -> Floats:
+        """z, shaped (width, rows), from rows shaped (fields, rows)."""
+        parts = [row == np.arange(count)[:, None] if count else row[None] for row, count in zip(rows, self.levels, strict=True)]
+        return np.vstack([np.ones((1, rows.shape[1])), *parts])
+
+
+@dataclass(frozen=True)
+class GramRelease:
+    gram: Floats  # the noisy sum of z z'
+    sigma: float  # on each entry above the diagonal
+
+
+@dataclass(frozen=True)
+class BinRelease:
+    """Shaped (bins, width). Noisy sums are centre x noisy count + independent noise of deviation `sigmas`."""
+
+    boxes: Boxes
+    sums: Floats  # the first column is the count
+    centres: Floats
+    sigmas: Floats
+    count_sigma: float
+
+
+def _clamped(fields: Fields, rows: Floats) -> Floats:
+    """The sensitivities below rest on this, so it is done here and not trusted to the caller."""
+    levels = np.array(fields.levels)[:, None]
+    return np.asarray(np.clip(np.nan_to_num(rows), np.where(levels > 0, 0, -1), np.where(levels > 0, levels - 1, 1)))
+
+
+def release_gram(ledger: Ledger, fields: Fields, rows: Floats) -> GramRelease:
+    """Release the upper triangle of the sum of z z', with each number's square as 2 z² - 1.
+
+    With f fields, at most f + 1 coordinates of a row's z are not 0, and none exceeds 1 in size. So at most
+    (f + 1)(f + 2) / 2 of the released entries move, each by at most 1.
+    """
+    gram = np.zeros((fields.width, fields.width))
+    for start in range(0, rows.shape[1], 50_000):
+        z = fields.coordinates(_clamped(fields, rows[:, start : start + 50_000]))
+        gram += z @ z.T
+    squares = [block.start for block, count in zip(fields.blocks, fields.levels, strict=True) if not count]
+    gram[squares, squares] = 2 * gram[squares, squares] - gram[0, 0]
+    upper, share = np.triu_indices(fields.width), ledger.left
+    sensitivity = math.sqrt((len(fields.levels) + 1) * (len(fields.levels) + 2) / 2)
+    noisy = np.zeros_like(gram)
+    noisy[upper] = ledger.gaussian("second moments, with the count and the sums", share, gram[upper], sensitivity)
+    noisy[squares, squares] = (noisy[squares, squares] + noisy[0, 0]) / 2
+    return GramRelease(noisy + np.triu(noisy, 1).T, ledger.sigma(share, sensitivity))
+
+
+def release_bins(ledger: Ledger, fields: Fields, rows: Floats, rng: Rng) -> BinRelease:
+    """Partition the features by PrivTree, and release each bin's count and its sums about the bin's centre.
+
+    A row is in one bin, and moves its count by 1. Less the centre and over the half-width, it moves a number's
+    sum by at most 1; it moves one of a label's indicators by 1; and a field that is fixed within the bin is not
+    released at all. With a fields that vary in the bin, dividing by the root of a gives an L2 sensitivity of 1.
+    """
+    rows, shares = _clamped(fields, rows), [part * ledger.left for part in SPLIT]
+    levels, binary = np.array(fields.levels[:-1]), np.array(fields.binary[:-1], bool)
+    points = np.where(binary[:, None], rows[:-1] > 0, rows[:-1]) if binary.any() else rows[:-1]
+    whole = (levels > 0) | binary
+    domain = Boxes(np.where(whole, 0.0, -1.0)[None], np.where(levels > 0, levels - 1.0, 1.0)[None])
+    most = max(min(MOST_BINS, MOST_CELLS // fields.width), 8)
+    threshold = max(2.5 * noisy_row_count(ledger, shares[0], rows.shape[1]) / most, 0)
+    boxes, bins = grow_tree(ledger, "partition", shares[1], points, domain, whole * 1.0, rng, threshold, most)
+    boxes = Boxes(*(np.where(binary, 2 * ends - 1, ends) for ends in (boxes.low, boxes.high)))
+    centres, scales = _centres_and_scales(fields, boxes)
+    counts = np.bincount(bins, minlength=len(centres)).astype(float)
+    sums = np.zeros_like(centres)
+    for row, count, block, is_binary in zip(rows, fields.levels, fields.blocks, fields.binary, strict=True):
+        if count:
+            sums[:, block] = np.bincount(bins * count + row.astype(np.int64), minlength=len(counts) * count).reshape(-1, count)
+        else:
+            sums[:, block.start] = np.bincount(bins, np.where(row > 0, 1.0, -1.0) if is_binary else row, len(counts))
+    scaled = np.divide(sums - centres * counts[:, None], scales, out=np.zeros_like(sums), where=scales > 0)
+    noisy_counts = ledger.gaussian("bin counts, for the intercept and the centring", shares[2], counts, 1.0)
+    features = (scales > 0) & (np.arange(fields.width) < fields.width - 1)
+    scaled[features] = ledger.gaussian("centred feature sums", shares[3], scaled[features], 1.0)
+    last = ledger.left
+    scaled[:, -1] = ledger.gaussian("centred target sums", last, scaled[:, -1], 1.0)
+    sigmas = scales * np.where(features, ledger.sigma(shares[3]), ledger.sigma(last))
+    return BinRelease(boxes, centres * noisy_counts[:, None] + scales * scaled, centres, sigmas, ledger.sigma(shares[2]))
+
+
+def _centres_and_scales(fields: Fields, boxes: Boxes) -> tuple[Floats, Floats]:
+    centres, scales = np.zeros((2, len(boxes.low), fields.width))
+    for low, high, count, block in zip(boxes.low.T, boxes.high.T, fields.levels, fields.blocks, strict=False):
+        if count:
+            inside = (np.arange(count) >= low[:, None]) & (np.arange(count) <= high[:, None])
+            centres[:, block], scales[:, block] = inside & (low == high)[:, None], inside & (low < high)[:, None]
+        else:
+            centres[:, block.start], scales[:, block.start] = (low + high) / 2, (high - low) / 2
+    scales *= np.sqrt((boxes.high > boxes.low).sum(axis=1))[:, None]
+    centres[:, 0], scales[:, -1] = 1, 1
+    return centres, scales
+
+
+def private_means(ledger: Ledger, step: str, share: float, rows: Floats) -> tuple[Floats, Floats]:
+    """The mean and the standard deviation of each number in [-1, 1], leaving out its missing values.
+
+    For each of d numbers a row adds at most 1 to a count, to a sum and to a sum of 2 z² - 1: L2 sensitivity √(3d).
+    """
+    known, z = ~np.isnan(rows), np.clip(np.nan_to_num(rows), -1, 1)
+    counts = known.sum(axis=1)
+    statistic = np.array([counts, z.sum(axis=1), 2 * np.square(z).sum(axis=1) - counts], float)
+    sensitivity = math.sqrt(3 * len(rows))
+    counts, sums, squares = ledger.gaussian(step, share, statistic, sensitivity)
+    counts = np.maximum(counts, 2 * ledger.sigma(share, sensitivity))
+    means = np.clip(sums / counts, -1, 1)
+    least = np.minimum(ledger.sigma(share, sensitivity) / counts, 0.25)
+    return means, np.sqrt(np.clip((squares / counts + 1) / 2 - means**2, least, 1))

@@ -1,0 +1,108 @@
+"""Each variable's fine cells, and their grouping into the few bins that joint counts are taken over."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.columns.cells import Cells
+from tabtwin.columns.marginal import Marginal
+from tabtwin.dp.counting import Counter, Ruler
+
+ALL_POINTS_UP_TO = 128
+CLEAR = 3.0  # noise deviations
+
+
+def needs_tree(ruler: Ruler) -> bool:
+    return ruler.points > ALL_POINTS_UP_TO
+
+
+def fine_starts(counter: Counter, variable: int, share: float, rng: Rng) -> Ints:
+    """A cell for each level, and for each point if they are few. Both ends and zero, the usual spikes, always get one."""
+    ruler = counter.rulers[variable]
+    first = len(ruler.levels)
+    if not needs_tree(ruler):
+        return np.arange(first + ruler.points)
+    zero = round(-ruler.origin / ruler.step)
+    usual = first + np.clip([1, ruler.points - 1, zero, zero + 1], 0, ruler.points - 1)
+    return np.unique(np.concatenate([np.arange(first), counter.tree_starts(variable, share, rng), usual]))
+
+
+def _shrunk(total: float, deviation: float) -> float:
+    return total * (1 - (1.2 * deviation / total) ** 2) if total > 1.2 * deviation else 0.0
+
+
+def denoised(ruler: Ruler, counts: Floats, sigma: float, rows: float) -> Floats:
+    """Counts with the noise taken out of the cells that it swamps, by pooling them."""
+    first = len(ruler.levels)
+    weights = np.where(counts > CLEAR * sigma, counts, 0)
+    run: list[int] = []
+    for cell in [*range(first, len(counts)), None]:
+        if cell is not None and not weights[cell]:
+            run.append(cell)
+        total, deviation = float(counts[run].sum()), sigma * len(run) ** 0.5
+        if run and (cell is None or cell != run[-1] or total > CLEAR * deviation):
+            weights[run], run = _shrunk(total, deviation) / len(run), []
+    doubtful = np.isnan(ruler.levels) & ruler.doubtful_missing
+    weights[:first][doubtful & (counts[:first] < (CLEAR + 1.5) * sigma)] = 0
+    weak = np.flatnonzero((weights[:first] == 0) & ~doubtful)
+    if len(weak):
+        # What the clear cells leave of the rows is a second estimate of the weak ones' total.
+        clear = len(counts) - len(weak) + 1
+        total = (counts[weak].sum() * clear + (rows - weights.sum()) * len(weak)) / (clear + len(weak))
+        spread = np.maximum(counts[weak], 0) + 0.3 * sigma
+        weights[weak] = max(total, 0.05 * sigma) * spread / spread.sum()
+    if not weights.any():
+        weights[first:] = 1
+    return weights if weights.any() else np.ones(len(counts))
+
+
+def grouped(ruler: Ruler, starts: Ints, weights: Floats, most: int, least: float) -> Ints:
+    """At most about `most` bins, each of about `least` rows or more. Bins of quantities are runs of cells."""
+    first = len(ruler.levels)
+    groups = np.zeros(len(weights), np.int64)
+    ranked = np.argsort(-weights[:first], kind="stable")
+    own = max(min(int((weights[:first] >= least).sum()), most * 3 // 2), min(first, 1))
+    groups[ranked] = np.minimum(np.arange(first), own)
+    cells, single = weights[first:], np.diff(starts[first:], append=first + ruler.points) == 1
+    spike = single & (cells > max(least, 1.5 * cells.sum() / most))
+    size = max(least, cells[~spike].sum() / max(most - spike.sum(), 2))
+    group, filled = int(groups.max()) + 1 if first else 0, 0.0
+    for at, weight in enumerate(cells):
+        coming = cells[at:][: np.argmax(np.append(spike[at:], True))].sum()
+        boundary = (spike[at] or spike[at - 1]) and min(filled, weight + coming) > least / 4
+        if at and (boundary or (filled + weight / 2 > size and coming > size / 2)):
+            group, filled = group + 1, 0.0
+        groups[first + at], filled = group, filled + weight
+    # A bin with no weight could not be drawn from, so it joins the heaviest.
+    totals = np.bincount(groups, weights)
+    return np.unique(np.where(totals[groups] > 0, groups, totals.argmax()), return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Binning:
+    """A marginal, and for each of its levels and cells the bin that it is in."""
+
+    marginal: Marginal
+    bins: Ints
+
+    @classmethod
+    def of(cls, ruler: Ruler, starts: Ints, weights: Floats, groups: Ints, shares: Floats) -> "Binning":
+        """`shares` are the fitted model's, for each bin; `weights` divide a bin among its cells."""
+        weights, first = weights / np.bincount(groups, weights)[groups] * shares[groups], len(ruler.levels)
+        kept = weights > 0
+        cells = None
+        if kept[first:].any():
+            points = starts[first:] - first
+            ends = np.append(points[1:], ruler.points) - 1
+            # Without a grid to round to, a value like 0.30000000000000004 would show.
+            low, high = (ruler.grid.snap(_tidied(ruler.origin + at * ruler.step, ruler.step)) for at in (points, ends))
+            half = (ends > points) * ruler.step / 2
+            limit = ruler.grid.width / 2
+            low, high = np.maximum(low - half, low[0] - limit), np.minimum(high + half, high[-1] + limit)
+            cells = Cells(low, high, weights[first:], ruler.grid).only(kept[first:])
+        return cls(Marginal(ruler.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells), groups[kept])
+
+
+def _tidied(values: Floats, step: float) -> Floats:
+    return np.round(values, int(np.clip(6 - np.floor(np.log10(step)), 0, 300)))

@@ -1,0 +1,1 @@
+"""Regression estimators on released statistics. Nothing here sees a row."""

@@ -1,0 +1,74 @@
+"""The results that users hold."""
+
+import copy
+import json
+from typing import ClassVar
+
+from tabtwin.audit.estimates import Figures
+from tabtwin.files import PathLike, write_text
+from tabtwin.report import pages, sentences
+from tabtwin.wording import aligned_rows
+
+
+class _Result:
+    template: ClassVar[str]
+
+    def __init__(self, figures: Figures, title: str) -> None:
+        self._figures, self._title = figures, title
+
+    def to_dict(self) -> Figures:
+        return copy.deepcopy(self._figures)
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        return _kept(json.dumps(self._figures, indent=1, allow_nan=False) + "\n", path)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        """One self-contained page, which is also written to `path` if there is one."""
+        return _kept(pages.render(self.template, self._figures, self._title), path)
+
+    def _repr_html_(self) -> str:
+        return pages.framed(self.to_html())
+
+
+def _kept(text: str, path: PathLike | None) -> str:
+    if path is not None:
+        write_text(path, text)
+    return text
+
+
+class Audit(_Result):
+    """Fidelity, utility and privacy of one synthetic table."""
+
+    template = "audit.html"
+
+    @property
+    def verdict(self) -> dict[str, str]:
+        """`pass`, `warn`, `fail` or `inconclusive`, for each of fidelity, utility and privacy."""
+        return dict(self._figures["verdict"])
+
+    @property
+    def failed(self) -> bool:
+        return "fail" in self.verdict.values()
+
+    def __repr__(self) -> str:
+        return "\n".join(sentences.verdict_lines(self._figures))
+
+
+class Comparison(_Result):
+    """Several methods, or several budgets, on one split."""
+
+    template = "comparison.html"
+
+    @property
+    def recommended(self) -> str | None:
+        """The name of the best candidate, or None if none may be recommended."""
+        name: str | None = self._figures["recommended"]
+        return name
+
+    def __repr__(self) -> str:
+        rows = [["", "Fidelity", "Utility", "Privacy", "Detector", "TSTR ratio", "Attack", "Seconds"]]
+        for one in self._figures["candidates"]:
+            figures = [sentences.number(one[key]["value"]) for key in ("detection_auc", "ratio", "membership_auc")]
+            rows.append([one["name"], *one["verdict"].values(), *figures, f"{one['seconds']:.1f}"])
+        skipped = [f"Skipped {name}: {reason}" for name, reason in self._figures["skipped"].items()]
+        return "\n".join([*aligned_rows(rows, 4), *skipped, self._figures["reason"]])

@@ -1,0 +1,187 @@
+"""A table in parts, for work that must see every row of a table that may not fit in memory.
+
+The parts are unparsed: text stays text. Only the header shapes them, and no row can raise an error or a warning,
+which is what reading under a privacy budget needs.
+"""
+
+import csv
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol, TypeVar, runtime_checkable
+
+import polars as pl
+
+from tabtwin.errors import TabtwinError, TabtwinWarning, listing
+from tabtwin.tables import delimited, header
+from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.frames import from_columns, from_frame
+from tabtwin.tables.reading import FileKind, file_kind, scan_parquet, typed_columns, unreadable_parquet
+from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table, check_names
+from tabtwin.tables.workbook import sheet_texts
+
+Result = TypeVar("Result")
+TITLE_LINES = 20
+PART_CELLS = 3_000_000
+READ_ONCE_BYTES = 200 * 10**6
+
+
+@runtime_checkable
+class Parts(Protocol):
+    @property
+    def header(self) -> Table:
+        """The table with no rows."""
+        ...
+
+    @property
+    def has_types(self) -> bool:
+        """Whether the columns have types of their own, as in Parquet and unlike in CSV."""
+        ...
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        """The result for each part, in order. There is at least one part."""
+        ...
+
+
+@dataclass(frozen=True)
+class Whole:
+    table: Table
+    has_types: bool = True
+
+    @property
+    def header(self) -> Table:
+        return replace(self.table, frame=self.table.frame.clear())
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        yield work(self.table)
+
+
+def unparsed(frame: object, source: str = "the table") -> Table:
+    with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
+        return replace(from_frame(frame, parse=False), source=source)
+
+
+@dataclass(frozen=True)
+class ParquetParts:
+    path: Path
+    has_types: bool = True
+
+    @property
+    def header(self) -> Table:
+        return self.read(0, 0)
+
+    def read(self, start: int, rows: int) -> Table:
+        try:
+            return unparsed(scan_parquet(self.path).slice(start, rows).collect(), str(self.path))
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise unreadable_parquet(self.path) from error
+
+    def slices(self) -> list[tuple[int, int]]:
+        size = max(PART_CELLS // max(self.header.frame.width, 1), 1)
+        return [(start, size) for start in range(0, max(scan_parquet(self.path).select(pl.len()).collect().item(), 1), size)]
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        return (work(self.read(*part)) for part in self.slices())
+
+
+@dataclass(frozen=True)
+class TextParts:
+    path: Path
+    options: ReadOptions
+    dialect: Dialect
+    skipped_lines: int
+    titles: list[str | None]  # None for a column that is left out
+    has_types: bool = False
+
+    @property
+    def header(self) -> Table:
+        return _of_rows([], self.titles, Layout([], dialect=self.dialect), self.path)
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        with delimited.opened(self.path, self.options, errors="replace") as lines:
+            unmarked = (line.removeprefix(delimited.BYTE_ORDER_MARK) for line in lines)
+            rows = _rows(itertools.islice(unmarked, self.skipped_lines, None), self.dialect.separator)
+            while True:
+                first = list(itertools.islice(rows, 1))
+                part = itertools.chain(first, itertools.islice(rows, PART_CELLS // len(self.titles)))
+                yield work(_of_rows(part, self.titles, Layout([], dialect=self.dialect), self.path))
+                if not first:
+                    return
+
+
+def open_parts(data: object, options: ReadOptions, names: Sequence[str]) -> Parts:
+    """`names` are columns that the table is known to have, by which its header is found."""
+    if isinstance(data, Parts):
+        return data
+    if not isinstance(data, str | os.PathLike):
+        return Whole(unparsed(data))
+    path = Path(data)
+    kind = file_kind(path, options)
+    if kind is FileKind.PARQUET:
+        return ParquetParts(path)
+    if kind is FileKind.STATISTICAL:
+        return Whole(from_columns(typed_columns(path, kind, options), source=str(path), parse=False))
+    named = options.header is not False
+    if kind is FileKind.WORKBOOK:
+        sheet, rows = sheet_texts(path, options)
+        start = _header_row([rows[:TITLE_LINES]], names, path)[1] if named else 0
+        layout = Layout([], sheet=sheet, dialect=Dialect(header=named))
+        return Whole(_of_rows(rows[start + named :], _titles(rows[start] if named else None, names, path), layout, path), False)
+    with delimited.opened(path, options, errors="replace") as lines:
+        head = [line.removeprefix(delimited.BYTE_ORDER_MARK) for line in itertools.islice(lines, TITLE_LINES)]
+    separators = [delimited.named_separator(options.sep)] if options.sep else list(",;\t|")
+    readings = [[next(_rows([line], separator), []) for line in head] for separator in separators]
+    which, start = _header_row(readings, names, path) if named else (0, 0)
+    dialect = Dialect(separators[which], encoding=options.encoding, header=named)
+    parts = TextParts(path, options, dialect, start + named, _titles(readings[which][start] if named else None, names, path))
+    if is_large(path):
+        return parts
+    return Whole(replace(parts.header, frame=pl.concat(parts.map(lambda part: part.frame))), False)
+
+
+def is_large(path: Path) -> bool:
+    return path.stat().st_size * (8 if path.suffix.lower() == ".gz" else 1) > READ_ONCE_BYTES
+
+
+def _header_row(readings: list[list[list[str]]], names: Sequence[str], path: Path) -> tuple[int, int]:
+    """Which reading, and which of its rows, first has the known names."""
+    for position in range(len(readings[0])):
+        found = [len(set(names) & set(rows[position])) if names else len(rows[position]) for rows in readings]
+        if max(found) > len(names) / 2:
+            return found.index(max(found)), position
+    raise TabtwinError(
+        f"No line at the top of {path} has the schema's columns ({listing(names, 4)}). Under a privacy budget "
+        "the layout is not guessed from the rows: check the schema, and give --sep, --encoding or --no-header."
+    )
+
+
+def _titles(row: list[str] | None, names: Sequence[str], path: Path) -> list[str | None]:
+    if row is None:
+        numbers = [int(name[7:]) for name in names if name.startswith("column_") and name[7:].isdecimal() and len(name) < 12]
+        if not numbers:
+            raise TabtwinError("With --no-header, the schema must name the columns column_1, column_2 and so on.")
+        row = header.numbered_names(max(numbers))
+    titles = [title if title.strip() or (not at and title in names) else None for at, title in enumerate(row)]
+    check_names([title for title in titles if title is not None], str(path))
+    return titles
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    while True:
+        try:
+            yield from reader
+        except csv.Error:  # such as an overlong cell: that row is left out
+            continue
+        return
+
+
+def _of_rows(rows: Iterable[list[str]], titles: list[str | None], layout: Layout, path: Path) -> Table:
+    width, padding = len(titles), [""] * len(titles)
+    fitted = (row if len(row) == width else (row + padding)[:width] for row in rows if any(row))
+    columns = zip(titles, delimited.transposed(fitted, width), strict=True)
+    frame = pl.DataFrame({title: values for title, values in columns if title is not None})
+    return Table(frame, replace(layout, columns=[ColumnLayout(name, Dtype("String")) for name in frame.columns]), str(path))

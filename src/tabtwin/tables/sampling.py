@@ -1,0 +1,105 @@
+"""Reading a table that is too large to learn from whole: a random sample, in which rare categories survive."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tabtwin.tables import delimited
+from tabtwin.tables.frames import from_columns, with_origins
+from tabtwin.tables.parts import ParquetParts, Parts, TextParts, is_large
+from tabtwin.tables.reading import FileKind, as_table, file_kind, with_some_rows
+from tabtwin.tables.table import ReadOptions, Table
+
+MOST_ROWS = 200_000
+MOST_CELLS = 10_000_000
+RARE_ROWS = 20  # kept of each value of a column that has few
+MOST_LEVELS = 1_000
+LOT = "\0lot"
+
+
+def row_limit(width: int) -> int:
+    return min(MOST_ROWS, max(MOST_CELLS // max(width, 1) // 1_000 * 1_000, 2_000))
+
+
+def read_bounded(data: object, options: ReadOptions) -> tuple[Table, Parts | None]:
+    """The whole table if it fits in memory; otherwise a sample of it, and the whole in parts."""
+    if isinstance(data, Parts):
+        return _typed_sample(data, options), data
+    if isinstance(data, str | os.PathLike):
+        path = Path(data)
+        kind = file_kind(path, options)
+        if kind is FileKind.PARQUET and len((parts := ParquetParts(path)).slices()) > 4:
+            return _typed_sample(parts, options), parts
+        if kind is FileKind.TEXT and is_large(path):
+            return _text_sample(path, options)
+    return as_table(data, options), None
+
+
+def thinned(table: Table) -> Table:
+    """At most about `row_limit` rows of a table that is in memory."""
+    if table.frame.height <= row_limit(table.frame.width) or table.total_rows:
+        return table
+    return _noted(table, *_sample([table.frame], table.frame.width))
+
+
+def _typed_sample(parts: Parts, options: ReadOptions) -> Table:
+    frame, total = _sample(parts.map(lambda part: part.frame), parts.header.frame.width)
+    table = with_origins(from_columns(frame.get_columns(), source=parts.header.source, na=options.na), parts.header.layout)
+    return _noted(with_some_rows(table), table.frame, total)
+
+
+def _text_sample(path: Path, options: ReadOptions) -> tuple[Table, Parts]:
+    with delimited.opened(path, options) as lines:
+        sheet = delimited.scan(lines, path, options)
+        frame, total = _sample(sheet.chunks(), len(sheet.names))
+    table = delimited.typed(sheet, frame.get_columns(), path, options)
+    kept = set(table.frame.columns)
+    titles = [name if name in kept else None for name in sheet.names]
+    return _noted(table, table.frame, total), TextParts(path, options, table.layout.dialect, sheet.skipped_lines, titles)
+
+
+def _noted(table: Table, frame: pl.DataFrame, total: int) -> Table:
+    if frame.height == total:
+        return table
+    note = f"Learning from a random sample of {frame.height:,} of the {total:,} rows, with some rows of every rare category."
+    return replace(table, frame=frame, total_rows=total, notes=(*table.notes, note))
+
+
+def _sample(frames: Iterable[pl.DataFrame], width: int) -> tuple[pl.DataFrame, int]:
+    """Each row draws a lot, and the lowest win: overall, and within each value of the columns that have few."""
+    limit, kept, total = row_limit(width), None, 0
+    for frame in frames:
+        # The lot depends only on the row's place, so the sample does not depend on how the table is split.
+        lots = _scrambled(np.arange(total, total + frame.height, dtype=np.uint64))
+        total += frame.height
+        frame = frame.with_columns(pl.Series(LOT, lots))
+        if kept is not None and kept.height >= limit:
+            frame = frame.filter(_wanted(frame, 0) | (frame[LOT] < kept[LOT].sort()[limit - 1]))
+        kept = frame if kept is None else pl.concat([kept, frame], how="vertical_relaxed")
+        kept = kept.filter(_wanted(kept, limit)).rechunk() if kept.height > limit else kept
+    assert kept is not None
+    return kept.drop(LOT), total
+
+
+def _wanted(frame: pl.DataFrame, limit: int) -> pl.Series:
+    wanted = frame[LOT].rank("ordinal") <= limit
+    probe = frame.head(20 * MOST_LEVELS)
+    for name in frame.columns[:-1]:
+        if probe[name].n_unique() <= MOST_LEVELS and frame[name].n_unique() <= MOST_LEVELS:
+            pair = pl.DataFrame({"value": frame[name], "lot": frame[LOT]})
+            lowest = pair.group_by("value").agg(pl.col("lot").bottom_k(RARE_ROWS))["lot"].explode(empty_as_null=False)
+            wanted |= frame[LOT].is_in(lowest.implode())
+    return wanted
+
+
+def _scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The SplitMix64 finaliser, a permutation of the 64-bit numbers."""
+    numbers = numbers + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        numbers = (numbers ^ (numbers >> np.uint64(shift))) * np.uint64(factor)
+    return numbers ^ (numbers >> np.uint64(31))
