@@ -1,0 +1,72 @@
+"""A synthetic twin of a table that you may not share, and the evidence to decide on it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tabtwin.errors import TabtwinError, TabtwinWarning
+
+if TYPE_CHECKING:
+    from tabtwin.association import cmcd, cramers_v, rmsr
+    from tabtwin.dp.noise import SeededNoise
+    from tabtwin.example import example_table
+    from tabtwin.jobs.audit import audit
+    from tabtwin.jobs.compare import compare
+    from tabtwin.jobs.regress import regress
+    from tabtwin.jobs.tables import draft_schema, mixed_matrix, read, write
+    from tabtwin.model.entry import fit
+    from tabtwin.model.model import Model, load
+    from tabtwin.regression.result import Regression
+    from tabtwin.report.results import Audit, Comparison
+    from tabtwin.tables.table import ReadOptions
+
+__version__ = "0.1.0"
+__all__ = [
+    "Audit",
+    "Comparison",
+    "Model",
+    "ReadOptions",
+    "Regression",
+    "SeededNoise",
+    "TabtwinError",
+    "TabtwinWarning",
+    "audit",
+    "cmcd",
+    "compare",
+    "cramers_v",
+    "draft_schema",
+    "example_table",
+    "fit",
+    "load",
+    "mixed_matrix",
+    "read",
+    "regress",
+    "rmsr",
+    "write",
+]
+# Each name is imported when it is first used, so that `tabtwin --help` starts at once.
+_HOMES = {
+    "association": ("cmcd", "cramers_v", "rmsr"),
+    "dp.noise": ("SeededNoise",),
+    "example": ("example_table",),
+    "jobs.audit": ("audit",),
+    "jobs.compare": ("compare",),
+    "jobs.regress": ("regress",),
+    "jobs.tables": ("draft_schema", "mixed_matrix", "read", "write"),
+    "model.entry": ("fit",),
+    "model.model": ("Model", "load"),
+    "regression.result": ("Regression",),
+    "report.results": ("Audit", "Comparison"),
+    "tables.table": ("ReadOptions",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"tabtwin.{module}"), name)
+        raise AttributeError(f"module 'tabtwin' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

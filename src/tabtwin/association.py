@@ -85,13 +85,18 @@ def association_matrix(columns: Sequence[Floats], discrete: Sequence[bool]) -> F
     ranks, gaps = [midranks(code) for code in codes], [np.isnan(column) for column in columns]
     whole = [not gap.any() for gap in gaps]
     matrix = np.eye(len(columns))
+    if plain := [at for at in range(len(columns)) if whole[at] and not discrete[at]]:
+        units = np.array([ranks[at] / (np.linalg.norm(ranks[at]) or 1) for at in plain])
+        matrix[np.ix_(plain, plain)] = units @ units.T
+        np.fill_diagonal(matrix, 1)
+    done = set(plain)
     for a, b in itertools.combinations(range(len(columns)), 2):
+        if a in done and b in done:
+            continue
         if discrete[a] and discrete[b]:
             value = _cramers_v(codes[a], codes[b])
         elif discrete[a] or discrete[b]:
             value = _cmcd(columns[b], codes[a]) if discrete[a] else _cmcd(columns[a], codes[b])
-        elif whole[a] and whole[b]:
-            value = _spearman(ranks[a], ranks[b])
         else:
             both = ~(gaps[a] | gaps[b])
             value = _spearman(midranks(codes[a][both]), midranks(codes[b][both]))

@@ -1,6 +1,7 @@
 """The one error and the one warning that tabtwin raises on purpose."""
 
 import difflib
+import numbers
 import warnings
 from collections.abc import Iterable
 
@@ -33,3 +34,10 @@ def unknown(what: str, name: object, choices: Iterable[object]) -> TabtwinError:
     guess = f" Did you mean {by_lower[near[0]]!r}?" if near else ""
     known = f" Choose from: {listing(by_lower.values())}." if by_lower else ""
     return TabtwinError(f"There is no {what} {name!r}.{guess}{known}")
+
+
+def whole_number(name: str, value: object, least: int = 0, most: int = 2**128) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        limit = f"from {least} to {most:,}" if most < 2**128 else f"of {least} or more"
+        raise TabtwinError(f"{name} must be a whole number {limit}, not {value!r}.")
+    return int(value)

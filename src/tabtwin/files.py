@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +11,11 @@ from typing import BinaryIO
 from tabtwin.errors import TabtwinError
 
 PathLike = str | os.PathLike[str]
+DRAFT_SUFFIX = ".tabtwin-part"
 
 
 def check_readable(path: Path) -> None:
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
         raise TabtwinError(f"There is no file {path}. Check the path.")
     if not os.access(path, os.R_OK):
         raise TabtwinError(f"{path} may not be read. Check its permissions.")
@@ -28,10 +30,14 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
             continue
         if path.exists() and any(path.samefile(source) for source in sources):
             raise TabtwinError(f"{path} is an input and would be overwritten. Name another output.")
+        if any(source.resolve() in path.resolve().parents for source in sources):
+            raise TabtwinError(
+                f"{path} is inside the input's folder, and would become part of it. Name another output."
+            )
         if path.resolve() in taken:
             raise TabtwinError(f"{path} is named for two outputs. Give each its own file.")
-        if path.is_dir():
-            raise TabtwinError(f"{path} is a folder. Name a file to write.")
+        if path.exists() and not path.is_file():
+            raise TabtwinError(f"{path} exists, and is not a plain file. Name another output.")
         if not path.parent.is_dir():
             raise TabtwinError(f"There is no folder {path.parent}. Create it, or name another output.")
         if not os.access(path.parent, os.W_OK):
@@ -40,21 +46,54 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is complete."""
-    target = Path(path)
+def _drafted(target: Path) -> Iterator[Path]:
     check_outputs([target])
-    draft = target.with_name(f".{secrets.token_hex(6)}.tabtwin-part")
+    draft = target.with_name(f".{secrets.token_hex(6)}{DRAFT_SUFFIX}")
     try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
+        yield draft
         draft.replace(target)
     except OSError as error:
         raise TabtwinError(f"{target} could not be written: {error.strerror or error}.") from error
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is complete."""
+    with _drafted(Path(path)) as draft:
+        nameless = _nameless_file(draft.parent)
+        with nameless or draft.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+            if nameless:
+                os.link(f"/proc/self/fd/{stream.fileno()}", draft, src_dir_fd=stream.fileno(), follow_symlinks=True)
+
+
+def _nameless_file(folder: Path) -> BinaryIO | None:
+    """Where the system has them, a file with no name leaves nothing behind even when the process is killed."""
+    if not hasattr(os, "O_TMPFILE") or not Path("/proc/self/fd").is_dir():
+        return None
+    try:
+        return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    except OSError:
+        return None
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """A new folder that gets its name only once it is complete."""
+    if path.exists():
+        raise TabtwinError(f"{path} exists already. Name a new folder.")
+    with _drafted(path) as draft:
+        draft.mkdir()
+        yield draft
+        for leftover in draft.glob(f".*{DRAFT_SUFFIX}"):
+            leftover.unlink()
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -31,8 +31,8 @@ def serial_blas() -> AbstractContextManager[object]:
     return limit
 
 
-def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    pool = ThreadPoolExecutor(worker_count())
+def parallel_map(work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None) -> list[Result]:
+    pool = ThreadPoolExecutor(workers or worker_count())
     try:
         with serial_blas():
             return list(pool.map(work, items))

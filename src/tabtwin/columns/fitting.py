@@ -66,7 +66,9 @@ def quantity_marginal(
         return Marginal(levels, counts / len(values))
     tally = Tally.of(values[~special], None if people is None else people[~special])
     cells = _cells(tally, grid, settings)
-    spikes = positions(tally.values[_spikes(tally, grid, settings.min_count)], np.where(cells.single, cells.low, np.inf))
+    spikes = positions(
+        tally.values[_spikes(tally, grid, settings.min_count)], np.where(cells.single, cells.low, np.inf)
+    )
     if cells.single.all() and len(cells.low) <= FEW_VALUES:
         spikes = np.arange(len(cells.low))
     return Marginal(levels, counts / len(values), cells, spikes[spikes >= 0])
@@ -175,7 +177,9 @@ def _edge(start: Floats, room: Floats, grid: Grid, least: float = 0.0) -> Floats
     half = max(grid.width, least) / 2
     slack = np.maximum(room - 2 * half, 0)
     unit = 10 ** np.floor(np.log10(np.maximum(slack, 1e-300)))
-    rounded = np.where(slack > 1e-14 * np.abs(start), (start // np.maximum(unit, 1e-15 * np.abs(start)) + 1) * unit, start)
+    rounded = np.where(
+        slack > 1e-14 * np.abs(start), (start // np.maximum(unit, 1e-15 * np.abs(start)) + 1) * unit, start
+    )
     return grid.snap(np.clip(rounded, start, start + slack)) + half
 
 

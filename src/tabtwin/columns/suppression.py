@@ -25,7 +25,9 @@ class Screened:
     note: str | None = None
 
 
-def screen(column: Column, values: Floats, declared: ColumnSchema, least: int, people: Ints | None, rng: Rng) -> Screened:
+def screen(
+    column: Column, values: Floats, declared: ColumnSchema, least: int, people: Ints | None, rng: Rng
+) -> Screened:
     if declared.nullable is False and (empty := np.isnan(values)).any():
         if empty.all():
             raise TabtwinError(f"Column {column.name!r} is empty, but the schema says nullable = false. Mend that.")

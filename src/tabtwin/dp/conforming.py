@@ -16,7 +16,9 @@ from tabtwin.tables.spelling import BooleanSpelling, Spelling
 from tabtwin.tables.table import ColumnLayout, ReadOptions, Table
 
 ISO_PATTERNS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
-TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(("false", "no", "n", "f", "0", "0.0"), False)
+TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0", "0.0"), False
+)
 
 
 def conform(table: Table, declared: Schema, options: ReadOptions, *, typed: bool) -> tuple[Table, Schema]:
@@ -27,7 +29,9 @@ def conform(table: Table, declared: Schema, options: ReadOptions, *, typed: bool
         values, column = table.frame[layout.name], declared.columns.get(layout.name, ColumnSchema())
         if column.kind == "drop":
             continue
-        columns[layout.name] = column = replace(column, kind=implied_kind(column) or (_kind_of(values) if typed else None))
+        columns[layout.name] = column = replace(
+            column, kind=implied_kind(column) or (_kind_of(values) if typed else None)
+        )
         if layout.dtype.name == "Enum" and column.kind in LABELS and not column.values:
             columns[layout.name] = column = replace(column, values=layout.dtype.categories)
         if layout.pandas and re.fullmatch(r"u?int\d+|bool", layout.pandas.dtype):
@@ -65,7 +69,9 @@ def _typed(values: pl.Series, column: ColumnSchema, options: ReadOptions) -> tup
     if column.kind == "datetime":
         return _dates(texts, column, missing)
     if examples == {bool} or (column.kind == "boolean" and not examples):
-        return texts.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean), Spelling(BooleanSpelling(), missing)
+        return texts.str.to_lowercase().replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean), Spelling(
+            BooleanSpelling(), missing
+        )
     if column.kind in ("number", "integer") or (examples and examples <= {int, float}):
         integer = column.kind == "integer" or examples == {int}
         form = NumberSpelling(integer, 0 if integer else column.decimals or 0, mark=options.decimal or ".")
@@ -88,10 +94,15 @@ def _dates(texts: pl.Series, column: ColumnSchema, missing: str) -> tuple[pl.Ser
     return values, Spelling(form, missing)
 
 
-def _layout(layout: ColumnLayout, values: pl.Series, spelling: Spelling | None, column: ColumnSchema, *, typed: bool) -> ColumnLayout:
+def _layout(
+    layout: ColumnLayout, values: pl.Series, spelling: Spelling | None, column: ColumnSchema, *, typed: bool
+) -> ColumnLayout:
     """A frame keeps its dtypes, but not a list of categories that its rows may have made."""
     keeps = typed and (spelling is None or layout.dtype.is_text)
-    dtype = replace(layout.dtype, categories=layout.dtype.categories if layout.dtype.name == "Enum" and column.kind in LABELS else [])
+    dtype = replace(
+        layout.dtype,
+        categories=layout.dtype.categories if layout.dtype.name == "Enum" and column.kind in LABELS else [],
+    )
     pandas = layout.pandas and (layout.pandas if keeps else replace(layout.pandas, dtype="object", categorical=False))
     if keeps and layout.pandas and layout.pandas.dtype == "object":
         keeps = False

@@ -33,7 +33,9 @@ class Ruler:
     doubtful_missing: bool = False  # nobody said whether it can be empty
 
     @classmethod
-    def within(cls, name: str, levels: Floats, grid: Grid, low: float, high: float, *, doubtful_missing: bool) -> "Ruler":
+    def within(
+        cls, name: str, levels: Floats, grid: Grid, low: float, high: float, *, doubtful_missing: bool
+    ) -> "Ruler":
         least = (high - low) / MOST_POINTS
         step = grid.width or 10.0 ** math.floor(math.log10(least or 1))
         step *= 10.0 ** max(math.ceil(math.log10(least / step or 1)), 0)
@@ -48,7 +50,9 @@ class Ruler:
         level = positions(values, self.levels)
         if not self.points:
             return np.maximum(level, 0)
-        points = np.nan_to_num(np.clip(np.rint((values - self.origin) / self.step), 0, self.points - 1), nan=self.points // 2)
+        points = np.nan_to_num(
+            np.clip(np.rint((values - self.origin) / self.step), 0, self.points - 1), nan=self.points // 2
+        )
         return np.where(level >= 0, level, len(self.levels) + points.astype(np.int64))
 
 
@@ -86,7 +90,9 @@ class Counter:
         first = len(ruler.levels)
         domain = Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + ruler.points - 1.0))
         points, weights = places[None, places >= first].astype(float), counts[places >= first]
-        boxes, _ = grow_tree(self.ledger, f"bins: {ruler.name}", share, points, domain, np.ones(1), rng, 0, MOST_LEAVES, weights)
+        boxes, _ = grow_tree(
+            self.ledger, f"bins: {ruler.name}", share, points, domain, np.ones(1), rng, 0, MOST_LEAVES, weights
+        )
         return np.sort(boxes.low[:, 0]).astype(np.int64)
 
     def histogram(self, variable: int, starts: Ints, share: float) -> Floats:
@@ -101,7 +107,10 @@ class Counter:
 
         def count(values: Values) -> list[Floats]:
             columns = places(values)
-            codes = [view.groups.astype(np.int16)[np.searchsorted(view.starts, columns[view.variable], "right") - 1] for view in views]
+            codes = [
+                view.groups.astype(np.int16)[np.searchsorted(view.starts, columns[view.variable], "right") - 1]
+                for view in views
+            ]
             return [_table([codes[view] for view in one], [views[view].size for view in one]) for one in new]
 
         for part in self._vault.map(count) if new else ():
@@ -114,14 +123,20 @@ class Counter:
         names = " x ".join(self.rulers[self.views[view].variable].name for view in clique)
         return self.ledger.gaussian(f"joint counts: {names}", share, self._exact([clique])[0], 1.0)
 
-    def worst(self, cliques: Sequence[Clique], expected: Sequence[Floats], allowances: Floats, weights: Floats, share: float) -> int:
+    def worst(
+        self, cliques: Sequence[Clique], expected: Sequence[Floats], allowances: Floats, weights: Floats, share: float
+    ) -> int:
         """Pick a clique whose counts are far from the expected ones.
 
         `expected`, `allowances` and `weights` come from earlier releases. One row moves one count by 1, so an L1
         distance by at most 1, and a score by at most the largest weight.
         """
-        errors = np.array([np.abs(exact - counts).sum() for exact, counts in zip(self._exact(cliques), expected, strict=True)])
-        return self.ledger.select("choice of joint counts", share, weights * (errors - allowances), float(weights.max()))
+        errors = np.array(
+            [np.abs(exact - counts).sum() for exact, counts in zip(self._exact(cliques), expected, strict=True)]
+        )
+        return self.ledger.select(
+            "choice of joint counts", share, weights * (errors - allowances), float(weights.max())
+        )
 
 
 def _joined(first: tuple[Ints, Floats], second: tuple[Ints, Floats]) -> tuple[Ints, Floats]:

@@ -53,7 +53,9 @@ def private_bounds(ledger: Ledger, name: str, share: float, values: Numbers) -> 
     return float(edges[int(max(clear[0] - margin, 0))]), float(edges[int(min(clear[-1] + 1 + margin, FINE_CELLS))])
 
 
-def thresholded_labels(ledger: Ledger, name: str, share: float, delta: float, tallies: Iterable[pl.DataFrame]) -> pl.Series:
+def thresholded_labels(
+    ledger: Ledger, name: str, share: float, delta: float, tallies: Iterable[pl.DataFrame]
+) -> pl.Series:
     """The labels whose noisy count is high enough, in sorted order, from each part's exact counts.
 
     A row whose label others have moves one count by 1. A row with a label of its own adds a count of 1, which

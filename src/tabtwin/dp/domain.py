@@ -68,7 +68,9 @@ def domains_from_data(frame: pl.DataFrame, schema: Schema) -> dict[str, Domain]:
         if column.kind in INVENTED:
             column = _invented(name, declared, Dtype.of(values))
         elif isinstance(column.codec, LabelCodec):  # sorted, since an order by frequency would tell more
-            labels = declared_labels(name, declared, column.codec.dtype) if declared.values else column.codec.series.sort()
+            labels = (
+                declared_labels(name, declared, column.codec.dtype) if declared.values else column.codec.series.sort()
+            )
             column = replace(column, codec=replace(column.codec, labels=labels.to_physical().to_list()))
         elif column.bounds is None:
             known = column.quantities(column.codec.encode(values))
@@ -96,7 +98,9 @@ def public_domains(frame: pl.DataFrame, schema: Schema, ledger: Ledger, over_par
             else:
                 labels = declared_labels(name, declared, dtype) if declared.values else pl.Series([False, True])
             if labels.is_empty():
-                warn(f"No category of {name!r} is common enough to release, so it is empty. List its values in the schema.")
+                warn(
+                    f"No category of {name!r} is common enough to release, so it is empty. List its values in the schema."
+                )
             column = Column(name, kind, declared.reason, LabelCodec(dtype, labels.to_physical().to_list()))
         else:
             column = with_bounds(Column(name, kind, declared.reason, quantity_codec(dtype, declared)), declared)

@@ -38,7 +38,9 @@ class Guarantee:
         if not self.private:
             return "NOT PRIVATE: the noise was seeded. This result is for tests and experiments only."
         budget = self.budget
-        text = f"Differentially private for each row, with epsilon = {budget.epsilon:.4g} and delta = {budget.delta:.3g}"
+        text = (
+            f"Differentially private for each row, with epsilon = {budget.epsilon:.4g} and delta = {budget.delta:.3g}"
+        )
         text += "." if budget.threshold_delta else f" (mu = {budget.mu:.4g})."
         if self.domain_from_data:
             text += (

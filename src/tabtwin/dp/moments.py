@@ -39,7 +39,10 @@ class Fields:
 
     def coordinates(self, rows: Floats) -> Floats:
         """z, shaped (width, rows), from rows shaped (fields, rows)."""
-        parts = [row == np.arange(count)[:, None] if count else row[None] for row, count in zip(rows, self.levels, strict=True)]
+        parts = [
+            row == np.arange(count)[:, None] if count else row[None]
+            for row, count in zip(rows, self.levels, strict=True)
+        ]
         return np.vstack([np.ones((1, rows.shape[1])), *parts])
 
 
@@ -107,7 +110,9 @@ def release_bins(ledger: Ledger, fields: Fields, rows: Floats, rng: Rng) -> BinR
     sums = np.zeros_like(centres)
     for row, count, block, is_binary in zip(rows, fields.levels, fields.blocks, fields.binary, strict=True):
         if count:
-            sums[:, block] = np.bincount(bins * count + row.astype(np.int64), minlength=len(counts) * count).reshape(-1, count)
+            sums[:, block] = np.bincount(bins * count + row.astype(np.int64), minlength=len(counts) * count).reshape(
+                -1, count
+            )
         else:
             sums[:, block.start] = np.bincount(bins, np.where(row > 0, 1.0, -1.0) if is_binary else row, len(counts))
     scaled = np.divide(sums - centres * counts[:, None], scales, out=np.zeros_like(sums), where=scales > 0)
@@ -117,7 +122,9 @@ def release_bins(ledger: Ledger, fields: Fields, rows: Floats, rng: Rng) -> BinR
     last = ledger.left
     scaled[:, -1] = ledger.gaussian("centred target sums", last, scaled[:, -1], 1.0)
     sigmas = scales * np.where(features, ledger.sigma(shares[3]), ledger.sigma(last))
-    return BinRelease(boxes, centres * noisy_counts[:, None] + scales * scaled, centres, sigmas, ledger.sigma(shares[2]))
+    return BinRelease(
+        boxes, centres * noisy_counts[:, None] + scales * scaled, centres, sigmas, ledger.sigma(shares[2])
+    )
 
 
 def _centres_and_scales(fields: Fields, boxes: Boxes) -> tuple[Floats, Floats]:

@@ -36,7 +36,13 @@ class PrivateTable:
 
     @classmethod
     def open(
-        cls, data: object, declared: Schema, options: ReadOptions, *, from_data: bool, only: Sequence[object] | None = None
+        cls,
+        data: object,
+        declared: Schema,
+        options: ReadOptions,
+        *,
+        from_data: bool,
+        only: Sequence[object] | None = None,
     ) -> "PrivateTable":
         # A draft that still has its marks was read from the rows.
         if from_data or any(one.from_data and one.kind != "drop" for one in declared.columns.values()):
@@ -83,7 +89,11 @@ class Vault:
     def open(cls, source: PrivateTable, budget: Budget, noise: Noise | None) -> "Vault":
         frame, schema = source.table.frame, source.schema
         ledger = Ledger(budget if source.from_data else budget_for(budget, frame, schema), noise or SecureNoise())
-        return cls(ledger, domains_from_data(frame, schema) if source.from_data else public_domains(frame, schema, ledger, source.map), source)
+        return cls(
+            ledger,
+            domains_from_data(frame, schema) if source.from_data else public_domains(frame, schema, ledger, source.map),
+            source,
+        )
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -91,11 +101,17 @@ class Vault:
 
     def map(self, work: Callable[[Values], Result]) -> Iterator[Result]:
         domains = self.domains
-        return self.source.map(lambda frame: work({name: domain.encode(frame[name]) for name, domain in domains.items()}))
+        return self.source.map(
+            lambda frame: work({name: domain.encode(frame[name]) for name, domain in domains.items()})
+        )
 
     def all_values(self) -> Values:
         parts = list(self.map(lambda values: values))
-        return parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in self.domains}
+        return (
+            parts[0]
+            if len(parts) == 1
+            else {name: np.concatenate([part[name] for part in parts]) for name in self.domains}
+        )
 
     def guarantee(self) -> Guarantee:
         return self.ledger.guarantee(domain_from_data=self.source.from_data)

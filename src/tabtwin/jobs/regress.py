@@ -20,7 +20,7 @@ from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
 from tabtwin.schema.toml_file import as_schema
 from tabtwin.tables.table import ReadOptions
 
-METHODS = ("ssp", "binagg")
+METHODS = ("binagg", "ssp")
 MISSING = ("drop", "keep", "impute")
 MEANS_SHARE = 0.08
 
@@ -61,7 +61,10 @@ def regress(
     if budget is None:
         raise TabtwinError("A private regression needs a budget: give --epsilon or --mu.")
     method, reading = method or METHODS[0], reading or ReadOptions()
-    for what, given, choices in (("regression method", method, METHODS), ("way to treat missing values", missing, MISSING)):
+    for what, given, choices in (
+        ("regression method", method, METHODS),
+        ("way to treat missing values", missing, MISSING),
+    ):
         if given not in choices:
             raise unknown(what, given, choices)
     named = [features] if isinstance(features, str) else None if features is None else list(features)
@@ -69,7 +72,9 @@ def regress(
     codes = [code for text in reading.na if (code := _as_number(text)) is not None]
     reading = replace(reading, na=[text for text in reading.na if _as_number(text) is None])
     only = None if named is None else [*named, target]
-    source = PrivateTable.open(data, _with_bounds(as_schema(schema), bounds), reading, from_data=domain_from_data, only=only)
+    source = PrivateTable.open(
+        data, _with_bounds(as_schema(schema), bounds), reading, from_data=domain_from_data, only=only
+    )
     source = _chosen_columns(source.in_memory(), target, named, codes)
     vault = Vault.open(source, budget, noise)
     fields, rows = _scaled_rows(vault, source, missing)
@@ -94,12 +99,19 @@ def _as_number(text: str) -> float | None:
 
 
 def _with_bounds(schema: Schema, bounds: Mapping[Any, tuple[float, float]] | None) -> Schema:
-    given = as_schema({"columns": {name: {"bounds": np.asarray(ends).tolist()} for name, ends in (bounds or {}).items()}})
-    merged = {name: replace(schema.columns.get(name, ColumnSchema()), bounds=one.bounds) for name, one in given.columns.items()}
+    given = as_schema(
+        {"columns": {name: {"bounds": np.asarray(ends).tolist()} for name, ends in (bounds or {}).items()}}
+    )
+    merged = {
+        name: replace(schema.columns.get(name, ColumnSchema()), bounds=one.bounds)
+        for name, one in given.columns.items()
+    }
     return replace(schema, columns=schema.columns | merged)
 
 
-def _chosen_columns(source: PrivateTable, target: object, features: list[object] | None, codes: list[float]) -> PrivateTable:
+def _chosen_columns(
+    source: PrivateTable, target: object, features: list[object] | None, codes: list[float]
+) -> PrivateTable:
     """The features in order, then the target."""
     layout, columns = source.table.layout, source.schema.columns
     goal = layout.name_of(target)
@@ -128,23 +140,36 @@ def _scaled_rows(vault: Vault, source: PrivateTable, missing: str) -> tuple[list
     fields = []
     for column, own in zip(columns, values, strict=True):
         ends = [*(column.bounds or (0, 1)), *(column.codes if missing == "keep" else ())]
-        if source.from_data and column.bounds and not source.schema.columns[column.name].bounds and not np.isnan(own).all():
+        if (
+            source.from_data
+            and column.bounds
+            and not source.schema.columns[column.name].bounds
+            and not np.isnan(own).all()
+        ):
             ends = [np.nanmin(own), np.nanmax(own)]
         fields.append(Field.of(column, float(min(ends)), float(max(ends))))
     if fields[-1].levels:
-        raise TabtwinError(f"The target {columns[-1].name!r} has more than two classes. Name a number, or a yes/no column.")
+        raise TabtwinError(
+            f"The target {columns[-1].name!r} has more than two classes. Name a number, or a yes/no column."
+        )
     return fields, np.array([field.scaled(own) for field, own in zip(fields, values, strict=True)])
 
 
-def _with_means(vault: Vault, fields: list[Field], rows: Floats, *, impute: bool, standardize: bool) -> tuple[list[Field], Floats]:
+def _with_means(
+    vault: Vault, fields: list[Field], rows: Floats, *, impute: bool, standardize: bool
+) -> tuple[list[Field], Floats]:
     numbers = [at for at, field in enumerate(fields[:-1]) if not field.is_label]
     if not numbers or not (impute or standardize):
         return fields, rows
     purposes = " and ".join(["imputing"] * impute + ["standardising"] * standardize)
-    means, deviations = private_means(vault.ledger, f"means and scales, for {purposes}", MEANS_SHARE * vault.ledger.left, rows[numbers])
+    means, deviations = private_means(
+        vault.ledger, f"means and scales, for {purposes}", MEANS_SHARE * vault.ledger.left, rows[numbers]
+    )
     fields = list(fields)
     for at, mean, deviation in zip(numbers, means.tolist(), deviations.tolist(), strict=True):
         field = replace(fields[at], fill=mean if impute else None)
-        fields[at] = replace(field, mean=field.middle + field.half * mean, sd=field.half * deviation) if standardize else field
+        fields[at] = (
+            replace(field, mean=field.middle + field.half * mean, sd=field.half * deviation) if standardize else field
+        )
         rows[at, np.isnan(rows[at])] = mean
     return fields, rows

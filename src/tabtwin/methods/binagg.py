@@ -60,7 +60,9 @@ def slots_for(rulers: list[Ruler], target: int) -> list[Slot]:
 
 
 def fields_of(slots: list[Slot]) -> Fields:
-    return Fields([slot.choices if slot.choices > 2 else 0 for slot in slots], [slot.choices in (1, 2) for slot in slots])
+    return Fields(
+        [slot.choices if slot.choices > 2 else 0 for slot in slots], [slot.choices in (1, 2) for slot in slots]
+    )
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,15 @@ class Binagg:
         if not kept.any():  # only noise: every bin as likely as the next
             kept, sums = ~kept, release.centres
         low, high = release.boxes.low[kept], release.boxes.high[kept]
-        return cls(slots, sums[:, 0], low, high, sums / sums[:, :1], estimate.residual, max(estimate.residual_sd, LEAST_RESIDUAL))
+        return cls(
+            slots,
+            sums[:, 0],
+            low,
+            high,
+            sums / sums[:, :1],
+            estimate.residual,
+            max(estimate.residual_sd, LEAST_RESIDUAL),
+        )
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
         fields = fields_of(self.slots)
@@ -112,7 +122,9 @@ class Binagg:
             return pick((np.maximum(means, 0) + 1e-3) * ((codes >= low) & (codes <= high)), rng) * 1.0
         place = np.clip((means[0] - low) / np.maximum(high - low, 1e-300), 0.01, 0.99)
         if slot.choices:
-            return np.where((rng.random(len(bins)) < place) & (slot.choices > 1), high, np.minimum(low, 2 * slot.choices - 3))
+            return np.where(
+                (rng.random(len(bins)) < place) & (slot.choices > 1), high, np.minimum(low, 2 * slot.choices - 3)
+            )
         return np.asarray(low + (high - low) * rng.beta(2 * place, 2 * (1 - place)))
 
     def describe(self) -> list[str]:

@@ -97,7 +97,11 @@ def ordered_axes(marginals: list[Marginal], values: Floats, lead: int | None = N
     # Power iteration on the one-hot table, without ever building it.
     numeric = scores[[at for at in range(len(axes)) if at not in groups]]
     numeric = (numeric - numeric.mean(axis=1, keepdims=True)) / (numeric.std(axis=1, keepdims=True) + 1e-12)
-    along = scores.sum(axis=0) if lead is None else next(s for s, a in zip(scores[::-1], axes[::-1], strict=True) if a.variable == lead)
+    along = (
+        scores.sum(axis=0)
+        if lead is None
+        else next(s for s, a in zip(scores[::-1], axes[::-1], strict=True) if a.variable == lead)
+    )
     for _ in range(30 if lead is None else 0):
         along = (along - along.mean()) / (along.std() + 1e-12)
         along = (numeric @ along / len(along)) @ numeric + sum(level_means(at, along)[groups[at]] for at in groups)
@@ -119,7 +123,11 @@ def correlation(rows: Floats) -> Floats:
     """Pearson's r between rows; a constant row is unrelated to the others."""
     centred = rows - rows.mean(axis=1, keepdims=True)
     centred /= np.maximum(np.abs(centred).max(axis=1, keepdims=True), 1e-300)
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300) * (np.ptp(rows, axis=1) > 0)[:, None]
+    unit = (
+        centred
+        / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
+        * (np.ptp(rows, axis=1) > 0)[:, None]
+    )
     matrix: Floats = unit @ unit.T
     np.fill_diagonal(matrix, 1)
     return matrix

@@ -1,7 +1,7 @@
 """What a generator is given, and what it must do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +26,7 @@ class Training:
     refit: Callable[[int, Ints], Marginal]  # a variable's marginal on some of the rows
     target: int | None = None
     progress: Progress = silent
+    alphabets: dict[int, Floats] = field(default_factory=dict)  # for a category, each code's alphabetical place
 
     @property
     def rows(self) -> int:

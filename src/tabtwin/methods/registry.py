@@ -6,18 +6,20 @@ import math
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from tabtwin.arrays import Rng
 from tabtwin.errors import TabtwinError, unknown
-from tabtwin.methods.chain.generator import Chain, ChainSettings, fit_chain
-from tabtwin.methods.linear import Linear, LinearSettings, fit_linear
+from tabtwin.methods.adsgan.generator import Adsgan, AdsganSettings, fit_adsgan
 from tabtwin.methods.binagg import Binagg, BinaggSettings
+from tabtwin.methods.chain.generator import Chain, ChainSettings, fit_chain
+from tabtwin.methods.kmsi.generator import Kmsi, KmsiSettings, SiSettings, fit_kmsi, fit_si
+from tabtwin.methods.linear import Linear, LinearSettings, fit_linear
 from tabtwin.methods.marginals.fitting import MarginalsSettings
 from tabtwin.methods.marginals.generator import ProductMixture
 from tabtwin.methods.protocol import Training
 
-Fitted = Chain | Linear | ProductMixture | Binagg
+Fitted = Chain | Linear | Kmsi | Adsgan | ProductMixture | Binagg
 
 
 @dataclass(frozen=True)
@@ -32,16 +34,20 @@ METHODS = {
     "copula": Method(functools.partial(fit_linear, "copula"), LinearSettings),
     "gaussian": Method(functools.partial(fit_linear, "gaussian"), LinearSettings),
     "independent": Method(functools.partial(fit_linear, "independent"), LinearSettings),
+    "kmsi": Method(fit_kmsi, KmsiSettings, {"marginal": "kde"}),
+    "si": Method(fit_si, SiSettings, {"marginal": "bootstrap"}),
+    "adsgan": Method(fit_adsgan, AdsganSettings),
 }
 PRIVATE_SETTINGS: dict[str, type] = {"marginals": MarginalsSettings, "binagg": BinaggSettings}
 
 
 def split_settings(given: Mapping[str, object], method: str, *kinds: type) -> list[Any]:
     """One object of each kind, from settings that are typed values or the text of a command line."""
-    given = {str(key).replace("-", "_"): value for key, value in given.items()}
-    names = [field.name for kind in kinds for field in dataclasses.fields(kind)]
-    for key in given.keys() - names:
+    names = {field.name.rstrip("_"): field.name for kind in kinds for field in dataclasses.fields(kind)}
+    given = {str(key).replace("-", "_").rstrip("_"): value for key, value in given.items()}
+    for key in sorted(given.keys() - names):
         raise unknown(f"{method} setting", key, names)
+    given = {names[key]: value for key, value in given.items()}
     hints = [typing.get_type_hints(kind) for kind in kinds]
     return [
         kind(**{key: _typed(key, value, types[key]) for key, value in given.items() if key in types})

@@ -41,12 +41,17 @@ class Blueprint:
 
     def draw_variables(self, rows: int, rng: Rng, wanted: Ranges) -> tuple[Values, Floats]:
         """What the generator draws, before any rule is applied, and each row's weight."""
-        drawn = {name: np.full(rows, one.outcomes[0]) for name, one in self.marginals.items() if one.outcomes is not None and one.is_constant}
-        weights = np.ones(rows)
-        if self.generator is not None:
-            given = {at: wanted[name] for at, name in enumerate(self.variables) if name in wanted}
-            values, weights = self.generator.draw([self.marginals[name] for name in self.variables], rows, rng, given)
-            drawn.update(zip(self.variables, values, strict=True))
+        if self.generator is None:
+            return self.named(np.zeros((0, rows))), np.ones(rows)
+        given = {at: wanted[name] for at, name in enumerate(self.variables) if name in wanted}
+        values, weights = self.generator.draw([self.marginals[name] for name in self.variables], rows, rng, given)
+        return self.named(values), weights
+
+    def named(self, values: Floats) -> Values:
+        """The generator's variables by name, with the constant ones, and with split dates joined."""
+        constants = {name: one.outcomes for name, one in self.marginals.items() if one.is_constant}
+        drawn = {name: np.resize(value, values.shape[1]) for name, value in constants.items() if value is not None}
+        drawn.update(zip(self.variables, values, strict=True))
         for calendar in self.calendars:
             drawn[calendar.name] = calendar.join(drawn)
-        return drawn, weights
+        return drawn

@@ -23,7 +23,7 @@ DRAWS_AT_ONCE = 16_384
 def complete_rows(blueprint: Blueprint, given: Table, seed: int) -> pl.DataFrame:
     """For each given row, draw candidates that agree with it, and keep one by its likelihood."""
     rng = np.random.default_rng(seed)
-    typed = _typed(blueprint, given, rng)
+    typed = typed_like_model(blueprint, given)
     known = {name: blueprint.columns[name].codec.encode(typed[name]) for name in typed.columns}
     for name, codes in known.items():
         if isinstance(blueprint.columns[name].codec, LabelCodec) and (codes == UNSEEN).any():
@@ -46,11 +46,10 @@ def complete_rows(blueprint: Blueprint, given: Table, seed: int) -> pl.DataFrame
     return decode(blueprint, values, np.arange(typed.height), seed, rng).with_columns(typed.get_columns())
 
 
-def _typed(blueprint: Blueprint, given: Table, rng: Rng) -> pl.DataFrame:
-    names = [blueprint.layout.name_of(one.pandas.label if one.pandas else one.name) for one in given.layout.columns]
-    if names != given.frame.columns:
-        raise TabtwinError("The known columns must have the names that the model was fitted with.")
-    empty = decode(blueprint, {name: np.zeros(0) for name in blueprint.columns}, np.zeros(0, np.int64), 0, rng)
+def typed_like_model(blueprint: Blueprint, given: Table) -> pl.DataFrame:
+    names = [blueprint.layout.name_of(name) for name in given.frame.columns]
+    nothing = {name: np.zeros(0) for name in blueprint.columns}
+    empty = decode(blueprint, nothing, np.zeros(0, np.int64), 0, np.random.default_rng(0))
     return aligned(given, Table(pl.DataFrame({name: empty[name] for name in names}), blueprint.layout, "the model"))
 
 

@@ -22,7 +22,10 @@ PRIVATE_HOLDS = "Holds only the domain and what was computed from noisy counts. 
 
 
 def summarise(blueprint: Blueprint) -> dict[str, Any]:
-    holds = [PRIVATE_HOLDS if blueprint.guarantee else HOLDS, *(blueprint.generator.describe() if blueprint.generator else [])]
+    holds = [
+        PRIVATE_HOLDS if blueprint.guarantee else HOLDS,
+        *(blueprint.generator.describe() if blueprint.generator else []),
+    ]
     if blueprint.settings.get("marginal") == "bootstrap":
         holds[0] = "Holds every real value of each number and date, column by column, and its twins repeat them."
     return {
@@ -61,14 +64,19 @@ def _domain(blueprint: Blueprint, column: Column) -> str:
 def describe(blueprint: Blueprint) -> str:
     summary, guarantee = summarise(blueprint), blueprint.guarantee
     settings = ", ".join(f"{key}={value}" for key, value in blueprint.settings.items())
-    lines = [f"Method: {blueprint.method} ({settings})", f"Rows: {blueprint.rows:,}" + " (a noisy count)" * bool(guarantee)]
+    lines = [
+        f"Method: {blueprint.method} ({settings})",
+        f"Rows: {blueprint.rows:,}" + " (a noisy count)" * bool(guarantee),
+    ]
     lines += [f"Target: {blueprint.target}"] if blueprint.target else []
     columns = [[name, column["kind"], column["values"]] for name, column in summary["columns"].items()]
     sections = {
         "Columns": aligned_rows(columns),
         "Rules": summary["rules"] or ["none"],
         "Suppressed": blueprint.suppressed or ["nothing"],
-        "Privacy": guarantee.lines() if guarantee else ["No privacy budget: there is no ledger and no formal guarantee."],
+        "Privacy": guarantee.lines()
+        if guarantee
+        else ["No privacy budget: there is no ledger and no formal guarantee."],
         f"The file (format {FORMAT})": summary["holds"],
     }
     for title, entries in sections.items():

@@ -9,6 +9,7 @@ from tabtwin.dp.budget import Budget
 from tabtwin.dp.noise import Noise
 from tabtwin.dp.source import PrivateTable
 from tabtwin.errors import TabtwinError, listing, unknown, warn
+from tabtwin.methods.adsgan.generator import check_installed
 from tabtwin.methods.protocol import Progress, silent
 from tabtwin.methods.registry import METHODS, PRIVATE_SETTINGS
 from tabtwin.model.blueprint import Blueprint
@@ -59,12 +60,18 @@ class FitPlan:
         if method not in (*METHODS, *PRIVATE_SETTINGS):
             raise unknown("method", method, [*METHODS, *PRIVATE_SETTINGS])
         if budget and method in METHODS:
-            raise TabtwinError(f"The {method} method cannot honour a privacy budget. Use one of: {listing(PRIVATE_SETTINGS)}.")
+            raise TabtwinError(
+                f"The {method} method cannot honour a privacy budget. Use one of: {listing(PRIVATE_SETTINGS)}."
+            )
         if not budget and (method in PRIVATE_SETTINGS or domain_from_data):
             what = "--domain-from-data" if method in METHODS else f"The {method} method"
             raise TabtwinError(f"{what} needs a privacy budget. Give --epsilon or --mu.")
+        if method == "adsgan":
+            check_installed()
         settings = {**(settings or {}), **({"effort": effort} if effort else {})}
-        return cls(method, as_schema(schema), target, settled_seed(seed), budget, domain_from_data, settings, noise, progress)
+        return cls(
+            method, as_schema(schema), target, settled_seed(seed), budget, domain_from_data, settings, noise, progress
+        )
 
     def target_in(self, table: Table) -> str | None:
         return None if self.target is None else table.layout.name_of(self.target)
@@ -74,7 +81,9 @@ class FitPlan:
         sample, rng = thinned(table), np.random.default_rng(self.seed)
         if sample.total_rows:
             warn(sample.notes[-1])
-        return fit_blueprint(sample, schema, self.method, self.target_in(table), self.settings, rng, self.progress, everyone or table)
+        return fit_blueprint(
+            sample, schema, self.method, self.target_in(table), self.settings, rng, self.progress, everyone or table
+        )
 
     def open_private(self, data: object, reading: ReadOptions) -> PrivateTable:
         return PrivateTable.open(data, self.schema, reading, from_data=self.domain_from_data)
@@ -82,7 +91,9 @@ class FitPlan:
     def fit_private(self, source: PrivateTable) -> Blueprint:
         assert self.budget
         target, rng = self.target_in(source.table), np.random.default_rng(self.seed)
-        return fit_private_blueprint(source, self.method, target, self.budget, self.settings, self.noise, rng, self.progress)
+        return fit_private_blueprint(
+            source, self.method, target, self.budget, self.settings, self.noise, rng, self.progress
+        )
 
     def fit(self, data: object, reading: ReadOptions) -> Blueprint:
         if self.budget:

@@ -29,7 +29,10 @@ PILOT_ROWS = 4_096
 
 
 def check_target(target: str | None, schema: Schema) -> None:
-    if target is not None and (kind := schema.columns[target].kind if target in schema.columns else "drop") in (*INVENTED, "drop"):
+    if target is not None and (kind := schema.columns[target].kind if target in schema.columns else "drop") in (
+        *INVENTED,
+        "drop",
+    ):
         raise TabtwinError(f"The target {target!r} is of kind {kind}. Name another, or change its kind in a schema.")
 
 
@@ -50,6 +53,8 @@ def fit_blueprint(
     )
     check_target(target, schema)
     _check_size(table)
+    if column_settings.marginal == "bootstrap":
+        warn("This method draws from the real values, so the twin and the model hold real numbers and dates.")
     person, people = people_of(table.frame, schema) or (None, None)
     if person is not None:
         warn(f"Column {person!r} repeats, so rows are not people. In the twin, each row is a person of its own.")
@@ -80,7 +85,10 @@ def fit_blueprint(
             variables.marginals,
             names,
             chosen.fit(training, own_settings, rng) if training else None,
-            {key: str(value) for key, value in (vars(column_settings) | vars(own_settings)).items()},
+            {
+                key.rstrip("_"): str(value).lower()
+                for key, value in (vars(column_settings) | vars(own_settings)).items()
+            },
             [*(one.note for one in screened if one.note), *_pulled_in(real, variables)],
         )
         if not any(state.release < 1 for step in blueprint.steps for state in step.states):
@@ -110,6 +118,7 @@ def _with_maker(column: Column, table: Table, schema: Schema, rng: Rng) -> Colum
 def _training(variables: Variables, names: list[str], target: str | None, progress: Progress) -> Training:
     values = np.array([variables.values[name] for name in names])
     groups: Ints = row_groups(values.T) if variables.people is None else variables.people
+    codecs = [variables.columns[name].codec if name in variables.columns else None for name in names]
     return Training(
         values,
         [variables.marginals[name] for name in names],
@@ -117,6 +126,11 @@ def _training(variables: Variables, names: list[str], target: str | None, progre
         lambda variable, rows: variables.refit(names[variable], rows),
         names.index(target) if target in names else None,
         progress,
+        {
+            at: codec.series.rank("ordinal").to_numpy()
+            for at, codec in enumerate(codecs)
+            if isinstance(codec, LabelCodec)
+        },
     )
 
 
@@ -126,8 +140,12 @@ def _without_hidden_labels(layout: Layout, columns: Columns, table: Table) -> La
     for entry in layout.columns:
         codec = columns[entry.name].codec
         if entry.dtype.categories:
-            hidden = set(table.frame[entry.name].to_physical().unique()) - set(codec.labels if isinstance(codec, LabelCodec) else ())
-            kept = [] if isinstance(codec, PresenceCodec) else [one for one in entry.dtype.categories if one not in hidden]
+            hidden = set(table.frame[entry.name].to_physical().unique()) - set(
+                codec.labels if isinstance(codec, LabelCodec) else ()
+            )
+            kept = (
+                [] if isinstance(codec, PresenceCodec) else [one for one in entry.dtype.categories if one not in hidden]
+            )
             entry = replace(entry, dtype=replace(entry.dtype, categories=kept))
         cleaned.append(entry)
     return replace(layout, columns=cleaned)

@@ -1,32 +1,27 @@
 """The model that users hold."""
 
-import numbers
 import secrets
 import warnings
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from tabtwin.errors import TabtwinError
+from tabtwin.errors import whole_number
 from tabtwin.files import PathLike
 from tabtwin.model import description, storage
 from tabtwin.model.blueprint import Blueprint
 from tabtwin.model.completion import complete_rows
+from tabtwin.model.partitions import write_partitions
 from tabtwin.model.requests import make_request
-from tabtwin.model.sampling import MAX_ROWS, Sample
+from tabtwin.model.reworking import disguised, topped_up
+from tabtwin.model.sampling import Sample
 from tabtwin.tables.frames import to_frame, to_polars
 from tabtwin.tables.reading import as_table
 from tabtwin.tables.writing import write_table
 
 Where = Mapping[Any, object] | None
-
-
-def whole_number(name: str, value: object, least: int = 0, most: int = 2**128) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        limit = f"from {least} to {most:,}" if most < 2**128 else f"of {least} or more"
-        raise TabtwinError(f"{name} must be a whole number {limit}, not {value!r}.")
-    return int(value)
 
 
 def settled_seed(seed: int | None) -> int:
@@ -37,22 +32,23 @@ class Model:
     """A fitted generator. Get one from `tabtwin.fit` or `tabtwin.load`."""
 
     def __init__(self, blueprint: Blueprint) -> None:
-        self._blueprint = blueprint
+        self.blueprint = blueprint
 
     @property
     def method(self) -> str:
-        return self._blueprint.method
+        return self.blueprint.method
 
     @property
     def rules(self) -> list[str]:
         """The rules that every sampled row keeps."""
-        return [rule.text for rule in self._blueprint.rules.all]
+        return [rule.text for rule in self.blueprint.rules.all]
 
     def _sample(self, rows: int | None, seed: int | None, where: Where = None, balance: object = None) -> Sample:
-        count = self._blueprint.rows if rows is None else whole_number("The number of rows", rows, most=MAX_ROWS)
-        return Sample(self._blueprint, count, settled_seed(seed), make_request(self._blueprint, where, balance))
+        return Sample.checked(self.blueprint, rows, settled_seed(seed), make_request(self.blueprint, where, balance))
 
-    def sample(self, rows: int | None = None, *, seed: int | None = None, where: Any = None, balance: object = None) -> Any:
+    def sample(
+        self, rows: int | None = None, *, seed: int | None = None, where: Any = None, balance: object = None
+    ) -> Any:
         """Draw rows, as the frame type and dtypes that the model was fitted on.
 
         `where` maps a column to a value, a `(low, high)` range, `None` for missing, or a list of those; a frame in
@@ -60,7 +56,7 @@ class Model:
         """
         if hasattr(where, "columns") and balance is None and rows in (None, len(where)):
             return self.complete(where, seed=seed)
-        return to_frame(pl.concat(self._sample(rows, seed, where, balance).frames()), self._blueprint.layout)
+        return to_frame(pl.concat(self._sample(rows, seed, where, balance).frames()), self.blueprint.layout)
 
     def batches(
         self,
@@ -73,31 +69,53 @@ class Model:
     ) -> Iterator[Any]:
         """The rows of `sample`, in frames of `size` rows. Identifiers are unique across them all."""
         frames = self._sample(rows, seed, where, balance).frames()
-        return (to_frame(frame, self._blueprint.layout) for frame in _resized(frames, whole_number("size", size, 1)))
+        return (to_frame(frame, self.blueprint.layout) for frame in _resized(frames, whole_number("size", size, 1)))
 
     def write(
-        self, path: PathLike, rows: int | None = None, *, seed: int | None = None, where: Where = None, balance: object = None
+        self,
+        path: PathLike,
+        rows: int | None = None,
+        *,
+        seed: int | None = None,
+        where: Where = None,
+        balance: object = None,
+        client: object = None,
     ) -> None:
-        """Stream the rows of `sample` to a file, spelled as the real table was."""
-        write_table(path, self._sample(rows, seed, where, balance).frames(), self._blueprint.layout)
+        """Stream the rows of `sample` to a file, spelled as the real table was.
+
+        With a Dask `client`, or a scheduler's address, the workers write the same rows to a folder of Parquet files.
+        """
+        sample = self._sample(rows, seed, where, balance)
+        if client is None:
+            write_table(path, sample.frames(), self.blueprint.layout)
+        else:
+            write_partitions(sample, Path(path), client)
 
     def complete(self, known: object, *, seed: int | None = None) -> Any:
         """One row for each row of `known`, a frame of some of the columns, with the others drawn to suit."""
-        return to_frame(complete_rows(self._blueprint, as_table(known), settled_seed(seed)), self._blueprint.layout)
+        return to_frame(complete_rows(self.blueprint, as_table(known), settled_seed(seed)), self.blueprint.layout)
+
+    def top_up(self, data: object, column: object, *, seed: int | None = None) -> Any:
+        """The rows of `data`, then enough synthetic ones to make each class of `column` as large as the largest."""
+        return to_frame(topped_up(self.blueprint, as_table(data), column, settled_seed(seed)), self.blueprint.layout)
+
+    def disguise(self, data: object, *, seed: int | None = None) -> Any:
+        """ADS-GAN as published: each row of `data` changed by the generator. The result stays close to those rows."""
+        return to_frame(disguised(self.blueprint, as_table(data), settled_seed(seed)), self.blueprint.layout)
 
     def save(self, path: PathLike) -> None:
-        storage.save_blueprint(self._blueprint, path)
+        storage.save_blueprint(self.blueprint, path)
 
     def inspect(self) -> str:
         """The method, columns, rules and privacy ledger, and what a saved file holds."""
-        return description.describe(self._blueprint)
+        return description.describe(self.blueprint)
 
     def to_dict(self) -> dict[str, Any]:
         """What `inspect` says, as plain data."""
-        return description.summarise(self._blueprint)
+        return description.summarise(self.blueprint)
 
     def __repr__(self) -> str:
-        return f"<tabtwin.Model {self.method}: {len(self._blueprint.columns)} columns, {len(self.rules)} rules>"
+        return f"<tabtwin.Model {self.method}: {len(self.blueprint.columns)} columns, {len(self.rules)} rules>"
 
 
 def _resized(frames: Iterator[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
@@ -118,7 +136,7 @@ def load(path: PathLike) -> Model:
     model = Model(storage.load_blueprint(path))
     try:  # a trial draw shows whether the parts fit together
         with warnings.catch_warnings(action="ignore"):
-            layout = model._blueprint.layout
+            layout = model.blueprint.layout
             trial = next(model._sample(8, 0).frames())
             to_polars(trial, layout)
             [column.spell(trial[column.name]) for column in layout.columns]

@@ -80,7 +80,9 @@ class Variables:
                 return replace(step, modelled=False)
         elif isinstance(step.fixed, Formula):
             self.marginals[step.own] = own
-            if np.array_equal(np.isnan(step.fixed.compute(real, self.columns)), np.isnan(real[name])) and not len(self.columns[name].codes):
+            if np.array_equal(np.isnan(step.fixed.compute(real, self.columns)), np.isnan(real[name])) and not len(
+                self.columns[name].codes
+            ):
                 del self.values[name], self.marginals[name]
                 return replace(step, modelled=False)
             self.values[name] = step.variable(real, self.columns)

@@ -56,8 +56,14 @@ def fit_private_blueprint(
         steps = plan_steps(rules, lambda step: _refined(step, vault.domains))
         gaps = {step.column: step for step in steps if step.as_gap}
         computed = {step.column for step in steps if not step.modelled}
-        rulers = [_ruler(domain, gaps.get(name), vault.domains, method) for name, domain in vault.domains.items() if name not in computed]
-        marginals = {one.name: Marginal(one.levels, np.ones(1)) for one in rulers if len(one.levels) == 1 and not one.points}
+        rulers = [
+            _ruler(domain, gaps.get(name), vault.domains, method)
+            for name, domain in vault.domains.items()
+            if name not in computed
+        ]
+        marginals = {
+            one.name: Marginal(one.levels, np.ones(1)) for one in rulers if len(one.levels) == 1 and not one.points
+        }
         rulers = [ruler for ruler in rulers if ruler.name not in marginals]
         names = [ruler.name for ruler in rulers]
 
@@ -70,13 +76,30 @@ def fit_private_blueprint(
             generator, fitted, rows = _fit_binagg(vault, variables(vault.all_values()), rulers, str(target), rng)
         elif rulers:
             place = names.index(target) if target in names else None
-            generator, fitted, rows = fit_marginals(Counter(vault, rulers, variables), place, own_settings, rng, progress)
+            generator, fitted, rows = fit_marginals(
+                Counter(vault, rulers, variables), place, own_settings, rng, progress
+            )
         else:
             fitted, rows = [], noisy_row_count(vault.ledger, vault.ledger.left, sum(source.map(len)))
     marginals |= dict(zip(names, fitted, strict=True))
     shown = {key: str(value) for key, value in vars(own_settings).items()}
     layout = source.table.layout
-    return Blueprint(method, max(round(rows), 1), target, layout, columns, rules, steps, [], marginals, names, generator, shown, [], vault.guarantee())
+    return Blueprint(
+        method,
+        max(round(rows), 1),
+        target,
+        layout,
+        columns,
+        rules,
+        steps,
+        [],
+        marginals,
+        names,
+        generator,
+        shown,
+        [],
+        vault.guarantee(),
+    )
 
 
 def _refined(step: Step, domains: dict[str, Domain]) -> Step:
@@ -102,25 +125,39 @@ def _ruler(domain: Domain, gap: Step | None, domains: dict[str, Domain], method:
     if column.bounds is None or column.grid is None:
         count = 1 if isinstance(column.codec, PresenceCodec) else len(getattr(column.codec, "labels", []))
         if count > MOST_PRIVATE_LEVELS:
-            raise TabtwinError(f"Column {column.name!r} has {count:,} categories; under a budget the limit is {MOST_PRIVATE_LEVELS:,}.")
-        return Ruler(column.name, np.array([*range(count), *missing] or [np.nan], float), doubtful_missing=doubtful and count > 0)
+            raise TabtwinError(
+                f"Column {column.name!r} has {count:,} categories; under a budget the limit is {MOST_PRIVATE_LEVELS:,}."
+            )
+        return Ruler(
+            column.name, np.array([*range(count), *missing] or [np.nan], float), doubtful_missing=doubtful and count > 0
+        )
     (low, high), grid = column.bounds, column.grid
     if gap:
         floors = [domains[order.lower].column.bounds or column.bounds for order in gap.orders]
         grid = Grid(grid.decimals, 1 if grid.calendar else grid.step)
         low = grid.width * any(order.strict for order in gap.orders)
         high = max(high - min(floor[0] for floor in floors), low)
-    return Ruler.within(column.name, np.array([*column.codes, *missing], float), grid, low, high, doubtful_missing=doubtful)
+    return Ruler.within(
+        column.name, np.array([*column.codes, *missing], float), grid, low, high, doubtful_missing=doubtful
+    )
 
 
-def _fit_binagg(vault: Vault, values: Values, rulers: list[Ruler], target: str, rng: Rng) -> tuple[Binagg, list[Marginal], float]:
+def _fit_binagg(
+    vault: Vault, values: Values, rulers: list[Ruler], target: str, rng: Rng
+) -> tuple[Binagg, list[Marginal], float]:
     names = [ruler.name for ruler in rulers]
     slots = slots_for(rulers, names.index(target)) if target in names else []
     if len(slots) < 2 or slots[-1].choices > 2:
-        raise TabtwinError(f"binagg needs a feature, and a target that is a number or has two classes; {target!r} does not give that. Use --method marginals.")
+        raise TabtwinError(
+            f"binagg needs a feature, and a target that is a number or has two classes; {target!r} does not give that. Use --method marginals."
+        )
     if (fields := fields_of(slots)).width > MOST_BINAGG_TERMS:
-        raise TabtwinError(f"binagg takes at most {MOST_BINAGG_TERMS:,} columns and categories in all. Use --method marginals.")
-    release = release_bins(vault.ledger, fields, np.array([slot.scaled(values[slot.ruler.name]) for slot in slots]), rng)
+        raise TabtwinError(
+            f"binagg takes at most {MOST_BINAGG_TERMS:,} columns and categories in all. Use --method marginals."
+        )
+    release = release_bins(
+        vault.ledger, fields, np.array([slot.scaled(values[slot.ruler.name]) for slot in slots]), rng
+    )
     rows = max(float(release.sums[:, 0].sum()), 1.0)
     warn_of_noise(rows, 5 * fields.width * release.count_sigma)
     generator = Binagg.from_release(slots, release)

@@ -3,12 +3,12 @@
 import functools
 import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from tabtwin.arrays import Rng
+from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.codecs import LabelCodec, TimeCodec
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import DAY
@@ -26,15 +26,20 @@ class Request:
     conditions: Conditions
     balanced: str | None = None
     classes: Allowed | None = None
+    counts: Ints | None = None  # of each class, if they are not to be equal
+
+    def with_counts(self, counts: Ints) -> "Request":
+        return replace(self, counts=counts)
+
+    def classes_at(self, places: Ints) -> Ints:
+        if self.counts is not None:
+            return np.searchsorted(np.cumsum(self.counts), places, "right")
+        return places % (1 if self.classes is None else len(self.classes.low))
 
     def for_class(self, at: int) -> Conditions:
         if self.balanced is None or self.classes is None:
             return self.conditions
         return {**self.conditions, self.balanced: Allowed.of([self.classes.low[at]])}
-
-    @property
-    def class_count(self) -> int:
-        return 1 if self.classes is None else len(self.classes.low)
 
 
 def parse_where(texts: Iterable[str], blueprint: Blueprint) -> dict[str, list[Any]]:
@@ -44,7 +49,9 @@ def parse_where(texts: Iterable[str], blueprint: Blueprint) -> dict[str, list[An
         splits = [(text[:at], text[at + 1 :]) for at, letter in enumerate(text[:10_000]) if letter == "="]
         if not splits:
             raise TabtwinError(f"--where takes COL=VALUE, COL=LOW..HIGH or COL= (missing), not {text[:80]!r}.")
-        name, value = next((split for split in splits if {split[0], split[0].strip()} & blueprint.columns.keys()), splits[0])
+        name, value = next(
+            (split for split in splits if {split[0], split[0].strip()} & blueprint.columns.keys()), splits[0]
+        )
         name = name if name in blueprint.columns else name.strip()
         if name not in blueprint.columns:
             raise unknown("column", name, blueprint.columns)
@@ -72,7 +79,9 @@ def make_request(blueprint: Blueprint, where: Mapping[Any, object] | None, balan
     marginal = blueprint.own_marginal(column.name)
     classes = None if marginal is None or column.kind in ("identifier", "text") else marginal.outcomes
     if classes is None or len(classes) > MOST_BALANCED_CLASSES:
-        raise TabtwinError(f"Column {column.name!r} is not one of at most {MOST_BALANCED_CLASSES} classes, so it cannot be balanced.")
+        raise TabtwinError(
+            f"Column {column.name!r} is not one of at most {MOST_BALANCED_CLASSES} classes, so it cannot be balanced."
+        )
     classes = classes[~np.isnan(classes)]
     if column.name in conditions:
         classes = classes[conditions[column.name].holds(classes, column)]

@@ -9,14 +9,16 @@ import polars as pl
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.column import PresenceCodec, Values
-from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.errors import TabtwinError, listing, warn, whole_number
 from tabtwin.model.blueprint import Blueprint
 from tabtwin.model.requests import Conditions, Request, steering
 from tabtwin.rules.enforcement import build_rows, valid_rows
-from tabtwin.threads import parallel_map, worker_count
+from tabtwin.threads import parallel_map
 
 BLOCK_ROWS = 4_096
-MAX_ROWS = 10**12
+MAX_ROWS = 10**10
+MAX_BATCH_CELLS = 100_000_000
+CELLS_AT_ONCE = 2_000_000
 HOPELESS_DRAWS = 60_000  # with no matching row among so many, a request is given up
 RAREST_SHARE = 1 / 2_000
 CLIPPED_WEIGHT = 0.03  # the share of the weight that capping may take from the likeliest rows
@@ -31,35 +33,46 @@ class Sample:
     seed: int
     request: Request
 
-    def __post_init__(self) -> None:
-        for name, column in self.blueprint.columns.items():
+    @classmethod
+    def checked(cls, blueprint: Blueprint, rows: int | None, seed: int, request: Request) -> "Sample":
+        rows = blueprint.rows if rows is None else whole_number("The number of rows", rows, most=MAX_ROWS)
+        sample = cls(blueprint, rows, seed, request)
+        if sample.block_rows * len(blueprint.columns) > MAX_BATCH_CELLS:
+            raise TabtwinError(
+                f"This model draws a whole batch at once, of at most {MAX_BATCH_CELLS:,} cells. Ask for fewer rows."
+            )
+        if sample.block_rows > 100_000:
+            warn("This model matches ranks over the whole batch, so it does not stream: every row is held in memory.")
+        for name, column in blueprint.columns.items():
             maker = column.codec.maker if isinstance(column.codec, PresenceCodec) else None
-            if maker and self.rows and maker.widens(self.rows):
+            if maker and rows and maker.widens(rows):
                 warn(f"Column {name!r} has too few unused identifiers of its length, so some are longer.")
+        return sample
 
     @property
     def block_rows(self) -> int:
-        return BLOCK_ROWS
+        return max(self.rows, 1) if getattr(self.blueprint.generator, "whole_batch", False) else BLOCK_ROWS
 
     @property
     def block_count(self) -> int:
         return max(math.ceil(self.rows / self.block_rows), 1)
 
-    def frames(self, blocks: range | None = None) -> Iterator[pl.DataFrame]:
+    def frames(self, blocks: range | None = None, *, threaded: bool = True) -> Iterator[pl.DataFrame]:
         blocks = range(self.block_count) if blocks is None else blocks
-        at_once = 8 * worker_count()
+        at_once = max(2, CELLS_AT_ONCE // BLOCK_ROWS // len(self.blueprint.columns) // 2 * 2)
         for start in range(0, len(blocks), at_once):
-            part = blocks[start : start + at_once]
-            yield pl.concat(parallel_map(self._block, part))
+            yield pl.concat(parallel_map(self._block, blocks[start : start + at_once], None if threaded else 1))
 
     def _block(self, block: int) -> pl.DataFrame:
         rng = np.random.default_rng([self.seed, block])
         places = np.arange(block * self.block_rows, min((block + 1) * self.block_rows, self.rows))
-        classes = rng.permutation(places % self.request.class_count)
+        classes = rng.permutation(self.request.classes_at(places))
         values = {name: np.empty(len(places)) for name in self.blueprint.columns}
         for at in np.unique(classes):
             members = classes == at
-            for name, drawn in matching_rows(self.blueprint, int(members.sum()), rng, self.request.for_class(at)).items():
+            for name, drawn in matching_rows(
+                self.blueprint, int(members.sum()), rng, self.request.for_class(at)
+            ).items():
                 values[name][members] = drawn
         return decode(self.blueprint, values, places, self.seed, rng)
 
@@ -71,7 +84,9 @@ def matching_rows(blueprint: Blueprint, rows: int, rng: Rng, conditions: Conditi
     while found < rows:
         count = rows
         if tried or conditions:
-            count = min(max(int(1.2 * (rows - found) * (tried + 1) / (found + 1)), 1_024 if conditions else 32), 4 * BLOCK_ROWS)
+            count = min(
+                max(int(1.2 * (rows - found) * (tried + 1) / (found + 1)), 1_024 if conditions else 32), 4 * BLOCK_ROWS
+            )
         drawn, weights = blueprint.draw_variables(count, rng, steering(blueprint, conditions, count, rng))
         values = build_rows(blueprint.steps, drawn, columns, blueprint.marginals, rng)
         weights = weights * valid_rows(blueprint.rules, values, columns)
@@ -97,7 +112,9 @@ def _accepted(weights: Floats, rng: Rng) -> Floats:
 
 
 def _hopeless(blueprint: Blueprint, conditions: Conditions, tried: int, found: int) -> TabtwinError:
-    rules = [rule.text for rule in blueprint.rules.all if not conditions or conditions.keys() & {rule.column, *rule.inputs}]
+    rules = [
+        rule.text for rule in blueprint.rules.all if not conditions or conditions.keys() & {rule.column, *rule.inputs}
+    ]
     if not conditions:
         return TabtwinError(
             f"Only {found} of {tried:,} drawn rows kept every rule and bound together ({listing(rules, 4)}). "

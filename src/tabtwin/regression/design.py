@@ -93,7 +93,9 @@ def make_design(fields: list[Field], *, intercept: bool) -> Design:
     if len(set(names)) < len(names):
         raise TabtwinError(f"Two terms would have the same name; a column may not be called {INTERCEPT!r}. Rename it.")
     if layout.width > MOST_TERMS:
-        raise TabtwinError(f"The regression has {layout.width:,} terms; the limit is {MOST_TERMS}. Name fewer with --features.")
+        raise TabtwinError(
+            f"The regression has {layout.width:,} terms; the limit is {MOST_TERMS}. Name fewer with --features."
+        )
     matrix, to_units = np.zeros((layout.width, len(terms))), np.zeros((len(terms), len(terms)))
     for at, (_, coordinate, slope, shift) in enumerate(terms):
         matrix[coordinate, at], to_units[at, at] = 1, goal.half / slope

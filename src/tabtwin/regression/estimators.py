@@ -117,7 +117,9 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     residual = target - design @ slopes
     features, errors = sums @ design, sums @ residual
     leverage = np.clip(((features @ solution.inverse) * features).sum(axis=1) / counts, 0, 0.75)
-    scores = (features * errors[:, None] - correction * (variances * residual) @ design) / (counts * np.sqrt(1 - leverage))[:, None]
+    scores = (features * errors[:, None] - correction * (variances * residual) @ design) / (
+        counts * np.sqrt(1 - leverage)
+    )[:, None]
     noise = variances @ residual**2 + (release.count_sigma * (centres @ residual)) ** 2
     variance = float(np.clip(np.sum((errors**2 / (1 - leverage) - noise) * counts) / np.sum(counts**2), 0, 1))
     sandwich = scores.T @ scores
@@ -128,7 +130,15 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     covariances = [solution.inverse @ middle @ solution.inverse for middle in (sandwich, known)]
     covariance = covariances[0] + np.diag(np.maximum(np.diag(covariances[1]) - np.diag(covariances[0]), 0))
     hidden = solution.hidden + np.outer(lift, lift)
-    return Estimate(slopes, covariance + hidden, hidden, max(3 * (len(sums) - size), 10), float(counts.sum()), variance**0.5, residual)
+    return Estimate(
+        slopes,
+        covariance + hidden,
+        hidden,
+        max(3 * (len(sums) - size), 10),
+        float(counts.sum()),
+        variance**0.5,
+        residual,
+    )
 
 
 CORRECTED = 0.7

@@ -21,6 +21,7 @@ from tabtwin.tables.frames import from_columns, to_frame
 from tabtwin.tables.reading import as_table
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Layout, Table
+from tabtwin.tables.writing import write_table
 from tabtwin.wording import aligned_rows
 
 UNIDENTIFIED_SHARE = 0.3  # of a coefficient's variance
@@ -57,7 +58,10 @@ class Regression:
     @property
     def pvalues(self) -> dict[str, float]:
         errors = self.bse
-        return {name: float(2 * stdtr(self._estimate.freedom, -abs(value) / errors[name])) for name, value in self.params.items()}
+        return {
+            name: float(2 * stdtr(self._estimate.freedom, -abs(value) / errors[name]))
+            for name, value in self.params.items()
+        }
 
     @property
     def nobs(self) -> int:
@@ -78,7 +82,9 @@ class Regression:
         if not 0 < alpha < 1:
             raise TabtwinError(f"alpha must lie between 0 and 1, not {alpha!r}.")
         reach, errors = float(stdtrit(self._estimate.freedom, 1 - alpha / 2)), self.bse
-        return {name: (value - reach * errors[name], value + reach * errors[name]) for name, value in self.params.items()}
+        return {
+            name: (value - reach * errors[name], value + reach * errors[name]) for name, value in self.params.items()
+        }
 
     def predict(self, data: object) -> Floats:
         """One prediction for each row of a frame or file; NaN where a feature is missing and was not imputed."""
@@ -93,7 +99,7 @@ class Regression:
         scaled = np.array([*rows, np.zeros(frame.height)])
         return np.where(np.isnan(scaled).any(axis=0), np.nan, self._design.predict(self._estimate.slopes, scaled))
 
-    def synthetic_table(self, seed: int | None) -> Table:
+    def _synthetic_table(self, seed: int | None) -> Table:
         design, goal = self._design, self._design.fields[-1]
         bins, z = matching_rows(self._release, design, self._estimate, np.random.default_rng(seed))
         terms = np.linalg.solve(design.to_units.T, goal.half * design.matrix.T @ z)
@@ -111,8 +117,12 @@ class Regression:
 
         They have a column for each term and one for the bin, and may lie outside the bounds.
         """
-        table = self.synthetic_table(seed)
+        table = self._synthetic_table(seed)
         return to_frame(table.frame, table.layout)
+
+    def write_synthetic(self, path: PathLike, *, seed: int | None = None) -> None:
+        table = self._synthetic_table(seed)
+        write_table(path, [table.frame], table.layout)
 
     def _notes(self) -> list[str]:
         notes = []
@@ -123,9 +133,13 @@ class Regression:
                 "Use fewer features, tighter bounds or a larger budget."
             )
         if any(entry.step.startswith("bounds") for entry in self._guarantee.ledger):
-            notes.append("Some bounds were found privately, and values past them were clamped. Public bounds cost nothing.")
+            notes.append(
+                "Some bounds were found privately, and values past them were clamped. Public bounds cost nothing."
+            )
         if any(field.sd != 1 for field in self._design.fields):
-            notes.append("The numeric features were standardised, so their coefficients are for one standard deviation.")
+            notes.append(
+                "The numeric features were standardised, so their coefficients are for one standard deviation."
+            )
         return notes
 
     def to_dict(self) -> dict[str, Any]:
@@ -136,10 +150,18 @@ class Regression:
             "rows": self.nobs,
             "missing": self.missing,
             "coefficients": {
-                name: {"estimate": value, "se": errors[name], "low": intervals[name][0], "high": intervals[name][1], "identified": name not in hidden}
+                name: {
+                    "estimate": value,
+                    "se": errors[name],
+                    "low": intervals[name][0],
+                    "high": intervals[name][1],
+                    "identified": name not in hidden,
+                }
                 for name, value in self.params.items()
             },
-            "standardized": {one.column.name: {"mean": one.mean, "sd": one.sd} for one in self._design.fields if one.sd != 1},
+            "standardized": {
+                one.column.name: {"mean": one.mean, "sd": one.sd} for one in self._design.fields if one.sd != 1
+            },
             "notes": self._notes(),
             "privacy": self.privacy,
         }
@@ -155,7 +177,17 @@ class Regression:
         rows = [["", "coef", "std err", "P>|t|", "[0.025", "0.975]", ""]]
         for name, one in result["coefficients"].items():
             estimate, error, low, high = (f"{one[key]:.4g}" for key in ("estimate", "se", "low", "high"))
-            rows.append([name, estimate, error, f"{chances[name]:.3f}", low, high, "" if one["identified"] else "not identified"])
+            rows.append(
+                [
+                    name,
+                    estimate,
+                    error,
+                    f"{chances[name]:.3f}",
+                    low,
+                    high,
+                    "" if one["identified"] else "not identified",
+                ]
+            )
         sentence, *ledger = self._guarantee.lines()
         title = f"Private regression of {result['target']} by {self.method}, on about {self.nobs:,} rows (missing: {self.missing})"
         prose = [line for text in [*result["notes"], sentence] for line in textwrap.wrap(text, 110)]

@@ -8,7 +8,9 @@ from tabtwin.regression.design import Design
 from tabtwin.regression.estimators import Estimate, kept_bins
 
 
-def matching_rows(release: BinRelease | GramRelease, design: Design, estimate: Estimate, rng: Rng) -> tuple[Ints, Floats]:
+def matching_rows(
+    release: BinRelease | GramRelease, design: Design, estimate: Estimate, rng: Rng
+) -> tuple[Ints, Floats]:
     """Each row's bin, and its z, shaped (width, rows). Each bin's rows add up to its released sums."""
     width = design.layout.width
     if isinstance(release, BinRelease) and kept_bins(release)[0].any():
@@ -26,7 +28,10 @@ def matching_rows(release: BinRelease | GramRelease, design: Design, estimate: E
         deviations = np.zeros((count, width))
         deviations[:, 1:] = (rng.standard_normal((count, width - 1)) * np.sqrt(np.clip(roots, 1e-4, 1))) @ vectors.T
     deviations[:, [0, -1]] = 0
-    deviations, errors = _centred(deviations, bins), _centred(rng.normal(0, estimate.residual_sd, (len(bins), 1)), bins)[:, 0]
+    deviations, errors = (
+        _centred(deviations, bins),
+        _centred(rng.normal(0, estimate.residual_sd, (len(bins), 1)), bins)[:, 0],
+    )
     z = (sums / sums[:, :1])[bins] + deviations
     z[:, -1] += errors - deviations @ estimate.residual
     # Tilt the residuals within the bins, by just enough that the normal equations hold over all rows.

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tabtwin.audit.estimates import Figures
+from tabtwin.auditing.estimates import Figures
 
 HEAT_COLUMNS = 24
 
@@ -12,7 +12,9 @@ HEAT_COLUMNS = 24
 def outline(shares: Sequence[float], top: float, width: float = 240, height: float = 70) -> str:
     """A histogram's outline, as an SVG path."""
     step = width / len(shares)
-    steps = "".join(f"V{height - height * share / (top or 1):.1f}H{(at + 1) * step:.1f}" for at, share in enumerate(shares))
+    steps = "".join(
+        f"V{height - height * share / (top or 1):.1f}H{(at + 1) * step:.1f}" for at, share in enumerate(shares)
+    )
     return f"M0 {height}{steps}V{height}"
 
 
@@ -59,5 +61,7 @@ class Scale:
 
     @property
     def ticks(self) -> list[float]:
-        step = next((step for step in (0.05, 0.1, 0.2, 0.5, 1, 2) if (self.high - self.low) / step <= 6), self.high - self.low)
+        step = next(
+            (step for step in (0.05, 0.1, 0.2, 0.5, 1, 2) if (self.high - self.low) / step <= 6), self.high - self.low
+        )
         return [at * step for at in range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)]

@@ -5,7 +5,7 @@ import html
 
 import jinja2
 
-from tabtwin.audit.estimates import Figures
+from tabtwin.auditing.estimates import Figures
 from tabtwin.report import charts, sentences
 
 

@@ -4,7 +4,7 @@ import copy
 import json
 from typing import ClassVar
 
-from tabtwin.audit.estimates import Figures
+from tabtwin.auditing.estimates import Figures
 from tabtwin.files import PathLike, write_text
 from tabtwin.report import pages, sentences
 from tabtwin.wording import aligned_rows
@@ -64,6 +64,11 @@ class Comparison(_Result):
         """The name of the best candidate, or None if none may be recommended."""
         name: str | None = self._figures["recommended"]
         return name
+
+    @property
+    def failed(self) -> bool:
+        """Whether even the best candidate has a `fail`."""
+        return "fail" in self._figures["candidates"][0]["verdict"].values()
 
     def __repr__(self) -> str:
         rows = [["", "Fidelity", "Utility", "Privacy", "Detector", "TSTR ratio", "Attack", "Seconds"]]

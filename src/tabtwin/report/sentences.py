@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from tabtwin.audit.estimates import Figures
+from tabtwin.auditing.estimates import Figures
 
 LAYERS = ("fidelity", "utility", "privacy")
 QUESTIONS = {
@@ -48,11 +48,15 @@ def headline(audit: Figures, layer: str) -> str:
             targets = ", ".join(task["target"] for task in figures["tasks"])
             return f"TSTR ratio {number(ratio)} (no --target, so the mean over {targets})"
         return f"TSTR ratio {number(ratio)} for {figures['target']} ({scores} from real rows)"
-    key, title = ("detection_auc", "detector AUC") if layer == "fidelity" else ("membership_auc", "membership attack AUC")
+    key, title = (
+        ("detection_auc", "detector AUC") if layer == "fidelity" else ("membership_auc", "membership attack AUC")
+    )
     value = figures[key]
     if value["value"] is None:
         return f"{title} not measured: {value['reason']}"
-    return f"{title} {value['value']:.3f} ({value['low']:.2f} to {value['high']:.2f}; a fresh real sample gets about 0.5)"
+    return (
+        f"{title} {value['value']:.3f} ({value['low']:.2f} to {value['high']:.2f}; a fresh real sample gets about 0.5)"
+    )
 
 
 def decision(audit: Figures) -> str:

@@ -105,7 +105,9 @@ class Step:
         if not self.as_gap:
             least = np.nextafter(floor + 0.51 * (column.grid or Grid()).width, np.inf) if self._strict else floor
             wrong = np.flatnonzero(column.quantities(drawn) < least)
-            drawn[wrong] = _redrawn(drawn[wrong], marginals[self.column], least[wrong], np.full(len(wrong), np.inf), rng)
+            drawn[wrong] = _redrawn(
+                drawn[wrong], marginals[self.column], least[wrong], np.full(len(wrong), np.inf), rng
+            )
             return drawn
         wrong = np.flatnonzero(floor + drawn > top)
         drawn[wrong] = _redrawn(drawn[wrong], marginals[self.column], np.zeros(len(wrong)), top - floor[wrong], rng)
@@ -164,7 +166,9 @@ def valid_rows(rules: RuleSet, values: Values, columns: Columns) -> Bools:
     return valid
 
 
-def calibrated(steps: list[Step], real: Values, pilot: Values, columns: Columns, marginals: Marginals, rng: Rng) -> list[Step]:
+def calibrated(
+    steps: list[Step], real: Values, pilot: Values, columns: Columns, marginals: Marginals, rng: Rng
+) -> list[Step]:
     """Set each release so that, outside its rules, a state is as common as in the real rows."""
     values, tuned = dict(pilot), []
     for step in steps:

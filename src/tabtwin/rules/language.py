@@ -128,7 +128,9 @@ class _Parser:
     def test(self, column: Column) -> Allowed:
         sign = self.expect("is", "in", "=", "==", "!=", *COMPARISONS)
         if sign == "is":
-            return Allowed.of([np.nan]) if self.expect("empty", "filled") == "empty" else Allowed.between(-np.inf, np.inf)
+            return (
+                Allowed.of([np.nan]) if self.expect("empty", "filled") == "empty" else Allowed.between(-np.inf, np.inf)
+            )
         if sign == "in":
             self.expect("(")
             values = [self.value(column)]

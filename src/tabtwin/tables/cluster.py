@@ -81,6 +81,8 @@ def on_cluster(data: object, client: object) -> Iterator[object]:
             yield data
         elif isinstance(data, str | os.PathLike) and file_kind(Path(data), ReadOptions()) is FileKind.PARQUET:
             parts = ParquetParts(Path(data).resolve())
-            yield ClusterParts(parts.header, [_delayed(functools.partial(parts.read, *one))() for one in parts.slices()], client)
+            yield ClusterParts(
+                parts.header, [_delayed(functools.partial(parts.read, *one))() for one in parts.slices()], client
+            )
         else:
             raise TabtwinError("On a cluster, the table must be Parquet that the workers can reach, or a Dask frame.")

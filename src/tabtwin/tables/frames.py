@@ -32,12 +32,16 @@ def from_frame(frame: object, *, parse: bool = True) -> Table:
     return replace(table, layout=Layout(columns, "pandas"))
 
 
-def from_columns(columns: Sequence[pl.Series], *, source: str = "the table", na: Sequence[str] = (), parse: bool = True) -> Table:
+def from_columns(
+    columns: Sequence[pl.Series], *, source: str = "the table", na: Sequence[str] = (), parse: bool = True
+) -> Table:
     """Numbers and dates that a frame holds as text are read as such, and go back as the same text."""
     check_names([column.name for column in columns], source)
     dtypes = [Dtype.of(column) for column in columns]
     if not parse:
-        plain = {one.name: one.cast(pl.Int64, strict=False) if one.dtype.is_integer() else widened(one) for one in columns}
+        plain = {
+            one.name: one.cast(pl.Int64, strict=False) if one.dtype.is_integer() else widened(one) for one in columns
+        }
         return Table(pl.DataFrame(plain), Layout([*map(ColumnLayout, plain, dtypes)]), source)
     wide = [widened(column) for column in columns]
     texts = [column for column, dtype in zip(wide, dtypes, strict=True) if dtype.name == "String"]

@@ -32,7 +32,9 @@ def read_columns(frame: Any, *, objects_as_text: bool) -> list[tuple[pl.Series, 
         column = frame.iloc[:, position]
         if objects_as_text and (column.dtype == object or isinstance(column.dtype, _pandas().StringDtype)):
             texts = [None if item is None else str(item) for item in column.to_numpy(object, na_value=None)]
-            converted.append((pl.Series(name, texts, pl.String), PandasColumn(_plain_label(label), _dtype_name(column.dtype)), []))
+            converted.append(
+                (pl.Series(name, texts, pl.String), PandasColumn(_plain_label(label), _dtype_name(column.dtype)), [])
+            )
         else:
             converted.append(_read_column(column, name, _plain_label(label)))
     return converted

@@ -81,7 +81,9 @@ class ParquetParts:
 
     def slices(self) -> list[tuple[int, int]]:
         size = max(PART_CELLS // max(self.header.frame.width, 1), 1)
-        return [(start, size) for start in range(0, max(scan_parquet(self.path).select(pl.len()).collect().item(), 1), size)]
+        return [
+            (start, size) for start in range(0, max(scan_parquet(self.path).select(pl.len()).collect().item(), 1), size)
+        ]
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
         return (work(self.read(*part)) for part in self.slices())
@@ -129,14 +131,18 @@ def open_parts(data: object, options: ReadOptions, names: Sequence[str]) -> Part
         sheet, rows = sheet_texts(path, options)
         start = _header_row([rows[:TITLE_LINES]], names, path)[1] if named else 0
         layout = Layout([], sheet=sheet, dialect=Dialect(header=named))
-        return Whole(_of_rows(rows[start + named :], _titles(rows[start] if named else None, names, path), layout, path), False)
+        return Whole(
+            _of_rows(rows[start + named :], _titles(rows[start] if named else None, names, path), layout, path), False
+        )
     with delimited.opened(path, options, errors="replace") as lines:
         head = [line.removeprefix(delimited.BYTE_ORDER_MARK) for line in itertools.islice(lines, TITLE_LINES)]
     separators = [delimited.named_separator(options.sep)] if options.sep else list(",;\t|")
     readings = [[next(_rows([line], separator), []) for line in head] for separator in separators]
     which, start = _header_row(readings, names, path) if named else (0, 0)
     dialect = Dialect(separators[which], encoding=options.encoding, header=named)
-    parts = TextParts(path, options, dialect, start + named, _titles(readings[which][start] if named else None, names, path))
+    parts = TextParts(
+        path, options, dialect, start + named, _titles(readings[which][start] if named else None, names, path)
+    )
     if is_large(path):
         return parts
     return Whole(replace(parts.header, frame=pl.concat(parts.map(lambda part: part.frame))), False)
@@ -160,7 +166,9 @@ def _header_row(readings: list[list[list[str]]], names: Sequence[str], path: Pat
 
 def _titles(row: list[str] | None, names: Sequence[str], path: Path) -> list[str | None]:
     if row is None:
-        numbers = [int(name[7:]) for name in names if name.startswith("column_") and name[7:].isdecimal() and len(name) < 12]
+        numbers = [
+            int(name[7:]) for name in names if name.startswith("column_") and name[7:].isdecimal() and len(name) < 12
+        ]
         if not numbers:
             raise TabtwinError("With --no-header, the schema must name the columns column_1, column_2 and so on.")
         row = header.numbered_names(max(numbers))
@@ -184,4 +192,6 @@ def _of_rows(rows: Iterable[list[str]], titles: list[str | None], layout: Layout
     fitted = (row if len(row) == width else (row + padding)[:width] for row in rows if any(row))
     columns = zip(titles, delimited.transposed(fitted, width), strict=True)
     frame = pl.DataFrame({title: values for title, values in columns if title is not None})
-    return Table(frame, replace(layout, columns=[ColumnLayout(name, Dtype("String")) for name in frame.columns]), str(path))
+    return Table(
+        frame, replace(layout, columns=[ColumnLayout(name, Dtype("String")) for name in frame.columns]), str(path)
+    )

@@ -74,4 +74,6 @@ def scan_parquet(path: Path) -> pl.LazyFrame:
 
 
 def unreadable_parquet(path: Path) -> TabtwinError:
-    return TabtwinError(f"{path} could not be read as Parquet. Check that it is whole, and that its parts have the same columns.")
+    return TabtwinError(
+        f"{path} could not be read as Parquet. Check that it is whole, and that its parts have the same columns."
+    )

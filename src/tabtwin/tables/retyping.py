@@ -102,7 +102,10 @@ def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series
         return values
     if usual and usual.form and own:
         # One file may settle a day-month doubt that the other leaves open.
-        texts, words = texts_of(other, name), [usual.missing, own.missing, *(na if not wanted.is_numeric() or values.dtype == pl.String else ())]
+        texts, words = (
+            texts_of(other, name),
+            [usual.missing, own.missing, *(na if not wanted.is_numeric() or values.dtype == pl.String else ())],
+        )
         if misfits(texts, usual.form, words).is_empty():
             return parse_as(texts, usual.form, words)[0].cast(wanted)
     if isinstance(wanted, pl.Datetime) and isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tabtwin.errors import warn
 from tabtwin.tables import delimited
 from tabtwin.tables.frames import from_columns, with_origins
 from tabtwin.tables.parts import ParquetParts, Parts, TextParts, is_large
@@ -37,7 +38,10 @@ def read_bounded(data: object, options: ReadOptions) -> tuple[Table, Parts | Non
             return _typed_sample(parts, options), parts
         if kind is FileKind.TEXT and is_large(path):
             return _text_sample(path, options)
-    return as_table(data, options), None
+    table = as_table(data, options)
+    for note in table.notes:
+        warn(note)
+    return table, None
 
 
 def thinned(table: Table) -> Table:
@@ -49,7 +53,9 @@ def thinned(table: Table) -> Table:
 
 def _typed_sample(parts: Parts, options: ReadOptions) -> Table:
     frame, total = _sample(parts.map(lambda part: part.frame), parts.header.frame.width)
-    table = with_origins(from_columns(frame.get_columns(), source=parts.header.source, na=options.na), parts.header.layout)
+    table = with_origins(
+        from_columns(frame.get_columns(), source=parts.header.source, na=options.na), parts.header.layout
+    )
     return _noted(with_some_rows(table), table.frame, total)
 
 
@@ -60,7 +66,9 @@ def _text_sample(path: Path, options: ReadOptions) -> tuple[Table, Parts]:
     table = delimited.typed(sheet, frame.get_columns(), path, options)
     kept = set(table.frame.columns)
     titles = [name if name in kept else None for name in sheet.names]
-    return _noted(table, table.frame, total), TextParts(path, options, table.layout.dialect, sheet.skipped_lines, titles)
+    return _noted(table, table.frame, total), TextParts(
+        path, options, table.layout.dialect, sheet.skipped_lines, titles
+    )
 
 
 def _noted(table: Table, frame: pl.DataFrame, total: int) -> Table:

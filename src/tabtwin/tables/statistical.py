@@ -18,7 +18,9 @@ def _library(path: Path) -> Any:
     try:
         import pyreadstat
     except ImportError as error:
-        raise TabtwinError(f'{path} is a SAS, SPSS or Stata file. Install the extra for them: pip install "tabtwin[stats]"') from error
+        raise TabtwinError(
+            f'{path} is a SAS, SPSS or Stata file. Install the extra for them: pip install "tabtwin[stats]"'
+        ) from error
     return pyreadstat
 
 
@@ -28,7 +30,9 @@ def read_columns(path: Path, options: ReadOptions) -> list[pl.Series]:
     try:
         frame, _ = getattr(library, f"read_{kind}")(str(path), output_format="polars", **settings)
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
-        raise TabtwinError(f"{path} could not be read: {error}. Check that it is whole, or name its --encoding.") from error
+        raise TabtwinError(
+            f"{path} could not be read: {error}. Check that it is whole, or name its --encoding."
+        ) from error
     # In these formats an empty text is the missing text.
     return [column.replace("", None) if column.dtype == pl.String else column for column in frame.get_columns()]
 

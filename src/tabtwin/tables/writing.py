@@ -72,7 +72,9 @@ def _quoted(texts: pl.Series, dialect: Dialect, *, always: pl.Series | bool) -> 
     needed = texts.str.contains_any([dialect.separator, '"', "\r", "\n"]) | always
     if dialect.separator == " ":
         needed |= texts == ""
-    return ('"' + texts.str.replace_all('"', '""', literal=True) + '"').zip_with(needed, texts) if needed.any() else texts
+    return (
+        ('"' + texts.str.replace_all('"', '""', literal=True) + '"').zip_with(needed, texts) if needed.any() else texts
+    )
 
 
 def _lines(cells: list[pl.Series], dialect: Dialect) -> str:

@@ -31,7 +31,7 @@ class Outcomes:
 @dataclass(frozen=True)
 class Coding:
     marginal: Marginal
-    bumps: int
+    bumps: int = 0
 
     @functools.cached_property
     def _parts(self) -> tuple[Floats, Floats, Cells | None]:

@@ -39,7 +39,9 @@ class Link:
         raw = _draw_mixture(mixed[:, choices == len(coding.masses)], rng) if coding.body else np.zeros(0)
         return self._value(coding, choices, raw), choices
 
-    def draw_within(self, inputs: Floats, coding: Coding, low: Floats, high: Floats, rng: Rng) -> tuple[Floats, Ints, Floats]:
+    def draw_within(
+        self, inputs: Floats, coding: Coding, low: Floats, high: Floats, rng: Rng
+    ) -> tuple[Floats, Ints, Floats]:
         """The same, from each row's own range, and the chance of that range."""
         chances, mixed = self._distribution(inputs, coding)
         chances = chances.astype(float)

@@ -11,6 +11,7 @@ PROBE_ROWS = 4_000
 
 def chain_order(codings: list[Coding], target: int | None) -> list[int]:
     """Labels before quantities, the simplest first, and the target last so that it is learned from all the rest."""
+
     def place(variable: int) -> tuple[bool, bool, int]:
         coding = codings[variable]
         return variable == target, coding.body is not None, 0 if coding.body else len(coding.shares)

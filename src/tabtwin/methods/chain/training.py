@@ -93,7 +93,11 @@ def train(inputs: Floats, outcomes: Outcomes, coding: Coding, held: int, recipe:
         weights -= gradient
         if step % 4 == 0:
             unit = 4 * pace * recipe.rate * math.sqrt(batch / rows)
-            for part, c in ((network.entry[: recipe.hidden, 1:], recipe.lasso), (network.entry[recipe.hidden :, 1:], recipe.skip_lasso), (network.exit.T, recipe.exit_lasso)):
+            for part, c in (
+                (network.entry[: recipe.hidden, 1:], recipe.lasso),
+                (network.entry[recipe.hidden :, 1:], recipe.skip_lasso),
+                (network.exit.T, recipe.exit_lasso),
+            ):
                 if c:
                     size = np.sqrt(np.square(part).mean(axis=0)) + 1e-9
                     part *= np.maximum(1 - c * unit / size / (1 + (size / recipe.knee) ** 2), 0)
@@ -104,7 +108,9 @@ def train(inputs: Floats, outcomes: Outcomes, coding: Coding, held: int, recipe:
             averaged += (weights - averaged) * min(4 / (recipe.average * step), 1)
         if step % every == 0:
             score = judged()
-            best, best_score, misses = (averaged.copy(), score, 0) if score > best_score else (best, best_score, misses + 1)
+            best, best_score, misses = (
+                (averaged.copy(), score, 0) if score > best_score else (best, best_score, misses + 1)
+            )
             if misses >= recipe.patience:
                 break
     return Network.over(best, *shape)

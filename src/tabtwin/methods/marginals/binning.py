@@ -101,7 +101,9 @@ class Binning:
             limit = ruler.grid.width / 2
             low, high = np.maximum(low - half, low[0] - limit), np.minimum(high + half, high[-1] + limit)
             cells = Cells(low, high, weights[first:], ruler.grid).only(kept[first:])
-        return cls(Marginal(ruler.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells), groups[kept])
+        return cls(
+            Marginal(ruler.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells), groups[kept]
+        )
 
 
 def _tidied(values: Floats, step: float) -> Floats:

@@ -61,9 +61,14 @@ def fit_marginals(
         rounds = min(settings.rounds or min(affordable, 5 * len(rulers), math.comb(len(rulers), 2) + 2), MOST_ROUNDS)
     sigma = ledger.sigma(ledger.left / rounds) if rounds else 0.0
     most = int(np.clip(BINS * math.sqrt(rows / max(sigma, 1e-9)), 3, MOST_BINS))
-    groups = [grouped(ruler, one.starts, weight, most, LEAST * sigma) for ruler, one, weight in zip(rulers, one_ways, weights, strict=True)]
+    groups = [
+        grouped(ruler, one.starts, weight, most, LEAST * sigma)
+        for ruler, one, weight in zip(rulers, one_ways, weights, strict=True)
+    ]
     counter.views += [View(at, one.starts, group) for at, (one, group) in enumerate(zip(one_ways, groups, strict=True))]
-    counter.views += [coarse for at, view in enumerate(list(counter.views)) if (coarse := _coarser(counter, view, weights[at], most))]
+    counter.views += [
+        coarse for at, view in enumerate(list(counter.views)) if (coarse := _coarser(counter, view, weights[at], most))
+    ]
     matrices = [(view.variable, _membership(view.groups, groups[view.variable])) for view in counter.views]
     shares = [np.bincount(group, weight) / weight.sum() for group, weight in zip(groups, weights, strict=True)]
     mixture = Mixture(shares, matrices, int(np.clip(settings.components, 2, 4096)), rng)
@@ -76,7 +81,11 @@ def fit_marginals(
         progress(f"Measuring joint counts ({number + 1} of {rounds})")
         if settings.triples and number == rounds // 2:
             candidates += _triples(counter.views, measurements, target, rng)
-        measurements.append(_measure_worst(counter, mixture, candidates, target, rows, ledger.left / (rounds - number), last=number == rounds - 1))
+        measurements.append(
+            _measure_worst(
+                counter, mixture, candidates, target, rows, ledger.left / (rounds - number), last=number == rounds - 1
+            )
+        )
         mixture.fit(measurements, STEPS_A_ROUND)
     mixture.fit(measurements, LAST_STEPS, settle=True)
     chances = mixture.chances()
@@ -84,7 +93,10 @@ def fit_marginals(
         Binning.of(ruler, one.starts, weight, group, chance.mean(axis=1, dtype=float))
         for ruler, one, weight, group, chance in zip(rulers, one_ways, weights, groups, chances, strict=True)
     ]
-    names = [" x ".join(rulers[counter.views[view].variable].name for view in one.views) for one in measurements[len(rulers) :]]
+    names = [
+        " x ".join(rulers[counter.views[view].variable].name for view in one.views)
+        for one in measurements[len(rulers) :]
+    ]
     return ProductMixture(chances, [one.bins for one in binnings], names), [one.marginal for one in binnings], rows
 
 
@@ -103,7 +115,9 @@ def _one_ways(counter: Counter, rng: Rng) -> list[_OneWay]:
     # The total L1 error is least when a histogram's share goes with its size to the power 2/3.
     sizes = np.array([min(len(one), 100) for one in starts]) ** (2 / 3)
     shares = sizes / sizes.sum() * ledger.left * (ONE_WAY_SHARE if len(rulers) > 1 else 1)
-    return [_OneWay(one, counter.histogram(at, one, shares[at]), ledger.sigma(shares[at])) for at, one in enumerate(starts)]
+    return [
+        _OneWay(one, counter.histogram(at, one, shares[at]), ledger.sigma(shares[at])) for at, one in enumerate(starts)
+    ]
 
 
 def _coarser(counter: Counter, view: View, weights: Floats, most: int) -> View | None:
@@ -132,7 +146,11 @@ def _limited(cliques: list[Clique], views: list[View], target: int | None, most:
 
 
 def _pairs(views: list[View], target: int | None, rng: Rng) -> list[Clique]:
-    pairs: list[Clique] = [pair for pair in itertools.combinations(range(len(views)), 2) if views[pair[0]].variable != views[pair[1]].variable]
+    pairs: list[Clique] = [
+        pair
+        for pair in itertools.combinations(range(len(views)), 2)
+        if views[pair[0]].variable != views[pair[1]].variable
+    ]
     varied = [pair for pair in pairs if views[pair[0]].size > 1 and views[pair[1]].size > 1]
     return _limited(varied or pairs, views, target, MOST_CANDIDATES, rng)
 
@@ -147,13 +165,27 @@ def _triples(views: list[View], measurements: list[Measurement], target: int | N
 
 
 def _measure_worst(
-    counter: Counter, mixture: Mixture, candidates: list[Clique], target: int | None, rows: float, share: float, *, last: bool
+    counter: Counter,
+    mixture: Mixture,
+    candidates: list[Clique],
+    target: int | None,
+    rows: float,
+    share: float,
+    *,
+    last: bool,
 ) -> Measurement:
     ledger = counter.ledger
     expected = [rows * one for one in mixture.marginals(candidates)]
-    weights = np.array([TARGET_WEIGHT if any(counter.views[view].variable == target for view in one) else 1 for one in candidates])
+    weights = np.array(
+        [TARGET_WEIGHT if any(counter.views[view].variable == target for view in one) else 1 for one in candidates]
+    )
     # A count is worth measuring by how far its error exceeds the noise that measuring would bring.
-    allowances = ALLOW * math.sqrt(2 / math.pi) * ledger.sigma((1 - CHOICE_SHARE) * share) * np.array([one.size for one in expected])
+    allowances = (
+        ALLOW
+        * math.sqrt(2 / math.pi)
+        * ledger.sigma((1 - CHOICE_SHARE) * share)
+        * np.array([one.size for one in expected])
+    )
     chosen = candidates[counter.worst(candidates, expected, allowances, weights * 1.0, CHOICE_SHARE * share)]
     share = ledger.left if last else (1 - CHOICE_SHARE) * share
     return Measurement(chosen, counter.marginal(chosen, share) / rows, np.array((rows / ledger.sigma(share)) ** 2))

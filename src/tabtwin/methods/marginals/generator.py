@@ -19,7 +19,9 @@ class ProductMixture:
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
         count = self.chances[0].shape[1]
-        components = rng.permutation((rng.integers(count) + np.arange(rows)) % count if rows >= count else rng.choice(count, rows, replace=False))
+        components = rng.permutation(
+            (rng.integers(count) + np.arange(rows)) % count if rows >= count else rng.choice(count, rows, replace=False)
+        )
         values, weights = np.empty((len(marginals), rows)), np.ones(rows)
         for variable, (marginal, chances, bins) in enumerate(zip(marginals, self.chances, self.bins, strict=True)):
             shares = np.append(marginal.shares, marginal.cells.share * marginal.cell_share if marginal.cells else [])
@@ -34,15 +36,23 @@ class ProductMixture:
             ends = np.cumsum(shares[order])
             point = (np.cumsum(totals) - totals)[drawn] + rng.random(rows) * totals[drawn]
             outcome = order[np.minimum(np.searchsorted(ends, point, "right"), len(order) - 1)]
-            values[variable] = marginal.at((np.cumsum(shares) - shares)[outcome] + rng.uniform(1e-4, 1 - 1e-4, rows) * shares[outcome])
+            values[variable] = marginal.at(
+                (np.cumsum(shares) - shares)[outcome] + rng.uniform(1e-4, 1 - 1e-4, rows) * shares[outcome]
+            )
         return values, weights
 
     def describe(self) -> list[str]:
-        return [f"Holds a mixture of {self.chances[0].shape[1]} simple distributions, fitted to {len(self.measured)} noisy joint counts."]
+        return [
+            f"Holds a mixture of {self.chances[0].shape[1]} simple distributions, fitted to {len(self.measured)} noisy joint counts."
+        ]
 
 
 def _outcomes(marginal: Marginal, values: Floats) -> Ints:
     level = positions(values, marginal.levels)
     if marginal.cells is None:
         return level
-    return np.where(level >= 0, level, len(marginal.levels) + np.maximum(np.searchsorted(marginal.cells.low, values, "right") - 1, 0))
+    return np.where(
+        level >= 0,
+        level,
+        len(marginal.levels) + np.maximum(np.searchsorted(marginal.cells.low, values, "right") - 1, 0),
+    )

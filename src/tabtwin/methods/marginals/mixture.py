@@ -27,10 +27,16 @@ class Mixture:
         self._sizes = sizes
         start = np.log(np.concatenate(shares) + 1e-5)[:, None]
         self._logits = (start + SPREAD * rng.standard_normal((sum(sizes), components))).astype(np.float32)
-        self._momentum, self._energy, self._steps = np.zeros_like(self._logits), np.zeros((sum(sizes), 1), np.float32), 0
+        self._momentum, self._energy, self._steps = (
+            np.zeros_like(self._logits),
+            np.zeros((sum(sizes), 1), np.float32),
+            0,
+        )
         ends = np.cumsum([len(matrix) for _, matrix in views])
         self._rows = [slice(end - len(matrix), end) for end, (_, matrix) in zip(ends, views, strict=True)]
-        self._views = [(slice(self._starts[at], self._starts[at] + sizes[at]), matrix.astype(np.float32)) for at, matrix in views]
+        self._views = [
+            (slice(self._starts[at], self._starts[at] + sizes[at]), matrix.astype(np.float32)) for at, matrix in views
+        ]
 
     def _by_variable(self, values: Floats) -> Floats:
         sums = [values[start : start + size].sum(axis=0) for start, size in zip(self._starts, self._sizes, strict=True)]
@@ -74,7 +80,9 @@ class Mixture:
             gradient = self.loss_and_gradient(measurements)[1]
             self._steps += 1
             self._momentum += 0.2 * (gradient - self._momentum)
-            self._energy += max(0.05, 1 / self._steps) * (np.square(gradient).mean(axis=1, keepdims=True) - self._energy)
+            self._energy += max(0.05, 1 / self._steps) * (
+                np.square(gradient).mean(axis=1, keepdims=True) - self._energy
+            )
             rate = RATE * (1 - step / steps if settle else 1)
             self._logits -= rate * np.clip(self._momentum / (np.sqrt(self._energy) + 1e-12), -3, 3)
             self._logits -= rate * PULL * (self._logits - self._logits.mean(axis=1, keepdims=True))

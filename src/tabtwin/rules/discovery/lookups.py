@@ -45,6 +45,8 @@ def with_table(rule: Lookup, values: Values, columns: Columns, least: int) -> Lo
     by_count = np.argsort(counts, kind="stable")
     table: Floats = np.zeros(len(keys))
     table[pairs[by_count] // len(levels)] = levels[pairs[by_count] % len(levels)]
-    common = (np.bincount(key_codes) >= least) | (columns[rule.source].kind in LABELS and columns[rule.column].kind in LABELS)
+    common = (np.bincount(key_codes) >= least) | (
+        columns[rule.source].kind in LABELS and columns[rule.column].kind in LABELS
+    )
     kept = common & ~is_suppressed(columns[rule.source], keys) & ~is_suppressed(columns[rule.column], table)
     return replace(rule, keys=keys[kept], results=table[kept])

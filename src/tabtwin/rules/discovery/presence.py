@@ -105,7 +105,9 @@ def _test(source: _Source, pure: Bools, share: float, rows: int, least: int) -> 
         several = f"{name} in ({', '.join(show_value(column, label) for label in labels)})"
         parts.append((several if len(labels) > 1 else show_state(column, labels[0]), Allowed.of(labels)))
     if not unordered.all():
-        parts += _range_tests(column, source.levels[~unordered], source.sizes[~unordered], pure[~unordered], share, least)
+        parts += _range_tests(
+            column, source.levels[~unordered], source.sizes[~unordered], pure[~unordered], share, least
+        )
     if not parts:
         return None
     allowed = Allowed(np.concatenate([one.low for _, one in parts]), np.concatenate([one.high for _, one in parts]))
@@ -123,7 +125,12 @@ def _range_tests(
     # A threshold is a real value, so it must be a common one.
     if first and sizes[first - 1] >= least and _is_evident(sizes[:first].sum(), share):
         limit = float(levels[first - 1])
-        tests.append((f"{name} {'<=' if first > 1 else '='} {show_value(column, limit)}", Allowed.between(-np.inf if first > 1 else limit, limit)))
+        tests.append(
+            (
+                f"{name} {'<=' if first > 1 else '='} {show_value(column, limit)}",
+                Allowed.between(-np.inf if first > 1 else limit, limit),
+            )
+        )
     if sizes[last] >= least and _is_evident(sizes[last + 1 :].sum(), share):
         limit = float(levels[last])
         tests.append((f"{name} > {show_value(column, limit)}", Allowed.between(np.nextafter(limit, np.inf), np.inf)))

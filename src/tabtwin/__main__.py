@@ -1,0 +1,5 @@
+"""`python -m tabtwin`."""
+
+from tabtwin.cli.main import main
+
+main()

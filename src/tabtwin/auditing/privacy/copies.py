@@ -1,0 +1,92 @@
+"""Exact and near copies of training rows, against those of holdout rows and those among real rows."""
+
+import numpy as np
+from scipy.stats import binom
+
+from tabtwin.arrays import Bools, Floats, Ints
+from tabtwin.auditing.closeness import Closeness
+from tabtwin.auditing.estimates import Layer, Level, share, worst
+from tabtwin.auditing.privacy.membership import ADVICE
+from tabtwin.auditing.trio import Trio
+
+NEAR = 0.25  # a near copy is at most this share of the way to the second-nearest real row
+FAIL_CHANCE, WARN_CHANCE = 1e-3, 5e-3
+LARGE_EXCESS = 0.005  # share of the training rows
+
+
+def _is_near(distances: Floats) -> Bools:
+    return np.asarray(distances[:, 0] < NEAR * distances[:, -1])
+
+
+def audit_copies(trio: Trio, closeness: Closeness, layer: Layer) -> None:
+    count = len(trio.train)
+    equal = closeness.synthetic_equal[closeness.synthetic_equal >= 0]
+    holdout_share = float(closeness.member[closeness.real_equal[count:]].mean())
+    layer.figures["exact_copies"] = share(
+        closeness.member[equal].sum(), len(trio.synthetic), baseline=holdout_share, better="lower"
+    )
+    near = closeness.synthetic_nearest[_is_near(closeness.synthetic_distances)]
+    natural = _is_near(closeness.real_distances)
+    repeats = float((closeness.owner[closeness.real_equal] < 0).mean())
+    # Real rows that equal another person's were merged before the search, and count as near copies too.
+    natural_rate = repeats + (1 - repeats) * (float(natural.mean()) if len(natural) else 1.0)
+    baseline = natural_rate * float(closeness.member.mean())
+    searched = len(closeness.synthetic_distances)
+    layer.figures["near_copies"] = share(closeness.member[near].sum(), searched, baseline=baseline, better="lower")
+    if _overlaps(trio, closeness):
+        layer.report(
+            "inconclusive",
+            f"{holdout_share:.0%} of the holdout's rows, or its people, are also in the training rows, so it cannot show a leak.",
+            "Give a holdout of people whom the generator never saw.",
+        )
+    exact_level, exact_people, control = _test(
+        closeness, equal, len(trio.synthetic), repeats, len(closeness.real_equal)
+    )
+    near_level, near_people, _ = _test(closeness, near, searched, natural_rate, max(len(natural), 1))
+    if exact_people and not control and not natural_rate:
+        exact_level = worst(exact_level, "warn")  # no two real rows are even close, so chance explains no copy
+    singles = closeness.owner >= 0
+    unique_people = len(np.unique(closeness.owner[singles & closeness.member]))
+    layer.figures["unique_rows_reproduced"] = share(exact_people, unique_people, baseline=control, better="lower")
+    layer.report(exact_level, f"The twin has exact copies of {exact_people:,} unique training row(s).", ADVICE)
+    if worst(exact_level, near_level) != exact_level or near_people > 1.5 * exact_people:
+        layer.report(
+            near_level,
+            f"The twin has near copies of {near_people:,} training row(s), more than chance explains.",
+            ADVICE,
+        )
+
+
+def _overlaps(trio: Trio, closeness: Closeness) -> bool:
+    """Whether holdout rows recur in the training rows far more than training rows recur among themselves."""
+    train, holdout = np.split(closeness.real_equal, [len(trio.train)])
+    within = (np.bincount(train)[train] > 1).mean()
+    same_people = np.isin(trio.holdout.people, trio.train.people).mean()
+    return bool(closeness.member[holdout].mean() > within + 0.1 + 2 / len(holdout) ** 0.5 or same_people > 0.9)
+
+
+def _test(
+    closeness: Closeness, hits: Ints, searched: int, natural_rate: float, natural_rows: int
+) -> tuple[Level, int, float]:
+    """The level, the training people singled out, and the share of holdout people singled out.
+
+    A twin that has not memorised cannot tell the two groups apart, so it hits each in proportion to its size.
+    """
+    singles = closeness.owner >= 0
+    hits = hits[singles[hits]]
+    members, others = (len(np.unique(closeness.owner[singles & (closeness.member == side)])) for side in (True, False))
+    caught, control = (len(np.unique(closeness.owner[hits[closeness.member[hits] == side]])) for side in (True, False))
+    if not caught:
+        return "pass", 0, control / max(others, 1)
+    rate, control_rate = caught / members, control / max(others, 1)
+    chance = binom.sf(caught - 1, caught + control, members / (members + others))
+    if control_rate < rate / 3:
+        # A small holdout is a weak control, so also ask how often real rows are copies of each other.
+        natural = round(natural_rate * natural_rows)
+        weight = searched * members / (members + others)
+        chance = min(chance, binom.sf(caught - 1, caught + natural, weight / (weight + natural_rows)))
+    if chance < FAIL_CHANCE and (
+        rate > 3 * control_rate or (rate > 1.5 * control_rate and rate - control_rate > LARGE_EXCESS)
+    ):
+        return "fail", caught, control_rate
+    return "warn" if chance < WARN_CHANCE and rate > 1.25 * control_rate else "pass", caught, control_rate

@@ -1,0 +1,148 @@
+"""Membership attacks: from the twin alone, guess who was in the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+from tabtwin.arrays import Bools, Floats, Rng
+from tabtwin.auditing.estimates import SURE, Figures, Layer, Level, around, auc, from_replicates, not_computed
+from tabtwin.auditing.features import Space, boosted, nearest, tree_matrix
+from tabtwin.auditing.trio import Rows, Trio
+
+MOST_ATTACKED = 6_000
+MOST_SYNTHETIC = 100_000
+LEAST_ROWS = 20
+CONCLUSIVE_ROWS = 100
+NEIGHBOURS = 20
+UNUSUAL = 0.2
+WARN, FAIL = 0.54, 0.57
+UNUSUAL_ALLOWANCE = 0.04
+UNSURE_ABOVE = 0.62
+FAIL_RATE = 0.05  # true positives at 1% false positives
+ADVICE = "Do not hand this twin out. Refit with the chain or copula method, or under a privacy budget (--epsilon)."
+KEYS = ("membership_auc", "tpr_at_1pct_fpr", "unusual_auc", "unusual_tpr_at_1pct_fpr")
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Half of the attacked rows, scored against the other half of the holdout."""
+
+    member: Bools
+    scores: dict[str, Floats]
+    unusual: Bools
+
+    def strength(self, attack: str) -> float:
+        return auc(self.scores[attack][self.member], self.scores[attack][~self.member])[0]
+
+
+def _attack(trio: Trio, space: Space, members: Rows, others: Rows, reference: Rows, twin: Floats, rng: Rng) -> Fold:
+    targets = np.concatenate([space.points(members), space.points(others)])
+    matched = trio.synthetic.at_most(2 * len(reference), rng)
+    to_twin = nearest(targets, twin)[0][:, 0]
+    near_real, near_twin = (nearest(targets, space.points(rows), NEIGHBOURS)[0] for rows in (reference, matched))
+    both = np.sort(np.hstack([near_real, near_twin]), axis=1)[:, :NEIGHBOURS]
+    inside = [(distances <= both[:, -1:]).sum(axis=1) for distances in (near_twin, near_real)]
+    width = np.square(both[:, min(4, both.shape[1] - 1), None]) + 1e-9
+    kernel = [np.exp(-2 * np.square(distances) / width).sum(axis=1) + 1e-3 for distances in (near_twin, near_real)]
+    sample = trio.synthetic.at_most(5 * len(reference), rng)
+    matrix = np.concatenate([tree_matrix(trio, rows, trio.names) for rows in (reference, sample)])
+    model = boosted(
+        trio, trio.names, matrix, np.repeat([0.0, 1.0], [len(reference), len(sample)]), 80, objective="binary"
+    )
+    asked = np.concatenate([tree_matrix(trio, rows, trio.names) for rows in (members, others)])
+    usual = near_real[:, :5].mean(axis=1)
+    scores = {
+        "distance": -to_twin,
+        "calibrated distance": near_real[:, 0] - to_twin,
+        "distance ratio": -to_twin / (usual + 1e-6),
+        "neighbour share": inside[0] / (inside[0] + inside[1]),
+        "kernel density ratio": kernel[0] / kernel[1],
+        "classifier density ratio": model.predict(asked, num_threads=1),
+    }
+    member = np.arange(len(targets)) < len(members)
+    return Fold(member, scores, usual > np.quantile(usual, 1 - UNUSUAL))
+
+
+def _halves(rows: Rows, rng: Rng) -> list[Rows]:
+    return [rows.take(np.sort(half)) for half in np.array_split(rng.permutation(len(rows)), 2)]
+
+
+def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
+    members, others = (
+        trio.sampled(rows.one_each(), MOST_ATTACKED, "The membership attacks", rng)
+        for rows in (trio.train, trio.holdout)
+    )
+    fewest = min(len(members), len(others), len(trio.synthetic))
+    if fewest < CONCLUSIVE_ROWS:
+        text = f"With only {fewest} rows in one of the tables, the attacks are too weak to show that nobody is exposed."
+        layer.report(
+            "inconclusive", text, f"Audit with at least {CONCLUSIVE_ROWS} rows in each table, the holdout too."
+        )
+    if fewest < LEAST_ROWS or not space.width:
+        layer.figures |= dict.fromkeys(KEYS, not_computed(f"it needs {LEAST_ROWS} varied rows in each table"))
+        layer.figures |= {"attacks": {}, "roc": []}
+        return
+    twin = space.points(trio.sampled(trio.synthetic, MOST_SYNTHETIC, "The search for the nearest synthetic row", rng))
+    inside, outside = _halves(members, rng), _halves(others, rng)
+    folds = [_attack(trio, space, inside[at], outside[at], outside[1 - at], twin, rng) for at in (0, 1)]
+    # Each half is judged by the attack that did best on the other, so the choice cannot flatter it.
+    chosen = [max(other.scores, key=other.strength) for other in folds[::-1]]
+    scores = np.concatenate(
+        [rankdata(fold.scores[name]) / len(fold.member) for fold, name in zip(folds, chosen, strict=True)]
+    )
+    member, unusual = np.concatenate([fold.member for fold in folds]), np.concatenate([fold.unusual for fold in folds])
+    layer.figures["attacks"] = {
+        name: float(np.mean([fold.strength(name) for fold in folds])) for name in folds[0].scores
+    }
+    layer.figures["strongest_attack"] = " and ".join(dict.fromkeys(chosen))
+    layer.figures["roc"] = _curve(scores[member], scores[~member])
+    overall = _figures(layer, KEYS[:2], scores, member, rng, 0)
+    rare = _figures(layer, KEYS[2:], scores[unusual], member[unusual], rng, UNUSUAL_ALLOWANCE)
+    for level, key, who in (
+        (overall, KEYS[0], "people"),
+        (rare if rare != "inconclusive" else "pass", KEYS[2], "unusual people"),
+    ):
+        if level == "inconclusive":
+            layer.report(
+                level,
+                f"The attack's AUC could be as high as {layer.figures[key]['high']:.2f}.",
+                "Audit with a larger holdout.",
+            )
+        elif level != "pass":
+            text = f"An attacker can tell which {who} were in the real table better than by chance (AUC {layer.figures[key]['value']:.2f})."
+            layer.report(level, text, ADVICE)
+
+
+def _figures(layer: Layer, keys: tuple[str, ...], scores: Floats, member: Bools, rng: Rng, allowance: float) -> Level:
+    inside, outside = scores[member], scores[~member]
+    if min(len(inside), len(outside)) < LEAST_ROWS:
+        layer.figures |= dict.fromkeys(
+            keys, not_computed(f"it needs {LEAST_ROWS} such rows in the training rows and the holdout")
+        )
+        return "pass"
+    value, error = auc(inside, outside)
+    layer.figures[keys[0]] = around(value, error, baseline=0.5, better="near 0.5")
+    layer.figures[keys[1]] = rate = _true_positive_rate(inside, outside, rng)
+    if value - SURE * error > FAIL + allowance or (len(outside) >= 500 and rate["low"] > FAIL_RATE + allowance):
+        return "fail"
+    if value - SURE * error > 0.5 and value > WARN + allowance:
+        return "warn"
+    return "inconclusive" if layer.figures[keys[0]]["high"] > UNSURE_ABOVE else "pass"
+
+
+def _true_positive_rate(inside: Floats, outside: Floats, rng: Rng) -> Figures:
+    if len(outside) < 100:
+        return not_computed("a false-positive rate of 1% needs 100 holdout rows")
+    inside, outside = np.sort(inside), np.sort(outside)[::-1]
+    # The threshold's own rank is uncertain too: it is binomial about 1% of the rows.
+    ranks = np.append(int(0.01 * len(outside)), rng.binomial(len(outside), 0.01, 400))
+    rates = 1 - np.searchsorted(inside, outside[ranks], "right") / len(inside)
+    rates[1:] = rng.binomial(len(inside), rates[1:]) / len(inside)
+    return from_replicates(rates, baseline=0.01, better="near 0.01")
+
+
+def _curve(inside: Floats, outside: Floats) -> list[list[float]]:
+    thresholds = np.unique(np.quantile(outside, 1 - np.linspace(0, 1, 41) ** 2))[::-1]
+    points = [[round(float((part > threshold).mean()), 4) for part in (outside, inside)] for threshold in thresholds]
+    return [[0.0, 0.0], *points, [1.0, 1.0]]

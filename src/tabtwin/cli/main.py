@@ -1,0 +1,32 @@
+"""The `tabtwin` command."""
+
+from typing import Annotated
+
+import typer
+
+from tabtwin import __version__
+from tabtwin.cli import evidence, twins
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.info.context_settings = {"help_option_names": ["-h", "--help"]}
+for function in (twins.demo, twins.synth, twins.schema, twins.fit, twins.sample, twins.inspect):
+    app.command()(function)
+for function in (evidence.audit, evidence.compare, evidence.regress):
+    app.command()(function)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"tabtwin {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Make a synthetic twin of a table that you may not share, and get the evidence to decide on it."""
+
+
+def main() -> None:
+    app(prog_name="tabtwin")

@@ -1,0 +1,1 @@
+"""`adsgan` (Yoon, Drumright and van der Schaar, 2020). Only its training needs PyTorch."""

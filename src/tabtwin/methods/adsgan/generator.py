@@ -1,0 +1,68 @@
+"""The trained generator as plain arrays, and the rows that feed it."""
+
+import importlib.util
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Rng
+from tabtwin.columns.marginal import Marginal
+from tabtwin.errors import TabtwinError
+from tabtwin.methods.adsgan.embedding import KEEP, LEAK, Embedding
+from tabtwin.methods.chain.generator import Chain, ChainSettings, fit_chain
+from tabtwin.methods.protocol import Given, Training
+
+
+@dataclass(frozen=True, kw_only=True)
+class AdsganSettings:
+    lambda_: float = 0.1  # the weight of the identifiability loss
+    steps: int = 0  # of the generator; 0: by the table's size
+
+
+@dataclass(frozen=True)
+class Adsgan:
+    """The generator changes a row. A model may hold no real row, so a chain supplies them."""
+
+    feeder: Chain
+    layers: list[Floats]  # each (inputs + 1, outputs), with the bias last
+    device: str
+
+    def changed(self, marginals: list[Marginal], values: Floats, rng: Rng) -> Floats:
+        embedding = Embedding.of(marginals)
+        rows, choices = embedding.encode(values, rng), sum(embedding.sizes)
+        hidden = np.hstack(
+            [rows, rng.standard_normal((len(rows), len(self.layers[0]) - 1 - rows.shape[1]), np.float32)]
+        )
+        for layer in self.layers:
+            outputs = hidden @ layer[:-1] + layer[-1]
+            hidden = np.maximum(outputs, LEAK * outputs)
+        outputs[:, :choices] += KEEP * rows[:, :choices] + rng.gumbel(size=(len(rows), choices))
+        outputs[:, choices:] += rows[:, choices:]
+        return embedding.decode(outputs)
+
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+        fed, weights = self.feeder.draw(marginals, rows, rng, given)
+        values = self.changed(marginals, fed, rng)
+        values[list(given)] = fed[list(given)]
+        return values, weights
+
+    def describe(self) -> list[str]:
+        size = sum(layer.size for layer in self.layers)
+        return [
+            f"Holds a generator of {size:,} weights, trained on the {self.device}, and a chain that feeds it.",
+            *self.feeder.describe(),
+        ]
+
+
+def check_installed() -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise TabtwinError('The adsgan method needs PyTorch. Install the extra for it: pip install "tabtwin[gan]"')
+
+
+def fit_adsgan(data: Training, settings: AdsganSettings, rng: Rng) -> Adsgan:
+    from tabtwin.methods.adsgan.training import train
+
+    feeder, embedding = fit_chain(data, ChainSettings(), rng), Embedding.of(data.marginals)
+    steps = settings.steps or int(np.clip(data.rows // 20, 50, 1_000))
+    rows, weights = embedding.encode(data.values, rng), embedding.weights(data.values)
+    return Adsgan(feeder, *train(rows, embedding.sizes, weights, settings.lambda_, steps, rng, data.progress))

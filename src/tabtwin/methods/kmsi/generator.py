@@ -1,0 +1,160 @@
+"""The three variants: KMSI with ordered codes and signed measures, KMSI as published, and SI."""
+
+import textwrap
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtr
+
+from tabtwin.arrays import Floats, Rng, positions
+from tabtwin.association import association_matrix
+from tabtwin.columns.marginal import Marginal
+from tabtwin.errors import TabtwinError
+from tabtwin.methods import latent
+from tabtwin.methods.kmsi.factors import parallel_analysis, principal_axes, unique_loadings
+from tabtwin.methods.kmsi.iteration import Search, iterate
+from tabtwin.methods.protocol import Given, Training, unweighted
+
+SIMULATED_CELLS = 150_000
+MEASURED_ROWS = 50_000
+RETUNED_ROWS = range(30, 50_001)  # a batch of such a size gets a loop of its own, as in the papers
+STEP_SHARE = 0.2
+Variant = Literal["signed", "published", "si"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiSettings:
+    factors: int = 0  # 0: by parallel analysis
+    trials: int = 5
+    multiplier: float = 1.0
+    step_merging: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class KmsiSettings(SiSettings):
+    multiplier: float = 2.0
+    published: bool = False
+
+
+@dataclass(frozen=True)
+class Kmsi:
+    variant: Variant
+    axes: list[latent.Axis]
+    target: Floats
+    factors: int
+    trials: int
+    multiplier: float
+    step_rows: int  # 0: a batch is drawn in one piece
+    search: Search
+
+    @property
+    def whole_batch(self) -> bool:
+        return self.variant != "signed"
+
+    def columns(self, marginals: list[Marginal], values: Floats) -> Floats:
+        """Each axis as a column: a level's place in the axis's order, or the quantity."""
+        columns = []
+        for axis in self.axes:
+            marginal, own = marginals[axis.variable], values[axis.variable]
+            if axis.order is None:
+                columns.append(np.where(marginal.is_quantity(own), own, np.nan))
+            else:
+                columns.append(np.argsort(axis.order)[positions(own, marginal.levels)])
+        return np.array(columns, float)
+
+    def measure(self, columns: Floats) -> Floats:
+        if self.variant == "si":
+            known = ~np.isnan(columns)
+            means = np.nansum(columns, axis=1) / np.maximum(known.sum(axis=1), 1)
+            return latent.correlation(np.where(known, columns, means[:, None]))
+        return association_matrix(
+            list(columns), [self.variant == "published" and axis.order is not None for axis in self.axes]
+        )
+
+    def tuned(self, marginals: list[Marginal], batch: "_Batch") -> Search:
+        return iterate(
+            self.target,
+            lambda matrix: self.measure(self.columns(marginals, batch.rows(matrix))),
+            self.trials,
+            self.multiplier,
+        )
+
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+        if not self.whole_batch:
+            loadings = principal_axes(self.search.best, self.factors)
+            matrix = latent.nearest_correlation(loadings @ loadings.T + np.diag(unique_loadings(loadings) ** 2))
+            ranks, weights = latent.draw_ranks(self.axes, marginals, matrix, rows, rng, given)
+            return latent.values_at(self.axes, marginals, ranks), weights
+        step, pieces = self.step_rows or rows, []
+        for start in range(0, rows, step):
+            batch = _Batch(self, marginals, min(step, rows - start), rng)
+            retuned = batch.size in RETUNED_ROWS and rows <= RETUNED_ROWS[-1] and not given
+            pieces.append(batch.rows((self.tuned(marginals, batch) if retuned else self.search).best))
+        return unweighted(np.hstack(pieces))
+
+    def describe(self) -> list[str]:
+        history = " ".join(f"{value:.4f}" for value in self.search.history)
+        lines = [f"Holds the target and intermediate matrices. Factors: {self.factors} of {len(self.axes)}."]
+        lines += textwrap.wrap(f"RMSR by iteration: {history}", 108)
+        return lines + ["It matches ranks over a whole batch, so it does not stream."] * self.whole_batch
+
+
+class _Batch:
+    """Scores and values that are drawn once, and then combined under each trial matrix."""
+
+    def __init__(self, model: Kmsi, marginals: list[Marginal], size: int, rng: Rng) -> None:
+        self.model, self.marginals, self.size = model, marginals, size
+        self.shared = rng.standard_normal((model.factors, size))
+        self.unique = rng.standard_normal((len(model.axes), size))
+        self.sorted_ranks = np.sort(rng.random(self.unique.shape), axis=1)
+
+    def rows(self, matrix: Floats) -> Floats:
+        loadings = principal_axes(matrix, self.model.factors)
+        if self.model.factors == len(matrix):  # any rotation serves, and this one moves smoothly with the matrix
+            left, _, right = np.linalg.svd(loadings)
+            loadings = loadings @ right.T @ left.T
+        scores = loadings @ self.shared + unique_loadings(loadings)[:, None] * self.unique
+        ranks = ndtr(scores)
+        if self.model.whole_batch:
+            np.put_along_axis(ranks, np.argsort(scores, axis=1), self.sorted_ranks, axis=1)
+        return latent.values_at(self.model.axes, self.marginals, ranks)
+
+
+def fit_si(data: Training, settings: SiSettings, rng: Rng) -> Kmsi:
+    return _fit("si", data, settings, rng)
+
+
+def fit_kmsi(data: Training, settings: KmsiSettings, rng: Rng) -> Kmsi:
+    if settings.step_merging and not settings.published:
+        raise TabtwinError(
+            "step_merging joins whole batches, so it needs the setting published=true, or the si method."
+        )
+    return _fit("published" if settings.published else "signed", data, settings, rng)
+
+
+def _fit(variant: Variant, data: Training, settings: SiSettings, rng: Rng) -> Kmsi:
+    marginals = data.marginals
+    axes = latent.ordered_axes(marginals, data.values, data.target) if variant == "signed" else _alphabetical_axes(data)
+    step_rows = max(round(STEP_SHARE * data.rows), 2) * settings.step_merging
+    model = Kmsi(
+        variant, axes, np.zeros(0), 0, settings.trials, settings.multiplier, step_rows, Search(np.zeros(0), [])
+    )
+    columns = model.columns(marginals, data.values[:, rng.permutation(data.rows)[:MEASURED_ROWS]])
+    size = int(np.clip(SIMULATED_CELLS // len(axes), 2_000, 10_000))
+    counts = [min(settings.factors, len(axes)) or parallel_analysis(columns[:, :size], model.measure, rng)]
+    if variant == "signed" and not settings.factors and counts[0] < len(axes) < data.rows / 3:
+        counts.append(len(axes))
+    fits = [replace(model, target=model.measure(columns), factors=count) for count in counts]
+    fits = [replace(fit, search=fit.tuned(marginals, _Batch(fit, marginals, size, rng))) for fit in fits]
+    return min(fits, key=lambda fit: min(fit.search.history))
+
+
+def _alphabetical_axes(data: Training) -> list[latent.Axis]:
+    axes = latent.plain_axes(data.marginals)
+    for at, axis in enumerate(axes):
+        if axis.variable in data.alphabets:
+            places = np.append(data.alphabets[axis.variable], np.inf)
+            codes = np.nan_to_num(data.marginals[axis.variable].levels, nan=-1).astype(int)
+            axes[at] = latent.Axis(axis.variable, np.argsort(places[codes], kind="stable"))
+    return axes

@@ -1,0 +1,50 @@
+"""Sampling on a Dask cluster, straight to a folder of Parquet files."""
+
+from pathlib import Path
+
+from tabtwin.errors import TabtwinError
+from tabtwin.files import atomic_folder
+from tabtwin.model.sampling import BLOCK_ROWS, Sample
+from tabtwin.tables.cluster import connected, in_order
+from tabtwin.tables.reading import PARQUET_SUFFIXES
+from tabtwin.tables.writing import write_table
+
+MOST_BLOCKS = 64  # in one partition
+FEWEST_PARTITIONS = 16
+
+
+def write_partitions(sample: Sample, folder: Path, client: object) -> None:
+    """The rows are those of a local run: each partition is a run of the same blocks."""
+    if folder.suffix.lower() not in PARQUET_SUFFIXES:
+        raise TabtwinError(f"A cluster writes a folder of Parquet files. End {folder.name} in .parquet.")
+    if sample.block_rows > BLOCK_ROWS:
+        raise TabtwinError("This model draws a whole batch at once, so it cannot be sampled on a cluster.")
+    size = min(max(sample.block_count // FEWEST_PARTITIONS, 1), MOST_BLOCKS)
+    blocks = range(sample.block_count)
+    with connected(client) as cluster, atomic_folder(folder) as draft:
+        # A task, unlike scattered data, is made again if the worker that holds it is lost.
+        shared = cluster.submit(_same, sample, pure=False)
+        futures = (
+            cluster.submit(
+                _write_partition,
+                shared,
+                blocks[start : start + size],
+                draft.resolve() / f"part-{start // size:06d}.parquet",
+                pure=False,
+            )
+            for start in range(0, len(blocks), size)
+        )
+        for name in in_order(cluster, futures):
+            if not (draft / name).exists():
+                raise TabtwinError(
+                    f"The workers do not see the folder {folder.parent} as this machine does. Write to shared storage."
+                )
+
+
+def _same(sample: Sample) -> Sample:
+    return sample
+
+
+def _write_partition(sample: Sample, blocks: range, path: Path) -> str:
+    write_table(path, sample.frames(blocks, threaded=False), sample.blueprint.layout)
+    return path.name
