@@ -35,6 +35,8 @@ def isj_bandwidth(values: Floats, step: float = 0.0) -> float:
     times = np.geomspace(1 / BINS**2, 0.1, 40)
     excess = np.array([_excess(time, terms, len(values)) for time in times])
     rising = np.flatnonzero((excess[:-1] < 0) & (excess[1:] >= 0))
+    if excess[0] >= 0:  # detail finer than the bins
+        return float(span / BINS)
     if not len(rising):  # no fixed point: Silverman's rule
         return float(1.06 * unit.std() * len(values) ** -0.2 * span)
     time = optimize.brentq(_excess, times[rising[0]], times[rising[0] + 1], args=(terms, len(values)))

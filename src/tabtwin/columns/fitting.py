@@ -7,11 +7,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tabtwin.arrays import Bools, Floats, Ints, positions
+from tabtwin.columns.blocks import merged_cells, smoothed
 from tabtwin.columns.cells import Cells, cells_from_curve
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
 
 FEW_VALUES = 20
+LISTED_VALUES = 100
 MOST_SPIKES = 60
 MOST_SINGLES = 4_000
 CELLS = 400
@@ -48,7 +50,7 @@ class Tally:
         """The kept values, each with the rows of the others that are nearest to it."""
         values = self.values[kept]
         nearest = np.searchsorted(values[:-1] / 2 + values[1:] / 2, self.values)
-        return Tally(values, np.bincount(nearest, self.rows, len(values)), self.people[kept])
+        return Tally(values, np.bincount(nearest, self.rows, len(values)) * 1.0, self.people[kept])
 
 
 def label_marginal(codes: Floats) -> Marginal:
@@ -87,7 +89,13 @@ def _cells(tally: Tally, grid: Grid, settings: ColumnSettings) -> Cells:
         tally = _without_extremes(tally, settings.min_count)
         busiest = np.sort(tally.people)[-min(MOST_SINGLES, len(tally.people))]
         least = max(settings.min_count, busiest if len(tally.people) > MOST_SINGLES else 0)
-        return _adaptive_cells(tally, tally.people >= least, grid)
+        cells = _adaptive_cells(tally, tally.people >= least, grid)
+        if cells.single.all() and len(cells.low) <= LISTED_VALUES:
+            return cells
+        spikes = tally.values[_spikes(tally, grid, settings.min_count)]
+        return smoothed(
+            merged_cells(cells, cells.single & np.isin(cells.low, spikes), tally.people.sum() / tally.rows.sum())
+        )
     spiked = _spikes(tally, grid, settings.min_count)
     if (~spiked).sum() < 2 * settings.min_count:
         return _adaptive_cells(tally, spiked, grid)
@@ -163,11 +171,11 @@ def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
     low = grid.snap(low + grid.width / 2) - grid.width / 2
     low[1:] = np.where(joined, high[:-1], np.maximum(low[1:], np.where(alone, last, high)[:-1]))
     # The outer edges go inwards, so that the twin stays within the real range.
-    width = (last - first) / np.maximum(ends - starts, 1)
-    if ends[0] > 0:
-        low[0] = grid.snap(_edge(first[:1], width[:1] / 2, Grid()))[0] - grid.width / 2
-    if ends[-1] > starts[-1]:
-        high[-1] = grid.snap(-_edge(-last[-1:], width[-1:] / 2, Grid()))[0] + grid.width / 2
+    rooms = np.minimum(spacing[[0, -1]], [high[0] - first[0], last[-1] - low[-1]]) / 2
+    inner = _edge(np.array([first[0], -last[-1]]), rooms, Grid()) * [1, -1]
+    if len(values) > 1:
+        low[0], high[-1] = grid.snap(inner) + np.array([-0.5, 0.5]) * grid.width
+        high[0], low[-1] = max(high[0], low[0] + grid.width), min(low[-1], high[-1] - grid.width)
     low, high = np.where(alone, first, low), np.where(alone, first, high)
     return Cells(low, np.maximum(low, high), np.add.reduceat(tally.rows, starts), grid)
 

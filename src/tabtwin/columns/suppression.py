@@ -26,15 +26,16 @@ class Screened:
 
 
 def screen(
-    column: Column, values: Floats, declared: ColumnSchema, least: int, people: Ints | None, rng: Rng
+    column: Column, values: Floats, declared: ColumnSchema, least: int, people: Ints | None, rng: Rng, *, closed: bool
 ) -> Screened:
+    """A `closed` column's dtype allows no new label."""
     if declared.nullable is False and (empty := np.isnan(values)).any():
         if empty.all():
             raise TabtwinError(f"Column {column.name!r} is empty, but the schema says nullable = false. Mend that.")
         warn(f"Column {column.name!r} is not nullable, so its {empty.sum():,} empty cell(s) were filled from others.")
         values = np.where(empty, rng.choice(values[~empty], len(values)), values)
     if isinstance(column.codec, LabelCodec):
-        return _screen_labels(column, column.codec, values, declared, least, people)
+        return _screen_labels(column, column.codec, values, declared, least, people, closed)
     if column.bounds:
         quantities = column.quantities(values)
         outside = (quantities < column.bounds[0]) | (quantities > column.bounds[1])
@@ -46,7 +47,13 @@ def screen(
 
 
 def _screen_labels(
-    column: Column, codec: LabelCodec, values: Floats, declared: ColumnSchema, least: int, people: Ints | None
+    column: Column,
+    codec: LabelCodec,
+    values: Floats,
+    declared: ColumnSchema,
+    least: int,
+    people: Ints | None,
+    closed: bool,
 ) -> Screened:
     present = ~np.isnan(values)
     tally = Tally.of(values[present], None if people is None else people[present])
@@ -62,7 +69,7 @@ def _screen_labels(
     hidden = ~kept[tally.values.astype(int)]
     labels = [codec.labels[code] for code in order[: kept.sum()]]
     shift = tally.rows[hidden].sum() / len(values) / max(kept.sum(), 1e-9)
-    placeholder = codec.dtype.name == "String" and shift > LARGEST_SHIFT and not declared.values
+    placeholder = codec.dtype.name == "String" and shift > LARGEST_SHIFT and not (declared.values or closed)
     placeholder = placeholder and (tally.rows[hidden].sum() >= 2 * least or not labels) and PLACEHOLDER not in labels
     recoded = np.argsort(order) + (~kept & placeholder)
     values = np.where(present, np.append(recoded, 0)[np.nan_to_num(values).astype(int)], np.nan)
@@ -79,7 +86,7 @@ def is_suppressed(column: Column, values: Floats) -> Bools:
 
 
 def with_stand_ins(screened: Screened, rng: Rng) -> Floats:
-    """The values, with each suppressed label replaced. Stand-ins are mostly rare too, so common labels keep their shares."""
+    """The values, with each suppressed label replaced. Common labels get few stand-ins, and so keep their shares."""
     values = screened.values
     hidden = is_suppressed(screened.column, values)
     if not hidden.any() or not isinstance(screened.column.codec, LabelCodec):

@@ -63,7 +63,9 @@ def fit_blueprint(
         columns = build_columns(table.frame, schema)
         least = max(column_settings.min_count, 1)
         screened = [
-            screen(column, values, schema.columns[name], least, people, rng)
+            screen(
+                column, values, schema.columns[name], least, people, rng, closed=table.layout[name].dtype.name == "Enum"
+            )
             for (name, column), values in zip(columns.items(), encode(table.frame, columns).values(), strict=True)
         ]
         columns = {one.column.name: _with_maker(one.column, everyone or table, schema, rng) for one in screened}
@@ -146,6 +148,8 @@ def _without_hidden_labels(layout: Layout, columns: Columns, table: Table) -> La
             kept = (
                 [] if isinstance(codec, PresenceCodec) else [one for one in entry.dtype.categories if one not in hidden]
             )
+            if len(kept) < len(entry.dtype.categories):
+                warn(f"Column {entry.name!r} loses from its dtype the categories that may not be passed on.")
             entry = replace(entry, dtype=replace(entry.dtype, categories=kept))
         cleaned.append(entry)
     return replace(layout, columns=cleaned)

@@ -16,6 +16,7 @@ from tabtwin.errors import TabtwinError, unknown
 from tabtwin.model.blueprint import Blueprint, Ranges
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.kinds import Lookup
+from tabtwin.tables.names import inner_name
 
 MOST_BALANCED_CLASSES = 200
 Conditions = dict[str, Allowed]
@@ -52,7 +53,7 @@ def parse_where(texts: Iterable[str], blueprint: Blueprint) -> dict[str, list[An
         name, value = next(
             (split for split in splits if {split[0], split[0].strip()} & blueprint.columns.keys()), splits[0]
         )
-        name = name if name in blueprint.columns else name.strip()
+        name = name if name in blueprint.columns else inner_name(name.strip())
         if name not in blueprint.columns:
             raise unknown("column", name, blueprint.columns)
         codec = blueprint.columns[name].codec

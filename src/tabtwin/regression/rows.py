@@ -23,6 +23,7 @@ def matching_rows(
         gram = release.gram if isinstance(release, GramRelease) else np.diag(np.append(1, np.full(width - 1, 0.3)))
         count = max(round(gram[0, 0]), 3 * width)
         mean = np.append(1, np.clip(gram[0, 1:] / count, -1, 1))
+        mean[-1] -= mean @ estimate.residual
         sums, bins = count * mean[None], np.zeros(count, np.int64)
         roots, vectors = np.linalg.eigh((gram / count - np.outer(mean, mean))[1:, 1:])
         deviations = np.zeros((count, width))

@@ -21,6 +21,7 @@ from tabtwin.errors import TabtwinError, unknown
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.formulas import FUNCTIONS, Name, Term
 from tabtwin.rules.kinds import BARE_NAME, Columns, Formula, Implied, Lookup, Order, Rule, quoted
+from tabtwin.tables.names import inner_name
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 TOKEN = re.compile(rf"""`(?:[^`]|``)*`|"(?:[^"\\]|\\.)*"|'[^']*'|{NUMBER}|{BARE_NAME}|->|[<>!=]=|\S""")
@@ -87,7 +88,7 @@ class _Parser:
         token = self.peek()
         if not (re.fullmatch(BARE_NAME, token) or (len(token) > 1 and token[0] == "`")):
             self.fail("a column's name")
-        name = token[1:-1].replace("``", "`") if token[0] == "`" else token
+        name = inner_name(token[1:-1].replace("``", "`")) if token[0] == "`" else token
         if name not in self.columns:
             raise TabtwinError(f"{unknown('column', name, self.columns)} Put a name with signs in `backticks`.")
         self.tokens.pop()

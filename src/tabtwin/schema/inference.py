@@ -36,8 +36,9 @@ def infer_kind(values: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
         spelled = set(present.unique().cast(pl.String).str.to_lowercase())
         if any(spelled == pair for pair in YES_NO):
             return "boolean", " and ".join(sorted(spelled))
-    if layout.pandas and layout.pandas.categorical and present.n_unique() < 0.5 * len(present):
-        return "category", "a pandas Categorical"
+    listed = layout.dtype.name == "Enum" or (layout.pandas and layout.pandas.categorical)
+    if listed and present.n_unique() < max(0.5 * len(present), MANY_LEVELS):
+        return "category", "a categorical dtype"
     return _text_kind(present) if values.dtype == pl.String else _number_kind(present, layout)
 
 

@@ -15,6 +15,7 @@ from tabtwin.errors import TabtwinError, unknown
 from tabtwin.files import check_readable
 from tabtwin.schema.spec import KINDS, ColumnSchema, PublicMapping, RuleChoices, Schema
 from tabtwin.tables.dtypes import Scalar
+from tabtwin.tables.names import inner_name
 
 FORMAT = 1
 MAX_BYTES = 50_000_000
@@ -123,7 +124,7 @@ def _from_data(data: object, source: str) -> Schema:
     for name, section in top.get("columns", {}).items():
         settings = _checked(section, COLUMN_KEYS, f"{source}, column {name!r}")
         bounds = settings.pop("bounds", None)
-        columns[name] = ColumnSchema(**settings, bounds=tuple(bounds) if bounds else None)
+        columns[inner_name(name)] = ColumnSchema(**settings, bounds=tuple(bounds) if bounds else None)
     rules = _checked(top.get("rules", {}), RULE_KEYS, f"{source}, [rules]")
     mappings = [_checked(item, MAPPING_KEYS, f"{source}, [[rules.mappings]]") for item in rules.pop("mappings", [])]
     if any(mapping.keys() != MAPPING_KEYS.keys() for mapping in mappings):

@@ -15,6 +15,7 @@ import polars as pl
 from tabtwin.errors import TabtwinError
 from tabtwin.tables import header
 from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.names import inner_name
 from tabtwin.tables.number_spelling import NumberSpelling
 from tabtwin.tables.spelling import Spelling, parse_columns
 from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table, check_names
@@ -115,7 +116,7 @@ def scan(lines: Iterator[str], path: Path, options: ReadOptions) -> Scan:
     quoted = _quoted_columns(head[start + named :], separator, width)
     notes = header.describe_start(rows[:start], guessed_no_header=options.header is None and not named)
     records = _records(itertools.chain(head, lines), separator, padded, start + named, width, path)
-    return Scan(names, quoted, dialect, notes, start + named, records)
+    return Scan([*map(inner_name, names)], quoted, dialect, notes, start + named, records)
 
 
 def _head_rows(head: Sequence[str], separator: str, *, padded: bool = False) -> list[list[str]]:
@@ -175,9 +176,14 @@ def _records(
                 )
             yield row if len(row) == width else row[:width]
     except csv.Error as error:
+        fault = (
+            f"a cell longer than {csv.field_size_limit():,} characters, which is the limit"
+            if "limit" in str(error)
+            else error
+        )
         raise TabtwinError(
-            f"{path} could not be read at line {reader.line_num}: {error}. "
-            "Look for a quotation mark that is not closed, or a very long cell."
+            f"{path} could not be read at line {reader.line_num}: {fault}. "
+            "Look there for a quotation mark that is not closed."
         ) from error
 
 

@@ -1,5 +1,6 @@
 """Polars dtypes as plain data, and the few dtypes that tabtwin works in."""
 
+import contextlib
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -61,9 +62,9 @@ class Dtype:
     def cast(self, values: pl.Series) -> pl.Series:
         if self.name == "Null":
             return pl.Series(values.name, [None] * len(values), pl.Null)
-        cast = values.cast(self.polars, strict=False)
-        if cast.null_count() == values.null_count():
-            return cast
+        with contextlib.suppress(pl.exceptions.InvalidOperationError):
+            if (cast := values.cast(self.polars, strict=False)).null_count() == values.null_count():
+                return cast
         # Fresh identifiers can outgrow a small integer type, and are in no list of categories.
         if self.name != "Enum":
             warn(f"Column {values.name!r} has values that {self.name} cannot hold, so it is {values.dtype}.")

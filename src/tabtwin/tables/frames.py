@@ -11,6 +11,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.tables import pandas_boundary
 from tabtwin.tables.date_spelling import DateSpelling
 from tabtwin.tables.dtypes import Dtype, widened
+from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.spelling import Spelling, parse_as, parse_columns
 from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
 
@@ -36,6 +37,7 @@ def from_columns(
     columns: Sequence[pl.Series], *, source: str = "the table", na: Sequence[str] = (), parse: bool = True
 ) -> Table:
     """Numbers and dates that a frame holds as text are read as such, and go back as the same text."""
+    columns = [column.alias(inner_name(column.name)) for column in columns]
     check_names([column.name for column in columns], source)
     dtypes = [Dtype.of(column) for column in columns]
     if not parse:
@@ -79,7 +81,8 @@ def _without_codes(values: pl.Series, na: Sequence[str]) -> pl.Series:
 
 
 def to_polars(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    return pl.DataFrame({column.name: column.restore(frame[column.name]) for column in layout.columns})
+    restored = {column.name: column.restore(frame[column.name]) for column in layout.columns}
+    return pl.DataFrame({outer_name(name): one for name, one in restored.items()})
 
 
 def to_frame(frame: pl.DataFrame, layout: Layout) -> Any:

@@ -7,6 +7,7 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.tables.dtypes import Scalar, widened
+from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.table import ColumnLayout, Layout, PandasColumn, check_names
 
 
@@ -25,7 +26,7 @@ def read_columns(frame: Any, *, objects_as_text: bool) -> list[tuple[pl.Series, 
     taken = {label for label in labels if isinstance(label, str)}
     converted: list[tuple[pl.Series, PandasColumn, list[Scalar]]] = []
     for position, label in enumerate(labels):
-        name = str(label)
+        name = inner_name(str(label))
         while not isinstance(label, str) and name in taken:
             name += "'"
         taken.add(name)
@@ -102,7 +103,7 @@ def write_frame(frame: pl.DataFrame, layout: Layout) -> Any:
     pandas = _pandas()
     origins = [column.pandas or PandasColumn(column.name, "object") for column in layout.columns]
     columns = [
-        _write_column(frame[column.name], column, origin)
+        _write_column(frame[outer_name(column.name)].alias(column.name), column, origin)
         for column, origin in zip(layout.columns, origins, strict=True)
     ]
     labels = [tuple(origin.label) if isinstance(origin.label, list) else origin.label for origin in origins]

@@ -19,6 +19,7 @@ from tabtwin.errors import TabtwinError, TabtwinWarning, listing
 from tabtwin.tables import delimited, header
 from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.frames import from_columns, from_frame
+from tabtwin.tables.names import inner_name
 from tabtwin.tables.reading import FileKind, file_kind, scan_parquet, typed_columns, unreadable_parquet
 from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table, check_names
 from tabtwin.tables.workbook import sheet_texts
@@ -172,7 +173,9 @@ def _titles(row: list[str] | None, names: Sequence[str], path: Path) -> list[str
         if not numbers:
             raise TabtwinError("With --no-header, the schema must name the columns column_1, column_2 and so on.")
         row = header.numbered_names(max(numbers))
-    titles = [title if title.strip() or (not at and title in names) else None for at, title in enumerate(row)]
+    titles = [
+        inner_name(title) if title.strip() or (not at and title in names) else None for at, title in enumerate(row)
+    ]
     check_names([title for title in titles if title is not None], str(path))
     return titles
 

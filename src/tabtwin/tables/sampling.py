@@ -18,8 +18,8 @@ from tabtwin.tables.table import ReadOptions, Table
 
 MOST_ROWS = 200_000
 MOST_CELLS = 10_000_000
-RARE_ROWS = 20  # kept of each value of a column that has few
-MOST_LEVELS = 1_000
+RARE_ROWS = 5  # kept of each value of a column that has few
+MOST_LEVELS, MOST_NUMBERS = 2_000, 50
 LOT = "\0lot"
 
 
@@ -98,7 +98,10 @@ def _wanted(frame: pl.DataFrame, limit: int) -> pl.Series:
     wanted = frame[LOT].rank("ordinal") <= limit
     probe = frame.head(20 * MOST_LEVELS)
     for name in frame.columns[:-1]:
-        if probe[name].n_unique() <= MOST_LEVELS and frame[name].n_unique() <= MOST_LEVELS:
+        # Topping up the rare values of a quantity would only fatten its tails.
+        numeric = probe[name].dtype != pl.String or probe[name].str.contains(r"^[-+\d.,:/ ]*$").all()
+        most = MOST_NUMBERS if numeric else MOST_LEVELS
+        if probe[name].n_unique() <= most and frame[name].n_unique() <= most:
             pair = pl.DataFrame({"value": frame[name], "lot": frame[LOT]})
             lowest = pair.group_by("value").agg(pl.col("lot").bottom_k(RARE_ROWS))["lot"].explode(empty_as_null=False)
             wanted |= frame[LOT].is_in(lowest.implode())

@@ -9,6 +9,7 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.names import inner_name
 from tabtwin.tables.spelling import Spelling, default_form
 
 MAX_COLUMNS = 5_000
@@ -87,9 +88,9 @@ class Layout:
             if column.pandas and column.pandas.label == wanted:
                 return column.name
         names = [column.name for column in self.columns]
-        if str(label) not in names:
+        if inner_name(str(label)) not in names:
             raise unknown("column", label, names)
-        return str(label)
+        return inner_name(str(label))
 
     def keeping(self, names: Sequence[str]) -> "Layout":
         return replace(self, columns=[column for column in self.columns if column.name in names])

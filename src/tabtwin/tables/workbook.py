@@ -13,6 +13,7 @@ from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.tables import header
 from tabtwin.tables.delimited import HEAD_LINES, frame_dtype
 from tabtwin.tables.frames import from_columns
+from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table
 
 MAX_SHEET_ROWS = 1_048_576
@@ -64,7 +65,7 @@ def _read_sheet(book: Any, path: Path, options: ReadOptions) -> Table:
     body = body.filter(pl.any_horizontal(pl.all().is_not_null()))
     names = rows[start] if named else header.numbered_names(body.width)
     columns = [
-        _narrowed(column).alias(name)
+        _narrowed(column).alias(inner_name(name))
         for column, name in zip(body.get_columns(), names, strict=True)
         if (named and name.strip()) or column.count()
     ]
@@ -113,7 +114,7 @@ def write_workbook(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: La
     for position, column in enumerate(layout.columns):
         sheet.set_column(position, position, 20 if column.dtype.name == "Datetime" else max(12, len(column.name) + 2))
         if layout.dialect.header:
-            sheet.write_string(0, position, column.name)
+            sheet.write_string(0, position, outer_name(column.name))
     for batch in batches:
         if top + batch.height > MAX_SHEET_ROWS:
             raise TabtwinError(f"A sheet holds at most {MAX_SHEET_ROWS:,} rows. Write .csv or .parquet instead.")

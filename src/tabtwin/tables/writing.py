@@ -16,6 +16,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.files import PathLike, atomic_write
 from tabtwin.tables.delimited import BYTE_ORDER_MARK
 from tabtwin.tables.frames import to_polars
+from tabtwin.tables.names import outer_name
 from tabtwin.tables.reading import PARQUET_SUFFIXES
 from tabtwin.tables.statistical import WRITERS, write_statistical
 from tabtwin.tables.table import Dialect, Layout
@@ -57,7 +58,7 @@ def _delimited_text(batches: Iterable[pl.DataFrame], layout: Layout, dialect: Di
     if dialect.byte_order_mark:
         yield BYTE_ORDER_MARK
     if dialect.header:
-        names = [pl.Series([column.name]) for column in layout.columns]
+        names = [pl.Series([outer_name(column.name)]) for column in layout.columns]
         yield _lines([_quoted(name, dialect, always=dialect.quoted_header) for name in names], dialect)
     for batch in batches:
         cells = []

@@ -1,7 +1,7 @@
 """One variable as a network's inputs, and as its outcome: a point mass, or an interval of ranks."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,6 +11,10 @@ from tabtwin.columns.cells import Cells
 from tabtwin.columns.marginal import Marginal
 
 MOST_MASSES = 256  # rarer labels share the rank scale
+BUMPS, ROUGH_BUMPS = 9, 40
+COMPONENTS, ROUGH_COMPONENTS = 10, 16
+ROUGHNESS_BINS = 32
+ROUGH_FROM = 4.0
 FAR = 6.0  # the normal score of the ends of the rank scale
 
 
@@ -29,9 +33,51 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
+class Detail:
+    """How a quantity is spread over inputs: triangular bumps along its ranks, and two standardised scales."""
+
+    bumps: int = 0
+    components: int = 0
+    mean: float = 0.0
+    spread: float = 1.0
+    unit: float = 1.0  # the logarithmic scale is linear below this size
+    log_mean: float = 0.0
+    log_spread: float = 1.0
+
+
+def _roughness(cells: Cells, rows: int) -> float:
+    """How far the log density goes up and down beyond one peak and sampling noise, as it does along a coordinate."""
+    widths = np.diff(cells.quantile(np.linspace(0.005, 0.995, ROUGHNESS_BINS + 1)))
+    if np.median(widths) < 3 * cells.grid.width or not widths.all():
+        return 0.0
+    heights = -np.log(widths)
+    beyond_peak = np.abs(np.diff(heights)).sum() - 2 * heights.max() + heights[0] + heights[-1]
+    return float(beyond_peak - ROUGHNESS_BINS * (ROUGHNESS_BINS / rows) ** 0.5)
+
+
+@dataclass(frozen=True)
 class Coding:
     marginal: Marginal
-    bumps: int = 0
+    detail: Detail = field(default_factory=Detail)
+
+    @classmethod
+    def fitted(cls, marginal: Marginal, rows: int) -> "Coding":
+        body, cells = cls(marginal).body, marginal.cells
+        if not (body and cells):
+            return cls(marginal, Detail(components=COMPONENTS))
+        sample = cells.quantile(np.linspace(0.005, 0.995, 199))
+        sizes = np.abs(sample[sample != 0])
+        unit = max(float(np.quantile(sizes, 0.05)) / 2, float(sizes.max()) * 1e-12, 1e-300) if len(sizes) else 1.0
+        logs, (mean, spread) = np.arcsinh(sample / unit), cells.moments()
+        rough = _roughness(body, round(rows * cls(marginal).shares[-1]) + 1) > ROUGH_FROM
+        counts = (ROUGH_BUMPS, ROUGH_COMPONENTS) if rough else (BUMPS, COMPONENTS)
+        return cls(
+            marginal, Detail(*counts, mean, spread or 1.0, unit, float(logs.mean()), max(float(logs.std()), 1e-12))
+        )
+
+    @property
+    def components(self) -> int:
+        return self.detail.components
 
     @functools.cached_property
     def _parts(self) -> tuple[Floats, Floats, Cells | None]:
@@ -75,28 +121,19 @@ class Coding:
         cells = self.marginal.cells
         if cells is None:
             return 0
-        return 3 + self.bumps if self.body else int(len(cells.low) > 2)
+        return 4 + self.detail.bumps if self.body else int(len(cells.low) > 2)
 
     @property
     def width(self) -> int:
         return len(self.masses) + self._curves
-
-    @functools.cached_property
-    def _scales(self) -> tuple[float, float, float, float, float]:
-        assert self.marginal.cells
-        sample = self.marginal.cells.quantile(np.linspace(0.005, 0.995, 199))
-        sizes = np.abs(sample[sample != 0])
-        unit = float(np.quantile(sizes, 0.05)) / 2 if len(sizes) else 1.0
-        logs = np.arcsinh(sample / unit)
-        mean, spread = self.marginal.cells.moments()
-        return mean, spread or 1.0, unit, float(logs.mean()), float(logs.std()) or 1.0
 
     def choices(self, values: Floats) -> Ints:
         at = positions(values, self.masses)
         return np.where(at < 0, len(self.shares) - 1, at)
 
     def outcomes(self, values: Floats) -> Outcomes:
-        low = high = np.zeros(len(values))
+        low: Floats = np.zeros(len(values))
+        high = low
         if self.body:
             plain = np.nan_to_num(values)
             start, end = self.body.ranks(plain, plain)
@@ -117,10 +154,11 @@ class Coding:
         ranks = cells.middle_rank(plain)
         out[count] = np.clip(ndtri(ranks), -4, 4)
         if self.body:
-            mean, spread, unit, log_mean, log_spread = self._scales
-            out[count + 1] = np.clip((plain - mean) / spread, -4, 4)
-            out[count + 2] = np.clip((np.arcsinh(plain / unit) - log_mean) / log_spread, -4, 4)
-            centres = np.arange(self.bumps, dtype=np.float32)[:, None]
-            np.maximum(1 - np.abs(ranks.astype(np.float32) * (self.bumps - 1) - centres), 0, out=out[count + 3 :])
+            detail = self.detail
+            out[count + 1] = np.clip(plain / detail.spread - detail.mean / detail.spread, -4, 4)
+            out[count + 2] = np.clip((np.arcsinh(plain / detail.unit) - detail.log_mean) / detail.log_spread, -4, 4)
+            place, rows = ranks * (detail.bumps - 1.000001), np.arange(len(ranks))
+            below = place.astype(np.int64)
+            out[count + 3 + below, rows], out[count + 4 + below, rows] = below + 1 - place, place - below
         if not known.all():
             out[count:] *= known

@@ -1,22 +1,38 @@
 """Fitting the links, and drawing rows along them."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.marginal import Marginal
-from tabtwin.methods.chain.coding import Coding
+from tabtwin.methods.chain.coding import Coding, Detail
+from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.chain.link import KNOTS, Link
-from tabtwin.methods.chain.ordering import MOST_INPUTS, chain_order, choose_parents
-from tabtwin.methods.chain.training import Recipe, train
+from tabtwin.methods.chain.network import Network
+from tabtwin.methods.chain.ordering import chain_order, choose_parents
+from tabtwin.methods.chain.training import Recipe, marginal_network, train
 from tabtwin.methods.protocol import Given, Training
 from tabtwin.threads import parallel_map
 
 PILOT_ROWS = 12_000
+MOST_INPUTS = 400
+INPUT_CELLS = 1.2e8  # the inputs of all training rows, at four bytes each
+WORTH_ANOTHER = 0.1  # the gain in log-likelihood from which a variable gets more than one network
+TARGET_HIDDEN = 64
 RECIPE = Recipe()
+
+
+@dataclass(frozen=True)
+class Effort:
+    steps: float  # as a multiple of the usual
+    networks: int
+    target_networks: int
+
+
+EFFORTS = {"fast": Effort(0.35, 1, 1), "normal": Effort(1, 3, 4), "best": Effort(2, 6, 8)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,32 +40,16 @@ class ChainSettings:
     effort: Literal["fast", "normal", "best"] = "normal"
 
 
-class Inputs:
-    """The inputs of every variable in the chain's order, below a row of ones."""
-
-    def __init__(self, codings: list[Coding], rows: int) -> None:
-        ends = list(itertools.accumulate((coding.width for coding in codings), initial=1))
-        self.blocks = [slice(start, end) for start, end in itertools.pairwise(ends)]
-        self.codings = codings
-        self.matrix = np.zeros((ends[-1], rows), np.float32)
-        self.matrix[0] = 1
-
-    def write(self, position: int, values: Floats, choices: Ints) -> None:
-        self.codings[position].write_inputs(values, choices, self.matrix[self.blocks[position]])
-
-    def seen_by(self, position: int, parents: Ints) -> Floats:
-        if len(parents) == position:
-            return self.matrix[: self.blocks[position].start]
-        return np.concatenate([self.matrix[:1], *(self.matrix[self.blocks[parent]] for parent in parents)])
-
-
 @dataclass(frozen=True)
 class Chain:
     links: list[Link]
-    bumps: int
+    details: list[Detail]  # for each link
+
+    def codings(self, marginals: list[Marginal]) -> list[Coding]:
+        return [Coding(marginals[link.variable], detail) for link, detail in zip(self.links, self.details, strict=True)]
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
-        inputs = Inputs([Coding(marginals[link.variable], self.bumps) for link in self.links], rows)
+        inputs = Inputs(self.codings(marginals), rows)
         values, weights = np.empty((len(marginals), rows)), np.ones(rows)
         for position, (link, coding) in enumerate(zip(self.links, inputs.codings, strict=True)):
             seen = inputs.seen_by(position, link.parents)
@@ -60,50 +60,91 @@ class Chain:
                 values[link.variable], choices = link.draw(seen, coding, rng)
             if link is not self.links[-1]:
                 inputs.write(position, values[link.variable], choices)
-        return values, weights
+                inputs.write_surprise(position, seen, link.trend, choices)
+        order = rng.permutation(rows) if not given else np.arange(rows)  # each network served a run of rows
+        return values[:, order], weights[order]
 
     def describe(self) -> list[str]:
-        weights = sum(part.size for link in self.links for part in vars(link.network).values())
-        return [f"Holds {len(self.links)} small networks ({weights:,} weights) trained on the real rows."]
+        networks = [network for link in self.links for network in link.networks]
+        weights = sum(part.size for network in networks for part in vars(network).values())
+        return [f"Holds {len(networks)} small networks ({weights:,} weights) trained on the real rows."]
 
 
 def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
-    recipe = RECIPE
-    codings = [Coding(marginal, recipe.bumps) for marginal in data.marginals]
+    effort = EFFORTS[settings.effort]
+    codings = [Coding.fitted(marginal, data.rows) for marginal in data.marginals]
     order = chain_order(codings, data.target)
-    rows, held = _shuffled(data.groups, rng)
-    values = data.values[np.ix_(order, rows)]
-    inputs = Inputs([codings[variable] for variable in order], len(rows))
-    for position, coding in enumerate(inputs.codings):
-        inputs.write(position, values[position], coding.choices(values[position]))
-    parents = choose_parents(inputs.matrix, inputs.blocks, MOST_INPUTS)
-    streams, done = rng.spawn(len(order)), itertools.count(1)
+    codings = [codings[variable] for variable in order]
+    rows, folds = _shuffled(data.groups, int(INPUT_CELLS / sum(coding.width for coding in codings)), rng)
+    values = data.values[order][:, rows]
+    inputs, links = _inputs(codings, order, values)
+    # More rows bear more steps; a wide table gets fewer for each column.
+    steps = (
+        RECIPE.steps * effort.steps * np.clip((len(rows) / 10_000) ** 0.4, 0.3, 3) * min((30 / len(order)) ** 0.5, 1)
+    )
+    recipe, streams, done = replace(RECIPE, steps=round(steps)), rng.spawn(len(order)), itertools.count(1)
 
     def fit_link(position: int) -> Link:
-        coding, seen = inputs.codings[position], inputs.seen_by(position, parents[position])
-        network = train(seen, coding.outcomes(values[position]), coding, held, recipe, streams[position])
+        link, coding = links[position], codings[position]
+        seen, outcomes = inputs.seen_by(position, link.parents), coding.outcomes(values[position])
+        is_target, networks = link.variable == data.target, list[Network]()
+        own = replace(recipe, hidden=TARGET_HIDDEN) if is_target else recipe
+        # Each network holds out other rows, so that together they learn from all.
+        for held in itertools.islice(itertools.cycle(folds), effort.target_networks if is_target else effort.networks):
+            network, gain = (
+                train(seen, outcomes, coding, held, own, streams[position])
+                if position
+                else (marginal_network(coding, 1), 0)
+            )
+            networks.append(network)
+            if gain < WORTH_ANOTHER and not (is_target and position):
+                break
         data.progress(f"Learning the columns ({next(done)} of {len(order)})")
-        return Link(order[position], parents[position], network, KNOTS)
+        return replace(link, networks=networks)
 
-    links = parallel_map(fit_link, reversed(range(len(order))))[::-1]  # the slowest first
-    return Chain(_calibrated(links, inputs.codings, rng), recipe.bumps)
+    trained = parallel_map(fit_link, reversed(range(len(order))))[::-1]  # the slowest first
+    return Chain(_calibrated(trained, codings, rng), [coding.detail for coding in codings])
 
 
-def _shuffled(groups: Ints, rng: Rng) -> tuple[Ints, int]:
-    """The rows in random order, and how many at the front are held out. No group is on both sides."""
-    wanted = max(int(min(0.15 * len(groups), 100 + 0.05 * len(groups), 2_000)), 1)
-    order = rng.permutation(len(groups))
-    lots = rng.permutation(groups.max() + 1)[groups[order]]
-    held = lots <= np.sort(lots)[wanted - 1]
-    if held.mean() > 0.3:  # a few records make up the table, so repeating them tells nothing
-        held = np.arange(len(groups)) < wanted
-    return np.concatenate([order[held], order[~held]]), int(held.sum())
+def _inputs(codings: list[Coding], order: list[int], values: Floats) -> tuple[Inputs, list[Link]]:
+    """The real rows as inputs, and the links with all but their networks."""
+    inputs = Inputs(codings, values.shape[1])
+    choices = [coding.choices(own) for coding, own in zip(codings, values, strict=True)]
+    for position, own in enumerate(values):
+        inputs.write(position, own, choices[position])
+    links, budget = [], int(np.clip(values.shape[1] // 4, 100, MOST_INPUTS))
+    for position, parents in enumerate(choose_parents(inputs.matrix, inputs.blocks, budget)):
+        seen = inputs.seen_by(position, parents)
+        trend = inputs.fit_trend(position, seen, choices[position]) if position < len(order) - 1 else None
+        inputs.write_surprise(position, seen, trend, choices[position])
+        links.append(Link(order[position], parents, trend, [], KNOTS))
+    return inputs, links
+
+
+def _shuffled(groups: Ints, most: int, rng: Rng) -> tuple[Ints, list[slice]]:
+    """At most `most` rows in random order, and runs of them to hold out. No group is partly in a run."""
+    order = rng.permutation(len(groups))[:most]
+    size = max(int(min(0.15 * len(order), 150 + 0.05 * len(order), 1_500)), 1)
+    _, members, sizes = np.unique(
+        rng.permutation(groups.max() + 1)[groups[order]], return_inverse=True, return_counts=True
+    )
+    folds = ((np.cumsum(sizes) - sizes) // size)[members]
+    if sizes.max() > size / 2:  # a few records make up the table, so repeating them tells nothing
+        folds = np.arange(len(order)) // size
+    # Rows of one group that are side by side would share a batch, so each run stays shuffled within.
+    ends = np.cumsum(np.bincount(folds)).tolist()
+    return order[np.argsort(folds, kind="stable")], [slice(a, b) for a, b in itertools.pairwise([0, *ends[:-1]])]
 
 
 def _calibrated(links: list[Link], codings: list[Coding], rng: Rng) -> list[Link]:
-    inputs, tuned = Inputs(codings, PILOT_ROWS), []
+    inputs, tuned = (
+        Inputs(codings, min(PILOT_ROWS, max(int(INPUT_CELLS / 4 / sum(one.width for one in codings)), 2_000))),
+        [],
+    )
     for position, (link, coding) in enumerate(zip(links, codings, strict=True)):
         seen = inputs.seen_by(position, link.parents)
         tuned.append(link.calibrated(seen, coding, rng))
-        inputs.write(position, *tuned[-1].draw(seen, coding, rng))
+        values, choices = tuned[-1].draw(seen, coding, rng)
+        inputs.write(position, values, choices)
+        inputs.write_surprise(position, seen, link.trend, choices)
     return tuned

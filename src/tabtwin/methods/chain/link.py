@@ -1,5 +1,6 @@
-"""One link of the chain: a variable's network, and the corrections that restore its marginal."""
+"""One link of the chain: a variable's networks, and the corrections that restore its marginal."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,12 +19,23 @@ SHIFT_ROUNDS = 6
 @dataclass(frozen=True)
 class Link:
     variable: int
-    parents: Ints  # the earlier variables that the network sees
-    network: Network
+    parents: Ints  # the earlier variables that the networks see
+    trend: Floats | None  # a linear prediction of the variable's score from those inputs; see `Inputs`
+    networks: list[Network]
     raw_knots: Floats  # the mixture's scores that stand for KNOTS
 
-    def _distribution(self, inputs: Floats, coding: Coding) -> tuple[Floats, Floats]:
-        outputs, choices = self.network.outputs(inputs), len(coding.shares)
+    def _distribution(self, inputs: Floats, coding: Coding, rng: Rng) -> tuple[Floats, Floats]:
+        """Each network serves a share of the rows, which draws from their mixture at the cost of one."""
+        cuts = (
+            (np.arange(len(self.networks) + 1) * inputs.shape[1] + rng.integers(len(self.networks)))
+            // len(self.networks)
+        ).tolist()
+        members = (self.networks[at] for at in rng.permutation(len(self.networks)))
+        parts = [
+            network.outputs(inputs[:, start:end])
+            for network, (start, end) in zip(members, itertools.pairwise(cuts), strict=True)
+        ]
+        outputs, choices = parts[0] if len(parts) == 1 else np.hstack(parts), len(coding.shares)
         return head.softmax(outputs[:choices]), outputs[choices:]
 
     def _value(self, coding: Coding, choices: Ints, raw: Floats) -> Floats:
@@ -34,16 +46,16 @@ class Link:
 
     def draw(self, inputs: Floats, coding: Coding, rng: Rng) -> tuple[Floats, Ints]:
         """Each row's value, and which choice it is."""
-        chances, mixed = self._distribution(inputs, coding)
+        chances, mixed = self._distribution(inputs, coding, rng)
         choices = pick(chances, rng)
-        raw = _draw_mixture(mixed[:, choices == len(coding.masses)], rng) if coding.body else np.zeros(0)
+        raw = _draw_mixture(mixed, rng)[choices == len(coding.masses)] if coding.body else np.zeros(0)
         return self._value(coding, choices, raw), choices
 
     def draw_within(
         self, inputs: Floats, coding: Coding, low: Floats, high: Floats, rng: Rng
     ) -> tuple[Floats, Ints, Floats]:
         """The same, from each row's own range, and the chance of that range."""
-        chances, mixed = self._distribution(inputs, coding)
+        chances, mixed = self._distribution(inputs, coding, rng)
         chances = chances.astype(float)
         chances[: len(coding.masses)] *= within(coding.masses, low, high, ranged=coding.ranged)
         raw = np.zeros(len(low))
@@ -64,13 +76,11 @@ class Link:
 
     def calibrated(self, inputs: Floats, coding: Coding, rng: Rng) -> "Link":
         """Shift the logits and bend the scores, so that on these drawn inputs the variable has its marginal."""
-        chances, mixed = self._distribution(inputs, coding)
+        chances, mixed = self._distribution(inputs, coding, rng)
         factors, shares = np.ones(len(chances), np.float32), coding.shares.astype(np.float32)
         for _ in range(SHIFT_ROUNDS):
             factors = np.clip(shares / (chances @ (1 / (factors @ chances)) / inputs.shape[1]), 1e-2, 1e2)
-        entry = self.network.entry.copy()
-        entry[len(self.network.middle) :, 0][: len(chances)] += np.log(factors)
-        link = replace(self, network=replace(self.network, entry=entry))
+        link = replace(self, networks=[network.shifted(np.log(factors)) for network in self.networks])
         if not coding.body:
             return link
         free = (factors[-1] * chances[-1] / (factors @ chances)).astype(float)

@@ -20,11 +20,19 @@ class Network:
         """A network whose weights are views of one vector, so that an optimiser can step them all at once."""
         first, second = (hidden + outputs) * inputs, hidden * (hidden + 1)
         entry, middle, last = flat[:first], flat[first : first + second], flat[first + second :]
-        return cls(entry.reshape(-1, inputs), middle.reshape(hidden, hidden + 1), last.reshape(outputs, hidden))
+        return cls(
+            entry.reshape(hidden + outputs, inputs), middle.reshape(hidden, hidden + 1), last.reshape(outputs, hidden)
+        )
 
     @staticmethod
     def size(inputs: int, hidden: int, outputs: int) -> int:
         return (hidden + outputs) * inputs + hidden * (hidden + 1) + outputs * hidden
+
+    def shifted(self, offsets: Floats) -> "Network":
+        """The same network with these added to its first outputs."""
+        entry = self.entry.copy()
+        entry[len(self.middle) :, 0][: len(offsets)] += offsets
+        return Network(entry, self.middle, self.exit)
 
     def outputs(self, inputs: Floats) -> Floats:
         return self.forward(inputs)[0]

@@ -5,7 +5,6 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints
 from tabtwin.methods.chain.coding import Coding
 
-MOST_INPUTS = 400
 PROBE_ROWS = 4_000
 
 
@@ -24,7 +23,7 @@ def choose_parents(inputs: Floats, blocks: list[slice], budget: int) -> list[Int
     widths = np.array([block.stop - block.start for block in blocks])
     probe = inputs[:, :PROBE_ROWS] - inputs[:, :PROBE_ROWS].mean(axis=1, keepdims=True)
     probe /= np.maximum(np.linalg.norm(probe, axis=1, keepdims=True), 1e-6)
-    parents = []
+    parents: list[Ints] = []
     for position, block in enumerate(blocks):
         earlier = np.arange(position)
         if widths[:position].sum() > budget:

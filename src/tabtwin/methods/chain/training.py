@@ -1,121 +1,131 @@
-"""Training one variable's network: AdamW, averaged weights, and the best epoch by held-out rows."""
+"""Training one network: AdamW, averaged weights, and the best checkpoint by held-out rows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Rng
+from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.methods.chain import head
 from tabtwin.methods.chain.coding import Coding, Outcomes
 from tabtwin.methods.chain.network import Network
 
+BATCH = 256
+TIDY_EVERY = 4  # steps between weight decays and updates of the average
+MOMENTUM, ENERGY = 0.9, 0.99
+
 
 @dataclass(frozen=True)
 class Recipe:
-    hidden: int = 64
-    components: int = 8
+    hidden: int = 40
     steps: int = 900
-    batch: int = 256
-    rate: float = 0.01
-    memory: float = 6.0  # epochs over which a weight that nothing supports fades, at the top rate
-    skip_memory: float = 2.0
-    checks: int = 12
+    rate: float = 0.008
+    memory: float = 10.0  # epochs over which a weight that nothing supports fades, at the top rate
+    skip_memory: float = 1.0
+    checks: int = 18
     patience: int = 4
-    bumps: int = 9
-    init: float = 0.7
-    beta2: float = 0.99
-    average: float = 0.2
-    eps: float = 1e-6
-    lasso: float = 0.0
-    skip_lasso: float = 0.0
-    exit_lasso: float = 0.0
-    l1: float = 0.0
-    knee: float = 0.05
+    caution: float = 0.08  # the price of fitting the training rows better than the held-out ones
+    knee: float = 0.1
+    l1: float = 1.0
 
 
 def log_likelihoods(network: Network, inputs: Floats, outcomes: Outcomes, choices: int) -> Floats:
     return np.asarray(np.log(head.to_gradient(network.outputs(inputs), choices, outcomes) + 1e-30))
 
 
-def marginal_outputs(coding: Coding, components: int) -> Floats:
-    """The outputs that give the variable's own distribution, whatever the inputs."""
-    logits = np.log(coding.shares / coding.shares.max())
-    if coding.body is None:
-        return logits
-    centres = np.linspace(-1.8, 1.8, components)
-    return np.concatenate([logits, -(centres**2) / 1.7, centres, np.full(components, -1.2)])
+def marginal_network(coding: Coding, inputs: int) -> Network:
+    """The network that gives the variable's own distribution, whatever its inputs."""
+    outputs = np.log(coding.shares / coding.shares.max())
+    if coding.body:
+        centres = np.linspace(-1.8, 1.8, coding.components)
+        outputs = np.concatenate([outputs, -(centres**2) / 1.7, centres, np.full(len(centres), -1.2)])
+    network = Network.over(np.zeros(Network.size(inputs, 0, len(outputs)), np.float32), inputs, 0, len(outputs))
+    network.entry[:, 0] = outputs
+    return network
 
 
-def train(inputs: Floats, outcomes: Outcomes, coding: Coding, held: int, recipe: Recipe, rng: Rng) -> Network:
-    """The rows are in random order, and the first `held` of them only judge."""
-    choices, start = len(coding.shares), marginal_outputs(coding, recipe.components)
-    shape = len(inputs), recipe.hidden, len(start)
-    weights, gradient, momentum, energy, fading = np.zeros((5, Network.size(*shape)), np.float32)
-    network, slopes = Network.over(weights, *shape), Network.over(gradient, *shape)
+class _Adam:
+    def __init__(self, weights: Floats, floor: float) -> None:
+        self.weights, self.floor, self.steps = weights, floor, 0
+        self.gradient, self.momentum, self.energy = np.zeros((3, len(weights)), np.float32)
+
+    def step(self, rate: float) -> None:
+        """In place throughout: at this size, allocating costs as much as computing."""
+        self.steps += 1
+        work = self.gradient
+        self.momentum *= MOMENTUM
+        self.momentum += work
+        work *= work
+        self.energy *= ENERGY
+        self.energy += work
+        np.sqrt(self.energy, out=work)
+        work += self.floor
+        np.divide(self.momentum, work, out=work)
+        work *= rate * (1 - MOMENTUM) / (1 - MOMENTUM**self.steps) * math.sqrt((1 - ENERGY**self.steps) / (1 - ENERGY))
+        self.weights -= work
+
+
+def _batches(rows: int, held: slice, batch: int, rng: Rng) -> Iterator[slice | Ints]:
+    """Runs of the shuffled rows, going round from the end of the held-out ones. A run needs no copy."""
+    count = rows - (held.stop - held.start)
+    while True:
+        for start in held.stop + rng.integers(count % batch + 1) + batch * rng.permutation(count // batch):
+            first = int(start % rows)
+            yield slice(first, first + batch) if first + batch <= rows else np.arange(first, first + batch) % rows
+
+
+def train(
+    inputs: Floats, outcomes: Outcomes, coding: Coding, held: slice, recipe: Recipe, rng: Rng
+) -> tuple[Network, float]:
+    """The network, and its gain in log-likelihood over the marginal on the `held` rows, which only judge."""
+    choices, hidden, plain = len(coding.shares), recipe.hidden, marginal_network(coding, len(inputs))
+    shape, rows = (len(inputs), hidden, len(plain.exit)), inputs.shape[1] - (held.stop - held.start)
+    batch = min(BATCH, max(rows // 4, min(rows, 32)))
+    weights, fading = np.zeros((2, Network.size(*shape)), np.float32)
+    optimiser, network = _Adam(weights, 1e-5 * batch), Network.over(weights, *shape)
+    slopes, rates = Network.over(optimiser.gradient, *shape), Network.over(fading, *shape)
     active = math.sqrt(float(np.square(inputs[:, :512]).sum(axis=0).mean()))
-    network.entry[: recipe.hidden] = rng.standard_normal((recipe.hidden, len(inputs))) * recipe.init / active
-    network.middle[:] = rng.standard_normal(network.middle.shape) * 0.5 / math.sqrt(recipe.hidden)
-    network.entry[recipe.hidden :, 0] = start
-    rows = inputs.shape[1] - held
-    batch = min(recipe.batch, rows)
-    fading[:] = min(batch / rows / recipe.memory, 0.2)
-    Network.over(fading, *shape).entry[recipe.hidden :] = min(batch / rows / recipe.skip_memory, 0.2)
-    Network.over(fading, *shape).entry[:, 0] = 0
-    averaged = weights.copy()
+    network.entry[:hidden] = rng.standard_normal((hidden, len(inputs))) * 0.6 / active
+    network.entry[hidden:] = plain.entry
+    network.middle[:] = rng.standard_normal(network.middle.shape) * 0.5 / math.sqrt(hidden)
+    fading[:] = min(TIDY_EVERY * batch / rows / recipe.memory, 0.5)
+    rates.entry[hidden:] = min(TIDY_EVERY * batch / rows / recipe.skip_memory, 0.5)
+    rates.entry[:, 0] = 0
+    seen = (held.stop + np.arange(min(rows, 2 * (held.stop - held.start)))) % inputs.shape[1]
+    probes = [(np.ascontiguousarray(inputs[:, part]), outcomes[part]) for part in (held, seen)]
 
-    def judged() -> float:
-        return float(log_likelihoods(Network.over(averaged, *shape), inputs[:, :held], outcomes[:held], choices).sum())
+    def merit(candidate: Network) -> float:
+        unseen, known = (float(log_likelihoods(candidate, *probe, choices).mean()) for probe in probes)
+        return unseen - recipe.caution * (known - unseen)
 
-    best, best_score, misses = averaged.copy(), judged(), 0
-    every = max(recipe.steps // recipe.checks, 1)
-    starts: list[int] = []
-    for step in range(1, recipe.steps + 1):
-        if not starts:
-            offset = int(rng.integers(rows % batch + 1))
-            starts = (held + offset + batch * rng.permutation(rows // batch)).tolist()
-        first = starts.pop()
-        outputs, kept = network.forward(inputs[:, first : first + batch])
-        head.to_gradient(outputs, choices, outcomes[first : first + batch])
+    averaged, start = weights.copy(), merit(plain)
+    best, best_merit, misses = plain, start, 0
+    steps = recipe.steps
+    for step, part in zip(range(1, steps + 1), _batches(inputs.shape[1], held, batch, rng), strict=False):
+        outputs, kept = network.forward(inputs[:, part])
+        head.to_gradient(outputs, choices, outcomes[part])
         network.backward(kept, slopes)
-        pace = _pace(step / recipe.steps)
-        momentum *= 0.9
-        momentum += gradient
-        gradient *= gradient
-        energy *= recipe.beta2
-        energy += gradient
-        np.sqrt(energy, out=gradient)
-        gradient += recipe.eps * batch / math.sqrt(1 - recipe.beta2)
-        np.divide(momentum, gradient, out=gradient)
-        gradient *= recipe.rate * 0.1 * math.sqrt((1 - recipe.beta2**step) / (1 - recipe.beta2)) / (1 - 0.9**step)
-        gradient += fading * weights
-        gradient *= pace
-        weights -= gradient
-        if step % 4 == 0:
-            unit = 4 * pace * recipe.rate * math.sqrt(batch / rows)
-            for part, c in (
-                (network.entry[: recipe.hidden, 1:], recipe.lasso),
-                (network.entry[recipe.hidden :, 1:], recipe.skip_lasso),
-                (network.exit.T, recipe.exit_lasso),
-            ):
-                if c:
-                    size = np.sqrt(np.square(part).mean(axis=0)) + 1e-9
-                    part *= np.maximum(1 - c * unit / size / (1 + (size / recipe.knee) ** 2), 0)
-            if recipe.l1:
-                part = network.entry[recipe.hidden :, 1:]
-                limit = recipe.l1 * unit / (1 + np.square(part / (2 * recipe.knee)))
-                part -= np.clip(part, -limit, limit)
-            averaged += (weights - averaged) * min(4 / (recipe.average * step), 1)
-        if step % every == 0:
-            score = judged()
-            best, best_score, misses = (
-                (averaged.copy(), score, 0) if score > best_score else (best, best_score, misses + 1)
+        pace = min(step / steps / 0.05, 1.02 - step / steps)  # a short warm-up, then a straight fall
+        optimiser.step(recipe.rate * pace)
+        if step % TIDY_EVERY == 0:
+            weights -= pace * fading * weights
+            _prune(
+                network.entry[hidden:, 1:],
+                recipe.l1 * TIDY_EVERY * pace * recipe.rate * math.sqrt(batch / rows),
+                recipe.knee,
             )
+            averaged += (weights - averaged) * min(5 * TIDY_EVERY / step, 1)
+        if step % max(steps // recipe.checks, 1) == 0:
+            candidate = Network.over(averaged.copy(), *shape)
+            score = merit(candidate)
+            best, best_merit, misses = (candidate, score, 0) if score > best_merit else (best, best_merit, misses + 1)
             if misses >= recipe.patience:
                 break
-    return Network.over(best, *shape)
+    return best, best_merit - start
 
 
-def _pace(progress: float) -> float:
-    """The share of the top rate: a short warm-up, then a straight fall."""
-    return min(progress / 0.05, 1.02 - progress)
+def _prune(weights: Floats, drift: float, knee: float) -> None:
+    """Pull small weights to zero by as much as Adam moves one that only sampling noise supports. Large ones stay."""
+    limit = drift / (1 + np.square(weights / (2 * knee)))
+    weights -= np.clip(weights, -limit, limit)

@@ -11,6 +11,29 @@ from tabtwin.dp.counting import Counter, Ruler
 
 ALL_POINTS_UP_TO = 128
 CLEAR = 3.0  # noise deviations
+LEAST_A_BIN = 4.0  # noise deviations
+BINS, MOST_BINS = 0.7, 32  # times the root of the rows for each deviation of noise; and at most
+TREE_SHARE, MOST_TREE_SHARE = 0.025, 0.15  # for each variable that needs one, and in all
+ONE_WAY_SHARE = 0.16
+
+
+@dataclass(frozen=True)
+class OneWay:
+    starts: Ints
+    counts: Floats
+    sigma: float
+
+
+def measure_one_ways(counter: Counter, rng: Rng) -> list[OneWay]:
+    rulers, ledger = counter.rulers, counter.ledger
+    tree_share = ledger.left * min(TREE_SHARE, MOST_TREE_SHARE / max(sum(map(needs_tree, rulers)), 1))
+    starts = [fine_starts(counter, at, tree_share, rng) for at in range(len(rulers))]
+    # The total L1 error is least when a histogram's share goes with its size to the power 2/3.
+    sizes = np.array([min(len(one), 100) for one in starts]) ** (2 / 3)
+    shares = sizes / sizes.sum() * ledger.left * (ONE_WAY_SHARE if len(rulers) > 1 else 1)
+    return [
+        OneWay(one, counter.histogram(at, one, shares[at]), ledger.sigma(shares[at])) for at, one in enumerate(starts)
+    ]
 
 
 def needs_tree(ruler: Ruler) -> bool:
@@ -18,7 +41,7 @@ def needs_tree(ruler: Ruler) -> bool:
 
 
 def fine_starts(counter: Counter, variable: int, share: float, rng: Rng) -> Ints:
-    """A cell for each level, and for each point if they are few. Both ends and zero, the usual spikes, always get one."""
+    """A cell for each level, and for each point if they are few. The usual spikes, both ends and zero, get one."""
     ruler = counter.rulers[variable]
     first = len(ruler.levels)
     if not needs_tree(ruler):
@@ -80,15 +103,48 @@ def grouped(ruler: Ruler, starts: Ints, weights: Floats, most: int, least: float
 
 
 @dataclass(frozen=True)
-class Binning:
-    """A marginal, and for each of its levels and cells the bin that it is in."""
+class Binned:
+    """A variable's fine cells, with their denoised rows and their bins."""
 
-    marginal: Marginal
-    bins: Ints
+    ruler: Ruler
+    starts: Ints
+    weights: Floats
+    groups: Ints
+    most: int
 
     @classmethod
-    def of(cls, ruler: Ruler, starts: Ints, weights: Floats, groups: Ints, shares: Floats) -> "Binning":
-        """`shares` are the fitted model's, for each bin; `weights` divide a bin among its cells."""
+    def of(cls, ruler: Ruler, one_way: OneWay, rows: float, sigma: float) -> "Binned":
+        """`sigma` is the noise that joint counts will get."""
+        weights = denoised(ruler, one_way.counts, one_way.sigma, rows)
+        most = int(np.clip(BINS * (rows / max(sigma, 1e-9)) ** 0.5, 3, MOST_BINS))
+        return cls(
+            ruler, one_way.starts, weights, grouped(ruler, one_way.starts, weights, most, LEAST_A_BIN * sigma), most
+        )
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(np.bincount(self.groups, self.weights) / self.weights.sum())
+
+    def coarser(self) -> Ints | None:
+        """The cells in fewer bins, whose counts stand clearer of the noise."""
+        first, shares, size = len(self.ruler.levels), self.shares, max(self.most // 3, 2)
+        quantities = np.unique(self.groups[first:][self.weights[first:] > 0])
+        merged = np.minimum(np.argsort(np.argsort(-shares, kind="stable")), size)
+        if len(quantities):
+            middles = (np.cumsum(shares[quantities]) - shares[quantities] / 2) / shares[quantities].sum()
+            merged[quantities] = size + 1 + np.floor(middles * size * 0.999)
+        merged = np.unique(merged, return_inverse=True)[1]
+        return merged[self.groups] if 1 < merged.max() + 1 <= 0.65 * len(shares) else None
+
+    def membership(self, groups: Ints) -> Floats:
+        """A 0/1 matrix from the bins to these groups of them."""
+        matrix = np.zeros((groups.max() + 1, self.groups.max() + 1))
+        matrix[groups, self.groups] = 1
+        return matrix
+
+    def marginal(self, shares: Floats) -> tuple[Marginal, Ints]:
+        """The marginal with these fitted shares for the bins, and the bin of each of its levels and cells."""
+        ruler, starts, weights, groups = self.ruler, self.starts, self.weights, self.groups
         weights, first = weights / np.bincount(groups, weights)[groups] * shares[groups], len(ruler.levels)
         kept = weights > 0
         cells = None
@@ -101,8 +157,9 @@ class Binning:
             limit = ruler.grid.width / 2
             low, high = np.maximum(low - half, low[0] - limit), np.minimum(high + half, high[-1] + limit)
             cells = Cells(low, high, weights[first:], ruler.grid).only(kept[first:])
-        return cls(
-            Marginal(ruler.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells), groups[kept]
+        return (
+            Marginal(ruler.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells),
+            groups[kept],
         )
 
 

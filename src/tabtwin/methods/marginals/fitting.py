@@ -6,23 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.marginal import Marginal
 from tabtwin.dp.counting import Clique, Counter, View
+from tabtwin.dp.ledger import Ledger
 from tabtwin.errors import warn
-from tabtwin.methods.marginals.binning import Binning, denoised, fine_starts, grouped, needs_tree
+from tabtwin.methods.marginals.binning import Binned, measure_one_ways
+from tabtwin.methods.marginals.conditional import Conditional, Term
 from tabtwin.methods.marginals.generator import ProductMixture
 from tabtwin.methods.marginals.mixture import Measurement, Mixture
 from tabtwin.methods.protocol import Progress
 
-TREE_SHARE, MOST_TREE_SHARE = 0.025, 0.15  # for each variable that needs one, and in all
-ONE_WAY_SHARE = 0.2
-CHOICE_SHARE = 0.1
-TARGET_WEIGHT = 2.0
-ROUNDS = 0.55
-BINS = 0.65
-LEAST = 4
-MOST_BINS = 32
+CHOICE_SHARE = 0.12  # of each round
+TARGET_WEIGHT = 2.5  # on the error of a count that has the target, in the choice
+TARGET_STIFFNESS = 0.1  # so that its relations are shrunk less than others
+KEPT_NOISE = 0.2  # deviations for each cell
+ROUNDS = 0.75  # times the root of the rows for each deviation of noise
 MOST_ROUNDS = 100
 MOST_CANDIDATES = 1_500
 MOST_TRIPLE_CELLS = 600
@@ -37,67 +36,80 @@ class MarginalsSettings:
     triples: bool = True
 
 
-@dataclass(frozen=True)
-class _OneWay:
-    starts: Ints
-    counts: Floats
-    sigma: float
-
-
 def fit_marginals(
     counter: Counter, target: int | None, settings: MarginalsSettings, rng: Rng, progress: Progress
 ) -> tuple[ProductMixture, list[Marginal], float]:
     """The generator, its marginals and a noisy count of the rows. Only `counter` has seen the rows."""
     rulers, ledger = counter.rulers, counter.ledger
     progress("Binning the columns privately")
-    one_ways = _one_ways(counter, rng)
+    one_ways = measure_one_ways(counter, rng)
     precisions = np.array([1 / (len(one.counts) * one.sigma**2) for one in one_ways])
     rows = max(float(precisions @ [one.counts.sum() for one in one_ways] / precisions.sum()), 1.0)
     warn_of_noise(rows, float(np.median([one.sigma for one in one_ways])) * NOISY_BELOW)
-    weights = [denoised(ruler, one.counts, one.sigma, rows) for ruler, one in zip(rulers, one_ways, strict=True)]
-    rounds = 0
-    if len(rulers) > 1:
-        affordable = max(round(ROUNDS * math.sqrt(rows / ledger.sigma(ledger.left))), 2)
-        rounds = min(settings.rounds or min(affordable, 5 * len(rulers), math.comb(len(rulers), 2) + 2), MOST_ROUNDS)
-    sigma = ledger.sigma(ledger.left / rounds) if rounds else 0.0
-    most = int(np.clip(BINS * math.sqrt(rows / max(sigma, 1e-9)), 3, MOST_BINS))
-    groups = [
-        grouped(ruler, one.starts, weight, most, LEAST * sigma)
-        for ruler, one, weight in zip(rulers, one_ways, weights, strict=True)
-    ]
-    counter.views += [View(at, one.starts, group) for at, (one, group) in enumerate(zip(one_ways, groups, strict=True))]
+    fixed, rounds = _plan(len(rulers), target, rows, ledger, settings.rounds)
+    sigma = ledger.sigma(ledger.left / (rounds + len(fixed))) if rounds else 0.0
+    binned = [Binned.of(ruler, one, rows, sigma) for ruler, one in zip(rulers, one_ways, strict=True)]
+    counter.views += [View(at, one.starts, one.groups) for at, one in enumerate(binned)]
     counter.views += [
-        coarse for at, view in enumerate(list(counter.views)) if (coarse := _coarser(counter, view, weights[at], most))
+        View(at, one.starts, groups) for at, one in enumerate(binned) if (groups := one.coarser()) is not None
     ]
-    matrices = [(view.variable, _membership(view.groups, groups[view.variable])) for view in counter.views]
-    shares = [np.bincount(group, weight) / weight.sum() for group, weight in zip(groups, weights, strict=True)]
-    mixture = Mixture(shares, matrices, int(np.clip(settings.components, 2, 4096)), rng)
+    matrices = [(view.variable, binned[view.variable].membership(view.groups)) for view in counter.views]
+    stiffness = [TARGET_STIFFNESS if at == target else 1.0 for at in range(len(rulers))]
+    mixture = Mixture(
+        [one.shares for one in binned], matrices, stiffness, int(np.clip(settings.components, 2, 4096)), rng
+    )
     measurements = [
-        Measurement((at,), np.bincount(group, one.counts) / rows, (rows / one.sigma) ** 2 / np.bincount(group))
-        for at, (one, group) in enumerate(zip(one_ways, groups, strict=True))
+        Measurement(
+            (at,), np.bincount(own.groups, one.counts) / rows, (rows / one.sigma) ** 2 / np.bincount(own.groups)
+        )
+        for at, (one, own) in enumerate(zip(one_ways, binned, strict=True))
     ]
+    for number, clique in enumerate(fixed):
+        measurements.append(_measure(counter, clique, rows, ledger.left / (rounds + len(fixed) - number)))
     candidates = _pairs(counter.views, target, rng)
     for number in range(rounds):
         progress(f"Measuring joint counts ({number + 1} of {rounds})")
         if settings.triples and number == rounds // 2:
             candidates += _triples(counter.views, measurements, target, rng)
-        measurements.append(
-            _measure_worst(
-                counter, mixture, candidates, target, rows, ledger.left / (rounds - number), last=number == rounds - 1
-            )
-        )
+        chosen = _worst(counter, mixture, candidates, target, rows, ledger.left / (rounds - number))
+        part = 1 - CHOICE_SHARE
+        measurements.append(_measure(counter, chosen, rows, ledger.left * part / (part + rounds - number - 1)))
         mixture.fit(measurements, STEPS_A_ROUND)
     mixture.fit(measurements, LAST_STEPS, settle=True)
     chances = mixture.chances()
-    binnings = [
-        Binning.of(ruler, one.starts, weight, group, chance.mean(axis=1, dtype=float))
-        for ruler, one, weight, group, chance in zip(rulers, one_ways, weights, groups, chances, strict=True)
+    marginals, bins = zip(
+        *(one.marginal(own.mean(axis=1, dtype=float)) for one, own in zip(binned, chances, strict=True)), strict=True
+    )
+    terms = _terms(counter.views, matrices, measurements, target)
+    conditional = Conditional.fitted(target, terms, chances, rng) if terms and target is not None else None
+    return ProductMixture(chances, list(bins), conditional), list(marginals), rows
+
+
+def _plan(variables: int, target: int | None, rows: float, ledger: Ledger, asked: int) -> tuple[list[Clique], int]:
+    """The pairs to measure in any case, and the number of rounds. A budget with room to spare pairs the target with all."""
+    if variables < 2:
+        return [], 0
+    affordable = max(round(ROUNDS * math.sqrt(rows / ledger.sigma(ledger.left))), 2)
+    rounds = min(asked or min(affordable, 5 * variables, math.comb(variables, 2) + 2), MOST_ROUNDS)
+    spare = target is not None and affordable >= rounds + variables
+    return [(target, other) for other in range(variables) if spare and target is not None and other != target], rounds
+
+
+def _has(views: list[View], clique: Clique, variable: int | None) -> bool:
+    return any(views[view].variable == variable for view in clique)
+
+
+def _terms(
+    views: list[View], matrices: list[tuple[int, Floats]], measurements: list[Measurement], target: int | None
+) -> list[Term]:
+    """What the target was measured with."""
+    with_target = [one.views for one in measurements if _has(views, one.views, target)]
+    partners = dict.fromkeys(tuple(view for view in clique if views[view].variable != target) for clique in with_target)
+    return [
+        Term([views[view].variable for view in rest], [matrices[view][1].argmax(axis=0) for view in rest])
+        for rest in partners
+        if rest
     ]
-    names = [
-        " x ".join(rulers[counter.views[view].variable].name for view in one.views)
-        for one in measurements[len(rulers) :]
-    ]
-    return ProductMixture(chances, [one.bins for one in binnings], names), [one.marginal for one in binnings], rows
 
 
 def warn_of_noise(rows: float, needed: float) -> None:
@@ -108,41 +120,10 @@ def warn_of_noise(rows: float, needed: float) -> None:
         )
 
 
-def _one_ways(counter: Counter, rng: Rng) -> list[_OneWay]:
-    rulers, ledger = counter.rulers, counter.ledger
-    tree_share = ledger.left * min(TREE_SHARE, MOST_TREE_SHARE / max(sum(map(needs_tree, rulers)), 1))
-    starts = [fine_starts(counter, at, tree_share, rng) for at in range(len(rulers))]
-    # The total L1 error is least when a histogram's share goes with its size to the power 2/3.
-    sizes = np.array([min(len(one), 100) for one in starts]) ** (2 / 3)
-    shares = sizes / sizes.sum() * ledger.left * (ONE_WAY_SHARE if len(rulers) > 1 else 1)
-    return [
-        _OneWay(one, counter.histogram(at, one, shares[at]), ledger.sigma(shares[at])) for at, one in enumerate(starts)
-    ]
-
-
-def _coarser(counter: Counter, view: View, weights: Floats, most: int) -> View | None:
-    """The same variable in fewer bins, whose counts stand clearer of the noise."""
-    ruler, totals = counter.rulers[view.variable], np.bincount(view.groups, weights)
-    quantities = np.unique(view.groups[len(ruler.levels) :][weights[len(ruler.levels) :] > 0])
-    size = max(most // 3, 2)
-    merged = np.minimum(np.argsort(np.argsort(-totals, kind="stable")), size)
-    if len(quantities):
-        middles = (np.cumsum(totals[quantities]) - totals[quantities] / 2) / totals[quantities].sum()
-        merged[quantities] = size + 1 + np.floor(middles * size * 0.999)
-    merged = np.unique(merged, return_inverse=True)[1]
-    return View(view.variable, view.starts, merged[view.groups]) if 1 < merged.max() + 1 <= 0.65 * view.size else None
-
-
-def _membership(coarse: Ints, fine: Ints) -> Floats:
-    matrix = np.zeros((coarse.max() + 1, fine.max() + 1))
-    matrix[coarse, fine] = 1
-    return matrix
-
-
 def _limited(cliques: list[Clique], views: list[View], target: int | None, most: int, rng: Rng) -> list[Clique]:
     """A random few, those with the target first."""
     shuffled = [cliques[at] for at in rng.permutation(len(cliques))]
-    return sorted(shuffled, key=lambda clique: all(views[view].variable != target for view in clique))[:most]
+    return sorted(shuffled, key=lambda clique: not _has(views, clique, target))[:most]
 
 
 def _pairs(views: list[View], target: int | None, rng: Rng) -> list[Clique]:
@@ -164,31 +145,19 @@ def _triples(views: list[View], measurements: list[Measurement], target: int | N
     return _limited(small, views, target, MOST_CANDIDATES // 5, rng)
 
 
-def _measure_worst(
-    counter: Counter,
-    mixture: Mixture,
-    candidates: list[Clique],
-    target: int | None,
-    rows: float,
-    share: float,
-    *,
-    last: bool,
-) -> Measurement:
-    ledger = counter.ledger
+def _worst(
+    counter: Counter, mixture: Mixture, candidates: list[Clique], target: int | None, rows: float, share: float
+) -> Clique:
     expected = [rows * one for one in mixture.marginals(candidates)]
-    weights = np.array(
-        [TARGET_WEIGHT if any(counter.views[view].variable == target for view in one) else 1 for one in candidates]
-    )
-    # A count is worth measuring by how far its error exceeds the noise that measuring would bring.
+    weights = np.array([TARGET_WEIGHT if _has(counter.views, one, target) else 1.0 for one in candidates])
+    # A count is worth measuring by how far its error exceeds the noise that the fit would keep from measuring it.
     allowances = (
-        ALLOW
-        * math.sqrt(2 / math.pi)
-        * ledger.sigma((1 - CHOICE_SHARE) * share)
-        * np.array([one.size for one in expected])
+        KEPT_NOISE * counter.ledger.sigma((1 - CHOICE_SHARE) * share) * np.array([one.size for one in expected])
     )
-    chosen = candidates[counter.worst(candidates, expected, allowances, weights * 1.0, CHOICE_SHARE * share)]
-    share = ledger.left if last else (1 - CHOICE_SHARE) * share
-    return Measurement(chosen, counter.marginal(chosen, share) / rows, np.array((rows / ledger.sigma(share)) ** 2))
+    return candidates[counter.worst(candidates, expected, allowances, weights, CHOICE_SHARE * share)]
 
 
-ALLOW = 1.0
+def _measure(counter: Counter, clique: Clique, rows: float, share: float) -> Measurement:
+    return Measurement(
+        clique, counter.marginal(clique, share) / rows, np.array((rows / counter.ledger.sigma(share)) ** 2)
+    )

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import qmc
 
-from tabtwin.arrays import Floats, Ints, Rng, pick, positions
+from tabtwin.arrays import Floats, Ints, Rng, positions
 from tabtwin.columns.marginal import Marginal
+from tabtwin.methods.marginals.conditional import Conditional
 from tabtwin.methods.protocol import Given
 
 
@@ -15,44 +17,55 @@ class ProductMixture:
 
     chances: list[Floats]
     bins: list[Ints]
-    measured: list[str]
+    conditional: Conditional | None = None
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
-        count = self.chances[0].shape[1]
-        components = rng.permutation(
-            (rng.integers(count) + np.arange(rows)) % count if rows >= count else rng.choice(count, rows, replace=False)
-        )
+        # Sobol points fill every pair's table more evenly than independent draws, which takes off most sampling noise.
+        sequence = qmc.Sobol(len(marginals) + 1, rng=rng).random_base2(max(rows - 1, 0).bit_length())
+        points = rng.permutation(sequence[:rows]).T + rng.random(rows) * 2.0**-30
+        components = (points[0] * self.chances[0].shape[1]).astype(np.int64)
         values, weights = np.empty((len(marginals), rows)), np.ones(rows)
-        for variable, (marginal, chances, bins) in enumerate(zip(marginals, self.chances, self.bins, strict=True)):
-            shares = np.append(marginal.shares, marginal.cells.share * marginal.cell_share if marginal.cells else [])
-            totals = np.bincount(bins, shares, len(chances))
-            if variable in given:
-                values[variable], chance = marginal.draw_within(*given[variable], rng)
-                drawn = bins[_outcomes(marginal, values[variable])]
-                weights *= chance * chances[drawn, components] / totals[drawn]
-                continue
-            drawn, order = pick(chances[:, components], rng), np.argsort(bins, kind="stable")
-            # Laid end to end by bin, the outcomes give each bin one interval; a point in it names an outcome.
-            ends = np.cumsum(shares[order])
-            point = (np.cumsum(totals) - totals)[drawn] + rng.random(rows) * totals[drawn]
-            outcome = order[np.minimum(np.searchsorted(ends, point, "right"), len(order) - 1)]
-            values[variable] = marginal.at(
-                (np.cumsum(shares) - shares)[outcome] + rng.uniform(1e-4, 1 - 1e-4, rows) * shares[outcome]
-            )
+        drawn, last = np.zeros(values.shape, np.int64), self.conditional
+        for at in sorted(range(len(marginals)), key=lambda at: last is not None and at == last.target):
+            chances = last.chances(drawn) if last and at == last.target else self.chances[at][:, components]
+            binned = _Binned(marginals[at], self.bins[at], chances.astype(float))
+            if at in given:
+                values[at], drawn[at], weight = binned.draw_within(*given[at], rng)
+                weights *= weight
+            else:
+                values[at], drawn[at] = binned.at(points[1 + at], rng)
         return values, weights
 
     def describe(self) -> list[str]:
-        return [
-            f"Holds a mixture of {self.chances[0].shape[1]} simple distributions, fitted to {len(self.measured)} noisy joint counts."
-        ]
+        return [f"Holds a mixture of {self.chances[0].shape[1]} simple distributions, fitted to those counts."]
 
 
-def _outcomes(marginal: Marginal, values: Floats) -> Ints:
-    level = positions(values, marginal.levels)
-    if marginal.cells is None:
-        return level
-    return np.where(
-        level >= 0,
-        level,
-        len(marginal.levels) + np.maximum(np.searchsorted(marginal.cells.low, values, "right") - 1, 0),
-    )
+class _Binned:
+    """One variable, with each row's own chances for its bins. Within a bin, its marginal decides."""
+
+    def __init__(self, marginal: Marginal, bins: Ints, chances: Floats) -> None:
+        self.marginal, self.bins, self.chances = marginal, bins, chances
+        self.shares = np.append(marginal.shares, marginal.cells.share * marginal.cell_share if marginal.cells else [])
+        self.totals = np.bincount(bins, self.shares, len(chances))
+
+    def at(self, ranks: Floats, rng: Rng) -> tuple[Floats, Ints]:
+        tops, rows = np.cumsum(self.chances, axis=0), np.arange(len(ranks))
+        drawn = np.minimum((tops <= ranks * tops[-1]).sum(axis=0), len(tops) - 1)
+        below_top = np.clip((tops[drawn, rows] - ranks * tops[-1]) / self.chances[drawn, rows], 1e-9, 1 - 1e-9)
+        # Laid end to end by bin, the levels and cells give each bin one interval; a point in it names one of them.
+        order, point = (
+            np.argsort(self.bins, kind="stable"),
+            np.cumsum(self.totals)[drawn] - below_top * self.totals[drawn],
+        )
+        outcome = order[np.minimum(np.searchsorted(np.cumsum(self.shares[order]), point, "right"), len(order) - 1)]
+        within = rng.uniform(1e-4, 1 - 1e-4, len(ranks)) * self.shares[outcome]
+        return self.marginal.at(np.cumsum(self.shares)[outcome] - within), drawn
+
+    def draw_within(self, low: Floats, high: Floats, rng: Rng) -> tuple[Floats, Ints, Floats]:
+        values, chance = self.marginal.draw_within(low, high, rng)
+        outcome = positions(values, self.marginal.levels)
+        if self.marginal.cells:
+            cell = np.maximum(np.searchsorted(self.marginal.cells.low, values, "right") - 1, 0)
+            outcome = np.where(outcome >= 0, outcome, len(self.marginal.levels) + cell)
+        drawn = self.bins[outcome]
+        return values, drawn, chance * self.chances[drawn, np.arange(len(drawn))] / self.totals[drawn]

@@ -8,7 +8,7 @@ from tabtwin.arrays import Floats, Rng
 
 RATE = 0.1
 SPREAD = 0.3  # of the components' logits at the start
-PULL = 0.0
+STIFFNESS = 0.2
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,15 @@ class Measurement:
 class Mixture:
     """A view is a 0/1 matrix from its variable's bins to groups of them. Chances are shaped (bins, components)."""
 
-    def __init__(self, shares: list[Floats], views: list[tuple[int, Floats]], components: int, rng: Rng) -> None:
+    def __init__(
+        self, shares: list[Floats], views: list[tuple[int, Floats]], stiffness: list[float], components: int, rng: Rng
+    ) -> None:
         sizes = [len(one) for one in shares]
         self._starts = np.cumsum([0, *sizes[:-1]])
         self._sizes = sizes
+        self._stiffness = (STIFFNESS * np.repeat(stiffness, sizes) / (np.concatenate(shares) + 0.005))[:, None].astype(
+            np.float32
+        )
         start = np.log(np.concatenate(shares) + 1e-5)[:, None]
         self._logits = (start + SPREAD * rng.standard_normal((sum(sizes), components))).astype(np.float32)
         self._momentum, self._energy, self._steps = (
@@ -32,8 +37,6 @@ class Mixture:
             np.zeros((sum(sizes), 1), np.float32),
             0,
         )
-        ends = np.cumsum([len(matrix) for _, matrix in views])
-        self._rows = [slice(end - len(matrix), end) for end, (_, matrix) in zip(ends, views, strict=True)]
         self._views = [
             (slice(self._starts[at], self._starts[at] + sizes[at]), matrix.astype(np.float32)) for at, matrix in views
         ]
@@ -57,7 +60,7 @@ class Mixture:
         return [_marginal([viewed[view] for view in clique]) for clique in cliques]
 
     def loss_and_gradient(self, measurements: list[Measurement]) -> tuple[float, Floats]:
-        """Half the sum of squared, standardised errors, and its gradient in the logits."""
+        """Half the sum of squared, standardised errors with a penalty, and its gradient in the logits."""
         chances = self._chances()
         viewed, loss = self._viewed(chances), 0.0
         back = [np.zeros_like(one) for one in viewed]
@@ -71,6 +74,11 @@ class Mixture:
         gradient = np.zeros_like(chances)
         for (rows, matrix), part in zip(self._views, back, strict=True):
             gradient[rows] += matrix.T @ part
+        # A penalty on the components' spread is a nuclear norm on each pair's dependence: it shrinks the noise away.
+        apart = chances - chances.mean(axis=1, keepdims=True)
+        pull = float(measurements[-1].precision.mean()) ** 0.5 * self._stiffness * apart
+        loss += float((pull * apart).sum()) / (2 * chances.shape[1])
+        gradient += pull
         gradient *= chances
         return loss, (gradient - chances * self._by_variable(gradient)) / chances.shape[1]
 
@@ -85,7 +93,6 @@ class Mixture:
             )
             rate = RATE * (1 - step / steps if settle else 1)
             self._logits -= rate * np.clip(self._momentum / (np.sqrt(self._energy) + 1e-12), -3, 3)
-            self._logits -= rate * PULL * (self._logits - self._logits.mean(axis=1, keepdims=True))
             np.clip(self._logits, -25, 25, out=self._logits)
 
 

@@ -1,0 +1,63 @@
+"""Bayesian blocks (Scargle and others, 2013): join neighbouring cells unless the rows show that their densities differ.
+
+Detail that is only sampling noise would make the twin resemble the training rows more than it does other real rows.
+"""
+
+import numpy as np
+
+from tabtwin.arrays import Bools
+from tabtwin.columns.cells import Cells
+
+PENALTY = 2.0  # the log-likelihood that one more block must gain
+LONGEST = 200  # cells in one block
+STEPS = 6
+STEEPEST = 6.0  # neighbours whose densities differ more than this meet at a real edge
+
+
+def merged_cells(cells: Cells, apart: Bools, evidence: float) -> Cells:
+    """Cells that are `apart` stay as they are. A row is worth `evidence` independent ones."""
+    half = cells.single * cells.grid.width / 2
+    low, high = cells.low - half, cells.high + half
+    finest = 1e-12 * (high[-1] - low[0]) + 1e-300
+    before = np.append(0, np.cumsum(cells.weight)) * evidence
+    best, starts, earliest = np.zeros(len(low) + 1), np.zeros(len(low), np.int64), 0
+    for end in range(len(low)):
+        earliest = end if apart[end] or apart[end - 1] else max(earliest, end - LONGEST)
+        rows = before[end + 1] - before[earliest : end + 1]
+        scores = best[earliest : end + 1] + rows * np.log(rows / (high[end] - low[earliest : end + 1] + finest))
+        at = int(scores.argmax())
+        best[end + 1], starts[end] = scores[at] - PENALTY, earliest + at
+    cuts = [len(low)]
+    while cuts[-1]:
+        cuts.append(int(starts[cuts[-1] - 1]))
+    first, last = np.array(cuts[:0:-1]), np.array(cuts[-2::-1]) - 1
+    alone = first == last
+    ends = np.where(alone, cells.low[first], low[first]), np.where(alone, cells.high[last], high[last])
+    return Cells(*ends, np.add.reduceat(cells.weight, first), cells.grid)
+
+
+def smoothed(cells: Cells) -> Cells:
+    """Cut each block into steps along a slope from one neighbour's density to the other's, keeping its weight."""
+    width = cells.high - cells.low
+    density = np.divide(cells.weight, width, out=np.zeros_like(width), where=width > 1e-290)
+    ratio = np.divide(density[1:], density[:-1], out=np.zeros(len(width) - 1), where=density[:-1] > 0)
+    gentle = (
+        (ratio > 1 / STEEPEST)
+        & (ratio < STEEPEST)
+        & (cells.low[1:] - cells.high[:-1] <= 0.5 * np.minimum(width[1:], width[:-1]))
+    )
+    # The log density at a shared edge lies on the line between the two blocks' middles.
+    rise = np.log(np.where(gentle, ratio, 1)) / np.maximum(width[1:] + width[:-1], 1e-290)
+    left, right = -np.append(0, rise) * width, np.append(rise, 0) * width
+    cut = (
+        (width >= 2 * STEPS * cells.grid.width) & (width > 0) & ((left != 0) | (right != 0)) & (not cells.grid.calendar)
+    )
+    inner = cells.low[cut, None] + width[cut, None] * np.arange(1, STEPS) / STEPS
+    half = cells.grid.width / 2
+    edges = np.hstack([cells.low[cut, None], cells.grid.snap(inner - half) + half, cells.high[cut, None]])
+    place = ((edges[:, 1:] + edges[:, :-1]) / 2 - edges[:, :1]) / width[cut, None]
+    bend = -3 * (left + right)[cut, None] * place * (1 - place)
+    weight = np.exp(left[cut, None] * (1 - place) + right[cut, None] * place + bend) * np.diff(edges) + 1e-300
+    weight *= (cells.weight[cut] / weight.sum(axis=1))[:, None]
+    low, high = np.append(cells.low[~cut], edges[:, :-1]), np.append(cells.high[~cut], edges[:, 1:])
+    return Cells(low, high, np.append(cells.weight[~cut], weight), cells.grid).only(np.lexsort((high, low)))

@@ -1,0 +1,77 @@
+import dataclasses
+import functools
+
+import contract
+import numpy as np
+import pytest
+from support import OPEN_METHODS, PRIVATE_METHODS, fit, unpacked
+
+import tabtwin
+from tabtwin.methods.registry import METHODS, PRIVATE_SETTINGS
+
+REAL = tabtwin.example_table(1_500)
+EVERY_METHOD = [*OPEN_METHODS, *PRIVATE_METHODS]
+
+
+@functools.cache
+def fitted(method):
+    if method == "published kmsi":
+        return fit(REAL, "kmsi", settings={"published": True, "step_merging": True, "trials": 1})
+    return fit(REAL, method, target="readmitted")
+
+
+def test_the_contract_covers_every_method():
+    assert set(EVERY_METHOD) == {*METHODS, *PRIVATE_SETTINGS}
+
+
+@pytest.mark.parametrize("check", contract.CHECKS, ids=lambda check: check.__name__)
+@pytest.mark.parametrize("method", [*EVERY_METHOD, "published kmsi"])
+def test_every_generator_keeps_the_contract(method, check):
+    check(fitted(method), REAL)
+
+
+@pytest.mark.parametrize("method", EVERY_METHOD)
+def test_the_same_seed_fits_the_same_bytes(method):
+    assert unpacked(fit(REAL, method, target="readmitted")) == unpacked(fitted(method))
+
+
+@pytest.mark.parametrize("method", [name for name in EVERY_METHOD if name != "independent"])
+def test_dependence_is_learned(method):
+    def correlation(frame):
+        return np.corrcoef(frame["age"], frame["systolic"])[0, 1]
+
+    model = fit(REAL, method, target="systolic") if method == "binagg" else fitted(method)
+    assert correlation(model.sample(3_000, seed=0)) == pytest.approx(correlation(REAL), abs=0.15)
+
+
+@dataclasses.dataclass(frozen=True)
+class Broken:
+    inner: object
+    fault: str
+    age: int
+
+    def draw(self, marginals, rows, rng, given):
+        values, weights = self.inner.draw(
+            marginals, rows, np.random.default_rng() if self.fault == "unseeded" else rng, given
+        )
+        if self.fault == "collapsed":
+            values[:] = values[:, :1]
+        if self.fault == "out of range":
+            values[self.age] += 200
+        return values, weights
+
+
+@pytest.mark.parametrize(
+    ("fault", "check"),
+    [
+        ("unseeded", contract.obeys_the_seed_and_leaves_global_state_alone),
+        ("unseeded", contract.gives_the_same_rows_in_any_batches),
+        ("collapsed", contract.keeps_the_marginals),
+        ("out of range", contract.stays_in_the_domain),
+    ],
+)
+def test_the_contract_fails_a_broken_generator(fault, check):
+    blueprint = fitted("copula").blueprint
+    broken = Broken(blueprint.generator, fault, blueprint.variables.index("age"))
+    with pytest.raises(AssertionError):
+        check(tabtwin.Model(dataclasses.replace(blueprint, generator=broken)), REAL)
