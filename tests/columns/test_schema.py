@@ -66,7 +66,8 @@ def test_a_drafted_schema_gives_the_same_twin_as_none():
 def test_an_edited_schema_is_obeyed():
     saved(
         "s.toml",
-        '[columns.age]\nbounds = [30, 60]\n[columns.cost]\nkind = "drop"\n[columns.bmi]\ndecimals = 0\nnullable = false\n[columns.sex]\nvalues = ["F"]',
+        '[columns.age]\nbounds = [30, 60]\n[columns.cost]\nkind = "drop"\n'
+        '[columns.bmi]\ndecimals = 0\nnullable = false\n[columns.sex]\nvalues = ["F"]',
     )
     drawn = twin(tabtwin.example_table(500), "copula", schema="s.toml")
     assert "cost" not in drawn.columns

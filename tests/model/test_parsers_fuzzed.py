@@ -28,11 +28,8 @@ VALUES = [
     ".",
     "1e30",
 ]
-WORDS = [
-    *REAL.columns,
-    *VALUES,
-    *["=", "->", "<=", "<", ">", "!=", "+", "-", "*", "/", "(", ")", ",", "`", '"', "'", "when", "exactly", "is", "empty", "filled", "in", "or", "years", "max"],
-]
+SIGNS = "= -> <= < > != + - * / ( ) , ` \" ' when exactly is empty filled in or years max"
+WORDS = [*REAL.columns, *VALUES, *SIGNS.split()]
 SCALARS = st.sampled_from([*VALUES, 0, 1, -5, 40, 2.5, 10**30, 1e299, True, float("nan"), "%Y", "%Q", "P-###"])
 
 

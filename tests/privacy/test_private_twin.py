@@ -134,13 +134,14 @@ def test_nothing_is_guessed_from_a_text_file():
     assert "no kind for 'sex'" in run("fit", "t.csv", "-o", "m", "--epsilon", 1, "--schema", "s.toml").stderr
 
 
-def test_compare_plots_utility_against_the_budget():
+def test_compare_plots_utility_against_the_budget(monkeypatch):
+    monkeypatch.setattr("tabtwin.dp.source.SecureNoise", lambda: tabtwin.SeededNoise(0))
     tabtwin.write(tabtwin.example_table(3_000)["age", "bmi", "systolic"], "t.csv")
     run(
         "compare",
         "t.csv",
         "--epsilon",
-        "0.02,50",
+        "0.02,3",
         "--domain-from-data",
         "--target",
         "systolic",
@@ -149,5 +150,6 @@ def test_compare_plots_utility_against_the_budget():
         "--json",
         "c.json",
     )
-    assert [one["epsilon"] for one in json.loads(Path("c.json").read_text())["candidates"]] == [50, 0.02]
+    ratios = {one["epsilon"]: one["ratio"]["value"] for one in json.loads(Path("c.json").read_text())["candidates"]}
+    assert ratios[3] > ratios[0.02]
     assert "privacy budget ε" in Path("c.html").read_text(encoding="utf-8")

@@ -65,7 +65,7 @@ class Layer:
     def report(self, level: Level, text: str, advice: str) -> None:
         if level != "pass":
             self.findings.append({"level": level, "text": text, "advice": advice})
-            self.findings.sort(key=lambda finding: -SEVERITY.index(finding["level"]))  # type: ignore[arg-type]
+            self.findings.sort(key=lambda finding: -SEVERITY.index(finding["level"]))
 
     @property
     def verdict(self) -> str:

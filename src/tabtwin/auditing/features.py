@@ -107,7 +107,7 @@ class Space:
         levels, counts = self.scales[name]
         if is_label(self.trio, name):
             if len(levels) <= 2:
-                return (positions(values, levels) != 0)[:, None] - 0.5
+                return np.asarray((positions(values, levels) != 0)[:, None] - 0.5)
             at = positions(values, levels[np.argsort(-counts, kind="stable")])
             # Rarer labels get random directions, which keeps them apart in few dimensions.
             table = np.eye(len(levels) + 1, min(len(levels), DISTANCE_LEVELS))

@@ -1,7 +1,7 @@
 """The commands that give evidence: audit, compare and regress."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -97,7 +97,10 @@ def compare(
     given = dict(locals())
     with command() as console:
         check_outputs([report, json], [data, schema])
-        private = o.privacy(given) | {"epsilon": o.budgets("epsilon", epsilon), "mu": o.budgets("mu", mu)}
+        private: dict[str, Any] = o.privacy(given) | {
+            "epsilon": o.budgets("epsilon", epsilon),
+            "mu": o.budgets("mu", mu),
+        }
         result = tabtwin.compare(
             data,
             o.listed(methods),
@@ -166,6 +169,7 @@ def regress(
         if synthetic:
             result.write_synthetic(synthetic, seed=seed)
             console.say(
-                f"\nWrote {synthetic} from the same release, at no more budget. Least squares on it gives these coefficients,",
-                "but not their intervals. It has a bin column, and its values may lie outside the bounds.",
+                f"\nWrote {synthetic} from the same release, at no more budget.",
+                "Least squares on it gives these coefficients, but not their intervals.",
+                "It has a bin column, and its values may lie outside the bounds.",
             )

@@ -9,9 +9,17 @@ from tabtwin.cli import evidence, twins
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.info.context_settings = {"help_option_names": ["-h", "--help"]}
-for function in (twins.demo, twins.synth, twins.schema, twins.fit, twins.sample, twins.inspect):
-    app.command()(function)
-for function in (evidence.audit, evidence.compare, evidence.regress):
+for function in (
+    twins.demo,
+    twins.synth,
+    twins.schema,
+    twins.fit,
+    twins.sample,
+    twins.inspect,
+    evidence.audit,
+    evidence.compare,
+    evidence.regress,
+):
     app.command()(function)
 
 

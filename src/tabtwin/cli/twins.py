@@ -83,10 +83,8 @@ def synth(
             job.Wish(rows, where or (), balance),
             None if no_audit else holdout_share,
         )
-        blueprint, private = outcome.sample.blueprint, plan.budget is not None
-        console.say(
-            f"{'May be released:' if private else 'Wrote'} {output}: {outcome.sample.rows:,} rows, {_made_by(blueprint)}"
-        )
+        blueprint, count, private = outcome.sample.blueprint, outcome.sample.rows, plan.budget is not None
+        console.say(f"{'May be released:' if private else 'Wrote'} {output}: {count:,} rows, {_made_by(blueprint)}")
         _say_limits(console, blueprint)
         if outcome.audit:
             outcome.audit.to_html(report)

@@ -47,7 +47,7 @@ class Calendar:
         return f"{self.name}\0clock"
 
     def start_of(self, moments: Floats) -> Floats:
-        return np.floor(moments / self.period) * self.period
+        return np.asarray(np.floor(moments / self.period) * self.period)
 
     def split(self, moments: Floats, spare: Floats) -> Values:
         """`spare` lends its weekdays and times to rows with no moment, so that one variable says what is missing."""

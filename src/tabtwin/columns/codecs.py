@@ -109,9 +109,9 @@ class TimeCodec:
         values = values.cast(self.dtype.polars)
         ticks = (values.dt.replace_time_zone(None) if self.local else values).to_physical().cast(pl.Int64)
         if self.dtype.name == "Date":
-            return ticks.cast(pl.Float64).to_numpy() * DAY
+            return np.asarray(ticks.cast(pl.Float64).to_numpy() * DAY)
         finest = min(self._ticks, 1e6)  # a float holds no more than microseconds
-        return (ticks // int(self._ticks / finest)).cast(pl.Float64).to_numpy() / finest
+        return np.asarray((ticks // int(self._ticks / finest)).cast(pl.Float64).to_numpy() / finest)
 
     def decode(self, values: Floats) -> pl.Series:
         if self.dtype.name == "Date":

@@ -39,7 +39,7 @@ class Grid:
         return self._nearest(values * scale) / scale + 0.0
 
     def _nearest(self, units: Floats) -> Floats:
-        return np.rint((units - self.offset) / self.step) * self.step + self.offset
+        return np.asarray(np.rint((units - self.offset) / self.step) * self.step + self.offset)
 
 
 def find_grid(values: Floats, *, dates: bool = False) -> Grid:

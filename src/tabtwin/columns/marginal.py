@@ -20,6 +20,11 @@ class Marginal:
         return max(1 - float(self.shares.sum()), 1e-12) if self.cells else 0.0
 
     @property
+    def all_shares(self) -> Floats:
+        """Of each level, then of each cell."""
+        return np.append(self.shares, self.cells.share * self.cell_share) if self.cells else self.shares
+
+    @property
     def outcomes(self) -> Floats | None:
         """Every value that can be drawn, if they can be listed."""
         if self.cells is None:
@@ -60,7 +65,8 @@ class Marginal:
         cells, cell_share = self.cells, self.cell_share
         if cells:
             others = ~(cells.single & (cells.low == value))
-            cells, cell_share = cells.only(others) if others.any() else None, cell_share * cells.share[others].sum()
+            cell_share *= cells.share[others].sum()
+            cells = cells.only(others) if others.any() else None
         total = self.shares[kept].sum() + cell_share
         if total <= 0:
             return np.full(count, value)

@@ -43,8 +43,9 @@ def conform(table: Table, declared: Schema, options: ReadOptions, *, typed: bool
             layouts.append(_layout(layout, values, spelling, column, typed=typed))
     if unknown := [repr(name) for name, column in columns.items() if column.kind is None]:
         raise TabtwinError(
-            f"Under a privacy budget nothing is guessed from the rows, and the schema gives no kind for {listing(unknown)}. "
-            "Draft one with `tabtwin schema`, or use --domain-from-data."
+            "Under a privacy budget nothing is guessed from the rows, "
+            f"and the schema gives no kind for {listing(unknown)}. Draft one with `tabtwin schema`, "
+            "or use --domain-from-data."
         )
     if not columns:
         raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")

@@ -80,7 +80,7 @@ class Counter:
         self.ledger, self.rulers, self.views = vault.ledger, rulers, list[View]()
         self._vault, self._places = vault, places
         self._counts: dict[Clique, Floats] = {}
-        self._tallies = [(np.zeros(0, np.int64), np.zeros(0)) for _ in rulers]
+        self._tallies: list[tuple[Ints, Floats]] = [(np.zeros(0, np.int64), np.zeros(0)) for _ in rulers]
         for part in vault.map(lambda values: [np.unique(column, return_counts=True) for column in places(values)]):
             self._tallies = [_joined(old, new) for old, new in zip(self._tallies, part, strict=True)]
 
@@ -139,7 +139,7 @@ class Counter:
         )
 
 
-def _joined(first: tuple[Ints, Floats], second: tuple[Ints, Floats]) -> tuple[Ints, Floats]:
+def _joined(first: tuple[Ints, Floats], second: tuple[Ints, Ints]) -> tuple[Ints, Floats]:
     places, at = np.unique(np.append(first[0], second[0]), return_inverse=True)
     return places, np.bincount(at, np.append(first[1], second[1]), len(places)).astype(float)
 

@@ -98,9 +98,7 @@ def public_domains(frame: pl.DataFrame, schema: Schema, ledger: Ledger, over_par
             else:
                 labels = declared_labels(name, declared, dtype) if declared.values else pl.Series([False, True])
             if labels.is_empty():
-                warn(
-                    f"No category of {name!r} is common enough to release, so it is empty. List its values in the schema."
-                )
+                warn(f"No category of {name!r} is common enough to release, so it is empty. Declare its values.")
             column = Column(name, kind, declared.reason, LabelCodec(dtype, labels.to_physical().to_list()))
         else:
             column = with_bounds(Column(name, kind, declared.reason, quantity_codec(dtype, declared)), declared)
@@ -127,7 +125,8 @@ def _invented(name: str, declared: ColumnSchema, dtype: Dtype) -> Column:
 
 def _with_default_grid(column: Column, declared: ColumnSchema) -> Column:
     codec = column.codec
-    assert column.bounds and isinstance(codec, NumberCodec | TimeCodec)
+    assert column.bounds
+    assert isinstance(codec, NumberCodec | TimeCodec)
     if isinstance(codec, TimeCodec):
         whole_days = codec.has_days and declared.bounds and not codec.dtype.zone and ":" not in str(declared.bounds)
         in_days = codec.dtype.name == "Date" or (whole_days and not declared.format)

@@ -4,6 +4,7 @@ A row is a few fields. A number is scaled to [-1, 1]. A label is a code, and sta
 of which exactly one is 1. Sums are over z = [1, the fields' coordinates], with the target last.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -31,7 +32,7 @@ class Fields:
     def blocks(self) -> list[slice]:
         """Each field's coordinates in z."""
         ends = np.cumsum([1, *(max(count, 1) for count in self.levels)]).tolist()
-        return [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
+        return [slice(start, end) for start, end in itertools.pairwise(ends)]
 
     @property
     def width(self) -> int:

@@ -41,7 +41,8 @@ def grow_tree(
 ) -> tuple[Boxes, Ints]:
     """The leaves, and each row's leaf, which must stay inside `dp`.
 
-    `points` is (dimensions, rows); `weights` counts the rows at each, if not one. `whole` is 1 for dimensions of whole numbers and 0 for the others.
+    `points` is (dimensions, rows); `weights` counts the rows at each, if not one.
+    `whole` is 1 for dimensions of whole numbers and 0 for the others.
     """
     scale, noisy = ledger.tree_noise(step, share)
     shift = scale * math.log(2)

@@ -104,7 +104,7 @@ def _candidate(name: str, plan: FitPlan, figures: Figures, seconds: float) -> Fi
 
 
 def _rank(candidate: Figures) -> tuple[float, ...]:
-    """Privacy first; then the utility and fidelity verdicts; then the smaller budget, if it serves; then the figures."""
+    """Privacy first, then utility, the smaller budget if it serves, fidelity, and at last the figures."""
     fidelity, utility, privacy = (
         SEVERITY.index(candidate["verdict"][layer]) for layer in ("fidelity", "utility", "privacy")
     )

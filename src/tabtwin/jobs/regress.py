@@ -110,7 +110,7 @@ def _with_bounds(schema: Schema, bounds: Mapping[Any, tuple[float, float]] | Non
 
 
 def _chosen_columns(
-    source: PrivateTable, target: object, features: list[object] | None, codes: list[float]
+    source: PrivateTable, target: object, features: Sequence[object] | None, codes: list[float]
 ) -> PrivateTable:
     """The features in order, then the target."""
     layout, columns = source.table.layout, source.schema.columns

@@ -122,8 +122,10 @@ class Binagg:
             return pick((np.maximum(means, 0) + 1e-3) * ((codes >= low) & (codes <= high)), rng) * 1.0
         place = np.clip((means[0] - low) / np.maximum(high - low, 1e-300), 0.01, 0.99)
         if slot.choices:
-            return np.where(
-                (rng.random(len(bins)) < place) & (slot.choices > 1), high, np.minimum(low, 2 * slot.choices - 3)
+            return np.asarray(
+                np.where(
+                    (rng.random(len(bins)) < place) & (slot.choices > 1), high, np.minimum(low, 2 * slot.choices - 3)
+                )
             )
         return np.asarray(low + (high - low) * rng.beta(2 * place, 2 * (1 - place)))
 

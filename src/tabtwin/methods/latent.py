@@ -45,7 +45,8 @@ class Axis:
 
     def allowed(self, marginal: Marginal, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The intervals of ranks that each row allows, shaped (intervals, rows)."""
-        start = end = np.zeros(len(low))
+        start: Floats = np.zeros(len(low))
+        end = start
         if marginal.cells:
             start, end = allowed_ranks(marginal.cells, marginal.levels, low, high)
         levels = within(marginal.levels, low, high, ranged=marginal.cells is None)
@@ -72,7 +73,7 @@ def interval_means(start: Floats, end: Floats) -> Floats:
     low, high = ndtri(np.clip(start, EDGE, 1 - EDGE)), ndtri(np.clip(end, EDGE, 1 - EDGE))
     drop = (np.exp(-(low**2) / 2) - np.exp(-(high**2) / 2)) / np.sqrt(2 * np.pi)
     narrow = end - start < 1e-6
-    return np.where(narrow, np.clip(low, -4, 4), drop / np.where(narrow, 1, end - start))
+    return np.asarray(np.where(narrow, np.clip(low, -4, 4), drop / np.where(narrow, 1, end - start)))
 
 
 def normal_scores(axes: list[Axis], marginals: list[Marginal], values: Floats) -> Floats:

@@ -74,8 +74,7 @@ class Linear:
 
 def _classes(marginal: Marginal) -> tuple[Floats, Floats]:
     assert marginal.outcomes is not None
-    cells = marginal.cells.share * marginal.cell_share if marginal.cells else []
-    return marginal.outcomes, np.append(marginal.shares, cells)
+    return marginal.outcomes, marginal.all_shares
 
 
 def fit_linear(variant: Variant, data: Training, settings: LinearSettings, rng: Rng) -> Linear:

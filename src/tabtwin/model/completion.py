@@ -29,7 +29,7 @@ def complete_rows(blueprint: Blueprint, given: Table, seed: int) -> pl.DataFrame
         if isinstance(blueprint.columns[name].codec, LabelCodec) and (codes == UNSEEN).any():
             label = typed[name][int(np.argmax(codes == UNSEEN))]
             raise TabtwinError(f"Column {name!r} has the value {label!r}, which the model does not know.")
-    values = {name: np.empty(typed.height) for name in blueprint.columns}
+    values: Values = {name: np.empty(typed.height) for name in blueprint.columns}
     pending = np.arange(typed.height)
     with serial_blas():
         for candidates in CANDIDATES:
@@ -48,7 +48,7 @@ def complete_rows(blueprint: Blueprint, given: Table, seed: int) -> pl.DataFrame
 
 def typed_like_model(blueprint: Blueprint, given: Table) -> pl.DataFrame:
     names = [blueprint.layout.name_of(name) for name in given.frame.columns]
-    nothing = {name: np.zeros(0) for name in blueprint.columns}
+    nothing: Values = {name: np.zeros(0) for name in blueprint.columns}
     empty = decode(blueprint, nothing, np.zeros(0, np.int64), 0, np.random.default_rng(0))
     return aligned(given, Table(pl.DataFrame({name: empty[name] for name in names}), blueprint.layout, "the model"))
 
@@ -65,7 +65,7 @@ def _fill(blueprint: Blueprint, known: Values, rows: Ints, candidates: int, valu
     chosen = pick(weights / np.maximum(best, 1e-300), rng) * len(rows) + np.arange(len(rows))
     for name, column in built.items():
         values[name][rows] = column[chosen]
-    return rows[best == 0]
+    return np.asarray(rows[best == 0])
 
 
 def _ranges(blueprint: Blueprint, known: Values) -> Ranges:

@@ -149,7 +149,8 @@ def _fit_binagg(
     slots = slots_for(rulers, names.index(target)) if target in names else []
     if len(slots) < 2 or slots[-1].choices > 2:
         raise TabtwinError(
-            f"binagg needs a feature, and a target that is a number or has two classes; {target!r} does not give that. Use --method marginals."
+            "binagg needs a feature, and a target that is a number or has two classes. "
+            f"{target!r} does not give that. Use --method marginals."
         )
     if (fields := fields_of(slots)).width > MOST_BINAGG_TERMS:
         raise TabtwinError(

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from tabtwin.errors import TabtwinError
+from tabtwin.errors import TabtwinError, warn
 from tabtwin.methods.adsgan.generator import Adsgan
 from tabtwin.model.blueprint import Blueprint
 from tabtwin.model.completion import typed_like_model
@@ -35,6 +35,7 @@ def disguised(blueprint: Blueprint, table: Table, seed: int) -> pl.DataFrame:
     generator, columns, rng = blueprint.generator, blueprint.columns, np.random.default_rng(seed)
     if not isinstance(generator, Adsgan):
         raise TabtwinError(f"Only an adsgan model changes given rows; this one is {blueprint.method}.")
+    warn("At a small lambda these rows stay close to the real ones. Audit them before you hand them out.")
     frame = _all_columns(blueprint, table)
     real = {name: column.codec.encode(frame[name]) for name, column in columns.items()}
     variables = real | {step.column: step.variable(real, columns) for step in blueprint.steps}

@@ -1,4 +1,4 @@
-"""Drawing rows in blocks. A block depends only on the seed and its place, so any split of the work gives the same rows."""
+"""Drawing rows in blocks. A block depends only on the seed and its place, however the work is split."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.column import PresenceCodec, Values
 from tabtwin.errors import TabtwinError, listing, warn, whole_number
 from tabtwin.model.blueprint import Blueprint
@@ -67,7 +67,7 @@ class Sample:
         rng = np.random.default_rng([self.seed, block])
         places = np.arange(block * self.block_rows, min((block + 1) * self.block_rows, self.rows))
         classes = rng.permutation(self.request.classes_at(places))
-        values = {name: np.empty(len(places)) for name in self.blueprint.columns}
+        values: Values = {name: np.empty(len(places)) for name in self.blueprint.columns}
         for at in np.unique(classes):
             members = classes == at
             for name, drawn in matching_rows(
@@ -100,14 +100,14 @@ def matching_rows(blueprint: Blueprint, rows: int, rng: Rng, conditions: Conditi
     return {name: np.concatenate([part[name] for part in kept]) for name in columns}
 
 
-def _accepted(weights: Floats, rng: Rng) -> Floats:
+def _accepted(weights: Floats, rng: Rng) -> Bools:
     """Rejection sampling. The few largest weights are capped, or one outlier would turn all the others away."""
     ranked = np.sort(weights)[::-1]
     if ranked[0] <= 0 or ranked[np.count_nonzero(ranked) - 1] == ranked[0]:
         return np.asarray(weights > 0)
     excess = np.cumsum(ranked) - ranked * np.arange(1, len(ranked) + 1)
     cap = ranked[np.searchsorted(excess, CLIPPED_WEIGHT * ranked.sum(), "right") - 1]
-    cap = min(cap, ranked[min(len(ranked) // 500, np.count_nonzero(ranked) - 1)])
+    cap = min(cap, ranked[min(len(ranked) // 500, int(np.count_nonzero(ranked)) - 1)])
     return np.asarray(rng.random(len(weights)) * cap < weights)
 
 

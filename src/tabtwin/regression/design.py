@@ -76,7 +76,7 @@ def layout_of(fields: list[Field]) -> Fields:
 
 
 def make_design(fields: list[Field], *, intercept: bool) -> Design:
-    """Each term is slope x z[coordinate] + shift. With an intercept the shifts are folded into it, for a stable solve."""
+    """Each term is slope x z[coordinate] + shift. An intercept takes up the shifts, for a stable solve."""
     layout, goal = layout_of(fields), fields[-1]
     terms: list[tuple[str, int, float, float]] = [(INTERCEPT, 0, 1.0, 0.0)] if intercept else []
     has_constant = intercept

@@ -15,6 +15,7 @@ from tabtwin.dp.moments import BinRelease, GramRelease
 HIDDEN_BELOW = 2.5  # noise deviations: a direction with less signal is shrunk
 FULLER = 1.0
 PRIOR = 2.0  # the deviation assumed of a hidden slope, in half-ranges of the target for each half-range of a feature
+CORRECTED = 0.7  # of the smallest generalised root, at most
 KEPT_ABOVE = 2.5  # count deviations that a bin needs
 
 
@@ -95,7 +96,8 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     kept, sums = kept_bins(release)
     size, counts = design.shape[1], sums[:, 0]
     if not len(sums):
-        return Estimate(np.zeros(size), *[PRIOR**2 * np.eye(size)] * 2, 10, 1.0, 0.5, target)
+        unknown = PRIOR**2 * np.eye(size)
+        return Estimate(np.zeros(size), unknown, unknown, 10, 1.0, 0.5, target)
     # A bin's mean is centre + centred sum / count, so the count's noise cancels in the bias, but not in the variance.
     variances, centres = release.sigmas[kept] ** 2, release.centres[kept]
     bias = np.diag((variances / counts[:, None]).sum(axis=0))
@@ -110,7 +112,7 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
 
     def noise_along(directions: Floats) -> Floats:
         along = variances @ np.square(design @ directions) / counts[:, None]
-        return np.asarray(BIN_NOISE * np.sqrt(2 * np.square(along).sum(axis=0)))
+        return np.asarray(np.sqrt(2 * np.square(along).sum(axis=0)))
 
     solution = _invert(design.T @ corrected @ design, noise_along, intercept=intercept)
     slopes = solution.inverse @ design.T @ corrected @ target
@@ -122,24 +124,17 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     )[:, None]
     noise = variances @ residual**2 + (release.count_sigma * (centres @ residual)) ** 2
     variance = float(np.clip(np.sum((errors**2 / (1 - leverage) - noise) * counts) / np.sum(counts**2), 0, 1))
-    sandwich = scores.T @ scores
-    # With few bins the sandwich is itself noisy, and it may not fall below what the known noise alone gives.
     means = features / counts[:, None]
-    known = (means.T * noise) @ means
-    lift = solution.inverse @ design.T @ bias @ residual * (1 - min(correction + size / len(sums), 1))
-    covariances = [solution.inverse @ middle @ solution.inverse for middle in (sandwich, known)]
-    covariance = covariances[0] + np.diag(np.maximum(np.diag(covariances[1]) - np.diag(covariances[0]), 0))
-    hidden = solution.hidden + np.outer(lift, lift)
-    return Estimate(
-        slopes,
-        covariance + hidden,
-        hidden,
-        max(3 * (len(sums) - size), 10),
-        float(counts.sum()),
-        variance**0.5,
-        residual,
-    )
+    middles = scores.T @ scores, (means.T * noise) @ means, (means.T * (variance * counts)) @ means
+    covariance = _steadied(*(solution.inverse @ middle @ solution.inverse for middle in middles))
+    # What the limit on the correction leaves of the bias counts as hidden too.
+    left = solution.inverse @ design.T @ bias @ residual * (1 - min(correction + size / len(sums), 1))
+    hidden = solution.hidden + np.outer(left, left)
+    freedom = max(2 * (len(sums) - size), 8)
+    return Estimate(slopes, covariance + hidden, hidden, freedom, float(counts.sum()), variance**0.5, residual)
 
 
-CORRECTED = 0.7
-BIN_NOISE = 1.0
+def _steadied(sandwich: Floats, privacy: Floats, sampling: Floats) -> Floats:
+    """With few bins a sandwich is itself noisy. The privacy noise is known, so as far as it dominates, it is used."""
+    known = float(np.mean(np.diag(privacy) / (np.diag(privacy + sampling) + 1e-300)))
+    return np.asarray(known * (privacy + sampling) + (1 - known) * sandwich)

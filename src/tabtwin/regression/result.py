@@ -189,7 +189,7 @@ class Regression:
                 ]
             )
         sentence, *ledger = self._guarantee.lines()
-        title = f"Private regression of {result['target']} by {self.method}, on about {self.nobs:,} rows (missing: {self.missing})"
+        title = f"Private regression of {result['target']} by {self.method}, on about {self.nobs:,} rows"
         prose = [line for text in [*result["notes"], sentence] for line in textwrap.wrap(text, 110)]
         return "\n".join([title, "", *aligned_rows(rows, 1), "", *prose, "", *ledger])
 

@@ -1,7 +1,7 @@
 """The rules of a table: those declared, then those found that do not get in their way."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -138,7 +138,7 @@ def _sample(values: Values, people: Ints | None) -> Values:
     return {name: column[rows] for name, column in values.items()}
 
 
-def _found(values: Values, columns: Columns, least: int) -> Iterator[list[Rule]]:
+def _found(values: Values, columns: Columns, least: int) -> Iterator[Sequence[Rule]]:
     """Lists of rules that say the same; one of each is enough."""
     quantities = {name: column.quantities(values[name]) for name, column in columns.items() if column.grid}
     yield from ([rule] for rule in find_formulas(quantities, columns))

@@ -74,7 +74,7 @@ def _text_sample(path: Path, options: ReadOptions) -> tuple[Table, Parts]:
 def _noted(table: Table, frame: pl.DataFrame, total: int) -> Table:
     if frame.height == total:
         return table
-    note = f"Learning from a random sample of {frame.height:,} of the {total:,} rows, with some rows of every rare category."
+    note = f"Learning from a random sample of {frame.height:,} of the {total:,} rows, rare categories included."
     return replace(table, frame=frame, total_rows=total, notes=(*table.notes, note))
 
 

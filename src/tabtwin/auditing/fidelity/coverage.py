@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy.stats import binom
 
-from tabtwin.arrays import Floats, Rng
+from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.auditing.closeness import Closeness
 from tabtwin.auditing.estimates import Figures, Layer, graded, not_computed, share
 from tabtwin.auditing.features import Space, common_levels, is_label, nearest
@@ -19,7 +19,7 @@ MOST_REGIONS = 40
 ADVICE = "Use the chain method; ask for more rows of a rare class with --where or --balance."
 
 
-def lacking(trio: Trio, real: Floats, synthetic: Floats) -> Floats:
+def lacking(trio: Trio, real: Floats | Ints, synthetic: Floats | Ints) -> Bools:
     """Which groups, given their counts in each table, have far fewer synthetic rows than chance explains."""
     part = len(trio.synthetic) / (len(trio.synthetic) + len(trio.train))
     weight = trio.effective(trio.train) / len(trio.train)
@@ -62,7 +62,7 @@ def audit_regions(trio: Trio, space: Space, closeness: Closeness, layer: Layer, 
     layer.figures["lacking_regions"] = regions = _lacking_regions(trio, space, rng)
     if regions:
         total = sum(region["real"] for region in regions)
-        text = f"The twin all but lacks kinds of row that make up {total:.0%} of the real ones, such as: {regions[0]['description']}."
+        text = f"The twin all but lacks {total:.0%} of the real kinds of row, such as: {regions[0]['description']}."
         layer.report(graded(total, 0.03, 0.25), text, ADVICE)
     if len(closeness.real_distances) < 100:
         layer.figures["invented_regions"] = not_computed("it needs 100 distinct real rows")
@@ -105,7 +105,7 @@ def _lacking_regions(trio: Trio, space: Space, rng: Rng) -> list[Figures]:
     ]
 
 
-def _described(trio: Trio, space: Space, rows: Rows, inside: Floats) -> str:
+def _described(trio: Trio, space: Space, rows: Rows, inside: Bools) -> str:
     """A region by the columns that set it apart the most."""
     points = space.points(rows)
     shift = points[inside].mean(axis=0) - points.mean(axis=0)

@@ -56,7 +56,7 @@ def _edges(column: Column, values: Floats) -> Floats:
     rough = max((high - low) / BINS, column.grid.width if column.grid else 0, abs(high) * 1e-9, 1e-30) / unit
     power = 10 ** np.floor(np.log10(rough))
     width = unit * power * next(step for step in (1, 2, 5, 10) if step * power >= 0.8 * rough)
-    return np.arange(np.floor(low / width), np.floor(high / width) + 2) * width
+    return np.asarray(np.arange(np.floor(low / width), np.floor(high / width) + 2) * width)
 
 
 def _tick(column: Column, value: float, span: float) -> str:

@@ -81,9 +81,7 @@ def audit_marginals(trio: Trio, layer: Layer) -> None:
     layer.figures["columns"] = entries
     layer.figures["marginal_fidelity"] = _mean_fidelity([entry["distance"] for entry in entries])
     if shifted:
-        trio.note(
-            f"The holdout differs from the training rows in {listing(shifted, 4)}. It should be a random part of the same table."
-        )
+        trio.note(f"The holdout differs from the training rows in {listing(shifted, 4)}. Choose it at random.")
     if flagged := [entry for entry in entries if entry["level"] != "pass"]:
         names = [
             f"{one['column']} ({one['collapsed'] or format(one['distance']['value'], '.0%') + ' off'})"

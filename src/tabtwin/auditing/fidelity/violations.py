@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import replace
 
-from tabtwin.auditing.estimates import Layer, graded, share
+from tabtwin.auditing.estimates import Figures, Layer, graded, share
 from tabtwin.auditing.trio import Trio
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.errors import TabtwinWarning, listing
@@ -20,7 +20,7 @@ def audit_rules(trio: Trio, layer: Layer) -> list[Rule]:
     people = trio.train.people if trio.effective(trio.train) < len(trio.train) else None
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
         rules = select_rules(trio.train.values, trio.columns, choices, ColumnSettings().min_count, people).all
-    entries = []
+    entries: list[Figures] = []
     for rule in rules:
         twin, fresh = (rule.broken(rows.values, trio.columns) for rows in (trio.synthetic, trio.holdout))
         broken, usual = share(twin.sum(), len(twin), baseline=float(fresh.mean())), share(fresh.sum(), len(fresh))

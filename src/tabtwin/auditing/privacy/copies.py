@@ -36,7 +36,7 @@ def audit_copies(trio: Trio, closeness: Closeness, layer: Layer) -> None:
     if _overlaps(trio, closeness):
         layer.report(
             "inconclusive",
-            f"{holdout_share:.0%} of the holdout's rows, or its people, are also in the training rows, so it cannot show a leak.",
+            "The holdout's rows, or its people, are also in the training rows, so it cannot show a leak.",
             "Give a holdout of people whom the generator never saw.",
         )
     exact_level, exact_people, control = _test(

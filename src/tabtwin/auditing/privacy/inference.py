@@ -61,7 +61,8 @@ def audit_attributes(trio: Trio, space: Space, layer: Layer, target: str | None,
     )
     layer.report(
         graded(excess - SURE * top["error"], WARN, FAIL),
-        f"The twin reveals {top['column']} for {top['members']:.0%} of the people it was made from, against {top['others']:.0%} of others.",
+        f"The twin reveals {top['column']} for {top['members']:.0%} of the people it was made from, "
+        f"against {top['others']:.0%} of others.",
         ADVICE,
     )
 

@@ -110,7 +110,8 @@ def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
                 "Audit with a larger holdout.",
             )
         elif level != "pass":
-            text = f"An attacker can tell which {who} were in the real table better than by chance (AUC {layer.figures[key]['value']:.2f})."
+            value = layer.figures[key]["value"]
+            text = f"An attacker can tell which {who} were in the real table better than by chance (AUC {value:.2f})."
             layer.report(level, text, ADVICE)
 
 

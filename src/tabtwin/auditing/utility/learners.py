@@ -61,7 +61,7 @@ def predict(task: Task, learner: Any, sources: list[Rows], test: Rows) -> Floats
     return chances
 
 
-def _fitted_predictions(task: Task, learner: Any, seen: Floats, goal: Floats, asked: Floats, classes: int) -> Any:
+def _fitted_predictions(task: Task, learner: Any, seen: Floats, goal: Any, asked: Floats, classes: int) -> Any:
     if learner == BOOSTED:
         objective: dict[str, Any] = {"objective": "binary" if classes else "regression"}
         if classes > 2:  # a very rare class would otherwise blow the scores up

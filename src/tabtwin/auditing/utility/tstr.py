@@ -40,7 +40,7 @@ class Experiment:
         answered = task.answered(trio.holdout, learnable=False)
         if len(answered) < len(trio.holdout):
             trio.note(
-                f"{len(trio.holdout) - len(answered):,} holdout row(s) have no {task.target}, so they could not be scored."
+                f"{len(trio.holdout) - len(answered):,} holdout row(s) have no {task.target}, and were not scored."
             )
         self.test = trio.sampled(answered, MOST_TEST_ROWS, "Model testing", rng)
         self.obstacle = None
@@ -183,7 +183,7 @@ def _by_class(experiment: Experiment, real: Floats, twin: Floats, layer: Layer, 
             and trtr[0] > 0.7
             and Scores(trtr, tstr, 0 * trtr + 0.5).level() == "fail"
         ):
-            text = f"The class {task.target} = {entry['class']} is recognised worse (AUC {tstr[0]:.2f} against {trtr[0]:.2f})."
+            text = f"{task.target} = {entry['class']} is recognised worse (AUC {tstr[0]:.2f} against {trtr[0]:.2f})."
             layer.report("warn", text, ADVICE.format(task.target))
     return entries
 

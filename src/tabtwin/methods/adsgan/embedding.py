@@ -17,7 +17,7 @@ LEAK = 0.2  # of the leaky rectifiers
 
 @dataclass(frozen=True)
 class Embedding:
-    """Each variable's choice (a category, a point mass, missing or free) one-hot, then each free value's normal score."""
+    """Each variable's choice (a category, a point mass, missing or free) one-hot, then the free values' scores."""
 
     codings: list[Coding]
 
@@ -69,6 +69,6 @@ class Embedding:
     def weights(self, values: Floats) -> Floats:
         """For each coordinate, the inverse of its variable's entropy, scaled to a mean of 1 over the variables."""
         shares = [np.unique(own, return_counts=True)[1] / len(own) for own in values]
-        inverse = np.array([1 / max(-share @ np.log(share), LEAST_ENTROPY) for share in shares])
+        inverse = np.array([1 / max(float(-share @ np.log(share)), LEAST_ENTROPY) for share in shares])
         inverse /= inverse.mean()
         return np.append(np.repeat(inverse, self.sizes), inverse[self.scored]).astype(np.float32)

@@ -47,7 +47,7 @@ class _Game:
         outputs, choices = _forward(self.generator, torch.cat([rows, noise], 1)), sum(self.sizes)
         logits = outputs[:, :choices] + KEEP * rows[:, :choices] - (-self.uniform(choices).log()).log()
         parts = []
-        for block in logits.split(self.sizes, 1):  # type: ignore[no-untyped-call]
+        for block in logits.split(self.sizes, 1):
             hard = (block == block.amax(1, keepdim=True)).float()
             soft = (block / TEMPERATURE).softmax(1) if block.requires_grad else hard
             parts.append(hard + soft - soft.detach())

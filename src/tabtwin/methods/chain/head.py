@@ -16,7 +16,7 @@ def softmax(logits: Floats) -> Floats:
     chances = logits - logits.max(axis=0)
     np.exp(np.maximum(chances, -REACH, out=chances), out=chances)
     chances /= chances.sum(axis=0)
-    return chances
+    return np.asarray(chances)
 
 
 def mixture(outputs: Floats) -> tuple[Floats, Floats, Floats]:
@@ -58,7 +58,7 @@ def to_gradient(outputs: Floats, choices: int, outcomes: Outcomes) -> Floats:
     # At a limit, a scale may only move back inside.
     part[2 * size :] = stretch * ((part[2 * size :] > LOG_SCALES[0]) | (stretch < 0))
     if choices == 1:
-        return mass
+        return np.asarray(mass)
     free = outcomes.choice == choices - 1
     part *= free
     return np.where(free, likelihood * mass, likelihood)

@@ -61,4 +61,4 @@ class Inputs:
         ridge = min(RIDGES, key=error)
         if error(ridge) > WORTH_A_TREND * score.std():
             return None
-        return (np.append(vectors @ (along / (roots + ridge)), 1) / error(ridge)).astype(np.float32)
+        return np.asarray((np.append(vectors @ (along / (roots + ridge)), 1) / error(ridge)).astype(np.float32))

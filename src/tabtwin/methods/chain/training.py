@@ -13,6 +13,7 @@ from tabtwin.methods.chain.network import Network
 
 BATCH = 256
 TIDY_EVERY = 4  # steps between weight decays and updates of the average
+LARGE_WEIGHT = 0.2
 MOMENTUM, ENERGY = 0.9, 0.99
 
 
@@ -26,8 +27,6 @@ class Recipe:
     checks: int = 18
     patience: int = 4
     caution: float = 0.08  # the price of fitting the training rows better than the held-out ones
-    knee: float = 0.1
-    l1: float = 1.0
 
 
 def log_likelihoods(network: Network, inputs: Floats, outcomes: Outcomes, choices: int) -> Floats:
@@ -110,11 +109,7 @@ def train(
         optimiser.step(recipe.rate * pace)
         if step % TIDY_EVERY == 0:
             weights -= pace * fading * weights
-            _prune(
-                network.entry[hidden:, 1:],
-                recipe.l1 * TIDY_EVERY * pace * recipe.rate * math.sqrt(batch / rows),
-                recipe.knee,
-            )
+            _prune(network.entry[hidden:, 1:], TIDY_EVERY * pace * recipe.rate * math.sqrt(batch / rows))
             averaged += (weights - averaged) * min(5 * TIDY_EVERY / step, 1)
         if step % max(steps // recipe.checks, 1) == 0:
             candidate = Network.over(averaged.copy(), *shape)
@@ -125,7 +120,7 @@ def train(
     return best, best_merit - start
 
 
-def _prune(weights: Floats, drift: float, knee: float) -> None:
+def _prune(weights: Floats, drift: float) -> None:
     """Pull small weights to zero by as much as Adam moves one that only sampling noise supports. Large ones stay."""
-    limit = drift / (1 + np.square(weights / (2 * knee)))
+    limit = drift / (1 + np.square(weights / LARGE_WEIGHT))
     weights -= np.clip(weights, -limit, limit)

@@ -11,8 +11,8 @@ from tabtwin.dp.counting import Counter, Ruler
 
 ALL_POINTS_UP_TO = 128
 CLEAR = 3.0  # noise deviations
-LEAST_A_BIN = 4.0  # noise deviations
-BINS, MOST_BINS = 0.7, 32  # times the root of the rows for each deviation of noise; and at most
+LEAST_A_BIN = 5.0  # noise deviations
+BINS, MOST_BINS = 0.55, 32  # times the root of the rows for each deviation of noise; and at most
 TREE_SHARE, MOST_TREE_SHARE = 0.025, 0.15  # for each variable that needs one, and in all
 ONE_WAY_SHARE = 0.16
 

@@ -86,7 +86,7 @@ def fit_marginals(
 
 
 def _plan(variables: int, target: int | None, rows: float, ledger: Ledger, asked: int) -> tuple[list[Clique], int]:
-    """The pairs to measure in any case, and the number of rounds. A budget with room to spare pairs the target with all."""
+    """The pairs to measure in any case, and the rounds. A budget with room to spare pairs the target with all."""
     if variables < 2:
         return [], 0
     affordable = max(round(ROUNDS * math.sqrt(rows / ledger.sigma(ledger.left))), 2)

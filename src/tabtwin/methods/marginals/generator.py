@@ -45,7 +45,7 @@ class _Binned:
 
     def __init__(self, marginal: Marginal, bins: Ints, chances: Floats) -> None:
         self.marginal, self.bins, self.chances = marginal, bins, chances
-        self.shares = np.append(marginal.shares, marginal.cells.share * marginal.cell_share if marginal.cells else [])
+        self.shares = marginal.all_shares
         self.totals = np.bincount(bins, self.shares, len(chances))
 
     def at(self, ranks: Floats, rng: Rng) -> tuple[Floats, Ints]:

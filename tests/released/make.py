@@ -1,0 +1,42 @@
+"""Write the fixtures for the current format, once, when its number rises. Those of released formats never change."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+import tabtwin
+from tabtwin.methods.registry import METHODS, PRIVATE_SETTINGS
+from tabtwin.model.storage import FORMAT
+
+folder = Path(__file__).parent / f"format-{FORMAT}"
+if (folder / "expected.json").exists():
+    sys.exit(f"{folder.name} is released already.")
+folder.mkdir(exist_ok=True)
+real = tabtwin.example_table(400)[
+    "patient_id", "age", "clinic", "region", "smoker", "cigarettes", "admitted", "discharged"
+]
+real = real.with_columns(double=2 * pl.col("age") + pl.col("cigarettes").fill_null(0))
+private = {"epsilon": 5, "domain_from_data": True}
+options = {method: {"effort": "fast"} if method == "chain" else {} for method in METHODS} | dict.fromkeys(
+    PRIVATE_SETTINGS, private
+)
+options["marginals"] = private | {"settings": {"components": 16}}
+models = {method: tabtwin.fit(real, method, target="double", seed=0, **own) for method, own in options.items()}
+models["pandas"] = tabtwin.fit(real.to_pandas().astype({"clinic": "category", "age": "Int8"}), "copula", seed=0)
+expected = {}
+for name, model in models.items():
+    model.save(folder / f"{name}.tabtwin")
+    with tempfile.TemporaryDirectory() as scratch:
+        model.write(Path(scratch) / "twin.parquet", 20_000, seed=0)
+        drawn = pl.read_parquet(Path(scratch) / "twin.parquet")
+    expected[name] = {
+        "dtypes": {column: str(dtype) for column, dtype in drawn.schema.items()},
+        "rules": model.rules,
+        "moments": {
+            column: [round(drawn[column].mean(), 2), round(drawn[column].std(), 2)] for column in ("age", "double")
+        },
+    }
+(folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
