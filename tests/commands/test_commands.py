@@ -161,7 +161,10 @@ def test_a_stopped_run_leaves_no_partial_file_and_keeps_the_earlier_one(stop, na
         assert process.stderr.readline().startswith("Sampling")
         time.sleep(1)
         process.send_signal(stop)
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        try:
+            assert "Traceback" not in process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
     assert process.returncode in (128 + stop, -stop)
     assert {key: value for key, value in files().items() if key in before or sys.platform == "linux"} == before
 

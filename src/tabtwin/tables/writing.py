@@ -4,7 +4,9 @@ import codecs
 import contextlib
 import gzip
 import itertools
+import queue
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -87,19 +89,28 @@ def _lines(cells: list[pl.Series], dialect: Dialect) -> str:
 
 
 def _write_parquet(stream: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
-    first = next(frames)
-    failures: list[BaseException] = []
+    """Polars pulls the frames from a queue, in a thread, so that this thread stays free to hear Ctrl-C."""
+    first, waiting = next(frames), queue.Queue[pl.DataFrame | None](maxsize=1)
 
     def source(*_: Any) -> Iterator[pl.DataFrame]:
-        # Polars would wrap an error from the rows in one of its own, so it is carried past.
+        while (frame := waiting.get()) is not None:
+            yield frame
+
+    def hand_over(frame: pl.DataFrame | None) -> None:
+        while not sink.done():
+            with contextlib.suppress(queue.Full):
+                return waiting.put(frame, timeout=0.1)
+
+    with ThreadPoolExecutor(1) as pool:
+        sink = pool.submit(register_io_source(source, schema=first.schema).sink_parquet, stream)
         try:
             for frame in itertools.chain([first], frames):
                 if frame.schema != first.schema:
                     raise TabtwinError("A column outgrew its type part-way. Ask for fewer rows, or write .csv.")
-                yield frame
-        except BaseException as error:  # noqa: BLE001
-            failures.append(error)
-
-    register_io_source(source, schema=first.schema).sink_parquet(stream)
-    if failures:
-        raise failures[0]
+                if sink.done():
+                    break
+                hand_over(frame)
+        finally:
+            hand_over(None)
+    if error := sink.exception():
+        raise OSError(str(error)) from error

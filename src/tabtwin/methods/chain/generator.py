@@ -22,7 +22,7 @@ MOST_INPUTS = 400
 INPUT_CELLS = 1.2e8  # the inputs of all training rows, at four bytes each
 WORTH_ANOTHER = 0.1  # the gain in log-likelihood from which a variable gets more than one network
 TARGET_HIDDEN = 64
-RECIPE = Recipe()
+USUAL_STEPS = 900  # for 10,000 rows
 
 
 @dataclass(frozen=True)
@@ -79,10 +79,8 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     values = data.values[order][:, rows]
     inputs, links = _inputs(codings, order, values)
     # More rows bear more steps; a wide table gets fewer for each column.
-    steps = (
-        RECIPE.steps * effort.steps * np.clip((len(rows) / 10_000) ** 0.4, 0.3, 3) * min((30 / len(order)) ** 0.5, 1)
-    )
-    recipe, streams, done = replace(RECIPE, steps=round(steps)), rng.spawn(len(order)), itertools.count(1)
+    steps = USUAL_STEPS * effort.steps * np.clip((len(rows) / 10_000) ** 0.4, 0.3, 3) * min((30 / len(order)) ** 0.5, 1)
+    recipe, streams, done = Recipe(round(steps)), rng.spawn(len(order)), itertools.count(1)
 
     def fit_link(position: int) -> Link:
         link, coding = links[position], codings[position]

@@ -19,8 +19,8 @@ MOMENTUM, ENERGY = 0.9, 0.99
 
 @dataclass(frozen=True)
 class Recipe:
+    steps: int
     hidden: int = 40
-    steps: int = 900
     rate: float = 0.008
     memory: float = 10.0  # epochs over which a weight that nothing supports fades, at the top rate
     skip_memory: float = 1.0
