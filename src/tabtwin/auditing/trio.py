@@ -34,6 +34,12 @@ class Rows:
     def at_most(self, count: int, rng: Rng) -> "Rows":
         return self if len(self) <= count else self.take(np.sort(rng.choice(len(self), count, replace=False)))
 
+    def halves(self, rng: Rng) -> list["Rows"]:
+        """Split at random, with each person's rows on one side."""
+        people = np.unique(self.people, return_inverse=True)[1]
+        sides = rng.permutation(people.max() + 1)[people] % 2
+        return [self.take(np.flatnonzero(sides == side)) for side in (0, 1)]
+
     def one_each(self) -> "Rows":
         return self.take(np.sort(np.unique(self.people, return_index=True)[1]))
 

@@ -35,12 +35,17 @@ class Tables:
         hot = np.zeros((len(rows), starts[-1]), np.float32)
         for start, (codes, _) in zip(starts, coded, strict=False):
             hot[np.arange(len(rows)), start + codes] = 1
-        return cls((hot.T @ hot).astype(float) / len(rows), starts[:-1].tolist())
+        return cls((hot.T @ hot).astype(float) / max(len(rows), 1), starts[:-1].tolist())
 
     @property
     def dependence(self) -> Floats:
         """What each cell has beyond what independent columns would give it."""
         return np.asarray(self.joint - np.outer(np.diag(self.joint), np.diag(self.joint)))
+
+    @property
+    def cell_noise(self) -> Floats:
+        """Each cell's standard error, times the root of the rows."""
+        return np.asarray(np.sqrt(np.maximum(self.joint, self.joint - self.dependence)))
 
     def by_pair(self, cells: Floats) -> Floats:
         sums = np.add.reduceat(np.add.reduceat(cells, self.starts, axis=0), self.starts, axis=1)
@@ -65,17 +70,17 @@ def audit_pairs(trio: Trio, layer: Layer, rng: Rng) -> dict[tuple[str, str], flo
     bins = 10 if sizes[:2].min() >= 5_000 else 6 if sizes[:2].min() >= 1_000 else 4
     real, twin, fresh = (Tables.of(trio, names, part, bins) for part in parts)
     spread = float(np.sqrt(1 / sizes[0] + 1 / sizes[1]))
-    cell_noise = np.sqrt(np.maximum(real.joint, real.joint - real.dependence))
-    # The training rows say where each relation lies; the holdout and the twin say, without bias, how much is there.
-    shape = np.sign(real.dependence) * (np.abs(real.dependence) > cell_noise / np.sqrt(sizes[0]))
-    strength, kept, trained = (real.by_pair(shape * tables.dependence) for tables in (fresh, twin, real))
-    error = 0.5 * float(np.sqrt(1 / sizes[1] + 1 / sizes[2]))
-    lost = strength - kept
-    changed = real.by_pair(np.abs(twin.dependence - real.dependence)) - 0.8 * spread * real.by_pair(cell_noise)
+    one, other = (Tables.of(trio, names, half, bins) for half in parts[0].halves(rng))
+    both_ways = [_judged_by(one, other, twin, sizes[0] / 2), _judged_by(other, one, twin, sizes[0] / 2)]
+    strength, kept = np.mean(both_ways, axis=0)
+    error, lost = 0.5 * spread, strength - kept
+    changed = real.by_pair(np.abs(twin.dependence - real.dependence)) - 0.8 * spread * real.by_pair(real.cell_noise)
     excess = np.maximum(lost - NOISE_MARGIN * error, changed - NOISE_MARGIN * 0.3 * spread)
+    # A loss that is beyond doubt and looks large is worth a warning, even where the rows cannot prove it large.
+    excess = np.where(lost > NOISE_MARGIN * error, np.maximum(excess, np.minimum(lost, (WARN + FAIL) / 2)), excess)
     pairs = [(names[a], names[b]) for a, b in zip(*np.triu_indices(len(names), 1), strict=True)]
     matrices = _association(trio, names, parts, layer, rng)
-    ranking = np.where(excess > WARN, 1 + excess, np.maximum((lost + trained - kept) / 2, changed))
+    ranking = np.where(excess > WARN, 1 + excess, np.maximum(lost, changed))
     entries = [
         {
             "columns": list(pairs[at]),
@@ -89,15 +94,23 @@ def audit_pairs(trio: Trio, layer: Layer, rng: Rng) -> dict[tuple[str, str], flo
         }
         for at in np.argsort(-ranking, kind="stable")[:LISTED]
     ]
-    distances = [float(real.by_pair(np.abs(other.joint - real.joint)).mean()) for other in (twin, fresh)]
+    distances = [float(real.by_pair(np.abs(tables.joint - real.joint)).mean()) for tables in (twin, fresh)]
     layer.figures["pairs"] = entries
     layer.figures["pair_distance"] = around(
         distances[0], 0.3 * spread / len(names) ** 0.5, baseline=distances[1], better="lower"
     )
-    top = np.argsort(-trained, kind="stable")[:STRONGEST]
-    top = top[trained[top] > 0.4 * trained.max()]
-    _judge(layer, entries, _overall(layer, strength[top], kept[top], error))
-    return dict(zip(pairs, np.minimum(trained, strength + error).tolist(), strict=True))
+    # Picking the strongest pairs would flatter them, so the holdout says how strong they are.
+    held, shown = _judged_by(real, fresh, twin, sizes[0])
+    top = np.argsort(-strength, kind="stable")[:STRONGEST]
+    top = top[strength[top] > 0.4 * strength.max()]
+    _judge(layer, entries, _overall(layer, held[top], shown[top], 0.5 * float(np.sqrt(1 / sizes[1] + 1 / sizes[2]))))
+    return dict(zip(pairs, strength.tolist(), strict=True))
+
+
+def _judged_by(guide: Tables, real: Tables, twin: Tables, guide_rows: float) -> list[Floats]:
+    """The guide's rows say where each relation lies; the others say, without bias, how much of it they have."""
+    shape = np.sign(guide.dependence) * (np.abs(guide.dependence) > guide.cell_noise / np.sqrt(guide_rows))
+    return [guide.by_pair(shape * tables.dependence) for tables in (real, twin)]
 
 
 def _overall(layer: Layer, strength: Floats, kept: Floats, error: float) -> Level:

@@ -64,10 +64,6 @@ def _attack(trio: Trio, space: Space, members: Rows, others: Rows, reference: Ro
     return Fold(member, scores, usual > np.quantile(usual, 1 - UNUSUAL))
 
 
-def _halves(rows: Rows, rng: Rng) -> list[Rows]:
-    return [rows.take(np.sort(half)) for half in np.array_split(rng.permutation(len(rows)), 2)]
-
-
 def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
     members, others = (
         trio.sampled(rows.one_each(), MOST_ATTACKED, "The membership attacks", rng)
@@ -84,7 +80,7 @@ def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
         layer.figures |= {"attacks": {}, "roc": []}
         return
     twin = space.points(trio.sampled(trio.synthetic, MOST_SYNTHETIC, "The search for the nearest synthetic row", rng))
-    inside, outside = _halves(members, rng), _halves(others, rng)
+    inside, outside = members.halves(rng), others.halves(rng)
     folds = [_attack(trio, space, inside[at], outside[at], outside[1 - at], twin, rng) for at in (0, 1)]
     # Each half is judged by the attack that did best on the other, so the choice cannot flatter it.
     chosen = [max(other.scores, key=other.strength) for other in folds[::-1]]
