@@ -10,6 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Rng = np.random.Generator
 
+LARGEST_NUMBER = 1e300  # leaves room for sums and differences below the largest float
+
 
 def same(values: Floats, other: Floats | float) -> Bools:
     """Equality under which missing (NaN) equals missing."""

@@ -116,3 +116,15 @@ def test_any_frame_round_trips_with_its_dtypes_or_is_refused(frame, repeats, met
     # An Enum loses the labels that are too rare to pass on.
     assert drawn.dtypes == [pl.Enum if dtype == pl.Enum else dtype for dtype in real.dtypes]
     assert drawn.equals(model.sample(6, seed=0))
+
+
+@pytest.mark.parametrize("method", ["gaussian", "copula", "chain"])
+def test_values_at_the_ends_of_a_dtypes_range_round_trip(method):
+    days = pl.Series(np.arange(-1_200_000, -1_199_900)).cast(pl.Date)  # before the year 1
+    real = pl.DataFrame({"day": days, "huge": np.resize([-9e299, -np.inf, 3.5, 9e299, 1.7e308], 100)})
+    with pytest.warns(tabtwin.TabtwinWarning, match="'huge' has numbers that are infinite, or past 1e.300"):
+        fit(real, method).save("m.tabtwin")
+    drawn = tabtwin.load("m.tabtwin").sample(50, seed=0)
+    assert (drawn["day"].dt.year() < 1).all()
+    assert drawn["huge"].has_nulls()
+    assert drawn["huge"].abs().max() <= 9e299

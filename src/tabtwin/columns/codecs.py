@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Floats
+from tabtwin.arrays import LARGEST_NUMBER, Floats
 from tabtwin.columns.grid import DAY, Grid
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.tables.dtypes import Dtype, Scalar
@@ -72,7 +72,7 @@ class NumberCodec:
 
     def encode(self, values: pl.Series) -> Floats:
         numbers = values.cast(pl.Float64).to_numpy()
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        return np.where(np.abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
 
     def decode(self, values: Floats) -> pl.Series:
         if not self.integer:
@@ -142,4 +142,8 @@ class TimeCodec:
             raise TabtwinError(f"{given!r} is not {example.get(self.dtype.name, 'a date like 2024-01-31')}.") from None
 
     def show(self, value: float) -> Scalar:
-        return value if self.dtype.name == "Duration" else str(self.decode(np.array([value]))[0])
+        if self.dtype.name == "Duration":
+            return value
+        moment = self.decode(np.array([value]))
+        beyond_python = self.has_days and not datetime.MINYEAR < moment.dt.year()[0] < datetime.MAXYEAR
+        return str((moment.cast(pl.String) if beyond_python else moment)[0])

@@ -18,6 +18,7 @@ MOST_SPIKES = 60
 MOST_SINGLES = 4_000
 CELLS = 400
 NEIGHBOURS = 4
+INTEGER_LIMITS = (2**7, 2**8, 2**15, 2**16, 2**31, 2**32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +110,10 @@ def _blurred(tally: Tally, grid: Grid) -> Cells:
     middle = float(np.median(tally.values))
     spread = max(float(np.ptp(tally.values)), grid.width) if len(tally.values) > 2 else 0
     unit = max(10 ** np.floor(np.log10(spread or min(abs(middle), 1e7) or 1.0)), grid.width)
-    low, high = grid.snap(np.floor(middle / unit) * unit + np.array([0, unit]))
+    low, high = grid.snap(np.floor(middle / unit) * unit + np.array([0, unit - grid.width * (unit > grid.width)]))
+    # Stay within the narrowest integer type that holds the values, so that the column keeps its dtype.
+    for limit in INTEGER_LIMITS:
+        low, high = max(low, -limit) if -limit <= middle else low, min(high, limit - 1) if middle < limit else high
     return Cells(np.array([low]), np.array([high]), np.ones(1), grid)
 
 

@@ -108,10 +108,8 @@ def _fit_part(variant: Variant, marginals: list[Marginal], values: Floats, targe
             if axis.order is None and marginal.cells:
                 known = marginal.is_quantity(values[axis.variable])
                 clipped = np.clip(values[axis.variable], *marginal.cells.span)
-                scores[at], kept[at] = (
-                    np.where(known, clipped, marginal.cells.moments()[0]),
-                    max(known.mean() ** 0.5, 0.3),
-                )
+                scores[at] = np.where(known, clipped, marginal.cells.moments()[0])
+                kept[at] = max(known.mean() ** 0.5, 0.3)
         marginals = [
             replace(one, cells=_normal_cells(one.cells), spikes=one.spikes[:0]) if one.cells else one
             for one in marginals

@@ -15,6 +15,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column
 from tabtwin.errors import TabtwinError, unknown
@@ -156,7 +157,7 @@ class _Parser:
         except ValueError:
             raise TabtwinError(f"The text {token} has a stray backslash or control character.") from None
         value = column.value_of(sign + text)
-        if not abs(value) < 1e300:
+        if not abs(value) < LARGEST_NUMBER:
             raise TabtwinError(f"{token} is not a finite number.")
         return value
 

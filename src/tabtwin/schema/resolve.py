@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.schema.inference import infer_kind
 from tabtwin.schema.spec import LABELS, QUANTITIES, ColumnSchema, Kind, Schema
@@ -32,10 +33,16 @@ def resolve(table: Table, declared: Schema) -> tuple[Table, Schema]:
                     'To read it as numbers, name that text with --na or in the schema, as missing = ["..."].'
                 )
         check_settings(name, column)
+        if column.kind in QUANTITIES and table.frame[name].dtype.is_float() and _too_large(table.frame[name]).any():
+            warn(f"Column {name!r} has numbers that are infinite, or past {LARGEST_NUMBER:g}. They count as missing.")
         columns[name] = column
     if not columns:
         raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
     return table.with_rows(table.frame.select(pl.selectors.by_name(list(columns)))), replace(declared, columns=columns)
+
+
+def _too_large(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.Float64).fill_nan(None).abs() >= LARGEST_NUMBER
 
 
 def check_declared_names(names: list[str], declared: Schema) -> None:
@@ -92,7 +99,7 @@ def _drafted(table: Table, name: str, column: ColumnSchema) -> ColumnSchema:
         found = replace(found, values=[_scalar(value) for value in present.unique().sort()])
     if column.kind in QUANTITIES and present.dtype.is_numeric():
         codes = [float(code) for code in column.missing if not isinstance(code, str)]
-        present = present.filter(present.is_finite() & ~present.cast(pl.Float64).is_in(codes))
+        present = present.filter(present.is_finite() & ~_too_large(present) & ~present.cast(pl.Float64).is_in(codes))
     if column.kind in QUANTITIES and column.bounds is None and len(present) and values.dtype != pl.Duration:
         found = replace(found, bounds=(_scalar(present.min()), _scalar(present.max())))
     if column.kind == "datetime" and column.format is None and spelling:

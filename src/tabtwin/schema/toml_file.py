@@ -1,7 +1,6 @@
 """The schema as a TOML file, checked key by key."""
 
 import datetime
-import math
 import os
 import re
 import tomllib
@@ -11,6 +10,7 @@ from typing import Any
 
 import tomli_w
 
+from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.files import check_readable
 from tabtwin.schema.spec import KINDS, ColumnSchema, PublicMapping, RuleChoices, Schema
@@ -39,7 +39,7 @@ def _is_texts(value: object) -> bool:
 def _is_bounds(value: Any) -> bool:
     if not (_is_scalars(value) and len(value) == 2):
         return False
-    numbers = all(type(item) in (int, float) and abs(item) < 1e300 and math.isfinite(item) for item in value)
+    numbers = all(type(item) in (int, float) and abs(item) < LARGEST_NUMBER for item in value)
     return value[0] <= value[1] if numbers else _is_texts(value)
 
 

@@ -1,6 +1,7 @@
 """Reading and writing Excel workbooks."""
 
 import datetime
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -105,8 +106,9 @@ def _narrowed(values: pl.Series) -> pl.Series:
 def write_workbook(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
     import xlsxwriter
 
+    buffer = io.BytesIO()  # XlsxWriter leaves its zip half open when the disk refuses a write
     # Text that looks like a formula, a link or a number stays text.
-    book = xlsxwriter.Workbook(stream, {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False})
+    book = xlsxwriter.Workbook(buffer, {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False})
     book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # the same rows give the same bytes
     sheet = book.add_worksheet(layout.sheet)
     formats = {dtype: book.add_format({"num_format": pattern}) for dtype, pattern in DATE_FORMATS.items()}
@@ -128,6 +130,7 @@ def write_workbook(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: La
                     sheet.write(row, position, value, formats.get(values.dtype.base_type()))
         top += batch.height
     book.close()
+    stream.write(buffer.getbuffer())
 
 
 def _cell_values(values: pl.Series, column: ColumnLayout) -> pl.Series:

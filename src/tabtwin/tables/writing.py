@@ -99,7 +99,8 @@ def _write_parquet(stream: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
     def hand_over(frame: pl.DataFrame | None) -> None:
         while not sink.done():
             with contextlib.suppress(queue.Full):
-                return waiting.put(frame, timeout=0.1)
+                waiting.put(frame, timeout=0.1)
+                return
 
     with ThreadPoolExecutor(1) as pool:
         sink = pool.submit(register_io_source(source, schema=first.schema).sink_parquet, stream)

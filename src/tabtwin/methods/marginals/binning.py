@@ -66,7 +66,8 @@ def denoised(ruler: Ruler, counts: Floats, sigma: float, rows: float) -> Floats:
         total, deviation = float(counts[run].sum()), sigma * len(run) ** 0.5
         if run and (cell is None or cell != run[-1] or total > CLEAR * deviation):
             weights[run], run = _shrunk(total, deviation) / len(run), []
-    doubtful = np.isnan(ruler.levels) & ruler.doubtful_missing
+    # A quantity's other levels are codes for missing, which a schema may list though no row has them.
+    doubtful = np.where(np.isnan(ruler.levels), ruler.doubtful_missing, ruler.points > 0)
     weights[:first][doubtful & (counts[:first] < (CLEAR + 1.5) * sigma)] = 0
     weak = np.flatnonzero((weights[:first] == 0) & ~doubtful)
     if len(weak):
