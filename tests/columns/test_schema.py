@@ -108,3 +108,10 @@ def test_a_word_among_numbers_is_pointed_out_and_can_be_declared_missing():
 def test_a_bad_schema_is_refused_with_its_cause(text, message):
     with pytest.raises(tabtwin.TabtwinError, match=message):
         fit(tabtwin.example_table(60), "independent", schema=saved("s.toml", text))
+
+
+def test_padded_amounts_are_numbers_and_padded_codes_are_categories():
+    rng = np.random.default_rng(0)
+    rows = [f"{amount:05d},{code:05d}" for amount, code in rng.integers([0, 7_000], [200, 7_100], (600, 2))]
+    columns = tomllib.loads(tabtwin.draft_schema(saved("t.csv", "\n".join(["paid,area", *rows]))))["columns"]
+    assert (columns["paid"]["kind"], columns["area"]["kind"]) == ("integer", "category")

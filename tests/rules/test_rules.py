@@ -146,3 +146,23 @@ def test_rules_that_contradict_each_other_end_in_a_message():
     model = fit(orders_table(300)["net", "tax"], "independent", schema={"rules": {"keep": ["net < tax", "tax < net"]}})
     with pytest.raises(tabtwin.TabtwinError, match="contradict"):
         model.sample(10)
+
+
+def test_a_short_scale_above_a_finer_column_keeps_its_own_values():
+    rng = np.random.default_rng(0)
+    level = rng.choice([1, 2, 3, 5, 8, 10, 14, 15], 2_000)
+    real = pl.DataFrame({"ratio": (level * rng.uniform(0.1, 0.4, 2_000)).round(2), "level": level})
+    model = fit(real, "copula")
+    assert model.rules == ["ratio < level"]
+    assert set(model.sample(seed=0)["level"]) == set(level)
+
+
+def test_a_column_that_follows_a_computed_total_still_follows_it():
+    rng = np.random.default_rng(0)
+    spent = rng.lognormal(6, 1, 3_000).round(2)
+    left = rng.uniform(1, 20, 3_000).round(2)
+    real = pl.DataFrame({"spent": spent, "left": left, "earned": (spent + left).round(2)})
+    real = real.with_columns(tax=(pl.col("earned") * rng.uniform(0.2, 0.3, 3_000)).round(2))
+    drawn = twin(real)
+    assert (drawn["earned"] == (drawn["spent"] + drawn["left"]).round(2)).all()
+    assert stats.spearmanr(drawn["earned"], drawn["tax"]).statistic > 0.95

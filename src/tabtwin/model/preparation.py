@@ -79,14 +79,8 @@ class Variables:
                 del self.values[name]
                 return replace(step, modelled=False)
         elif isinstance(step.fixed, Formula):
+            # The result stays in the model, though it is computed afresh: other columns depend on it, not on its parts.
             self.marginals[step.own] = own
-            if np.array_equal(np.isnan(step.fixed.compute(real, self.columns)), np.isnan(real[name])) and not len(
-                self.columns[name].codes
-            ):
-                del self.values[name], self.marginals[name]
-                return replace(step, modelled=False)
-            self.values[name] = step.variable(real, self.columns)
-            self.marginals[name] = label_marginal(self.values[name])
         elif step.orders and own.cells and not len(self.columns[name].codes):
             return self._as_gap(replace(step, as_gap=True), real) or step
         return step
@@ -100,6 +94,8 @@ class Variables:
         marginal = self._marginal(gaps, find_grid(gaps))
         if not (marginal.cells and own.cells) or marginal.cells.entropy() > own.cells.entropy() - SIMPLER_GAP:
             return None
+        if own.cells.single.all() and marginal.cells.grid.width < own.cells.grid.width:
+            return None  # a short list of values, such as a scale's codes, would be blurred by a finer gap
         self.values[step.column], self.marginals[step.column], self.marginals[step.own] = gaps, marginal, own
         return step
 

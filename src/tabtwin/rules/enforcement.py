@@ -1,7 +1,7 @@
 """Building rows that keep the rules, whatever method draws them.
 
 A method models variables. Most are columns as they are; a column that follows another closely is modelled
-as its gap to that one, and a column that a rule fixes is not modelled at all.
+as its gap to that one, and a column that a rule fixes is computed, whatever was drawn for it.
 """
 
 import graphlib
@@ -17,7 +17,6 @@ from tabtwin.columns.marginal import Marginal
 from tabtwin.rules.kinds import Columns, Formula, Implied, Lookup, Order
 from tabtwin.rules.selection import RuleSet
 
-FILLED = 0.5  # the variable of a formula's column says only whether there is a result
 Marginals = dict[str, Marginal]
 
 
@@ -59,8 +58,6 @@ class Step:
     def variable(self, values: Values, columns: Columns) -> Floats:
         """What the method is to learn. A gap is infinite where the column has no floor."""
         own = values[self.column]
-        if isinstance(self.fixed, Formula):
-            return np.where(np.isnan(columns[self.column].quantities(own)), own, FILLED)
         if not self.as_gap:
             return own
         floor, decimals = self.floor(values, columns), self.gap_decimals(columns)
@@ -86,7 +83,7 @@ class Step:
             exact = self.fixed.compute(values, columns)
             computed = Grid(column.grid.decimals if column.grid else None).snap(exact)
             if result is not None:
-                computed = np.where(result == FILLED, self._or_own(computed, marginals, rng), result)
+                computed = np.where(np.isnan(column.quantities(result)), result, self._or_own(computed, marginals, rng))
             result = computed
         assert result is not None
         if self.orders:

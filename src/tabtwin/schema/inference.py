@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from tabtwin.schema.spec import Kind
@@ -59,20 +60,22 @@ def _number_kind(present: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
     distinct, words = present.n_unique(), words_of(present.name)
     unique = distinct >= 0.98 * len(present) and distinct >= 5
     form = layout.spelling.form if layout.spelling else None
-    padded = isinstance(form, NumberSpelling) and form.width > 0
+    width = form.width if isinstance(form, NumberSpelling) else 0
     low, high = numbers.min(), numbers.max()
     if unique and low >= 0:
         if _named_as_key(present.name) or "code" in words:
             return "identifier", "unique whole numbers, named like a key"
         if distinct >= 20 and low in (0, 1) and high - low < 1.05 * distinct:
             return "identifier", "unique whole numbers that count the rows"
-        if padded or high >= EXACT_INTEGER or (distinct >= 20 and _looks_issued(present, low, high)):
+        if width or high >= EXACT_INTEGER or (distinct >= 20 and _looks_issued(present, low, high)):
             return "identifier", "unique whole numbers of one length"
     if _repeats_people(present) and (KEY_WORDS.intersection(words) or low >= 1000):
         return "identifier", "named like a key; its values repeat, so rows are not people"
     if max(-low, high) >= EXACT_INTEGER:
         return "category", "whole numbers too long to be quantities"
-    if padded and distinct < 0.5 * len(present):
+    # Codes fill their width. Many values that mostly leave two places empty are amounts in a fixed-width field.
+    amounts = distinct > MANY_LEVELS and np.median(numbers) < 10.0 ** (width - 2)
+    if width and not amounts and distinct < 0.5 * len(present):
         return "category", "zero-padded codes"
     if {"id", "code", "zip", "zipcode", "postcode"}.intersection(words[-1:]) and distinct < 0.5 * len(present):
         return "category", "whole numbers, named like a code"
