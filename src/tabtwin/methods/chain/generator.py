@@ -1,6 +1,8 @@
 """Fitting the links, and drawing rows along them."""
 
+import functools
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,14 +15,15 @@ from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.chain.link import KNOTS, Link
 from tabtwin.methods.chain.network import Network
 from tabtwin.methods.chain.ordering import chain_order, choose_parents
-from tabtwin.methods.chain.training import Recipe, marginal_network, train
+from tabtwin.methods.chain.training import Recipe, marginal_network, train_several
 from tabtwin.methods.protocol import Given, Training
-from tabtwin.threads import parallel_map
+from tabtwin.processes import share_out
+from tabtwin.threads import worker_count
 
 PILOT_ROWS = 12_000
 MOST_INPUTS = 400
 INPUT_CELLS = 1.2e8  # the inputs of all training rows, at four bytes each
-WORTH_ANOTHER = 0.1  # the gain in log-likelihood from which a variable gets more than one network
+WORTH_A_HELPER = 6_000  # steps over all links, from which another process repays its start
 TARGET_HIDDEN = 64
 USUAL_STEPS = 900  # for 10,000 rows
 
@@ -80,27 +83,22 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     inputs, links = _inputs(codings, order, values)
     # More rows bear more steps; a wide table gets fewer for each column.
     steps = USUAL_STEPS * effort.steps * np.clip((len(rows) / 10_000) ** 0.4, 0.3, 3) * min((30 / len(order)) ** 0.5, 1)
-    recipe, streams, done = Recipe(round(steps)), rng.spawn(len(order)), itertools.count(1)
+    recipe, streams, count = Recipe(round(steps)), rng.spawn(len(order)), len(order)
 
-    def fit_link(position: int) -> Link:
-        link, coding = links[position], codings[position]
-        seen, outcomes = inputs.seen_by(position, link.parents), coding.outcomes(values[position])
-        is_target, networks = link.variable == data.target, list[Network]()
-        own = replace(recipe, hidden=TARGET_HIDDEN) if is_target else recipe
-        # Each network holds out other rows, so that together they learn from all.
-        for held in itertools.islice(itertools.cycle(folds), effort.target_networks if is_target else effort.networks):
-            network, gain = (
-                train(seen, outcomes, coding, held, own, streams[position])
-                if position
-                else (marginal_network(coding, 1), 0)
-            )
-            networks.append(network)
-            if gain < WORTH_ANOTHER and not (is_target and position):
-                break
-        data.progress(f"Learning the columns ({next(done)} of {len(order)})")
-        return replace(link, networks=networks)
+    def job(from_end: int) -> Callable[[], list[Network]]:
+        """The last links are the slowest, so they go first."""
+        position = count - 1 - from_end
+        coding, is_target = codings[position], order[position] == data.target
+        if not position:
+            return functools.partial(list, [marginal_network(coding, 1)])
+        held = list(itertools.islice(itertools.cycle(folds), effort.target_networks if is_target else effort.networks))
+        own = replace(recipe, hidden=TARGET_HIDDEN, worth_another=-np.inf) if is_target else recipe
+        seen, outcomes = inputs.seen_by(position, links[position].parents), coding.outcomes(values[position])
+        return functools.partial(train_several, seen, outcomes, coding, held, own, streams[position])
 
-    trained = parallel_map(fit_link, reversed(range(len(order))))[::-1]  # the slowest first
+    helpers = worker_count() - 1 if steps * count >= WORTH_A_HELPER else 0
+    networks = share_out(job, count, helpers, lambda done: data.progress(f"Learning the columns ({done} of {count})"))
+    trained = [replace(link, networks=own) for link, own in zip(links, reversed(networks), strict=True)]
     return Chain(_calibrated(trained, codings, rng), [coding.detail for coding in codings])
 
 

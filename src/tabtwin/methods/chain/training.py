@@ -27,6 +27,7 @@ class Recipe:
     checks: int = 18
     patience: int = 4
     caution: float = 0.08  # the price of fitting the training rows better than the held-out ones
+    worth_another: float = 0.1  # the gain in log-likelihood from which a variable gets more than one network
 
 
 def log_likelihoods(network: Network, inputs: Floats, outcomes: Outcomes, choices: int) -> Floats:
@@ -118,6 +119,19 @@ def train(
             if misses >= recipe.patience:
                 break
     return best, best_merit - start
+
+
+def train_several(
+    inputs: Floats, outcomes: Outcomes, coding: Coding, folds: list[slice], recipe: Recipe, rng: Rng
+) -> list[Network]:
+    """Each network holds out other rows, so that together they learn from all."""
+    networks = []
+    for held in folds:
+        network, gain = train(inputs, outcomes, coding, held, recipe, rng)
+        networks.append(network)
+        if gain < recipe.worth_another:
+            break
+    return networks
 
 
 def _prune(weights: Floats, drift: float) -> None:
