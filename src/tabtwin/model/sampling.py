@@ -15,7 +15,7 @@ from tabtwin.model.requests import Conditions, Request, steering
 from tabtwin.rules.enforcement import build_rows, valid_rows
 from tabtwin.threads import parallel_map
 
-BLOCK_ROWS = 4_096
+BLOCK_ROWS = 8_400
 MAX_ROWS = 10**10
 MAX_BATCH_CELLS = 100_000_000
 CELLS_AT_ONCE = 2_000_000
@@ -85,7 +85,7 @@ def matching_rows(blueprint: Blueprint, rows: int, rng: Rng, conditions: Conditi
         count = rows
         if tried or conditions:
             count = min(
-                max(int(1.2 * (rows - found) * (tried + 1) / (found + 1)), 1_024 if conditions else 32), 4 * BLOCK_ROWS
+                max(int(1.2 * (rows - found) * (tried + 1) / (found + 1)), 1_024 if conditions else 32), 2 * BLOCK_ROWS
             )
         drawn, weights = blueprint.draw_variables(count, rng, steering(blueprint, conditions, count, rng))
         values = build_rows(blueprint.steps, drawn, columns, blueprint.marginals, rng)

@@ -133,4 +133,6 @@ def _series(values: pl.Series, dtype: str, *, outgrown: bool) -> Any:
         return (series.dt.tz_localize("UTC") if getattr(values.dtype, "time_zone", None) else series).astype(dtype)
     if dtype != "object" and (values.dtype.is_float() or (values.dtype.is_integer() and not values.has_nulls())):
         return pandas.Series(values.to_numpy(writable=True)).astype(dtype)
+    if values.dtype == pl.String and getattr(pandas.api.types.pandas_dtype(dtype), "storage", None) == "pyarrow":
+        return pandas.Series(values.to_arrow(), dtype=dtype)  # with no Python string for each cell
     return pandas.Series(values.to_list(), dtype=dtype)

@@ -14,6 +14,7 @@ from tabtwin.methods.chain.network import Network
 
 KNOTS = np.linspace(-3.2, 3.2, 49)  # normal scores at which the calibration map is stored
 SHIFT_ROUNDS = 6
+TILE_ROWS = 1_400  # few enough for a network's layers to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,11 @@ class Link:
             // len(self.networks)
         ).tolist()
         members = (self.networks[at] for at in rng.permutation(len(self.networks)))
-        parts = [
-            network.outputs(inputs[:, start:end])
-            for network, (start, end) in zip(members, itertools.pairwise(cuts), strict=True)
-        ]
-        outputs, choices = parts[0] if len(parts) == 1 else np.hstack(parts), len(coding.shares)
+        outputs, choices = np.empty((len(self.networks[0].exit), inputs.shape[1]), np.float32), len(coding.shares)
+        for network, (start, end) in zip(members, itertools.pairwise(cuts), strict=True):
+            for first in range(start, end, TILE_ROWS):
+                tile = slice(first, min(first + TILE_ROWS, end))
+                outputs[:, tile] = network.outputs(inputs[:, tile])
         return head.softmax(outputs[:choices]), outputs[choices:]
 
     def _value(self, coding: Coding, choices: Ints, raw: Floats) -> Floats:
