@@ -85,3 +85,11 @@ def test_serials_are_unique_and_never_real(seed, count, span):
     real = 1_000 + rng.choice(span, count, replace=False)
     made = Serials.avoiding(real, 1_000, 1_000 + span, rng).at(np.arange(2_000), seed)
     assert len(set(made) - set(real)) == 2_000
+
+
+def test_a_small_dense_block_does_not_tilt_its_large_neighbours():
+    cells = Cells(np.array([0, 50, 50.2]), np.array([50, 50.2, 100]), np.array([1_000.0, 20, 1_000]), Grid())
+    sloped = blocks.smoothed(cells)
+    wide = sloped.only(sloped.high - sloped.low > 1)
+    density = wide.weight / (wide.high - wide.low)
+    assert density.max() < 1.1 * density.min()

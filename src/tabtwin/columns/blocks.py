@@ -8,7 +8,7 @@ import numpy as np
 from tabtwin.arrays import Bools
 from tabtwin.columns.cells import Cells
 
-PENALTY = 2.0  # the log-likelihood that one more block must gain
+PENALTY = 4.0  # the log-likelihood that one more block must gain
 LONGEST = 200  # cells in one block
 STEPS = 6
 STEEPEST = 6.0  # neighbours whose densities differ more than this meet at a real edge
@@ -48,7 +48,10 @@ def smoothed(cells: Cells) -> Cells:
     )
     # The log density at a shared edge lies on the line between the two blocks' middles.
     rise = np.log(np.where(gentle, ratio, 1)) / np.maximum(width[1:] + width[:-1], 1e-290)
-    left, right = -np.append(0, rise) * width, np.append(rise, 0) * width
+    # A neighbour with few rows is mostly noise, and must not tilt a block with many.
+    heavier = cells.weight[1:] / cells.weight[:-1]
+    left = -np.append(0, rise / np.maximum(heavier, 1)) * width
+    right = np.append(rise * np.minimum(heavier, 1), 0) * width
     cut = (
         (width >= 2 * STEPS * cells.grid.width) & (width > 0) & ((left != 0) | (right != 0)) & (not cells.grid.calendar)
     )
