@@ -4,7 +4,6 @@ python benchmarks/scale.py [rows] [columns] [stream] [regress] [dask]
 """
 
 import contextlib
-import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ import time
 
 import numpy as np
 import polars as pl
+import psutil
 
 import tabtwin
 
@@ -28,19 +28,22 @@ def table(rows, columns, seed=0):
 
 
 def timed(label, *arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen(
+    """Memory is the highest sum over the job and its helper processes, read 50 times a second."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen(
         [sys.executable, "-m", "tabtwin", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
+        time.sleep(0.02)
+    if process.wait():
         sys.exit(f"{label} failed")
-    print(f"{label:<36} {time.perf_counter() - start:7.1f} s {usage.ru_maxrss / 1024:7.0f} MB", flush=True)
+    print(f"{label:<36} {time.perf_counter() - start:7.1f} s {peak / 1e6:7.0f} MB", flush=True)
 
 
 def made(name, rows, columns, seed):
-    """Tables are made in a child, since a process's peak memory starts from its parent's."""
-    subprocess.run([sys.executable, __file__, "--make", name, str(rows), str(columns), str(seed)], check=True)
+    table(rows, columns, seed).write_parquet(name)
     return name
 
 
@@ -112,9 +115,6 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--make"]:
-        table(*map(int, sys.argv[3:])).write_parquet(sys.argv[2])
-    else:
-        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-            for part in sys.argv[1:] or PARTS:
-                PARTS[part]()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        for part in sys.argv[1:] or PARTS:
+            PARTS[part]()

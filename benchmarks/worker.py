@@ -52,7 +52,7 @@ def sdv(name):
     def fitted(train, target, seed):
         model = getattr(single_table, name)(Metadata.detect_from_dataframes({"table": train}, infer_keys=None))
         model.fit({"table": train})
-        return lambda rows: model.sample("table", rows)["table"]
+        return lambda rows: model.sample(rows)["table"]
 
     return fitted
 
