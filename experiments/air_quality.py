@@ -15,6 +15,12 @@ STUDY = {
     "drop": ((0.076, 0.050, 0.036, 0.032), (4.27, 3.29, 2.32, 1.95)),
     "impute": ((0.082, 0.057, 0.044, 0.039), (3.42, 2.07, 2.19, 1.50)),
 }
+STUDY_DESIGNS = {
+    "keep": (9357, 12, 7.4e6, 0.441),
+    "standardised": (9357, 12, 1.8e4, 0.603),
+    "drop": (6941, 11, 4.3e8, 0.028),
+    "impute": (7674, 12, 4.4e8, 0.035),
+}
 
 options = arguments(__doc__)
 real = read(options.data, "AirQualityUCI.csv").drop(columns=["Date", "Time"])
@@ -60,7 +66,9 @@ for variant, (asked, open_table) in VARIANTS.items():
             distances = [np.linalg.norm(list(fit.params.values()) - exact) / np.linalg.norm(exact) for fit in fits]
             row |= {f"{method} RelMSE": np.mean(errors), f"{method} relL2": np.mean(distances)}
 results = pd.DataFrame(results).T.rename_axis(["variant", "mu"])
-show(pd.DataFrame(designs).T, options, "air_quality_designs")
+designs = pd.DataFrame(designs)
+both = {"ours": designs.T, "study": pd.DataFrame(STUDY_DESIGNS, designs.index).T}
+show(pd.concat(both, axis=1), options, "air_quality_designs")
 show(results.sort_index(axis=1), options, "air_quality")
 
 figure, axes = plt.subplots(2, 4, figsize=(12, 5), sharex=True)

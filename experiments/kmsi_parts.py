@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 import tabtwin
 
 PARTS, LEAST_ROWS, SMALL = 20, 60, 500
+ALPHA = 4  # The paper gives none, but its parts score almost as well as IID ones, so its skew is mild.
 SHARES = (0.2, 0.6, 1, 2, 3)
 VARIANTS = {"default": {}, "published": {"published": True}}
 LEARNERS = {"LR": lambda: LogisticRegression(max_iter=500), "SVM": LinearSVC}
@@ -46,12 +47,11 @@ def partition(kind):
     classes = [rows for _, rows in real.groupby("income")]
     while True:
         if kind in ("IID", "quantity skew"):
-            parts = cut(real, np.ones(PARTS) if kind == "IID" else rng.dirichlet(np.full(PARTS, 2.0)))
+            parts = cut(real, np.ones(PARTS) if kind == "IID" else rng.dirichlet(np.full(PARTS, ALPHA)))
         else:
             # By quantity, a part has a fixed number of labels; with two in all, that leaves each part just one.
-            shares = (
-                rng.dirichlet(np.full(PARTS, 0.5), 2) if kind == "label skew" else np.eye(2)[:, np.arange(PARTS) % 2]
-            )
+            one_each = np.eye(2)[:, np.arange(PARTS) % 2]
+            shares = rng.dirichlet(np.full(PARTS, ALPHA), 2) if kind == "label skew" else one_each
             parts = [pd.concat(pair) for pair in zip(*map(cut, classes, shares), strict=True)]
         if min(map(len, parts)) >= LEAST_ROWS:
             return parts
@@ -107,7 +107,6 @@ save(
 )
 
 part = partition("label skew")[13]
-part = part if part["income"].value_counts().min() >= 20 and part["income"].nunique() == 2 else partition("IID")[13]
 models = {
     "default": kmsi(part, "default"),
     "published, one draw": kmsi(part, "published"),
