@@ -85,6 +85,36 @@ def test_a_one_way_skip_pattern_keeps_the_other_gaps(method):
     assert ((drawn["pdays"] == -1) == (drawn["previous"] == 0)).all()
 
 
+@pytest.mark.parametrize("method", ["independent", "chain"])
+def test_skip_patterns_and_an_order_that_run_in_a_circle_are_all_kept(method, tmp_path):
+    rng, rows = np.random.default_rng(0), 3_000
+    age = rng.integers(5, 70, rows)
+    smoked = np.where((age < 18) | (rng.random(rows) < 0.05), "NA", rng.choice(["yes", "no"], rows))
+    began = with_gaps(np.minimum(rng.integers(12, 45, rows), age), (smoked != "yes") | (rng.random(rows) < 0.1))
+    real = pl.DataFrame({"age": age, "smoked": smoked, "began": began})
+    fit(real, method).save(tmp_path / "model.tabtwin")
+    model = tabtwin.load(tmp_path / "model.tabtwin")
+    drawn = model.sample(8_000, seed=0)
+    assert "began <= age" in model.rules
+    assert (drawn["began"] <= drawn["age"]).all()
+    assert drawn.filter(pl.col("smoked") != "yes")["began"].count() == 0
+    assert set(drawn.filter(pl.col("age") < 18)["smoked"]) == {"NA"}
+    assert abs(drawn["age"].mean() - age.mean()) < 1.5
+    assert abs(share(drawn["began"].is_null()) - share(real["began"].is_null())) < 0.04
+    assert "began <= age" not in fit(real, "independent", schema={"rules": {"off": ["began <= age"]}}).rules
+
+
+def test_columns_that_are_empty_together_keep_their_skip_pattern():
+    rng, rows = np.random.default_rng(0), 2_000
+    age = rng.integers(1, 40, rows)
+    skipped = (age < 8) | (rng.random(rows) < 0.1)
+    pressures = {name: with_gaps(rng.normal(100, 9, rows).round(), skipped) for name in ("left", "right")}
+    drawn = fit(pl.DataFrame({"age": age, **pressures}), "independent").sample(4_000, seed=0)
+    assert drawn.filter(pl.col("age") < 8)["left"].count() == 0
+    assert (drawn["left"].is_null() == drawn["right"].is_null()).all()
+    assert abs(share(drawn["left"].is_null()) - skipped.mean()) < 0.04
+
+
 def test_long_sums_and_ages_are_found():
     rng, rows = np.random.default_rng(0), 500
     parts = {name: rng.integers(0, 300, rows) for name in "abcd"}

@@ -14,7 +14,7 @@ from tabtwin.arrays import Bools, Floats, Rng, same
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
-from tabtwin.rules.kinds import Columns, Formula, Implied, Lookup, Order
+from tabtwin.rules.kinds import Cap, Columns, Formula, Implied, Lookup, Order
 from tabtwin.rules.selection import RuleSet
 
 Marginals = dict[str, Marginal]
@@ -45,6 +45,7 @@ class Step:
     states: list[State] = field(default_factory=list)
     as_gap: bool = False
     modelled: bool = True
+    caps: list[Cap] = field(default_factory=list)
 
     @property
     def own(self) -> str:
@@ -88,9 +89,18 @@ class Step:
         assert result is not None
         if self.orders:
             result = self._above_floor(result, self.floor(values, columns), column, marginals, rng)
+        if self.caps:
+            result = self._below_caps(result, values, columns, marginals[self.own], rng)
         for state, rows in zip(self.states, forced, strict=True):
             result[rows] = state.value
         return result
+
+    def _below_caps(self, drawn: Floats, values: Values, columns: Columns, marginal: Marginal, rng: Rng) -> Floats:
+        highest = np.fmin.reduce([cap.highest(values, columns) for cap in self.caps])
+        lowest = np.fmax(self.floor(values, columns), -np.inf) if self.orders else np.full(len(drawn), -np.inf)
+        wrong = np.flatnonzero(columns[self.column].quantities(drawn) > highest)
+        drawn[wrong] = _redrawn(drawn[wrong], marginal, lowest[wrong], highest[wrong], rng)
+        return drawn
 
     def _or_own(self, values: Floats, marginals: Marginals, rng: Rng) -> Floats:
         cells = marginals[self.own].cells if self.own in marginals else None
@@ -135,8 +145,10 @@ def plan_steps(rules: RuleSet, refine: Callable[[Step], Step]) -> list[Step]:
                 by_state.setdefault(str(rule.state), []).append(rule)
         states = [State(group, float(any(rule.exact for rule in group))) for group in by_state.values()]
         fixed = next((rule for rule in own if isinstance(rule, Formula | Lookup)), None)
+        orders = [rule for rule in own if isinstance(rule, Order)]
+        caps = [rule for rule in own if isinstance(rule, Cap)]
         if own:
-            steps.append(refine(Step(name, fixed, [rule for rule in own if isinstance(rule, Order)], states)))
+            steps.append(refine(Step(name, fixed, orders, states, caps=caps)))
     return steps
 
 

@@ -1,4 +1,4 @@
-"""The four kinds of rule. Each says what `column` must be, given its `inputs`."""
+"""The kinds of rule. Each says what `column` must be, given its `inputs`."""
 
 import re
 from dataclasses import dataclass
@@ -66,6 +66,32 @@ class Order:
 
 
 @dataclass(frozen=True)
+class Cap:
+    """An order built from above, for a lower column that other rules make follow the upper one."""
+
+    order: Order
+
+    @property
+    def text(self) -> str:
+        return self.order.text
+
+    @property
+    def column(self) -> str:
+        return self.order.lower
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.order.column]
+
+    def highest(self, values: Values, columns: Columns) -> Floats:
+        upper = columns[self.order.column].quantities(values[self.order.column])
+        return np.nextafter(upper, -np.inf) if self.order.strict else upper
+
+    def broken(self, values: Values, columns: Columns) -> Bools:
+        return self.order.broken(values, columns)
+
+
+@dataclass(frozen=True)
 class Formula:
     """`column` is this arithmetic, rounded to its own decimals, where it and the inputs are filled."""
 
@@ -114,4 +140,4 @@ class Implied:
         return applies != holds if self.exact else applies & ~holds
 
 
-Rule = Lookup | Order | Formula | Implied
+Rule = Lookup | Order | Cap | Formula | Implied

@@ -13,7 +13,7 @@ from tabtwin.rules.discovery.arithmetic import find_formulas
 from tabtwin.rules.discovery.lookups import find_lookups, with_table
 from tabtwin.rules.discovery.orders import find_orders
 from tabtwin.rules.discovery.presence import find_implied
-from tabtwin.rules.kinds import Columns, Formula, Implied, Lookup, Rule, quoted
+from tabtwin.rules.kinds import Cap, Columns, Formula, Implied, Lookup, Rule, quoted
 from tabtwin.rules.language import parse_rule
 from tabtwin.schema.spec import PublicMapping, RuleChoices
 
@@ -53,6 +53,14 @@ class _Builder:
             self.fixed.add(rule.column)
         return True
 
+    def explains(self, rule: Rule) -> bool:
+        """Whether an exact rule for the same state is already taken."""
+        return isinstance(rule, Implied) and any(
+            isinstance(one, Implied) and one.exact and str(one.state) == str(rule.state)
+            for one in self.rules.built
+            if one.column == rule.column
+        )
+
     def _reaches(self, starts: list[str], goal: str) -> bool:
         seen, pending = set(starts), list(starts)
         while pending:
@@ -63,6 +71,8 @@ class _Builder:
 
 
 def _key(rule: Rule) -> object:
+    if isinstance(rule, Cap):
+        return _key(rule.order)
     return type(rule), frozenset([rule.column, *rule.inputs]), str(getattr(rule, "state", "")), rule.column
 
 
@@ -123,7 +133,7 @@ def select_rules(values: Values, columns: Columns, choices: RuleChoices, least: 
         return builder.rules
     for alternatives in _found(_sample(values, people), searched, least):
         for rule in map(completed, alternatives):
-            if _key(rule) in off:
+            if _key(rule) in off or builder.explains(rule):
                 break
             if not rule.broken(values, columns).any() and builder.add(rule):
                 break
@@ -143,7 +153,9 @@ def _found(values: Values, columns: Columns, least: int) -> Iterator[Sequence[Ru
     quantities = {name: column.quantities(values[name]) for name, column in columns.items() if column.grid}
     yield from ([rule] for rule in find_formulas(quantities, columns))
     yield from ([rule] for rule in find_lookups(values, columns, least))
-    groups = [group for group in find_implied(values, columns, least) if group]
-    yield from (list(group) for group in groups if group[0].exact)
-    yield from ([rule] for rule in find_orders(quantities, columns))
+    groups = list(find_implied(values, columns, least))
+    yield from ([rule for rule in group if rule.exact] for group in groups)
     yield from ([rule] for group in groups for rule in group if not rule.exact)
+    # Orders come last, because they can be built from either end and so give way to the others.
+    for order in find_orders(quantities, columns):
+        yield [order, Cap(order)]

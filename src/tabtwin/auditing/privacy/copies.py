@@ -52,7 +52,7 @@ def audit_copies(trio: Trio, closeness: Closeness, layer: Layer) -> None:
     if worst(exact_level, near_level) != exact_level or near_people > 1.5 * exact_people:
         layer.report(
             near_level,
-            f"The twin has near copies of {near_people:,} training row(s), more than chance explains.",
+            f"The twin has near copies of {near_people:,} training row(s): a larger share than of rows it never saw.",
             ADVICE,
         )
 

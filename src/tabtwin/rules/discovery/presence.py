@@ -55,16 +55,20 @@ def find_implied(values: Values, columns: Columns, least: int) -> Iterator[list[
 
 
 def _telling(options: list[tuple[Implied, Bools]], holds: Bools) -> list[Implied]:
-    """Every exact rule, as alternatives; failing that, a few that each explain rows that the others do not."""
-    if options[0][0].exact:
-        return [rule for rule, covered in options if rule.exact and _is_evident(covered.sum(), holds.mean())]
-    chosen: list[Implied] = []
+    """Every exact rule, as alternatives, and then a few partial ones that each explain rows that the others do not.
+
+    Of columns that are empty together, one can follow no exact rule, and it needs the partial ones.
+    """
+    exact = [rule for rule, covered in options if rule.exact and _is_evident(covered.sum(), holds.mean())]
+    partial: list[Implied] = []
     explained = np.zeros(len(holds), bool)
     for rule, covered in options:
-        if len(chosen) < MOST_RULES_A_STATE and _is_evident((covered & ~explained).sum(), holds[~explained].mean()):
-            chosen.append(rule)
+        if rule.exact or len(partial) == MOST_RULES_A_STATE:
+            continue
+        if _is_evident((covered & ~explained).sum(), holds[~explained].mean()):
+            partial.append(rule)
             explained |= covered
-    return chosen
+    return exact + partial
 
 
 def _is_evident(rows: float, chance: float) -> bool:
