@@ -66,6 +66,17 @@ def test_a_small_table_is_not_memorised():
     assert result["attacks"]["distance"] < 0.62
 
 
+def test_a_small_table_keeps_a_class_that_many_columns_each_hint_at():
+    rng = np.random.default_rng(0)
+    sick = rng.random(250) < 0.5
+    real = pl.DataFrame((rng.normal(size=(250, 12)) + 0.4 * sick[:, None]).round(2)).with_columns(sick=pl.Series(sick))
+
+    def signal(table):
+        return np.corrcoef(table.drop("sick").sum_horizontal(), table["sick"])[0, 1]
+
+    assert signal(twin(real, rows=5_000, target="sick")) > 0.72 * signal(real)
+
+
 @pytest.mark.parametrize("effort", ["fast", "best"])
 def test_each_effort_gives_a_usable_twin(effort):
     drawn = twin(tabtwin.example_table(1_000)["age", "systolic"], effort=effort)

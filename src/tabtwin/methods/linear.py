@@ -77,15 +77,22 @@ def _classes(marginal: Marginal) -> tuple[Floats, Floats]:
     return marginal.outcomes, marginal.all_shares
 
 
+def classes_of(data: Training) -> Floats | None:
+    """The target's outcomes, if they are few enough to count as classes."""
+    if data.target is None:
+        return None
+    marginal = data.marginals[data.target]
+    most = MOST_CLASSES if marginal.cells is None else 10
+    return marginal.outcomes if marginal.outcomes is not None and len(marginal.outcomes) <= most else None
+
+
 def fit_linear(variant: Variant, data: Training, settings: LinearSettings, rng: Rng) -> Linear:
     whole = _fit_part(variant, data.marginals, data.values, data.target)
-    if data.target is None or not settings.per_class:
+    outcomes = classes_of(data)
+    if outcomes is None or not settings.per_class:
         return Linear(variant, [whole])
-    marginal = data.marginals[data.target]
-    if marginal.outcomes is None or len(marginal.outcomes) > (MOST_CLASSES if marginal.cells is None else 10):
-        return Linear(variant, [whole])
-    parts, classes = [], positions(data.values[data.target], marginal.outcomes)
-    for at in range(len(marginal.outcomes)):
+    parts, classes = [], positions(data.values[data.target], outcomes)
+    for at in range(len(outcomes)):
         members = np.flatnonzero(classes == at)
         if len(np.unique(data.groups[members])) < LEAST_CLASS_ROWS:
             parts.append(whole)

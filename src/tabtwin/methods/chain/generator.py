@@ -15,13 +15,13 @@ from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.chain.link import KNOTS, Link
 from tabtwin.methods.chain.network import Network
 from tabtwin.methods.chain.ordering import chain_order, choose_parents
+from tabtwin.methods.chain.prior import with_prior_rows
 from tabtwin.methods.chain.training import Recipe, marginal_network, train_several
 from tabtwin.methods.protocol import Given, Training
 from tabtwin.processes import share_out
 from tabtwin.threads import worker_count
 
 PILOT_ROWS = 12_000
-MOST_INPUTS = 400
 INPUT_CELLS = 1.2e8  # the inputs of all training rows, at four bytes each
 WORTH_A_HELPER = 6_000  # steps over all links, from which another process repays its start
 TARGET_HIDDEN = 64
@@ -78,11 +78,17 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     codings = [Coding.fitted(marginal, data.rows) for marginal in data.marginals]
     order = chain_order(codings, data.target)
     codings = [codings[variable] for variable in order]
-    rows, folds = _shuffled(data.groups, int(INPUT_CELLS / sum(coding.width for coding in codings)), rng)
-    values = data.values[order][:, rows]
+    values, folds = _arranged(data, order, codings, rng)
     inputs, links = _inputs(codings, order, values)
+    lessons = [(inputs, values, folds)] * len(order)
+    if more := with_prior_rows(data, rng):
+        own_values, own_folds = _arranged(more, order, codings, rng)
+        own_inputs = _inputs_along(links, codings, own_values)
+        links[-1] = replace(links[-1], parents=choose_parents(own_inputs.matrix, own_inputs.blocks)[-1])
+        lessons[-1] = own_inputs, own_values, own_folds
+    rows = values.shape[1]
     # More rows bear more steps; a wide table gets fewer for each column.
-    steps = USUAL_STEPS * effort.steps * np.clip((len(rows) / 10_000) ** 0.4, 0.3, 3) * min((30 / len(order)) ** 0.5, 1)
+    steps = USUAL_STEPS * effort.steps * np.clip((rows / 10_000) ** 0.4, 0.3, 3) * min((30 / len(order)) ** 0.5, 1)
     recipe, streams, count = Recipe(round(steps)), rng.spawn(len(order)), len(order)
 
     def job(from_end: int) -> Callable[[], list[Network]]:
@@ -91,6 +97,7 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
         coding, is_target = codings[position], order[position] == data.target
         if not position:
             return functools.partial(list, [marginal_network(coding, 1)])
+        inputs, values, folds = lessons[position]
         held = list(itertools.islice(itertools.cycle(folds), effort.target_networks if is_target else effort.networks))
         own = replace(recipe, hidden=TARGET_HIDDEN, worth_another=-np.inf) if is_target else recipe
         seen, outcomes = inputs.seen_by(position, links[position].parents), coding.outcomes(values[position])
@@ -108,13 +115,29 @@ def _inputs(codings: list[Coding], order: list[int], values: Floats) -> tuple[In
     choices = [coding.choices(own) for coding, own in zip(codings, values, strict=True)]
     for position, own in enumerate(values):
         inputs.write(position, own, choices[position])
-    links, budget = [], int(np.clip(values.shape[1] // 4, 100, MOST_INPUTS))
-    for position, parents in enumerate(choose_parents(inputs.matrix, inputs.blocks, budget)):
+    links = []
+    for position, parents in enumerate(choose_parents(inputs.matrix, inputs.blocks)):
         seen = inputs.seen_by(position, parents)
         trend = inputs.fit_trend(position, seen, choices[position]) if position < len(order) - 1 else None
         inputs.write_surprise(position, seen, trend, choices[position])
         links.append(Link(order[position], parents, trend, [], KNOTS))
     return inputs, links
+
+
+def _inputs_along(links: list[Link], codings: list[Coding], values: Floats) -> Inputs:
+    """Other rows as inputs, for links whose parents and trends are settled."""
+    inputs = Inputs(codings, values.shape[1])
+    for position, (link, coding) in enumerate(zip(links, codings, strict=True)):
+        choices = coding.choices(values[position])
+        inputs.write(position, values[position], choices)
+        inputs.write_surprise(position, inputs.seen_by(position, link.parents), link.trend, choices)
+    return inputs
+
+
+def _arranged(data: Training, order: list[int], codings: list[Coding], rng: Rng) -> tuple[Floats, list[slice]]:
+    """The variables in the chain's order with their rows shuffled, and the runs to hold out."""
+    rows, folds = _shuffled(data.groups, int(INPUT_CELLS / sum(coding.width for coding in codings)), rng)
+    return data.values[order][:, rows], folds
 
 
 def _shuffled(groups: Ints, most: int, rng: Rng) -> tuple[Ints, list[slice]]:

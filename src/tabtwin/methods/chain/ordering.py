@@ -6,6 +6,7 @@ from tabtwin.arrays import Floats, Ints
 from tabtwin.methods.chain.coding import Coding
 
 PROBE_ROWS = 4_000
+LEAST_INPUTS, MOST_INPUTS = 100, 400
 
 
 def chain_order(codings: list[Coding], target: int | None) -> list[int]:
@@ -18,8 +19,9 @@ def chain_order(codings: list[Coding], target: int | None) -> list[int]:
     return sorted(range(len(codings)), key=place)
 
 
-def choose_parents(inputs: Floats, blocks: list[slice], budget: int) -> list[Ints]:
+def choose_parents(inputs: Floats, blocks: list[slice]) -> list[Ints]:
     """For each position, all earlier ones or, in a wide table, those most related to it that fit the budget."""
+    budget = int(np.clip(inputs.shape[1] // 4, LEAST_INPUTS, MOST_INPUTS))
     widths = np.array([block.stop - block.start for block in blocks])
     probe = inputs[:, :PROBE_ROWS] - inputs[:, :PROBE_ROWS].mean(axis=1, keepdims=True)
     probe /= np.maximum(np.linalg.norm(probe, axis=1, keepdims=True), 1e-6)
