@@ -47,6 +47,21 @@ def test_each_kind_is_inferred_and_shown_with_its_reason():
     assert 'kind = "identifier"  # e-mail addresses' in text
 
 
+@pytest.mark.parametrize(
+    ("name", "highest", "kind"),
+    [
+        ("patient_no", 400, "identifier"),
+        ("case_nbr", 10**8, "identifier"),
+        ("visit_number", 400, "integer"),
+        ("savings_account", 10**5, "integer"),
+    ],
+)
+def test_a_repeated_key_is_an_identifier_though_some_of_its_numbers_are_small(name, highest, kind):
+    rng = np.random.default_rng(0)
+    numbers = np.append(rng.choice(rng.integers(1, highest, 300), 900), 135)
+    assert tomllib.loads(tabtwin.draft_schema(pl.DataFrame({name: numbers})))["columns"][name]["kind"] == kind
+
+
 @pytest.mark.parametrize("method", ["chain", "si", "marginals"])
 def test_no_identifier_or_free_text_reaches_the_twin_or_the_model(method):
     real = people()

@@ -5,13 +5,15 @@ import re
 import numpy as np
 import polars as pl
 
+from tabtwin.arrays import Floats
 from tabtwin.schema.spec import Kind
 from tabtwin.tables.number_spelling import NumberSpelling
 from tabtwin.tables.table import ColumnLayout
 
 KEY_WORDS = {"id", "ids", "pid", "uid", "uuid", "guid", "key", "seqn", "ssn", "mrn", "iban", "passport", "token"}
 # These name an identifier as the last word only: person_no, but not phone_calls or number_of_rooms.
-LAST_KEY_WORDS = {"no", "nr", "nbr", "num", "number", "phone", "mobile", "tel", "account", "member", "index", "ref"}
+NUMBERING_WORDS = {"no", "nr", "nbr", "num", "number", "ref"}
+LAST_KEY_WORDS = NUMBERING_WORDS | {"phone", "mobile", "tel", "account", "member", "index"}
 PERSON_WORDS = {"name", "firstname", "lastname", "fullname", "surname", "username", "email", "address", "street"}
 TEXT_WORDS = {"note", "notes", "comment", "comments", "remarks", "feedback"}
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
@@ -69,7 +71,7 @@ def _number_kind(present: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
             return "identifier", "unique whole numbers that count the rows"
         if width or high >= EXACT_INTEGER or (distinct >= 20 and _looks_issued(present, low, high)):
             return "identifier", "unique whole numbers of one length"
-    if _repeats_people(present) and (KEY_WORDS.intersection(words) or low >= 1000):
+    if _repeats_people(present) and not _may_be_quantity(words, numbers):
         return "identifier", "named like a key; its values repeat, so rows are not people"
     if max(-low, high) >= EXACT_INTEGER:
         return "category", "whole numbers too long to be quantities"
@@ -80,6 +82,15 @@ def _number_kind(present: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
     if {"id", "code", "zip", "zipcode", "postcode"}.intersection(words[-1:]) and distinct < 0.5 * len(present):
         return "category", "whole numbers, named like a code"
     return "integer", "whole numbers"
+
+
+def _may_be_quantity(words: list[str], numbers: Floats) -> bool:
+    """Of columns named like keys: visit_number may be a count and savings_account an amount, but patient_no is not."""
+    if KEY_WORDS.intersection(words):
+        return False
+    if words[-1] in NUMBERING_WORDS:
+        return not _names_people(words) and bool(np.median(numbers) < 1000)
+    return bool(numbers.min() < 1000)
 
 
 def _looks_issued(present: pl.Series, low: float, high: float) -> bool:
