@@ -24,7 +24,8 @@ EXACT_INTEGER = 2**53
 
 
 def words_of(name: str) -> list[str]:
-    return re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", name).lower())
+    """The digits in id2 or phone1 only count columns, but NO2 is a gas."""
+    return re.findall(r"no\d|[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", name).lower())
 
 
 def infer_kind(values: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
@@ -88,8 +89,8 @@ def _may_be_quantity(words: list[str], numbers: Floats) -> bool:
     """Of columns named like keys: visit_number may be a count and savings_account an amount, but patient_no is not."""
     if KEY_WORDS.intersection(words):
         return False
-    if words[-1] in NUMBERING_WORDS:
-        return not _names_people(words) and bool(np.median(numbers) < 1000)
+    if words[-1] in NUMBERING_WORDS and (_names_people(words) or np.median(numbers) >= 100_000):
+        return False
     return bool(numbers.min() < 1000)
 
 
