@@ -194,6 +194,16 @@ def test_repeated_people_get_a_warning_and_no_false_alarm():
     assert result["verdict"] == {"fidelity": "pass", "utility": "pass", "privacy": "pass"}
 
 
+def test_frequent_visitors_do_not_give_a_faithful_twin_away():
+    rng = np.random.default_rng(0)
+    visits = rng.choice([1, 6], 3_000, p=[0.7, 0.3])
+    person = np.repeat(np.arange(len(visits)), visits)
+    cost = rng.normal(10 * visits[person], 5).round(1)
+    table = pl.DataFrame({"patient_id": person, "cost": cost, "wait": rng.random(len(person)).round(3)})
+    train, holdout, fresh = (table.filter(pl.col("patient_id") % 3 == part) for part in range(3))
+    assert tabtwin.audit(train, fresh, holdout).to_dict()["fidelity"]["detection_auc"]["value"] < 0.57
+
+
 def test_compare_ranks_methods_and_never_recommends_a_leak():
     result = tabtwin.compare(tabtwin.example_table(1_200), ["independent", "copula"], target="cost", seed=0)
     assert result.recommended == "copula"

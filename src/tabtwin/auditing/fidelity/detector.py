@@ -20,8 +20,9 @@ def _detect(trio: Trio, real: Rows, other: Rows, rng: Rng) -> tuple[float, float
     """The cross-validated AUC, its standard error, and each column's gain."""
     matrix = np.concatenate([tree_matrix(trio, rows, trio.names) for rows in (real, other)])
     is_other = np.repeat([0.0, 1.0], [len(real), len(other)])
-    # Equal rows on both sides of a fold would be recognised and not detected.
-    folds = rng.integers(FOLDS, size=len(matrix))
+    # One person's rows, or equal rows, on both sides of a fold would be recognised and not detected.
+    people = np.unique(np.append(2 * real.people, 2 * other.people + 1), return_inverse=True)[1]
+    folds = rng.integers(FOLDS, size=len(matrix))[people]
     _, first, group = np.unique(np.nan_to_num(matrix, nan=-1e30), axis=0, return_index=True, return_inverse=True)
     if len(first) > len(matrix) / 2:
         folds = folds[first][group.ravel()]
@@ -35,11 +36,12 @@ def _detect(trio: Trio, real: Rows, other: Rows, rng: Rng) -> tuple[float, float
     for fold, (part, _) in enumerate(results):
         scores[folds == fold] = part
     value, error = auc(scores[len(real) :], scores[: len(real)])
-    return value, 1.2 * error, np.sum([gain for _, gain in results], axis=0)  # the folds share training rows
+    error *= 1.2 * (len(real) / trio.effective(real)) ** 0.5  # the folds share training rows, and people repeat
+    return value, error, np.sum([gain for _, gain in results], axis=0)
 
 
 def audit_detection(trio: Trio, layer: Layer, rng: Rng) -> None:
-    holdout, train = trio.holdout.one_each(), trio.train.one_each()
+    holdout, train = trio.holdout, trio.train
     count = min(len(holdout), len(trio.synthetic), MOST_ROWS, max(MOST_CELLS // len(trio.names), 2_000))
     layer.figures["giveaways"] = []
     if count < LEAST_ROWS:
@@ -67,5 +69,5 @@ def audit_detection(trio: Trio, layer: Layer, rng: Rng) -> None:
     layer.report(
         graded(value - SURE * error, WARN, FAIL),
         f"A classifier tells synthetic rows from real ones (AUC {value:.2f}){', mostly by ' + names if names else ''}.",
-        "Use the chain method with --effort best, and declare any rule that links those columns.",
+        "Declare any rule that links those columns. Without a budget, the chain method is the closest.",
     )

@@ -20,7 +20,7 @@ WARN, FAIL = 0.54, 0.57
 UNUSUAL_ALLOWANCE = 0.04
 UNSURE_ABOVE = 0.62
 FAIL_RATE = 0.05  # true positives at 1% false positives
-ADVICE = "Do not hand this twin out. Refit with the chain or copula method, or under a privacy budget (--epsilon)."
+ADVICE = "Do not hand this twin out. Refit under a privacy budget (--epsilon), or let tabtwin compare pick a method."
 KEYS = ("membership_auc", "tpr_at_1pct_fpr", "unusual_auc", "unusual_tpr_at_1pct_fpr")
 
 

@@ -24,7 +24,7 @@ MOST_TEST_ROWS = 30_000
 LEAST_ROWS = 20
 CONCLUSIVE_ROWS = 50
 HEADLINES = ("trtr", "tstr", "ratio", "lift_share")
-ADVICE = "Refit with the chain method and --target {}."
+ADVICE = "Fit with --target {}, on more rows or fewer columns. Without a budget, the chain method keeps the most."
 
 
 class Experiment:
