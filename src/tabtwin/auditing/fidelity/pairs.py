@@ -18,7 +18,7 @@ STRONGEST = 10
 LISTED = 15
 WARN, FAIL = 0.08, 0.2  # share of rows whose place in a pair's table is wrong, beyond noise
 NOISE_MARGIN = 4
-ADVICE = "Use the chain method, which learns how columns depend on each other."
+ADVICE = "Check whether your work needs these pairs. Of the methods, chain keeps relations best."
 
 
 @dataclass(frozen=True)
