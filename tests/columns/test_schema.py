@@ -1,5 +1,7 @@
 import tomllib
 import uuid
+import warnings
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -71,6 +73,19 @@ def test_no_identifier_or_free_text_reaches_the_twin_or_the_model(method):
     for name in ["person_no", "contact", "full_name", "notes", "token"]:
         assert not set(drawn[name]) & set(real[name])
         assert not any(str(value) in content for value in real[name])
+
+
+def test_a_last_row_of_totals_is_pointed_out():
+    real = people(60)["phone_calls", "price"]
+    with pytest.warns(tabtwin.TabtwinWarning, match="holds the sums of the others"):
+        tabtwin.draft_schema(pl.concat([real, real.sum()]))
+    with warnings.catch_warnings(action="error"):
+        tabtwin.draft_schema(real)
+
+
+def test_a_failed_formula_among_numbers_is_missing():
+    Path("t.csv").write_text("rate,town\n1.5,Aue\n#DIV/0!,Bex\n2.5,Cor\n")
+    assert tabtwin.read("t.csv")["rate"].to_list() == [1.5, None, 2.5]
 
 
 def test_a_drafted_schema_gives_the_same_twin_as_none():

@@ -1,5 +1,6 @@
 """Joining what the schema declares with what the rows show."""
 
+import math
 from dataclasses import replace
 
 import polars as pl
@@ -16,6 +17,8 @@ from tabtwin.tables.table import Table
 def resolve(table: Table, declared: Schema) -> tuple[Table, Schema]:
     """Give every column a kind, and the values that its kind calls for. Dropped columns leave."""
     check_declared_names(table.frame.columns, declared)
+    if _ends_with_totals(table.frame):
+        warn(f"The last row of {table.source} holds the sums of the others, and is read as a record. Remove it.")
     columns = {}
     for name in table.frame.columns:
         column = declared.columns.get(name, ColumnSchema())
@@ -39,6 +42,16 @@ def resolve(table: Table, declared: Schema) -> tuple[Table, Schema]:
     if not columns:
         raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
     return table.with_rows(table.frame.select(pl.selectors.by_name(list(columns)))), replace(declared, columns=columns)
+
+
+def _ends_with_totals(frame: pl.DataFrame) -> bool:
+    """A sum of ten or more non-zero values is no coincidence, unless they cancel out."""
+    for column in frame.select(pl.selectors.numeric()).cast(pl.Float64):
+        if column[-1:].is_finite().any() and (others := column[:-1].filter(column[:-1] != 0)).len() >= 10:
+            last, largest = column[-1], others.abs().top_k(1)[0]
+            if abs(last) > 2 * largest and math.isclose(last, float(others.sum()), rel_tol=1e-6):
+                return True
+    return False
 
 
 def _too_large(numbers: pl.Series) -> pl.Series:

@@ -13,6 +13,7 @@ from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling
 
 # These mean "missing" among numbers, dates and TRUE/FALSE. Among other words they are categories.
 MISSING_WORDS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-", "--"]
+MISSING_WORDS += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]  # a spreadsheet's failed formulas
 
 
 @dataclass(frozen=True)
