@@ -115,6 +115,15 @@ def test_columns_that_are_empty_together_keep_their_skip_pattern():
     assert abs(share(drawn["left"].is_null()) - skipped.mean()) < 0.04
 
 
+def test_a_column_keeps_its_relations_where_a_loose_floor_is_missing():
+    rng, rows = np.random.default_rng(0), 3_000
+    level = rng.normal(500, 100, rows)
+    floor = with_gaps((level - rng.gamma(6, 25, rows)).round(), rng.random(rows) < 0.3)
+    real = pl.DataFrame({"floor": floor, "level": level.round(), "echo": (level / 100 + rng.normal(0, 0.1, rows))})
+    drawn = twin(real, "copula").filter(pl.col("floor").is_null())
+    assert np.corrcoef(drawn["level"], drawn["echo"])[0, 1] > 0.9
+
+
 def test_long_sums_and_ages_are_found():
     rng, rows = np.random.default_rng(0), 500
     parts = {name: rng.integers(0, 300, rows) for name in "abcd"}

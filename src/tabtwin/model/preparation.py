@@ -16,6 +16,7 @@ from tabtwin.rules.kinds import Columns, Formula, Lookup
 from tabtwin.rules.selection import RuleSet
 
 SIMPLER_GAP = 0.25  # in nats: how much simpler than its column a gap must be to take its place
+FLOORLESS_LOSS = 3.0  # in nats: a row with no floor is drawn from the marginal, and loses what other columns tell
 
 
 @dataclass
@@ -88,11 +89,15 @@ class Variables:
     def _as_gap(self, step: Step, real: Values) -> Step | None:
         own, gaps = self.marginals[step.column], step.variable(real, self.columns)
         anchored = gaps[np.isfinite(gaps)]
-        if 2 * len(anchored) < np.count_nonzero(~np.isnan(gaps)) or not all(np.isnan(one.value) for one in step.states):
+        floorless = np.isinf(gaps).sum() / max(np.count_nonzero(~np.isnan(gaps)), 1)
+        if not len(anchored) or floorless > 0.5 or not all(np.isnan(one.value) for one in step.states):
             return None
         gaps = np.where(np.isinf(gaps), self.rng.choice(anchored, len(gaps)), gaps)
         marginal = self._marginal(gaps, find_grid(gaps))
-        if not (marginal.cells and own.cells) or marginal.cells.entropy() > own.cells.entropy() - SIMPLER_GAP:
+        if not (marginal.cells and own.cells):
+            return None
+        saved = own.cells.entropy() - marginal.cells.entropy()
+        if (1 - floorless) * saved - floorless * FLOORLESS_LOSS < SIMPLER_GAP:
             return None
         if own.cells.single.all() and marginal.cells.grid.width < own.cells.grid.width:
             return None  # a short list of values, such as a scale's codes, would be blurred by a finer gap
