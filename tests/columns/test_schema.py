@@ -54,6 +54,8 @@ def test_each_kind_is_inferred_and_shown_with_its_reason():
     [
         ("patient_no", 400, "identifier"),
         ("case_nbr", 10**8, "identifier"),
+        ("account_no2", 10**8, "identifier"),
+        ("POLICY_NO2", 10**8, "identifier"),
         ("visit_number", 400, "integer"),
         ("sensor(NO2)", 10**6, "integer"),
         ("savings_account", 10**5, "integer"),

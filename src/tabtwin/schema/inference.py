@@ -24,8 +24,7 @@ EXACT_INTEGER = 2**53
 
 
 def words_of(name: str) -> list[str]:
-    """The digits in id2 or phone1 only count columns, but NO2 is a gas."""
-    return re.findall(r"no\d|[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", name).lower())
+    return re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", name).lower())
 
 
 def infer_kind(values: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
@@ -47,7 +46,7 @@ def infer_kind(values: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
 
 
 def _named_as_key(name: str) -> bool:
-    words = words_of(name)
+    words = words_of(re.sub(r"(?<![\w -])NO2", "gas", name))  # alone or in brackets; ACCOUNT_NO2 is still a key
     return bool(KEY_WORDS.intersection(words) or LAST_KEY_WORDS.intersection(words[-1:]))
 
 
