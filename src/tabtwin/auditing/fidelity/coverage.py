@@ -76,7 +76,7 @@ def audit_regions(trio: Trio, space: Space, closeness: Closeness, layer: Layer, 
     layer.report(
         graded(far["low"], 0.1, 0.5),
         f"{far['value']:.0%} of the twin's rows lie far from every real row; of real rows, 1% do.",
-        "Check whether your work needs these pairs. Of the methods, chain keeps relations best.",
+        "Such rows join values that do not go together. Of the methods, chain keeps relations best.",
     )
 
 
