@@ -1,7 +1,6 @@
 import tomllib
 import uuid
 import warnings
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -86,7 +85,7 @@ def test_a_last_row_of_totals_is_pointed_out():
 
 
 def test_a_failed_formula_among_numbers_is_missing():
-    Path("t.csv").write_text("rate,town\n1.5,Aue\n#DIV/0!,Bex\n2.5,Cor\n")
+    saved("t.csv", "rate,town\n1.5,Aue\n#DIV/0!,Bex\n2.5,Cor\n")
     assert tabtwin.read("t.csv")["rate"].to_list() == [1.5, None, 2.5]
 
 

@@ -89,8 +89,8 @@ class Variables:
     def _as_gap(self, step: Step, real: Values) -> Step | None:
         own, gaps = self.marginals[step.column], step.variable(real, self.columns)
         anchored = gaps[np.isfinite(gaps)]
-        floorless = np.isinf(gaps).sum() / max(np.count_nonzero(~np.isnan(gaps)), 1)
-        if not len(anchored) or floorless > 0.5 or not all(np.isnan(one.value) for one in step.states):
+        floorless = np.isinf(gaps[~np.isnan(gaps)]).mean()
+        if floorless > 0.5 or not all(np.isnan(one.value) for one in step.states):
             return None
         gaps = np.where(np.isinf(gaps), self.rng.choice(anchored, len(gaps)), gaps)
         marginal = self._marginal(gaps, find_grid(gaps))

@@ -45,13 +45,16 @@ def resolve(table: Table, declared: Schema) -> tuple[Table, Schema]:
 
 
 def _ends_with_totals(frame: pl.DataFrame) -> bool:
+    return any(_ends_with_its_sum(column.cast(pl.Float64)) for column in frame if column.dtype.is_numeric())
+
+
+def _ends_with_its_sum(column: pl.Series) -> bool:
     """A sum of ten or more non-zero values is no coincidence, unless they cancel out."""
-    for column in frame.select(pl.selectors.numeric()).cast(pl.Float64):
-        if column[-1:].is_finite().any() and (others := column[:-1].filter(column[:-1] != 0)).len() >= 10:
-            last, largest = column[-1], others.abs().top_k(1)[0]
-            if abs(last) > 2 * largest and math.isclose(last, float(others.sum()), rel_tol=1e-6):
-                return True
-    return False
+    others = column[:-1].filter(column[:-1] != 0)
+    if len(others) < 10 or not column[-1:].is_finite().any():
+        return False
+    last = column[-1]
+    return math.isclose(last, float(others.sum()), rel_tol=1e-6) and bool((2 * others.abs() < abs(last)).all())
 
 
 def _too_large(numbers: pl.Series) -> pl.Series:
