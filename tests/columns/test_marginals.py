@@ -54,7 +54,7 @@ def test_extremes_and_lone_values_are_not_stored(kind):
 def test_merged_cells_are_the_best_partition():
     rng = np.random.default_rng(0)
     weight = rng.poisson([5, 6, 30, 33, 29, 4, 12, 13]) + 1.0
-    merged = blocks.merged_cells(Cells(np.arange(8.0), np.arange(8.0) + 1, weight, Grid()), np.zeros(8, bool), 1)
+    merged = blocks.merged_cells(Cells(np.arange(8.0), np.arange(8.0) + 1, weight, Grid()), np.zeros(8, bool))
 
     def score(cuts):
         parts = [(weight[a:b].sum(), b - a) for a, b in itertools.pairwise([0, *cuts, 8])]

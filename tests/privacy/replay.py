@@ -27,9 +27,19 @@ class Tape:
         else:
             assert len(self.calls) < len(self.answers), "the neighbour asked more questions"
             first_entry, first_values, answer = self.answers[len(self.calls)]
+            if entry == first_entry and entry.delta and len(values) == len(first_values) + 1:
+                return self._with_lone_label(entry, values, first_values, answer)
             assert (entry, len(values)) == (first_entry, len(first_values)), "the neighbour asked another question"
         self.calls.append((entry, values.copy(), answer))
         return np.copy(answer) if kind != "argmax" else answer
+
+    def _with_lone_label(self, entry, values, first_values, answer):
+        """A label that only the added row has stays under the threshold, but for the chance that the ledger charges."""
+        places = [at for at in range(len(values)) if np.array_equal(np.delete(values, at), first_values)]
+        assert places, "a new label moved the counts of others"
+        assert values[places[0]] <= entry.mu, "one row gave a new label a count of more than 1"
+        self.calls.append((entry, first_values, answer))
+        return np.insert(answer, places[0], 0.0)
 
     def gaussian(self, values):
         return self._ask("gaussian", values)

@@ -12,7 +12,8 @@ from tabtwin.dp.budget import Budget, delta_for, epsilon_for, mu_for, pure_epsil
 from tabtwin.dp.discovery import thresholded_labels
 from tabtwin.dp.ledger import Ledger
 from tabtwin.dp.noise import SecureNoise
-from tabtwin.dp.privtree import Boxes, grow_tree
+from tabtwin.dp.privtree import Boxes, Points, grow_tree
+from tabtwin.tables.held import InMemory
 
 
 @pytest.mark.parametrize(("mu", "epsilon"), [(1, 1), (0.3, 0.5), (2, 5)])
@@ -78,9 +79,10 @@ def test_privtree_boxes_tile_the_domain_and_hold_each_row_once(seed):
     rng = np.random.default_rng(seed)
     points = np.array([rng.choice([-1, 0, 0.5, 1], 800), rng.integers(5, size=800)])
     ledger, whole = Ledger(Budget.requested(None, None, 3), tabtwin.SeededNoise(seed)), np.array([0.0, 1.0])
-    boxes, leaf = grow_tree(
-        ledger, "t", 1, points, Boxes(np.array([[-1.0, 0]]), np.array([[1.0, 4]])), whole, rng, 0, 40
-    )
+    parts = InMemory([Points.at_root(part) for part in np.split(points, [300], axis=1)])
+    domain = Boxes(np.array([[-1.0, 0]]), np.array([[1.0, 4]]))
+    boxes, placed = grow_tree(ledger, "t", 1, parts, domain, whole=whole, rng=rng, threshold=0, most_boxes=40)
+    leaf = np.concatenate(list(placed.map(lambda part: part.leaf)))
     above = (points.T[:, None] > boxes.low) | ((points.T[:, None] == boxes.low) & ((boxes.low == -1) | (whole > 0)))
     inside = (above & (points.T[:, None] <= boxes.high)).all(axis=2)
     assert 1 < len(boxes.low) <= 40

@@ -12,6 +12,7 @@ import tabtwin
 from tabtwin.dp import domain, moments, source
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.ledger import Ledger
+from tabtwin.tables.held import InMemory
 
 
 def uniform_table(features, rows=400, low=0, high=100):
@@ -30,14 +31,7 @@ def regression(table, noise, ends=(0, 100), **options):
 
 def plant_root_d_fault(monkeypatch):
     """Each feature's sum gets the whole budget."""
-    honest = moments._centres_and_scales
-
-    def careless(fields, boxes):
-        centres, scales = honest(fields, boxes)
-        scales[:, 1:-1] /= np.sqrt(fields.width - 2)
-        return centres, scales
-
-    monkeypatch.setattr(moments, "_centres_and_scales", careless)
+    monkeypatch.setattr(moments, "_roots_of_varying", lambda fields, boxes: np.ones((len(boxes.low), fields.width)))
 
 
 def plant_bounds_fault(monkeypatch):
@@ -120,7 +114,7 @@ def measured_mu(method, features, runs=4_000):
             grams[:, inner, inner] -= grams[:, :1, 0] / 2
             samples.append(grams[:, *np.triu_indices(features + 2)])
         else:
-            releases = (moments.release_bins(Ledger(budget, noise), fields, rows, rng) for _ in range(runs))
+            releases = (moments.release_bins(Ledger(budget, noise), fields, InMemory([rows]), rng) for _ in range(runs))
             samples.append(np.array([release.sums[0] for release in releases if len(release.sums) == 1]))
     return separation(*samples)
 

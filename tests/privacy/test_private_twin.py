@@ -121,7 +121,7 @@ def test_synth_says_what_may_be_released_and_what_is_for_the_owner():
     tabtwin.write(tabtwin.example_table(2_000)["sex", "age", "systolic"], "t.csv")
     said = run("synth", "t.csv", "-o", "twin.csv", "--epsilon", 5, "--domain-from-data", "--json", "a.json").stdout
     released, private_part = said.split("For the owner alone")
-    assert released.startswith("May be released: twin.csv")
+    assert released.startswith("Wrote twin.csv")  # the domain was read from the rows
     assert "Report (owner only): twin.report.html" in private_part
     assert tabtwin.read("twin.csv").height == pytest.approx(2_000, abs=200)
     assert json.loads(Path("a.json").read_text())["rows"]["holdout"] == pytest.approx(400, abs=130)

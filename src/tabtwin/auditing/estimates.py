@@ -14,6 +14,7 @@ SURE = 2.8  # standard errors that a finding needs; an audit makes many comparis
 Level = Literal["pass", "inconclusive", "warn", "fail"]
 SEVERITY: tuple[Level, ...] = ("pass", "inconclusive", "warn", "fail")
 Figures = dict[str, Any]
+LESS_NOISE = "Drop columns that nobody needs, narrow the bounds or join rare labels in the schema, or raise ε."
 
 
 def estimate(value: float, low: float, high: float, **extra: object) -> Figures:
@@ -61,8 +62,12 @@ class Layer:
 
     figures: Figures = field(default_factory=dict)
     findings: list[dict[str, str]] = field(default_factory=list)
+    is_private: bool = False  # whether the twin was made under a budget
 
-    def report(self, level: Level, text: str, advice: str) -> None:
+    def report(self, level: Level, text: str, advice: str, *, under_budget: str | None = None) -> None:
+        """`under_budget` takes the place of advice that does not fit a private twin."""
+        if self.is_private and under_budget:
+            advice = under_budget
         if level != "pass":
             self.findings.append({"level": level, "text": text, "advice": advice})
             self.findings.sort(key=lambda finding: -SEVERITY.index(finding["level"]))

@@ -6,24 +6,26 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.arrays import Bools, Floats, Ints, Rng
+from tabtwin.auditing.own_view import OwnView, numbered_people, own_view
 from tabtwin.columns.codecs import LabelCodec
-from tabtwin.columns.column import Column, Values, build_columns, encode, people_of
+from tabtwin.columns.column import Column, Values, build_columns, encode
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.schema.resolve import resolve
-from tabtwin.schema.spec import INVENTED, Kind, Schema
+from tabtwin.schema.people import places_within
+from tabtwin.schema.resolve import resolve, retyped
+from tabtwin.schema.spec import INVENTED, LABELS, Kind, Schema
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Table
 
-SHOWN_FROM = 5  # real rows that a label needs to be named in a report
+SHOWN_FROM = 5  # real people that a label needs to be named in a report
 LARGEST = 1e30  # larger numbers would overflow the 32-bit models
 
 
 @dataclass(frozen=True)
 class Rows:
-    frame: pl.DataFrame
+    frame: pl.DataFrame  # also has the columns that the schema drops
     values: Values
-    people: Ints  # without a repeating identifier, each row is a person
+    people: Ints  # a number for each row's person
 
     def __len__(self) -> int:
         return self.frame.height
@@ -40,6 +42,17 @@ class Rows:
         sides = rng.permutation(people.max() + 1)[people] % 2
         return [self.take(np.flatnonzero(sides == side)) for side in (0, 1)]
 
+    @property
+    def count(self) -> int:
+        """Of people."""
+        return len(np.unique(self.people))
+
+    def whole_people(self, most: int, rows_each: int, rng: Rng) -> "Rows":
+        """At most `most` random people, each with up to `rows_each` of their rows."""
+        everyone = np.unique(self.people)
+        chosen = np.isin(self.people, rng.permutation(everyone)[:most])
+        return self.take(np.flatnonzero(chosen & (places_within(self.people, rng) < rows_each)))
+
     def one_each(self) -> "Rows":
         return self.take(np.sort(np.unique(self.people, return_index=True)[1]))
 
@@ -54,6 +67,7 @@ class Trio:
     synthetic: Rows
     extra: pl.DataFrame  # columns that only the synthetic table has
     absent: dict[str, Kind | None]  # columns that only the real ones have
+    view: OwnView
     notes: list[str] = field(default_factory=list)
 
     @functools.cached_property
@@ -70,13 +84,31 @@ class Trio:
         """The factor in a standard error for comparing these rows with the training rows."""
         return float(np.sqrt(1 / self.effective(self.train) + 1 / self.effective(rows)))
 
+    @functools.cached_property
+    def real_people(self) -> Ints:
+        return np.append(self.train.people, self.holdout.people)
+
+    @functools.cached_property
+    def is_member(self) -> Bools:
+        """For each real person, whether the training rows have them."""
+        return np.bincount(self.train.people, minlength=self.real_people.max() + 1) > 0
+
+    @functools.cached_property
+    def outsiders(self) -> Rows:
+        """The holdout's rows of people who are not in the training rows; all of it, if next to none are left."""
+        rows = np.flatnonzero(~self.is_member[self.holdout.people])
+        return self.holdout.take(rows) if len(rows) > 0.2 * len(self.holdout) else self.holdout
+
+    def real_cells(self, name: str) -> pl.Series:
+        return pl.concat([self.train.frame[name], self.holdout.frame[name]])
+
     def real(self, name: str) -> Floats:
         return np.concatenate([self.train.values[name], self.holdout.values[name]])
 
     def label(self, name: str, value: float) -> str:
         if np.isnan(value):
             return "(missing)"
-        if (self.real(name) == value).sum() < SHOWN_FROM:
+        if len(np.unique(self.real_people[self.real(name) == value])) < SHOWN_FROM:
             return "(a rare value)"
         return str(self.columns[name].codec.show(value))[:60]
 
@@ -95,47 +127,72 @@ class Trio:
 
 
 def prepare(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> Trio:
-    train, schema = resolve(train, declared)
     for role, table in (("training", train), ("synthetic", synthetic), ("holdout", holdout)):
         if table.frame.is_empty():
             raise TabtwinError(f"The {role} table has no rows. An audit needs rows in all three.")
+    train, declared = retyped(train, declared)
+    _check_holdout(train, holdout, declared)
+    train = _keeping(train, holdout.frame.columns)
+    cells = pl.concat([train.frame, _as_read(holdout, train, declared)], how="vertical_relaxed")
+    view = own_view(Table(cells, train.layout), declared)
+    as_given, (train, schema) = train, resolve(train, declared, view.findings)
     absent = {name: one.kind for name, one in schema.columns.items() if name not in synthetic.frame.columns}
-    shared = [name for name in train.frame.columns if name not in absent]
+    shared = [name for name in schema.columns if name not in absent]
     if all(schema.columns[name].kind in INVENTED for name in shared) and absent:
         raise TabtwinError(
             f"{synthetic.source} shares no data column with {train.source}. Check the files and headers."
         )
-    if lacking := [name for name in train.frame.columns if name not in holdout.frame.columns]:
-        raise TabtwinError(f"The holdout lacks the column(s) {listing(lacking)}. It must have those of {train.source}.")
+    train = _keeping(train, list(schema.columns))
     real = pl.concat([train.frame, _conformed(holdout, train, schema)], how="vertical_relaxed")
-    person, people = people_of(real, schema) or (None, np.arange(real.height))
-    notes = []
-    if person:
-        notes.append(f"{person} repeats, so rows are not people: figures count each person once where it matters.")
-    extra = synthetic.frame.select(pl.selectors.all() - pl.selectors.by_name(shared))
-    if extra.width:
-        notes.append(
-            f"Only the synthetic table has {listing(map(repr, extra.columns))}; it was searched for real identifiers."
-        )
-    whole, train = real, train.with_rows(train.frame[shared])
+    real = cells.with_columns(real.get_columns())
+    train = _keeping(train, shared)
+    twin = _as_read(synthetic, _keeping(as_given, synthetic.frame.columns), declared)
+    twin = twin.with_columns(_conformed(synthetic, train, schema).get_columns())
+    people, twin_people = numbered_people(real, schema), numbered_people(twin, schema)
     schema = replace(schema, columns={name: replace(schema.columns[name], bounds=None) for name in shared})
-    twin = _conformed(synthetic, train, schema)
-    columns = {name: _with_labels(column, twin[name]) for name, column in build_columns(whole, schema).items()}
-    rows = Rows(whole, _values(whole, columns), people)
+    columns = {name: _with_labels(column, twin[name]) for name, column in build_columns(real, schema).items()}
+    rows = Rows(real, _values(real, columns), people)
     count = train.frame.height
-    twin_rows = Rows(twin, _values(twin, columns), np.arange(twin.height))
-    parts = rows.take(np.arange(count)), rows.take(np.arange(count, len(rows)))
-    return Trio(train, schema, columns, *parts, twin_rows, extra, absent, notes)
+    return Trio(
+        table=train,
+        schema=schema,
+        columns=columns,
+        train=rows.take(np.arange(count)),
+        holdout=rows.take(np.arange(count, len(rows))),
+        synthetic=Rows(twin, _values(twin, columns), twin_people),
+        extra=synthetic.frame.select(pl.selectors.all() - pl.selectors.by_name(twin.columns)),
+        absent=absent,
+        view=view,
+    )
+
+
+def _check_holdout(train: Table, holdout: Table, declared: Schema) -> None:
+    unneeded = set(declared.named("drop")) - set(declared.person.columns if declared.person else ())
+    if lacking := [name for name in train.frame.columns if name not in holdout.frame and name not in unneeded]:
+        raise TabtwinError(f"The holdout lacks the column(s) {listing(lacking)}. It must have those of {train.source}.")
+
+
+def _keeping(table: Table, names: list[str]) -> Table:
+    return table.with_rows(
+        table.frame.select(pl.selectors.by_name([name for name in table.frame.columns if name in names]))
+    )
+
+
+def _missing_words(schema: Schema) -> dict[str, list[str]]:
+    return {name: [str(code) for code in column.missing] for name, column in schema.columns.items()}
+
+
+def _as_read(other: Table, train: Table, schema: Schema) -> pl.DataFrame:
+    """Every column, as the training table's type or else as text."""
+    return aligned(other, train, _missing_words(schema), loose=train.frame.columns)
 
 
 def _conformed(other: Table, train: Table, schema: Schema) -> pl.DataFrame:
-    words = {name: [str(code) for code in column.missing] for name, column in schema.columns.items()}
-    frame = aligned(other, train, words, loose=schema.named(*INVENTED))
+    frame = aligned(other, train, _missing_words(schema), loose=schema.named(*INVENTED))
     # A tool that treats 0/1 as a quantity writes 0.98 for 1.
-    blurred = [name for name in schema.named("category", "boolean") if train.frame[name].dtype.is_integer()]
-    return frame.with_columns(
-        frame[name].round().cast(pl.Int64, strict=False) for name in blurred if frame[name].dtype.is_float()
-    )
+    labels = [name for name in schema.named(*LABELS) if name in frame]
+    blurred = [name for name in labels if train.frame[name].dtype.is_integer() and frame[name].dtype.is_float()]
+    return frame.with_columns(frame[name].round().cast(pl.Int64, strict=False) for name in blurred)
 
 
 def _with_labels(column: Column, synthetic: pl.Series) -> Column:

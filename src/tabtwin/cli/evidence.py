@@ -32,6 +32,8 @@ def audit(
     holdout: Annotated[Path, o.option(None, help="Real rows that the generator did not see.", metavar="REAL")],
     target: o.Target = None,
     schema: o.SchemaFile = None,
+    person: o.Person = None,
+    no_person: o.NoPerson = False,
     seed: o.Seed = None,
     estimator: Annotated[
         str | None, o.option(o.AUDIT, help="boosted (default), forest or linear.", metavar="NAME")
@@ -60,6 +62,7 @@ def audit(
             holdout,
             target=target,
             schema=schema,
+            person=o.person(given),
             estimator=estimator,
             metric=metric,
             model=tabtwin.load(model) if model else None,
@@ -75,6 +78,8 @@ def compare(
     methods: Annotated[str | None, o.option(o.FIT, help="The methods, joined by commas.", metavar="A,B,C")] = None,
     target: o.Target = None,
     schema: o.SchemaFile = None,
+    person: o.Person = None,
+    no_person: o.NoPerson = False,
     seed: o.Seed = None,
     report: o.Report = None,
     json: o.Json = None,
@@ -131,6 +136,8 @@ def regress(
         Path | None, o.option(None, "--json", help="Also write the result as JSON.", metavar="FILE")
     ] = None,
     schema: o.SchemaFile = None,
+    person: o.Person = None,
+    no_person: o.NoPerson = False,
     seed: o.Seed = None,
     epsilon: o.Epsilon = None,
     delta: o.Delta = None,

@@ -32,6 +32,9 @@ METHODS = (
 )
 Method = Annotated[str | None, option(FIT, help=METHODS, metavar="NAME")]
 SchemaFile = Annotated[Path | None, option(FIT, help="A TOML file, as from `tabtwin schema`.", metavar="FILE")]
+PERSON = "The column that names the person, or several joined by commas. By default it is sought in the rows."
+Person = Annotated[str | None, option(FIT, help=PERSON, metavar="COL")]
+NoPerson = Annotated[bool, option(FIT, "--no-person", help="Each row is a person, whatever the rows suggest.")]
 Seed = Annotated[int | None, option(FIT, help="The same seed gives the same result, privacy noise aside.", metavar="N")]
 Target = Annotated[str | None, option(FIT, help="The column that matters most to predict.", metavar="COL")]
 Effort = Annotated[str | None, option(FIT, help="For chain: fast, normal (default) or best.", metavar="LEVEL")]
@@ -67,6 +70,12 @@ def reading(given: dict[str, Any]) -> "ReadOptions":
     )
 
 
+def person(given: dict[str, Any]) -> str | bool | None:
+    if given["no_person"] and given["person"] is not None:
+        raise TabtwinError("Give --person or --no-person, not both.")
+    return False if given["no_person"] else given["person"]
+
+
 def privacy(given: dict[str, Any]) -> dict[str, Any]:
     asked = {key: given[key] for key in ("epsilon", "delta", "mu", "domain_from_data", "schema")}
     if (asked["epsilon"] or asked["mu"]) and not (asked["schema"] or asked["domain_from_data"]):
@@ -74,7 +83,7 @@ def privacy(given: dict[str, Any]) -> dict[str, Any]:
             "A privacy budget needs the columns' public domain. Give --schema (`tabtwin schema` drafts one), "
             "or --domain-from-data to read it from the rows, outside the guarantee."
         )
-    return asked
+    return asked | {"person": person(given)}
 
 
 def fitting(given: dict[str, Any]) -> dict[str, Any]:

@@ -39,6 +39,8 @@ def synth(
     output: o.Out,
     method: o.Method = None,
     schema: o.SchemaFile = None,
+    person: o.Person = None,
+    no_person: o.NoPerson = False,
     seed: o.Seed = None,
     target: o.Target = None,
     effort: o.Effort = None,
@@ -84,7 +86,7 @@ def synth(
             None if no_audit else holdout_share,
         )
         blueprint, count, private = outcome.sample.blueprint, outcome.sample.rows, plan.budget is not None
-        console.say(f"{'May be released:' if private else 'Wrote'} {output}: {count:,} rows, {_made_by(blueprint)}")
+        console.say(f"{_heading(blueprint)} {output}: {count:,} rows, {_made_by(blueprint)}")
         _say_limits(console, blueprint)
         if outcome.audit:
             outcome.audit.to_html(report)
@@ -94,6 +96,10 @@ def synth(
             console.say("", *heading, repr(outcome.audit), f"Report{' (owner only)' * private}: {report}")
         if strict and (outcome.audit is None or outcome.audit.failed):
             raise SystemExit(AUDIT_FAILED)
+
+
+def _heading(blueprint: "Blueprint") -> str:
+    return "May be released:" if blueprint.guarantee and blueprint.guarantee.is_full else "Wrote"
 
 
 def _made_by(blueprint: "Blueprint") -> str:
@@ -106,13 +112,19 @@ def _made_by(blueprint: "Blueprint") -> str:
 
 
 def _say_limits(console: Console, blueprint: "Blueprint") -> None:
+    from tabtwin.schema.people import describe_person
+
     invented = [name for name, column in blueprint.columns.items() if column.kind in ("identifier", "text")]
     hidden = blueprint.suppressed[:SHOWN_SUPPRESSIONS] + ["and more"] * (len(blueprint.suppressed) > SHOWN_SUPPRESSIONS)
-    texts = [f"Invented afresh: {', '.join(invented)}."] * bool(invented) + [
-        f"Suppressed: {'; '.join(hidden)}."
-    ] * bool(hidden)
-    for text in texts + ([blueprint.guarantee.sentence] if blueprint.guarantee else []):
-        console.say(*textwrap.wrap(text, 110, subsequent_indent="  "))
+    texts = describe_person(blueprint.person) if blueprint.person else []
+    if invented:
+        texts.append(f"Invented afresh: {', '.join(invented)}.")
+    if hidden:
+        texts.append(f"Suppressed: {'; '.join(hidden)}.")
+    if blueprint.guarantee:
+        texts.append(blueprint.guarantee.sentence)
+    for text in texts:
+        console.say(*textwrap.wrap(text, 110, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def schema(
@@ -120,6 +132,8 @@ def schema(
     output: Annotated[
         Path | None, o.option(None, "--output", "-o", help="Write it here, and not to the screen.", metavar="FILE.toml")
     ] = None,
+    person: o.Person = None,
+    no_person: o.NoPerson = False,
     sep: o.Sep = None,
     encoding: o.Encoding = "utf-8",
     sheet: o.Sheet = None,
@@ -133,7 +147,7 @@ def schema(
         from tabtwin import draft_schema
 
         check_outputs([output], [data])
-        text = draft_schema(data, reading=o.reading(given))
+        text = draft_schema(data, person=o.person(given), reading=o.reading(given))
         if output:
             write_text(output, text)
         console.say(f"Wrote {output}. Edit it, then pass it with --schema." if output else text.rstrip())
@@ -144,6 +158,8 @@ def fit(
     output: Annotated[Path, o.option(None, "--output", "-o", help="The model file to write.", metavar="MODEL")],
     method: o.Method = None,
     schema: o.SchemaFile = None,
+    person: o.Person = None,
+    no_person: o.NoPerson = False,
     seed: o.Seed = None,
     target: o.Target = None,
     effort: o.Effort = None,
@@ -163,17 +179,17 @@ def fit(
     """Learn a model from a table, and save it."""
     given = dict(locals())
     with command() as console:
-        import tabtwin
+        from tabtwin.model.entry import FitPlan
+        from tabtwin.model.model import Model
+        from tabtwin.tables.cluster import on_cluster
 
         check_outputs([output], [data, schema])
-        model = tabtwin.fit(
-            data, **o.fitting(given), reading=o.reading(given), client=scheduler, progress=console.progress
-        )
-        model.save(output)
-        console.say(
-            f"{'May be released:' if model.blueprint.guarantee else 'Wrote'} {output}: {_made_by(model.blueprint)}"
-        )
-        _say_limits(console, model.blueprint)
+        plan = FitPlan.checked(**o.fitting(given), progress=console.progress)
+        with on_cluster(data, scheduler) as source:
+            blueprint = plan.fit(source, o.reading(given))
+        Model(blueprint).save(output)
+        console.say(f"{_heading(blueprint)} {output}: {_made_by(blueprint)}")
+        _say_limits(console, blueprint)
 
 
 def sample(

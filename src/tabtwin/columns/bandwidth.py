@@ -11,10 +11,10 @@ BINS = 2**12
 STAGES = 7
 
 
-def kernel_cdf(values: Floats, low: float, high: float, step: float) -> tuple[Floats, Floats]:
+def kernel_cdf(values: Floats, low: float, high: float, bandwidth: float) -> tuple[Floats, Floats]:
     """Points from `low` to `high`, and the rows below each under a Gaussian kernel reflected at both ends."""
     counts, edges = np.histogram(np.clip((values - low) / (high - low), 0, 1), BINS, (0, 1))
-    width = isj_bandwidth(values, step) / (high - low)
+    width = bandwidth / (high - low)
     # A cosine series is the reflected density, and smoothing damps its terms.
     damped = fft.dct(counts.astype(float)) * np.exp(-0.5 * (np.pi * np.arange(BINS) * width) ** 2)
     density = np.maximum(fft.idct(damped), 0)

@@ -14,12 +14,12 @@ STEPS = 6
 STEEPEST = 6.0  # neighbours whose densities differ more than this meet at a real edge
 
 
-def merged_cells(cells: Cells, apart: Bools, evidence: float) -> Cells:
-    """Cells that are `apart` stay as they are. A row is worth `evidence` independent ones."""
+def merged_cells(cells: Cells, apart: Bools) -> Cells:
+    """Cells that are `apart` stay as they are. Weights count independent rows."""
     half = cells.single * cells.grid.width / 2
     low, high = cells.low - half, cells.high + half
     finest = 1e-12 * (high[-1] - low[0]) + 1e-300
-    before = np.append(0, np.cumsum(cells.weight)) * evidence
+    before = np.append(0, np.cumsum(cells.weight))
     best, starts, earliest = np.zeros(len(low) + 1), np.zeros(len(low), np.int64), 0
     for end in range(len(low)):
         earliest = end if apart[end] or apart[end - 1] else max(earliest, end - LONGEST)

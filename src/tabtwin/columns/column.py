@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Floats, Ints, positions
+from tabtwin.arrays import Floats, positions
 from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec, typed_labels
 from tabtwin.columns.grid import DAY, Grid, find_grid
 from tabtwin.columns.invented import Maker
 from tabtwin.errors import TabtwinError
-from tabtwin.schema.inference import person_column
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
 from tabtwin.tables.dtypes import Dtype, Scalar
 
@@ -72,15 +71,6 @@ def build_columns(frame: pl.DataFrame, schema: Schema) -> dict[str, Column]:
 
 def encode(frame: pl.DataFrame, columns: dict[str, Column]) -> Values:
     return {name: column.codec.encode(frame[name]) for name, column in columns.items()}
-
-
-def people_of(frame: pl.DataFrame, schema: Schema) -> tuple[str, Ints] | None:
-    """The identifier that repeats, and a number for each row's person."""
-    name = person_column(frame, schema.named("identifier"))
-    if name is None:
-        return None
-    ranks = frame[name].rank("dense").cast(pl.Float64).to_numpy()
-    return name, np.where(np.isnan(ranks), len(ranks) + 1 + np.arange(len(ranks)), ranks).astype(np.int64)
 
 
 def _build(values: pl.Series, declared: ColumnSchema) -> Column:

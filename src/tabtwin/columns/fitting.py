@@ -1,6 +1,6 @@
 """Estimating a marginal without passing on rare values or extremes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,6 +18,7 @@ MOST_SPIKES = 60
 MOST_SINGLES = 4_000
 CELLS = 400
 NEIGHBOURS = 4
+CLUSTER_BINS = 30  # about the finest detail that a marginal of a few hundred people has
 INTEGER_LIMITS = (2**7, 2**8, 2**15, 2**16, 2**31, 2**32)
 
 
@@ -35,23 +36,48 @@ class Tally:
     values: Floats
     rows: Floats
     people: Floats
+    evidence: Floats  # how many independent rows the rows are worth
+    lowest: Floats  # each person's lowest value, sorted
+    highest: Floats
 
     @classmethod
     def of(cls, values: Floats, people: Ints | None) -> "Tally":
-        distinct, at, rows = np.unique(values, return_inverse=True, return_counts=True)
-        if people is None:
-            return cls(distinct, rows.astype(float), rows.astype(float))
-        pairs = np.unique(people.astype(np.int64) * len(distinct) + at)
-        return cls(distinct, rows.astype(float), np.bincount(pairs % max(len(distinct), 1)).astype(float))
+        distinct, at, counts = np.unique(values, return_inverse=True, return_counts=True)
+        rows = counts.astype(float)
+        if people is None or not len(values):
+            each = np.repeat(distinct, counts)
+            return cls(distinct, rows, rows, rows, each, each)
+        owners, held = np.divmod(np.unique(people.astype(np.int64) * len(distinct) + at), len(distinct))
+        holders = np.bincount(held).astype(float)
+        lowest = distinct[held[np.diff(owners, prepend=-1) > 0]]
+        highest = distinct[held[np.diff(owners, append=np.inf) > 0]]
+        ranks = (np.cumsum(rows) - rows / 2)[at] / len(values)
+        evidence = np.minimum(np.bincount(at, _row_evidence(ranks, people)), holders)
+        return cls(distinct, rows, holders, evidence, np.sort(lowest), np.sort(highest))
 
     def only(self, kept: Bools) -> "Tally":
-        return Tally(self.values[kept], self.rows[kept], self.people[kept])
+        return Tally(
+            self.values[kept], self.rows[kept], self.people[kept], self.evidence[kept], self.lowest, self.highest
+        )
 
     def merged_into(self, kept: Bools) -> "Tally":
         """The kept values, each with the rows of the others that are nearest to it."""
         values = self.values[kept]
         nearest = np.searchsorted(values[:-1] / 2 + values[1:] / 2, self.values)
-        return Tally(values, np.bincount(nearest, self.rows, len(values)) * 1.0, self.people[kept])
+        rows = np.bincount(nearest, self.rows, len(values))
+        evidence = np.bincount(nearest, self.evidence, len(values))
+        return replace(self.only(kept), rows=rows.astype(float), evidence=evidence.astype(float))
+
+
+def _row_evidence(ranks: Floats, people: Ints) -> Floats:
+    """One over Kish's design effect. Where a person's rows lie close together, they are worth little more than one."""
+    bins = (ranks * CLUSTER_BINS).astype(np.int64)
+    sizes = np.bincount(people).astype(float)
+    together = np.unique(people.astype(np.int64) * CLUSTER_BINS + bins, return_counts=True)[1]
+    observed = together @ (together - 1) / max(sizes @ (sizes - 1), 1)
+    chance = np.square(np.bincount(bins) / len(bins)).sum()
+    correlation = np.clip((observed - chance) / max(1 - chance, 1e-9), 0, 1)
+    return np.asarray(1 / (1 + (sizes[people] - 1) * correlation))
 
 
 def label_marginal(codes: Floats) -> Marginal:
@@ -84,25 +110,31 @@ def _cells(tally: Tally, grid: Grid, settings: ColumnSettings) -> Cells:
     if len(tally.values) <= FEW_VALUES and tally.rows[common].sum() >= 0.9 * tally.rows.sum():
         tally = tally.merged_into(common)
         return Cells.of_values(tally.values, tally.rows, grid)
-    if tally.people.sum() < 2 * settings.min_count:
+    if len(tally.lowest) < 2 * settings.min_count:
         return _blurred(tally, grid)
     if settings.marginal == "adaptive":
-        tally = _without_extremes(tally, settings.min_count)
-        busiest = np.sort(tally.people)[-min(MOST_SINGLES, len(tally.people))]
-        least = max(settings.min_count, busiest if len(tally.people) > MOST_SINGLES else 0)
-        cells = _adaptive_cells(tally, tally.people >= least, grid)
-        if cells.single.all() and len(cells.low) <= LISTED_VALUES:
-            return cells
-        spikes = tally.values[_spikes(tally, grid, settings.min_count)]
-        return smoothed(
-            merged_cells(cells, cells.single & np.isin(cells.low, spikes), tally.people.sum() / tally.rows.sum())
-        )
+        return _blocks(_without_extremes(tally, settings.min_count), grid, settings.min_count)
     spiked = _spikes(tally, grid, settings.min_count)
     if (~spiked).sum() < 2 * settings.min_count:
         return _adaptive_cells(tally, spiked, grid)
     rest = _without_extremes(tally.only(~spiked), settings.min_count)
     points, cdf = _curve(rest, grid, settings)
     return cells_from_curve(points, cdf, tally.values[spiked], tally.rows[spiked], grid)
+
+
+def _blocks(tally: Tally, grid: Grid, min_count: int) -> Cells:
+    """The people decide where the cells begin and end, so that nobody gets one to themselves. The rows weigh them."""
+    busiest = np.sort(tally.people)[-min(MOST_SINGLES, len(tally.people))]
+    least = max(min_count, busiest if len(tally.people) > MOST_SINGLES else 0)
+    cells = _adaptive_cells(replace(tally, rows=tally.evidence), tally.people >= least, grid)
+    is_listed = cells.single.all() and len(cells.low) <= LISTED_VALUES
+    if not is_listed:
+        spikes = tally.values[_spikes(tally, grid, min_count)]
+        cells = merged_cells(cells, cells.single & np.isin(cells.low, spikes))
+    # Each cell is a run of neighbouring values, so the running evidence tells where it ends.
+    rows_so_far = np.interp(np.cumsum(cells.weight), np.cumsum(tally.evidence), np.cumsum(tally.rows))
+    cells = replace(cells, weight=np.diff(np.rint(rows_so_far), prepend=0))
+    return cells if is_listed else smoothed(cells)
 
 
 def _blurred(tally: Tally, grid: Grid) -> Cells:
@@ -120,7 +152,10 @@ def _blurred(tally: Tally, grid: Grid) -> Cells:
 def _without_extremes(tally: Tally, least: int) -> Tally:
     """Pull each end in to the first value that `least` people reach."""
     below, above = np.cumsum(tally.people), np.cumsum(tally.people[::-1])[::-1]
-    return tally.merged_into((below >= least) & (above >= least))
+    # One person may hold several of the most extreme values.
+    within = (tally.values >= tally.lowest[least - 1]) & (tally.values <= tally.highest[-least])
+    kept = (below >= least) & (above >= least)
+    return tally.merged_into(kept & within if (kept & within).any() else kept)
 
 
 def _spikes(tally: Tally, grid: Grid, least: int) -> Bools:
@@ -143,9 +178,11 @@ def _curve(tally: Tally, grid: Grid, settings: ColumnSettings) -> tuple[Floats, 
     low, high = float(ends.low[0]), float(ends.high[-1])
     values = np.repeat(tally.values, tally.rows.astype(int))
     if settings.marginal == "kde":
-        from tabtwin.columns.bandwidth import kernel_cdf
+        from tabtwin.columns.bandwidth import isj_bandwidth, kernel_cdf
 
-        return kernel_cdf(values, low, high, grid.width)
+        # A person's own repeats would narrow the kernel about them.
+        independent = np.repeat(tally.values, np.diff(np.rint(np.cumsum(tally.evidence)), prepend=0).astype(int))
+        return kernel_cdf(values, low, high, isj_bandwidth(independent, grid.width))
     ranks = np.linspace(0, 1, max(settings.quantiles, 1) + 1)
     below = np.append(0, np.cumsum(tally.rows)) / len(values)
     edges = np.concatenate([[low], tally.values[:-1] / 2 + tally.values[1:] / 2, [high]])

@@ -4,14 +4,17 @@ import hashlib
 import math
 import re
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from tabtwin.agreement import folded_texts
 from tabtwin.arrays import Ints, Rng
-from tabtwin.columns.serials import Serials, round_range
-from tabtwin.schema.inference import EMAIL, words_of
+from tabtwin.columns.serials import LARGEST, Clashes, Serials, round_range
+from tabtwin.schema.headers import words_of
+from tabtwin.schema.personal_data import EMAIL, personal_shape
 from tabtwin.tables.dtypes import Dtype
 
 POOL = 2_000
@@ -59,6 +62,13 @@ class Numbered:
             return numbers.cast(self.dtype.polars)
         return self.prefix + numbers.cast(pl.String).str.zfill(self.width) + self.suffix
 
+    def numbers_in(self, real: pl.Series) -> Ints:
+        """The serial numbers that would give one of these real values."""
+        if real.dtype == pl.String:
+            affixes = [pl.escape_regex(affix) for affix in (self.prefix, self.suffix)]
+            real = real.str.strip_chars().str.extract(f"(?i)^{affixes[0]}([0-9]+){affixes[1]}$")
+        return real.to_physical().cast(pl.Int64, strict=False).drop_nulls().to_numpy()
+
     def widens(self, rows: int) -> bool:
         return len(str(self.serials.at(np.array([rows - 1]), 0)[0])) > self.longest
 
@@ -83,6 +93,28 @@ class Patterned:
         overflow = pl.Series(numbers).cast(pl.String).replace("0", "")
         return pl.Series(letters.view(f"U{len(self.alphabets)}").ravel(), dtype=pl.String) + overflow
 
+    @property
+    def size(self) -> int:
+        """How many serial numbers the last places can spell."""
+        return math.prod(len(alphabet) for alphabet in self.alphabets[_counted_places(self.alphabets) :])
+
+    def numbers_in(self, real: pl.Series) -> Ints:
+        """The serial numbers that could give one of these real values, also by running over into further digits."""
+        length = len(self.alphabets)
+        texts = real.drop_nulls().cast(pl.String)
+        rest = texts.str.slice(length)
+        could_be_made = (texts.str.len_chars() >= length) & rest.str.contains("^([1-9][0-9]{0,9})?$")
+        laps = rest.filter(could_be_made).cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+        letters = _letters(texts.filter(could_be_made), length)
+        numbers = np.zeros(len(letters), np.int64)
+        possible = laps < LARGEST // self.size
+        for place in range(_counted_places(self.alphabets), length):
+            seen, at = np.unique(letters[:, place], return_inverse=True)
+            digits = np.array([self.alphabets[place].find(letter) for letter in seen], np.int64)[at]
+            numbers = numbers * len(self.alphabets[place]) + digits
+            possible &= digits >= 0
+        return np.asarray(laps[possible] * self.size + numbers[possible])
+
     def widens(self, rows: int) -> bool:
         return rows > len(self.serials.residues) * self.serials.laps
 
@@ -103,44 +135,63 @@ class Pooled:
 Maker = Numbered | Patterned | Pooled
 
 
-def fit_identifier(real: pl.Series, rng: Rng) -> Maker:
+def clashes_with(maker: Maker, real: pl.Series) -> Clashes:
+    if isinstance(maker, Pooled):
+        return Clashes(folded_texts(pl.Series(maker.pool)).is_in(folded_texts(real).implode()).to_numpy())
+    return maker.serials.clashes(maker.numbers_in(real))
+
+
+def without_clashes(maker: Maker, clashes: Clashes) -> Maker:
+    if isinstance(maker, Pooled):
+        return Pooled([text for text, taken in zip(maker.pool, clashes.taken, strict=True) if not taken] or ["(text)"])
+    return replace(maker, serials=maker.serials.without(clashes))
+
+
+def fit_identifier(real: pl.Series, rng: Rng, pattern: str | None = None, unseen: int = 0) -> Maker:
+    """Identifiers in the shape of the real ones, or of a declared `pattern`. `unseen` more real ones are to come."""
     real = real.drop_nulls().unique().sort()
+    if pattern:
+        maker = public_identifier(pattern, Dtype.of(real))
+        low, high = maker.serials.start, maker.serials.beyond
+        # The owner chose this shape, so more of its room is used.
+        return replace(
+            maker, serials=Serials.avoiding(maker.numbers_in(real), low, high, rng, unseen=unseen, share=0.5)
+        )
+    shaped, low, high = _shaped_like(real)
+    return replace(shaped, serials=Serials.avoiding(shaped.numbers_in(real), low, high, rng, unseen=unseen))
+
+
+def _shaped_like(real: pl.Series) -> tuple[Numbered | Patterned, int, int]:
+    """A maker whose serial numbers are still to be chosen, and their range."""
+    plain = public_identifier(None, Dtype.of(real))
     if real.is_empty():
-        return public_identifier(None, Dtype.of(real))
+        return plain, plain.serials.start, plain.serials.beyond
     if real.dtype != pl.String:
-        numbers = real.to_physical().cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-        return _numbered(numbers, Dtype.of(real), rng)
+        return _with_range(replace(plain, dtype=Dtype.of(real)), real)
     if real.str.contains(EMAIL).any():
-        taken = real.str.extract(r"^user(\d{1,18})@example\.org$").drop_nulls().cast(pl.Int64).to_numpy()
-        return Numbered(Serials.avoiding(taken, 10**8, 10**9, rng), Dtype("String"), "user", "@example.org")
+        return replace(plain, prefix="user", suffix="@example.org", longest=19), 10**8, 10**9
     parts = real.str.extract_groups(r"^([^0-9]*)([0-9]{1,18})([^0-9]*)$").struct.unnest()
     prefixes, digits, suffixes = parts.get_columns()
     if len(real) > 2 and not digits.has_nulls() and prefixes.n_unique() == suffixes.n_unique() == 1:
         width = int(digits.str.len_chars().to_numpy().min())
-        return _numbered(digits.cast(pl.Int64).to_numpy(), Dtype("String"), rng, prefixes[0], suffixes[0], width)
-    return _patterned(real, rng)
-
-
-def _numbered(real: Ints, dtype: Dtype, rng: Rng, prefix: str = "", suffix: str = "", width: int = 0) -> Numbered:
-    real = real[np.abs(real) < 2**62] if (np.abs(real) < 2**62).any() else np.array([10**18, 4 * 10**18])
-    low, high = round_range(real)
-    longest = max(width, len(str(real.max())))
-    return Numbered(Serials.avoiding(real, low, high, rng), dtype, prefix, suffix, width, longest)
-
-
-def _patterned(real: pl.Series, rng: Rng) -> Maker:
+        return _with_range(replace(plain, prefix=prefixes[0], suffix=suffixes[0], width=width), real)
     length = real.str.len_chars().mode().sort()[0]
-    texts = real.filter(real.str.len_chars() == length)
     if not 0 < length <= LONGEST_PATTERN:
-        return public_identifier(None, Dtype("String"))
-    letters = np.array(texts.to_list(), f"U{length}").view("U1").reshape(len(texts), length)
-    alphabets = [_alphabet(set(np.unique(place).tolist()), len(texts)) for place in letters.T]
-    numbers, size = np.zeros(len(texts), np.int64), 1
-    for place in range(_counted_places(alphabets), length):
-        seen, at = np.unique(letters[:, place], return_inverse=True)
-        numbers = numbers * len(alphabets[place]) + np.array([max(alphabets[place].find(one), 0) for one in seen])[at]
-        size *= len(alphabets[place])
-    return Patterned(alphabets, Serials.avoiding(numbers, 0, size, rng))
+        return plain, plain.serials.start, plain.serials.beyond
+    letters = _letters(real.filter(real.str.len_chars() == length), length)
+    maker = Patterned([_alphabet(set(np.unique(place).tolist()), len(letters)) for place in letters.T], plain.serials)
+    return maker, 0, maker.size
+
+
+def _with_range(maker: Numbered, real: pl.Series) -> tuple[Numbered, int, int]:
+    numbers = maker.numbers_in(real)
+    numbers = numbers[np.abs(numbers) < 2**62] if (np.abs(numbers) < 2**62).any() else np.array([10**18, 4 * 10**18])
+    return replace(maker, longest=max(maker.width, len(str(numbers.max())))), *round_range(numbers)
+
+
+def _letters(texts: pl.Series, length: int) -> NDArray[np.str_]:
+    """The first letters of each text, shaped (texts, length)."""
+    return np.array(texts.to_list(), f"U{length}").view("U1").reshape(len(texts), length)
 
 
 def _alphabet(seen: set[str], texts: int) -> str:
@@ -172,11 +223,13 @@ def fit_text(name: str, real: pl.Series) -> Pooled:
 
     real = real.drop_nulls().cast(pl.String).unique().sort()
     style = next((FAKED_BY_WORD[word] for word in FAKED_BY_WORD if word in words_of(name)), None)
+    if style is None and (shape := personal_shape(real.alias(name))):
+        style = shape.style
     if style is None:
         style = "name" if len(real) and real.str.contains(r"^\p{Lu}\S+,?( \p{Lu}\S*){1,2}$").all() else "sentence"
     faker = Faker("en_US", use_weighting=False)
     # A seed that others could guess would show the real values: they are the ones missing from the pool.
     faker.seed_instance(hashlib.sha256("\n".join([name, *real]).encode()).hexdigest())
-    taken = set(real.str.to_lowercase())
+    taken = set(folded_texts(real))
     made = dict.fromkeys(getattr(faker, style)() for _ in range(POOL if style in ("name", "sentence") else POOL // 10))
     return Pooled([text for text in made if text.lower() not in taken] or [f"({name})"])

@@ -1,21 +1,35 @@
 """Unique whole numbers that no real identifier has, made without holding any real one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tabtwin.arrays import Ints, Rng
+from tabtwin.arrays import Bools, Ints, Rng
 
-MOST_RESIDUES = 4_096
+USUAL_RESIDUES = 4_096
+MOST_RESIDUES = 2**17
 SHUFFLE_ROUNDS = 3
+LEAST_FREE = 0.75  # where real numbers fill more of the range, the gaps are other real people who were left out
+LARGEST = 2**63 - 2**40
+
+
+@dataclass(frozen=True)
+class Clashes:
+    """Which of a maker's stored choices some real values rule out. Its size does not depend on how many those are."""
+
+    taken: Bools
+    highest: int = 0  # the highest real serial number
+
+    def __or__(self, other: "Clashes") -> "Clashes":
+        return Clashes(self.taken | other.taken, max(self.highest, other.highest))
 
 
 @dataclass(frozen=True)
 class Serials:
     """Numbers from `start` whose remainders by `modulus` no real one has; once those run out, numbers from `beyond`.
 
-    At most a tenth of the remainders is stored, so a number that is left out is rarely a real one.
+    Only a share of the free remainders is stored, so a number that is left out is rarely a real one.
     """
 
     start: int
@@ -25,16 +39,31 @@ class Serials:
     beyond: int
 
     @classmethod
-    def avoiding(cls, real: Ints, low: int, high: int, rng: Rng) -> "Serials":
-        """Numbers in [low, high) where there is room, and from `high` on where there is not."""
-        modulus = max(min(high - low, 16 * len(real) + 1001) | 1, 1)
+    def avoiding(cls, real: Ints, low: int, high: int, rng: Rng, *, unseen: int = 0, share: float = 0.1) -> "Serials":
+        """Numbers in [low, high) where there is room, and from `high` on where there is not.
+
+        `unseen` counts the real numbers that are not at hand, and are yet to be taken out by `without`.
+        """
+        total = len(real) + unseen
+        modulus = max(min(high - low, 16 * total + 1001) | 1, 1)
         modulus -= 2 * (modulus > high - low and modulus > 1)
-        taken = np.zeros(modulus, bool)
-        taken[(real - low) % modulus] = True
-        free = np.flatnonzero(~taken)
-        # Where real numbers fill the range, the gaps are other real people: those held out, or left out.
-        count = min(modulus // 10, MOST_RESIDUES) if len(free) > 0.75 * modulus else 0
-        return cls(low, modulus, np.sort(rng.choice(free, count, replace=False)), (high - low) // modulus, high)
+        laps = (high - low) // modulus
+        count = min(int(share * modulus), int(np.clip(2 * total // max(laps, 1), USUAL_RESIDUES, MOST_RESIDUES)))
+        drawn = cls(low, modulus, rng.choice(modulus, min(modulus, 2 * count), replace=False), laps, high)
+        free = drawn.without(drawn.clashes(real))
+        return replace(free, residues=np.sort(free.residues[:count]))
+
+    def clashes(self, real: Ints) -> Clashes:
+        inside = real[(real >= self.start) & (real < self.start + self.laps * self.modulus)]
+        highest = int(real[real < LARGEST].max(initial=0))
+        return Clashes(np.isin(self.residues, (inside - self.start) % self.modulus), highest)
+
+    def without(self, clashes: Clashes) -> "Serials":
+        is_crowded = clashes.taken.sum() > (1 - LEAST_FREE) * len(self.residues)
+        residues = self.residues[:0] if is_crowded else self.residues[~clashes.taken]
+        if clashes.highest < self.beyond:
+            return replace(self, residues=residues)
+        return replace(self, residues=residues, beyond=round_range(np.array([self.start, clashes.highest]))[1])
 
     def at(self, rows: Ints, key: int) -> Ints:
         """The numbers for these row positions. Different rows never share one."""
@@ -71,4 +100,4 @@ def round_range(real: Ints) -> tuple[int, int]:
     if low > 0:
         start = max(start, 10 ** (len(str(low)) - 1))
     end = (high + 1 + (high - low) // 50) // unit * unit + unit
-    return start, min(end, max(10 ** len(str(high)), high + 1), 2**63 - 2**40)
+    return start, min(end, max(10 ** len(str(high)), high + 1), LARGEST)

@@ -3,15 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
-from tabtwin.columns.column import Column, declared_labels
+from tabtwin.columns.column import Column, PresenceCodec, declared_labels
 from tabtwin.columns.fitting import Tally
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.schema.spec import ColumnSchema
+from tabtwin.tables.dtypes import Scalar
 
 PLACEHOLDER = "(other)"
+MOST_UNUSED = 20
 LARGEST_SHIFT = 0.01  # that stand-ins may cause in a kept category's share
 
 
@@ -58,7 +61,7 @@ def _screen_labels(
     present = ~np.isnan(values)
     tally = Tally.of(values[present], None if people is None else people[present])
     kept = np.zeros(len(codec.labels), bool)
-    kept[tally.values.astype(int)] = (tally.people >= least) | (column.kind == "boolean")
+    kept[tally.values.astype(int)] = (tally.people >= least) | (column.kind == "boolean" and len(tally.values) <= 2)
     if declared.values:
         listed = np.zeros(len(kept), bool)
         listed[codec.encode(declared_labels(column.name, declared, codec.dtype)).astype(int)] = True
@@ -98,3 +101,15 @@ def with_stand_ins(screened: Screened, rng: Rng) -> Floats:
         return np.full(len(values), np.nan)
     weights = np.minimum(counts, np.median(counts))
     return np.where(hidden, rng.choice(codes, len(values), p=weights / weights.sum()), values)
+
+
+def passable_categories(listed: list[Scalar], column: Column, real: pl.Series) -> list[Scalar]:
+    """Of the labels that a categorical dtype lists, those that may leave with a column of these real values."""
+    if isinstance(column.codec, PresenceCodec):
+        return []
+    allowed = set(column.codec.labels if isinstance(column.codec, LabelCodec) else ())
+    used = set(real.drop_nulls().to_physical().unique())
+    # A few unused labels are the rest of a scale. Many, or any beside rare ones, may be other people's.
+    if used <= allowed and len(listed) <= len(used) + MOST_UNUSED:
+        return listed
+    return [label for label in listed if label in allowed]

@@ -1,12 +1,13 @@
 """Reading cells by the schema alone. What does not fit is missing, silently: no row can cause a message."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
 
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.schema.resolve import check_declared_names, check_settings, implied_kind
+from tabtwin.schema.resolve import check_settings, implied_kind
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
 from tabtwin.tables.date_spelling import DateSpelling
 from tabtwin.tables.dtypes import Dtype
@@ -21,36 +22,37 @@ TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 )
 
 
-def conform(table: Table, declared: Schema, options: ReadOptions, *, typed: bool) -> tuple[Table, Schema]:
-    """`table` is unparsed. Where it is `typed`, its column types stand in for kinds that the schema leaves out."""
-    check_declared_names(table.frame.columns, declared)
+def conform(table: Table, declared: Schema, options: ReadOptions, untyped: Collection[str]) -> tuple[Table, Schema]:
+    """`table` is unparsed. A column's type stands in for a kind that the schema leaves out, unless it is `untyped`."""
     columns, series, layouts = {}, [], []
     for layout in table.layout.columns:
         values, column = table.frame[layout.name], declared.columns.get(layout.name, ColumnSchema())
         if column.kind == "drop":
             continue
-        columns[layout.name] = column = replace(
-            column, kind=implied_kind(column) or (_kind_of(values) if typed else None)
-        )
-        if layout.dtype.name == "Enum" and column.kind in LABELS and not column.values:
-            columns[layout.name] = column = replace(column, values=layout.dtype.categories)
-        if layout.pandas and re.fullmatch(r"u?int\d+|bool", layout.pandas.dtype):
+        typed = layout.name not in untyped
+        # In a typed table, an untyped column comes from the names of folders, which are labels.
+        default = _kind_of(values) if len(untyped) < len(table.layout.columns) else None
+        columns[layout.name] = column = replace(column, kind=implied_kind(column) or default)
+        if layout.pandas and not layout.pandas.categorical and re.fullmatch(r"u?int\d+|bool", layout.pandas.dtype):
             columns[layout.name] = column = replace(column, nullable=False)
         if column.kind is not None:
             check_settings(layout.name, column)
             values, spelling = _typed(values, column, options)
-            series.append(values)
-            layouts.append(_layout(layout, values, spelling, column, typed=typed))
+            series.append(_without_signed_zero(values))
+            layouts.append(_layout(layout, values, spelling, typed=typed))
     if unknown := [repr(name) for name, column in columns.items() if column.kind is None]:
         raise TabtwinError(
             "Under a privacy budget nothing is guessed from the rows, "
             f"and the schema gives no kind for {listing(unknown)}. Draft one with `tabtwin schema`, "
             "or use --domain-from-data."
         )
-    if not columns:
-        raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
     frame = pl.DataFrame({values.name: values for values in series})
     return Table(frame, replace(table.layout, columns=layouts), table.source), replace(declared, columns=columns)
+
+
+def _without_signed_zero(values: pl.Series) -> pl.Series:
+    """-0.0 equals 0.0, so whichever came first would stand for both as a label."""
+    return values.set((values == 0).fill_null(False), 0.0) if values.dtype.is_float() else values
 
 
 def _kind_of(values: pl.Series) -> Kind:
@@ -95,15 +97,10 @@ def _dates(texts: pl.Series, column: ColumnSchema, missing: str) -> tuple[pl.Ser
     return values, Spelling(form, missing)
 
 
-def _layout(
-    layout: ColumnLayout, values: pl.Series, spelling: Spelling | None, column: ColumnSchema, *, typed: bool
-) -> ColumnLayout:
+def _layout(layout: ColumnLayout, values: pl.Series, spelling: Spelling | None, *, typed: bool) -> ColumnLayout:
     """A frame keeps its dtypes, but not a list of categories that its rows may have made."""
     keeps = typed and (spelling is None or layout.dtype.is_text)
-    dtype = replace(
-        layout.dtype,
-        categories=layout.dtype.categories if layout.dtype.name == "Enum" and column.kind in LABELS else [],
-    )
+    dtype = replace(layout.dtype, categories=[])
     pandas = layout.pandas and (layout.pandas if keeps else replace(layout.pandas, dtype="object", categorical=False))
     if keeps and layout.pandas and layout.pandas.dtype == "object":
         keeps = False

@@ -12,8 +12,9 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Rng, positions
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
-from tabtwin.dp.privtree import Boxes, grow_tree
+from tabtwin.dp.privtree import Boxes, Points, grow_tree
 from tabtwin.dp.source import Vault
+from tabtwin.tables.held import InMemory
 
 MOST_LEAVES = 256
 MOST_POINTS = 2**22
@@ -89,9 +90,10 @@ class Counter:
         ruler, (places, counts) = self.rulers[variable], self._tallies[variable]
         first = len(ruler.levels)
         domain = Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + ruler.points - 1.0))
-        points, weights = places[None, places >= first].astype(float), counts[places >= first]
+        points = InMemory([Points.at_root(places[None, places >= first].astype(float), counts[places >= first])])
+        step = f"bins: {ruler.name}"
         boxes, _ = grow_tree(
-            self.ledger, f"bins: {ruler.name}", share, points, domain, np.ones(1), rng, 0, MOST_LEAVES, weights
+            self.ledger, step, share, points, domain, whole=np.ones(1), rng=rng, threshold=0, most_boxes=MOST_LEAVES
         )
         return np.sort(boxes.low[:, 0]).astype(np.int64)
 

@@ -5,7 +5,7 @@ Costs are shares of mu squared, which add up under composition, also when each s
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from tabtwin.arrays import Floats
 from tabtwin.dp.budget import Budget, pure_epsilon
 from tabtwin.dp.noise import Noise
+from tabtwin.errors import listing
 from tabtwin.wording import aligned_rows
 
 MARGIN = 1 + 1e-6  # on every noise scale, for rounding in the statistics and in the samplers
@@ -32,6 +33,12 @@ class Guarantee:
     ledger: list[Entry]
     domain_from_data: bool
     private: bool
+    exempt: list[str] = field(default_factory=list)  # if only some columns' domains were read from the rows, those
+
+    @property
+    def is_full(self) -> bool:
+        """Whether nothing that left depends on the rows except through real noise."""
+        return self.private and not self.domain_from_data
 
     @property
     def sentence(self) -> str:
@@ -43,11 +50,12 @@ class Guarantee:
         )
         text += "." if budget.threshold_delta else f" (mu = {budget.mu:.4g})."
         if self.domain_from_data:
+            which = f" of {listing(self.exempt)}" if self.exempt else ""
             text += (
-                " The guarantee excludes the domain, which was read from the rows:"
-                " column kinds, bounds, categories, decimals and spelling."
+                f" The guarantee excludes the domain{which}, which was read from the rows: column kinds, bounds,"
+                " categories, decimals and spelling. Rare labels and exact extremes can show, so check before release."
             )
-        return text
+        return text + " It protects one row: a person with several rows is protected less."
 
     def to_dict(self) -> dict[str, Any]:
         budget = self.budget
@@ -57,12 +65,16 @@ class Guarantee:
             "delta": budget.delta,
             "ledger": [vars(entry).copy() for entry in self.ledger],
             "domain_from_data": self.domain_from_data,
+            "exempt_columns": self.exempt,
             "private": self.private,
             "guarantee": self.sentence,
         }
 
     def lines(self) -> list[str]:
-        """The sentence, then the ledger with steps of one kind joined."""
+        return [self.sentence, *aligned_rows(self.steps(), 2)]
+
+    def steps(self) -> list[list[str]]:
+        """The ledger as a table with a header, with steps of one kind joined."""
         kinds: dict[str, list[Entry]] = {}
         for entry in self.ledger:
             kinds.setdefault(entry.step.split(":")[0], []).append(entry)
@@ -71,7 +83,7 @@ class Guarantee:
             mu, delta = math.hypot(*(entry.mu for entry in entries)), sum(entry.delta for entry in entries)
             mechanism = ("" if entries is self.ledger else entries[0].mechanism) + f" (delta {delta:.2g})" * (delta > 0)
             rows.append([name, mechanism.strip(), str(len(entries)), f"{mu:.4f}", f"{(mu / self.budget.mu) ** 2:.1%}"])
-        return [self.sentence, *aligned_rows(rows, 2)]
+        return rows
 
 
 class Ledger:
@@ -116,5 +128,5 @@ class Ledger:
         scale = 3 * MARGIN / pure_epsilon(self._spend(step, "PrivTree", share))
         return scale, lambda scores: scale * self._noise.laplace(scores / scale)
 
-    def guarantee(self, *, domain_from_data: bool) -> Guarantee:
-        return Guarantee(self.budget, list(self.entries), domain_from_data, self._noise.private)
+    def guarantee(self, exempt: list[str], *, of_all: bool) -> Guarantee:
+        return Guarantee(self.budget, list(self.entries), bool(exempt), self._noise.private, [] if of_all else exempt)

@@ -2,21 +2,28 @@
 
 A row is a few fields. A number is scaled to [-1, 1]. A label is a code, and stands for a block of indicators
 of which exactly one is 1. Sums are over z = [1, the fields' coordinates], with the target last.
+
+Every number is rounded to whole units before it is summed. The sums are then exact, so they do not depend on the
+order or the parts of the rows, and one row moves them by its own terms and by no rounding error of the others.
 """
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Rng
+from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.discovery import noisy_row_count
 from tabtwin.dp.ledger import Ledger
-from tabtwin.dp.privtree import Boxes, grow_tree
+from tabtwin.dp.privtree import Boxes, Points, grow_tree, leaf_counts
+from tabtwin.tables.held import Held
 
 MOST_CELLS = 12_000  # released at once, which bounds the time that the noise takes
 MOST_BINS = 600
+UNITS = 2**16  # to 1; sums of products then fit in 64 bits for two billion rows
+BATCH_ROWS = 50_000  # few enough for a sum of products to be exact in a float
 # Shares of what is left: the row count, the partition, and the bins' counts, feature sums and target sums.
 SPLIT = (0.005, 0.045, 0.15, 0.3, 0.5)
 
@@ -70,16 +77,21 @@ def _clamped(fields: Fields, rows: Floats) -> Floats:
     return np.asarray(np.clip(np.nan_to_num(rows), np.where(levels > 0, 0, -1), np.where(levels > 0, levels - 1, 1)))
 
 
+def _in_units(numbers: Floats) -> Floats:
+    return np.asarray(np.rint(np.clip(numbers, -1, 1) * UNITS))
+
+
 def release_gram(ledger: Ledger, fields: Fields, rows: Floats) -> GramRelease:
     """Release the upper triangle of the sum of z z', with each number's square as 2 z² - 1.
 
     With f fields, at most f + 1 coordinates of a row's z are not 0, and none exceeds 1 in size. So at most
     (f + 1)(f + 2) / 2 of the released entries move, each by at most 1.
     """
-    gram = np.zeros((fields.width, fields.width))
-    for start in range(0, rows.shape[1], 50_000):
-        z = fields.coordinates(_clamped(fields, rows[:, start : start + 50_000]))
-        gram += z @ z.T
+    products = np.zeros((fields.width, fields.width), np.int64)
+    for start in range(0, rows.shape[1], BATCH_ROWS):
+        z = _in_units(fields.coordinates(_clamped(fields, rows[:, start : start + BATCH_ROWS])))
+        products += (z @ z.T).astype(np.int64)
+    gram = products / UNITS**2
     squares = [block.start for block, count in zip(fields.blocks, fields.levels, strict=True) if not count]
     gram[squares, squares] = 2 * gram[squares, squares] - gram[0, 0]
     upper, share = np.triu_indices(fields.width), ledger.left
@@ -90,33 +102,30 @@ def release_gram(ledger: Ledger, fields: Fields, rows: Floats) -> GramRelease:
     return GramRelease(noisy + np.triu(noisy, 1).T, ledger.sigma(share, sensitivity))
 
 
-def release_bins(ledger: Ledger, fields: Fields, rows: Floats, rng: Rng) -> BinRelease:
+def release_bins(ledger: Ledger, fields: Fields, rows: Held[Floats], rng: Rng) -> BinRelease:
     """Partition the features by PrivTree, and release each bin's count and its sums about the bin's centre.
 
     A row is in one bin, and moves its count by 1. Less the centre and over the half-width, it moves a number's
     sum by at most 1; it moves one of a label's indicators by 1; and a field that is fixed within the bin is not
     released at all. With a fields that vary in the bin, dividing by the root of a gives an L2 sensitivity of 1.
     """
-    rows, shares = _clamped(fields, rows), [part * ledger.left for part in SPLIT]
+    shares = [part * ledger.left for part in SPLIT]
     levels, binary = np.array(fields.levels[:-1]), np.array(fields.binary[:-1], bool)
-    points = np.where(binary[:, None], rows[:-1] > 0, rows[:-1]) if binary.any() else rows[:-1]
     whole = (levels > 0) | binary
     domain = Boxes(np.where(whole, 0.0, -1.0)[None], np.where(levels > 0, levels - 1.0, 1.0)[None])
     most = max(min(MOST_BINS, MOST_CELLS // fields.width), 8)
-    threshold = max(2.5 * noisy_row_count(ledger, shares[0], rows.shape[1]) / most, 0)
-    boxes, bins = grow_tree(ledger, "partition", shares[1], points, domain, whole * 1.0, rng, threshold, most)
+    points = rows.then(functools.partial(_as_points, fields))
+    threshold = max(2.5 * noisy_row_count(ledger, shares[0], int(leaf_counts(points, 1)[0])) / most, 0)
+    boxes, points = grow_tree(
+        ledger, "partition", shares[1], points, domain, whole=whole * 1.0, rng=rng, threshold=threshold, most_boxes=most
+    )
     boxes = Boxes(*(np.where(binary, 2 * ends - 1, ends) for ends in (boxes.low, boxes.high)))
-    centres, scales = _centres_and_scales(fields, boxes)
-    counts = np.bincount(bins, minlength=len(centres)).astype(float)
-    sums = np.zeros_like(centres)
-    for row, count, block, is_binary in zip(rows, fields.levels, fields.blocks, fields.binary, strict=True):
-        if count:
-            sums[:, block] = np.bincount(bins * count + row.astype(np.int64), minlength=len(counts) * count).reshape(
-                -1, count
-            )
-        else:
-            sums[:, block.start] = np.bincount(bins, np.where(row > 0, 1.0, -1.0) if is_binary else row, len(counts))
-    scaled = np.divide(sums - centres * counts[:, None], scales, out=np.zeros_like(sums), where=scales > 0)
+    centres, half_widths = _centres_and_half_widths(fields, boxes)
+    roots = _roots_of_varying(fields, boxes)
+    counts = leaf_counts(points, len(centres))
+    units = functools.reduce(np.add, points.map(functools.partial(_centred_sums, fields, centres, half_widths)))
+    scaled = units / UNITS / roots
+    scales = half_widths * roots
     noisy_counts = ledger.gaussian("bin counts, for the intercept and the centring", shares[2], counts, 1.0)
     features = (scales > 0) & (np.arange(fields.width) < fields.width - 1)
     scaled[features] = ledger.gaussian("centred feature sums", shares[3], scaled[features], 1.0)
@@ -128,17 +137,47 @@ def release_bins(ledger: Ledger, fields: Fields, rows: Floats, rng: Rng) -> BinR
     )
 
 
-def _centres_and_scales(fields: Fields, boxes: Boxes) -> tuple[Floats, Floats]:
-    centres, scales = np.zeros((2, len(boxes.low), fields.width))
+def _as_points(fields: Fields, rows: Floats) -> Points:
+    """A two-valued field becomes 0 or 1, so that one cut fixes it."""
+    rows = _clamped(fields, rows)
+    rows[fields.binary] = rows[fields.binary] > 0
+    return Points.at_root(rows)
+
+
+def _centred_sums(fields: Fields, centres: Floats, half_widths: Floats, points: Points) -> Ints:
+    """Each row is centred, scaled and clipped on its own. A narrow bin would magnify the rounding of a plain sum."""
+    bins = points.leaf
+    sums = np.zeros(centres.shape, np.int64)
+    for row, count, block, is_binary in zip(
+        points.coordinates, fields.levels, fields.blocks, fields.binary, strict=True
+    ):
+        if count:
+            cells = np.bincount(bins * count + row.astype(np.int64), minlength=len(sums) * count)
+            sums[:, block] = UNITS * cells.reshape(-1, count)
+            continue
+        offsets = (2 * row - 1 if is_binary else row) - centres[:, block.start][bins]
+        offsets /= np.maximum(half_widths[:, block.start], 1e-300)[bins]
+        sums[:, block.start] = np.bincount(bins, _in_units(offsets), len(sums))
+    return np.where(half_widths > 0, sums, 0)
+
+
+def _centres_and_half_widths(fields: Fields, boxes: Boxes) -> tuple[Floats, Floats]:
+    centres, halves = np.zeros((2, len(boxes.low), fields.width))
     for low, high, count, block in zip(boxes.low.T, boxes.high.T, fields.levels, fields.blocks, strict=False):
         if count:
             inside = (np.arange(count) >= low[:, None]) & (np.arange(count) <= high[:, None])
-            centres[:, block], scales[:, block] = inside & (low == high)[:, None], inside & (low < high)[:, None]
+            centres[:, block], halves[:, block] = inside & (low == high)[:, None], inside & (low < high)[:, None]
         else:
-            centres[:, block.start], scales[:, block.start] = (low + high) / 2, (high - low) / 2
-    scales *= np.sqrt((boxes.high > boxes.low).sum(axis=1))[:, None]
-    centres[:, 0], scales[:, -1] = 1, 1
-    return centres, scales
+            centres[:, block.start], halves[:, block.start] = (low + high) / 2, (high - low) / 2
+    centres[:, 0], halves[:, -1] = 1, 1
+    return centres, halves
+
+
+def _roots_of_varying(fields: Fields, boxes: Boxes) -> Floats:
+    """For each bin's feature sums, the root of how many features vary in it; 1 for the target's sum."""
+    roots = np.ones((len(boxes.low), fields.width))
+    roots[:, :-1] = np.sqrt(np.maximum((boxes.high > boxes.low).sum(axis=1), 1))[:, None]
+    return roots
 
 
 def private_means(ledger: Ledger, step: str, share: float, rows: Floats) -> tuple[Floats, Floats]:
@@ -146,9 +185,9 @@ def private_means(ledger: Ledger, step: str, share: float, rows: Floats) -> tupl
 
     For each of d numbers a row adds at most 1 to a count, to a sum and to a sum of 2 z² - 1: L2 sensitivity √(3d).
     """
-    known, z = ~np.isnan(rows), np.clip(np.nan_to_num(rows), -1, 1)
-    counts = known.sum(axis=1)
-    statistic = np.array([counts, z.sum(axis=1), 2 * np.square(z).sum(axis=1) - counts], float)
+    counts = (~np.isnan(rows)).sum(axis=1)
+    z = _in_units(np.nan_to_num(rows)).astype(np.int64)
+    statistic = np.array([counts, z.sum(axis=1) / UNITS, 2 * (np.square(z).sum(axis=1) / UNITS**2) - counts], float)
     sensitivity = math.sqrt(3 * len(rows))
     counts, sums, squares = ledger.gaussian(step, share, statistic, sensitivity)
     counts = np.maximum(counts, 2 * ledger.sigma(share, sensitivity))

@@ -8,13 +8,15 @@ Where a box is cut, and whether it can be, depends only on the box and on earlie
 the bottom, so a row on an edge is in exactly one.
 """
 
+import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.ledger import Ledger
+from tabtwin.tables.held import Held
 
 MAX_DEPTH = 64
 
@@ -27,33 +29,54 @@ class Boxes:
     high: Floats
 
 
+@dataclass(frozen=True)
+class Points:
+    """Some of the rows, and the box that each is in so far. These must stay inside `dp`."""
+
+    coordinates: Floats  # shaped (dimensions, rows); any past the domain's own are only carried along
+    leaf: Ints
+    weights: Floats | None = None  # the rows at each point, if not one
+
+    @classmethod
+    def at_root(cls, coordinates: Floats, weights: Floats | None = None) -> "Points":
+        return cls(coordinates, np.zeros(coordinates.shape[1], np.int64), weights)
+
+    def counts(self, boxes: int) -> Floats:
+        return np.bincount(self.leaf, self.weights, boxes).astype(float)
+
+    def moved(self, sides: Ints, cuts: Floats, uppers: Ints) -> "Points":
+        """For each box: the side that was cut, where, and the box that its upper half has become."""
+        along = self.coordinates[sides[self.leaf], np.arange(len(self.leaf))]
+        return replace(self, leaf=np.where(along > cuts[self.leaf], uppers[self.leaf], self.leaf))
+
+
+def leaf_counts(points: Held[Points], boxes: int) -> Floats:
+    return functools.reduce(np.add, points.map(functools.partial(Points.counts, boxes=boxes)))
+
+
 def grow_tree(
     ledger: Ledger,
     step: str,
     share: float,
-    points: Floats,
+    points: Held[Points],
     domain: Boxes,
+    *,
     whole: Floats,
     rng: Rng,
     threshold: float,
     most_boxes: int,
-    weights: Floats | None = None,
-) -> tuple[Boxes, Ints]:
-    """The leaves, and each row's leaf, which must stay inside `dp`.
-
-    `points` is (dimensions, rows); `weights` counts the rows at each, if not one.
-    `whole` is 1 for dimensions of whole numbers and 0 for the others.
-    """
+) -> tuple[Boxes, Held[Points]]:
+    """The leaves, and the points in them. `whole` is 1 for dimensions of whole numbers and 0 for the others."""
     scale, noisy = ledger.tree_noise(step, share)
     shift = scale * math.log(2)
     low, high = domain.low.copy(), domain.high.copy()
     extent = np.maximum(high[0] - low[0] + whole, 1e-300)
-    leaf, open_boxes = np.zeros(points.shape[1], np.int64), np.zeros(1, np.int64)
+    open_boxes = np.zeros(1, np.int64)
     for depth in range(MAX_DEPTH):
         open_boxes = open_boxes[(high[open_boxes] > low[open_boxes]).any(axis=1)]
         if not len(open_boxes) or len(low) >= most_boxes:
             break
-        counts = np.bincount(leaf, weights, len(low))[open_boxes]
+        counts = leaf_counts(points, len(low))[open_boxes]
         scores = noisy(np.maximum(counts - depth * shift, threshold - shift))
         split = rng.permutation(open_boxes[scores > threshold])[: most_boxes - len(low)]
         widths = (high[split] - low[split] + whole) / extent * (high[split] > low[split])
@@ -66,6 +89,6 @@ def grow_tree(
         sides[split], cuts[split], moves[split] = side, cut, uppers
         low, high = np.vstack([low, low[split]]), np.vstack([high, high[split]])
         high[split, side], low[uppers, side] = cut, cut + whole[side]
-        leaf = np.where(points[sides[leaf], np.arange(len(leaf))] > cuts[leaf], moves[leaf], leaf)
+        points = points.then(functools.partial(Points.moved, sides=sides, cuts=cuts, uppers=moves))
         open_boxes = np.concatenate([split, uppers])
-    return Boxes(low, high), leaf
+    return Boxes(low, high), points

@@ -1,36 +1,41 @@
 """Opening a table under a budget."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, Values
+from tabtwin.columns.suppression import passable_categories
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.conforming import conform
 from tabtwin.dp.domain import Domain, budget_for, domains_from_data, public_domains
 from tabtwin.dp.ledger import Guarantee, Ledger
 from tabtwin.dp.noise import Noise, SecureNoise
+from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.resolve import check_declared_names, resolve
-from tabtwin.schema.spec import ColumnSchema, Schema
+from tabtwin.schema.spec import ColumnSchema, Person, Schema
+from tabtwin.tables.cluster import held
+from tabtwin.tables.held import Held
 from tabtwin.tables.parts import Parts, Whole, open_parts
 from tabtwin.tables.retyping import parsed_like
-from tabtwin.tables.sampling import read_bounded
-from tabtwin.tables.table import ReadOptions, Table
+from tabtwin.tables.sampling import read_bounded, sampled_columns
+from tabtwin.tables.table import ColumnLayout, Layout, ReadOptions, Table
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class PrivateTable:
-    """Rows in parts, with a layout and a schema that owe nothing to them, unless `from_data`."""
+    """Rows in parts, with a layout and a schema that owe nothing to them, but for the `exempt` columns."""
 
-    table: Table  # has no rows, unless `from_data`: then it has those that the domain is read from
+    table: Table  # has no rows
     schema: Schema
-    from_data: bool
+    exempt: pl.DataFrame  # the columns whose domain is read from the rows, with the rows that it is read from
     parts: Parts
     typed: Callable[[Table], pl.DataFrame]
 
@@ -44,19 +49,70 @@ class PrivateTable:
         from_data: bool,
         only: Sequence[object] | None = None,
     ) -> "PrivateTable":
-        # A draft that still has its marks was read from the rows.
-        if from_data or any(one.from_data and one.kind != "drop" for one in declared.columns.values()):
-            sample, rest = read_bounded(data, options)
-            table, schema = resolve(sample, _narrowed(sample, declared, only))
-            if rest is None:
-                return cls(table, schema, True, Whole(table), lambda part: part.frame)
-            types = table.with_rows(table.frame.clear())
-            return cls(table, schema, True, rest, lambda part: parsed_like(part, types, options.na))
-        parts = open_parts(data, options, list(declared.columns))
-        declared = _narrowed(parts.header, declared, only)
-        options, typed = options if isinstance(data, str | os.PathLike) else ReadOptions(), parts.has_types
-        table, schema = conform(parts.header, declared, options, typed=typed)
-        return cls(table, schema, False, parts, lambda part: conform(part, declared, options, typed=typed)[0].frame)
+        """With `from_data` every column is exempt; otherwise those that a draft still marks as read from the rows."""
+        if declared.person and declared.person.columns:
+            raise TabtwinError(
+                f"A privacy budget protects one row, and not yet the person that {listing(declared.person.columns)} "
+                "names. Keep one row of each person and declare none, or go without a budget."
+            )
+        if from_data:
+            return cls._all_exempt(data, declared, options, only)
+        try:
+            parts = open_parts(data, options, list(declared.columns))
+        except TabtwinError:
+            # A whole draft may rest on a layout that was guessed from the rows, such as that there is no header.
+            if not declared.columns or _unmarked(declared.columns, declared):
+                raise
+            source = cls._all_exempt(data, declared, options, only)
+            if _unmarked(source.schema.columns, declared):
+                raise
+            return source
+        check_declared_names(parts.header.frame.columns, declared)
+        narrowed = _narrowed(parts.header, declared, only)
+        if all(column.kind == "drop" for column in _entries(parts.header.frame.columns, narrowed).values()):
+            raise TabtwinError(
+                f"No column of {parts.header.source} is left to work on. Keep at least one in the schema."
+            )
+        if not _unmarked(parts.header.frame.columns, narrowed):
+            return cls._all_exempt(data, declared, options, only)
+        return cls._by_schema(parts, narrowed, options if isinstance(data, str | os.PathLike) else ReadOptions())
+
+    @classmethod
+    def _all_exempt(
+        cls, data: object, declared: Schema, options: ReadOptions, only: Sequence[object] | None
+    ) -> "PrivateTable":
+        sample, rest = read_bounded(data, options)
+        table, schema = resolve(sample, _narrowed(sample, declared, only))
+        table = table.with_rows(table.frame[list(schema.columns)])
+        types = table.with_rows(table.frame.clear())
+        schema = replace(schema, person=declared.person)
+        if rest is None:
+            return cls(types, schema, table.frame, Whole(table), lambda part: part.frame)
+        return cls(types, schema, table.frame, rest, lambda part: parsed_like(part, types, options.na))
+
+    @classmethod
+    def _by_schema(cls, parts: Parts, declared: Schema, options: ReadOptions) -> "PrivateTable":
+        header, untyped = parts.header, parts.untyped
+        public = _unmarked(header.frame.columns, declared)
+        marked = [name for name, column in declared.columns.items() if column.from_data and column.kind != "drop"]
+        names = [name for name in header.frame.columns if name in public or name in marked]
+        strict = replace(declared, columns=declared.columns | dict.fromkeys(marked, ColumnSchema("drop")))
+        table, schema = conform(header, strict, options, untyped)
+        if not marked:
+            return cls(
+                table, schema, pl.DataFrame(), parts, lambda part: conform(part, strict, options, untyped)[0].frame
+            )
+        drafts = Schema({name: declared.columns[name] for name in marked}, person=Person())
+        sample, drafts = resolve(sampled_columns(parts, marked, options)[0], drafts)
+        types = sample.with_rows(sample.frame.clear())
+
+        def typed(part: Table) -> pl.DataFrame:
+            return conform(part, strict, options, untyped)[0].frame.hstack(parsed_like(part, types, options.na))[names]
+
+        layouts = [(sample if name in marked else table).layout[name] for name in names]
+        columns = {name: (drafts if name in marked else schema).columns[name] for name in names}
+        table = Table(typed(header), replace(table.layout, columns=layouts), table.source)
+        return cls(table, replace(schema, columns=columns), sample.frame, parts, typed)
 
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         typed = self.typed
@@ -66,6 +122,17 @@ class PrivateTable:
         """The same table with its rows read once, or with these rows in their place."""
         frame = pl.concat(self.map(lambda part: part)) if frame is None else frame
         return replace(self, parts=Whole(self.table.with_rows(frame)), typed=lambda part: part.frame)
+
+
+def _entries(names: Collection[str], declared: Schema) -> dict[str, ColumnSchema]:
+    return {name: declared.columns.get(name, ColumnSchema()) for name in names}
+
+
+def _unmarked(names: Collection[str], declared: Schema) -> list[str]:
+    """The columns that are kept, and that have the full guarantee."""
+    return [
+        name for name, column in _entries(names, declared).items() if column.kind != "drop" and not column.from_data
+    ]
 
 
 def _narrowed(table: Table, declared: Schema, only: Sequence[object] | None) -> Schema:
@@ -88,22 +155,45 @@ class Vault:
     @classmethod
     def open(cls, source: PrivateTable, budget: Budget, noise: Noise | None) -> "Vault":
         frame, schema = source.table.frame, source.schema
-        ledger = Ledger(budget if source.from_data else budget_for(budget, frame, schema), noise or SecureNoise())
-        return cls(
-            ledger,
-            domains_from_data(frame, schema) if source.from_data else public_domains(frame, schema, ledger, source.map),
-            source,
-        )
+        exempt = {name: column for name, column in schema.columns.items() if name in source.exempt}
+        public = Schema({name: column for name, column in schema.columns.items() if name not in exempt})
+        ledger = Ledger(budget_for(budget, frame, public), noise or SecureNoise())
+        domains = domains_from_data(source.exempt, Schema(exempt)) | public_domains(frame, public, ledger, source.map)
+        return cls(ledger, {name: domains[name] for name in schema.columns}, source)
 
     @property
     def columns(self) -> dict[str, Column]:
         return {name: domain.column for name, domain in self.domains.items()}
 
+    @property
+    def layout(self) -> Layout:
+        """The table's layout, in which a categorical dtype lists only the labels of the domain."""
+        layout = self.source.table.layout
+        return replace(layout, columns=[self._with_domain_labels(column) for column in layout.columns])
+
+    def _with_domain_labels(self, layout: ColumnLayout) -> ColumnLayout:
+        column = self.domains[layout.name].column
+        categories = layout.dtype.categories
+        if categories:  # only an exempt column still has its own
+            categories = passable_categories(categories, column, self.source.exempt[layout.name])
+        elif layout.dtype.name == "Enum" and isinstance(column.codec, LabelCodec):
+            categories = layout.spell(column.codec.series).to_list()
+        return replace(layout, dtype=replace(layout.dtype, categories=categories))
+
+    def _on_values(self, work: Callable[[Values], Result]) -> Callable[[Table], Result]:
+        domains, typed = self.domains, self.source.typed
+
+        def on_part(part: Table) -> Result:
+            frame = typed(part)
+            return work({name: domain.encode(frame[name]) for name, domain in domains.items()})
+
+        return on_part
+
     def map(self, work: Callable[[Values], Result]) -> Iterator[Result]:
-        domains = self.domains
-        return self.source.map(
-            lambda frame: work({name: domain.encode(frame[name]) for name, domain in domains.items()})
-        )
+        return self.source.parts.map(self._on_values(work))
+
+    def hold(self, work: Callable[[Values], Result]) -> Held[Result]:
+        return held(self.source.parts, self._on_values(work))
 
     def all_values(self) -> Values:
         parts = list(self.map(lambda values: values))
@@ -114,4 +204,5 @@ class Vault:
         )
 
     def guarantee(self) -> Guarantee:
-        return self.ledger.guarantee(domain_from_data=self.source.from_data)
+        exempt = [name for name in self.domains if name in self.source.exempt]
+        return self.ledger.guarantee(exempt, of_all=len(exempt) == len(self.domains))

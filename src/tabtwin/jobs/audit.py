@@ -8,6 +8,7 @@ from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.methods.protocol import Progress, silent
 from tabtwin.model.model import Model
 from tabtwin.report.results import Audit
+from tabtwin.schema.people import PersonArgument, with_person
 from tabtwin.schema.toml_file import as_schema
 from tabtwin.tables.reading import as_table
 from tabtwin.tables.table import ReadOptions, Table
@@ -22,6 +23,7 @@ def audit(
     *,
     target: object = None,
     schema: object = None,
+    person: PersonArgument = None,
     estimator: Any = None,
     metric: Any = None,
     model: Model | None = None,
@@ -32,6 +34,7 @@ def audit(
     """Measure fidelity, utility and privacy. Each table is a frame or a file's path.
 
     `train` are the real rows that the generator saw, and `holdout` real rows of other people that it did not.
+    `person` names the column or columns that tell people apart, or is False; by default the audit seeks them itself.
     `estimator` is "boosted", "forest", "linear" or a scikit-learn estimator, which gets a numeric matrix.
     `metric` is a scikit-learn scorer's name, or a function of the true and the predicted values.
     With the `model` that made the twin, utility is also measured on further draws.
@@ -49,13 +52,14 @@ def audit(
         real,
         twin,
         held,
-        schema=as_schema(schema),
+        schema=with_person(as_schema(schema), person),
         target=None if target is None else real.layout.name_of(target),
         seed=seed,
         progress=progress,
         estimator=estimator,
         metric=metric,
         draws=draws,
+        guarantee=model.blueprint.guarantee if model else None,
     )
     return Audit(figures, title_for("Audit of", twin))
 

@@ -17,6 +17,7 @@ from tabtwin.methods.registry import PRIVATE_SETTINGS
 from tabtwin.model.entry import FitPlan
 from tabtwin.model.model import settled_seed
 from tabtwin.report.results import Comparison
+from tabtwin.schema.people import PersonArgument
 from tabtwin.tables.table import ReadOptions
 
 USUAL_METHODS = ("chain", "copula", "gaussian", "independent", "kmsi")
@@ -28,6 +29,7 @@ def compare(
     *,
     target: object = None,
     schema: object = None,
+    person: PersonArgument = None,
     epsilon: float | Sequence[float] = (),
     delta: float | None = None,
     mu: float | Sequence[float] = (),
@@ -45,7 +47,7 @@ def compare(
         else list(dict.fromkeys(methods or (["marginals"] if budgets else USUAL_METHODS)))
     )
     mixed = any(method in PRIVATE_SETTINGS for method in chosen)
-    common = {"schema": schema, "target": target, "seed": settled_seed(seed)}
+    common = {"schema": schema, "person": person, "target": target, "seed": settled_seed(seed)}
     plans = {}
     for method in chosen:
         for budget in budgets if budgets and (method in PRIVATE_SETTINGS or not mixed) else [{}]:
@@ -70,7 +72,7 @@ def compare(
     candidates.sort(key=_rank)
     recommended, reason = recommend(candidates)
     result = {"recommended": recommended, "reason": reason, "candidates": candidates, "skipped": skipped, "rows": rows}
-    return Comparison(result, title_for("Methods compared on", split.everyone).replace("a synthetic", "one"))
+    return Comparison(result, title_for("Methods compared on", split.everyone.table).replace("a synthetic", "one"))
 
 
 def _listed(given: float | Sequence[float] | None) -> list[float]:

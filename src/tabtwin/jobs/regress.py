@@ -16,8 +16,10 @@ from tabtwin.model.model import settled_seed
 from tabtwin.regression.design import Field, make_design
 from tabtwin.regression.estimators import estimate_binagg, estimate_ssp
 from tabtwin.regression.result import Regression
+from tabtwin.schema.people import PersonArgument, with_person
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
 from tabtwin.schema.toml_file import as_schema
+from tabtwin.tables.held import InMemory
 from tabtwin.tables.table import ReadOptions
 
 METHODS = ("binagg", "ssp")
@@ -35,6 +37,7 @@ def regress(
     mu: float | None = None,
     bounds: Mapping[Any, tuple[float, float]] | None = None,
     schema: object = None,
+    person: PersonArgument = None,
     domain_from_data: bool = False,
     method: str | None = None,
     intercept: bool = True,
@@ -73,7 +76,11 @@ def regress(
     reading = replace(reading, na=[text for text in reading.na if _as_number(text) is None])
     only = None if named is None else [*named, target]
     source = PrivateTable.open(
-        data, _with_bounds(as_schema(schema), bounds), reading, from_data=domain_from_data, only=only
+        data,
+        _with_bounds(with_person(as_schema(schema), person), bounds),
+        reading,
+        from_data=domain_from_data,
+        only=only,
     )
     source = _chosen_columns(source.in_memory(), target, named, codes)
     vault = Vault.open(source, budget, noise)
@@ -82,7 +89,7 @@ def regress(
     design = make_design(fields, intercept=intercept)
     release: BinRelease | GramRelease
     if method == "binagg":
-        release = release_bins(vault.ledger, design.layout, rows, np.random.default_rng(settled_seed(seed)))
+        release = release_bins(vault.ledger, design.layout, InMemory([rows]), np.random.default_rng(settled_seed(seed)))
         estimate = estimate_binagg(release, design.matrix, design.target, intercept=intercept)
     else:
         release = release_gram(vault.ledger, design.layout, rows)
@@ -141,7 +148,7 @@ def _scaled_rows(vault: Vault, source: PrivateTable, missing: str) -> tuple[list
     for column, own in zip(columns, values, strict=True):
         ends = [*(column.bounds or (0, 1)), *(column.codes if missing == "keep" else ())]
         if (
-            source.from_data
+            column.name in source.exempt
             and column.bounds
             and not source.schema.columns[column.name].bounds
             and not np.isnan(own).all()

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tabtwin.columns.column import people_of
 from tabtwin.dp.source import PrivateTable
 from tabtwin.errors import TabtwinError
 from tabtwin.model.blueprint import Blueprint
 from tabtwin.model.entry import FitPlan
-from tabtwin.schema.resolve import resolve
+from tabtwin.model.invention import Everyone
+from tabtwin.schema.people import people_of
 from tabtwin.schema.spec import Schema
-from tabtwin.tables.sampling import read_bounded, thinned
+from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import ReadOptions, Table
 
 
@@ -21,9 +21,10 @@ class Split:
     train: Table
     holdout: Table
     schema: Schema
-    everyone: Table
+    everyone: Everyone
     share: float
-    private: PrivateTable | None = None
+    private: PrivateTable | None = None  # the training rows, under a budget
+    source: PrivateTable | None = None  # all the rows, as they were before they were typed
 
     @classmethod
     def of(cls, data: object, plan: FitPlan, reading: ReadOptions, share: float) -> "Split":
@@ -32,27 +33,30 @@ class Split:
                 f"--holdout-share must lie between 0 and 1, not {share}. To hold nothing out, use --no-audit."
             )
         if plan.budget:
-            return cls._by_coin(plan.open_private(data, reading), share)
-        everyone, schema = resolve(read_bounded(data, reading)[0], plan.schema)
-        table = thinned(everyone)
-        if table.frame.height < 3:
-            raise TabtwinError(
-                f"{table.source} has {table.frame.height} row(s): too few to learn from. Give more rows."
-            )
+            return cls._by_coin(plan.open_private(data, reading), reading, share)
+        everyone, schema = Everyone.read(data, plan.schema, reading)
+        table = thinned(everyone.table)
+        people = people_of(table.frame, schema)
+        count = table.frame.height if people is None else people.max() + 1
+        if count < 3:
+            unit, mend = ("row(s)", "Give more rows") if people is None else ("people", "Give more, or --no-person")
+            raise TabtwinError(f"{table.source} has {count} {unit}: too few to learn from. {mend}.")
         # A person's rows stay together, or the holdout would hold people whom the generator saw.
-        people = (people_of(table.frame, schema) or ("", np.arange(table.frame.height)))[1]
-        lots = np.random.default_rng([plan.seed, 2**41]).permutation(people.max() + 1)[people]
-        held = pl.Series(lots < np.sort(lots)[int(np.clip(round(share * len(lots)), 1, len(lots) - 2))])
+        lots = np.random.default_rng([plan.seed, 2**41]).permutation(count)
+        is_held = lots < np.clip(round(share * count), 1, count - 2)
+        held = pl.Series(is_held if people is None else is_held[people])
         train, holdout = (table.with_rows(table.frame.filter(rows)) for rows in (~held, held))
         return cls(train, holdout, schema, everyone, share)
 
     @classmethod
-    def _by_coin(cls, source: PrivateTable, share: float) -> "Split":
+    def _by_coin(cls, source: PrivateTable, reading: ReadOptions, share: float) -> "Split":
         """Each row tosses its own secret coin, so neighbouring tables give neighbouring training rows."""
         whole = source.table.with_rows(pl.concat(source.map(lambda part: part)))
         held = pl.Series(np.random.default_rng().random(whole.frame.height) < share, dtype=pl.Boolean)
         train, holdout = (whole.with_rows(whole.frame.filter(rows)) for rows in (~held, held))
-        return cls(train, holdout, source.schema, whole, share, source.in_memory(train.frame))
+        return cls(
+            train, holdout, source.schema, Everyone(whole, na=reading.na), share, source.in_memory(train.frame), source
+        )
 
     def fit(self, plan: FitPlan) -> Blueprint:
         """A model of the training rows, whose default sample is as large as the whole table."""
@@ -60,4 +64,4 @@ class Split:
             blueprint = plan.fit_private(self.private)
             return replace(blueprint, rows=round(blueprint.rows / (1 - self.share)))
         blueprint = plan.fit_open(self.train, self.schema, self.everyone)
-        return replace(blueprint, rows=self.everyone.total_rows or self.everyone.frame.height)
+        return replace(blueprint, rows=self.everyone.table.total_rows or self.everyone.table.frame.height)

@@ -9,6 +9,7 @@ import polars as pl
 
 from tabtwin.auditing.estimates import Figures
 from tabtwin.auditing.run import run_audit
+from tabtwin.dp.misses import count_misses
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.jobs.audit import FURTHER_DRAWS
 from tabtwin.jobs.splitting import Split
@@ -17,6 +18,8 @@ from tabtwin.model.entry import FitPlan
 from tabtwin.model.requests import Request, make_request, parse_where
 from tabtwin.model.sampling import Sample
 from tabtwin.report.results import Audit
+from tabtwin.schema.people import describe_person
+from tabtwin.schema.spec import ColumnSchema
 from tabtwin.tables.table import ReadOptions, Table
 from tabtwin.tables.writing import write_table
 
@@ -77,8 +80,21 @@ def audit_sample(split: Split, sample: Sample, rows: pl.DataFrame, plan: FitPlan
     ]
     twin, *draws = (Table(frame, blueprint.layout) for frame in [rows, *(pl.concat(one.frames()) for one in others)])
     train, holdout = (_meeting(table, blueprint, sample.request) for table in (split.train, split.holdout))
+    dropped = {name: ColumnSchema("drop") for name in train.frame.columns if name not in split.schema.columns}
+    misses = []
+    if split.source and blueprint.guarantee:
+        misses = count_misses(split.source, blueprint.columns, list(split.everyone.na))
     figures = run_audit(
-        train, twin, holdout, schema=split.schema, target=target, seed=plan.seed, progress=plan.progress, draws=draws
+        train,
+        twin,
+        holdout,
+        schema=replace(split.schema, columns=split.schema.columns | dropped),
+        target=target,
+        seed=plan.seed,
+        progress=plan.progress,
+        draws=draws,
+        guarantee=blueprint.guarantee,
+        misses=misses,
     )
     figures["notes"] += [
         *split.train.notes,
@@ -89,7 +105,7 @@ def audit_sample(split: Split, sample: Sample, rows: pl.DataFrame, plan: FitPlan
     ]
     figures["generator"] = [
         f"Method: {blueprint.method}. Rules kept in every row: {len(blueprint.rules.all)}.",
-        *([blueprint.guarantee.sentence] if blueprint.guarantee else []),
+        *(describe_person(blueprint.person)[:1] if blueprint.person else []),
         *(f"Suppressed: {note}." for note in blueprint.suppressed[:8]),
     ]
     return figures

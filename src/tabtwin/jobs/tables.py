@@ -7,10 +7,11 @@ import polars as pl
 
 from tabtwin.arrays import Floats
 from tabtwin.association import association_matrix
-from tabtwin.columns.column import build_columns, encode, people_of
+from tabtwin.columns.column import build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.files import PathLike
 from tabtwin.rules.selection import select_rules
+from tabtwin.schema.people import PersonArgument, people_of, with_person
 from tabtwin.schema.resolve import draft, resolve
 from tabtwin.schema.spec import INVENTED
 from tabtwin.schema.toml_file import as_schema, to_toml
@@ -43,14 +44,14 @@ def write(frame: object, path: PathLike) -> None:
     write_table(path, [table.frame], table.layout)
 
 
-def draft_schema(data: object, *, schema: object = None, reading: ReadOptions | None = None) -> str:
+def draft_schema(
+    data: object, *, schema: object = None, person: PersonArgument = None, reading: ReadOptions | None = None
+) -> str:
     """What tabtwin understands of each column, and why, as the text of a TOML file to edit."""
-    declared = as_schema(schema)
+    declared = with_person(as_schema(schema), person)
     table, resolved = resolve(read_bounded(data, reading or ReadOptions())[0], declared)
     columns, people = build_columns(table.frame, resolved), people_of(table.frame, resolved)
-    rules = select_rules(
-        encode(table.frame, columns), columns, resolved.rules, ColumnSettings().min_count, people[1] if people else None
-    )
+    rules = select_rules(encode(table.frame, columns), columns, resolved.rules, ColumnSettings().min_count, people)
     drafted = draft(table, resolved).columns
     for name, column in columns.items():
         if column.kind == "number" and column.grid and drafted[name].decimals is None:

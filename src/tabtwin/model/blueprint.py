@@ -12,6 +12,7 @@ from tabtwin.dp.ledger import Guarantee
 from tabtwin.methods.registry import Fitted
 from tabtwin.rules.enforcement import Step
 from tabtwin.rules.selection import RuleSet
+from tabtwin.schema.spec import Person
 from tabtwin.tables.table import Layout
 
 Ranges = dict[str, tuple[Floats, Floats]]  # for some variables, each row's lowest and highest wanted value
@@ -33,6 +34,7 @@ class Blueprint:
     settings: dict[str, str] = field(default_factory=dict)
     suppressed: list[str] = field(default_factory=list)
     guarantee: Guarantee | None = None
+    person: Person | None = None  # None under a budget, which protects a row
 
     def own_marginal(self, name: str) -> Marginal | None:
         """A column's own distribution, whatever variable stands for it."""

@@ -1,5 +1,6 @@
 """A model in words and as plain data, for `inspect`."""
 
+import dataclasses
 import textwrap
 from typing import Any
 
@@ -10,6 +11,7 @@ from tabtwin.columns.column import Column
 from tabtwin.errors import listing
 from tabtwin.model.blueprint import Blueprint
 from tabtwin.model.storage import FORMAT
+from tabtwin.schema.people import describe_person
 from tabtwin.schema.spec import INVENTED
 from tabtwin.wording import aligned_rows
 
@@ -19,11 +21,18 @@ HOLDS = (
     "treat it as you would treat its twin."
 )
 PRIVATE_HOLDS = "Holds only the domain and what was computed from noisy counts. The seed and the noise are not in it."
+FROM_DATA_HOLDS = " A domain that was read from the rows has every real label, and the exact extremes."
+
+
+def _holds(blueprint: Blueprint) -> str:
+    if blueprint.guarantee is None:
+        return HOLDS
+    return PRIVATE_HOLDS + FROM_DATA_HOLDS * blueprint.guarantee.domain_from_data
 
 
 def summarise(blueprint: Blueprint) -> dict[str, Any]:
     holds = [
-        PRIVATE_HOLDS if blueprint.guarantee else HOLDS,
+        _holds(blueprint),
         *(blueprint.generator.describe() if blueprint.generator else []),
     ]
     if blueprint.settings.get("marginal") == "bootstrap":
@@ -34,6 +43,7 @@ def summarise(blueprint: Blueprint) -> dict[str, Any]:
         "settings": blueprint.settings,
         "rows": blueprint.rows,
         "target": blueprint.target,
+        "person": blueprint.person and dataclasses.asdict(blueprint.person),
         "columns": {
             name: {"kind": column.kind, "values": _domain(blueprint, column), "reason": column.reason}
             for name, column in blueprint.columns.items()
@@ -69,6 +79,7 @@ def describe(blueprint: Blueprint) -> str:
         f"Rows: {blueprint.rows:,}" + " (a noisy count)" * bool(guarantee),
     ]
     lines += [f"Target: {blueprint.target}"] if blueprint.target else []
+    lines += describe_person(blueprint.person) if blueprint.person else []
     columns = [[name, column["kind"], column["values"]] for name, column in summary["columns"].items()]
     sections = {
         "Columns": aligned_rows(columns),

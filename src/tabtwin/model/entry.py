@@ -14,13 +14,14 @@ from tabtwin.methods.protocol import Progress, silent
 from tabtwin.methods.registry import METHODS, PRIVATE_SETTINGS
 from tabtwin.model.blueprint import Blueprint
 from tabtwin.model.fitting import fit_blueprint
+from tabtwin.model.invention import Everyone
 from tabtwin.model.model import Model, settled_seed
 from tabtwin.model.private_fitting import fit_private_blueprint
-from tabtwin.schema.resolve import resolve
+from tabtwin.schema.people import PersonArgument, describe_person, with_person
 from tabtwin.schema.spec import Schema
 from tabtwin.schema.toml_file import as_schema
 from tabtwin.tables.cluster import on_cluster
-from tabtwin.tables.sampling import read_bounded, thinned
+from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import ReadOptions, Table
 
 
@@ -44,6 +45,7 @@ class FitPlan:
         *,
         method: str | None = None,
         schema: object = None,
+        person: PersonArgument = None,
         target: object = None,
         seed: int | None = None,
         epsilon: float | None = None,
@@ -69,20 +71,19 @@ class FitPlan:
         if method == "adsgan":
             check_installed()
         settings = {**(settings or {}), **({"effort": effort} if effort else {})}
-        return cls(
-            method, as_schema(schema), target, settled_seed(seed), budget, domain_from_data, settings, noise, progress
-        )
+        declared = with_person(as_schema(schema), person)
+        return cls(method, declared, target, settled_seed(seed), budget, domain_from_data, settings, noise, progress)
 
     def target_in(self, table: Table) -> str | None:
         return None if self.target is None else table.layout.name_of(self.target)
 
-    def fit_open(self, table: Table, schema: Schema, everyone: Table | None = None) -> Blueprint:
-        """`schema` is resolved. `everyone` also has the rows that were set aside."""
+    def fit_open(self, table: Table, schema: Schema, everyone: Everyone) -> Blueprint:
+        """`schema` is resolved."""
         sample, rng = thinned(table), np.random.default_rng(self.seed)
         if sample.total_rows:
             warn(sample.notes[-1])
         return fit_blueprint(
-            sample, schema, self.method, self.target_in(table), self.settings, rng, self.progress, everyone or table
+            sample, schema, self.method, self.target_in(table), self.settings, rng, self.progress, everyone
         )
 
     def open_private(self, data: object, reading: ReadOptions) -> PrivateTable:
@@ -98,7 +99,8 @@ class FitPlan:
     def fit(self, data: object, reading: ReadOptions) -> Blueprint:
         if self.budget:
             return self.fit_private(self.open_private(data, reading))
-        return self.fit_open(*resolve(read_bounded(data, reading)[0], self.schema))
+        everyone, schema = Everyone.read(data, self.schema, reading)
+        return self.fit_open(everyone.table, schema, everyone)
 
 
 def fit(
@@ -106,6 +108,7 @@ def fit(
     method: str | None = None,
     *,
     schema: object = None,
+    person: PersonArgument = None,
     target: object = None,
     seed: int | None = None,
     epsilon: float | None = None,
@@ -122,6 +125,8 @@ def fit(
     """Learn a generator from a pandas, Polars or Dask frame, or from a file's path.
 
     `schema` is a TOML file's path, or a dict of the same shape. `target` names the column that matters most.
+    `person` names the column, or the columns, that tell people apart; False says that each row is one. By default
+    they are sought in the rows, and a warning says what was found.
     With `epsilon` (and `delta`) or `mu` the fit is differentially private, and `seed` never reaches its noise.
     `settings` are the method's own; `client` is a Dask client, or a scheduler's address.
 
@@ -133,6 +138,7 @@ def fit(
     plan = FitPlan.checked(
         method=method,
         schema=schema,
+        person=person,
         target=target,
         seed=seed,
         epsilon=epsilon,
@@ -145,4 +151,8 @@ def fit(
         progress=progress,
     )
     with on_cluster(data, client) as source:
-        return Model(plan.fit(source, reading or ReadOptions()))
+        blueprint = plan.fit(source, reading or ReadOptions())
+    found = blueprint.person
+    if found and not found.declared and (found.columns or found.unsettled):
+        warn(" ".join(describe_person(found)))
+    return Model(blueprint)

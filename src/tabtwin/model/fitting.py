@@ -7,20 +7,20 @@ import numpy as np
 
 from tabtwin.arrays import Ints, Rng, row_groups
 from tabtwin.columns.codecs import LabelCodec
-from tabtwin.columns.column import Column, PresenceCodec, Values, build_columns, encode, people_of
+from tabtwin.columns.column import Values, build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
-from tabtwin.columns.invented import fit_identifier, fit_text, public_identifier
-from tabtwin.columns.suppression import screen, with_stand_ins
+from tabtwin.columns.suppression import passable_categories, screen, with_stand_ins
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.methods.protocol import Progress, Training
 from tabtwin.methods.registry import METHODS, split_settings
 from tabtwin.model.blueprint import Blueprint
+from tabtwin.model.invention import Everyone, with_makers
 from tabtwin.model.preparation import Variables
 from tabtwin.rules.enforcement import calibrated
 from tabtwin.rules.kinds import Columns
 from tabtwin.rules.selection import select_rules
+from tabtwin.schema.people import most_rows, people_of, places_within
 from tabtwin.schema.spec import INVENTED, Schema
-from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.table import Layout, Table
 from tabtwin.threads import serial_blas
 
@@ -44,9 +44,9 @@ def fit_blueprint(
     settings: Mapping[str, object],
     rng: Rng,
     progress: Progress,
-    everyone: Table | None = None,
+    everyone: Everyone,
 ) -> Blueprint:
-    """`schema` is resolved. `everyone` also has the rows set aside, whose identifiers must not be reissued either."""
+    """`schema` is resolved."""
     chosen = METHODS[method]
     column_settings, own_settings = split_settings(
         {**chosen.column_defaults, **settings}, method, ColumnSettings, chosen.settings
@@ -55,20 +55,19 @@ def fit_blueprint(
     _check_size(table)
     if column_settings.marginal == "bootstrap":
         warn("This method draws from the real values, so the twin and the model hold real numbers and dates.")
-    person, people = people_of(table.frame, schema) or (None, None)
-    if person is not None:
-        warn(f"Column {person!r} repeats, so rows are not people. In the twin, each row is a person of its own.")
+    least = max(column_settings.min_count, 1)
+    rows = table.total_rows or table.frame.height
+    table, people, cut_notes = _without_excess_rows(table, schema, least, rng)
     with serial_blas():
         progress("Reading the columns and their rules")
         columns = build_columns(table.frame, schema)
-        least = max(column_settings.min_count, 1)
         screened = [
             screen(
                 column, values, schema.columns[name], least, people, rng, closed=table.layout[name].dtype.name == "Enum"
             )
             for (name, column), values in zip(columns.items(), encode(table.frame, columns).values(), strict=True)
         ]
-        columns = {one.column.name: _with_maker(one.column, everyone or table, schema, rng) for one in screened}
+        columns = with_makers({one.column.name: one.column for one in screened}, everyone, schema, rng)
         rules = select_rules({one.column.name: one.values for one in screened}, columns, schema.rules, least, people)
         real = {one.column.name: with_stand_ins(one, rng) for one in screened}
         variables = Variables.of(real, columns, rules, replace(column_settings, min_count=least), people, rng)
@@ -77,9 +76,9 @@ def fit_blueprint(
         training = _training(variables, names, target, progress) if names else None
         blueprint = Blueprint(
             method,
-            table.total_rows or table.frame.height,
+            rows,
             target,
-            _without_hidden_labels(table.layout, columns, table),
+            _without_hidden_labels(table.layout.keeping(list(columns)), columns, everyone.table),
             columns,
             rules,
             variables.steps,
@@ -91,7 +90,8 @@ def fit_blueprint(
                 key.rstrip("_"): str(value).lower()
                 for key, value in (vars(column_settings) | vars(own_settings)).items()
             },
-            [*(one.note for one in screened if one.note), *_pulled_in(real, variables)],
+            [*cut_notes, *(one.note for one in screened if one.note), *_pulled_in(real, variables)],
+            person=schema.person,
         )
         if not any(state.release < 1 for step in blueprint.steps for state in step.states):
             return blueprint
@@ -107,14 +107,17 @@ def _check_size(table: Table) -> None:
         warn(f"With only {rows} rows, the twin is rough, and may say much about each of them.")
 
 
-def _with_maker(column: Column, table: Table, schema: Schema, rng: Rng) -> Column:
-    if column.kind not in INVENTED:
-        return column
-    real, pattern = table.frame[column.name], schema.columns[column.name].format
-    if column.kind == "text" and real.dtype == Dtype("String").polars:
-        return replace(column, codec=PresenceCodec(fit_text(column.name, real)))
-    maker = public_identifier(pattern, Dtype.of(real)) if pattern else fit_identifier(real, rng)
-    return replace(column, codec=PresenceCodec(maker))
+def _without_excess_rows(table: Table, schema: Schema, least: int, rng: Rng) -> tuple[Table, Ints | None, list[str]]:
+    """The rows to learn from, their people, and a note if any were left out. Nobody may set the twin's shape alone."""
+    people = people_of(table.frame, schema)
+    if people is None:
+        return table, None, []
+    most = most_rows(people, least)
+    kept = places_within(people, rng) < most
+    if kept.all():
+        return table, people, []
+    note = f"{(~kept).sum():,} row(s) were left out, so that no person has more than {most:,}"
+    return table.with_rows(table.frame.filter(kept)), people[kept], [note]
 
 
 def _training(variables: Variables, names: list[str], target: str | None, progress: Progress) -> Training:
@@ -136,19 +139,13 @@ def _training(variables: Variables, names: list[str], target: str | None, progre
     )
 
 
-def _without_hidden_labels(layout: Layout, columns: Columns, table: Table) -> Layout:
+def _without_hidden_labels(layout: Layout, columns: Columns, everyone: Table) -> Layout:
     """A categorical dtype lists its labels, so those that must not leave are taken out of it."""
     cleaned = []
     for entry in layout.columns:
-        codec = columns[entry.name].codec
-        if entry.dtype.categories:
-            hidden = set(table.frame[entry.name].to_physical().unique()) - set(
-                codec.labels if isinstance(codec, LabelCodec) else ()
-            )
-            kept = (
-                [] if isinstance(codec, PresenceCodec) else [one for one in entry.dtype.categories if one not in hidden]
-            )
-            if len(kept) < len(entry.dtype.categories):
+        if listed := entry.dtype.categories:
+            kept = passable_categories(listed, columns[entry.name], everyone.frame[entry.name])
+            if len(kept) < len(listed):
                 warn(f"Column {entry.name!r} loses from its dtype the categories that may not be passed on.")
             entry = replace(entry, dtype=replace(entry.dtype, categories=kept))
         cleaned.append(entry)

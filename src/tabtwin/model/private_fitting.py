@@ -1,11 +1,11 @@
 """Fitting a model under a privacy budget. Nothing here reads a row: `dp` does, through its ledger."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from tabtwin.arrays import Rng, positions
+from tabtwin.arrays import Floats, Rng, positions
 from tabtwin.columns.codecs import LabelCodec, TimeCodec
 from tabtwin.columns.column import PresenceCodec, Values
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
@@ -73,7 +73,7 @@ def fit_private_blueprint(
 
         generator: Fitted | None = None
         if method == "binagg":
-            generator, fitted, rows = _fit_binagg(vault, variables(vault.all_values()), rulers, str(target), rng)
+            generator, fitted, rows = _fit_binagg(vault, variables, rulers, str(target), rng)
         elif rulers:
             place = names.index(target) if target in names else None
             generator, fitted, rows = fit_marginals(
@@ -83,12 +83,11 @@ def fit_private_blueprint(
             fitted, rows = [], noisy_row_count(vault.ledger, vault.ledger.left, sum(source.map(len)))
     marginals |= dict(zip(names, fitted, strict=True))
     shown = {key: str(value) for key, value in vars(own_settings).items()}
-    layout = source.table.layout
     return Blueprint(
         method,
         max(round(rows), 1),
         target,
-        layout,
+        vault.layout,
         columns,
         rules,
         steps,
@@ -143,7 +142,7 @@ def _ruler(domain: Domain, gap: Step | None, domains: dict[str, Domain], method:
 
 
 def _fit_binagg(
-    vault: Vault, values: Values, rulers: list[Ruler], target: str, rng: Rng
+    vault: Vault, variables: Callable[[Values], Values], rulers: list[Ruler], target: str, rng: Rng
 ) -> tuple[Binagg, list[Marginal], float]:
     names = [ruler.name for ruler in rulers]
     slots = slots_for(rulers, names.index(target)) if target in names else []
@@ -156,9 +155,12 @@ def _fit_binagg(
         raise TabtwinError(
             f"binagg takes at most {MOST_BINAGG_TERMS:,} columns and categories in all. Use --method marginals."
         )
-    release = release_bins(
-        vault.ledger, fields, np.array([slot.scaled(values[slot.ruler.name]) for slot in slots]), rng
-    )
+
+    def scaled(values: Values) -> Floats:
+        made = variables(values)
+        return np.array([slot.scaled(made[slot.ruler.name]) for slot in slots])
+
+    release = release_bins(vault.ledger, fields, vault.hold(scaled), rng)
     rows = max(float(release.sums[:, 0].sum()), 1.0)
     warn_of_noise(rows, 5 * fields.width * release.count_sigma)
     generator = Binagg.from_release(slots, release)

@@ -119,7 +119,9 @@ def public_rules(choices: RuleChoices, columns: Columns) -> RuleSet:
 
 def select_rules(values: Values, columns: Columns, choices: RuleChoices, least: int, people: Ints | None) -> RuleSet:
     def completed(rule: Rule) -> Rule:
-        return with_table(rule, values, columns, least) if isinstance(rule, Lookup) and not len(rule.keys) else rule
+        if isinstance(rule, Lookup) and not len(rule.keys):
+            return with_table(rule, values, columns, least, people)
+        return rule
 
     declared = [completed(rule) for rule in declared_rules(choices, columns)]
     for rule in declared:

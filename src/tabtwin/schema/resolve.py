@@ -8,40 +8,65 @@ import polars as pl
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.schema.inference import infer_kind
-from tabtwin.schema.spec import LABELS, QUANTITIES, ColumnSchema, Kind, Schema
+from tabtwin.schema.people import person_in
+from tabtwin.schema.person_search import Findings, find_person
+from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, Kind, Schema
 from tabtwin.tables.dtypes import Scalar
 from tabtwin.tables.retyping import as_dates, as_numbers, stray_texts
+from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import Table
 
 
-def resolve(table: Table, declared: Schema) -> tuple[Table, Schema]:
-    """Give every column a kind, and the values that its kind calls for. Dropped columns leave."""
-    check_declared_names(table.frame.columns, declared)
+def resolve(table: Table, declared: Schema, found: Findings | None = None) -> tuple[Table, Schema]:
+    """Settle the person, unless `found` has, and give every column a kind and the values that its kind calls for.
+
+    Dropped columns leave the schema. They leave the table too, unless they tell its people apart.
+    """
+    table, declared = retyped(table, declared)
     if _ends_with_totals(table.frame):
         warn(f"The last row of {table.source} holds the sums of the others, and is read as a record. Remove it.")
-    columns = {}
-    for name in table.frame.columns:
-        column = declared.columns.get(name, ColumnSchema())
-        if column.kind == "drop":
-            continue
-        table = _retyped(table, name, column)
-        if column.kind is None:
-            kind, reason = infer_kind(table.frame[name], table.layout[name])
-            if (implied := implied_kind(column)) and kind not in (LABELS if implied == "category" else QUANTITIES):
-                kind, reason = implied, column.reason
-            column = replace(column, kind=kind, reason=reason)
-            if strays := stray_texts(table.frame[name]):
-                warn(
-                    f"Column {name!r} holds numbers but for {strays} cell(s) of text, so it is read as {kind}. "
-                    'To read it as numbers, name that text with --na or in the schema, as missing = ["..."].'
-                )
-        check_settings(name, column)
-        if column.kind in QUANTITIES and table.frame[name].dtype.is_float() and _too_large(table.frame[name]).any():
-            warn(f"Column {name!r} has numbers that are infinite, or past {LARGEST_NUMBER:g}. They count as missing.")
-        columns[name] = column
+    columns = {name: declared.columns.get(name, ColumnSchema()) for name in table.frame.columns}
+    columns = {name: column for name, column in columns.items() if column.kind != "drop"}
     if not columns:
         raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
-    return table.with_rows(table.frame.select(pl.selectors.by_name(list(columns)))), replace(declared, columns=columns)
+    found = found or find_person(thinned(table).frame, declared)
+    columns = {name: _settled(table, name, column, found.keys.get(name)) for name, column in columns.items()}
+    needed = {*columns, *found.person.columns, *found.person.traits}
+    frame = table.frame.select(pl.selectors.by_name([name for name in table.frame.columns if name in needed]))
+    return table.with_rows(frame), replace(declared, columns=columns, person=found.person)
+
+
+def retyped(table: Table, declared: Schema) -> tuple[Table, Schema]:
+    """The table read as the schema declares, and the schema with its person as the table names it."""
+    check_declared_names(table.frame.columns, declared)
+    for name, column in declared.columns.items():
+        if column.kind != "drop":
+            table = _retyped(table, name, column)
+    if declared.person is not None and declared.person.declared:
+        declared = replace(declared, person=person_in(table.layout, declared.person))
+    return table, declared
+
+
+def _settled(table: Table, name: str, column: ColumnSchema, names_people: str | None) -> ColumnSchema:
+    """`names_people` is the reason, if the column was found to."""
+    values = table.frame[name]
+    if column.kind is None:
+        kind, reason = infer_kind(values, table.layout[name])
+        if names_people and kind not in INVENTED:
+            is_words = values.dtype == pl.String and not values.str.contains(r"\d|^\S*$").any()
+            kind, reason = "text" if is_words else "identifier", names_people
+        if (implied := implied_kind(column)) and kind not in (LABELS if implied == "category" else QUANTITIES):
+            kind, reason = implied, column.reason
+        column = replace(column, kind=kind, reason=reason)
+        if strays := stray_texts(values):
+            warn(
+                f"Column {name!r} holds numbers but for {strays} cell(s) of text, so it is read as {kind}. "
+                'To read it as numbers, name that text with --na or in the schema, as missing = ["..."].'
+            )
+    check_settings(name, column)
+    if column.kind in QUANTITIES and values.dtype.is_float() and _too_large(values).any():
+        warn(f"Column {name!r} has numbers that are infinite, or past {LARGEST_NUMBER:g}. They count as missing.")
+    return column
 
 
 def _ends_with_totals(frame: pl.DataFrame) -> bool:

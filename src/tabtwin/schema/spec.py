@@ -10,6 +10,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 QUANTITIES = ("number", "integer", "datetime")
 LABELS = ("category", "boolean")
 INVENTED = ("identifier", "text")  # kinds whose real values never leave
+DECLARED = "declared in the schema"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class ColumnSchema:
     decimals: int | None = None
     format: str | None = None  # strftime for a date, "P-#####" for an identifier
     from_data: bool = False  # drafted from the rows, and so not public
-    reason: str = "declared in the schema"
+    reason: str = DECLARED
+
+    @property
+    def is_owners_word(self) -> bool:
+        """Whether the owner wrote this entry, and it was neither inferred nor drafted."""
+        return self.reason == DECLARED and not self.from_data
 
 
 @dataclass(frozen=True)
@@ -45,9 +51,21 @@ class RuleChoices:
 
 
 @dataclass(frozen=True)
+class Person:
+    """Whom the table protects: rows that agree on `columns` are one person. With no columns, each row is one."""
+
+    columns: list[str] = field(default_factory=list)
+    reason: str = "as declared"
+    declared: bool = True
+    traits: list[str] = field(default_factory=list)  # other columns that each person keeps
+    unsettled: list[str] = field(default_factory=list)  # columns that may or may not name people
+
+
+@dataclass(frozen=True)
 class Schema:
     columns: dict[str, ColumnSchema] = field(default_factory=dict)
     rules: RuleChoices = field(default_factory=RuleChoices)
+    person: Person | None = None  # None: neither declared nor searched for yet
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]

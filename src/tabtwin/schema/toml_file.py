@@ -13,7 +13,8 @@ import tomli_w
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.files import check_readable
-from tabtwin.schema.spec import KINDS, ColumnSchema, PublicMapping, RuleChoices, Schema
+from tabtwin.schema.people import question, with_person
+from tabtwin.schema.spec import KINDS, ColumnSchema, Person, PublicMapping, RuleChoices, Schema
 from tabtwin.tables.dtypes import Scalar
 from tabtwin.tables.names import inner_name
 
@@ -36,6 +37,10 @@ def _is_texts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
+def _is_person(value: object) -> bool:
+    return value is False or isinstance(value, str) or (_is_texts(value) and value != [])
+
+
 def _is_bounds(value: Any) -> bool:
     if not (_is_scalars(value) and len(value) == 2):
         return False
@@ -50,6 +55,7 @@ TEXTS: Check = (_is_texts, "a list of texts in quotes")
 SECTION: Check = (lambda value: isinstance(value, dict), "a table of settings")
 TOP_KEYS: dict[str, Check] = {
     "format": (lambda value: value == FORMAT, f"{FORMAT}; a higher number needs a newer tabtwin"),
+    "person": (_is_person, "a column's name, a list of names, or false for each row"),
     "columns": SECTION,
     "rules": SECTION,
 }
@@ -130,11 +136,11 @@ def _from_data(data: object, source: str) -> Schema:
     if any(mapping.keys() != MAPPING_KEYS.keys() for mapping in mappings):
         raise TabtwinError(f"In {source}, each mapping needs from, to and values.")
     public = [PublicMapping(mapping["from"], mapping["to"], mapping["values"]) for mapping in mappings]
-    return Schema(columns, RuleChoices(**rules, mappings=public))
+    return with_person(Schema(columns, RuleChoices(**rules, mappings=public)), top.get("person"))
 
 
 def to_toml(schema: Schema, found_rules: Sequence[str] = ()) -> str:
-    parts = [f"{PREAMBLE}\nformat = {FORMAT}\n"]
+    parts = [f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}"]
     for name, column in schema.columns.items():
         settings = {key: value for key in COLUMN_KEYS if (value := getattr(column, key)) is not None and value != []}
         if not column.from_data:
@@ -149,6 +155,20 @@ def to_toml(schema: Schema, found_rules: Sequence[str] = ()) -> str:
     found = ["Found in the rows. Copy one into off to drop it, or into keep to declare it:", *found_rules]
     comments = "".join(_comment(line) + "\n" for line in found) if found_rules else ""
     return "\n".join([*parts, comments + tomli_w.dumps({"rules": choices})])
+
+
+def _person_lines(person: Person | None) -> str:
+    """A person that was found is only a comment: declared, it would make the schema unusable under a budget."""
+    if person is None or not (person.declared or person.columns):
+        return ""
+    value = person.columns[0] if len(person.columns) == 1 else person.columns or False
+    setting = re.sub(r"(?s)\[\n.*\]", _one_line, tomli_w.dumps({"person": value})).rstrip()
+    if person.declared:
+        return setting + "\n"
+    lines = [f"Found in the rows, since {person.reason}. To overrule that, name another or write person = false."]
+    if person.unsettled:
+        lines.append(f"{question(person)} Declare the person to answer.")
+    return "".join(_comment(line) + "\n" for line in [*lines, setting])
 
 
 def _one_line(match: re.Match[str]) -> str:

@@ -5,17 +5,19 @@ import itertools
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from tabtwin.errors import TabtwinError
-from tabtwin.tables.parts import ParquetParts, unparsed
+from tabtwin.tables.held import Held, InMemory
+from tabtwin.tables.parts import ParquetParts, Parts, unparsed
 from tabtwin.tables.reading import FileKind, file_kind
 from tabtwin.tables.table import ReadOptions, Table
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 CONNECT_SECONDS = 15
 IN_FLIGHT = 32  # results that may wait on the workers for their turn
@@ -53,17 +55,33 @@ def in_order(client: Any, futures: Iterable[Any]) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class ClusterParts:
-    header: Table
-    pieces: list[Any]  # each a delayed unparsed table
+class OnWorkers(Generic[Item]):
+    pieces: list[Any]  # each a delayed item
     client: Any  # None: Dask's own default scheduler
-    has_types: bool = True
 
-    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+    def then(self, work: Callable[[Item], Result]) -> Held[Result]:
+        tasks = [_delayed(work)(piece) for piece in self.pieces]
+        kept = sys.modules["dask"].persist(*tasks) if self.client is None else self.client.persist(tasks)
+        return OnWorkers(list(kept), self.client)
+
+    def map(self, work: Callable[[Item], Result]) -> Iterator[Result]:
         tasks = (_delayed(work)(piece) for piece in self.pieces)
         if self.client is None:
             return (task.compute() for task in tasks)
         return in_order(self.client, (self.client.compute(task) for task in tasks))
+
+
+@dataclass(frozen=True)
+class ClusterParts(OnWorkers[Table]):
+    header: Table
+    untyped: Collection[str] = ()
+
+
+def held(parts: Parts, work: Callable[[Table], Result]) -> Held[Result]:
+    """The result for each part, kept where that part is read."""
+    if isinstance(parts, ClusterParts):
+        return parts.then(work)
+    return InMemory(list(parts.map(work)))
 
 
 def _delayed(work: Callable[..., Any]) -> Any:
@@ -76,13 +94,12 @@ def on_cluster(data: object, client: object) -> Iterator[object]:
     with ExitStack() as stack:
         client = stack.enter_context(connected(client))
         if hasattr(data, "to_delayed") and hasattr(data, "_meta"):
-            yield ClusterParts(unparsed(data._meta), [_delayed(unparsed)(piece) for piece in data.to_delayed()], client)
+            yield ClusterParts([_delayed(unparsed)(piece) for piece in data.to_delayed()], client, unparsed(data._meta))
         elif client is None:
             yield data
         elif isinstance(data, str | os.PathLike) and file_kind(Path(data), ReadOptions()) is FileKind.PARQUET:
             parts = ParquetParts(Path(data).resolve())
-            yield ClusterParts(
-                parts.header, [_delayed(functools.partial(parts.read, *one))() for one in parts.slices()], client
-            )
+            pieces = [_delayed(functools.partial(parts.read, *one))() for one in parts.slices()]
+            yield ClusterParts(pieces, client, parts.header, parts.untyped)
         else:
             raise TabtwinError("On a cluster, the table must be Parquet that the workers can reach, or a Dask frame.")

@@ -72,10 +72,10 @@ def frame_dtype(values: pl.Series, spelling: Spelling) -> Dtype:
 
 
 @contextmanager
-def opened(path: Path, options: ReadOptions, errors: str = "strict") -> Iterator[Iterator[str]]:
+def opened(path: Path, options: ReadOptions, errors: str = "strict", newline: str = "") -> Iterator[Iterator[str]]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=options.encoding, errors=errors, newline="") as lines:
+        with opener(path, "rt", encoding=options.encoding, errors=errors, newline=newline) as lines:
             yield lines
     except UnicodeError as error:
         raise TabtwinError(

@@ -37,7 +37,7 @@ def read_columns(frame: Any, *, objects_as_text: bool) -> list[tuple[pl.Series, 
                 (pl.Series(name, texts, pl.String), PandasColumn(_plain_label(label), _dtype_name(column.dtype)), [])
             )
         else:
-            converted.append(_read_column(column, name, _plain_label(label)))
+            converted.append(_read_column(column, name, _plain_label(label), objects_as_text))
     return converted
 
 
@@ -49,12 +49,15 @@ def _plain_label(label: object) -> Any:
     return label if label is None or isinstance(label, Scalar) else str(label)
 
 
-def _read_column(column: Any, name: str, label: Any) -> tuple[pl.Series, PandasColumn, list[Scalar]]:
+def _read_column(
+    column: Any, name: str, label: Any, objects_as_text: bool
+) -> tuple[pl.Series, PandasColumn, list[Scalar]]:
     pandas = _pandas()
     if not isinstance(column.dtype, pandas.CategoricalDtype):
         return _values(column, name), PandasColumn(label, _dtype_name(column.dtype)), []
     categories = pandas.Series(column.cat.categories)
-    if isinstance(categories.dtype, pandas.IntervalDtype):
+    # Among objects, one label's type would otherwise set the column's.
+    if isinstance(categories.dtype, pandas.IntervalDtype) or (objects_as_text and categories.dtype == object):
         categories = categories.astype(str)
     levels = _values(categories, name)
     codes = pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None)

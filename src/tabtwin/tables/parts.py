@@ -1,14 +1,13 @@
 """A table in parts, for work that must see every row of a table that may not fit in memory.
 
-The parts are unparsed: text stays text. Only the header shapes them, and no row can raise an error or a warning,
-which is what reading under a privacy budget needs.
+The parts are unparsed: text stays text. In those from `open_parts`, only the header shapes them, one row changes one
+row, and no cell can raise an error or a warning, which is what reading under a privacy budget needs.
 """
 
-import csv
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, TypeVar, runtime_checkable
@@ -16,11 +15,12 @@ from typing import Protocol, TypeVar, runtime_checkable
 import polars as pl
 
 from tabtwin.errors import TabtwinError, TabtwinWarning, listing
-from tabtwin.tables import delimited, header
+from tabtwin.tables import delimited, header, statistical
 from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.frames import from_columns, from_frame
+from tabtwin.tables.isolated_rows import isolated_rows, split_lines
 from tabtwin.tables.names import inner_name
-from tabtwin.tables.reading import FileKind, file_kind, scan_parquet, typed_columns, unreadable_parquet
+from tabtwin.tables.reading import FileKind, file_kind, folder_columns, scan_parquet, unreadable_parquet
 from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table, check_names
 from tabtwin.tables.workbook import sheet_texts
 
@@ -38,8 +38,8 @@ class Parts(Protocol):
         ...
 
     @property
-    def has_types(self) -> bool:
-        """Whether the columns have types of their own, as in Parquet and unlike in CSV."""
+    def untyped(self) -> Collection[str]:
+        """The columns that have no type of their own: all of a CSV file's, and those in the names of folders."""
         ...
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
@@ -50,7 +50,7 @@ class Parts(Protocol):
 @dataclass(frozen=True)
 class Whole:
     table: Table
-    has_types: bool = True
+    untyped: Collection[str] = ()
 
     @property
     def header(self) -> Table:
@@ -68,7 +68,10 @@ def unparsed(frame: object, source: str = "the table") -> Table:
 @dataclass(frozen=True)
 class ParquetParts:
     path: Path
-    has_types: bool = True
+
+    @property
+    def untyped(self) -> Collection[str]:
+        return folder_columns(self.path)
 
     @property
     def header(self) -> Table:
@@ -76,7 +79,7 @@ class ParquetParts:
 
     def read(self, start: int, rows: int) -> Table:
         try:
-            return unparsed(scan_parquet(self.path).slice(start, rows).collect(), str(self.path))
+            return unparsed(scan_parquet(self.path, as_text=self.untyped).slice(start, rows).collect(), str(self.path))
         except (pl.exceptions.PolarsError, OSError) as error:
             raise unreadable_parquet(self.path) from error
 
@@ -97,22 +100,48 @@ class TextParts:
     dialect: Dialect
     skipped_lines: int
     titles: list[str | None]  # None for a column that is left out
-    has_types: bool = False
+    newline: str = "\n"  # the header's own; any other line break is part of a cell
+
+    @property
+    def untyped(self) -> Collection[str]:
+        return self.header.frame.columns
 
     @property
     def header(self) -> Table:
         return _of_rows([], self.titles, Layout([], dialect=self.dialect), self.path)
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
-        with delimited.opened(self.path, self.options, errors="replace") as lines:
+        with delimited.opened(self.path, self.options, errors="replace", newline=self.newline) as lines:
             unmarked = (line.removeprefix(delimited.BYTE_ORDER_MARK) for line in lines)
-            rows = _rows(itertools.islice(unmarked, self.skipped_lines, None), self.dialect.separator)
+            rows = isolated_rows(
+                itertools.islice(unmarked, self.skipped_lines, None), self.dialect.separator, self.path
+            )
             while True:
                 first = list(itertools.islice(rows, 1))
                 part = itertools.chain(first, itertools.islice(rows, PART_CELLS // len(self.titles)))
                 yield work(_of_rows(part, self.titles, Layout([], dialect=self.dialect), self.path))
                 if not first:
                     return
+
+
+@dataclass(frozen=True)
+class ScannedParts:
+    """A text file whose layout was worked out from its rows, as it is without a budget."""
+
+    path: Path
+    options: ReadOptions
+    header: Table
+
+    @property
+    def untyped(self) -> Collection[str]:
+        return self.header.frame.columns
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        with delimited.opened(self.path, self.options) as lines:
+            top = delimited.scan(lines, self.path, self.options)
+            for chunk in top.chunks():
+                frame = pl.DataFrame({name: chunk.to_series(top.names.index(name)) for name in self.untyped})
+                yield work(self.header.with_rows(frame))
 
 
 def open_parts(data: object, options: ReadOptions, names: Sequence[str]) -> Parts:
@@ -126,27 +155,27 @@ def open_parts(data: object, options: ReadOptions, names: Sequence[str]) -> Part
     if kind is FileKind.PARQUET:
         return ParquetParts(path)
     if kind is FileKind.STATISTICAL:
-        return Whole(from_columns(typed_columns(path, kind, options), source=str(path), parse=False))
+        return Whole(from_columns(statistical.read_columns(path, options, quiet=True), source=str(path), parse=False))
     named = options.header is not False
     if kind is FileKind.WORKBOOK:
         sheet, rows = sheet_texts(path, options)
         start = _header_row([rows[:TITLE_LINES]], names, path)[1] if named else 0
         layout = Layout([], sheet=sheet, dialect=Dialect(header=named))
-        return Whole(
-            _of_rows(rows[start + named :], _titles(rows[start] if named else None, names, path), layout, path), False
-        )
+        table = _of_rows(rows[start + named :], _titles(rows[start] if named else None, names, path), layout, path)
+        return Whole(table, table.frame.columns)
     with delimited.opened(path, options, errors="replace") as lines:
         head = [line.removeprefix(delimited.BYTE_ORDER_MARK) for line in itertools.islice(lines, TITLE_LINES)]
     separators = [delimited.named_separator(options.sep)] if options.sep else list(",;\t|")
-    readings = [[next(_rows([line], separator), []) for line in head] for separator in separators]
+    readings = [[next(split_lines([line], separator), []) for line in head] for separator in separators]
     which, start = _header_row(readings, names, path) if named else (0, 0)
     dialect = Dialect(separators[which], encoding=options.encoding, header=named)
-    parts = TextParts(
-        path, options, dialect, start + named, _titles(readings[which][start] if named else None, names, path)
-    )
+    titles = _titles(readings[which][start] if named else None, names, path)
+    newline = "\r" if named and head[start].endswith("\r") else "\n"
+    skipped = sum(line.endswith(newline) for line in head[: start + named])
+    parts = TextParts(path, options, dialect, skipped, titles, newline)
     if is_large(path):
         return parts
-    return Whole(replace(parts.header, frame=pl.concat(parts.map(lambda part: part.frame))), False)
+    return Whole(replace(parts.header, frame=pl.concat(parts.map(lambda part: part.frame))), parts.untyped)
 
 
 def is_large(path: Path) -> bool:
@@ -178,16 +207,6 @@ def _titles(row: list[str] | None, names: Sequence[str], path: Path) -> list[str
     ]
     check_names([title for title in titles if title is not None], str(path))
     return titles
-
-
-def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    while True:
-        try:
-            yield from reader
-        except csv.Error:  # such as an overlong cell: that row is left out
-            continue
-        return
 
 
 def _of_rows(rows: Iterable[list[str]], titles: list[str | None], layout: Layout, path: Path) -> Table:

@@ -2,6 +2,7 @@
 
 import enum
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 import polars as pl
@@ -64,11 +65,30 @@ def typed_columns(path: Path, kind: FileKind, options: ReadOptions) -> list[pl.S
         raise unreadable_parquet(path) from error
 
 
-def scan_parquet(path: Path) -> pl.LazyFrame:
-    parts = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
-    if not parts:
+def _parquet_files(path: Path) -> list[Path]:
+    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
+    if not files:
         raise TabtwinError(f"{path} is a folder with no .parquet file in it. Name a table's file.")
-    lazy = pl.scan_parquet(parts, glob=False, hive_partitioning=path.is_dir())
+    return files
+
+
+def folder_columns(path: Path) -> list[str]:
+    """The columns that exist only in the names of a table's folders, as year does in year=2024."""
+    if not path.is_dir():
+        return []
+    first = _parquet_files(path)[0]
+    try:
+        stored = pl.read_parquet_schema(first)
+        names = pl.scan_parquet(first, glob=False, hive_partitioning=True).collect_schema().names()
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise unreadable_parquet(path) from error
+    return [name for name in names if name not in stored]
+
+
+def scan_parquet(path: Path, as_text: Collection[str] = ()) -> pl.LazyFrame:
+    """Of the columns in folder names, those `as_text` get no type from their values."""
+    hive_schema = dict.fromkeys(as_text, pl.String()) or None
+    lazy = pl.scan_parquet(_parquet_files(path), glob=False, hive_partitioning=path.is_dir(), hive_schema=hive_schema)
     check_names(lazy.collect_schema().names(), str(path))
     return lazy
 

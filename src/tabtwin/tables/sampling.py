@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from tabtwin.errors import warn
 from tabtwin.tables import delimited
 from tabtwin.tables.frames import from_columns, with_origins
-from tabtwin.tables.parts import ParquetParts, Parts, TextParts, is_large
+from tabtwin.tables.parts import ParquetParts, Parts, ScannedParts, is_large
 from tabtwin.tables.reading import FileKind, as_table, file_kind, with_some_rows
-from tabtwin.tables.table import ReadOptions, Table
+from tabtwin.tables.spelling import parse_columns
+from tabtwin.tables.table import ColumnLayout, ReadOptions, Table
 
 MOST_ROWS = 200_000
 MOST_CELLS = 10_000_000
@@ -52,11 +53,25 @@ def thinned(table: Table) -> Table:
 
 
 def _typed_sample(parts: Parts, options: ReadOptions) -> Table:
-    frame, total = _sample(parts.map(lambda part: part.frame), parts.header.frame.width)
-    table = with_origins(
-        from_columns(frame.get_columns(), source=parts.header.source, na=options.na), parts.header.layout
-    )
+    table, total = sampled_columns(parts, parts.header.frame.columns, options)
     return _noted(with_some_rows(table), table.frame, total)
+
+
+def sampled_columns(parts: Parts, names: list[str], options: ReadOptions) -> tuple[Table, int]:
+    """A typed sample of some columns, which the other columns have no say in; and how many rows there are."""
+    frame, total = _sample(parts.map(lambda part: part.frame[names]), len(names))
+    header, untyped = parts.header, parts.untyped
+    typed = [frame[name] for name in names if name not in untyped]
+    table = with_origins(from_columns(typed, source=header.source, na=options.na), header.layout)
+    layouts = {column.name: column for column in table.layout.columns}
+    columns = {values.name: values for values in table.frame}
+    texts = [frame[name] for name in names if name in untyped]
+    separator = header.layout.dialect.separator
+    for values, spelling in parse_columns(texts, na=options.na, decimal=options.decimal, separator=separator):
+        columns[values.name] = values
+        layouts[values.name] = ColumnLayout(values.name, delimited.frame_dtype(values, spelling), spelling)
+    layout = replace(header.layout, columns=[layouts[name] for name in names])
+    return Table(pl.DataFrame({name: columns[name] for name in names}), layout, header.source), total
 
 
 def _text_sample(path: Path, options: ReadOptions) -> tuple[Table, Parts]:
@@ -64,11 +79,8 @@ def _text_sample(path: Path, options: ReadOptions) -> tuple[Table, Parts]:
         sheet = delimited.scan(lines, path, options)
         frame, total = _sample(sheet.chunks(), len(sheet.names))
     table = delimited.typed(sheet, frame.get_columns(), path, options)
-    kept = set(table.frame.columns)
-    titles = [name if name in kept else None for name in sheet.names]
-    return _noted(table, table.frame, total), TextParts(
-        path, options, table.layout.dialect, sheet.skipped_lines, titles
-    )
+    header = table.with_rows(table.frame.clear().cast(pl.String))
+    return _noted(table, table.frame, total), ScannedParts(path, options, header)
 
 
 def _noted(table: Table, frame: pl.DataFrame, total: int) -> Table:

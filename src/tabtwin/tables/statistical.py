@@ -7,7 +7,8 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from tabtwin.errors import TabtwinError
+from tabtwin.errors import TabtwinError, warn
+from tabtwin.tables.statistical_dates import as_times
 from tabtwin.tables.table import ReadOptions
 
 READERS = {".xpt": "xport", ".sas7bdat": "sas7bdat", ".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}
@@ -24,17 +25,30 @@ def _library(path: Path) -> Any:
     return pyreadstat
 
 
-def read_columns(path: Path, options: ReadOptions) -> list[pl.Series]:
+def read_columns(path: Path, options: ReadOptions, *, quiet: bool = False) -> list[pl.Series]:
+    """Each column's type comes from the file's own description of it. If `quiet`, no cell shows in any message."""
     library, kind = _library(path), READERS[path.suffix.lower()]
     settings = {} if options.encoding == "utf-8" or kind == "por" else {"encoding": options.encoding}
     try:
-        frame, _ = getattr(library, f"read_{kind}")(str(path), output_format="polars", **settings)
+        read = getattr(library, f"read_{kind}")
+        cells, described = read(str(path), output_format="dict", disable_datetime_conversion=True, **settings)
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
+        cause = "" if quiet else f": {error}"
         raise TabtwinError(
-            f"{path} could not be read: {error}. Check that it is whole, or name its --encoding."
-        ) from error
-    # In these formats an empty text is the missing text.
-    return [column.replace("", None) if column.dtype == pl.String else column for column in frame.get_columns()]
+            f"{path} could not be read{cause}. Check that it is whole, or name its --encoding."
+        ) from None
+    columns = []
+    for name in described.column_names:
+        stored = described.readstat_variable_types[name]
+        dtype = pl.String if stored == "string" else pl.Int64 if stored.startswith("int") else pl.Float64
+        values = pl.Series(name, cells[name], dtype, strict=False)
+        if dtype == pl.String:
+            columns.append(values.replace("", None))  # in these formats an empty text is the missing text
+            continue
+        columns.append(as_times(values, kind, described.original_variable_types[name] or ""))
+        if not quiet and (lost := columns[-1].null_count() - values.null_count()):
+            warn(f"Column {name!r} has {lost:,} date(s) outside the years 1 to 9999. They count as missing.")
+    return columns
 
 
 def write_statistical(stream: BinaryIO, frame: pl.DataFrame, path: Path) -> None:

@@ -35,13 +35,17 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
 
 
 def sheet_texts(path: Path, options: ReadOptions) -> tuple[str, list[list[str]]]:
+    """The sheet's name and its rows, each from column A on."""
     with _opened(path) as book:
         sheet = _sheet_name(book.sheet_names, options.sheet)
-        return sheet, _texts(book, sheet, None)
+        cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+        # The library leaves out empty columns at the left, so one cell there would move every row.
+        margin = [""] * min((column.absolute_index for column in cells.available_columns()), default=0)
+        return sheet, [margin + [cell or "" for cell in row] for row in cells.to_polars().rows()]
 
 
-def _texts(book: Any, sheet: str, rows: int | None) -> list[list[str]]:
-    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes="string").to_polars()
+def _top_rows(book: Any, sheet: str) -> list[list[str]]:
+    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string").to_polars()
     return [[cell or "" for cell in row] for row in cells.rows()]
 
 
@@ -57,7 +61,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _read_sheet(book: Any, path: Path, options: ReadOptions) -> Table:
     sheet = _sheet_name(book.sheet_names, options.sheet)
-    rows = _texts(book, sheet, HEAD_LINES)
+    rows = _top_rows(book, sheet)
     if not any(map(header.filled, rows)):
         raise TabtwinError(f"Sheet {sheet!r} of {path} is empty. Name another with --sheet.")
     start = header.first_table_row(rows)

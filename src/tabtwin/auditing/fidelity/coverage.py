@@ -7,7 +7,7 @@ from scipy.stats import binom
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.auditing.closeness import Closeness
-from tabtwin.auditing.estimates import Figures, Layer, graded, not_computed, share
+from tabtwin.auditing.estimates import LESS_NOISE, Figures, Layer, graded, not_computed, share
 from tabtwin.auditing.features import Space, common_levels, is_label, nearest
 from tabtwin.auditing.trio import SHOWN_FROM, Rows, Trio
 from tabtwin.errors import listing
@@ -17,6 +17,7 @@ THIN = 0.25  # of the expected rows
 MOST_ROWS = 10_000
 MOST_REGIONS = 40
 ADVICE = "Use the chain method; ask for more rows of a rare class with --where or --balance."
+BUDGET_ADVICE = "List those classes in the schema. Noise hides a class with few rows; a higher ε shows more."
 
 
 def lacking(trio: Trio, real: Floats | Ints, synthetic: Floats | Ints) -> Bools:
@@ -49,7 +50,10 @@ def audit_classes(trio: Trio, layer: Layer) -> None:
     if lost:
         names = [f"{entry['column']} = {entry['value']}" for entry in lost]
         layer.report(
-            graded(lost[0]["real"], 0, 0.05), f"Classes that the twin all but lacks: {listing(names, 4)}.", ADVICE
+            graded(lost[0]["real"], 0, 0.05),
+            f"Classes that the twin all but lacks: {listing(names, 4)}.",
+            ADVICE,
+            under_budget=BUDGET_ADVICE,
         )
     if invented:
         names = [f"{entry['column']} ({entry['share']:.0%} of rows)" for entry in invented]
@@ -63,7 +67,7 @@ def audit_regions(trio: Trio, space: Space, closeness: Closeness, layer: Layer, 
     if regions:
         total = sum(region["real"] for region in regions)
         text = f"The twin all but lacks {total:.0%} of the real kinds of row, such as: {regions[0]['description']}."
-        layer.report(graded(total, 0.03, 0.25), text, ADVICE)
+        layer.report(graded(total, 0.03, 0.25), text, ADVICE, under_budget=LESS_NOISE)
     if len(closeness.real_distances) < 100:
         layer.figures["invented_regions"] = not_computed("it needs 100 distinct real rows")
         return
@@ -77,6 +81,7 @@ def audit_regions(trio: Trio, space: Space, closeness: Closeness, layer: Layer, 
         graded(far["low"], 0.1, 0.5),
         f"{far['value']:.0%} of the twin's rows lie far from every real row; of real rows, 1% do.",
         "Such rows join values that do not go together. Of the methods, chain keeps relations best.",
+        under_budget=LESS_NOISE,
     )
 
 

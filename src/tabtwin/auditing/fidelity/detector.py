@@ -3,7 +3,7 @@
 import numpy as np
 
 from tabtwin.arrays import Floats, Rng
-from tabtwin.auditing.estimates import SURE, Layer, around, auc, graded, not_computed
+from tabtwin.auditing.estimates import LESS_NOISE, SURE, Layer, around, auc, graded, not_computed
 from tabtwin.auditing.features import boosted, tree_matrix
 from tabtwin.auditing.trio import Rows, Trio
 from tabtwin.errors import listing
@@ -69,5 +69,6 @@ def audit_detection(trio: Trio, layer: Layer, rng: Rng) -> None:
     layer.report(
         graded(value - SURE * error, WARN, FAIL),
         f"A classifier tells synthetic rows from real ones (AUC {value:.2f}){', mostly by ' + names if names else ''}.",
-        "Declare any rule that links those columns. Without a budget, the chain method is the closest.",
+        "Declare any rule that links those columns. The chain method is the closest.",
+        under_budget=f"Declare any rule that links those columns, and their decimals. {LESS_NOISE}",
     )

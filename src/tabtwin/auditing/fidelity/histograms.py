@@ -20,7 +20,8 @@ def histogram(trio: Trio, name: str) -> Figures:
     known = [values[~np.isnan(values)] for values in map(column.quantities, parts)]
     levels = common_levels(parts[0], SHOWN_LEVELS + 1)
     if is_label(trio, name) or len(levels) <= SHOWN_LEVELS or len(known[0]) < 4 * SHOWN_FROM:
-        levels = np.array([level for level in levels[:SHOWN_LEVELS] if same(parts[0], level).sum() >= SHOWN_FROM])
+        holders = [len(np.unique(trio.train.people[same(parts[0], level)])) for level in levels[:SHOWN_LEVELS]]
+        levels = levels[:SHOWN_LEVELS][np.array(holders) >= SHOWN_FROM]
         levels = levels if is_label(trio, name) else np.sort(levels)
         shares = [
             np.bincount(positions(values, levels) % (len(levels) + 1), minlength=len(levels) + 1) / len(values)
@@ -33,7 +34,7 @@ def histogram(trio: Trio, name: str) -> Figures:
             "real": shares[0][:shown].round(4).tolist(),
             "synthetic": shares[1][:shown].round(4).tolist(),
         }
-    edges = _edges(column, known[0])
+    edges = _edges(column, known[0], len(trio.train) / trio.train.count)
     shares = [
         np.bincount(np.searchsorted(edges[1:-1], values, "right"), minlength=len(edges) - 1) / len(whole)
         for values, whole in zip(known, parts, strict=True)
@@ -42,9 +43,9 @@ def histogram(trio: Trio, name: str) -> Figures:
     return {"ends": ticks, "real": shares[0].round(4).tolist(), "synthetic": shares[1].round(4).tolist()}
 
 
-def _edges(column: Column, values: Floats) -> Floats:
+def _edges(column: Column, values: Floats, rows_each: float) -> Floats:
     """Round edges over the bulk of the values; the end bins take the tails."""
-    tail = max(0.01, SHOWN_FROM / len(values))
+    tail = min(max(0.01, SHOWN_FROM * rows_each / len(values)), 0.25)
     low, high = np.quantile(values, [tail, 1 - tail])
     unit = (
         DAY

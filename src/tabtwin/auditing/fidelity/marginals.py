@@ -91,6 +91,7 @@ def audit_marginals(trio: Trio, layer: Layer) -> None:
             worst(*(entry["level"] for entry in flagged)),
             f"Columns whose distribution differs from the real one: {listing(names, 4)}.",
             "Check those columns' kinds with `tabtwin schema`, or use the chain method.",
+            under_budget="Check those columns' bounds, labels and decimals in the schema, or raise ε.",
         )
     if lost := [name for name, kind in trio.absent.items() if kind not in INVENTED]:
         layer.report(
@@ -124,4 +125,5 @@ def audit_missing_patterns(trio: Trio, layer: Layer) -> None:
         graded(distance - usual - NOISE_MARGIN * deviation, 2 * WARN, 2 * FAIL),
         f"Cells are missing in other combinations than in the real rows ({distance:.0%} of rows differ).",
         "Use the chain method, or declare the skip rules in the schema.",
+        under_budget="Declare the skip rules in the schema, and nullable = false where no cell is empty.",
     )

@@ -6,7 +6,18 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Rng
 from tabtwin.association import association_matrix, rmsr
-from tabtwin.auditing.estimates import SURE, Figures, Layer, Level, around, from_replicates, graded, not_computed, worst
+from tabtwin.auditing.estimates import (
+    LESS_NOISE,
+    SURE,
+    Figures,
+    Layer,
+    Level,
+    around,
+    from_replicates,
+    graded,
+    not_computed,
+    worst,
+)
 from tabtwin.auditing.features import binned, is_label
 from tabtwin.auditing.trio import Rows, Trio
 from tabtwin.errors import listing
@@ -132,7 +143,8 @@ def _judge(layer: Layer, entries: list[Figures], overall: Level) -> None:
         names = [" ~ ".join(entry["columns"]) for entry in flagged]
         level = worst(overall, *(entry["level"] for entry in flagged))
         more = " and more" if len(names) > 3 else ""
-        layer.report(level, f"Relations that are broken in the twin: {listing(names[:3])}{more}.", ADVICE)
+        text = f"Relations that are broken in the twin: {listing(names[:3])}{more}."
+        layer.report(level, text, ADVICE, under_budget=f"Declare any rule that links them. {LESS_NOISE}")
 
 
 def _measure(trio: Trio, first: str, second: str) -> str:

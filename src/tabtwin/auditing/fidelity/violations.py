@@ -34,5 +34,6 @@ def audit_rules(trio: Trio, layer: Layer) -> list[Rule]:
             flagged[0]["level"],
             f"The twin breaks rules that the real rows keep: {listing(names, 2)}.",
             "Make the twin with tabtwin, with rule discovery on, or drop those rows.",
+            under_budget="No rule is read from the rows under a budget. Declare the public ones under [rules].",
         )
     return rules

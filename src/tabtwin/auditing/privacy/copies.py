@@ -6,11 +6,12 @@ from scipy.stats import binom
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.auditing.closeness import Closeness
 from tabtwin.auditing.estimates import Layer, Level, share, worst
-from tabtwin.auditing.privacy.membership import ADVICE
+from tabtwin.auditing.privacy.membership import ADVICE, BUDGET_ADVICE
+from tabtwin.auditing.privacy.people import OWN_HOLDOUT
+from tabtwin.auditing.privacy.singling import FAIL_CHANCE, FEWEST_CAUGHT, HOLDOUT_SEEN, WARN_CHANCE
 from tabtwin.auditing.trio import Trio
 
 NEAR = 0.25  # a near copy is at most this share of the way to the second-nearest real row
-FAIL_CHANCE, WARN_CHANCE = 1e-3, 5e-3
 LARGE_EXCESS = 0.005  # share of the training rows
 
 
@@ -36,8 +37,8 @@ def audit_copies(trio: Trio, closeness: Closeness, layer: Layer) -> None:
     if _overlaps(trio, closeness):
         layer.report(
             "inconclusive",
-            "The holdout's rows, or its people, are also in the training rows, so it cannot show a leak.",
-            "Give a holdout of people whom the generator never saw.",
+            "The holdout's rows are also in the training rows, so it cannot show a leak.",
+            OWN_HOLDOUT,
         )
     exact_level, exact_people, control = _test(
         closeness, equal, len(trio.synthetic), repeats, len(closeness.real_equal)
@@ -48,21 +49,40 @@ def audit_copies(trio: Trio, closeness: Closeness, layer: Layer) -> None:
     singles = closeness.owner >= 0
     unique_people = len(np.unique(closeness.owner[singles & closeness.member]))
     layer.figures["unique_rows_reproduced"] = share(exact_people, unique_people, baseline=control, better="lower")
-    layer.report(exact_level, f"The twin has exact copies of {exact_people:,} unique training row(s).", ADVICE)
+    layer.report(
+        exact_level,
+        f"The twin has exact copies of {exact_people:,} unique training row(s).",
+        ADVICE,
+        under_budget=BUDGET_ADVICE,
+    )
     if worst(exact_level, near_level) != exact_level or near_people > 1.5 * exact_people:
         layer.report(
             near_level,
             f"The twin has near copies of {near_people:,} training row(s): a larger share than of rows it never saw.",
             ADVICE,
+            under_budget=BUDGET_ADVICE,
         )
+    _audit_holdout_copies(
+        closeness, near, baseline=natural_rate * searched * (1 - closeness.member.mean()), layer=layer
+    )
+
+
+def _audit_holdout_copies(closeness: Closeness, near: Ints, baseline: float, layer: Layer) -> None:
+    """A twin that copies both real tables hits them alike, which no comparison of the two can show."""
+    near = near[closeness.owner[near] >= 0]
+    caught, control = (len(np.unique(closeness.owner[near[closeness.member[near] == side]])) for side in (True, False))
+    copies = int((~closeness.member[near]).sum())
+    if control >= FEWEST_CAUGHT and copies > 3 * baseline + 0.02 * (~closeness.member).sum() + FEWEST_CAUGHT:
+        people = f"{caught:,} training and {control:,} held-out people"
+        text = f"The twin has copies or near copies of {people}, {HOLDOUT_SEEN}."
+        layer.report("fail", text, ADVICE, under_budget=BUDGET_ADVICE)
 
 
 def _overlaps(trio: Trio, closeness: Closeness) -> bool:
     """Whether holdout rows recur in the training rows far more than training rows recur among themselves."""
     train, holdout = np.split(closeness.real_equal, [len(trio.train)])
     within = (np.bincount(train)[train] > 1).mean()
-    same_people = np.isin(trio.holdout.people, trio.train.people).mean()
-    return bool(closeness.member[holdout].mean() > within + 0.1 + 2 / len(holdout) ** 0.5 or same_people > 0.9)
+    return bool(closeness.member[holdout].mean() > within + 0.1 + 2 / len(holdout) ** 0.5)
 
 
 def _test(

@@ -5,7 +5,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Rng, same
 from tabtwin.auditing.estimates import SURE, Layer, around, graded, not_computed, share
 from tabtwin.auditing.features import Space, binned, is_label, nearest
-from tabtwin.auditing.privacy.membership import ADVICE, LEAST_ROWS
+from tabtwin.auditing.privacy.membership import ADVICE, BUDGET_ADVICE, LEAST_ROWS
 from tabtwin.auditing.trio import Rows, Trio
 
 MOST_ATTACKED = 2_000
@@ -24,11 +24,11 @@ def _entropy(trio: Trio, name: str) -> float:
 def audit_attributes(trio: Trio, space: Space, layer: Layer, target: str | None, rng: Rng) -> None:
     """Guess one column from the others by the nearest synthetic row. Only what works better on members is a leak."""
     purpose = "Attribute inference"
-    groups = [trio.sampled(rows.one_each(), MOST_ATTACKED, purpose, rng) for rows in (trio.train, trio.holdout)]
+    groups = [trio.sampled(rows.one_each(), MOST_ATTACKED, purpose, rng) for rows in (trio.train, trio.outsiders)]
     layer.figures["secrets"] = []
     if len(trio.names) < 2 or min(map(len, groups)) < LEAST_ROWS:
         layer.figures["attribute_inference"] = not_computed(
-            f"it needs two columns and {LEAST_ROWS} rows in each real table"
+            f"it needs two columns and {LEAST_ROWS} people in each real table"
         )
         return
     twin = trio.synthetic.at_most(MOST_POINTS, rng)
@@ -64,6 +64,7 @@ def audit_attributes(trio: Trio, space: Space, layer: Layer, target: str | None,
         f"The twin reveals {top['column']} for {top['members']:.0%} of the people it was made from, "
         f"against {top['others']:.0%} of others.",
         ADVICE,
+        under_budget=BUDGET_ADVICE,
     )
 
 
@@ -80,8 +81,8 @@ def audit_identifiability(trio: Trio, space: Space, layer: Layer, rng: Rng) -> N
         asked = real[rng.permutation(count)[:MOST_ATTACKED]]
         return int((nearest(asked, theirs)[0][:, 0] < nearest(asked, real, 2)[0][:, -1]).sum()), len(asked)
 
-    if min(len(train), len(trio.holdout), len(trio.synthetic)) < LEAST_ROWS:
-        layer.figures["identifiability"] = not_computed(f"it needs {LEAST_ROWS} rows in each table")
+    if min(len(train), trio.outsiders.count, len(trio.synthetic)) < LEAST_ROWS:
+        layer.figures["identifiability"] = not_computed(f"it needs {LEAST_ROWS} people in each table")
         return
-    usual, asked = identified(trio.holdout.one_each())
+    usual, asked = identified(trio.outsiders.one_each())
     layer.figures["identifiability"] = share(*identified(trio.synthetic), baseline=usual / asked, better="lower")

@@ -21,6 +21,10 @@ UNUSUAL_ALLOWANCE = 0.04
 UNSURE_ABOVE = 0.62
 FAIL_RATE = 0.05  # true positives at 1% false positives
 ADVICE = "Do not hand this twin out. Refit under a privacy budget (--epsilon), or let tabtwin compare pick a method."
+BUDGET_ADVICE = (
+    "Do not hand this twin out. Lower ε, take no domain from the rows, and check that no person has several rows."
+)
+ROWS_EACH = 8  # of one person's rows are attacked, and their scores averaged
 KEYS = ("membership_auc", "tpr_at_1pct_fpr", "unusual_auc", "unusual_tpr_at_1pct_fpr")
 
 
@@ -60,23 +64,31 @@ def _attack(trio: Trio, space: Space, members: Rows, others: Rows, reference: Ro
         "kernel density ratio": kernel[0] / kernel[1],
         "classifier density ratio": model.predict(asked, num_threads=1),
     }
-    member = np.arange(len(targets)) < len(members)
-    return Fold(member, scores, usual > np.quantile(usual, 1 - UNUSUAL))
+    # The attacker knows which rows are one person's, and judges them together.
+    sides, people = np.unique(np.append(2 * members.people, 2 * others.people + 1), return_inverse=True)
+
+    def by_person(values: Floats) -> Floats:
+        return np.asarray(np.bincount(people, rankdata(values)) / np.bincount(people))
+
+    usual = by_person(usual)
+    scores = {name: by_person(values) for name, values in scores.items()}
+    return Fold(sides % 2 == 0, scores, usual > np.quantile(usual, 1 - UNUSUAL))
 
 
 def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
-    members, others = (
-        trio.sampled(rows.one_each(), MOST_ATTACKED, "The membership attacks", rng)
-        for rows in (trio.train, trio.holdout)
-    )
-    fewest = min(len(members), len(others), len(trio.synthetic))
+    counts = trio.train.count, trio.outsiders.count
+    if max(counts) > MOST_ATTACKED:
+        trio.note(f"The membership attacks used a random sample of at most {MOST_ATTACKED:,} people from each table.")
+    rows_each = int(np.clip(MOST_ATTACKED // max(counts), 1, ROWS_EACH))
+    members, others = (rows.whole_people(MOST_ATTACKED, rows_each, rng) for rows in (trio.train, trio.outsiders))
+    fewest = min(*counts, len(trio.synthetic))
     if fewest < CONCLUSIVE_ROWS:
-        text = f"With only {fewest} rows in one of the tables, the attacks are too weak to show that nobody is exposed."
+        text = f"With only {fewest} people in one of the tables, the attacks cannot show that nobody is exposed."
         layer.report(
-            "inconclusive", text, f"Audit with at least {CONCLUSIVE_ROWS} rows in each table, the holdout too."
+            "inconclusive", text, f"Audit with at least {CONCLUSIVE_ROWS} people in each table, the holdout too."
         )
     if fewest < LEAST_ROWS or not space.width:
-        layer.figures |= dict.fromkeys(KEYS, not_computed(f"it needs {LEAST_ROWS} varied rows in each table"))
+        layer.figures |= dict.fromkeys(KEYS, not_computed(f"it needs {LEAST_ROWS} varied people in each table"))
         layer.figures |= {"attacks": {}, "roc": []}
         return
     twin = space.points(trio.sampled(trio.synthetic, MOST_SYNTHETIC, "The search for the nearest synthetic row", rng))
@@ -108,7 +120,7 @@ def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
         elif level != "pass":
             value = layer.figures[key]["value"]
             text = f"An attacker can tell which {who} were in the real table better than by chance (AUC {value:.2f})."
-            layer.report(level, text, ADVICE)
+            layer.report(level, text, ADVICE, under_budget=BUDGET_ADVICE)
 
 
 def _figures(layer: Layer, keys: tuple[str, ...], scores: Floats, member: Bools, rng: Rng, allowance: float) -> Level:

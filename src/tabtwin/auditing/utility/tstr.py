@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tabtwin.arrays import Floats, Rng
-from tabtwin.auditing.estimates import Figures, Layer, Level, estimate, from_replicates, not_computed
+from tabtwin.auditing.estimates import LESS_NOISE, Figures, Layer, Level, estimate, from_replicates, not_computed
 from tabtwin.auditing.fidelity.coverage import lacking
 from tabtwin.auditing.trio import Rows, Trio
 from tabtwin.auditing.utility import learners
@@ -24,7 +24,8 @@ MOST_TEST_ROWS = 30_000
 LEAST_ROWS = 20
 CONCLUSIVE_ROWS = 50
 HEADLINES = ("trtr", "tstr", "ratio", "lift_share")
-ADVICE = "Fit with --target {}, on more rows or fewer columns. Without a budget, the chain method keeps the most."
+ADVICE = "Fit with --target {}, on more rows or fewer columns. The chain method keeps the most."
+BUDGET_ADVICE = "Fit with --target {}. " + LESS_NOISE
 
 
 class Experiment:
@@ -156,6 +157,7 @@ def _run(
             level,
             f"{text} ({experiment.scorer.name} {scores.tstr[0]:.2f} against {fair[0]:.2f}).",
             ADVICE.format(task.target),
+            under_budget=BUDGET_ADVICE.format(task.target),
         )
     figures["classes"] = _by_class(
         experiment, smaller[0] if smaller else real, synthetic, layer, judged=level == "pass"
@@ -184,7 +186,7 @@ def _by_class(experiment: Experiment, real: Floats, twin: Floats, layer: Layer, 
             and Scores(trtr, tstr, 0 * trtr + 0.5).level() == "fail"
         ):
             text = f"{task.target} = {entry['class']} is recognised worse (AUC {tstr[0]:.2f} against {trtr[0]:.2f})."
-            layer.report("warn", text, ADVICE.format(task.target))
+            layer.report("warn", text, ADVICE.format(task.target), under_budget=BUDGET_ADVICE.format(task.target))
     return entries
 
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabtwin.arrays import Floats
+from tabtwin.arrays import Floats, Ints
 from tabtwin.columns.column import Values
+from tabtwin.columns.fitting import Tally
 from tabtwin.columns.suppression import is_suppressed
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.kinds import Columns, Lookup, quoted
@@ -36,8 +37,8 @@ def find_lookups(values: Values, columns: Columns, least: int) -> Iterator[Looku
                 yield Lookup(f"{quoted(source)} -> {quoted(name)}", name, source, np.zeros(0), np.zeros(0))
 
 
-def with_table(rule: Lookup, values: Values, columns: Columns, least: int) -> Lookup:
-    """Give each key its commonest result, leaving out what too few rows have."""
+def with_table(rule: Lookup, values: Values, columns: Columns, least: int, people: Ints | None) -> Lookup:
+    """Give each key its commonest result, leaving out what too few people have."""
     source, results = values[rule.source], values[rule.column]
     keys, key_codes = np.unique(source, return_inverse=True)
     levels, result_codes = np.unique(results, return_inverse=True)
@@ -45,7 +46,7 @@ def with_table(rule: Lookup, values: Values, columns: Columns, least: int) -> Lo
     by_count = np.argsort(counts, kind="stable")
     table: Floats = np.zeros(len(keys))
     table[pairs[by_count] // len(levels)] = levels[pairs[by_count] % len(levels)]
-    common = (np.bincount(key_codes) >= least) | (
+    common = (Tally.of(key_codes.astype(float), people).people >= least) | (
         columns[rule.source].kind in LABELS and columns[rule.column].kind in LABELS
     )
     kept = common & ~is_suppressed(columns[rule.source], keys) & ~is_suppressed(columns[rule.column], table)

@@ -1,0 +1,122 @@
+"""What a column's name hints at. The rows decide; a hint only tips the balance."""
+
+import functools
+import re
+import unicodedata
+from dataclasses import dataclass
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+KEY_WORDS = _set("id ids pid uid uuid guid key seqn ssn mrn iban passport token idcode idno")
+# These name a key as the last word only: person_no, but not number_of_rooms.
+NUMBERING_WORDS = _set("no nr nbr num number ref")
+LAST_KEY_WORDS = NUMBERING_WORDS | _set("phone mobile tel telephone account member index")
+NAME_WORDS = _set(
+    "name firstname lastname fullname surname forename username fname lname nickname login email address street "
+    "vorname nachname familienname nom prenom nombre apellido apellidos nome cognome sobrenome naam voornaam "
+    "achternaam namn efternamn navn imie nazwisko jmeno prijmeni soyad soyadi isim имя фамилия фио 姓名 氏名 名前 이름"
+)
+TEXT_WORDS = _set("note notes comment comments remarks feedback")
+PEOPLE_WORDS = _set(
+    "person patient customer cust client employee emp user member subject subj participant respondent student pupil "
+    "child owner holder cardholder caller donor tenant borrower applicant buyer guest visitor passenger player "
+    "worker resident citizen individual subscriber kunde kundin mitarbeiter paciente cliente usuario paziente klant"
+)
+# People who serve those whom the table is about. They are protected too, but are the last choice for its person.
+STAFF_WORDS = _set(
+    "doctor physician surgeon nurse clinician provider gp teacher tutor agent rep seller salesperson manager "
+    "supervisor operator driver cashier clerk interviewer staff author"
+)
+PART_OF_NAME_WORDS = _set("first last full given family middle maiden")
+# What one person has or does. Its key is as private as the person's own.
+BELONGING_WORDS = _set(
+    "account household home card device vehicle policy loan case claim order invoice visit stay encounter admission "
+    "episode session transaction trans trip call booking ticket record sample"
+)
+PLACE_WORDS = _set(
+    "zip zipcode postcode postal plz zone borough district region county city town village state province country "
+    "area neighborhood neighbourhood tract municipality ort stadt land ville pays ciudad pais origin destination"
+)
+TIME_WORDS = _set("date day week month quarter year yr hour minute second time timestamp period step wave offset datum")
+THING_WORDS = _set(
+    "product item sku article artikel produkt produit producto goods brand make model category type class group "
+    "diagnosis diag dx icd procedure cpt drug medication atc test assessment course module exam question store shop "
+    "branch site station hospital clinic ward unit school department dept team company vendor supplier merchant "
+    "airport airline route flight bank plan tariff film movie book song track album artist genre title species "
+    "breed color colour occupation job industry specialty language campaign page channel sensor machine part "
+    "currency ticker status source disposition ean isbn upc gtin"
+)
+QUANTITY_WORDS = _set(
+    "price cost fee fare rate amount total sum balance savings salary wage income revenue value count weight size "
+    "population score preis prix precio"
+)
+BIRTH_WORDS = _set("dob birth birthdate birthday dateofbirth born geburtsdatum naissance nacimiento nascita")
+SEX_WORDS = _set("sex gender female male geschlecht sexe sexo sesso")
+AGE_WORDS = _set("age alter edad")
+COORDINATE_WORDS = _set("lat latitude lon lng longitude easting northing")
+_ENDINGS = ("id", "key", "no", "nr", "number", "code", "name")
+_NOUNS = PEOPLE_WORDS | STAFF_WORDS | BELONGING_WORDS | PLACE_WORDS | THING_WORDS
+
+
+def words_of(name: str) -> list[str]:
+    """A name's words in lower case and without accents: customerID, customer_id and customerid give the same."""
+    spaced = re.sub("([a-z])([A-Z])", r"\1 \2", name).lower()
+    letters = unicodedata.normalize("NFKD", spaced)
+    plain = unicodedata.normalize("NFC", "".join(letter for letter in letters if not unicodedata.combining(letter)))
+    return [part for word in re.findall(r"[^\W\d_]+", plain) for part in _unglued(word)]
+
+
+def _unglued(word: str) -> list[str]:
+    for ending in _ENDINGS:
+        stem = word.removesuffix(ending)
+        if stem != word and stem in _NOUNS:
+            return [stem, ending]
+    # Several words in one, as in patientunitstayid. Short nouns end too many other words.
+    for start in range(len(word) - 5):
+        if word.endswith("id") and word[start:-2] in _NOUNS:
+            return [word[:start], word[start:-2], "id"]
+    return [word]
+
+
+@dataclass(frozen=True)
+class Header:
+    name: str
+
+    @functools.cached_property
+    def words(self) -> list[str]:
+        # The gas NO2, alone or in brackets, is no numbering; ACCOUNT_NO2 is one.
+        return words_of(re.sub(r"(?<![\w -])NO2", "gas", self.name))
+
+    def has(self, words: frozenset[str]) -> bool:
+        return not words.isdisjoint(self.words)
+
+    @property
+    def is_key(self) -> bool:
+        return self.has(KEY_WORDS) or not LAST_KEY_WORDS.isdisjoint(self.words[-1:])
+
+    @functools.cached_property
+    def noun(self) -> str:
+        """What the column is of: `patient` for patient_id and patient_name, but `city` for patient_city."""
+        plain = KEY_WORDS | NUMBERING_WORDS | PART_OF_NAME_WORDS | {"name", "code", "hash", "unique"}
+        nouns = [word for word in self.words if word not in plain]
+        known = [word for word in nouns if word in _NOUNS or word in TIME_WORDS or word in QUANTITY_WORDS]
+        if amounts := [word for word in nouns if word in QUANTITY_WORDS and not self.has(KEY_WORDS | NUMBERING_WORDS)]:
+            return amounts[0]  # savings_account
+        # After a person comes what they have, as in customer_segment, whether or not that word is known.
+        if known and known[-1] not in PEOPLE_WORDS | STAFF_WORDS | BELONGING_WORDS:
+            return known[-1]
+        return nouns[-1] if nouns else ""
+
+    @property
+    def names_people(self) -> bool:
+        return self.noun in PEOPLE_WORDS or self.noun in STAFF_WORDS
+
+    @property
+    def names_no_people(self) -> bool:
+        """Whether the name is that of a place, a time, a thing or an amount."""
+        if self.has(BIRTH_WORDS):
+            return False
+        return any(self.noun in words for words in (PLACE_WORDS, TIME_WORDS, THING_WORDS, QUANTITY_WORDS))

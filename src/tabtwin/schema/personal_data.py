@@ -1,0 +1,180 @@
+"""Values that are shaped like personal data, under any header."""
+
+import functools
+import importlib
+import pkgutil
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from tabtwin.schema.headers import NAME_WORDS, PART_OF_NAME_WORDS, PLACE_WORDS, Header
+
+EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
+EXAMINED_VALUES = 300
+SHORTEST_CARD = 10**12
+FEWEST_WORDS = 11  # fewer single words are taken for ordinary labels, though Brown, May and Rose are names too
+TITLES = {"mr", "mrs", "ms", "miss", "dr", "prof", "sir", "herr", "frau", "jr", "sr", "md", "phd", "dds", "dvm"}
+STREET = (
+    r"(?i)^\d+\w?,? .*\b(street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|court|ct|close|place|boulevard|blvd|rue)\b"
+    r"|(?i)(stra(ss|ß)e|str\.|weg|gasse|platz|straat|laan|gatan|vej) \d+|(?i)\b(apt\.?|suite|flat) \d+"
+)
+NameStyle = Literal["name", "first_name", "last_name", "street_address"]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A kind of personal data. One with a `style` is replaced by invented words, the others by identifiers."""
+
+    title: str
+    style: NameStyle | None = None
+    is_shared: bool = False  # many people have the same value
+
+
+FULL_NAMES = Shape("people's names", "name")
+GIVEN_NAMES = Shape("given names", "first_name", is_shared=True)
+FAMILY_NAMES = Shape("family names", "last_name", is_shared=True)
+ADDRESSES = Shape("street addresses", "street_address")
+
+
+def _matches(pattern: str) -> Callable[[str], bool]:
+    compiled = re.compile(pattern)
+    return lambda text: compiled.fullmatch(text) is not None
+
+
+def _is_card_number(text: str) -> bool:
+    """13 to 19 digits that pass Luhn's check."""
+    digits = re.sub("[ -]", "", text)
+    if not re.fullmatch("[2-6][0-9]{12,18}", digits):
+        return False
+    doubled = [int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits))]
+    return sum(value - 9 * (value > 9) for value in doubled) % 10 == 0
+
+
+def _is_phone_number(text: str) -> bool:
+    """Digits with a country code, a leading zero, brackets or the usual groups. A bare number could be anything."""
+    number = re.sub(r" ?(x|ext\.?) ?\d+$", "", text)
+    if not re.fullmatch(r"\+?[\d ()./-]+", number) or not 7 <= len(re.sub(r"\D", "", number)) <= 15:
+        return False
+    if re.match(r"(\d\d?([-./])\d\d?\2\d\d|\d{4}([-./])\d\d?\3\d\d?\b)", number):  # a date
+        return False
+    return (
+        re.fullmatch(r"\+\d.*|.*\(\d+\).*|0\d{1,4}[ /-][\d /-]{6,}|(\d{1,3}[ .-])?\d{3}[ .-]\d{3,4}[ .-]\d{4}", number)
+        is not None
+    )
+
+
+_OCTET = r"(25[0-5]|2[0-4]\d|1?\d?\d)"
+# Each shape, its test, and the share of the distinct values that must pass. A check digit passes one in ten by chance.
+PATTERNS: list[tuple[Shape, Callable[[str], bool], float]] = [
+    (Shape("e-mail addresses"), lambda text: re.search(r"[^@\s]@[^@\s]+\.[^\W\d]", text) is not None, 0.2),
+    (Shape("social security numbers"), _matches(r"\d{3}[- ]\d\d[- ]\d{4}"), 0.5),
+    (Shape("card numbers"), _is_card_number, 0.7),
+    (Shape("card numbers"), _matches(r"([\d*xX]{4}[ -]){3}\d{4}"), 0.5),
+    (Shape("bank account numbers"), _matches(r"(?i)[A-Z]{2}\d\d ?[A-Z\d]{4}( ?\d){3}( ?[A-Z\d]){4,23}"), 0.5),
+    (Shape("IP addresses"), _matches(rf"[1-9]\d{{1,2}}(\.{_OCTET}){{3}}(:\d+)?"), 0.5),
+    (Shape("network addresses"), _matches(r"(?i)([\da-f]{0,4}:){3,7}[\da-f]{1,4}|([\da-f]{2}-){5}[\da-f]{2}"), 0.5),
+    (Shape("phone numbers"), _is_phone_number, 0.5),
+    (Shape("national insurance numbers"), _matches(r"(?i)[A-Z]{2}( ?\d\d){3} ?[A-D]"), 0.9),
+]
+
+
+def personal_shape(values: pl.Series) -> Shape | None:
+    """The kind of personal data that a column holds, if any."""
+    if values.dtype != pl.String and not (values.dtype.is_integer() and (values >= SHORTEST_CARD).any()):
+        return None
+    distinct = values.drop_nulls().unique().sort()
+    examined = distinct.gather_every(len(distinct) // EXAMINED_VALUES + 1).cast(pl.String).str.strip_chars()
+    texts: list[str] = examined.str.slice(0, 200).to_list()
+    if not texts:
+        return None
+    header = Header(values.name)
+    for shape, is_one, least in PATTERNS:
+        # Product and version numbers have groups of digits too.
+        doubted = header.names_no_people and shape.title != "e-mail addresses" and not header.has(_CONTACT_WORDS)
+        if not doubted and sum(map(is_one, texts)) >= max(least * len(texts), min(len(distinct), 2)):
+            return shape
+    if values.dtype != pl.String:
+        return None
+    if len(texts) >= FEWEST_WORDS and examined.str.contains(STREET).sum() > 0.4 * len(texts):
+        return ADDRESSES
+    return _name_shape(texts, header)
+
+
+_CONTACT_WORDS = frozenset({"phone", "tel", "mobile", "ip", "card", "iban", "account", "ssn"})
+
+
+def name_words(text: str) -> list[str] | None:
+    """The words of a text that could be a person's name, without titles; None for any other text."""
+    words = [word for word in re.split(r"[\s,._]+", text.casefold()) if word and word not in TITLES]
+    if 1 <= len(words) <= 5 and all(re.fullmatch(r"[^\W\d_]+([-'\u2019][^\W\d_]+)*", word) for word in words):
+        return words
+    return None
+
+
+def _name_shape(texts: list[str], header: Header) -> Shape | None:
+    names = [words for text in texts if (words := name_words(text))]
+    if len(names) < max(0.8 * len(texts), 3):
+        return None
+    several = [words for words in names if len(words) > 1]
+    are_full = len(several) > len(names) / 2
+    if not are_full and len(names) < FEWEST_WORDS:
+        return None
+    if _is_named_for_names(header) and len(names) >= FEWEST_WORDS:
+        return FULL_NAMES if are_full else GIVEN_NAMES if header.has(_GIVEN_WORDS) else FAMILY_NAMES
+    # Counties, towns and makes are often named after people, and so are some hospitals and schools.
+    if header.noun in PLACE_WORDS or (header.names_no_people and not are_full):
+        return None
+    given, family = _known_names()
+    if are_full:
+        with_given = [words for words in several if not given.isdisjoint(words)]
+        with_both = [words for words in with_given if sum(word in given or word in family for word in words) > 1]
+        with_initial = [words for words in several if min(map(len, words)) == 1 and not family.isdisjoint(words)]
+        varied = min(len({words[end] for words in several}) for end in (0, -1)) >= min(len(several) / 2, 5)
+        common = len(with_given) > 0.75 * len(several) or len(with_both + with_initial) > 0.5 * len(several)
+        return FULL_NAMES if varied and common else None
+    return _single_word_shape([words[0] for words in names], given, family)
+
+
+def _single_word_shape(words: list[str], given: frozenset[str], family: frozenset[str]) -> Shape | None:
+    # Scripts without spaces write the family name first, in one or two characters.
+    joined = [word for word in words if re.fullmatch(r"[\u3040-\u9fff\uac00-\ud7af]{2,5}", word)]
+    if sum(word[:1] in family or word[:2] in family for word in joined) > 0.7 * len(words):
+        return FULL_NAMES
+    # Among so many names, most short codes are one.
+    known = [word for word in words if len(word) > 2 and (word in given or word in family)]
+    if len(known) <= 0.7 * len(words):
+        return None
+    mostly_given = sum(word in given for word in known) > sum(word in family for word in known)
+    return GIVEN_NAMES if mostly_given else FAMILY_NAMES
+
+
+_GIVEN_WORDS = frozenset({"first", "given", "firstname", "fname", "forename", "vorname", "prenom", "voornaam"})
+
+
+def _is_named_for_names(header: Header) -> bool:
+    if header.names_no_people or header.noun == "subject":  # which may be a school's
+        return False
+    if header.names_people:
+        return True
+    # A bare `name` may be a product's, so there the values decide.
+    specific = NAME_WORDS - {"name", "street", "address", "email"}
+    return header.has(specific) or ("name" in header.words and header.has(PART_OF_NAME_WORDS))
+
+
+@functools.cache
+def _known_names() -> tuple[frozenset[str], frozenset[str]]:
+    """The given and the family names of every locale that Faker has."""
+    from faker.providers import person
+
+    given: set[str] = set()
+    family: set[str] = set()
+    for locale in pkgutil.iter_modules(person.__path__):
+        provider = importlib.import_module(f"{person.__name__}.{locale.name}").Provider
+        for attribute, names in vars(provider).items():
+            if isinstance(names, tuple | list | dict) and "name" in attribute and "format" not in attribute:
+                found = family if "last" in attribute else given
+                found.update(name.casefold() for name in names if isinstance(name, str))
+    return frozenset(given), frozenset(family)
