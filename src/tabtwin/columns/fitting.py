@@ -11,6 +11,7 @@ from tabtwin.columns.blocks import merged_cells, smoothed
 from tabtwin.columns.cells import Cells, cells_from_curve
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.tally import Tally, without_jitter
 
 FEW_VALUES = 20
 LISTED_VALUES = 100
@@ -18,7 +19,6 @@ MOST_SPIKES = 60
 MOST_SINGLES = 4_000
 CELLS = 400
 NEIGHBOURS = 4
-CLUSTER_BINS = 30  # about the finest detail that a marginal of a few hundred people has
 INTEGER_LIMITS = (2**7, 2**8, 2**15, 2**16, 2**31, 2**32)
 
 
@@ -27,57 +27,6 @@ class ColumnSettings:
     marginal: Literal["adaptive", "kde", "quantiles", "bootstrap"] = "adaptive"
     quantiles: int = 100
     min_count: int = 3  # a value or category that fewer people have is not passed on
-
-
-@dataclass(frozen=True)
-class Tally:
-    """Sorted distinct values, with their rows and the people behind those rows."""
-
-    values: Floats
-    rows: Floats
-    people: Floats
-    evidence: Floats  # how many independent rows the rows are worth
-    lowest: Floats  # each person's lowest value, sorted
-    highest: Floats
-
-    @classmethod
-    def of(cls, values: Floats, people: Ints | None) -> "Tally":
-        distinct, at, counts = np.unique(values, return_inverse=True, return_counts=True)
-        rows = counts.astype(float)
-        if people is None or not len(values):
-            each = np.repeat(distinct, counts)
-            return cls(distinct, rows, rows, rows, each, each)
-        owners, held = np.divmod(np.unique(people.astype(np.int64) * len(distinct) + at), len(distinct))
-        holders = np.bincount(held).astype(float)
-        lowest = distinct[held[np.diff(owners, prepend=-1) > 0]]
-        highest = distinct[held[np.diff(owners, append=np.inf) > 0]]
-        ranks = (np.cumsum(rows) - rows / 2)[at] / len(values)
-        evidence = np.minimum(np.bincount(at, _row_evidence(ranks, people)), holders)
-        return cls(distinct, rows, holders, evidence, np.sort(lowest), np.sort(highest))
-
-    def only(self, kept: Bools) -> "Tally":
-        return Tally(
-            self.values[kept], self.rows[kept], self.people[kept], self.evidence[kept], self.lowest, self.highest
-        )
-
-    def merged_into(self, kept: Bools) -> "Tally":
-        """The kept values, each with the rows of the others that are nearest to it."""
-        values = self.values[kept]
-        nearest = np.searchsorted(values[:-1] / 2 + values[1:] / 2, self.values)
-        rows = np.bincount(nearest, self.rows, len(values))
-        evidence = np.bincount(nearest, self.evidence, len(values))
-        return replace(self.only(kept), rows=rows.astype(float), evidence=evidence.astype(float))
-
-
-def _row_evidence(ranks: Floats, people: Ints) -> Floats:
-    """One over Kish's design effect. Where a person's rows lie close together, they are worth little more than one."""
-    bins = (ranks * CLUSTER_BINS).astype(np.int64)
-    sizes = np.bincount(people).astype(float)
-    together = np.unique(people.astype(np.int64) * CLUSTER_BINS + bins, return_counts=True)[1]
-    observed = together @ (together - 1) / max(sizes @ (sizes - 1), 1)
-    chance = np.square(np.bincount(bins) / len(bins)).sum()
-    correlation = np.clip((observed - chance) / max(1 - chance, 1e-9), 0, 1)
-    return np.asarray(1 / (1 + (sizes[people] - 1) * correlation))
 
 
 def label_marginal(codes: Floats) -> Marginal:
@@ -93,7 +42,10 @@ def quantity_marginal(
     levels, counts = np.unique(values[special], return_counts=True)
     if special.all():
         return Marginal(levels, counts / len(values))
-    tally = Tally.of(values[~special], None if people is None else people[~special])
+    if people is None:
+        tally = Tally.of(values[~special], None)
+    else:
+        tally = Tally.of(without_jitter(values[~special], people[~special]), people[~special])
     cells = _cells(tally, grid, settings)
     spikes = positions(
         tally.values[_spikes(tally, grid, settings.min_count)], np.where(cells.single, cells.low, np.inf)

@@ -8,7 +8,7 @@ import polars as pl
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, PresenceCodec, declared_labels
-from tabtwin.columns.fitting import Tally
+from tabtwin.columns.tally import Tally
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.schema.spec import ColumnSchema
 from tabtwin.tables.dtypes import Scalar

@@ -87,7 +87,7 @@ def _can_be_invented(column: Profile) -> bool:
 
 def _is_invented(key: Candidate, person: Person) -> bool:
     column = key.columns[0]
-    if column.name in person.unsettled or [column.name] == person.columns:
+    if [column.name] == person.columns or (key.verdict is Verdict.UNSETTLED and column.name in person.unsettled):
         return _can_be_invented(column)
     is_plain_key = column.is_text or is_named_as_key(column) or column.looks_issued
     return key.verdict is Verdict.PEOPLE and is_plain_key and _can_be_invented(column)

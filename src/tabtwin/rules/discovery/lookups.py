@@ -7,8 +7,8 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints
 from tabtwin.columns.column import Values
-from tabtwin.columns.fitting import Tally
 from tabtwin.columns.suppression import is_suppressed
+from tabtwin.columns.tally import Tally
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.kinds import Columns, Lookup, quoted
 from tabtwin.schema.spec import INVENTED, LABELS
