@@ -14,6 +14,7 @@ from support import fit, need_module, run, unpacked
 
 import tabtwin
 from tabtwin.tables import parts, sampling
+from tabtwin.tables.cluster import OnWorkers
 
 
 @pytest.fixture
@@ -73,6 +74,27 @@ def test_a_streamed_file_has_the_rows_of_one_sample(name, monkeypatch):
     model.write(name, 20_000, seed=0)
     assert tabtwin.read(name).equals(whole)
     assert whole["patient_id"].is_unique().all()
+
+
+def test_the_workers_send_binagg_only_sums(monkeypatch):
+    need_module("dask")
+    import dask.dataframe
+
+    sent, send = [], OnWorkers.map
+
+    def recorded(self, work):
+        for result in send(self, work):
+            sent.append(np.size(result))
+            yield result
+
+    monkeypatch.setattr(OnWorkers, "map", recorded)
+    real = wide_rare_table(40_000).to_pandas()
+    columns = {"kind": {"values": ["a", "b"]}, "x": {"bounds": [0, 100]}, "n": {"bounds": [0, 30]}}
+    options = {"schema": {"columns": columns}, "domain_from_data": False, "target": "x"}
+    with dask.config.set({"dataframe.convert-string": False, "scheduler": "sync"}):
+        in_parts = fit(dask.dataframe.from_pandas(real, 2), "binagg", **options)
+    assert 0 < max(sent) < 4_000  # a part has 20,000 rows
+    assert in_parts.sample(99, seed=0).equals(fit(real, "binagg", **options).sample(99, seed=0))
 
 
 @pytest.fixture

@@ -61,3 +61,12 @@ def test_a_cut_file_is_refused(name):
     Path(name).write_bytes(Path(name).read_bytes()[:40])
     with pytest.raises(tabtwin.TabtwinError, match="whole"):
         tabtwin.read(name)
+
+
+def test_a_date_past_the_calendar_is_missing_with_a_note():
+    need_module("pyreadstat")
+    import pyreadstat
+
+    pyreadstat.write_dta(pl.DataFrame({"day": [366.0, 1e12]}), "t.dta", variable_format={"day": "%td"})
+    with pytest.warns(tabtwin.TabtwinWarning, match="1 date"):
+        assert tabtwin.read("t.dta")["day"].to_list() == [datetime.date(1961, 1, 1), None]

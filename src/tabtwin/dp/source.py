@@ -83,12 +83,13 @@ class PrivateTable:
     ) -> "PrivateTable":
         sample, rest = read_bounded(data, options)
         table, schema = resolve(sample, _narrowed(sample, declared, only))
-        table = table.with_rows(table.frame[list(schema.columns)])
-        types = table.with_rows(table.frame.clear())
+        names = list(schema.columns)
+        exempt = table.frame[names]
+        types = table.with_rows(exempt.clear())
         schema = replace(schema, person=declared.person)
         if rest is None:
-            return cls(types, schema, table.frame, Whole(table), lambda part: part.frame)
-        return cls(types, schema, table.frame, rest, lambda part: parsed_like(part, types, options.na))
+            return cls(types, schema, exempt, Whole(table), lambda part: part.frame[names])
+        return cls(types, schema, exempt, rest, lambda part: parsed_like(part, types, options.na))
 
     @classmethod
     def _by_schema(cls, parts: Parts, declared: Schema, options: ReadOptions) -> "PrivateTable":
@@ -117,6 +118,15 @@ class PrivateTable:
     def map(self, work: Callable[[pl.DataFrame], Result]) -> Iterator[Result]:
         typed = self.typed
         return self.parts.map(lambda part: work(typed(part)))
+
+    def for_the_owner(self) -> Table:
+        """Every row, with the dropped columns too: a dropped key still shows the audit that people repeat."""
+        typed, header = self.typed, self.parts.header
+        dropped = [column for column in header.layout.columns if column.name not in self.schema.columns]
+        names = [column.name for column in dropped]
+        frame = pl.concat(self.parts.map(lambda part: typed(part).hstack([part.frame[name] for name in names])))
+        layout = replace(self.table.layout, columns=[*self.table.layout.columns, *dropped])
+        return Table(frame, layout, self.table.source)
 
     def in_memory(self, frame: pl.DataFrame | None = None) -> "PrivateTable":
         """The same table with its rows read once, or with these rows in their place."""

@@ -51,12 +51,11 @@ class Split:
     @classmethod
     def _by_coin(cls, source: PrivateTable, reading: ReadOptions, share: float) -> "Split":
         """Each row tosses its own secret coin, so neighbouring tables give neighbouring training rows."""
-        whole = source.table.with_rows(pl.concat(source.map(lambda part: part)))
+        whole = source.for_the_owner()
         held = pl.Series(np.random.default_rng().random(whole.frame.height) < share, dtype=pl.Boolean)
         train, holdout = (whole.with_rows(whole.frame.filter(rows)) for rows in (~held, held))
-        return cls(
-            train, holdout, source.schema, Everyone(whole, na=reading.na), share, source.in_memory(train.frame), source
-        )
+        private = source.in_memory(train.frame[list(source.schema.columns)])
+        return cls(train, holdout, source.schema, Everyone(whole, na=reading.na), share, private, source)
 
     def fit(self, plan: FitPlan) -> Blueprint:
         """A model of the training rows, whose default sample is as large as the whole table."""
