@@ -10,8 +10,11 @@ from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.auditing.own_view import OwnView, numbered_people, own_view
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, Values, build_columns, encode
+from tabtwin.columns.suppression import PLACEHOLDER
 from tabtwin.errors import TabtwinError, listing
+from tabtwin.schema.headers import Header
 from tabtwin.schema.people import places_within
+from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.resolve import resolve, retyped
 from tabtwin.schema.spec import INVENTED, LABELS, Kind, Schema
 from tabtwin.tables.retyping import aligned
@@ -123,7 +126,7 @@ class Trio:
 
     def encoded(self, other: Table) -> Rows:
         frame = _conformed(other, self.table, self.schema)
-        return Rows(frame, _values(frame, self.columns), np.arange(frame.height))
+        return Rows(frame, _values(_without_personal_labels(frame, self.schema), self.columns), np.arange(frame.height))
 
 
 def prepare(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> Trio:
@@ -150,8 +153,11 @@ def prepare(train: Table, synthetic: Table, holdout: Table, declared: Schema) ->
     twin = twin.with_columns(_conformed(synthetic, train, schema).get_columns())
     people, twin_people = numbered_people(real, schema), numbered_people(twin, schema)
     schema = replace(schema, columns={name: replace(schema.columns[name], bounds=None) for name in shared})
-    columns = {name: _with_labels(column, twin[name]) for name, column in build_columns(real, schema).items()}
-    rows = Rows(real, _values(real, columns), people)
+    shown_real = _without_personal_labels(real, schema)
+    shown_twin = _without_personal_labels(twin, schema)
+    columns = build_columns(shown_real, schema)
+    columns = {name: _with_labels(column, shown_twin[name]) for name, column in columns.items()}
+    rows = Rows(real, _values(shown_real, columns), people)
     count = train.frame.height
     return Trio(
         table=train,
@@ -159,7 +165,7 @@ def prepare(train: Table, synthetic: Table, holdout: Table, declared: Schema) ->
         columns=columns,
         train=rows.take(np.arange(count)),
         holdout=rows.take(np.arange(count, len(rows))),
-        synthetic=Rows(twin, _values(twin, columns), twin_people),
+        synthetic=Rows(twin, _values(shown_twin, columns), twin_people),
         extra=synthetic.frame.select(pl.selectors.all() - pl.selectors.by_name(twin.columns)),
         absent=absent,
         view=view,
@@ -193,6 +199,16 @@ def _conformed(other: Table, train: Table, schema: Schema) -> pl.DataFrame:
     labels = [name for name in schema.named(*LABELS) if name in frame]
     blurred = [name for name in labels if train.frame[name].dtype.is_integer() and frame[name].dtype.is_float()]
     return frame.with_columns(frame[name].round().cast(pl.Int64, strict=False) for name in blurred)
+
+
+def _without_personal_labels(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """A twin should lack the labels that name someone, and a report must not print them."""
+    for name in schema.named("category"):
+        if name in frame and frame[name].dtype == pl.String and not schema.columns[name].values:
+            labels = frame[name].drop_nulls().unique()
+            personal = labels.filter(personal_labels(labels, Header(name)))
+            frame = frame.with_columns(frame[name].replace(personal, PLACEHOLDER)) if len(personal) else frame
+    return frame
 
 
 def _with_labels(column: Column, synthetic: pl.Series) -> Column:

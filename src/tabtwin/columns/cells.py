@@ -41,6 +41,23 @@ class Cells:
     def only(self, kept: Bools | Ints) -> "Cells":
         return Cells(self.low[kept], self.high[kept], self.weight[kept], self.grid)
 
+    def around(self, masses: Floats, weights: Floats) -> "Cells":
+        """These cells with point masses among them. Each cell keeps its weight, on the values that are left to it."""
+        half = self.grid.width / 2
+        edges = np.unique(np.concatenate([self.low, self.high, masses - half, masses + half]))
+        middles = edges[:-1] / 2 + edges[1:] / 2
+        owner = np.maximum(np.searchsorted(self.low, middles, "right") - 1, 0)
+        is_inside = (middles > self.low[owner]) & (middles < self.high[owner])
+        is_taken = np.searchsorted(masses - half, middles) > np.searchsorted(masses + half, middles)
+        kept = is_inside & ~is_taken & (np.diff(edges) > 1e-3 * half)  # the last rules out slivers from rounding
+        owner = owner[kept]
+        widths = np.diff(edges)[kept]
+        shares = widths / np.bincount(owner, widths, len(self.low))[owner]
+        low = np.concatenate([edges[:-1][kept], masses])
+        high = np.concatenate([edges[1:][kept], masses])
+        weight = np.concatenate([shares * self.weight[owner], weights])
+        return Cells(low, high, weight, self.grid).only(np.lexsort((high, low)))
+
     def ranks(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The interval of ranks in [0, 1] that gives values from `low` to `high`, both included."""
         half = self.grid.width * 0.499

@@ -79,14 +79,27 @@ def _blocks(tally: Tally, grid: Grid, min_count: int) -> Cells:
     busiest = np.sort(tally.people)[-min(MOST_SINGLES, len(tally.people))]
     least = max(min_count, busiest if len(tally.people) > MOST_SINGLES else 0)
     cells = _adaptive_cells(replace(tally, rows=tally.evidence), tally.people >= least, grid)
-    is_listed = cells.single.all() and len(cells.low) <= LISTED_VALUES
-    if not is_listed:
-        spikes = tally.values[_spikes(tally, grid, min_count)]
-        cells = merged_cells(cells, cells.single & np.isin(cells.low, spikes))
-    # Each cell is a run of neighbouring values, so the running evidence tells where it ends.
+    if cells.single.all() and len(cells.low) <= LISTED_VALUES:
+        return _weighed_by_rows(cells, tally)
+    spikes = tally.values[_spikes(tally, grid, min_count)]
+    cells = merged_cells(cells, cells.single & np.isin(cells.low, spikes))
+    is_mass = np.isin(tally.values, cells.low[cells.single]) & (tally.people >= min_count)
+    if not is_mass.any():
+        return smoothed(_weighed_by_rows(cells, tally))
+    # A rare value between two point masses would have a cell to itself, so the rare ones are binned across them.
+    rest = tally.only(~is_mass)
+    if rest.people.sum() < 2 * min_count or len(rest.values) < 2:
+        masses = tally.merged_into(is_mass)
+        return Cells.of_values(masses.values, masses.rows, grid)
+    runs = _adaptive_cells(replace(rest, rows=rest.evidence), np.zeros(len(rest.values), bool), grid)
+    blocks = _weighed_by_rows(merged_cells(runs, np.zeros(len(runs.low), bool)), rest)
+    return smoothed(blocks).around(tally.values[is_mass], tally.rows[is_mass])
+
+
+def _weighed_by_rows(cells: Cells, tally: Tally) -> Cells:
+    """Each cell is a run of neighbouring values, so the running evidence tells where it ends."""
     rows_so_far = np.interp(np.cumsum(cells.weight), np.cumsum(tally.evidence), np.cumsum(tally.rows))
-    cells = replace(cells, weight=np.diff(np.rint(rows_so_far), prepend=0))
-    return cells if is_listed else smoothed(cells)
+    return replace(cells, weight=np.diff(np.rint(rows_so_far), prepend=0))
 
 
 def _blurred(tally: Tally, grid: Grid) -> Cells:

@@ -14,7 +14,7 @@ from tabtwin.agreement import folded_texts
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.serials import LARGEST, Clashes, Serials, round_range
 from tabtwin.schema.headers import words_of
-from tabtwin.schema.personal_data import EMAIL, personal_shape
+from tabtwin.schema.personal_data import EMAIL, USER_NAMES, personal_shape
 from tabtwin.tables.dtypes import Dtype
 
 POOL = 2_000
@@ -37,6 +37,7 @@ FAKED_BY_WORD = {
     "last": "last_name",
     "lastname": "last_name",
     "surname": "last_name",
+    "login": "user_name",
     "company": "company",
     "address": "street_address",
     "street": "street_address",
@@ -223,7 +224,8 @@ def fit_text(name: str, real: pl.Series) -> Pooled:
 
     real = real.drop_nulls().cast(pl.String).unique().sort()
     style = next((FAKED_BY_WORD[word] for word in FAKED_BY_WORD if word in words_of(name)), None)
-    if style is None and (shape := personal_shape(real.alias(name))):
+    shape = personal_shape(real.alias(name))
+    if shape and (style is None or shape is USER_NAMES):
         style = shape.style
     if style is None:
         style = "name" if len(real) and real.str.contains(r"^\p{Lu}\S+,?( \p{Lu}\S*){1,2}$").all() else "sentence"
@@ -231,5 +233,6 @@ def fit_text(name: str, real: pl.Series) -> Pooled:
     # A seed that others could guess would show the real values: they are the ones missing from the pool.
     faker.seed_instance(hashlib.sha256("\n".join([name, *real]).encode()).hexdigest())
     taken = set(folded_texts(real))
-    made = dict.fromkeys(getattr(faker, style)() for _ in range(POOL if style in ("name", "sentence") else POOL // 10))
+    count = POOL if style in ("name", "sentence", "user_name") else POOL // 10
+    made = dict.fromkeys(getattr(faker, style)() for _ in range(count))
     return Pooled([text for text in made if text.lower() not in taken] or [f"({name})"])

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from tabtwin.agreement import CodedColumn
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, PresenceCodec, declared_labels
 from tabtwin.columns.tally import Tally
 from tabtwin.errors import TabtwinError, warn
+from tabtwin.schema.headers import Header
+from tabtwin.schema.personal_labels import held_by_one, personal_labels
 from tabtwin.schema.spec import ColumnSchema
 from tabtwin.tables.dtypes import Scalar
 
@@ -28,8 +31,17 @@ class Screened:
     note: str | None = None
 
 
+@dataclass(frozen=True)
+class Holders:
+    """Who is behind the rows, and how many of them a value needs."""
+
+    least: int
+    people: Ints | None  # None: each row is taken for a person
+    traits: CodedColumn | None = None  # each row's sex and age, where no person was found
+
+
 def screen(
-    column: Column, values: Floats, declared: ColumnSchema, least: int, people: Ints | None, rng: Rng, *, closed: bool
+    column: Column, values: Floats, declared: ColumnSchema, holders: Holders, rng: Rng, *, closed: bool
 ) -> Screened:
     """A `closed` column's dtype allows no new label."""
     if declared.nullable is False and (empty := np.isnan(values)).any():
@@ -38,7 +50,7 @@ def screen(
         warn(f"Column {column.name!r} is not nullable, so its {empty.sum():,} empty cell(s) were filled from others.")
         values = np.where(empty, rng.choice(values[~empty], len(values)), values)
     if isinstance(column.codec, LabelCodec):
-        return _screen_labels(column, column.codec, values, declared, least, people, closed)
+        return _screen_labels(column, column.codec, values, declared, holders, closed=closed)
     if column.bounds:
         quantities = column.quantities(values)
         outside = (quantities < column.bounds[0]) | (quantities > column.bounds[1])
@@ -50,18 +62,20 @@ def screen(
 
 
 def _screen_labels(
-    column: Column,
-    codec: LabelCodec,
-    values: Floats,
-    declared: ColumnSchema,
-    least: int,
-    people: Ints | None,
-    closed: bool,
+    column: Column, codec: LabelCodec, values: Floats, declared: ColumnSchema, holders: Holders, *, closed: bool
 ) -> Screened:
+    least = holders.least
+    people = holders.people
     present = ~np.isnan(values)
     tally = Tally.of(values[present], None if people is None else people[present])
     kept = np.zeros(len(codec.labels), bool)
     kept[tally.values.astype(int)] = (tally.people >= least) | (column.kind == "boolean" and len(tally.values) <= 2)
+    personal = np.zeros(len(kept), bool)
+    if codec.dtype.name == "String":
+        personal[kept] = personal_labels(codec.series.filter(kept), Header(column.name))
+    kept &= ~personal
+    if holders.traits and least > 1 and column.kind == "category":
+        kept &= ~held_by_one(values, len(kept), holders.traits)
     if declared.values:
         listed = np.zeros(len(kept), bool)
         listed[codec.encode(declared_labels(column.name, declared, codec.dtype)).astype(int)] = True
@@ -72,7 +86,8 @@ def _screen_labels(
     hidden = ~kept[tally.values.astype(int)]
     labels = [codec.labels[code] for code in order[: kept.sum()]]
     shift = tally.rows[hidden].sum() / len(values) / max(kept.sum(), 1e-9)
-    placeholder = codec.dtype.name == "String" and shift > LARGEST_SHIFT and not (declared.values or closed)
+    is_visible = shift > LARGEST_SHIFT or personal.any()
+    placeholder = codec.dtype.name == "String" and is_visible and not (declared.values or closed)
     placeholder = placeholder and (tally.rows[hidden].sum() >= 2 * least or not labels) and PLACEHOLDER not in labels
     recoded = np.argsort(order) + (~kept & placeholder)
     values = np.where(present, np.append(recoded, 0)[np.nan_to_num(values).astype(int)], np.nan)
@@ -80,7 +95,8 @@ def _screen_labels(
     if not hidden.any():
         return Screened(column, values)
     fate = f"became {PLACEHOLDER!r}" if placeholder else "gave way to others" if labels else "were left empty"
-    note = f"{column.name}: {hidden.sum():,} rare label(s), in {tally.rows[hidden].sum():,.0f} row(s), {fate}"
+    what = "rare or personal" if (personal & ~kept).any() else "rare"
+    note = f"{column.name}: {hidden.sum():,} {what} label(s), in {tally.rows[hidden].sum():,.0f} row(s), {fate}"
     return Screened(column, values, placeholder, note)
 
 

@@ -9,7 +9,7 @@ from tabtwin.arrays import Ints, Rng, row_groups
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values, build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
-from tabtwin.columns.suppression import passable_categories, screen, with_stand_ins
+from tabtwin.columns.suppression import Holders, passable_categories, screen, with_stand_ins
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.methods.protocol import Progress, Training
 from tabtwin.methods.registry import METHODS, split_settings
@@ -20,6 +20,7 @@ from tabtwin.rules.enforcement import calibrated
 from tabtwin.rules.kinds import Columns
 from tabtwin.rules.selection import select_rules
 from tabtwin.schema.people import most_rows, people_of, places_within
+from tabtwin.schema.personal_labels import sex_and_age
 from tabtwin.schema.spec import INVENTED, Schema
 from tabtwin.tables.table import Layout, Table
 from tabtwin.threads import serial_blas
@@ -61,10 +62,10 @@ def fit_blueprint(
     with serial_blas():
         progress("Reading the columns and their rules")
         columns = build_columns(table.frame, schema)
+        is_declared = schema.person is not None and schema.person.declared
+        holders = Holders(least, people, sex_and_age(table.frame) if people is None and not is_declared else None)
         screened = [
-            screen(
-                column, values, schema.columns[name], least, people, rng, closed=table.layout[name].dtype.name == "Enum"
-            )
+            screen(column, values, schema.columns[name], holders, rng, closed=table.layout[name].dtype.name == "Enum")
             for (name, column), values in zip(columns.items(), encode(table.frame, columns).values(), strict=True)
         ]
         columns = with_makers({one.column.name: one.column for one in screened}, everyone, schema, rng)

@@ -69,7 +69,9 @@ def is_named_as_key(column: Profile) -> bool:
     if header.names_no_people or not (column.is_text or column.is_whole):
         return False
     if header.names_people or header.has(headers.KEY_WORDS):
-        return column.is_whole or column.is_code or header.is_key
+        if column.is_whole:  # a small number under `staff` counts them
+            return header.is_key or header.noun not in headers.STAFF_WORDS or len(column.sizes) > MANY_VALUES
+        return column.is_code or header.is_key or len(column.sizes) > FEWEST_VALUES
     if not header.is_key:
         return False
     if column.is_text or (header.noun in headers.BELONGING_WORDS and column.is_long_number):
@@ -102,6 +104,8 @@ def key_candidate(column: Profile, table: Sequence[Profile], rng: Rng, *, declar
     if column.looks_issued or (column.looks_like_names and len(column.sizes) > MANY_VALUES):
         look = "look like keys" if column.looks_issued else "look like names"
         return candidate.judged(Verdict.UNSETTLED, f"its values repeat, and {look}")
+    if column.looks_like_handles and len(column.sizes) > MANY_VALUES:
+        return candidate.judged(Verdict.UNSETTLED, "its values repeat, and look like user names")
     if column.is_text:
         is_telling = len(candidate.traits) >= (1 if column.is_code else 3) and len(column.sizes) > MANY_VALUES
         return candidate.judged(Verdict.UNSETTLED if is_telling else Verdict.THINGS, keeps)

@@ -23,7 +23,8 @@ TEXT_WORDS = _set("note notes comment comments remarks feedback")
 PEOPLE_WORDS = _set(
     "person patient customer cust client employee emp user member subject subj participant respondent student pupil "
     "child owner holder cardholder caller donor tenant borrower applicant buyer guest visitor passenger player "
-    "worker resident citizen individual subscriber kunde kundin mitarbeiter paciente cliente usuario paziente klant"
+    "handle worker resident citizen individual subscriber "
+    "kunde kundin mitarbeiter paciente cliente usuario paziente klant"
 )
 # People who serve those whom the table is about. They are protected too, but are the last choice for its person.
 STAFF_WORDS = _set(
@@ -34,7 +35,7 @@ PART_OF_NAME_WORDS = _set("first last full given family middle maiden")
 # What one person has or does. Its key is as private as the person's own.
 BELONGING_WORDS = _set(
     "account household home card device vehicle policy loan case claim order invoice visit stay encounter admission "
-    "episode session transaction trans trip call booking ticket record sample"
+    "episode session transaction trans trip call booking ticket record sample phone mobile tel telephone acct plate"
 )
 PLACE_WORDS = _set(
     "zip zipcode postcode postal plz zone borough district region county city town village state province country "

@@ -118,6 +118,8 @@ def _chosen(table: Sequence[Profile], keys: list[Candidate], unsettled: list[Can
     found = _best_set(_without_derived(fixed, keys), table, best if fixed is not table else None, rng)
     if found and found.verdict is Verdict.PEOPLE:
         return found
+    if best and not _is_personal(best) and (behind := [key for key in unsettled if _contains(key, best)]):
+        return max(behind, key=_rank)
     if best or measured:
         return best or max(measured, key=_rank)
     if found:
@@ -219,7 +221,8 @@ def _as_person(chosen: Candidate | None, unsettled: list[Candidate]) -> Person:
         names = [name for key in unsettled for name in key.names]
         return Person(reason=EACH_ROW, declared=False, unsettled=names)
     # Another name for the chosen groups is no further question.
-    kept = {trait.name for trait in chosen.traits} | set(chosen.names)
+    alike = [key for key in unsettled if key.columns[0] in chosen.traits and len(key.sizes) > 0.6 * len(chosen.sizes)]
+    kept = {*chosen.names, *(key.names[0] for key in alike)}
     others = [key for key in unsettled if key.names[0] not in kept]
     asked = [chosen, *others] if chosen.verdict is Verdict.UNSETTLED else others
     return Person(chosen.names, chosen.reason, declared=False, unsettled=[name for key in asked for name in key.names])

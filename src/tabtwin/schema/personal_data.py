@@ -1,8 +1,5 @@
 """Values that are shaped like personal data, under any header."""
 
-import functools
-import importlib
-import pkgutil
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +8,11 @@ from typing import Literal
 import polars as pl
 
 from tabtwin.schema.headers import NAME_WORDS, PART_OF_NAME_WORDS, PLACE_WORDS, Header
+from tabtwin.schema.known_names import all_names, common_names
+from tabtwin.tables.spelling import MISSING_WORDS
 
+NOBODY = [*MISSING_WORDS, "unknown", "anonymous", "anon", "guest", "missing", "not given", "-1"]
+FEWEST_USER_NAMES = 8
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
 EXAMINED_VALUES = 300
 SHORTEST_CARD = 10**12
@@ -21,7 +22,7 @@ STREET = (
     r"(?i)^\d+\w?,? .*\b(street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|court|ct|close|place|boulevard|blvd|rue)\b"
     r"|(?i)(stra(ss|ß)e|str\.|weg|gasse|platz|straat|laan|gatan|vej) \d+|(?i)\b(apt\.?|suite|flat) \d+"
 )
-NameStyle = Literal["name", "first_name", "last_name", "street_address"]
+NameStyle = Literal["name", "first_name", "last_name", "street_address", "user_name"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ FULL_NAMES = Shape("people's names", "name")
 GIVEN_NAMES = Shape("given names", "first_name", is_shared=True)
 FAMILY_NAMES = Shape("family names", "last_name", is_shared=True)
 ADDRESSES = Shape("street addresses", "street_address")
+USER_NAMES = Shape("user names", "user_name")
 
 
 def _matches(pattern: str) -> Callable[[str], bool]:
@@ -95,12 +97,22 @@ def personal_shape(values: pl.Series) -> Shape | None:
         # Product and version numbers have groups of digits too.
         doubted = header.names_no_people and shape.title != "e-mail addresses" and not header.has(_CONTACT_WORDS)
         if not doubted and sum(map(is_one, texts)) >= max(least * len(texts), min(len(distinct), 2)):
-            return shape
+            return None if _has_common_others(values, is_one) else shape
     if values.dtype != pl.String:
         return None
     if len(texts) >= FEWEST_WORDS and examined.str.contains(STREET).sum() > 0.4 * len(texts):
-        return ADDRESSES
-    return _name_shape(texts, header)
+        return None if _has_common_others(values, lambda text: bool(re.search(r"\d", text))) else ADDRESSES
+    if _are_user_names(texts, header):
+        return USER_NAMES
+    found = _name_shape(texts, header)
+    is_mixed = found is FULL_NAMES and not _is_named_for_names(header) and _has_common_others(values, _has_given_name)
+    return None if is_mixed else found
+
+
+def _has_given_name(text: str) -> bool:
+    words = name_words(text) or []
+    is_one_word = len(words) == 1 and not text.isascii()  # scripts without spaces
+    return is_one_word or not all_names().given.isdisjoint(words) or any(len(word) == 1 for word in words)
 
 
 _CONTACT_WORDS = frozenset({"phone", "tel", "mobile", "ip", "card", "iban", "account", "ssn"})
@@ -127,7 +139,8 @@ def _name_shape(texts: list[str], header: Header) -> Shape | None:
     # Counties, towns and makes are often named after people, and so are some hospitals and schools.
     if header.noun in PLACE_WORDS or (header.names_no_people and not are_full):
         return None
-    given, family = _known_names()
+    given = all_names().given
+    family = all_names().family
     if are_full:
         with_given = [words for words in several if not given.isdisjoint(words)]
         with_both = [words for words in with_given if sum(word in given or word in family for word in words) > 1]
@@ -164,17 +177,29 @@ def _is_named_for_names(header: Header) -> bool:
     return header.has(specific) or ("name" in header.words and header.has(PART_OF_NAME_WORDS))
 
 
-@functools.cache
-def _known_names() -> tuple[frozenset[str], frozenset[str]]:
-    """The given and the family names of every locale that Faker has."""
-    from faker.providers import person
+def _are_user_names(texts: list[str], header: Header) -> bool:
+    """Single words that are made from names, such as paul63, jsmith or smith.john."""
+    words = [text for text in texts if re.fullmatch(r"@?[a-z][a-z._-]{2,}\d{0,4}", text)]
+    if len(words) < max(0.8 * len(texts), FEWEST_USER_NAMES) or header.names_no_people:
+        return False
+    return sum(map(_is_made_from_name, words)) > 0.6 * len(texts)
 
-    given: set[str] = set()
-    family: set[str] = set()
-    for locale in pkgutil.iter_modules(person.__path__):
-        provider = importlib.import_module(f"{person.__name__}.{locale.name}").Provider
-        for attribute, names in vars(provider).items():
-            if isinstance(names, tuple | list | dict) and "name" in attribute and "format" not in attribute:
-                found = family if "last" in attribute else given
-                found.update(name.casefold() for name in names if isinstance(name, str))
-    return frozenset(given), frozenset(family)
+
+def _is_made_from_name(word: str) -> bool:
+    names = common_names()
+    letters = re.sub("[^a-z]", "", word)
+    if word[-1].isdigit() and (letters in names.given or letters in names.family):
+        return True
+    if len(letters) > 4 and letters[1:] in names.family:
+        return True
+    halves = [(letters[:cut], letters[cut:]) for cut in range(3, len(letters) - 2)]
+    pairs = [*halves, *((second, first) for first, second in halves)]
+    return any(given in names.given and family in names.family for given, family in pairs)
+
+
+def _has_common_others(values: pl.Series, is_one: Callable[[str], bool]) -> bool:
+    """Whether many rows have ordinary labels, as "Store pickup" among addresses. The column is then a category."""
+    texts = values.drop_nulls().cast(pl.String).str.strip_chars().alias("text")
+    counts = texts.filter(~texts.str.to_lowercase().is_in(NOBODY)).value_counts()
+    common = counts.filter(pl.col("count") > max(len(texts) / 50, 5))
+    return bool(sum(count for text, count in common.rows() if not is_one(text)) > 0.5 * len(texts))

@@ -10,14 +10,13 @@ from tabtwin.agreement import MISSING, CodedColumn, folded_texts
 from tabtwin.arrays import Floats, Ints
 from tabtwin.schema import headers
 from tabtwin.schema.headers import Header
-from tabtwin.schema.personal_data import Shape, name_words, personal_shape
-from tabtwin.tables.spelling import MISSING_WORDS
+from tabtwin.schema.personal_data import NOBODY, Shape, name_words, personal_shape
 
-NOBODY = [*MISSING_WORDS, "unknown", "anonymous", "anon", "guest", "missing", "not given", "-1"]
 SEXES = {"m", "f", "w", "male", "female", "man", "woman", "men", "women", "boy", "girl"}
 EXAMINED_VALUES = 2_000
 DATE_OR_TIME = r"\d:\d\d|^\d{4}[-/.]\d\d?[-/.]\d\d?$|^\d\d?[-/.]\d\d?[-/.]\d{2,4}$"
 SPOT_GAP, SPOT_WIDTH = 2e-4, 1e-3  # in degrees: about twenty metres, and a hundred
+OLDEST = 120  # in years; ages are as evenly spread as a counter
 DAYS_A_YEAR = 365.25
 
 
@@ -176,6 +175,8 @@ class Profile:
         """Whole numbers with few holes and rows all along, as from counting people off. Some quantities look so too."""
         if not self.is_whole or len(self._numbers) < 2 or self._numbers[0] < 0:
             return False
+        if self._numbers[0] > 2 and self._numbers[-1] <= OLDEST:
+            return False
         shares = np.cumsum(self.coded.counts[1:]) / self.coded.counts[1:].sum()
         is_flat = np.abs(shares - np.linspace(0, 1, len(shares))).max() < 0.25
         return bool(np.ptp(self._numbers) < 5 * len(self._numbers) and self._is_evenly_spread and is_flat)
@@ -193,6 +194,14 @@ class Profile:
         names = [words for text in self._texts if text[:1].isupper() and 2 <= len(words := name_words(text) or []) <= 3]
         titled = self._texts.str.contains(r"^(\p{Lu}\S*,? ){1,2}\p{Lu}\S*$").sum() > 0.9 * len(self._texts)
         return titled and min(len({words[end] for words in names}) for end in (0, -1)) > 0.3 * len(self._texts)
+
+    @property
+    def looks_like_handles(self) -> bool:
+        """Single words of many lengths, of which some end in digits, as people choose them for themselves."""
+        if not self.is_text or self._texts.str.contains(r"\s").any():
+            return False
+        numbered = self._texts.str.contains(r"\p{L}{3}.*\d$").sum()
+        return bool(0.15 < numbered / len(self._texts) < 0.85 and self._texts.str.len_chars().n_unique() > 5)
 
     @property
     def is_regular(self) -> bool:

@@ -65,6 +65,8 @@ def audit_detection(trio: Trio, layer: Layer, rng: Rng) -> None:
         layer.figures["giveaways"] = [
             {"column": trio.names[at], "share": float(telling[at] / telling.sum())} for at in top
         ]
+    if value <= WARN and layer.figures["detection_auc"]["high"] > FAIL:
+        layer.report("inconclusive", "There are too few people to test the twin's likeness.", "Audit with more people.")
     names = listing([entry["column"] for entry in layer.figures["giveaways"][:3]])
     layer.report(
         graded(value - SURE * error, WARN, FAIL),

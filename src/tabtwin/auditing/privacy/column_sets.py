@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -52,7 +52,9 @@ def audit_column_sets(trio: Trio, layer: Layer, rng: Rng) -> None:
     results = {}
     for positions in _proposals(cells, rng):
         keys = cells.keys(positions)
-        results[positions] = singled_out(keys[cells.real], cells.owners, trio.is_member, keys[cells.twin])
+        singled = singled_out(keys[cells.real], cells.owners, trio.is_member, keys[cells.twin])
+        counts = np.unique(keys[cells.twin], return_counts=True)[1]
+        results[positions] = replace(singled, twin_repeats=float(counts[counts > 1].sum() / counts.sum()))
     layer.figures["column_sets_tried"] = len(results)
     levels = {positions: singled.level(len(results)) for positions, singled in results.items()}
     flagged = [positions for positions, level in levels.items() if level != "pass"]

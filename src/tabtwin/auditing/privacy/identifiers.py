@@ -7,7 +7,10 @@ import polars as pl
 from scipy.stats import binom
 
 from tabtwin.auditing.estimates import Layer, Level, share
+from tabtwin.auditing.privacy.people import OVERLAP
 from tabtwin.auditing.trio import Rows, Trio
+from tabtwin.schema.headers import Header
+from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import INVENTED
 
 UNLIKELY = 1e-3
@@ -20,6 +23,14 @@ def _texts(values: pl.Series) -> pl.Series:
     if values.dtype.is_float() and (values == values.round()).all():
         values = values.cast(pl.Int64, strict=False)
     return values.drop_nulls().cast(pl.String).str.strip_chars().str.to_lowercase()
+
+
+def _cores(values: pl.Series) -> pl.Series:
+    """What stays of a value when its words are reordered, or its e-mail domain is masked."""
+    texts = _texts(values).str.replace(r"^([^@\s]+)@[^@\s]+$", "${1}@")
+    if not texts.str.contains(r"\p{L},? \p{L}").any():
+        return texts
+    return texts.str.extract_all(r"[^\s,]+").list.sort().list.join(" ")
 
 
 def crowding(real: pl.Series) -> float:
@@ -43,17 +54,34 @@ def audit_identifiers(trio: Trio, layer: Layer) -> None:
     for name, kind in (trio.view.personal | invented).items():
         if trio.train.frame[name].count():
             _audit_column(trio, name, layer, is_text=kind == "text")
+    for name in trio.names:
+        if name not in trio.view.personal and trio.train.frame[name].dtype == pl.String:
+            _audit_labels(trio, name, layer)
+
+
+def _audit_labels(trio: Trio, name: str, layer: Layer) -> None:
+    """The holdout has the same labels, so it is no control for these."""
+    labels = trio.train.frame[name].drop_nulls().unique()
+    labels = labels.filter(labels.is_in(trio.synthetic.frame[name].cast(pl.String).implode()))
+    if count := int(personal_labels(labels, Header(name)).sum()):
+        layer.report(
+            "warn",
+            f"Column {name} has {count:,} real label(s) with what looks like a name, an address or a phone number.",
+            "Read that column's labels, and remove those that name someone.",
+        )
 
 
 def _once_a_person(rows: Rows, name: str) -> pl.Series:
     """A person's own repeats say nothing about how often strangers share a value."""
     pairs = pl.DataFrame({"person": rows.people, "value": rows.frame[name]})
-    return _texts(pairs.unique(maintain_order=True)["value"])
+    return _cores(pairs.unique(maintain_order=True)["value"])
 
 
 def _audit_column(trio: Trio, name: str, layer: Layer, *, is_text: bool) -> None:
     real = _once_a_person(trio.train, name)
-    fresh = _once_a_person(trio.holdout.take(np.flatnonzero(~trio.is_member[trio.holdout.people])), name)
+    is_fresh = ~trio.is_member[trio.holdout.people]
+    # Strangers who share a key by chance are taken for one person, so a few such show how often that happens.
+    fresh = _once_a_person(trio.holdout.take(np.flatnonzero(is_fresh | (is_fresh.mean() > 1 - OVERLAP))), name)
     known, crowded = real.unique().implode(), crowding(real)
     met = int(fresh.is_in(known).sum())
     baseline = met / max(len(fresh), 1)
@@ -62,7 +90,7 @@ def _audit_column(trio: Trio, name: str, layer: Layer, *, is_text: bool) -> None
     short = real.str.len_chars().to_numpy().mean() < LONG_TEXT
     chance = (1.2 * repeats + 3 * bool(repeats) + short) / (len(real) + len(fresh)) + 1.5 * crowded
     own = [_once_a_person(trio.synthetic, name).alias(name)] if name in trio.synthetic.frame else []
-    for twin in [*own, *map(_texts, trio.extra.get_columns() if crowded < CROWDED else [])]:
+    for twin in [*own, *map(_cores, trio.extra.get_columns() if crowded < CROWDED else [])]:
         found = twin.filter(twin.is_in(known))
         if twin.name != name and found.is_empty():
             continue

@@ -14,7 +14,7 @@ from tabtwin.auditing.estimates import Figures, Level, share
 
 FAIL_CHANCE, WARN_CHANCE = 1e-3, 5e-3  # over all the searches of one kind
 FEWEST_CAUGHT = 10
-HOLDOUT_SEEN = "so the generator saw the holdout too"
+HOLDOUT_SEEN = "so the generator saw the holdout too, or other rows of its people"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Singled:
     natural_rate: float  # the chance that a fresh real sample would have one given such mark
     control_marks: float  # the share of the outsiders' own marks that the twin has
     marks_each: float
+    twin_repeats: float = 0.0  # the share of the twin's marks that it has twice; high on a full grid, such as hours
 
     @property
     def rate(self) -> float:
@@ -41,7 +42,8 @@ class Singled:
     @property
     def has_holdout(self) -> bool:
         """Whether the twin repeats even the held-out people far beyond chance, which leaves no control group."""
-        far_beyond = min(5 * self.natural_rate + 0.05, 0.5 + self.natural_rate / 2)
+        chance = max(self.natural_rate, self.twin_repeats)
+        far_beyond = min(5 * chance + 0.05, 0.5 + chance / 2)
         is_sure = self.control >= FEWEST_CAUGHT and self._chance_of(self.control, self.outsiders, 1.0) < 1e-6
         return self.control_marks > far_beyond and (is_sure or (self.control >= FEWEST_CAUGHT and self.marks_each > 2))
 
@@ -61,7 +63,9 @@ class Singled:
         excess = self.rate - self.control_rate
         if chance * searches < FAIL_CHANCE and (self.rate > 4 * self.control_rate or excess > 0.25):
             return "fail"
-        return "warn" if chance * searches < WARN_CHANCE and excess > 0.02 else "pass"
+        # Values that enough people share are passed on by design, which alone can double a small rate.
+        is_large = excess > max(0.02, 2 * self.control_rate) or excess > max(0.05, self.control_rate)
+        return "warn" if chance * searches < WARN_CHANCE and is_large else "pass"
 
     def figure(self) -> Figures:
         return share(self.caught, self.members, baseline=self.control_rate, better="lower")

@@ -1,0 +1,42 @@
+"""Given and family names, from Faker's lists."""
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+# Over all locales, a great many ordinary words are somebody's name.
+LARGE_LOCALES = ("en_US", "en_GB", "de_DE", "es_ES", "fr_FR", "it_IT", "nl_NL", "pt_BR")
+
+
+@dataclass(frozen=True)
+class Names:
+    """In lower case."""
+
+    given: frozenset[str]
+    family: frozenset[str]
+
+
+@functools.cache
+def common_names() -> Names:
+    return _names_of(LARGE_LOCALES)
+
+
+@functools.cache
+def all_names() -> Names:
+    from faker.providers import person
+
+    return _names_of(locale.name for locale in pkgutil.iter_modules(person.__path__))
+
+
+def _names_of(locales: Iterable[str]) -> Names:
+    given: set[str] = set()
+    family: set[str] = set()
+    for locale in locales:
+        provider = importlib.import_module(f"faker.providers.person.{locale}").Provider
+        for attribute, names in vars(provider).items():
+            if isinstance(names, tuple | list | dict) and "name" in attribute and "format" not in attribute:
+                found = family if "last" in attribute else given
+                found.update(name.casefold() for name in names if isinstance(name, str))
+    return Names(frozenset(given), frozenset(family))
