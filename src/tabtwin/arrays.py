@@ -40,7 +40,8 @@ def positions(values: Floats, levels: Floats) -> Ints:
 def pick(chances: Floats, rng: Rng) -> Ints:
     """One choice for each column of unnormalised chances, shaped (choices, rows)."""
     thresholds = (1 - rng.random(chances.shape[1], np.float32)) * chances.sum(axis=0) * (1 - 1e-6)
-    running, chosen = np.zeros(chances.shape[1], chances.dtype), np.zeros(chances.shape[1], np.int32)
+    running = np.zeros(chances.shape[1], chances.dtype)
+    chosen = np.zeros(chances.shape[1], np.int32)
     for row in chances[:-1]:  # much faster than a cumulative sum down the rows
         running += row
         chosen += running < thresholds

@@ -33,7 +33,8 @@ def cramers_v(first: ArrayLike, second: ArrayLike) -> float:
 
 
 def _cramers_v(rows: Ints, columns: Ints) -> float:
-    row_sizes, column_sizes = np.bincount(rows), np.bincount(columns)
+    row_sizes = np.bincount(rows)
+    column_sizes = np.bincount(columns)
     smaller = min(len(row_sizes), len(column_sizes))
     if smaller < 2:
         return 0.0
@@ -59,7 +60,8 @@ def cmcd(values: ArrayLike, groups: ArrayLike) -> float:
 
 def _cmcd(values: Floats, groups: Ints) -> float:
     known = ~np.isnan(values)
-    values, groups = values[known], groups[known]
+    values = values[known]
+    groups = groups[known]
     if not len(values) or values.min() == values.max():
         return 0.0
     centred = values - values.mean()
@@ -82,7 +84,8 @@ def _spearman(first: Floats, second: Floats) -> float:
 def association_matrix(columns: Sequence[Floats], discrete: Sequence[bool]) -> Floats:
     """Spearman for two continuous columns, Cramér's V for two discrete ones and CMCD for a mixed pair."""
     codes = [_codes(column) for column in columns]
-    ranks, gaps = [midranks(code) for code in codes], [np.isnan(column) for column in columns]
+    ranks = [midranks(code) for code in codes]
+    gaps = [np.isnan(column) for column in columns]
     whole = [not gap.any() for gap in gaps]
     matrix = np.eye(len(columns))
     if plain := [at for at in range(len(columns)) if whole[at] and not discrete[at]]:
@@ -110,7 +113,8 @@ def rmsr(first: ArrayLike, second: ArrayLike) -> float:
     >>> rmsr([[1, 0.5], [0.5, 1]], [[1, 0.25], [0.25, 1]])
     0.25
     """
-    one, other = np.asarray(first, float), np.asarray(second, float)
+    one = np.asarray(first, float)
+    other = np.asarray(second, float)
     if one.ndim != 2 or one.shape != other.shape or len(one) != one.shape[1]:
         raise TabtwinError("RMSR takes two square matrices of the same size.")
     residuals = (one - other)[np.tril_indices(len(one), -1)]

@@ -56,7 +56,8 @@ def _field_types(kind: type) -> dict[str, Any]:
 
 
 def _read(kind: Any, data: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
-    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    parts = typing.get_args(kind)
     if kind is Any:
         return data
     if origin in (types.UnionType, typing.Union):

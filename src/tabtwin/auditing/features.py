@@ -45,10 +45,12 @@ def boosted(trio: Trio, names: list[str], matrix: Floats, goal: Floats, trees: i
 
 def dense_matrix(trio: Trio, rows: Rows, names: list[str]) -> tuple[Floats, list[str]]:
     """Standardised numbers, a flag where one is missing, and one-hot labels but the commonest; with their names."""
-    parts, titles = [np.zeros((0, len(rows)), np.float32)], []
+    parts = [np.zeros((0, len(rows)), np.float32)]
+    titles = []
     for name in names:
         column = trio.columns[name]
-        real, values = column.quantities(trio.train.values[name]), column.quantities(rows.values[name])
+        real = column.quantities(trio.train.values[name])
+        values = column.quantities(rows.values[name])
         if is_label(trio, name):
             levels = common_levels(real, ONE_HOT_LEVELS)[1:]
             parts.append((positions(values, levels) == np.arange(len(levels))[:, None]).astype(np.float32))
@@ -67,7 +69,8 @@ def common_levels(values: Floats, most: int) -> Floats:
 
 def binned(trio: Trio, name: str, rows: Rows, bins: int) -> tuple[Ints, int]:
     """Codes from 0 and their count: a label's commonest levels, or a number's quantile bins, and one for the rest."""
-    real, values = trio.train.values[name], rows.values[name]
+    real = trio.train.values[name]
+    values = rows.values[name]
     levels = common_levels(real, 2 * bins + 1)
     if is_label(trio, name):
         return positions(values, levels[: 2 * bins]) + 1, min(len(levels), 2 * bins) + 1
@@ -94,7 +97,8 @@ class Space:
         start = 0
         for name in trio.names:
             width = self._block(name, np.zeros(0)).shape[1]
-            self.spans[name], start = slice(start, start + width), start + width
+            self.spans[name] = slice(start, start + width)
+            start = start + width
         self.width = start
 
     def points(self, rows: Rows) -> Floats:

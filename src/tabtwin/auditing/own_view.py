@@ -33,7 +33,8 @@ def own_view(real: Table, declared: Schema) -> OwnView:
     findings = find_person(frame, Schema(identifiers))
     overruled = None
     if declared.person and declared.person.declared:
-        own, findings = findings, find_person(frame, Schema(identifiers, person=declared.person))
+        own = findings
+        findings = find_person(frame, Schema(identifiers, person=declared.person))
         if own.is_personal and _count(frame, own.person) < 0.9 * _count(frame, declared.person):
             overruled = own.person
     elif declared.person and declared.person.columns and not findings.person.columns:

@@ -138,7 +138,8 @@ def prepare(train: Table, synthetic: Table, holdout: Table, declared: Schema) ->
     train = _keeping(train, holdout.frame.columns)
     cells = pl.concat([train.frame, _as_read(holdout, train, declared)], how="vertical_relaxed")
     view = own_view(Table(cells, train.layout), declared)
-    as_given, (train, schema) = train, resolve(train, declared, view.findings)
+    as_given = train
+    (train, schema) = resolve(train, declared, view.findings)
     absent = {name: one.kind for name, one in schema.columns.items() if name not in synthetic.frame.columns}
     shared = [name for name in schema.columns if name not in absent]
     if all(schema.columns[name].kind in INVENTED for name in shared) and absent:
@@ -151,7 +152,8 @@ def prepare(train: Table, synthetic: Table, holdout: Table, declared: Schema) ->
     train = _keeping(train, shared)
     twin = _as_read(synthetic, _keeping(as_given, synthetic.frame.columns), declared)
     twin = twin.with_columns(_conformed(synthetic, train, schema).get_columns())
-    people, twin_people = numbered_people(real, schema), numbered_people(twin, schema)
+    people = numbered_people(real, schema)
+    twin_people = numbered_people(twin, schema)
     schema = replace(schema, columns={name: replace(schema.columns[name], bounds=None) for name in shared})
     shown_real = _without_personal_labels(real, schema)
     shown_twin = _without_personal_labels(twin, schema)

@@ -12,14 +12,18 @@ from typing import NoReturn
 from tabtwin.errors import TabtwinError, TabtwinWarning
 from tabtwin.wording import printable
 
-BAD_INPUT, AUDIT_FAILED, INTERRUPTED = 2, 3, 130
+BAD_INPUT = 2
+AUDIT_FAILED = 3
+INTERRUPTED = 130
 
 
 class Console:
     """On a terminal, progress is one line that is rewritten. Elsewhere each stage is printed once."""
 
     def __init__(self) -> None:
-        self._stage, self._shown, self._said = "", False, set[str]()
+        self._stage = ""
+        self._shown = False
+        self._said = set[str]()
 
     def progress(self, message: str) -> None:
         stage = re.sub(r" \(.*", "", message)

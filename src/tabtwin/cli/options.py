@@ -15,7 +15,11 @@ def option(panel: str | None, *names: str, help: str, metavar: str | None = None
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-READ, FIT, SAMPLE, AUDIT, PRIVACY = "Reading", "Fitting", "Sampling", "Audit", "Privacy budget"
+READ = "Reading"
+FIT = "Fitting"
+SAMPLE = "Sampling"
+AUDIT = "Audit"
+PRIVACY = "Privacy budget"
 Data = Annotated[Path, typer.Argument(help="A CSV, Parquet, Excel, SAS, SPSS or Stata file.", metavar="DATA")]
 ModelFile = Annotated[Path, typer.Argument(help="A file from `tabtwin fit`.", metavar="MODEL")]
 Out = Annotated[Path, option(None, "--output", "-o", help="The twin; its extension gives the format.", metavar="OUT")]

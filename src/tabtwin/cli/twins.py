@@ -85,7 +85,9 @@ def synth(
             job.Wish(rows, where or (), balance),
             None if no_audit else holdout_share,
         )
-        blueprint, count, private = outcome.sample.blueprint, outcome.sample.rows, plan.budget is not None
+        blueprint = outcome.sample.blueprint
+        count = outcome.sample.rows
+        private = plan.budget is not None
         console.say(f"{_heading(blueprint)} {output}: {count:,} rows, {_made_by(blueprint)}")
         _say_limits(console, blueprint)
         if outcome.audit:

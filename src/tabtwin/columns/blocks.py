@@ -17,20 +17,25 @@ STEEPEST = 6.0  # neighbours whose densities differ more than this meet at a rea
 def merged_cells(cells: Cells, apart: Bools) -> Cells:
     """Cells that are `apart` stay as they are. Weights count independent rows."""
     half = cells.single * cells.grid.width / 2
-    low, high = cells.low - half, cells.high + half
+    low = cells.low - half
+    high = cells.high + half
     finest = 1e-12 * (high[-1] - low[0]) + 1e-300
     before = np.append(0, np.cumsum(cells.weight))
-    best, starts, earliest = np.zeros(len(low) + 1), np.zeros(len(low), np.int64), 0
+    best = np.zeros(len(low) + 1)
+    starts = np.zeros(len(low), np.int64)
+    earliest = 0
     for end in range(len(low)):
         earliest = end if apart[end] or apart[end - 1] else max(earliest, end - LONGEST)
         rows = before[end + 1] - before[earliest : end + 1]
         scores = best[earliest : end + 1] + rows * np.log(rows / (high[end] - low[earliest : end + 1] + finest))
         at = int(scores.argmax())
-        best[end + 1], starts[end] = scores[at] - PENALTY, earliest + at
+        best[end + 1] = scores[at] - PENALTY
+        starts[end] = earliest + at
     cuts = [len(low)]
     while cuts[-1]:
         cuts.append(int(starts[cuts[-1] - 1]))
-    first, last = np.array(cuts[:0:-1]), np.array(cuts[-2::-1]) - 1
+    first = np.array(cuts[:0:-1])
+    last = np.array(cuts[-2::-1]) - 1
     alone = first == last
     ends = np.where(alone, cells.low[first], low[first]), np.where(alone, cells.high[last], high[last])
     return Cells(*ends, np.add.reduceat(cells.weight, first), cells.grid)
@@ -62,5 +67,6 @@ def smoothed(cells: Cells) -> Cells:
     bend = -3 * (left + right)[cut, None] * place * (1 - place)
     weight = np.exp(left[cut, None] * (1 - place) + right[cut, None] * place + bend) * np.diff(edges) + 1e-300
     weight *= (cells.weight[cut] / weight.sum(axis=1))[:, None]
-    low, high = np.append(cells.low[~cut], edges[:, :-1]), np.append(cells.high[~cut], edges[:, 1:])
+    low = np.append(cells.low[~cut], edges[:, :-1])
+    high = np.append(cells.high[~cut], edges[:, 1:])
     return Cells(low, high, np.append(cells.weight[~cut], weight), cells.grid).only(np.lexsort((high, low)))

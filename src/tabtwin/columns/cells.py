@@ -79,13 +79,15 @@ class Cells:
         at = np.maximum(np.searchsorted(self._before, ranks, "right") - 1, 0)
         # Staying off a cell's edges keeps rounding from spilling into its neighbour.
         fraction = np.clip((ranks - self._before[at]) / self.share[at], 1e-7, 1 - 1e-7)
-        low, high = self.low[at], self.high[at]
+        low = self.low[at]
+        high = self.high[at]
         return np.where(low == high, low, self.grid.snap(low + fraction * (high - low)))
 
     def moments(self) -> tuple[float, float]:
         """The mean and the standard deviation."""
         scale = max(np.abs(self.low).max(), np.abs(self.high).max(), 1e-300)  # squares of 1e200 would overflow
-        middle, width = (self.low / scale + self.high / scale) / 2, (self.high - self.low) / scale
+        middle = (self.low / scale + self.high / scale) / 2
+        width = (self.high - self.low) / scale
         mean = self.share @ middle
         return float(mean * scale), float(np.sqrt(self.share @ ((middle - mean) ** 2 + width**2 / 12)) * scale)
 
@@ -99,7 +101,8 @@ def cells_from_curve(points: Floats, cdf: Floats, singles: Floats, weights: Floa
     """Join a piecewise-linear CDF, counted in rows, with single values that have rows of their own."""
     edges = np.unique(np.concatenate([points, singles]))
     spread = np.diff(np.interp(edges, points, cdf))
-    low, high = np.concatenate([edges[:-1], singles]), np.concatenate([edges[1:], singles])
+    low = np.concatenate([edges[:-1], singles])
+    high = np.concatenate([edges[1:], singles])
     order = np.lexsort((high, low))
     cells = Cells(low[order], high[order], np.concatenate([spread, weights])[order], grid)
     return cells.only(cells.weight > 1e-12 * cells.weight.sum())

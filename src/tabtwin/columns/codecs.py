@@ -122,7 +122,8 @@ class TimeCodec:
         ticks = pl.Series(np.rint(values * finest), nan_to_null=True).cast(pl.Int64) * int(self._ticks / finest)
         if not self.local:
             return ticks.cast(self.dtype.polars)
-        clock, zone = ticks.cast(pl.Datetime(self.dtype.unit)), self.dtype.zone
+        clock = ticks.cast(pl.Datetime(self.dtype.unit))
+        zone = self.dtype.zone
         later = clock.dt.offset_by("1h").dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
         return clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").fill_null(later)
 

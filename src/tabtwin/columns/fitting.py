@@ -110,13 +110,15 @@ def _blurred(tally: Tally, grid: Grid) -> Cells:
     low, high = grid.snap(np.floor(middle / unit) * unit + np.array([0, unit - grid.width * (unit > grid.width)]))
     # Stay within the narrowest integer type that holds the values, so that the column keeps its dtype.
     for limit in INTEGER_LIMITS:
-        low, high = max(low, -limit) if -limit <= middle else low, min(high, limit - 1) if middle < limit else high
+        low = max(low, -limit) if -limit <= middle else low
+        high = min(high, limit - 1) if middle < limit else high
     return Cells(np.array([low]), np.array([high]), np.ones(1), grid)
 
 
 def _without_extremes(tally: Tally, least: int) -> Tally:
     """Pull each end in to the first value that `least` people reach."""
-    below, above = np.cumsum(tally.people), np.cumsum(tally.people[::-1])[::-1]
+    below = np.cumsum(tally.people)
+    above = np.cumsum(tally.people[::-1])[::-1]
     # One person may hold several of the most extreme values.
     within = (tally.values >= tally.lowest[least - 1]) & (tally.values <= tally.highest[-least])
     kept = (below >= least) & (above >= least)
@@ -140,7 +142,8 @@ def _spikes(tally: Tally, grid: Grid, least: int) -> Bools:
 
 def _curve(tally: Tally, grid: Grid, settings: ColumnSettings) -> tuple[Floats, Floats]:
     ends = _adaptive_cells(tally, np.zeros(len(tally.values), bool), grid)
-    low, high = float(ends.low[0]), float(ends.high[-1])
+    low = float(ends.low[0])
+    high = float(ends.high[-1])
     values = np.repeat(tally.values, tally.rows.astype(int))
     if settings.marginal == "kde":
         from tabtwin.columns.bandwidth import isj_bandwidth, kernel_cdf
@@ -156,7 +159,8 @@ def _curve(tally: Tally, grid: Grid, settings: ColumnSettings) -> tuple[Floats, 
 
 def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
     """A cell for each common value; the rest in runs of neighbours, shorter towards the tails."""
-    values, total = tally.values, tally.rows.sum()
+    values = tally.values
+    total = tally.rows.sum()
     gaps = np.diff(values)
     usual = max(total / CELLS, min(10, total / 8))
     tail = np.cumsum(np.minimum(3 * 1.25 ** np.arange(60), usual))
@@ -166,8 +170,11 @@ def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
     run = np.searchsorted(cuts, np.cumsum(tally.rows) - tally.rows / 2)
     starts = np.flatnonzero(np.append(True, (np.diff(run) > 0) | single[1:] | single[:-1] | _chasms(values)))
     ends = np.append(starts[1:], len(values)) - 1
-    first, last, alone = values[starts], values[ends], single[starts]
-    before, after = np.append(np.inf, gaps)[starts], np.append(gaps, np.inf)[ends]
+    first = values[starts]
+    last = values[ends]
+    alone = single[starts]
+    before = np.append(np.inf, gaps)[starts]
+    after = np.append(gaps, np.inf)[ends]
     spacing = np.where(ends > starts, (last - first) / np.maximum(ends - starts, 1), np.minimum(before, after))
     reach = 3 * np.where(np.isfinite(spacing), spacing, np.maximum(np.abs(first) / 30, grid.width))
     # Neighbouring runs share an edge unless the gap is wider than either would reach.
@@ -182,7 +189,8 @@ def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
     if len(values) > 1:
         low[0], high[-1] = grid.snap(inner) + np.array([-0.5, 0.5]) * grid.width
         high[0], low[-1] = max(high[0], low[0] + grid.width), min(low[-1], high[-1] - grid.width)
-    low, high = np.where(alone, first, low), np.where(alone, first, high)
+    low = np.where(alone, first, low)
+    high = np.where(alone, first, high)
     return Cells(low, np.maximum(low, high), np.add.reduceat(tally.rows, starts), grid)
 
 

@@ -82,7 +82,8 @@ class Patterned:
     serials: Serials
 
     def make(self, rows: Ints, key: int, rng: Rng) -> pl.Series:
-        numbers, counted = self.serials.at(rows, key), _counted_places(self.alphabets)
+        numbers = self.serials.at(rows, key)
+        counted = _counted_places(self.alphabets)
         letters = np.empty((len(rows), len(self.alphabets)), "U1")
         for place in reversed(range(len(self.alphabets))):
             alphabet = np.array(list(self.alphabets[place]))
@@ -153,7 +154,8 @@ def fit_identifier(real: pl.Series, rng: Rng, pattern: str | None = None, unseen
     real = real.drop_nulls().unique().sort()
     if pattern:
         maker = public_identifier(pattern, Dtype.of(real))
-        low, high = maker.serials.start, maker.serials.beyond
+        low = maker.serials.start
+        high = maker.serials.beyond
         # The owner chose this shape, so more of its room is used.
         return replace(
             maker, serials=Serials.avoiding(maker.numbers_in(real), low, high, rng, unseen=unseen, share=0.5)
@@ -213,7 +215,8 @@ def public_identifier(pattern: str | None, dtype: Dtype) -> Numbered:
     """Identifiers that owe nothing to the real ones: in the shape of a pattern such as P-#####, or of 12 digits."""
     shape = re.fullmatch("(?s)(.*?)(#{1,18})([^#]*)", pattern or "")
     prefix, digits, suffix = shape.groups() if shape else ("", "#" * 12, "")
-    low, high = 10 ** (len(digits) - 1), 10 ** len(digits)
+    low = 10 ** (len(digits) - 1)
+    high = 10 ** len(digits)
     dtype = dtype if dtype.polars.is_numeric() and not (prefix or suffix) else Dtype("String")
     return Numbered(Serials(low, 1, np.zeros(1, np.int64), high - low, high), dtype, prefix, suffix, 0, len(digits))
 

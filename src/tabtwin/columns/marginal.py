@@ -62,7 +62,8 @@ class Marginal:
 
     def draw_except(self, value: float, count: int, rng: Rng) -> Floats:
         kept = positions(self.levels, np.array([value])) < 0
-        cells, cell_share = self.cells, self.cell_share
+        cells = self.cells
+        cell_share = self.cell_share
         if cells:
             others = ~(cells.single & (cells.low == value))
             cell_share *= cells.share[others].sum()

@@ -79,9 +79,11 @@ class Serials:
 def _shuffled(rows: Ints, size: int, key: int) -> Ints:
     """A keyed permutation of range(size) that needs no table: mix the bits until the result is in range."""
     bits = max((size - 1).bit_length(), 2)
-    mask, shift = np.uint64(2**bits - 1), np.uint64((bits + 1) // 2)
+    mask = np.uint64(2**bits - 1)
+    shift = np.uint64((bits + 1) // 2)
     keys = np.random.default_rng(key).integers(0, 2**63, (SHUFFLE_ROUNDS, 2), np.uint64)
-    mixed, pending = rows.astype(np.uint64), np.arange(len(rows))
+    mixed = rows.astype(np.uint64)
+    pending = np.arange(len(rows))
     while len(pending):
         part = mixed[pending]
         for factor, offset in keys:
@@ -94,7 +96,8 @@ def _shuffled(rows: Ints, size: int, key: int) -> Ints:
 
 def round_range(real: Ints) -> tuple[int, int]:
     """A round range about the real numbers, so that neither end is one of them."""
-    low, high = int(real.min()), int(real.max())
+    low = int(real.min())
+    high = int(real.max())
     unit = 10 ** int(math.log10(max(high - low, 10)))
     start = low // unit * unit
     if low > 0:

@@ -15,7 +15,8 @@ LIMITS = {"epsilon": (1e-6, 1e6), "mu": (1e-6, 1e3), "delta": (1e-100, 0.5)}
 
 def delta_for(mu: float, epsilon: float) -> float:
     """The smallest delta at which mu-GDP gives (epsilon, delta)-DP."""
-    first, second = log_ndtr(-epsilon / mu + mu / 2), epsilon + log_ndtr(-epsilon / mu - mu / 2)
+    first = log_ndtr(-epsilon / mu + mu / 2)
+    second = epsilon + log_ndtr(-epsilon / mu - mu / 2)
     return -math.exp(first) * math.expm1(min(second - first, 0))
 
 

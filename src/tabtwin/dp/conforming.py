@@ -24,9 +24,12 @@ TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 
 def conform(table: Table, declared: Schema, options: ReadOptions, untyped: Collection[str]) -> tuple[Table, Schema]:
     """`table` is unparsed. A column's type stands in for a kind that the schema leaves out, unless it is `untyped`."""
-    columns, series, layouts = {}, [], []
+    columns = {}
+    series = []
+    layouts = []
     for layout in table.layout.columns:
-        values, column = table.frame[layout.name], declared.columns.get(layout.name, ColumnSchema())
+        values = table.frame[layout.name]
+        column = declared.columns.get(layout.name, ColumnSchema())
         if column.kind == "drop":
             continue
         typed = layout.name not in untyped
@@ -66,7 +69,8 @@ def _typed(values: pl.Series, column: ColumnSchema, options: ReadOptions) -> tup
     if values.dtype != pl.String and (native or column.kind in (*LABELS, *INVENTED)):
         return values, None
     words = [code for code in column.missing if isinstance(code, str)]
-    texts, missing = values.cast(pl.String).str.strip_chars(), next(iter([*words, *options.na]), "")
+    texts = values.cast(pl.String).str.strip_chars()
+    missing = next(iter([*words, *options.na]), "")
     texts = texts.set(texts.is_in(["", *words, *options.na]).fill_null(False), None)
     examples = {type(value) for value in column.values or []}
     if column.kind == "datetime":

@@ -78,8 +78,11 @@ class Counter:
             made = variables(values)
             return [ruler.places(made[ruler.name]) for ruler in rulers]
 
-        self.ledger, self.rulers, self.views = vault.ledger, rulers, list[View]()
-        self._vault, self._places = vault, places
+        self.ledger = vault.ledger
+        self.rulers = rulers
+        self.views = list[View]()
+        self._vault = vault
+        self._places = places
         self._counts: dict[Clique, Floats] = {}
         self._tallies: list[tuple[Ints, Floats]] = [(np.zeros(0, np.int64), np.zeros(0)) for _ in rulers]
         for part in vault.map(lambda values: [np.unique(column, return_counts=True) for column in places(values)]):
@@ -87,7 +90,8 @@ class Counter:
 
     def tree_starts(self, variable: int, share: float, rng: Rng) -> Ints:
         """Where PrivTree cuts the variable's points. A spike keeps being halved until it has a cell of its own."""
-        ruler, (places, counts) = self.rulers[variable], self._tallies[variable]
+        ruler = self.rulers[variable]
+        (places, counts) = self._tallies[variable]
         first = len(ruler.levels)
         domain = Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + ruler.points - 1.0))
         points = InMemory([Points.at_root(places[None, places >= first].astype(float), counts[places >= first])])
@@ -105,7 +109,9 @@ class Counter:
 
     def _exact(self, cliques: Sequence[Clique]) -> list[Floats]:
         """Cliques name views. Those not yet counted are counted in one pass."""
-        new, views, places = [one for one in cliques if one not in self._counts], list(self.views), self._places
+        new = [one for one in cliques if one not in self._counts]
+        views = list(self.views)
+        places = self._places
 
         def count(values: Values) -> list[Floats]:
             columns = places(values)

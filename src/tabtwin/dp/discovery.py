@@ -41,9 +41,13 @@ def private_bounds(ledger: Ledger, name: str, share: float, values: Numbers) -> 
             "Give it public bounds in the schema, as bounds = [low, high]."
         )
     # Cells beside the clear ones are taken on weaker evidence, and one more above, for the tail.
-    first, last, likely = int(clear[0]), int(clear[-1]), counts > 2 * ledger.sigma(0.7 * share)
-    first, last = first - int(first > 0 and likely[first - 1]), last + int(last + 1 < len(counts) and likely[last + 1])
-    low, high = float(EDGES[first]), float(EDGES[last + 1])
+    first = int(clear[0])
+    last = int(clear[-1])
+    likely = counts > 2 * ledger.sigma(0.7 * share)
+    first = first - int(first > 0 and likely[first - 1])
+    last = last + int(last + 1 < len(counts) and likely[last + 1])
+    low = float(EDGES[first])
+    high = float(EDGES[last + 1])
     low, high = min(low, 0.0) if low < high / 8 else low, max(high, 0.0) if high > low / 8 else high
     edges = np.linspace(low, high, FINE_CELLS + 1)
     clear, counts = _filled_cells(ledger, f"bounds: {name}, closer", 0.3 * share, values, edges)

@@ -39,7 +39,8 @@ class Domain:
 
     def encode(self, values: pl.Series) -> Floats:
         """Numbers are clamped. A label that is not listed is missing."""
-        column, coded = self.column, self.column.codec.encode(values)
+        column = self.column
+        coded = self.column.codec.encode(values)
         if column.bounds is None:
             return np.where(coded < 0, np.nan, coded)
         return np.where(positions(coded, column.codes) >= 0, coded, np.clip(coded, *column.bounds))
@@ -64,7 +65,8 @@ def domains_from_data(frame: pl.DataFrame, schema: Schema) -> dict[str, Domain]:
     """The domain as the rows have it, at no cost and with no protection."""
     domains = {}
     for name, column in build_columns(frame, schema).items():
-        declared, values = schema.columns[name], frame[name]
+        declared = schema.columns[name]
+        values = frame[name]
         if column.kind in INVENTED:
             column = _invented(name, declared, Dtype.of(values))
         elif isinstance(column.codec, LabelCodec):  # sorted, since an order by frequency would tell more
@@ -88,7 +90,8 @@ def public_domains(frame: pl.DataFrame, schema: Schema, ledger: Ledger, over_par
     share = min(SHARE_A_GAP, MOST_FOR_GAPS / max(len(unlisted + unbounded), 1))
     domains = {}
     for name, declared in schema.columns.items():
-        dtype, kind = Dtype.of(frame[name]), declared.kind or "category"
+        dtype = Dtype.of(frame[name])
+        kind = declared.kind or "category"
         if kind in INVENTED:
             column = _invented(name, declared, dtype)
         elif kind in LABELS:

@@ -80,7 +80,8 @@ class Guarantee:
             kinds.setdefault(entry.step.split(":")[0], []).append(entry)
         rows = [["Step", "Mechanism", "Times", "mu", "Share of mu^2"]]
         for name, entries in [*kinds.items(), ("total", self.ledger)]:
-            mu, delta = math.hypot(*(entry.mu for entry in entries)), sum(entry.delta for entry in entries)
+            mu = math.hypot(*(entry.mu for entry in entries))
+            delta = sum(entry.delta for entry in entries)
             mechanism = ("" if entries is self.ledger else entries[0].mechanism) + f" (delta {delta:.2g})" * (delta > 0)
             rows.append([name, mechanism.strip(), str(len(entries)), f"{mu:.4f}", f"{(mu / self.budget.mu) ** 2:.1%}"])
         return rows
@@ -88,7 +89,8 @@ class Guarantee:
 
 class Ledger:
     def __init__(self, budget: Budget, noise: Noise) -> None:
-        self.budget, self._noise = budget, noise
+        self.budget = budget
+        self._noise = noise
         self.entries: list[Entry] = []
 
     @property

@@ -94,7 +94,8 @@ def release_gram(ledger: Ledger, fields: Fields, rows: Floats) -> GramRelease:
     gram = products / UNITS**2
     squares = [block.start for block, count in zip(fields.blocks, fields.levels, strict=True) if not count]
     gram[squares, squares] = 2 * gram[squares, squares] - gram[0, 0]
-    upper, share = np.triu_indices(fields.width), ledger.left
+    upper = np.triu_indices(fields.width)
+    share = ledger.left
     sensitivity = math.sqrt((len(fields.levels) + 1) * (len(fields.levels) + 2) / 2)
     noisy = np.zeros_like(gram)
     noisy[upper] = ledger.gaussian("second moments, with the count and the sums", share, gram[upper], sensitivity)
@@ -110,7 +111,8 @@ def release_bins(ledger: Ledger, fields: Fields, rows: Held[Floats], rng: Rng) -
     released at all. With a fields that vary in the bin, dividing by the root of a gives an L2 sensitivity of 1.
     """
     shares = [part * ledger.left for part in SPLIT]
-    levels, binary = np.array(fields.levels[:-1]), np.array(fields.binary[:-1], bool)
+    levels = np.array(fields.levels[:-1])
+    binary = np.array(fields.binary[:-1], bool)
     whole = (levels > 0) | binary
     domain = Boxes(np.where(whole, 0.0, -1.0)[None], np.where(levels > 0, levels - 1.0, 1.0)[None])
     most = max(min(MOST_BINS, MOST_CELLS // fields.width), 8)
@@ -166,10 +168,13 @@ def _centres_and_half_widths(fields: Fields, boxes: Boxes) -> tuple[Floats, Floa
     for low, high, count, block in zip(boxes.low.T, boxes.high.T, fields.levels, fields.blocks, strict=False):
         if count:
             inside = (np.arange(count) >= low[:, None]) & (np.arange(count) <= high[:, None])
-            centres[:, block], halves[:, block] = inside & (low == high)[:, None], inside & (low < high)[:, None]
+            centres[:, block] = inside & (low == high)[:, None]
+            halves[:, block] = inside & (low < high)[:, None]
         else:
-            centres[:, block.start], halves[:, block.start] = (low + high) / 2, (high - low) / 2
-    centres[:, 0], halves[:, -1] = 1, 1
+            centres[:, block.start] = (low + high) / 2
+            halves[:, block.start] = (high - low) / 2
+    centres[:, 0] = 1
+    halves[:, -1] = 1
     return centres, halves
 
 

@@ -69,7 +69,8 @@ def grow_tree(
     """The leaves, and the points in them. `whole` is 1 for dimensions of whole numbers and 0 for the others."""
     scale, noisy = ledger.tree_noise(step, share)
     shift = scale * math.log(2)
-    low, high = domain.low.copy(), domain.high.copy()
+    low = domain.low.copy()
+    high = domain.high.copy()
     extent = np.maximum(high[0] - low[0] + whole, 1e-300)
     open_boxes = np.zeros(1, np.int64)
     for depth in range(MAX_DEPTH):
@@ -85,10 +86,16 @@ def grow_tree(
         middle = low[split, side] / 2 + high[split, side] / 2
         cut = np.where(whole[side] > 0, np.floor(middle), middle)
         uppers = len(low) + np.arange(len(split))
-        sides, cuts, moves = np.zeros(len(low), np.int64), np.full(len(low), np.inf), np.arange(len(low))
-        sides[split], cuts[split], moves[split] = side, cut, uppers
-        low, high = np.vstack([low, low[split]]), np.vstack([high, high[split]])
-        high[split, side], low[uppers, side] = cut, cut + whole[side]
+        sides = np.zeros(len(low), np.int64)
+        cuts = np.full(len(low), np.inf)
+        moves = np.arange(len(low))
+        sides[split] = side
+        cuts[split] = cut
+        moves[split] = uppers
+        low = np.vstack([low, low[split]])
+        high = np.vstack([high, high[split]])
+        high[split, side] = cut
+        low[uppers, side] = cut + whole[side]
         points = points.then(functools.partial(Points.moved, sides=sides, cuts=cuts, uppers=moves))
         open_boxes = np.concatenate([split, uppers])
     return Boxes(low, high), points

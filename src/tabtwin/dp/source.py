@@ -93,7 +93,8 @@ class PrivateTable:
 
     @classmethod
     def _by_schema(cls, parts: Parts, declared: Schema, options: ReadOptions) -> "PrivateTable":
-        header, untyped = parts.header, parts.untyped
+        header = parts.header
+        untyped = parts.untyped
         public = _unmarked(header.frame.columns, declared)
         marked = [name for name, column in declared.columns.items() if column.from_data and column.kind != "drop"]
         names = [name for name in header.frame.columns if name in public or name in marked]
@@ -121,7 +122,8 @@ class PrivateTable:
 
     def for_the_owner(self) -> Table:
         """Every row, with the dropped columns too: a dropped key still shows the audit that people repeat."""
-        typed, header = self.typed, self.parts.header
+        typed = self.typed
+        header = self.parts.header
         dropped = [column for column in header.layout.columns if column.name not in self.schema.columns]
         names = [column.name for column in dropped]
         frame = pl.concat(self.parts.map(lambda part: typed(part).hstack([part.frame[name] for name in names])))
@@ -164,7 +166,8 @@ class Vault:
 
     @classmethod
     def open(cls, source: PrivateTable, budget: Budget, noise: Noise | None) -> "Vault":
-        frame, schema = source.table.frame, source.schema
+        frame = source.table.frame
+        schema = source.schema
         exempt = {name: column for name, column in schema.columns.items() if name in source.exempt}
         public = Schema({name: column for name, column in schema.columns.items() if name not in exempt})
         ledger = Ledger(budget_for(budget, frame, public), noise or SecureNoise())
@@ -191,7 +194,8 @@ class Vault:
         return replace(layout, dtype=replace(layout.dtype, categories=categories))
 
     def _on_values(self, work: Callable[[Values], Result]) -> Callable[[Table], Result]:
-        domains, typed = self.domains, self.source.typed
+        domains = self.domains
+        typed = self.source.typed
 
         def on_part(part: Table) -> Result:
             frame = typed(part)

@@ -57,7 +57,9 @@ def compare(
     split = Split.of(
         data, max(plans.values(), key=lambda plan: plan.budget is not None), reading or ReadOptions(), holdout_share
     )
-    candidates, skipped, rows = [], {}, {}
+    candidates = []
+    skipped = {}
+    rows = {}
     for name, plan in plans.items():
         progress(f"Fitting and auditing {name}")
         try:

@@ -63,7 +63,8 @@ def regress(
     budget = Budget.requested(epsilon, delta, mu)
     if budget is None:
         raise TabtwinError("A private regression needs a budget: give --epsilon or --mu.")
-    method, reading = method or METHODS[0], reading or ReadOptions()
+    method = method or METHODS[0]
+    reading = reading or ReadOptions()
     for what, given, choices in (
         ("regression method", method, METHODS),
         ("way to treat missing values", missing, MISSING),
@@ -120,7 +121,8 @@ def _chosen_columns(
     source: PrivateTable, target: object, features: Sequence[object] | None, codes: list[float]
 ) -> PrivateTable:
     """The features in order, then the target."""
-    layout, columns = source.table.layout, source.schema.columns
+    layout = source.table.layout
+    columns = source.schema.columns
     goal = layout.name_of(target)
     if features is None:
         names = [name for name, one in columns.items() if name != goal and one.kind not in (*INVENTED, "datetime")]
@@ -137,7 +139,8 @@ def _chosen_columns(
 
 def _scaled_rows(vault: Vault, source: PrivateTable, missing: str) -> tuple[list[Field], Floats]:
     """Whether a row is dropped depends on that row alone, so neighbouring tables stay neighbours."""
-    columns, read = list(vault.columns.values()), vault.all_values()
+    columns = list(vault.columns.values())
+    read = vault.all_values()
     values = [read[one.name] if missing == "keep" else one.quantities(read[one.name]) for one in columns]
     usable = np.ones(len(values[0]), bool)
     for column, own in zip(columns, values, strict=True):

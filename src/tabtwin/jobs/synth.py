@@ -52,7 +52,8 @@ def synth(
     """With no `holdout_share` there is no audit, and the fit uses every row."""
     split = None if holdout_share is None else Split.of(data, plan, reading, holdout_share)
     blueprint = split.fit(plan) if split else plan.fit(data, reading)
-    sample, kept = wish.sample(blueprint, plan.seed), list[pl.DataFrame]()
+    sample = wish.sample(blueprint, plan.seed)
+    kept = list[pl.DataFrame]()
 
     def frames() -> Iterator[pl.DataFrame]:
         for frame in sample.frames():
@@ -73,7 +74,8 @@ def synth(
 
 
 def audit_sample(split: Split, sample: Sample, rows: pl.DataFrame, plan: FitPlan, further: int = 0) -> Figures:
-    blueprint, target = sample.blueprint, sample.blueprint.target
+    blueprint = sample.blueprint
+    target = sample.blueprint.target
     others = [
         replace(sample, rows=min(sample.rows, MOST_DRAW_ROWS), seed=sample.seed + 1 + at)
         for at in range(further if target else 0)

@@ -50,7 +50,8 @@ def draft_schema(
     """What tabtwin understands of each column, and why, as the text of a TOML file to edit."""
     declared = with_person(as_schema(schema), person)
     table, resolved = resolve(read_bounded(data, reading or ReadOptions())[0], declared)
-    columns, people = build_columns(table.frame, resolved), people_of(table.frame, resolved)
+    columns = build_columns(table.frame, resolved)
+    people = people_of(table.frame, resolved)
     rules = select_rules(encode(table.frame, columns), columns, resolved.rules, ColumnSettings().min_count, people)
     drafted = draft(table, resolved).columns
     for name, column in columns.items():

@@ -85,8 +85,10 @@ class Binagg:
         estimate = estimate_binagg(release, design, np.eye(fields.width)[-1], intercept=True)
         kept, sums = kept_bins(release)
         if not kept.any():  # only noise: every bin as likely as the next
-            kept, sums = ~kept, release.centres
-        low, high = release.boxes.low[kept], release.boxes.high[kept]
+            kept = ~kept
+            sums = release.centres
+        low = release.boxes.low[kept]
+        high = release.boxes.high[kept]
         return cls(
             slots,
             sums[:, 0],
@@ -116,7 +118,9 @@ class Binagg:
 
     def _feature(self, at: int, means: Floats, bins: Ints, rng: Rng) -> Floats:
         """Values inside each bin's box, with about its released mean."""
-        slot, low, high = self.slots[at], self.low[bins, at], self.high[bins, at]
+        slot = self.slots[at]
+        low = self.low[bins, at]
+        high = self.high[bins, at]
         if slot.choices > 2:
             codes = np.arange(slot.choices)[:, None]
             return pick((np.maximum(means, 0) + 1e-3) * ((codes >= low) & (codes <= high)), rng) * 1.0

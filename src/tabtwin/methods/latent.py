@@ -28,7 +28,8 @@ class Axis:
         """Each value's interval of ranks. A quantity that is missing could be anywhere."""
         if self.order is None:
             assert marginal.cells
-            known, plain = marginal.is_quantity(values), np.nan_to_num(values)
+            known = marginal.is_quantity(values)
+            plain = np.nan_to_num(values)
             start, end = marginal.cells.ranks(plain, plain)
             return np.where(known, start, 0), np.where(known, end, 1)
         chances = self.chances(marginal)
@@ -70,7 +71,8 @@ def plain_axes(marginals: list[Marginal]) -> list[Axis]:
 
 def interval_means(start: Floats, end: Floats) -> Floats:
     """The mean of a standard normal between two ranks."""
-    low, high = ndtri(np.clip(start, EDGE, 1 - EDGE)), ndtri(np.clip(end, EDGE, 1 - EDGE))
+    low = ndtri(np.clip(start, EDGE, 1 - EDGE))
+    high = ndtri(np.clip(end, EDGE, 1 - EDGE))
     drop = (np.exp(-(low**2) / 2) - np.exp(-(high**2) / 2)) / np.sqrt(2 * np.pi)
     narrow = end - start < 1e-6
     return np.asarray(np.where(narrow, np.clip(low, -4, 4), drop / np.where(narrow, 1, end - start)))
@@ -140,12 +142,14 @@ def draw_ranks(
     """Ranks of correlated normals. Given axes go first, each drawn inside its intervals (the GHK sampler)."""
     order = sorted(range(len(axes)), key=lambda at: axes[at].variable not in given)
     factor = np.linalg.cholesky(matrix[np.ix_(order, order)])
-    noise, weights = rng.standard_normal((len(axes), rows)), np.ones(rows)
+    noise = rng.standard_normal((len(axes), rows))
+    weights = np.ones(rows)
     for step, at in enumerate(order):
         axis = axes[at]
         if axis.variable not in given:
             break
-        centre, spread = factor[step, :step] @ noise[:step], factor[step, step]
+        centre = factor[step, :step] @ noise[:step]
+        spread = factor[step, step]
         start, end = (
             ndtr((ndtri(np.clip(ranks, 0, 1)) - centre) / spread)
             for ranks in axis.allowed(marginals[axis.variable], *given[axis.variable])

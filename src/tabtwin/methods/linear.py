@@ -35,7 +35,8 @@ class Part:
         if self.matrix is not None:
             ranks, weights = latent.draw_ranks(self.axes, self.marginals, self.matrix, rows, rng, given)
             return latent.values_at(self.axes, self.marginals, ranks), weights
-        values, weights = np.empty((len(self.marginals), rows)), np.ones(rows)
+        values = np.empty((len(self.marginals), rows))
+        weights = np.ones(rows)
         for variable, marginal in enumerate(self.marginals):
             values[variable], chance = (
                 marginal.draw_within(*given[variable], rng) if variable in given else (marginal.draw(rows, rng), 1.0)
@@ -58,7 +59,8 @@ class Linear:
         if self.target in given:
             chances *= within(classes, *given[self.target])
         chosen = pick(chances, rng)
-        values, weights = np.empty((len(marginals), rows)), chances.sum(axis=0)
+        values = np.empty((len(marginals), rows))
+        weights = chances.sum(axis=0)
         for at, part in enumerate(self.parts):
             members = np.flatnonzero(chosen == at)
             asked = {key: (low[members], high[members]) for key, (low, high) in given.items() if key != self.target}
@@ -91,7 +93,8 @@ def fit_linear(variant: Variant, data: Training, settings: LinearSettings, rng: 
     outcomes = classes_of(data)
     if outcomes is None or not settings.per_class:
         return Linear(variant, [whole])
-    parts, classes = [], positions(data.values[data.target], outcomes)
+    parts = []
+    classes = positions(data.values[data.target], outcomes)
     for at in range(len(outcomes)):
         members = np.flatnonzero(classes == at)
         if len(np.unique(data.groups[members])) < LEAST_CLASS_ROWS:
@@ -130,7 +133,8 @@ def _fit_part(variant: Variant, marginals: list[Marginal], values: Floats, targe
 
 def _normal_cells(cells: Cells) -> Cells:
     """A normal distribution with these cells' mean and spread. What it puts past their ends lands on the ends."""
-    (mean, spread), (low, high) = cells.moments(), cells.span
+    (mean, spread) = cells.moments()
+    (low, high) = cells.span
     if cells.single.all() and len(cells.low) <= NORMAL_CELLS:
         cuts = ndtr((cells.low[:-1] / 2 + cells.low[1:] / 2 - mean) / max(spread, 1e-300))
         return replace(cells, weight=np.maximum(np.diff(cuts, prepend=0, append=1), 1e-9))

@@ -75,10 +75,12 @@ def _ranges(blueprint: Blueprint, known: Values) -> Ranges:
         marginal = blueprint.own_marginal(name)
         wanted[name] = values, values
         if marginal and marginal.cells and not isinstance(blueprint.columns[name].codec, PresenceCodec):
-            cells, plain = marginal.cells, np.nan_to_num(values)
+            cells = marginal.cells
+            plain = np.nan_to_num(values)
             start, end = cells.ranks(plain, plain)
             roomy = marginal.is_quantity(values) & (end - start < 0.005)
-            low, high = cells.quantile(np.clip(start - 0.01, 0, 1)), cells.quantile(np.clip(end + 0.01, 0, 1))
+            low = cells.quantile(np.clip(start - 0.01, 0, 1))
+            high = cells.quantile(np.clip(end + 0.01, 0, 1))
             wanted[name] = np.where(roomy, low, values), np.where(roomy, high, values)
     for step in blueprint.steps:
         if isinstance(step.fixed, Lookup) and not step.modelled and step.column in known:

@@ -72,7 +72,8 @@ def _domain(blueprint: Blueprint, column: Column) -> str:
 
 
 def describe(blueprint: Blueprint) -> str:
-    summary, guarantee = summarise(blueprint), blueprint.guarantee
+    summary = summarise(blueprint)
+    guarantee = blueprint.guarantee
     settings = ", ".join(f"{key}={value}" for key, value in blueprint.settings.items())
     lines = [
         f"Method: {blueprint.method} ({settings})",

@@ -79,7 +79,8 @@ class FitPlan:
 
     def fit_open(self, table: Table, schema: Schema, everyone: Everyone) -> Blueprint:
         """`schema` is resolved."""
-        sample, rng = thinned(table), np.random.default_rng(self.seed)
+        sample = thinned(table)
+        rng = np.random.default_rng(self.seed)
         if sample.total_rows:
             warn(sample.notes[-1])
         return fit_blueprint(
@@ -91,7 +92,8 @@ class FitPlan:
 
     def fit_private(self, source: PrivateTable) -> Blueprint:
         assert self.budget
-        target, rng = self.target_in(source.table), np.random.default_rng(self.seed)
+        target = self.target_in(source.table)
+        rng = np.random.default_rng(self.seed)
         return fit_private_blueprint(
             source, self.method, target, self.budget, self.settings, self.noise, rng, self.progress
         )

@@ -158,7 +158,8 @@ def _pulled_in(real: Values, variables: Variables) -> list[str]:
     for name, column in variables.columns.items():
         marginal = variables.marginals.get(f"{name}\0own") or variables.marginals.get(name)
         if marginal and marginal.cells:
-            quantities, (low, high) = column.quantities(real[name]), marginal.cells.span
+            quantities = column.quantities(real[name])
+            (low, high) = marginal.cells.span
             if ((quantities < low) | (quantities > high)).any():
                 names.append(name)
     return [f"the most extreme values of {listing(names, 6)} were pulled in"] if names else []

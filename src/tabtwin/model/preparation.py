@@ -56,7 +56,8 @@ class Variables:
         return quantity_marginal(values, grid, settings or self.settings, codes, self.people)
 
     def refit(self, name: str, rows: Ints) -> Marginal:
-        whole, values = self.marginals[name], self.values[name][rows]
+        whole = self.marginals[name]
+        values = self.values[name][rows]
         if whole.cells is None:
             return label_marginal(values)
         if whole.outcomes is None:
@@ -71,7 +72,8 @@ class Variables:
 
     def _refined(self, step: Step, real: Values) -> Step:
         """Choose the variable that stands for the step's column."""
-        name, own = step.column, self.marginals[step.column]
+        name = step.column
+        own = self.marginals[step.column]
         if isinstance(step.fixed, Lookup):
             keys = self.marginals.get(step.fixed.source, own).outcomes
             one_to_one = len(np.unique(step.fixed.results)) == len(step.fixed.keys)
@@ -87,7 +89,8 @@ class Variables:
         return step
 
     def _as_gap(self, step: Step, real: Values) -> Step | None:
-        own, gaps = self.marginals[step.column], step.variable(real, self.columns)
+        own = self.marginals[step.column]
+        gaps = step.variable(real, self.columns)
         anchored = gaps[np.isfinite(gaps)]
         floorless = np.isinf(gaps[~np.isnan(gaps)]).mean()
         if floorless > 0.5 or not all(np.isnan(one.value) for one in step.states):
@@ -101,11 +104,14 @@ class Variables:
             return None
         if own.cells.single.all() and marginal.cells.grid.width < own.cells.grid.width:
             return None  # a short list of values, such as a scale's codes, would be blurred by a finer gap
-        self.values[step.column], self.marginals[step.column], self.marginals[step.own] = gaps, marginal, own
+        self.values[step.column] = gaps
+        self.marginals[step.column] = marginal
+        self.marginals[step.own] = own
         return step
 
     def _split_date(self, name: str) -> None:
-        codec, cells = self.columns[name].codec, self.marginals[name].cells
+        codec = self.columns[name].codec
+        cells = self.marginals[name].cells
         derived = any(step.column == name and (step.as_gap or step.fixed) for step in self.steps)
         if not (isinstance(codec, TimeCodec) and codec.has_days and cells) or derived or cells.single.all():
             return

@@ -80,7 +80,8 @@ def fit_private_blueprint(
                 Counter(vault, rulers, variables), place, own_settings, rng, progress
             )
         else:
-            fitted, rows = [], noisy_row_count(vault.ledger, vault.ledger.left, sum(source.map(len)))
+            fitted = []
+            rows = noisy_row_count(vault.ledger, vault.ledger.left, sum(source.map(len)))
     marginals |= dict(zip(names, fitted, strict=True))
     shown = {key: str(value) for key, value in vars(own_settings).items()}
     return Blueprint(
@@ -120,7 +121,8 @@ def _ruler(domain: Domain, gap: Step | None, domains: dict[str, Domain], method:
     column = domain.column
     # binagg cannot tell a noisy share of gaps from none, so it allows them only where they are declared.
     nullable = domain.nullable or (domain.nullable is None and method != "binagg")
-    missing, doubtful = [np.nan] * bool(nullable), domain.nullable is None
+    missing = [np.nan] * bool(nullable)
+    doubtful = domain.nullable is None
     if column.bounds is None or column.grid is None:
         count = 1 if isinstance(column.codec, PresenceCodec) else len(getattr(column.codec, "labels", []))
         if count > MOST_PRIVATE_LEVELS:
@@ -130,7 +132,8 @@ def _ruler(domain: Domain, gap: Step | None, domains: dict[str, Domain], method:
         return Ruler(
             column.name, np.array([*range(count), *missing] or [np.nan], float), doubtful_missing=doubtful and count > 0
         )
-    (low, high), grid = column.bounds, column.grid
+    (low, high) = column.bounds
+    grid = column.grid
     if gap:
         floors = [domains[order.lower].column.bounds or column.bounds for order in gap.orders]
         grid = Grid(grid.decimals, 1 if grid.calendar else grid.step)

@@ -100,7 +100,8 @@ def _allowed(blueprint: Blueprint, column: Column, wanted: object) -> Allowed:
     marginal = blueprint.own_marginal(column.name)
     if marginal is None:
         return allowed
-    low, high = np.repeat(allowed.low, 64), np.repeat(allowed.high, 64)
+    low = np.repeat(allowed.low, 64)
+    high = np.repeat(allowed.high, 64)
     drawn, chance = marginal.draw_within(low, high, np.random.default_rng(0))
     if chance[0] > 0 and allowed.holds(drawn, column).any():
         return allowed

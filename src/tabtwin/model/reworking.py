@@ -21,7 +21,8 @@ def _all_columns(blueprint: Blueprint, table: Table) -> pl.DataFrame:
 
 
 def topped_up(blueprint: Blueprint, table: Table, label: object, seed: int) -> pl.DataFrame:
-    real, request = _all_columns(blueprint, table), make_request(blueprint, None, label)
+    real = _all_columns(blueprint, table)
+    request = make_request(blueprint, None, label)
     assert request.balanced is not None
     assert request.classes
     codes = blueprint.columns[request.balanced].codec.encode(real[request.balanced])
@@ -32,7 +33,9 @@ def topped_up(blueprint: Blueprint, table: Table, label: object, seed: int) -> p
 
 
 def disguised(blueprint: Blueprint, table: Table, seed: int) -> pl.DataFrame:
-    generator, columns, rng = blueprint.generator, blueprint.columns, np.random.default_rng(seed)
+    generator = blueprint.generator
+    columns = blueprint.columns
+    rng = np.random.default_rng(seed)
     if not isinstance(generator, Adsgan):
         raise TabtwinError(f"Only an adsgan model changes given rows; this one is {blueprint.method}.")
     warn("At a small lambda these rows stay close to the real ones. Audit them before you hand them out.")

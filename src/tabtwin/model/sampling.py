@@ -79,7 +79,8 @@ class Sample:
 
 def matching_rows(blueprint: Blueprint, rows: int, rng: Rng, conditions: Conditions) -> Values:
     """Exactly `rows` rows that keep the rules and meet the conditions. None is used twice."""
-    columns, kept = blueprint.columns, []
+    columns = blueprint.columns
+    kept = []
     tried = found = 0
     while found < rows:
         count = rows
@@ -94,7 +95,8 @@ def matching_rows(blueprint: Blueprint, rows: int, rng: Rng, conditions: Conditi
             weights *= allowed.holds(values[name], columns[name])
         accepted = np.flatnonzero(_accepted(weights, rng))[: rows - found]
         kept.append({name: column[accepted] for name, column in values.items()})
-        tried, found = tried + count, found + len(accepted)
+        tried = tried + count
+        found = found + len(accepted)
         if tried >= HOPELESS_DRAWS and found < min(rows, tried * RAREST_SHARE):
             raise _hopeless(blueprint, conditions, tried, found)
     return {name: np.concatenate([part[name] for part in kept]) for name in columns}

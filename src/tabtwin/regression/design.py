@@ -77,7 +77,8 @@ def layout_of(fields: list[Field]) -> Fields:
 
 def make_design(fields: list[Field], *, intercept: bool) -> Design:
     """Each term is slope x z[coordinate] + shift. An intercept takes up the shifts, for a stable solve."""
-    layout, goal = layout_of(fields), fields[-1]
+    layout = layout_of(fields)
+    goal = fields[-1]
     terms: list[tuple[str, int, float, float]] = [(INTERCEPT, 0, 1.0, 0.0)] if intercept else []
     has_constant = intercept
     for field, block in zip(fields[:-1], layout.blocks, strict=False):
@@ -96,14 +97,17 @@ def make_design(fields: list[Field], *, intercept: bool) -> Design:
         raise TabtwinError(
             f"The regression has {layout.width:,} terms; the limit is {MOST_TERMS}. Name fewer with --features."
         )
-    matrix, to_units = np.zeros((layout.width, len(terms))), np.zeros((len(terms), len(terms)))
+    matrix = np.zeros((layout.width, len(terms)))
+    to_units = np.zeros((len(terms), len(terms)))
     for at, (_, coordinate, slope, shift) in enumerate(terms):
-        matrix[coordinate, at], to_units[at, at] = 1, goal.half / slope
+        matrix[coordinate, at] = 1
+        to_units[at, at] = goal.half / slope
         if intercept:
             to_units[0, at] -= goal.half * shift / slope
         else:
             matrix[0, at] += shift / slope
-    target, offset = np.zeros(layout.width), np.zeros(len(terms))
+    target = np.zeros(layout.width)
+    offset = np.zeros(len(terms))
     target[-1] = 1
     if intercept:
         offset[0] = goal.middle

@@ -59,14 +59,16 @@ def _invert(matrix: Floats, noise_along: Callable[[Floats], Floats], *, intercep
 
 
 def estimate_ssp(release: GramRelease, design: Floats, target: Floats, *, intercept: bool) -> Estimate:
-    gram, sigma = release.gram, release.sigma
+    gram = release.gram
+    sigma = release.sigma
 
     def noise_along(directions: Floats) -> Floats:
         return np.asarray(sigma * np.square(design @ directions).sum(axis=0) * max(design.shape[1] / 5, 1) ** 0.5)
 
     solution = _invert(design.T @ gram @ design, noise_along, intercept=intercept)
     slopes = solution.inverse @ design.T @ gram @ target
-    residual, rows = target - design @ slopes, max(gram[0, 0], 1.0)
+    residual = target - design @ slopes
+    rows = max(gram[0, 0], 1.0)
     noise = sigma**2 * _noise_of_product(residual)
     variance = float(np.clip(residual @ gram @ residual / max(rows - len(slopes), 1), 0, 1))
     roots, vectors = np.linalg.eigh(design.T @ gram @ design)
@@ -94,16 +96,19 @@ def kept_bins(release: BinRelease) -> tuple[Bools, Floats]:
 
 def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, intercept: bool) -> Estimate:
     kept, sums = kept_bins(release)
-    size, counts = design.shape[1], sums[:, 0]
+    size = design.shape[1]
+    counts = sums[:, 0]
     if not len(sums):
         unknown = PRIOR**2 * np.eye(size)
         return Estimate(np.zeros(size), unknown, unknown, 10, 1.0, 0.5, target)
     # A bin's mean is centre + centred sum / count, so the count's noise cancels in the bias, but not in the variance.
-    variances, centres = release.sigmas[kept] ** 2, release.centres[kept]
+    variances = release.sigmas[kept] ** 2
+    centres = release.centres[kept]
     bias = np.diag((variances / counts[:, None]).sum(axis=0))
     plain = (sums / counts[:, None]).T @ sums
     # Fuller: correct by less than the smallest generalised root, so that the matrix stays positive definite.
-    matrix, matrix_bias = design.T @ plain @ design, design.T @ bias @ design
+    matrix = design.T @ plain @ design
+    matrix_bias = design.T @ bias @ design
     factor = np.linalg.cholesky(matrix + 1e-9 * np.trace(matrix) * np.eye(size) + 1e-12 * np.eye(size))
     whitened = np.linalg.solve(factor, np.linalg.solve(factor, matrix_bias).T)
     smallest = 1 / max(np.linalg.eigvalsh(whitened)[-1], 1e-12)
@@ -117,7 +122,8 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     solution = _invert(design.T @ corrected @ design, noise_along, intercept=intercept)
     slopes = solution.inverse @ design.T @ corrected @ target
     residual = target - design @ slopes
-    features, errors = sums @ design, sums @ residual
+    features = sums @ design
+    errors = sums @ residual
     leverage = np.clip(((features @ solution.inverse) * features).sum(axis=1) / counts, 0, 0.75)
     scores = (features * errors[:, None] - correction * (variances * residual) @ design) / (
         counts * np.sqrt(1 - leverage)

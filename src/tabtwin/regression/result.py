@@ -81,7 +81,8 @@ class Regression:
     def conf_int(self, alpha: float = 0.05) -> dict[str, tuple[float, float]]:
         if not 0 < alpha < 1:
             raise TabtwinError(f"alpha must lie between 0 and 1, not {alpha!r}.")
-        reach, errors = float(stdtrit(self._estimate.freedom, 1 - alpha / 2)), self.bse
+        reach = float(stdtrit(self._estimate.freedom, 1 - alpha / 2))
+        errors = self.bse
         return {
             name: (value - reach * errors[name], value + reach * errors[name]) for name, value in self.params.items()
         }
@@ -91,7 +92,8 @@ class Regression:
         table = as_table(data)
         for name in self._features.frame.columns:
             table.layout.name_of(name)
-        frame, rows = aligned(table, self._features), []
+        frame = aligned(table, self._features)
+        rows = []
         for field in self._design.fields[:-1]:
             values = field.column.codec.encode(frame[field.column.name])
             values = np.where(field.is_label & (values < 0), np.nan, values)
@@ -100,7 +102,8 @@ class Regression:
         return np.where(np.isnan(scaled).any(axis=0), np.nan, self._design.predict(self._estimate.slopes, scaled))
 
     def _synthetic_table(self, seed: int | None) -> Table:
-        design, goal = self._design, self._design.fields[-1]
+        design = self._design
+        goal = self._design.fields[-1]
         bins, z = matching_rows(self._release, design, self._estimate, np.random.default_rng(seed))
         terms = np.linalg.solve(design.to_units.T, goal.half * design.matrix.T @ z)
         columns = {name: values for name, values in zip(design.names, terms, strict=True) if name != INTERCEPT}
@@ -143,7 +146,9 @@ class Regression:
         return notes
 
     def to_dict(self) -> dict[str, Any]:
-        errors, intervals, hidden = self.bse, self.conf_int(), self.not_identified
+        errors = self.bse
+        intervals = self.conf_int()
+        hidden = self.not_identified
         return {
             "method": self.method,
             "target": self._design.fields[-1].column.name,
@@ -173,7 +178,8 @@ class Regression:
         return text
 
     def summary(self) -> str:
-        result, chances = self.to_dict(), self.pvalues
+        result = self.to_dict()
+        chances = self.pvalues
         rows = [["", "coef", "std err", "P>|t|", "[0.025", "0.975]", ""]]
         for name, one in result["coefficients"].items():
             estimate, error, low, high = (f"{one[key]:.4g}" for key in ("estimate", "se", "low", "high"))

@@ -24,19 +24,19 @@ def matching_rows(
         count = max(round(gram[0, 0]), 3 * width)
         mean = np.append(1, np.clip(gram[0, 1:] / count, -1, 1))
         mean[-1] -= mean @ estimate.residual
-        sums, bins = count * mean[None], np.zeros(count, np.int64)
+        sums = count * mean[None]
+        bins = np.zeros(count, np.int64)
         roots, vectors = np.linalg.eigh((gram / count - np.outer(mean, mean))[1:, 1:])
         deviations = np.zeros((count, width))
         deviations[:, 1:] = (rng.standard_normal((count, width - 1)) * np.sqrt(np.clip(roots, 1e-4, 1))) @ vectors.T
     deviations[:, [0, -1]] = 0
-    deviations, errors = (
-        _centred(deviations, bins),
-        _centred(rng.normal(0, estimate.residual_sd, (len(bins), 1)), bins)[:, 0],
-    )
+    deviations = _centred(deviations, bins)
+    errors = _centred(rng.normal(0, estimate.residual_sd, (len(bins), 1)), bins)[:, 0]
     z = (sums / sums[:, :1])[bins] + deviations
     z[:, -1] += errors - deviations @ estimate.residual
     # Tilt the residuals within the bins, by just enough that the normal equations hold over all rows.
-    within, terms = deviations @ design.matrix, z @ design.matrix
+    within = deviations @ design.matrix
+    terms = z @ design.matrix
     z[:, -1] -= within @ np.linalg.lstsq(terms.T @ within, terms.T @ (z @ estimate.residual), rcond=1e-12)[0]
     return bins, z.T
 

@@ -27,7 +27,9 @@ def shade(value: float) -> str:
 
 def heat_maps(association: Figures) -> Figures:
     """The real and synthetic matrices and their difference; in a wide table, of the columns that differ most."""
-    names, real, twin = association["columns"], association["real"], association["synthetic"]
+    names = association["columns"]
+    real = association["real"]
+    twin = association["synthetic"]
     change = [[b - a for a, b in zip(*rows, strict=True)] for rows in zip(real, twin, strict=True)]
     shown = sorted(sorted(range(len(names)), key=lambda at: -sum(value**2 for value in change[at]))[:HEAT_COLUMNS])
     maps = {"Real": real, "Synthetic": twin, "Synthetic less real": change}

@@ -14,7 +14,8 @@ class _Result:
     template: ClassVar[str]
 
     def __init__(self, figures: Figures, title: str) -> None:
-        self._figures, self._title = figures, title
+        self._figures = figures
+        self._title = title
 
     def to_dict(self) -> Figures:
         return copy.deepcopy(self._figures)

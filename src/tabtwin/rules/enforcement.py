@@ -61,7 +61,8 @@ class Step:
         own = values[self.column]
         if not self.as_gap:
             return own
-        floor, decimals = self.floor(values, columns), self.gap_decimals(columns)
+        floor = self.floor(values, columns)
+        decimals = self.gap_decimals(columns)
         gap = Grid(decimals).snap(np.maximum(own - floor, 0))
         return np.where(np.isnan(floor) & ~np.isnan(own), np.inf, gap)
 
@@ -179,7 +180,8 @@ def calibrated(
     steps: list[Step], real: Values, pilot: Values, columns: Columns, marginals: Marginals, rng: Rng
 ) -> list[Step]:
     """Set each release so that, outside its rules, a state is as common as in the real rows."""
-    values, tuned = dict(pilot), []
+    values = dict(pilot)
+    tuned = []
     for step in steps:
         states = []
         for state in step.states:

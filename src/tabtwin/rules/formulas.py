@@ -55,7 +55,8 @@ def evaluate(terms: list[Term], quantities: Values, rows: int) -> Floats:
             elif not isinstance(term, str):
                 stack.append(np.full(rows, float(term)))
             elif term in OPERATIONS and len(stack) >= 2:
-                right, left = stack.pop(), stack.pop()
+                right = stack.pop()
+                left = stack.pop()
                 stack.append(OPERATIONS[term](left, right))
             else:
                 raise TabtwinError(f"A formula has an unknown step {term!r}.")

@@ -108,7 +108,8 @@ class Formula:
         return evaluate(self.terms, quantities, len(next(iter(values.values()))))
 
     def broken(self, values: Values, columns: Columns) -> Bools:
-        column, exact = columns[self.column], self.compute(values, columns)
+        column = columns[self.column]
+        exact = self.compute(values, columns)
         return np.abs(column.quantities(values[self.column]) - exact) > rounding_error(column, exact)
 
 
@@ -136,7 +137,8 @@ class Implied:
         return self.when.holds(values[self.source], columns[self.source])
 
     def broken(self, values: Values, columns: Columns) -> Bools:
-        applies, holds = self.applies(values, columns), same(values[self.column], self.state)
+        applies = self.applies(values, columns)
+        holds = same(values[self.column], self.state)
         return applies != holds if self.exact else applies & ~holds
 
 

@@ -51,7 +51,8 @@ def show_state(column: Column, value: float) -> str:
 
 class _Parser:
     def __init__(self, text: str, columns: Columns) -> None:
-        self.text, self.columns = text.strip(), columns
+        self.text = text.strip()
+        self.columns = columns
         self.tokens: list[str] = TOKEN.findall(text)[::-1]
 
     def peek(self, ahead: int = 0) -> str:
@@ -140,14 +141,16 @@ class _Parser:
                 values.append(self.value(column))
             return Allowed.of(values)
         value = self.value(self.quantity(column) if sign in COMPARISONS else column)
-        below, above = np.nextafter(value, -np.inf), np.nextafter(value, np.inf)
+        below = np.nextafter(value, -np.inf)
+        above = np.nextafter(value, np.inf)
         if sign == "!=":
             return Allowed.between(-np.inf, below) | Allowed.between(above, np.inf) | Allowed.of([np.nan])
         ends = {"<": (-np.inf, below), "<=": (-np.inf, value), ">": (above, np.inf), ">=": (value, np.inf)}
         return Allowed.between(*ends.get(sign, (value, value)))
 
     def value(self, column: Column) -> float:
-        sign, token = self.accept("-"), self.peek()
+        sign = self.accept("-")
+        token = self.peek()
         bare_label = isinstance(column.codec, LabelCodec) and re.fullmatch(BARE_NAME, token)
         if not (re.fullmatch(NUMBER, token) or bare_label or (len(token) > 1 and token[0] in "'\"")):
             self.fail("a number, or a value in quotes")

@@ -62,7 +62,8 @@ class _Builder:
         )
 
     def _reaches(self, starts: list[str], goal: str) -> bool:
-        seen, pending = set(starts), list(starts)
+        seen = set(starts)
+        pending = list(starts)
         while pending:
             new = self.inputs[pending.pop()] - seen
             seen |= new

@@ -146,7 +146,8 @@ def _mixes_people(candidate: Candidate, table: Sequence[Profile]) -> bool:
 
 
 def _judged_by_name(candidate: Candidate, column: Profile) -> Candidate:
-    header, values = column.header, len(column.sizes)
+    header = column.header
+    values = len(column.sizes)
     named = candidate.judged(Verdict.PEOPLE, "it is named like a key, and its values repeat")
     if header.names_people and header.is_key:
         return named if values > 2 else candidate

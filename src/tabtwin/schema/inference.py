@@ -39,11 +39,13 @@ def _number_kind(present: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
     if not present.dtype.is_integer() and not ((present == present.round()) & (present.abs() < EXACT_INTEGER)).all():
         return "number", "numbers with decimals"
     header = Header(present.name)
-    distinct, words = present.n_unique(), header.words
+    distinct = present.n_unique()
+    words = header.words
     unique = distinct >= 0.98 * len(present) and distinct >= 5
     form = layout.spelling.form if layout.spelling else None
     width = form.width if isinstance(form, NumberSpelling) else 0
-    low, high = numbers.min(), numbers.max()
+    low = numbers.min()
+    high = numbers.max()
     if unique and low >= 0:
         if header.is_key or "code" in words:
             return "identifier", "unique whole numbers, named like a key"

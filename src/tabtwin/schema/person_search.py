@@ -186,7 +186,8 @@ def _about_birth(columns: list[Profile]) -> list[list[Profile]]:
     sets = []
     for birth in (column for column in columns if column.is_birth):
         rows = birth.coded.codes == 1 + birth.coded.counts[1:].argmax()
-        shared, evidence = [birth], 0.0
+        shared = [birth]
+        evidence = 0.0
         for column in columns:
             counts = np.bincount(column.coded.codes[rows])
             if column is not birth and counts.max() > 0.7 * rows.sum() and counts.argmax() != MISSING:

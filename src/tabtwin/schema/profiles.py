@@ -15,7 +15,8 @@ from tabtwin.schema.personal_data import NOBODY, Shape, name_words, personal_sha
 SEXES = {"m", "f", "w", "male", "female", "man", "woman", "men", "women", "boy", "girl"}
 EXAMINED_VALUES = 2_000
 DATE_OR_TIME = r"\d:\d\d|^\d{4}[-/.]\d\d?[-/.]\d\d?$|^\d\d?[-/.]\d\d?[-/.]\d{2,4}$"
-SPOT_GAP, SPOT_WIDTH = 2e-4, 1e-3  # in degrees: about twenty metres, and a hundred
+SPOT_GAP = 2e-4
+SPOT_WIDTH = 1e-3  # in degrees: about twenty metres, and a hundred
 OLDEST = 120  # in years; ages are as evenly spread as a counter
 DAYS_A_YEAR = 365.25
 

@@ -38,7 +38,8 @@ class Pairs:
 
     def fix(self, column: CodedColumn) -> bool:
         """Whether rows of one group agree on this column, where both are filled, far beyond chance."""
-        first, second = column.codes[self.first], column.codes[self.second]
+        first = column.codes[self.first]
+        second = column.codes[self.second]
         filled = (first != MISSING) & (second != MISSING)
         if filled.sum() < max(0.3 * len(filled), 1):
             return False

@@ -54,9 +54,11 @@ def _settled(table: Table, name: str, column: ColumnSchema, names_people: str | 
         kind, reason = infer_kind(values, table.layout[name])
         if names_people and kind not in INVENTED:
             is_words = values.dtype == pl.String and not values.str.contains(r"\d|^\S*$").any()
-            kind, reason = "text" if is_words else "identifier", names_people
+            kind = "text" if is_words else "identifier"
+            reason = names_people
         if (implied := implied_kind(column)) and kind not in (LABELS if implied == "category" else QUANTITIES):
-            kind, reason = implied, column.reason
+            kind = implied
+            reason = column.reason
         column = replace(column, kind=kind, reason=reason)
         if strays := stray_texts(values):
             warn(
@@ -110,7 +112,8 @@ def check_settings(name: str, column: ColumnSchema) -> None:
 
 
 def _retyped(table: Table, name: str, column: ColumnSchema) -> Table:
-    values, kind = table.frame[name], implied_kind(column)
+    values = table.frame[name]
+    kind = implied_kind(column)
     words = [code for code in column.missing if isinstance(code, str)]
     if kind == "datetime" or (kind is None and column.format and "%" in column.format):
         stays = values.dtype.is_temporal() and not (table.layout[name].spelling and (column.format or column.missing))
@@ -133,7 +136,8 @@ def draft(table: Table, schema: Schema) -> Schema:
 
 
 def _drafted(table: Table, name: str, column: ColumnSchema) -> ColumnSchema:
-    values, spelling = table.frame[name], table.layout[name].spelling
+    values = table.frame[name]
+    spelling = table.layout[name].spelling
     present = values.drop_nulls()
     found = replace(column, nullable=values.has_nulls() if column.nullable is None else column.nullable)
     if column.kind in LABELS and column.values is None and len(present):

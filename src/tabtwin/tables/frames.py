@@ -48,7 +48,8 @@ def from_columns(
     wide = [widened(column) for column in columns]
     texts = [column for column, dtype in zip(wide, dtypes, strict=True) if dtype.name == "String"]
     parsed = {values.name: (values, spelling) for values, spelling in parse_columns(texts, na=na)}
-    typed, layouts = [], []
+    typed = []
+    layouts = []
     for column, dtype in zip(wide, dtypes, strict=True):
         values, spelling = parsed.get(column.name, (column, None))
         if spelling == Spelling():
@@ -56,7 +57,8 @@ def from_columns(
         elif spelling is None and _holds_dates(values):
             values, spelling = parse_as(values.cast(pl.String), DateSpelling("%Y%m%d"))
         elif na and values.dtype.is_numeric() and spelling is None:
-            values, spelling = _without_codes(values, na), None
+            values = _without_codes(values, na)
+            spelling = None
         typed.append(values)
         layouts.append(ColumnLayout(column.name, dtype, spelling))
     return Table(pl.DataFrame({values.name: values for values in typed}), Layout(layouts), source)

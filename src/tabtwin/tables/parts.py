@@ -210,7 +210,8 @@ def _titles(row: list[str] | None, names: Sequence[str], path: Path) -> list[str
 
 
 def _of_rows(rows: Iterable[list[str]], titles: list[str | None], layout: Layout, path: Path) -> Table:
-    width, padding = len(titles), [""] * len(titles)
+    width = len(titles)
+    padding = [""] * len(titles)
     fitted = (row if len(row) == width else (row + padding)[:width] for row in rows if any(row))
     columns = zip(titles, delimited.transposed(fitted, width), strict=True)
     frame = pl.DataFrame({title: values for title, values in columns if title is not None})

@@ -39,7 +39,8 @@ def file_kind(path: Path, options: ReadOptions) -> FileKind:
 
 
 def read_table(path: PathLike, options: ReadOptions | None = None) -> Table:
-    path, options = Path(path), options or ReadOptions()
+    path = Path(path)
+    options = options or ReadOptions()
     kind = file_kind(path, options)
     if kind is FileKind.TEXT:
         table = read_delimited(path, options)

@@ -44,7 +44,8 @@ def checked_pattern(name: str, pattern: str) -> DateSpelling:
 
 
 def _read_as(table: Table, name: str, form: Form, na: Sequence[str], wanted: str) -> Table:
-    column, texts = table.layout[name], texts_of(table, name)
+    column = table.layout[name]
+    texts = texts_of(table, name)
     if column.spelling and column.spelling.missing:
         na = [*na, column.spelling.missing]
     if len(unread := misfits(texts, form, na)):
@@ -94,18 +95,18 @@ def aligned(
 
 
 def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series:
-    values, wanted = other.frame[name], model.frame[name].dtype
-    own, usual = other.layout[name].spelling, model.layout[name].spelling
+    values = other.frame[name]
+    wanted = model.frame[name].dtype
+    own = other.layout[name].spelling
+    usual = model.layout[name].spelling
     if wanted == pl.String:
         return values if values.dtype == pl.String else texts_of(other, name).replace("", None)
     if wanted.is_numeric() and values.dtype.is_numeric():
         return values
     if usual and usual.form and own:
         # One file may settle a day-month doubt that the other leaves open.
-        texts, words = (
-            texts_of(other, name),
-            [usual.missing, own.missing, *(na if not wanted.is_numeric() or values.dtype == pl.String else ())],
-        )
+        texts = texts_of(other, name)
+        words = [usual.missing, own.missing, *(na if not wanted.is_numeric() or values.dtype == pl.String else ())]
         if misfits(texts, usual.form, words).is_empty():
             return parse_as(texts, usual.form, words)[0].cast(wanted)
     if isinstance(wanted, pl.Datetime) and isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:

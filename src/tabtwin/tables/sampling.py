@@ -20,7 +20,8 @@ from tabtwin.tables.table import ColumnLayout, ReadOptions, Table
 MOST_ROWS = 200_000
 MOST_CELLS = 10_000_000
 RARE_ROWS = 5  # kept of each value of a column that has few
-MOST_LEVELS, MOST_NUMBERS = 2_000, 50
+MOST_LEVELS = 2_000
+MOST_NUMBERS = 50
 LOT = "\0lot"
 
 
@@ -60,7 +61,8 @@ def _typed_sample(parts: Parts, options: ReadOptions) -> Table:
 def sampled_columns(parts: Parts, names: list[str], options: ReadOptions) -> tuple[Table, int]:
     """A typed sample of some columns, which the other columns have no say in; and how many rows there are."""
     frame, total = _sample(parts.map(lambda part: part.frame[names]), len(names))
-    header, untyped = parts.header, parts.untyped
+    header = parts.header
+    untyped = parts.untyped
     typed = [frame[name] for name in names if name not in untyped]
     table = with_origins(from_columns(typed, source=header.source, na=options.na), header.layout)
     layouts = {column.name: column for column in table.layout.columns}
@@ -92,7 +94,9 @@ def _noted(table: Table, frame: pl.DataFrame, total: int) -> Table:
 
 def _sample(frames: Iterable[pl.DataFrame], width: int) -> tuple[pl.DataFrame, int]:
     """Each row draws a lot, and the lowest win: overall, and within each value of the columns that have few."""
-    limit, kept, total = row_limit(width), None, 0
+    limit = row_limit(width)
+    kept = None
+    total = 0
     for frame in frames:
         # The lot depends only on the row's place, so the sample does not depend on how the table is split.
         lots = _scrambled(np.arange(total, total + frame.height, dtype=np.uint64))

@@ -27,7 +27,8 @@ def _library(path: Path) -> Any:
 
 def read_columns(path: Path, options: ReadOptions, *, quiet: bool = False) -> list[pl.Series]:
     """Each column's type comes from the file's own description of it. If `quiet`, no cell shows in any message."""
-    library, kind = _library(path), READERS[path.suffix.lower()]
+    library = _library(path)
+    kind = READERS[path.suffix.lower()]
     settings = {} if options.encoding == "utf-8" or kind == "por" else {"encoding": options.encoding}
     try:
         read = getattr(library, f"read_{kind}")
@@ -52,7 +53,8 @@ def read_columns(path: Path, options: ReadOptions, *, quiet: bool = False) -> li
 
 
 def write_statistical(stream: BinaryIO, frame: pl.DataFrame, path: Path) -> None:
-    library, kind = _library(path), WRITERS[path.suffix.lower()]
+    library = _library(path)
+    kind = WRITERS[path.suffix.lower()]
     short = all(len(name) <= 8 for name in frame.columns)
     settings = {"file_format_version": 5 if short else 8} if kind == "xport" else {}
     with tempfile.TemporaryDirectory(prefix=".tabtwin-", dir=path.parent) as folder:

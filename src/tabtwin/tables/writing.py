@@ -90,7 +90,8 @@ def _lines(cells: list[pl.Series], dialect: Dialect) -> str:
 
 def _write_parquet(stream: BinaryIO, frames: Iterator[pl.DataFrame]) -> None:
     """Polars pulls the frames from a queue, in a thread, so that this thread stays free to hear Ctrl-C."""
-    first, waiting = next(frames), queue.Queue[pl.DataFrame | None](maxsize=1)
+    first = next(frames)
+    waiting = queue.Queue[pl.DataFrame | None](maxsize=1)
 
     def source(*_: Any) -> Iterator[pl.DataFrame]:
         while (frame := waiting.get()) is not None:

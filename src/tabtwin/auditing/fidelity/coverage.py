@@ -32,7 +32,8 @@ def audit_classes(trio: Trio, layer: Layer) -> None:
     lost: list[Figures] = []
     invented: list[Figures] = []
     for name in trio.names:
-        real, twin = trio.train.values[name], trio.synthetic.values[name]
+        real = trio.train.values[name]
+        twin = trio.synthetic.values[name]
         if not is_label(trio, name) and len(common_levels(real, 11)) > 10:
             continue
         twin = twin if (grid := trio.columns[name].grid) is None else grid.snap(twin)

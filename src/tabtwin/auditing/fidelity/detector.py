@@ -13,7 +13,8 @@ MOST_ROWS = 15_000
 MOST_CELLS = 400_000
 LEAST_ROWS = 30
 FOLDS = 3
-WARN, FAIL = 0.70, 0.90
+WARN = 0.70
+FAIL = 0.90
 
 
 def _detect(trio: Trio, real: Rows, other: Rows, rng: Rng) -> tuple[float, float, Floats]:
@@ -32,7 +33,8 @@ def _detect(trio: Trio, real: Rows, other: Rows, rng: Rng) -> tuple[float, float
         scores = model.predict(matrix[folds == fold], raw_score=True, num_threads=1)
         return scores - np.median(scores), model.feature_importance("gain")
 
-    scores, results = np.empty(len(matrix)), parallel_map(judge, range(FOLDS))
+    scores = np.empty(len(matrix))
+    results = parallel_map(judge, range(FOLDS))
     for fold, (part, _) in enumerate(results):
         scores[folds == fold] = part
     value, error = auc(scores[len(real) :], scores[: len(real)])
@@ -41,7 +43,8 @@ def _detect(trio: Trio, real: Rows, other: Rows, rng: Rng) -> tuple[float, float
 
 
 def audit_detection(trio: Trio, layer: Layer, rng: Rng) -> None:
-    holdout, train = trio.holdout, trio.train
+    holdout = trio.holdout
+    train = trio.train
     count = min(len(holdout), len(trio.synthetic), MOST_ROWS, max(MOST_CELLS // len(trio.names), 2_000))
     layer.figures["giveaways"] = []
     if count < LEAST_ROWS:

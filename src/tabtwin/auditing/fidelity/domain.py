@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from tabtwin.auditing.estimates import Layer, graded
 from tabtwin.dp.misses import Miss
 
-WARN, FAIL = 0.05, 0.25  # of a column's filled cells
+WARN = 0.05
+FAIL = 0.25  # of a column's filled cells
 FATES = {
     "unreadable": ("cannot be read as its kind, and count as missing", "Mend its kind or format, or give --decimal."),
     "unlisted": (

@@ -9,16 +9,19 @@ from tabtwin.auditing.trio import Rows, Trio
 from tabtwin.errors import listing
 from tabtwin.schema.spec import INVENTED
 
-WARN, FAIL = 0.05, 0.15  # distance beyond what sampling explains
+WARN = 0.05
+FAIL = 0.15  # distance beyond what sampling explains
 NOISE_MARGIN = 4  # standard deviations
-KS_MEAN, KS_DEVIATION = 0.87, 0.26  # of the Kolmogorov distribution
+KS_MEAN = 0.87
+KS_DEVIATION = 0.26  # of the Kolmogorov distribution
 LABEL_BINS = 25
 PATTERNS = 30
 
 
 def ks_distance(first: Floats, second: Floats) -> float:
     """The Kolmogorov-Smirnov distance, with missing values above all others."""
-    first, second = np.sort(first), np.sort(second)
+    first = np.sort(first)
+    second = np.sort(second)
     points = np.concatenate([first, second])
     below = np.searchsorted(first, points, "right") / len(first) - np.searchsorted(second, points, "right") / len(
         second
@@ -28,7 +31,8 @@ def ks_distance(first: Floats, second: Floats) -> float:
 
 def total_variation(real: Ints, other: Ints, size: int, spread: float) -> tuple[float, float, float]:
     """The distance between two columns of codes, and the mean and deviation that sampling alone gives it."""
-    ours, theirs = np.bincount(real, minlength=size) / len(real), np.bincount(other, minlength=size) / len(other)
+    ours = np.bincount(real, minlength=size) / len(real)
+    theirs = np.bincount(other, minlength=size) / len(other)
     deviations = np.sqrt(ours * (1 - ours)) * spread
     return (
         float(np.abs(ours - theirs).sum() / 2),

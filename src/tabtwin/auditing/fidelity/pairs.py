@@ -27,7 +27,8 @@ MOST_ROWS = 30_000
 MATRIX_CELLS = 3e7  # pairs x rows for one association matrix
 STRONGEST = 10
 LISTED = 15
-WARN, FAIL = 0.08, 0.2  # share of rows whose place in a pair's table is wrong, beyond noise
+WARN = 0.08
+FAIL = 0.2  # share of rows whose place in a pair's table is wrong, beyond noise
 NOISE_MARGIN = 4
 ADVICE = "Check whether your work needs these pairs. Of the methods, chain keeps relations best."
 
@@ -84,7 +85,8 @@ def audit_pairs(trio: Trio, layer: Layer, rng: Rng) -> dict[tuple[str, str], flo
     one, other = (Tables.of(trio, names, half, bins) for half in parts[0].halves(rng))
     both_ways = [_judged_by(one, other, twin, sizes[0] / 2), _judged_by(other, one, twin, sizes[0] / 2)]
     strength, kept = np.mean(both_ways, axis=0)
-    error, lost = 0.5 * spread, strength - kept
+    error = 0.5 * spread
+    lost = strength - kept
     changed = real.by_pair(np.abs(twin.dependence - real.dependence)) - 0.8 * spread * real.by_pair(real.cell_noise)
     excess = np.maximum(lost - NOISE_MARGIN * error, changed - NOISE_MARGIN * 0.3 * spread)
     # A loss that is beyond doubt and looks large is worth a warning, even where the rows cannot prove it large.
@@ -126,7 +128,8 @@ def _judged_by(guide: Tables, real: Tables, twin: Tables, guide_rows: float) -> 
 
 def _overall(layer: Layer, strength: Floats, kept: Floats, error: float) -> Level:
     """How much of the strongest relations, taken together, the twin has."""
-    total, error = strength.sum(), error * len(strength) ** 0.6
+    total = strength.sum()
+    error = error * len(strength) ** 0.6
     if total <= SURE * error:
         layer.figures["dependence_kept"] = not_computed("the real columns show no clear dependence")
         return "pass"
@@ -167,7 +170,8 @@ def _association(trio: Trio, names: list[str], parts: list[Rows], layer: Layer, 
     variants = [twin, *(twin + (sign + sign.T) * (fresh - real) for sign in signs)]
     residuals = np.array([rmsr(real, variant) for variant in variants])
     residuals[1:] += residuals[0] - residuals[1:].mean()
-    residuals, baseline = np.maximum(residuals, 0), rmsr(real, fresh)
+    residuals = np.maximum(residuals, 0)
+    baseline = rmsr(real, fresh)
     scale = np.sqrt(len(names) * (len(names) - 1)) / np.linalg.norm(real)
     layer.figures["association_rmsr"] = from_replicates(residuals, baseline=baseline, better="lower")
     layer.figures["correlation_fidelity"] = from_replicates(

@@ -10,7 +10,8 @@ from tabtwin.errors import TabtwinWarning, listing
 from tabtwin.rules.kinds import Rule
 from tabtwin.rules.selection import select_rules
 
-WARN, FAIL = 0.005, 0.05  # share of rows, beyond the holdout's
+WARN = 0.005
+FAIL = 0.05  # share of rows, beyond the holdout's
 
 
 def audit_rules(trio: Trio, layer: Layer) -> list[Rule]:
@@ -23,7 +24,8 @@ def audit_rules(trio: Trio, layer: Layer) -> list[Rule]:
     entries: list[Figures] = []
     for rule in rules:
         twin, fresh = (rule.broken(rows.values, trio.columns) for rows in (trio.synthetic, trio.holdout))
-        broken, usual = share(twin.sum(), len(twin), baseline=float(fresh.mean())), share(fresh.sum(), len(fresh))
+        broken = share(twin.sum(), len(twin), baseline=float(fresh.mean()))
+        usual = share(fresh.sum(), len(fresh))
         level = graded(broken["low"] - usual["high"], WARN, FAIL)
         entries.append({"rule": rule.text, "violations": broken, "level": level})
     entries.sort(key=lambda entry: (entry["level"] != "fail", -entry["violations"]["value"]))

@@ -65,7 +65,8 @@ def audit_column_sets(trio: Trio, layer: Layer, rng: Rng) -> None:
     for positions in flagged:
         if not explained.isdisjoint(positions) or len(layer.figures["column_sets"]) == REPORTED_SETS:
             continue
-        singled, whole = results[positions], _with_companions(cells, positions, results[positions])
+        singled = results[positions]
+        whole = _with_companions(cells, positions, results[positions])
         explained.update(whole)
         names = [cells.columns[position].name for position in whole]
         layer.figures["column_sets"].append({"columns": names, "people": singled.figure(), "level": levels[positions]})
@@ -117,7 +118,8 @@ def _proposals(cells: Cells, rng: Rng) -> list[Positions]:
 
 def _from_matches(cells: Cells, needed: float, most: int, rng: Rng) -> list[Positions]:
     """What twin rows most often share with their best match among the real rows."""
-    real_rows, twin_rows = len(cells.owners), len(cells.columns[0].codes) - len(cells.owners)
+    real_rows = len(cells.owners)
+    twin_rows = len(cells.columns[0].codes) - len(cells.owners)
     count = min(twin_rows, MOST_QUERIES, max(MOST_MATCHED_CELLS // (real_rows * len(cells.columns)), 50))
     matches = best_matches(cells.columns, real_rows + rng.choice(twin_rows, count, replace=False), cells.real)
     information = np.array([column.information for column in cells.columns])

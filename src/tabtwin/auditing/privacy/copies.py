@@ -98,7 +98,8 @@ def _test(
     caught, control = (len(np.unique(closeness.owner[hits[closeness.member[hits] == side]])) for side in (True, False))
     if not caught:
         return "pass", 0, control / max(others, 1)
-    rate, control_rate = caught / members, control / max(others, 1)
+    rate = caught / members
+    control_rate = control / max(others, 1)
     chance = binom.sf(caught - 1, caught + control, members / (members + others))
     if control_rate < rate / 3:
         # A small holdout is a weak control, so also ask how often real rows are copies of each other.

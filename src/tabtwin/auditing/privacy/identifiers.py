@@ -82,7 +82,8 @@ def _audit_column(trio: Trio, name: str, layer: Layer, *, is_text: bool) -> None
     is_fresh = ~trio.is_member[trio.holdout.people]
     # Strangers who share a key by chance are taken for one person, so a few such show how often that happens.
     fresh = _once_a_person(trio.holdout.take(np.flatnonzero(is_fresh | (is_fresh.mean() > 1 - OVERLAP))), name)
-    known, crowded = real.unique().implode(), crowding(real)
+    known = real.unique().implode()
+    crowded = crowding(real)
     met = int(fresh.is_in(known).sum())
     baseline = met / max(len(fresh), 1)
     # Values may recur by nature, as common names do. People who recur only within the training rows are no excuse.

@@ -12,7 +12,8 @@ MOST_ATTACKED = 2_000
 MOST_POINTS = 30_000
 SECRETS = 6
 CLOSE_RANKS = 0.05  # a number counts as guessed within this much of its rank
-WARN, FAIL = 0.03, 0.15
+WARN = 0.03
+FAIL = 0.15
 LEAST_ENTROPY = 0.1  # a nearly constant column would otherwise outweigh all others
 
 
@@ -32,7 +33,8 @@ def audit_attributes(trio: Trio, space: Space, layer: Layer, target: str | None,
         )
         return
     twin = trio.synthetic.at_most(MOST_POINTS, rng)
-    points, asked = space.points(twin), [space.points(rows) for rows in groups]
+    points = space.points(twin)
+    asked = [space.points(rows) for rows in groups]
 
     def guessed(name: str, rows: Rows, own: Floats) -> Floats:
         span = space.spans[name]

@@ -16,7 +16,8 @@ LEAST_ROWS = 20
 CONCLUSIVE_ROWS = 100
 NEIGHBOURS = 20
 UNUSUAL = 0.2
-WARN, FAIL = 0.54, 0.57
+WARN = 0.54
+FAIL = 0.57
 UNUSUAL_ALLOWANCE = 0.04
 UNSURE_ABOVE = 0.62
 FAIL_RATE = 0.05  # true positives at 1% false positives
@@ -92,14 +93,16 @@ def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
         layer.figures |= {"attacks": {}, "roc": []}
         return
     twin = space.points(trio.sampled(trio.synthetic, MOST_SYNTHETIC, "The search for the nearest synthetic row", rng))
-    inside, outside = members.halves(rng), others.halves(rng)
+    inside = members.halves(rng)
+    outside = others.halves(rng)
     folds = [_attack(trio, space, inside[at], outside[at], outside[1 - at], twin, rng) for at in (0, 1)]
     # Each half is judged by the attack that did best on the other, so the choice cannot flatter it.
     chosen = [max(other.scores, key=other.strength) for other in folds[::-1]]
     scores = np.concatenate(
         [rankdata(fold.scores[name]) / len(fold.member) for fold, name in zip(folds, chosen, strict=True)]
     )
-    member, unusual = np.concatenate([fold.member for fold in folds]), np.concatenate([fold.unusual for fold in folds])
+    member = np.concatenate([fold.member for fold in folds])
+    unusual = np.concatenate([fold.unusual for fold in folds])
     layer.figures["attacks"] = {
         name: float(np.mean([fold.strength(name) for fold in folds])) for name in folds[0].scores
     }
@@ -124,7 +127,8 @@ def audit_membership(trio: Trio, space: Space, layer: Layer, rng: Rng) -> None:
 
 
 def _figures(layer: Layer, keys: tuple[str, ...], scores: Floats, member: Bools, rng: Rng, allowance: float) -> Level:
-    inside, outside = scores[member], scores[~member]
+    inside = scores[member]
+    outside = scores[~member]
     if min(len(inside), len(outside)) < LEAST_ROWS:
         layer.figures |= dict.fromkeys(
             keys, not_computed(f"it needs {LEAST_ROWS} such rows in the training rows and the holdout")
@@ -143,7 +147,8 @@ def _figures(layer: Layer, keys: tuple[str, ...], scores: Floats, member: Bools,
 def _true_positive_rate(inside: Floats, outside: Floats, rng: Rng) -> Figures:
     if len(outside) < 100:
         return not_computed("a false-positive rate of 1% needs 100 holdout rows")
-    inside, outside = np.sort(inside), np.sort(outside)[::-1]
+    inside = np.sort(inside)
+    outside = np.sort(outside)[::-1]
     # The threshold's own rank is uncertain too: it is binomial about 1% of the rows.
     ranks = np.append(int(0.01 * len(outside)), rng.binomial(len(outside), 0.01, 400))
     rates = 1 - np.searchsorted(inside, outside[ranks], "right") / len(inside)

@@ -46,7 +46,8 @@ def audit_people(trio: Trio, layer: Layer) -> None:
 
 def _report_row_budget(trio: Trio, layer: Layer) -> bool:
     """Warn if a private twin's people have several rows, and say whether they do."""
-    person, sizes = trio.view.person, np.bincount(trio.real_people)
+    person = trio.view.person
+    sizes = np.bincount(trio.real_people)
     if not layer.is_private or person.unsettled or person.reason == RECORDS or sizes.max() == 1:
         return False
     if sizes.mean() < 1 + OVERLAP and sizes.max() < 3:  # as from keys that meet by chance

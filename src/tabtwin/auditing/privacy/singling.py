@@ -12,7 +12,8 @@ from scipy.stats import hypergeom, poisson
 from tabtwin.arrays import Bools, Ints
 from tabtwin.auditing.estimates import Figures, Level, share
 
-FAIL_CHANCE, WARN_CHANCE = 1e-3, 5e-3  # over all the searches of one kind
+FAIL_CHANCE = 1e-3
+WARN_CHANCE = 5e-3  # over all the searches of one kind
 FEWEST_CAUGHT = 10
 HOLDOUT_SEEN = "so the generator saw the holdout too, or other rows of its people"
 
@@ -79,14 +80,17 @@ class Singled:
 def singled_out(marks: Ints, owners: Ints, is_member: Bools, twin_marks: Ints) -> Singled:
     """`marks` and `owners` go together, and may repeat. Each person's marks stand together."""
     order = np.argsort(marks, kind="stable")
-    marks, owners = marks[order], owners[order]
+    marks = marks[order]
+    owners = owners[order]
     starts = np.flatnonzero(np.append(True, marks[1:] != marks[:-1]))[: len(marks)]
-    lowest, highest = np.minimum.reduceat(owners, starts), np.maximum.reduceat(owners, starts)
+    lowest = np.minimum.reduceat(owners, starts)
+    highest = np.maximum.reduceat(owners, starts)
     is_own = lowest == highest
     sizes = np.diff(starts, append=len(marks))
     by_third = (owners != np.repeat(lowest, sizes)) & (owners != np.repeat(highest, sizes))
     pairs = int((~is_own & ~np.logical_or.reduceat(by_third, starts)).sum())
-    own_marks, holders = marks[starts][is_own], lowest[is_own]
+    own_marks = marks[starts][is_own]
+    holders = lowest[is_own]
     twin = np.sort(twin_marks)
     hit = twin[np.searchsorted(twin, own_marks) % len(twin)] == own_marks if len(twin) else own_marks != own_marks
     has_mark = np.bincount(holders, minlength=len(is_member)) > 0

@@ -17,7 +17,8 @@ RIDGE = 0.1  # keeps a separable or collinear fit finite
 def _regress(design: Floats, goal: Floats, *, logistic: bool) -> tuple[Floats, Floats]:
     """The slopes and their standard errors."""
     design = np.column_stack([np.ones(len(goal)), design]).astype(float)
-    penalty, weights = RIDGE * np.eye(design.shape[1]), np.zeros(design.shape[1])
+    penalty = RIDGE * np.eye(design.shape[1])
+    weights = np.zeros(design.shape[1])
     for _ in range(12 if logistic else 1):
         fitted = expit(design @ weights) if logistic else design @ weights
         curvature = (design.T * (fitted * (1 - fitted) if logistic else 1)) @ design + penalty

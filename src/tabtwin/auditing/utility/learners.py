@@ -11,7 +11,9 @@ from tabtwin.auditing.trio import Rows
 from tabtwin.auditing.utility.tasks import Task
 from tabtwin.errors import TabtwinError, unknown
 
-BOOSTED, FOREST, LINEAR = NAMES = ("boosted trees", "random forest", "linear")
+BOOSTED = "boosted trees"
+FOREST = "random forest"
+LINEAR = "linear"
 SHORT_NAMES = {"boosted": BOOSTED, "forest": FOREST, "linear": LINEAR}
 FOREST_ROWS = 5_000  # for each tree
 
@@ -38,7 +40,8 @@ def trivial(task: Task, source: Rows, count: int) -> Floats:
 
 
 def predict(task: Task, learner: Any, sources: list[Rows], test: Rows) -> Floats:
-    trio, names = task.trio, task.features
+    trio = task.trio
+    names = task.features
     goal = np.concatenate([task.goal(rows) for rows in sources])
     present = np.unique(goal)
     if len(present) < 2:
@@ -47,7 +50,8 @@ def predict(task: Task, learner: Any, sources: list[Rows], test: Rows) -> Floats
     def matrix(rows: Rows) -> Floats:
         return tree_matrix(trio, rows, names) if learner in (BOOSTED, FOREST) else dense_matrix(trio, rows, names)[0]
 
-    seen, asked = np.concatenate([matrix(rows) for rows in sources]), matrix(test)
+    seen = np.concatenate([matrix(rows) for rows in sources])
+    asked = matrix(test)
     if not seen.shape[1]:
         return trivial(task, sources[0], len(test))
     if task.classes is None:

@@ -7,7 +7,8 @@ import numpy as np
 from tabtwin.arrays import Floats
 from tabtwin.auditing.estimates import SURE, Figures, Level, from_replicates, not_computed
 
-WARN, FAIL = 0.9, 0.7
+WARN = 0.9
+FAIL = 0.7
 UNSURE_BELOW = 0.4
 
 

@@ -18,7 +18,9 @@ class Scorer:
     """The first of each array of scores is for the test rows as they are."""
 
     def __init__(self, task: Task, test: Rows, metric: Any, rng: Rng) -> None:
-        self.task, self.goal, self.metric = task, task.goal(test), metric
+        self.task = task
+        self.goal = task.goal(test)
+        self.metric = metric
         people = np.unique(test.people, return_inverse=True)[1]
         self.weights = rng.poisson(1, (people.max() + 1, 1 + REPLICATES)).astype(np.float32)[people]
         self.weights[:, 0] = 1
@@ -40,7 +42,8 @@ class Scorer:
             codes = self.classes[-1:] if self.task.class_count == 2 else self.classes
             return np.asarray(np.mean([self.class_auc(predictions, code) for code in codes], axis=0))
         scale = self.goal.std() or 1.0
-        goal, errors = (self.goal - self.goal.mean()) / scale, (self.goal - predictions[:, 0]) / scale
+        goal = (self.goal - self.goal.mean()) / scale
+        errors = (self.goal - predictions[:, 0]) / scale
         spread = np.square(goal) @ self.weights - np.square(goal @ self.weights) / np.maximum(
             self.weights.sum(axis=0), 1
         )

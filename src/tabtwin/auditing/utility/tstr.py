@@ -33,7 +33,8 @@ class Experiment:
 
     def __init__(self, task: Task, metric: Any, rng: Rng) -> None:
         trio = task.trio
-        self.task, self.rng = task, rng
+        self.task = task
+        self.rng = rng
         self.most = min(MOST_ROWS, max(MOST_CELLS // len(trio.names) // 1_000 * 1_000, 5_000))
         self.train, self.twin = (
             trio.sampled(task.answered(rows), self.most, "Model training", rng) for rows in (trio.train, trio.synthetic)
@@ -77,7 +78,10 @@ def audit_utility(
         trio.note(
             f"No target was named, so {listing(targets)} were predicted in turn; the utility figures are their means."
         )
-    tasks, scored, levels, reason = [], [], [], "there is no column to predict"
+    tasks = []
+    scored = []
+    levels = []
+    reason = "there is no column to predict"
     for target in targets:
         experiment = Experiment(Task.of(trio, target), metric if named else None, rng)
         _check_classes(experiment.task, layer)
@@ -111,10 +115,12 @@ def audit_utility(
 
 
 def _check_classes(task: Task, layer: Layer) -> None:
-    trio, column = task.trio, task.trio.columns[task.target]
+    trio = task.trio
+    column = task.trio.columns[task.target]
     if task.classes is None:
         return
-    real, twin = trio.train.values[task.target], trio.synthetic.values[task.target]
+    real = trio.train.values[task.target]
+    twin = trio.synthetic.values[task.target]
     levels, codes = np.unique(np.append(real, column.grid.snap(twin) if column.grid else twin), return_inverse=True)
     counts = [np.bincount(part, minlength=len(levels)) for part in np.split(codes, [len(real)])]
     expected = counts[0] * trio.effective(trio.synthetic) / len(real)
@@ -131,7 +137,9 @@ def _check_classes(task: Task, layer: Layer) -> None:
 def _run(
     experiment: Experiment, learner: Any, layer: Layer, draws: list[Rows], *, thorough: bool
 ) -> tuple[Figures, Scores, Level]:
-    task, train, twin = experiment.task, experiment.train, experiment.twin
+    task = experiment.task
+    train = experiment.train
+    twin = experiment.twin
     # A smaller twin is judged against as few real rows.
     matched = (
         [(learner, [train.at_most(len(twin), experiment.rng)])] if LEAST_ROWS <= len(twin) < 0.8 * len(train) else []
@@ -168,7 +176,9 @@ def _run(
 
 
 def _by_class(experiment: Experiment, real: Floats, twin: Floats, layer: Layer, *, judged: bool) -> list[Figures]:
-    task, scorer, entries = experiment.task, experiment.scorer, []
+    task = experiment.task
+    scorer = experiment.scorer
+    entries = []
     shares = [learners.trivial(task, rows, 1)[0] for rows in (experiment.train, experiment.twin)]
     for code in range(task.class_count == 2, task.class_count):
         entry = {"class": task.class_name(code), "real_share": shares[0][code], "synthetic_share": shares[1][code]}
@@ -177,7 +187,8 @@ def _by_class(experiment: Experiment, real: Floats, twin: Floats, layer: Layer, 
                 entry | dict.fromkeys(("trtr", "tstr"), not_computed("too few holdout rows have this class"))
             )
             continue
-        trtr, tstr = scorer.class_auc(real, code), scorer.class_auc(twin, code)
+        trtr = scorer.class_auc(real, code)
+        tstr = scorer.class_auc(twin, code)
         entries.append(entry | {"trtr": from_replicates(trtr), "tstr": from_replicates(tstr)})
         if (
             judged
@@ -191,7 +202,10 @@ def _by_class(experiment: Experiment, real: Floats, twin: Floats, layer: Layer, 
 
 
 def _further(experiment: Experiment, learner: Any, figures: Figures, scores: Scores, draws: list[Rows]) -> Figures:
-    task, train, twin, scorer = experiment.task, experiment.train, experiment.twin, experiment.scorer
+    task = experiment.task
+    train = experiment.train
+    twin = experiment.twin
+    scorer = experiment.scorer
     others = [name for name in learners.NAMES if name != learner]
     again = [task.answered(rows).at_most(experiment.most, experiment.rng) for rows in draws]
     jobs = [
@@ -220,7 +234,8 @@ def _further(experiment: Experiment, learner: Any, figures: Figures, scores: Sco
 
 def _reverse(experiment: Experiment, learner: Any, baseline: float) -> Figures:
     """Train on real rows, and score on synthetic ones."""
-    task, asked = experiment.task, experiment.twin.at_most(10_000, experiment.rng)
+    task = experiment.task
+    asked = experiment.twin.at_most(10_000, experiment.rng)
     scorer = Scorer(task, asked, experiment.scorer.metric, experiment.rng) if len(asked) >= LEAST_ROWS else None
     if scorer is None or np.ptp(scorer.goal) == 0 or (task.classes is not None and not scorer.classes):
         return not_computed(f"{task.target} hardly varies in the twin")

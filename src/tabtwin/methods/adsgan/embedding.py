@@ -39,11 +39,13 @@ class Embedding:
             for coding, own in zip(self.codings, values, strict=True)
         ]
         for at in self.scored:
-            body, plain = self.codings[at].body, np.nan_to_num(values[at])
+            body = self.codings[at].body
+            plain = np.nan_to_num(values[at])
             assert body
             start, end = body.ranks(plain, plain)
             # Rows with no free value get a random score, so that a row which gains one has a likely one.
-            start, end = np.where(parts[at][:, -1] > 0, start, 0), np.where(parts[at][:, -1] > 0, end, 1)
+            start = np.where(parts[at][:, -1] > 0, start, 0)
+            end = np.where(parts[at][:, -1] > 0, end, 1)
             parts.append(
                 SCORE_SCALE * normal_score(start + rng.random(len(plain)) * (end - start)).clip(-4, 4)[:, None]
             )

@@ -29,7 +29,8 @@ class Adsgan:
 
     def changed(self, marginals: list[Marginal], values: Floats, rng: Rng) -> Floats:
         embedding = Embedding.of(marginals)
-        rows, choices = embedding.encode(values, rng), sum(embedding.sizes)
+        rows = embedding.encode(values, rng)
+        choices = sum(embedding.sizes)
         hidden = np.hstack(
             [rows, rng.standard_normal((len(rows), len(self.layers[0]) - 1 - rows.shape[1]), np.float32)]
         )
@@ -62,7 +63,9 @@ def check_installed() -> None:
 def fit_adsgan(data: Training, settings: AdsganSettings, rng: Rng) -> Adsgan:
     from tabtwin.methods.adsgan.training import train
 
-    feeder, embedding = fit_chain(data, ChainSettings(), rng), Embedding.of(data.marginals)
+    feeder = fit_chain(data, ChainSettings(), rng)
+    embedding = Embedding.of(data.marginals)
     steps = settings.steps or int(np.clip(data.rows // 20, 50, 1_000))
-    rows, weights = embedding.encode(data.values, rng), embedding.weights(data.values)
+    rows = embedding.encode(data.values, rng)
+    weights = embedding.weights(data.values)
     return Adsgan(feeder, *train(rows, embedding.sizes, weights, settings.lambda_, steps, rng, data.progress))

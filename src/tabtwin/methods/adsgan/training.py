@@ -8,10 +8,13 @@ from tabtwin.arrays import Floats, Rng
 from tabtwin.methods.adsgan.embedding import KEEP, LEAK
 from tabtwin.methods.protocol import Progress
 
-HIDDEN, NOISE, BATCH = 128, 32, 256
+HIDDEN = 128
+NOISE = 32
+BATCH = 256
 CRITIC_STEPS = 5
 PENALTY = 10.0
-GENERATOR_RATE, CRITIC_RATE = 5e-4, 1e-3
+GENERATOR_RATE = 5e-4
+CRITIC_RATE = 1e-3
 TEMPERATURE = 1.0
 
 
@@ -29,7 +32,9 @@ def _forward(layers: list[torch.Tensor], hidden: torch.Tensor) -> torch.Tensor:
 
 class _Game:
     def __init__(self, rows: Floats, sizes: list[int], rng: Rng, device: str) -> None:
-        self.rows, self.sizes, self.device = torch.tensor(rows, device=device), sizes, device
+        self.rows = torch.tensor(rows, device=device)
+        self.sizes = sizes
+        self.device = device
         self.random = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
         width = rows.shape[1]
         self.generator = _layers([width + NOISE, HIDDEN, HIDDEN, width], rng, device, 0.1)
@@ -44,7 +49,8 @@ class _Game:
     def changed(self, rows: torch.Tensor) -> torch.Tensor:
         """Categories are one-hot going forwards, and a Gumbel softmax going backwards."""
         noise = torch.randn((BATCH, NOISE), generator=self.random, device=self.device)
-        outputs, choices = _forward(self.generator, torch.cat([rows, noise], 1)), sum(self.sizes)
+        outputs = _forward(self.generator, torch.cat([rows, noise], 1))
+        choices = sum(self.sizes)
         logits = outputs[:, :choices] + KEEP * rows[:, :choices] - (-self.uniform(choices).log()).log()
         parts = []
         for block in logits.split(self.sizes, 1):
@@ -55,7 +61,8 @@ class _Game:
 
     def critic_loss(self) -> torch.Tensor:
         with torch.no_grad():
-            real, fake = self.real(), self.changed(self.real())
+            real = self.real()
+            fake = self.changed(self.real())
         between = torch.lerp(real, fake, self.uniform(1)).requires_grad_()
         (slope,) = torch.autograd.grad(_forward(self.critic, between).sum(), between, create_graph=True)
         scores = _forward(self.critic, torch.cat([fake, real]))
@@ -73,10 +80,12 @@ def train(
     rows: Floats, sizes: list[int], weights: Floats, lambda_: float, steps: int, rng: Rng, progress: Progress
 ) -> tuple[list[Floats], str]:
     """The generator's layers, averaged over the later steps, and the device that trained them."""
-    device, threads = "cuda" if torch.cuda.is_available() else "cpu", torch.get_num_threads()
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)  # more threads would sum in another order, and change a seed's result
     try:
-        game, scale = _Game(rows, sizes, rng, device), torch.tensor(weights, device=device)
+        game = _Game(rows, sizes, rng, device)
+        scale = torch.tensor(weights, device=device)
         critic = torch.optim.Adam(game.critic, CRITIC_RATE, betas=(0.5, 0.9))
         generator = torch.optim.Adam(game.generator, GENERATOR_RATE, betas=(0.5, 0.9))
         averaged = [layer.detach().clone() for layer in game.generator]

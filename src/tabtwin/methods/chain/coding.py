@@ -11,8 +11,10 @@ from tabtwin.columns.cells import Cells
 from tabtwin.columns.marginal import Marginal
 
 MOST_MASSES = 256  # rarer labels share the rank scale
-BUMPS, ROUGH_BUMPS = 9, 40
-COMPONENTS, ROUGH_COMPONENTS = 10, 16
+BUMPS = 9
+ROUGH_BUMPS = 40
+COMPONENTS = 10
+ROUGH_COMPONENTS = 16
 ROUGHNESS_BINS = 32
 ROUGH_FROM = 4.0
 FAR = 6.0  # the normal score of the ends of the rank scale
@@ -62,13 +64,15 @@ class Coding:
 
     @classmethod
     def fitted(cls, marginal: Marginal, rows: int) -> "Coding":
-        body, cells = cls(marginal).body, marginal.cells
+        body = cls(marginal).body
+        cells = marginal.cells
         if not (body and cells):
             return cls(marginal, Detail(components=COMPONENTS))
         sample = cells.quantile(np.linspace(0.005, 0.995, 199))
         sizes = np.abs(sample[sample != 0])
         unit = max(float(np.quantile(sizes, 0.05)) / 2, float(sizes.max()) * 1e-12, 1e-300) if len(sizes) else 1.0
-        logs, (mean, spread) = np.arcsinh(sample / unit), cells.moments()
+        logs = np.arcsinh(sample / unit)
+        (mean, spread) = cells.moments()
         rough = _roughness(body, round(rows * cls(marginal).shares[-1]) + 1) > ROUGH_FROM
         counts = (ROUGH_BUMPS, ROUGH_COMPONENTS) if rough else (BUMPS, COMPONENTS)
         return cls(
@@ -81,7 +85,8 @@ class Coding:
 
     @functools.cached_property
     def _parts(self) -> tuple[Floats, Floats, Cells | None]:
-        marginal, cells = self.marginal, self.marginal.cells
+        marginal = self.marginal
+        cells = self.marginal.cells
         if cells is None:
             if len(marginal.levels) <= MOST_MASSES:
                 return marginal.levels, marginal.shares, None
@@ -139,12 +144,14 @@ class Coding:
             start, end = self.body.ranks(plain, plain)
             # A value past the pulled-in ends still needs an interval with some chance in it.
             least = 0.5 / max(len(values), 1000)
-            low, high = normal_score(np.minimum(start, 1 - least)), normal_score(np.maximum(end, least))
+            low = normal_score(np.minimum(start, 1 - least))
+            high = normal_score(np.maximum(end, least))
         return Outcomes(self.choices(values), low.astype(np.float32), np.maximum(high - low, 1e-4).astype(np.float32))
 
     def write_inputs(self, values: Floats, choices: Ints, out: Floats) -> None:
         """Fill `out`, shaped (width, rows) and zero so far."""
-        count, cells = len(self.masses), self.marginal.cells
+        count = len(self.masses)
+        cells = self.marginal.cells
         massed = np.flatnonzero(choices < count)
         out[choices[massed], massed] = 1
         if not cells or not self._curves:
@@ -157,8 +164,10 @@ class Coding:
             detail = self.detail
             out[count + 1] = np.clip(plain / detail.spread - detail.mean / detail.spread, -4, 4)
             out[count + 2] = np.clip((np.arcsinh(plain / detail.unit) - detail.log_mean) / detail.log_spread, -4, 4)
-            place, rows = ranks * (detail.bumps - 1.000001), np.arange(len(ranks))
+            place = ranks * (detail.bumps - 1.000001)
+            rows = np.arange(len(ranks))
             below = place.astype(np.int64)
-            out[count + 3 + below, rows], out[count + 4 + below, rows] = below + 1 - place, place - below
+            out[count + 3 + below, rows] = below + 1 - place
+            out[count + 4 + below, rows] = place - below
         if not known.all():
             out[count:] *= known

@@ -53,7 +53,8 @@ class Chain:
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
         inputs = Inputs(self.codings(marginals), rows)
-        values, weights = np.empty((len(marginals), rows)), np.ones(rows)
+        values = np.empty((len(marginals), rows))
+        weights = np.ones(rows)
         for position, (link, coding) in enumerate(zip(self.links, inputs.codings, strict=True)):
             seen = inputs.seen_by(position, link.parents)
             if link.variable in given:
@@ -89,18 +90,22 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     rows = values.shape[1]
     # More rows bear more steps; a wide table gets fewer for each column.
     steps = USUAL_STEPS * effort.steps * np.clip((rows / 10_000) ** 0.4, 0.3, 3) * min((30 / len(order)) ** 0.5, 1)
-    recipe, streams, count = Recipe(round(steps)), rng.spawn(len(order)), len(order)
+    recipe = Recipe(round(steps))
+    streams = rng.spawn(len(order))
+    count = len(order)
 
     def job(from_end: int) -> Callable[[], list[Network]]:
         """The last links are the slowest, so they go first."""
         position = count - 1 - from_end
-        coding, is_target = codings[position], order[position] == data.target
+        coding = codings[position]
+        is_target = order[position] == data.target
         if not position:
             return functools.partial(list, [marginal_network(coding, 1)])
         inputs, values, folds = lessons[position]
         held = list(itertools.islice(itertools.cycle(folds), effort.target_networks if is_target else effort.networks))
         own = replace(recipe, hidden=TARGET_HIDDEN, worth_another=-np.inf) if is_target else recipe
-        seen, outcomes = inputs.seen_by(position, links[position].parents), coding.outcomes(values[position])
+        seen = inputs.seen_by(position, links[position].parents)
+        outcomes = coding.outcomes(values[position])
         return functools.partial(train_several, seen, outcomes, coding, held, own, streams[position])
 
     helpers = worker_count() - 1 if steps * count >= WORTH_A_HELPER else 0
@@ -156,10 +161,8 @@ def _shuffled(groups: Ints, most: int, rng: Rng) -> tuple[Ints, list[slice]]:
 
 
 def _calibrated(links: list[Link], codings: list[Coding], rng: Rng) -> list[Link]:
-    inputs, tuned = (
-        Inputs(codings, min(PILOT_ROWS, max(int(INPUT_CELLS / 4 / sum(one.width for one in codings)), 2_000))),
-        [],
-    )
+    inputs = Inputs(codings, min(PILOT_ROWS, max(int(INPUT_CELLS / 4 / sum(one.width for one in codings)), 2_000)))
+    tuned = []
     for position, (link, coding) in enumerate(zip(links, codings, strict=True)):
         seen = inputs.seen_by(position, link.parents)
         tuned.append(link.calibrated(seen, coding, rng))

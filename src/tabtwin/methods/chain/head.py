@@ -42,13 +42,16 @@ def to_gradient(outputs: Floats, choices: int, outcomes: Outcomes) -> Floats:
         outputs[0] = 0
     if len(outputs) == choices:
         return likelihood
-    part, size = outputs[choices:], (len(outputs) - choices) // 3
+    part = outputs[choices:]
+    size = (len(outputs) - choices) // 3
     weights, centres, sharpness = mixture(part)
     low = (outcomes.low - centres) * sharpness
     span = np.minimum(outcomes.width * sharpness, 2 * REACH)
     high = low + outcomes.width * sharpness
     # sigmoid(high) - sigmoid(low), as a product that keeps its precision for a narrow interval.
-    below_high, above_low, grown = sigmoid(high), sigmoid(-low), np.expm1(span)
+    below_high = sigmoid(high)
+    above_low = sigmoid(-low)
+    grown = np.expm1(span)
     shares = weights * below_high * above_low * (grown / (grown + 1))
     mass = shares.sum(axis=0) + 1e-30
     shares /= mass

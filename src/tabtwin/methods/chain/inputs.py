@@ -49,12 +49,15 @@ class Inputs:
         rows = np.flatnonzero(choices == len(coding.masses))[:TREND_ROWS]
         if not (coding.body and coding.marginal.cells) or len(rows) < 50:
             return None
-        design, score = seen[:, rows], self._score(position)[rows].astype(float)
+        design = seen[:, rows]
+        score = self._score(position)[rows].astype(float)
         roots, vectors = np.linalg.eigh((design @ design.T).astype(float))
-        roots, along = np.maximum(roots, 0), vectors.T @ (design @ score)
+        roots = np.maximum(roots, 0)
+        along = vectors.T @ (design @ score)
 
         def error(ridge: float) -> float:
-            weights, freedom = along / (roots + ridge), (roots / (roots + ridge)).sum()
+            weights = along / (roots + ridge)
+            freedom = (roots / (roots + ridge)).sum()
             squares = max(score @ score - 2 * weights @ along + weights**2 @ roots, 1e-4 * len(rows))
             return float((squares / len(rows)) ** 0.5 / max(1 - freedom / len(rows), 0.01))
 

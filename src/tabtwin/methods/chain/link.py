@@ -32,7 +32,8 @@ class Link:
             // len(self.networks)
         ).tolist()
         members = (self.networks[at] for at in rng.permutation(len(self.networks)))
-        outputs, choices = np.empty((len(self.networks[0].exit), inputs.shape[1]), np.float32), len(coding.shares)
+        outputs = np.empty((len(self.networks[0].exit), inputs.shape[1]), np.float32)
+        choices = len(coding.shares)
         for network, (start, end) in zip(members, itertools.pairwise(cuts), strict=True):
             for first in range(start, end, TILE_ROWS):
                 tile = slice(first, min(first + TILE_ROWS, end))
@@ -78,7 +79,8 @@ class Link:
     def calibrated(self, inputs: Floats, coding: Coding, rng: Rng) -> "Link":
         """Shift the logits and bend the scores, so that on these drawn inputs the variable has its marginal."""
         chances, mixed = self._distribution(inputs, coding, rng)
-        factors, shares = np.ones(len(chances), np.float32), coding.shares.astype(np.float32)
+        factors = np.ones(len(chances), np.float32)
+        shares = coding.shares.astype(np.float32)
         for _ in range(SHIFT_ROUNDS):
             factors = np.clip(shares / (chances @ (1 / (factors @ chances)) / inputs.shape[1]), 1e-2, 1e2)
         link = replace(self, networks=[network.shifted(np.log(factors)) for network in self.networks])
@@ -92,7 +94,8 @@ class Link:
 
 def _draw_mixture(outputs: Floats, rng: Rng) -> Floats:
     size = len(outputs) // 3
-    component, rows = pick(head.softmax(outputs[:size]), rng), np.arange(outputs.shape[1])
+    component = pick(head.softmax(outputs[:size]), rng)
+    rows = np.arange(outputs.shape[1])
     scales = np.exp(np.clip(outputs[2 * size + component, rows], *head.LOG_SCALES))
     return np.asarray(outputs[size + component, rows] + scales * rng.logistic(size=len(rows)))
 

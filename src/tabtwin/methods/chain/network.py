@@ -18,8 +18,11 @@ class Network:
     @classmethod
     def over(cls, flat: Floats, inputs: int, hidden: int, outputs: int) -> "Network":
         """A network whose weights are views of one vector, so that an optimiser can step them all at once."""
-        first, second = (hidden + outputs) * inputs, hidden * (hidden + 1)
-        entry, middle, last = flat[:first], flat[first : first + second], flat[first + second :]
+        first = (hidden + outputs) * inputs
+        second = hidden * (hidden + 1)
+        entry = flat[:first]
+        middle = flat[first : first + second]
+        last = flat[first + second :]
         return cls(
             entry.reshape(hidden + outputs, inputs), middle.reshape(hidden, hidden + 1), last.reshape(outputs, hidden)
         )

@@ -6,7 +6,8 @@ from tabtwin.arrays import Floats, Ints
 from tabtwin.methods.chain.coding import Coding
 
 PROBE_ROWS = 4_000
-LEAST_INPUTS, MOST_INPUTS = 100, 400
+LEAST_INPUTS = 100
+MOST_INPUTS = 400
 
 
 def chain_order(codings: list[Coding], target: int | None) -> list[int]:

@@ -14,7 +14,8 @@ from tabtwin.methods.chain.network import Network
 BATCH = 256
 TIDY_EVERY = 4  # steps between weight decays and updates of the average
 LARGE_WEIGHT = 0.2
-MOMENTUM, ENERGY = 0.9, 0.99
+MOMENTUM = 0.9
+ENERGY = 0.99
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def marginal_network(coding: Coding, inputs: int) -> Network:
 
 class _Adam:
     def __init__(self, weights: Floats, floor: float) -> None:
-        self.weights, self.floor, self.steps = weights, floor, 0
+        self.weights = weights
+        self.floor = floor
+        self.steps = 0
         self.gradient, self.momentum, self.energy = np.zeros((3, len(weights)), np.float32)
 
     def step(self, rate: float) -> None:
@@ -79,12 +82,17 @@ def train(
     inputs: Floats, outcomes: Outcomes, coding: Coding, held: slice, recipe: Recipe, rng: Rng
 ) -> tuple[Network, float]:
     """The network, and its gain in log-likelihood over the marginal on the `held` rows, which only judge."""
-    choices, hidden, plain = len(coding.shares), recipe.hidden, marginal_network(coding, len(inputs))
-    shape, rows = (len(inputs), hidden, len(plain.exit)), inputs.shape[1] - (held.stop - held.start)
+    choices = len(coding.shares)
+    hidden = recipe.hidden
+    plain = marginal_network(coding, len(inputs))
+    shape = (len(inputs), hidden, len(plain.exit))
+    rows = inputs.shape[1] - (held.stop - held.start)
     batch = min(BATCH, max(rows // 4, min(rows, 32)))
     weights, fading = np.zeros((2, Network.size(*shape)), np.float32)
-    optimiser, network = _Adam(weights, 1e-5 * batch), Network.over(weights, *shape)
-    slopes, rates = Network.over(optimiser.gradient, *shape), Network.over(fading, *shape)
+    optimiser = _Adam(weights, 1e-5 * batch)
+    network = Network.over(weights, *shape)
+    slopes = Network.over(optimiser.gradient, *shape)
+    rates = Network.over(fading, *shape)
     active = math.sqrt(float(np.square(inputs[:, :512]).sum(axis=0).mean()))
     network.entry[:hidden] = rng.standard_normal((hidden, len(inputs))) * 0.6 / active
     network.entry[hidden:] = plain.entry
@@ -99,8 +107,11 @@ def train(
         unseen, known = (float(log_likelihoods(candidate, *probe, choices).mean()) for probe in probes)
         return unseen - recipe.caution * (known - unseen)
 
-    averaged, start = weights.copy(), merit(plain)
-    best, best_merit, misses = plain, start, 0
+    averaged = weights.copy()
+    start = merit(plain)
+    best = plain
+    best_merit = start
+    misses = 0
     steps = recipe.steps
     for step, part in zip(range(1, steps + 1), _batches(inputs.shape[1], held, batch, rng), strict=False):
         outputs, kept = network.forward(inputs[:, part])

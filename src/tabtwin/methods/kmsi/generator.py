@@ -56,7 +56,8 @@ class Kmsi:
         """Each axis as a column: a level's place in the axis's order, or the quantity."""
         columns = []
         for axis in self.axes:
-            marginal, own = marginals[axis.variable], values[axis.variable]
+            marginal = marginals[axis.variable]
+            own = values[axis.variable]
             if axis.order is None:
                 columns.append(np.where(marginal.is_quantity(own), own, np.nan))
             else:
@@ -86,7 +87,8 @@ class Kmsi:
             matrix = latent.nearest_correlation(loadings @ loadings.T + np.diag(unique_loadings(loadings) ** 2))
             ranks, weights = latent.draw_ranks(self.axes, marginals, matrix, rows, rng, given)
             return latent.values_at(self.axes, marginals, ranks), weights
-        step, pieces = self.step_rows or rows, []
+        step = self.step_rows or rows
+        pieces = []
         for start in range(0, rows, step):
             batch = _Batch(self, marginals, min(step, rows - start), rng)
             retuned = batch.size in RETUNED_ROWS and rows <= RETUNED_ROWS[-1] and not given
@@ -104,7 +106,9 @@ class _Batch:
     """Scores and values that are drawn once, and then combined under each trial matrix."""
 
     def __init__(self, model: Kmsi, marginals: list[Marginal], size: int, rng: Rng) -> None:
-        self.model, self.marginals, self.size = model, marginals, size
+        self.model = model
+        self.marginals = marginals
+        self.size = size
         self.shared = rng.standard_normal((model.factors, size))
         self.unique = rng.standard_normal((len(model.axes), size))
         self.sorted_ranks = np.sort(rng.random(self.unique.shape), axis=1)

@@ -21,12 +21,17 @@ class Search:
 def iterate(target: Floats, achieved: Callable[[Floats], Floats], trials: int, multiplier: float) -> Search:
     """`achieved` gives the matrix of the rows that an intermediate matrix generates."""
     trial = best = residual = target
-    lowest, misses, history = np.inf, 0, list[float]()
+    lowest = np.inf
+    misses = 0
+    history = list[float]()
     while misses < max(trials, 1) and len(history) < MOST_ITERATIONS:
         result = achieved(trial)
         history.append(rmsr(target, result))
         if history[-1] < lowest * (1 - LEAST_GAIN):
-            best, residual, lowest, misses = trial, target - result, history[-1], 0
+            best = trial
+            residual = target - result
+            lowest = history[-1]
+            misses = 0
         else:
             misses += 1
         trial = np.clip(best + multiplier * 0.5**misses * residual, -1, 1)

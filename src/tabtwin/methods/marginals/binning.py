@@ -12,8 +12,10 @@ from tabtwin.dp.counting import Counter, Ruler
 ALL_POINTS_UP_TO = 128
 CLEAR = 3.0  # noise deviations
 LEAST_A_BIN = 5.0  # noise deviations
-BINS, MOST_BINS = 0.55, 32  # times the root of the rows for each deviation of noise; and at most
-TREE_SHARE, MOST_TREE_SHARE = 0.025, 0.15  # for each variable that needs one, and in all
+BINS = 0.55
+MOST_BINS = 32  # times the root of the rows for each deviation of noise; and at most
+TREE_SHARE = 0.025
+MOST_TREE_SHARE = 0.15  # for each variable that needs one, and in all
 ONE_WAY_SHARE = 0.16
 
 
@@ -25,7 +27,8 @@ class OneWay:
 
 
 def measure_one_ways(counter: Counter, rng: Rng) -> list[OneWay]:
-    rulers, ledger = counter.rulers, counter.ledger
+    rulers = counter.rulers
+    ledger = counter.ledger
     tree_share = ledger.left * min(TREE_SHARE, MOST_TREE_SHARE / max(sum(map(needs_tree, rulers)), 1))
     starts = [fine_starts(counter, at, tree_share, rng) for at in range(len(rulers))]
     # The total L1 error is least when a histogram's share goes with its size to the power 2/3.
@@ -63,9 +66,11 @@ def denoised(ruler: Ruler, counts: Floats, sigma: float, rows: float) -> Floats:
     for cell in [*range(first, len(counts)), None]:
         if cell is not None and not weights[cell]:
             run.append(cell)
-        total, deviation = float(counts[run].sum()), sigma * len(run) ** 0.5
+        total = float(counts[run].sum())
+        deviation = sigma * len(run) ** 0.5
         if run and (cell is None or cell != run[-1] or total > CLEAR * deviation):
-            weights[run], run = _shrunk(total, deviation) / len(run), []
+            weights[run] = _shrunk(total, deviation) / len(run)
+            run = []
     # A quantity's other levels are codes for missing, which a schema may list though no row has them.
     doubtful = np.where(np.isnan(ruler.levels), ruler.doubtful_missing, ruler.points > 0)
     weights[:first][doubtful & (counts[:first] < (CLEAR + 1.5) * sigma)] = 0
@@ -88,16 +93,20 @@ def grouped(ruler: Ruler, starts: Ints, weights: Floats, most: int, least: float
     ranked = np.argsort(-weights[:first], kind="stable")
     own = max(min(int((weights[:first] >= least).sum()), most * 3 // 2), min(first, 1))
     groups[ranked] = np.minimum(np.arange(first), own)
-    cells, single = weights[first:], np.diff(starts[first:], append=first + ruler.points) == 1
+    cells = weights[first:]
+    single = np.diff(starts[first:], append=first + ruler.points) == 1
     spike = single & (cells > max(least, 1.5 * cells.sum() / most))
     size = max(least, cells[~spike].sum() / max(most - spike.sum(), 2))
-    group, filled = int(groups.max()) + 1 if first else 0, 0.0
+    group = int(groups.max()) + 1 if first else 0
+    filled = 0.0
     for at, weight in enumerate(cells):
         coming = cells[at:][: np.argmax(np.append(spike[at:], True))].sum()
         boundary = (spike[at] or spike[at - 1]) and min(filled, weight + coming) > least / 4
         if at and (boundary or (filled + weight / 2 > size and coming > size / 2)):
-            group, filled = group + 1, 0.0
-        groups[first + at], filled = group, filled + weight
+            group = group + 1
+            filled = 0.0
+        groups[first + at] = group
+        filled = filled + weight
     # A bin with no weight could not be drawn from, so it joins the heaviest.
     totals = np.bincount(groups, weights)
     return np.unique(np.where(totals[groups] > 0, groups, totals.argmax()), return_inverse=True)[1]
@@ -128,7 +137,9 @@ class Binned:
 
     def coarser(self) -> Ints | None:
         """The cells in fewer bins, whose counts stand clearer of the noise."""
-        first, shares, size = len(self.ruler.levels), self.shares, max(self.most // 3, 2)
+        first = len(self.ruler.levels)
+        shares = self.shares
+        size = max(self.most // 3, 2)
         quantities = np.unique(self.groups[first:][self.weights[first:] > 0])
         merged = np.minimum(np.argsort(np.argsort(-shares, kind="stable")), size)
         if len(quantities):
@@ -145,8 +156,12 @@ class Binned:
 
     def marginal(self, shares: Floats) -> tuple[Marginal, Ints]:
         """The marginal with these fitted shares for the bins, and the bin of each of its levels and cells."""
-        ruler, starts, weights, groups = self.ruler, self.starts, self.weights, self.groups
-        weights, first = weights / np.bincount(groups, weights)[groups] * shares[groups], len(ruler.levels)
+        ruler = self.ruler
+        starts = self.starts
+        weights = self.weights
+        groups = self.groups
+        weights = weights / np.bincount(groups, weights)[groups] * shares[groups]
+        first = len(ruler.levels)
         kept = weights > 0
         cells = None
         if kept[first:].any():
@@ -156,7 +171,8 @@ class Binned:
             low, high = (ruler.grid.snap(_tidied(ruler.origin + at * ruler.step, ruler.step)) for at in (points, ends))
             half = (ends > points) * ruler.step / 2
             limit = ruler.grid.width / 2
-            low, high = np.maximum(low - half, low[0] - limit), np.minimum(high + half, high[-1] + limit)
+            low = np.maximum(low - half, low[0] - limit)
+            high = np.minimum(high + half, high[-1] + limit)
             cells = Cells(low, high, weights[first:], ruler.grid).only(kept[first:])
         return (
             Marginal(ruler.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells),

@@ -25,7 +25,8 @@ ROUNDS = 0.75  # times the root of the rows for each deviation of noise
 MOST_ROUNDS = 100
 MOST_CANDIDATES = 1_500
 MOST_TRIPLE_CELLS = 600
-STEPS_A_ROUND, LAST_STEPS = 15, 200
+STEPS_A_ROUND = 15
+LAST_STEPS = 200
 NOISY_BELOW = 15  # rows for each deviation of a one-way count's noise
 
 
@@ -40,7 +41,8 @@ def fit_marginals(
     counter: Counter, target: int | None, settings: MarginalsSettings, rng: Rng, progress: Progress
 ) -> tuple[ProductMixture, list[Marginal], float]:
     """The generator, its marginals and a noisy count of the rows. Only `counter` has seen the rows."""
-    rulers, ledger = counter.rulers, counter.ledger
+    rulers = counter.rulers
+    ledger = counter.ledger
     progress("Binning the columns privately")
     one_ways = measure_one_ways(counter, rng)
     precisions = np.array([1 / (len(one.counts) * one.sigma**2) for one in one_ways])

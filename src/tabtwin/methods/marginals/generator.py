@@ -24,8 +24,10 @@ class ProductMixture:
         sequence = qmc.Sobol(len(marginals) + 1, rng=rng).random_base2(max(rows - 1, 0).bit_length())
         points = rng.permutation(sequence[:rows]).T + rng.random(rows) * 2.0**-30
         components = (points[0] * self.chances[0].shape[1]).astype(np.int64)
-        values, weights = np.empty((len(marginals), rows)), np.ones(rows)
-        drawn, last = np.zeros(values.shape, np.int64), self.conditional
+        values = np.empty((len(marginals), rows))
+        weights = np.ones(rows)
+        drawn = np.zeros(values.shape, np.int64)
+        last = self.conditional
         for at in sorted(range(len(marginals)), key=lambda at: last is not None and at == last.target):
             chances = last.chances(drawn) if last and at == last.target else self.chances[at][:, components]
             binned = _Binned(marginals[at], self.bins[at], chances.astype(float))
@@ -44,19 +46,20 @@ class _Binned:
     """One variable, with each row's own chances for its bins. Within a bin, its marginal decides."""
 
     def __init__(self, marginal: Marginal, bins: Ints, chances: Floats) -> None:
-        self.marginal, self.bins, self.chances = marginal, bins, chances
+        self.marginal = marginal
+        self.bins = bins
+        self.chances = chances
         self.shares = marginal.all_shares
         self.totals = np.bincount(bins, self.shares, len(chances))
 
     def at(self, ranks: Floats, rng: Rng) -> tuple[Floats, Ints]:
-        tops, rows = np.cumsum(self.chances, axis=0), np.arange(len(ranks))
+        tops = np.cumsum(self.chances, axis=0)
+        rows = np.arange(len(ranks))
         drawn = np.minimum((tops <= ranks * tops[-1]).sum(axis=0), len(tops) - 1)
         below_top = np.clip((tops[drawn, rows] - ranks * tops[-1]) / self.chances[drawn, rows], 1e-9, 1 - 1e-9)
         # Laid end to end by bin, the levels and cells give each bin one interval; a point in it names one of them.
-        order, point = (
-            np.argsort(self.bins, kind="stable"),
-            np.cumsum(self.totals)[drawn] - below_top * self.totals[drawn],
-        )
+        order = np.argsort(self.bins, kind="stable")
+        point = np.cumsum(self.totals)[drawn] - below_top * self.totals[drawn]
         outcome = order[np.minimum(np.searchsorted(np.cumsum(self.shares[order]), point, "right"), len(order) - 1)]
         within = rng.uniform(1e-4, 1 - 1e-4, len(ranks)) * self.shares[outcome]
         return self.marginal.at(np.cumsum(self.shares)[outcome] - within), drawn

@@ -32,11 +32,9 @@ class Mixture:
         )
         start = np.log(np.concatenate(shares) + 1e-5)[:, None]
         self._logits = (start + SPREAD * rng.standard_normal((sum(sizes), components))).astype(np.float32)
-        self._momentum, self._energy, self._steps = (
-            np.zeros_like(self._logits),
-            np.zeros((sum(sizes), 1), np.float32),
-            0,
-        )
+        self._momentum = np.zeros_like(self._logits)
+        self._energy = np.zeros((sum(sizes), 1), np.float32)
+        self._steps = 0
         self._views = [
             (slice(self._starts[at], self._starts[at] + sizes[at]), matrix.astype(np.float32)) for at, matrix in views
         ]
@@ -62,7 +60,8 @@ class Mixture:
     def loss_and_gradient(self, measurements: list[Measurement]) -> tuple[float, Floats]:
         """Half the sum of squared, standardised errors with a penalty, and its gradient in the logits."""
         chances = self._chances()
-        viewed, loss = self._viewed(chances), 0.0
+        viewed = self._viewed(chances)
+        loss = 0.0
         back = [np.zeros_like(one) for one in viewed]
         for one in measurements:
             parts = [viewed[view] for view in one.views]

@@ -35,7 +35,8 @@ def find_formulas(quantities: Values, columns: Columns) -> Iterator[Formula]:
 def _is_supported(rule: Formula, quantities: Values, columns: Columns) -> bool:
     if rule.broken({name: quantities[name][:64] for name in [rule.column, *rule.inputs]}, columns).any():
         return False
-    exact, result = rule.compute(quantities, columns), quantities[rule.column]
+    exact = rule.compute(quantities, columns)
+    result = quantities[rule.column]
     both = ~np.isnan(exact + result)
     if both.sum() < 0.5 * np.count_nonzero(~np.isnan(result)) or rule.broken(quantities, columns).any():
         return False

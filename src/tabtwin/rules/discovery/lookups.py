@@ -39,7 +39,8 @@ def find_lookups(values: Values, columns: Columns, least: int) -> Iterator[Looku
 
 def with_table(rule: Lookup, values: Values, columns: Columns, least: int, people: Ints | None) -> Lookup:
     """Give each key its commonest result, leaving out what too few people have."""
-    source, results = values[rule.source], values[rule.column]
+    source = values[rule.source]
+    results = values[rule.column]
     keys, key_codes = np.unique(source, return_inverse=True)
     levels, result_codes = np.unique(results, return_inverse=True)
     pairs, counts = np.unique(key_codes * len(levels) + result_codes, return_counts=True)

@@ -22,7 +22,8 @@ def find_orders(quantities: Values, columns: Columns) -> Iterator[Order]:
             if upper == lower or _family(columns[lower]) != _family(columns[upper]):
                 continue
             both = ~np.isnan(quantities[lower] + quantities[upper])
-            low, high = quantities[lower][both], quantities[upper][both]
+            low = quantities[lower][both]
+            high = quantities[upper][both]
             if (low > high).any() or not (low < high).any() or low.max() <= high.min():
                 continue
             chance = np.searchsorted(np.sort(low), high, "right").mean() / len(low)

@@ -97,7 +97,8 @@ def _grouped(column: Column, values: Floats) -> _Source | None:
 
 def _test(source: _Source, pure: Bools, share: float, rows: int, least: int) -> tuple[str, Allowed] | None:
     """The condition that the groups whose every row has the state make up."""
-    column, name = source.column, quoted(source.column.name)
+    column = source.column
+    name = quoted(source.column.name)
     unordered = np.isnan(column.quantities(source.levels)) | (column.grid is None)
     believed = (source.sizes * -np.log(share) > EVIDENCE / 2) | (source.sizes[pure].sum() == rows)
     listed = source.levels[pure & unordered & believed & ~is_suppressed(column, source.levels)]
