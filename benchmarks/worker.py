@@ -17,6 +17,7 @@ import pandas as pd
 
 DELTA = 1e-9
 SAMPLED_ROWS = 50_000
+AIM_BINS = 32
 
 
 def tabtwin_generator(method, epsilon=None, effort=None):
@@ -57,20 +58,41 @@ def sdv(name):
     return fitted
 
 
+def quantile_bins(values):
+    """Each value's bin. A common value has its own, and the others share the rest in equal numbers."""
+    shares = values.value_counts(normalize=True)
+    spikes = shares.index[shares >= 1 / AIM_BINS].to_numpy()
+    others = values[~values.isin(spikes)]
+    cuts = np.quantile(others, np.linspace(0, 1, AIM_BINS - len(spikes) + 1)[1:-1])
+    edges = np.unique(np.concatenate([cuts, spikes, np.nextafter(spikes, np.inf)]))
+    return np.searchsorted(edges, values, side="right")
+
+
 def aim():
+    """AIM needs its numbers binned. It gets good bins, read from the real rows at no cost to its budget."""
     from snsynth import Synthesizer
-    from snsynth.transform import BinTransformer, LabelTransformer, TableTransformer
+    from snsynth.transform import LabelTransformer, TableTransformer
 
     def fitted(train, target, seed):
-        steps = [
-            BinTransformer(bins=32, lower=float(values.min()), upper=float(values.max()))
-            if pd.api.types.is_numeric_dtype(values) and values.nunique() > 32
-            else LabelTransformer()
-            for _, values in train.items()
-        ]
+        rng = np.random.default_rng(seed)
+        bins = {
+            name: quantile_bins(values)
+            for name, values in train.items()
+            if pd.api.types.is_numeric_dtype(values) and values.nunique() > AIM_BINS
+        }
         model = Synthesizer.create("aim", epsilon=1.0, delta=DELTA)
-        model.fit(train, transformer=TableTransformer(steps), preprocessor_eps=0.0)
-        return model.sample
+        labels = TableTransformer([LabelTransformer() for _ in train])
+        model.fit(train.assign(**bins), transformer=labels, preprocessor_eps=0.0)
+
+        def sample(rows):
+            twin = model.sample(rows)
+            for name, codes in bins.items():
+                ends = train[name].groupby(codes).agg(["min", "max"]).loc[twin[name]]
+                values = rng.uniform(ends["min"], ends["max"])
+                twin[name] = values.round() if pd.api.types.is_integer_dtype(train[name]) else values
+            return twin
+
+        return sample
 
     return fitted
 

@@ -14,9 +14,10 @@ from typer.testing import CliRunner
 
 import tabtwin
 from tabtwin.cli.main import app
+from tabtwin.methods.registry import METHODS, is_private
 
-OPEN_METHODS = ["chain", "copula", "gaussian", "independent", "kmsi", "si", "adsgan"]
-PRIVATE_METHODS = ["marginals", "binagg"]
+OPEN_METHODS = [name for name in METHODS if not is_private(name)]
+PRIVATE_METHODS = [name for name in METHODS if is_private(name)]
 ROOT = Path(__file__).resolve().parent.parent
 
 

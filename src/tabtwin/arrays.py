@@ -1,6 +1,6 @@
 """Array types, and the few array helpers that every layer needs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,20 @@ Bools = NDArray[np.bool_]
 Rng = np.random.Generator
 
 LARGEST_NUMBER = 1e300  # leaves room for sums and differences below the largest float
+
+
+class Range(NamedTuple):
+    """For each row, the lowest and the highest value, both included. NaN stands for missing."""
+
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def exactly(cls, values: Floats) -> "Range":
+        return cls(values, values)
+
+    def take(self, rows: Ints) -> "Range":
+        return Range(self.low[rows], self.high[rows])
 
 
 def same(values: Floats, other: Floats | float) -> Bools:

@@ -23,10 +23,18 @@ def _same_length(first: Any, second: Any) -> None:
 
 
 def cramers_v(first: ArrayLike, second: ArrayLike) -> float:
-    """Cramér's V of two discrete columns, from 0 (unrelated) to 1. It is 0 if either is constant.
+    """Measure the association of two discrete columns.
 
-    >>> cramers_v(["a", "a", "b", "b"], [1, 1, 2, 2])
-    1.0
+    Args:
+        first: Labels. Missing is one of them.
+        second: As many more.
+
+    Returns:
+        Cramér's V, from 0 (unrelated) to 1. It is 0 if either column is constant.
+
+    Example:
+        >>> tabtwin.cramers_v(["a", "a", "b", "b"], [1, 1, 2, 2])
+        1.0
     """
     _same_length(first, second)
     return _cramers_v(_codes(first), _codes(second))
@@ -49,10 +57,18 @@ def _cramers_v(rows: Ints, columns: Ints) -> float:
 
 
 def cmcd(values: ArrayLike, groups: ArrayLike) -> float:
-    """The between-group sum of squares of a continuous column over its total; 0 if the total is 0.
+    """Measure the association of a continuous column with a discrete one.
 
-    >>> cmcd([1, 2, 3, 4], ["a", "a", "b", "b"])
-    0.8
+    Args:
+        values: Numbers. Missing ones are left out.
+        groups: A label for each.
+
+    Returns:
+        The between-group sum of squares over the total; 0 if the total is 0.
+
+    Example:
+        >>> tabtwin.cmcd([1, 2, 3, 4], ["a", "a", "b", "b"])
+        0.8
     """
     _same_length(values, groups)
     return _cmcd(np.asarray(values, float), _codes(groups))
@@ -85,8 +101,8 @@ def association_matrix(columns: Sequence[Floats], discrete: Sequence[bool]) -> F
     """Spearman for two continuous columns, Cramér's V for two discrete ones and CMCD for a mixed pair."""
     codes = [_codes(column) for column in columns]
     ranks = [midranks(code) for code in codes]
-    gaps = [np.isnan(column) for column in columns]
-    whole = [not gap.any() for gap in gaps]
+    missing = [np.isnan(column) for column in columns]
+    whole = [not own.any() for own in missing]
     matrix = np.eye(len(columns))
     if plain := [at for at in range(len(columns)) if whole[at] and not discrete[at]]:
         units = np.array([ranks[at] / (np.linalg.norm(ranks[at]) or 1) for at in plain])
@@ -101,17 +117,25 @@ def association_matrix(columns: Sequence[Floats], discrete: Sequence[bool]) -> F
         elif discrete[a] or discrete[b]:
             value = _cmcd(columns[b], codes[a]) if discrete[a] else _cmcd(columns[a], codes[b])
         else:
-            both = ~(gaps[a] | gaps[b])
+            both = ~(missing[a] | missing[b])
             value = _spearman(midranks(codes[a][both]), midranks(codes[b][both]))
         matrix[a, b] = matrix[b, a] = value
     return matrix
 
 
 def rmsr(first: ArrayLike, second: ArrayLike) -> float:
-    """The root mean square of the differences below the diagonals of two square matrices.
+    """Measure how far two association matrices are apart.
 
-    >>> rmsr([[1, 0.5], [0.5, 1]], [[1, 0.25], [0.25, 1]])
-    0.25
+    Args:
+        first: A square matrix, as from `mixed_matrix`.
+        second: Another of that size.
+
+    Returns:
+        The root mean square of their differences below the diagonal.
+
+    Example:
+        >>> tabtwin.rmsr([[1, 0.5], [0.5, 1]], [[1, 0.25], [0.25, 1]])
+        0.25
     """
     one = np.asarray(first, float)
     other = np.asarray(second, float)

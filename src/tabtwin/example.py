@@ -10,7 +10,19 @@ REGIONS = {"Harbour": "Coast", "Dunes": "Coast", "Old Town": "City", "Station": 
 
 
 def example_table(rows: int = 5_000, *, seed: int = 0) -> pl.DataFrame:
-    """Mixed types, dates, an identifier, missing values, rules and non-linear dependence. No row is a real person."""
+    """Make a table of hospital stays to try things on. No row is a real person.
+
+    Args:
+        rows: How many.
+        seed: The same seed gives the same table.
+
+    Returns:
+        A Polars frame with mixed types, dates, an identifier, missing values, rules and non-linear dependence.
+
+    Example:
+        >>> tabtwin.example_table(300).shape
+        (300, 13)
+    """
     rng = np.random.default_rng(seed)
     clinic = rng.choice(list(REGIONS), rows, p=[0.2, 0.1, 0.35, 0.25, 0.1])
     male = rng.random(rows) < 0.48

@@ -1,78 +1,58 @@
-"""Sharing work with helper processes. Threads gain nothing where the arrays are small, for the interpreter lock.
+"""Sharing work with other processes. Where the arrays are small, the interpreter lock leaves threads no gain.
 
-A helper is a fresh interpreter on two pipes. Unlike a fork it is safe beside Polars' threads, and unlike
-`multiprocessing` it does not run the user's script again. It ends when its pipe closes, so it never outlives us.
+loky starts fresh interpreters. Unlike a fork they are safe beside Polars' threads, and unlike those of
+`multiprocessing` they do not run the user's script again.
 """
 
 import contextlib
-import os
-import pickle
-import subprocess
 import sys
-import threading
 from collections.abc import Callable
-from typing import IO, TypeVar
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
+from typing import TypeVar
 
 from tabtwin.threads import serial_blas
 
 Result = TypeVar("Result")
+IDLE_SECONDS = 5  # after which a worker ends, so that none outlives a caller that was killed
 
 
-def share_out(
-    job: Callable[[int], Callable[[], Result]], count: int, helpers: int, on_done: Callable[[int], None]
+def map_in_processes(
+    job: Callable[[int], Callable[[], Result]], count: int, *, workers: int, on_done: Callable[[int], None]
 ) -> list[Result]:
     """The results of `job(0)()` to `job(count - 1)()`, each the same wherever it ran.
 
-    This process works too, and takes over from a helper that is slow to start or dies.
+    This process works beside the `workers`, and takes over from one that is slow to start or dies.
     """
     results: dict[int, Result] = {}
     waiting = iter(range(count))  # taking from it is atomic
-    started: list[subprocess.Popen[bytes]] = []
-
-    def feed(helper: subprocess.Popen[bytes]) -> None:
-        assert helper.stdin
-        assert helper.stdout
-        with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError), helper.stdin, helper.stdout:
-            pickle.load(helper.stdout)
-            started.append(helper)
-            for at in waiting:
-                _send(job(at), helper.stdin)
-                results[at] = pickle.load(helper.stdout)
-
     with serial_blas(), contextlib.ExitStack() as cleanup:
-        feeders = {}
-        for _ in range(0 if hasattr(sys, "frozen") else helpers):  # a bundled program has no interpreter to start
-            helper = _start()
-            feeders[helper] = threading.Thread(target=feed, args=[helper])
-            feeders[helper].start()
-            for step in (helper.wait, feeders[helper].join, helper.kill):
-                cleanup.callback(step)
-        for at in waiting:
-            results[at] = job(at)()
+        busy = []
+        if workers and not hasattr(sys, "frozen"):  # a bundled program has no interpreter to start
+            from loky import ProcessPoolExecutor
+
+            threads = cleanup.enter_context(ThreadPoolExecutor(workers))
+            pool = ProcessPoolExecutor(workers, timeout=IDLE_SECONDS, env={"OPENBLAS_NUM_THREADS": "1"})
+            cleanup.callback(pool.shutdown, kill_workers=True)
+
+            def submit_in_turn() -> None:
+                with contextlib.suppress(BrokenExecutor, CancelledError):
+                    for position in waiting:
+                        results[position] = pool.submit(_run, job(position)).result()
+
+            def start_when_ready() -> None:
+                pool.submit(_run, int).result()
+                busy.append(threads.submit(submit_in_turn))
+
+            for _ in range(workers):
+                threads.submit(start_when_ready)
+        for position in waiting:
+            results[position] = job(position)()
             on_done(len(results))
-        for helper in started:
-            feeders[helper].join()
-        return [results[at] if at in results else job(at)() for at in range(count)]
+        for submitting in busy:
+            submitting.result()
+        return [results[position] if position in results else job(position)() for position in range(count)]
 
 
-def _start() -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-    )
-
-
-def _send(message: object, pipe: IO[bytes]) -> None:
-    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-    pipe.flush()
-
-
-if __name__ == "__main__":
-    _send("ready", sys.stdout.buffer)
-    while True:
-        work = pickle.load(sys.stdin.buffer)
-        with serial_blas():
-            _send(work(), sys.stdout.buffer)
+def _run(work: Callable[[], Result]) -> Result:
+    with serial_blas():
+        return work()

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,9 +13,13 @@ from sklearn.tree import DecisionTreeClassifier
 from support import fit, run, with_gaps
 
 import tabtwin
-from tabtwin.auditing import estimates
-from tabtwin.auditing.features import nearest
+from tabtwin.auditing import estimates, neighbours
+from tabtwin.auditing.alignment import align
+from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.fidelity.marginals import ks_distance
+from tabtwin.jobs import compare
+from tabtwin.schema.spec import Schema
+from tabtwin.tables.formats import as_table
 
 
 def thirds(frame):
@@ -37,10 +42,29 @@ def test_fast_measures_agree_with_plain_ones(seed):
     assert estimates.auc(first, second)[0] == pytest.approx(
         metrics.roc_auc_score([1] * 40 + [0] * 55, np.append(first, second))
     )
-    assert ks_distance(first, second) == pytest.approx(stats.ks_2samp(first, second, method="asymp").statistic)
+    assert ks_distance(np.append(first, [np.nan] * 60), first) == pytest.approx(0.6)
     queries, points = rng.random((30, 5), np.float32), rng.random((60, 5), np.float32)
     for count in (2, 9):
-        assert nearest(queries, points, count)[0] == pytest.approx(np.sort(cdist(queries, points))[:, :count], abs=1e-5)
+        plain = np.sort(cdist(queries, points))[:, :count]
+        assert neighbours.nearest_among_all(queries, points, count)[0] == pytest.approx(plain, abs=1e-5)
+        assert neighbours.nearest_distances(queries, points, count) == pytest.approx(plain, abs=1e-3)
+
+
+@pytest.mark.parametrize("weights", [None, {"many": 0.3, "few": 2.0}])
+def test_the_search_by_cells_finds_the_nearest_of_all_rows(weights, monkeypatch):
+    monkeypatch.setattr(neighbours, "WORTH_CELLS", 0)
+    rng = np.random.default_rng(0)
+    labels = {"many": rng.geometric(0.1, 1_500), "few": rng.integers(3, size=1_500), "two": rng.integers(2, size=1_500)}
+    frame = pl.DataFrame({name: [f"k{code}" for code in codes] for name, codes in labels.items()})
+    train, holdout, twin = thirds(frame.with_columns(pl.DataFrame(rng.normal(size=(1_500, 4)))))
+    twin = twin.with_columns(twin["many"].scatter(range(40), "new"))
+    tables = align(as_table(train), as_table(twin), as_table(holdout), Schema())
+    embedding = RowEmbedding(tables)
+    real, synthetic = (embedding.points(rows, weights) for rows in (tables.real, tables.synthetic))
+    assert len(np.unique(real.cells)) > 10
+    for queries, points in ((real, synthetic), (synthetic, real)):
+        plain = np.sort(cdist(queries.coordinates, points.coordinates))[:, :3]
+        assert neighbours.nearest(queries, points, 3)[0] == pytest.approx(plain, abs=1e-3)
 
 
 def test_the_auc_interval_covers():
@@ -208,9 +232,31 @@ def test_compare_ranks_methods_and_never_recommends_a_leak():
     result = tabtwin.compare(tabtwin.example_table(1_200), ["independent", "copula"], target="cost", seed=0)
     assert result.recommended == "copula"
     assert "<svg" in result.to_html()
-    from tabtwin.jobs.compare import recommend
 
-    best, other = result.to_dict()["candidates"]
-    best["verdict"]["privacy"] = "fail"
-    assert recommend([best, other])[0] == "independent"
-    assert recommend([best])[0] is None
+
+def test_compare_passes_over_a_better_method_that_fails_on_privacy(monkeypatch):
+    grade = compare.grade_audit
+    graded = []
+
+    def failing_first(results):
+        grades = grade(results)
+        graded.append(grades)
+        return grades if len(graded) > 1 else replace(grades, privacy=replace(grades.privacy, overlap="fail"))
+
+    monkeypatch.setattr(compare, "grade_audit", failing_first)
+    real = tabtwin.example_table(1_200)["age", "systolic", "cost"]
+    assert tabtwin.compare(real, ["copula", "independent"], target="cost", seed=0).recommended == "independent"
+    graded.clear()
+    assert tabtwin.compare(real, ["copula"], target="cost", seed=0).recommended is None
+
+
+def test_each_verdict_is_that_of_its_worst_finding():
+    train, holdout, fresh = thirds(tabtwin.example_table(1_500))
+    shuffled = pl.DataFrame([column.shuffle(seed) for seed, column in enumerate(fresh.get_columns())])
+    seen = set()
+    for twin in (fresh, shuffled, train, fresh[:40], fresh.drop("bmi"), fresh.filter(sex="F")):
+        audit = tabtwin.audit(train, twin, holdout, target="cost").to_dict()
+        for layer, findings in audit["findings"].items():
+            assert audit["verdict"][layer] == (findings[0]["level"] if findings else "pass")
+        seen.update(audit["verdict"].values())
+    assert seen == {"pass", "inconclusive", "warn", "fail"}

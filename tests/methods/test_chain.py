@@ -6,16 +6,16 @@ from support import share, twin
 
 import tabtwin
 from tabtwin.methods.chain import head
-from tabtwin.methods.chain.coding import Outcomes
-from tabtwin.methods.chain.network import Network
+from tabtwin.methods.chain.encoding import Outcomes
+from tabtwin.methods.chain.network import Network, Shape
 
 
 def problem(choices, components, rows=40):
     rng = np.random.default_rng(0)
-    shape = 6, 5, choices + 3 * components
+    shape = Shape(6, 5, choices + 3 * components)
     inputs = np.vstack([np.ones(rows), rng.normal(size=(5, rows))])
     outcomes = Outcomes(rng.integers(choices, size=rows), rng.normal(size=rows), rng.choice([1e-4, 0.1, 2], rows))
-    return rng.normal(0, 0.2, Network.size(*shape)), shape, inputs, outcomes
+    return rng.normal(0, 0.2, shape.weight_count), shape, inputs, outcomes
 
 
 @pytest.mark.parametrize(("choices", "components"), [(4, 0), (1, 3), (3, 2)])
@@ -23,19 +23,19 @@ def test_the_gradient_agrees_with_finite_differences(choices, components):
     weights, shape, inputs, outcomes = problem(choices, components)
 
     def loss(flat):
-        return -np.log(head.to_gradient(Network.over(flat, *shape).forward(inputs)[0], choices, outcomes)).sum()
+        return -np.log(head.to_gradient(Network.viewing(flat, shape).forward(inputs).outputs, choices, outcomes)).sum()
 
-    network, gradient = Network.over(weights, *shape), np.zeros_like(weights)
-    outputs, kept = network.forward(inputs)
-    head.to_gradient(outputs, choices, outcomes)
-    network.backward(kept, Network.over(gradient, *shape))
+    network, gradient = Network.viewing(weights, shape), np.zeros_like(weights)
+    kept = network.forward(inputs)
+    head.to_gradient(kept.outputs, choices, outcomes)
+    network.backward(kept, Network.viewing(gradient, shape))
     numeric = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in 1e-6 * np.eye(len(weights))]
     assert gradient == pytest.approx(numeric, abs=1e-5)
 
 
 def test_the_fused_float32_likelihood_equals_the_plain_formula():
     weights, shape, inputs, outcomes = problem(3, 2)
-    outputs = Network.over(weights, *shape).outputs(inputs)
+    outputs = Network.viewing(weights, shape).forward(inputs).outputs
     logits, parts, centres, scales = np.split(outputs, [3, 5, 7])
     ends = [expit((end - centres) / np.exp(scales)) for end in (outcomes.low, outcomes.low + outcomes.width)]
     interval = (softmax(parts, axis=0) * (ends[1] - ends[0])).sum(axis=0)

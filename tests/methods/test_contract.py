@@ -1,13 +1,15 @@
 import dataclasses
 import functools
+import re
 
 import contract
 import numpy as np
 import pytest
-from support import OPEN_METHODS, PRIVATE_METHODS, fit, unpacked
+from support import OPEN_METHODS, PRIVATE_METHODS, ROOT, fit, saved, unpacked
 
 import tabtwin
-from tabtwin.methods.registry import METHODS, PRIVATE_SETTINGS
+from tabtwin.methods.protocol import Draw
+from tabtwin.methods.registry import METHODS
 
 REAL = tabtwin.example_table(1_500)
 EVERY_METHOD = [*OPEN_METHODS, *PRIVATE_METHODS]
@@ -20,8 +22,15 @@ def fitted(method):
     return fit(REAL, method, target="readmitted")
 
 
-def test_the_contract_covers_every_method():
-    assert set(EVERY_METHOD) == {*METHODS, *PRIVATE_SETTINGS}
+def test_the_manuals_generator_takes_one_file_and_one_line(monkeypatch):
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    saved("one_factor.py", re.search(r"(?s)```python\n(# src/tabtwin/methods/one_factor.py.*?)```", page)[1])
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.setitem(METHODS, "one_factor", "one_factor:ONE_FACTOR")
+    model = fit(REAL, "one_factor", settings={"shrinkage": "0.1"})
+    assert "shrinkage=0.1" in model.inspect()
+    for check in contract.CHECKS:
+        check(model, REAL)
 
 
 @pytest.mark.parametrize("check", contract.CHECKS, ids=lambda check: check.__name__)
@@ -58,7 +67,7 @@ class Broken:
             values[:] = values[:, :1]
         if self.fault == "out of range":
             values[self.age] += 200
-        return values, weights
+        return Draw(values, weights)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +80,7 @@ class Broken:
     ],
 )
 def test_the_contract_fails_a_broken_generator(fault, check):
-    blueprint = fitted("copula").blueprint
-    broken = Broken(blueprint.generator, fault, blueprint.variables.index("age"))
+    model = fitted("copula").table_model
+    broken = Broken(model.generator, fault, *model.variables.positions_of(["age"]))
     with pytest.raises(AssertionError):
-        check(tabtwin.Model(dataclasses.replace(blueprint, generator=broken)), REAL)
+        check(tabtwin.Model(dataclasses.replace(model, generator=broken)), REAL)

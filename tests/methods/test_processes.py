@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import tabtwin
-from tabtwin.methods.chain import generator
-from tabtwin.processes import share_out
+from tabtwin.methods.chain import method
+from tabtwin.processes import map_in_processes
 
 
 def meet(home, fate=None):
@@ -31,7 +31,7 @@ def shared(fate=None):
     # A helper imports a job by its module's name.
     from test_processes import meet
 
-    return share_out(lambda _: functools.partial(meet, os.getpid(), fate), 4, 1, lambda _: None)
+    return map_in_processes(lambda _: functools.partial(meet, os.getpid(), fate), 4, workers=1, on_done=lambda _: None)
 
 
 def test_a_helper_takes_part_of_the_work():
@@ -51,8 +51,8 @@ def test_an_interrupt_leaves_no_helper_behind():
 
 
 def test_a_chain_is_the_same_on_any_number_of_cores(monkeypatch):
-    monkeypatch.setattr(generator, "WORTH_A_HELPER", 0)
+    monkeypatch.setattr(method, "STEPS_WORTH_A_PROCESS", 0)
     for cores in (1, 2):
-        monkeypatch.setattr(generator, "worker_count", lambda cores=cores: cores)
+        monkeypatch.setattr(method, "worker_count", lambda cores=cores: cores)
         tabtwin.fit(tabtwin.example_table(3_000), seed=0).save(f"{cores}.tabtwin")
     assert Path("1.tabtwin").read_bytes() == Path("2.tabtwin").read_bytes()

@@ -15,12 +15,13 @@ from support import fit, need_module, run, unpacked
 import tabtwin
 from tabtwin.tables import parts, sampling
 from tabtwin.tables.cluster import OnWorkers
+from tabtwin.tables.text import reading
 
 
 @pytest.fixture
 def small_limits(monkeypatch):
     monkeypatch.setattr(parts, "PART_CELLS", 3_000)
-    monkeypatch.setattr(parts, "READ_ONCE_BYTES", 1_000)
+    monkeypatch.setattr(reading, "READ_ONCE_BYTES", 1_000)
     monkeypatch.setattr(sampling, "MOST_ROWS", 1_000)
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import fit
@@ -38,36 +39,67 @@ def model():
     return fit(REAL, "copula")
 
 
-def only_our_error():
-    return contextlib.suppress(tabtwin.TabtwinError)
+@contextlib.contextmanager
+def only_our_error(accepted):
+    """Counts the outcome, since a parser that refused everything would raise no other error either."""
+    try:
+        yield
+    except tabtwin.TabtwinError:
+        accepted.append(False)
+    else:
+        accepted.append(True)
 
 
-@settings(max_examples=150)
-@given(
-    st.sampled_from([*REAL.columns, "", "x"]),
-    st.lists(st.sampled_from([*VALUES, "..", "="]) | st.text(max_size=3), max_size=3),
-)
-def test_conditions(name, pieces):
-    with only_our_error():
-        assert (
-            model().sample(3, seed=0, where=parse_where([f"{name}={''.join(pieces)}"], model().blueprint)).height == 3
+def check_both_outcomes(accepted):
+    assert 0.1 < sum(accepted) / len(accepted) < 0.9
+
+
+def test_conditions():
+    accepted = []
+    pieces = st.lists(st.sampled_from([*VALUES, "..", "="]) | st.text(max_size=3), max_size=3).map("".join)
+    well_formed = st.sampled_from(
+        ["sex=F", "age=40..", "age=..60", "smoker=true", "admitted=2023-05-01..", "bmi=20..30"]
+    )
+
+    @settings(max_examples=150)
+    @given(
+        st.lists(
+            st.builds("{}={}".format, st.sampled_from([*REAL.columns, "", "x"]), pieces) | well_formed,
+            min_size=1,
+            max_size=2,
         )
+    )
+    def check(conditions):
+        with only_our_error(accepted):
+            assert model().sample(3, seed=0, where=parse_where(conditions, model().table_model)).height == 3
+
+    check()
+    check_both_outcomes(accepted)
 
 
-@settings(max_examples=250)
-@given(
-    st.sampled_from(["", "age = ", "bmi is empty when ", "age <", "sex = F when "]),
-    st.lists(st.sampled_from(WORDS), max_size=6),
-)
-@example("age = ", ["1e999"])
-@example("age = ", ["bmi", "/", "0"])
-@example("age = ", ["years", "(", "bmi", ",", "1e30", ")"])
-@example("", ["sex", "->", "patient_id"])
-@example("", ["bmi", "->", "age"])
-def test_rules(start, words):
-    schema = {"rules": {"discover": False, "keep": [start + " ".join(words)]}}
-    with only_our_error():
-        assert fit(REAL, "independent", schema=schema).sample(3, seed=0).height == 3
+def test_rules():
+    accepted = []
+    starts = st.sampled_from(["", "age = ", "bmi is empty when ", "age <", "sex = F when "])
+    noise = st.builds(
+        lambda start, words: start + " ".join(words), starts, st.lists(st.sampled_from(WORDS), max_size=6)
+    )
+    operands = st.sampled_from(["age", "40", "-1", "max(age, 40)", "(age + 1)"])
+    formulas = st.builds("bmi = {} {} {}".format, operands, st.sampled_from("+-*/"), operands)
+
+    @settings(max_examples=250)
+    @given(noise | formulas)
+    @example("age = 1e999")
+    @example("age = bmi / 0")
+    @example("age = years(bmi, 1e30)")
+    @example("sex -> patient_id")
+    @example("bmi -> age")
+    def check(rule):
+        schema = {"rules": {"discover": False, "keep": [rule]}}
+        with only_our_error(accepted):
+            assert fit(REAL, "independent", schema=schema).sample(3, seed=0).height == 3
+
+    check()
+    check_both_outcomes(accepted)
 
 
 SETTINGS = {
@@ -81,14 +113,22 @@ SETTINGS = {
 }
 
 
-@settings(max_examples=300)
-@given(st.sampled_from(REAL.columns), st.lists(st.sampled_from(list(SETTINGS)), max_size=3), st.data(), st.booleans())
-def test_schemas(name, keys, data, private):
-    schema = {"columns": {name: {key: data.draw(SETTINGS[key]) for key in keys}}}
-    options = (
-        {"method": "marginals", "domain_from_data": False, "epsilon": 1e4} if private else {"method": "independent"}
-    )
-    with only_our_error():
-        fitted = fit(REAL[[name]], schema=schema, **options)
-        fitted.write("twin.csv", 3, seed=0)
-        assert fitted.sample(3, seed=0).height == 3
+@pytest.mark.parametrize(
+    "options",
+    [{"method": "independent"}, {"method": "marginals", "domain_from_data": False, "epsilon": 1e4}],
+    ids=["plain", "private"],
+)
+def test_schemas(options):
+    accepted = []
+
+    @settings(max_examples=150)
+    @given(st.sampled_from(REAL.columns), st.lists(st.sampled_from(list(SETTINGS)), max_size=3), st.data())
+    def check(name, keys, data):
+        schema = {"columns": {name: {key: data.draw(SETTINGS[key]) for key in keys}}}
+        with only_our_error(accepted):
+            fitted = fit(REAL[[name]], schema=schema, **options)
+            fitted.write("twin.csv", 3, seed=0)
+            assert fitted.sample(3, seed=0).height == 3
+
+    check()
+    check_both_outcomes(accepted)

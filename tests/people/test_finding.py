@@ -13,7 +13,7 @@ from tabtwin.agreement import CodedColumn, best_matches, joint_groups
 from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import INVENTED, Schema
-from tabtwin.tables.reading import as_table
+from tabtwin.tables.formats import as_table
 
 SEEDS = [0, 1, 2]
 

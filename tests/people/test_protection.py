@@ -11,9 +11,10 @@ from people_tables import among_rows, codes, faked, homes, register, sales, visi
 from support import fit, run, saved, twin, unpacked
 
 import tabtwin
-from tabtwin.jobs.splitting import Split
-from tabtwin.model.entry import FitPlan
+from tabtwin.jobs.splitting import split_table
+from tabtwin.model.plan import FitPlan
 from tabtwin.tables import parts, sampling
+from tabtwin.tables.text import reading
 
 
 def synth(frame, *options):
@@ -152,7 +153,7 @@ def test_one_persons_extreme_values_are_pulled_in():
 
 
 def test_a_persons_rows_are_set_aside_together():
-    split = Split.of(visits().drop("patient_id", "postcode"), FitPlan.checked(seed=0), tabtwin.ReadOptions(), 0.2)
+    split = split_table(visits().drop("patient_id", "postcode"), FitPlan(seed=0), tabtwin.ReadOptions(), 0.2)
     assert real_share(split.holdout.frame, split.train.frame, ["born", "height"]) == 0
     assert split.holdout.frame.height == pytest.approx(480, abs=20)
 
@@ -235,7 +236,7 @@ def many_keys(kind, rows):
 @pytest.mark.parametrize("kind", ["numbers", "prefixed", "letters", "counter"])
 def test_invented_keys_avoid_those_outside_the_training_sample(kind, source, monkeypatch):
     monkeypatch.setattr(parts, "PART_CELLS", 3_000)
-    monkeypatch.setattr(parts, "READ_ONCE_BYTES", 1_000)
+    monkeypatch.setattr(reading, "READ_ONCE_BYTES", 1_000)
     monkeypatch.setattr(sampling, "MOST_ROWS", 1_000)
     real = pl.DataFrame({"id": many_keys(kind, 20_000), "n": np.arange(20_000) % 7})
     if source != "frame":

@@ -13,7 +13,7 @@ from tabtwin.dp.discovery import thresholded_labels
 from tabtwin.dp.ledger import Ledger
 from tabtwin.dp.noise import SecureNoise
 from tabtwin.dp.privtree import Boxes, Points, grow_tree
-from tabtwin.tables.held import InMemory
+from tabtwin.tables.partitioned import InMemory
 
 
 @pytest.mark.parametrize(("mu", "epsilon"), [(1, 1), (0.3, 0.5), (2, 5)])
@@ -81,7 +81,9 @@ def test_privtree_boxes_tile_the_domain_and_hold_each_row_once(seed):
     ledger, whole = Ledger(Budget.requested(None, None, 3), tabtwin.SeededNoise(seed)), np.array([0.0, 1.0])
     parts = InMemory([Points.at_root(part) for part in np.split(points, [300], axis=1)])
     domain = Boxes(np.array([[-1.0, 0]]), np.array([[1.0, 4]]))
-    boxes, placed = grow_tree(ledger, "t", 1, parts, domain, whole=whole, rng=rng, threshold=0, most_boxes=40)
+    boxes, placed = grow_tree(
+        ledger, step="t", share=1, points=parts, domain=domain, whole=whole, rng=rng, threshold=0, most_boxes=40
+    )
     leaf = np.concatenate(list(placed.map(lambda part: part.leaf)))
     above = (points.T[:, None] > boxes.low) | ((points.T[:, None] == boxes.low) & ((boxes.low == -1) | (whole > 0)))
     inside = (above & (points.T[:, None] <= boxes.high)).all(axis=2)

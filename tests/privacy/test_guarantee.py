@@ -9,10 +9,10 @@ from replay import check_replay
 from support import run, saved, unpacked
 
 import tabtwin
-from tabtwin.dp import domain, moments, source
+from tabtwin.dp import curator, domain, moments
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.ledger import Ledger
-from tabtwin.tables.held import InMemory
+from tabtwin.tables.partitioned import InMemory
 
 
 def uniform_table(features, rows=400, low=0, high=100):
@@ -105,7 +105,10 @@ def separation(before, after):
 
 def measured_mu(method, features, runs=4_000):
     """From an empty table and one corner row. Runs whose tree stays one box have statistics that can be compared."""
-    fields, budget = moments.Fields([0] * (features + 1), [False] * (features + 1)), Budget.requested(None, None, 1)
+    fields, budget = (
+        moments.FieldLayout([0] * (features + 1), [False] * (features + 1)),
+        Budget.requested(None, None, 1),
+    )
     noise, rng, samples = tabtwin.SeededNoise(0), np.random.default_rng(0), []
     for rows in (np.zeros((features + 1, 0)), np.ones((features + 1, 1))):
         if method == "ssp":
@@ -205,7 +208,7 @@ def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(me
 
     def job(text, noise):
         Path("in.csv").write_bytes(text.encode(errors="surrogateescape"))
-        monkeypatch.setattr(source, "SecureNoise", lambda: noise)
+        monkeypatch.setattr(curator, "SecureNoise", lambda: noise)
         results = [run("fit", *options, "-o", "m.tabtwin"), run("synth", *options, "-o", "twin.csv", "--no-audit")]
         assert [result.exit_code for result in results] == [0, 0]
         return (
@@ -216,6 +219,27 @@ def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(me
 
     header, body = pay_file()
     check_replay(job, header + body, header + ADDED_ROWS[added] + "\n" + body)
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+@pytest.mark.parametrize("added", ["a new category", "an outlier", "text among numbers"])
+def test_with_its_audit_synth_releases_nothing_more_about_an_added_row(added, is_held, monkeypatch):
+    header, body = pay_file()
+    coins = np.append(np.random.default_rng(0).random(1_500) < 0.2, is_held)
+    monkeypatch.setattr(curator, "secret_coins", lambda count, chance: coins[:count])
+    options = ["--mu", 2, "--schema", saved("s.toml", SCHEMA), "--set", "components=16", "--seed", 0]
+    reports = []
+
+    def job(text, noise):
+        monkeypatch.setattr(curator, "SecureNoise", lambda: noise)
+        result = run("synth", saved("in.csv", text), *options, "-o", "twin.csv", "--json", "audit.json")
+        released, _ = result.stdout.split("For the owner alone")
+        reports.append(Path("audit.json").read_text())
+        return result.exit_code, released, Path("twin.csv").read_bytes()
+
+    moved = check_replay(job, header + body, header + body + ADDED_ROWS[added] + "\n")
+    assert (moved > 0) != is_held
+    assert reports[0] != reports[1]  # which is why they are for the owner alone
 
 
 def test_undeclared_categories_leave_no_trace_of_a_lone_one():

@@ -23,8 +23,9 @@ from support import need_module, unpacked
 
 import tabtwin
 from tabtwin.dp import conforming, moments
-from tabtwin.methods.marginals import fitting
-from tabtwin.tables import parts
+from tabtwin.methods.marginals import method as marginals_method
+from tabtwin.tables.formats import open_reader
+from tabtwin.tables.text import isolated
 
 FIRST_DAY = datetime.date(2020, 1, 1)
 DTYPES = {
@@ -63,8 +64,8 @@ QUICK = settings(max_examples=8, phases=[Phase.generate])
 @pytest.fixture(autouse=True)
 def _short_fits(monkeypatch):
     """The mixture is fitted to noisy counts only, so how well has no bearing on the guarantee."""
-    monkeypatch.setattr(fitting, "STEPS_A_ROUND", 1)
-    monkeypatch.setattr(fitting, "LAST_STEPS", 1)
+    monkeypatch.setattr(marginals_method, "STEPS_A_ROUND", 1)
+    monkeypatch.setattr(marginals_method, "LAST_STEPS", 1)
 
 
 def base_table(seed, rows=500):
@@ -250,7 +251,7 @@ LINES = st.lists(
 def rows_read(text):
     Path("t.csv").write_text(text, newline="", encoding="utf-8")
     try:
-        found = parts.open_parts("t.csv", tabtwin.ReadOptions(), ["a", "b", "c"])
+        found = open_reader("t.csv", tabtwin.ReadOptions()).isolated_parts(["a", "b", "c"])
         return [row for part in found.map(lambda part: part.frame.rows()) for row in part]
     except tabtwin.TabtwinError as error:
         assert "cannot be parsed" in str(error)  # noqa: PT017
@@ -331,7 +332,9 @@ def test_the_replay_catches_a_signed_zero_as_a_label(monkeypatch):
 
 
 def test_the_check_of_text_files_catches_a_quote_that_swallows_other_rows(monkeypatch):
-    monkeypatch.setattr(parts, "isolated_rows", lambda lines, separator, path: parts.split_lines(lines, separator))
+    monkeypatch.setattr(
+        isolated, "isolated_rows", lambda lines, separator, path: isolated.split_lines(lines, separator)
+    )
     with pytest.raises(AssertionError, match="rows changed"):
         check_one_line(["1,2,3"] * 5, '"1,2,3', 2)
 

@@ -48,6 +48,8 @@ def largest_errors(model, stored):
     """How far the model's rows are from the stored figures, in a share and in a correlation."""
     columns = columns_of(drawn_rows(model, 20_000, 0))
     shares = [
-        abs((columns[name] <= point).mean() - share) for name, points in stored["cdf"].items() for point, share in points
+        abs((columns[name] <= point).mean() - share)
+        for name, points in stored["cdf"].items()
+        for point, share in points
     ]
     return max(shares), np.abs(spearman(columns) - stored["spearman"]).max()

@@ -6,10 +6,11 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
+from figures import figures_of
 
 import tabtwin
-from tabtwin.methods.registry import METHODS, PRIVATE_SETTINGS
-from tabtwin.model.storage import FORMAT
+from tabtwin.methods.registry import METHODS, is_private
+from tabtwin.model.storage.document import FORMAT
 
 folder = Path(__file__).parent / f"format-{FORMAT}"
 if (folder / "expected.json").exists():
@@ -20,9 +21,8 @@ real = tabtwin.example_table(400)[
 ]
 real = real.with_columns(double=2 * pl.col("age") + pl.col("cigarettes").fill_null(0))
 private = {"epsilon": 5, "domain_from_data": True}
-options = {method: {"effort": "fast"} if method == "chain" else {} for method in METHODS} | dict.fromkeys(
-    PRIVATE_SETTINGS, private
-)
+options = {method: private if is_private(method) else {} for method in METHODS}
+options["chain"] = {"effort": "fast"}
 options["marginals"] = private | {"settings": {"components": 16}}
 models = {method: tabtwin.fit(real, method, target="double", seed=0, **own) for method, own in options.items()}
 models["pandas"] = tabtwin.fit(real.to_pandas().astype({"clinic": "category", "age": "Int8"}), "copula", seed=0)
@@ -40,3 +40,5 @@ for name, model in models.items():
         },
     }
 (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+lines = [f' "{name}": {json.dumps(figures_of(model, 100_000, seed=99))}' for name, model in models.items()]
+(folder / "figures.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from support import saved
 
 import tabtwin
-from tabtwin.tables.reading import read_table
-from tabtwin.tables.writing import write_table
+from tabtwin.tables.formats import as_table, write_table
 
 CLEAN = "day,name,amount,ok\n2024-01-31,Ash,1.5,true\n2024-02-13,Elm,,false\n2024-03-01,Oak,1200.25,true\n"
 VARIANTS = {
@@ -39,7 +38,7 @@ VARIANTS = {
 
 
 def rewritten(text, name="in.csv", **options):
-    table = read_table(saved(name, text), tabtwin.ReadOptions(**options))
+    table = as_table(saved(name, text), tabtwin.ReadOptions(**options))
     write_table("out.csv", [table.frame], table.layout)
     return Path("out.csv").read_bytes().decode()
 
@@ -115,7 +114,7 @@ def test_mixed_offsets_are_given_in_utc_with_a_notice():
         ("a,a\n1,2\n", "more than one column named 'a'"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "Line 4"),
         ('a,b\n1,"open\n2,x\n', "quotation mark"),
-        ("a;b\n1,234;x\n5,678;y\n", "--decimal"),
+        ("a;b\n1,234;x\n5,678;y\n", "`decimal="),
         ("a,b\n1," + "x" * 200_000 + "\n2,y\n", "cell longer than 131,072"),
         (",".join(f"c{at}" for at in range(5_001)) + "\n" + "1," * 5_000 + "1\n", "limit is 5,000"),
     ],
@@ -129,7 +128,7 @@ def test_a_bad_file_is_refused_with_its_cause(text, message):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_named_and_not_guessed(encoding):
     saved("a.csv", "name,n\nZoë,1\nJosé,2\n", encoding)
-    with pytest.raises(tabtwin.TabtwinError, match="--encoding"):
+    with pytest.raises(tabtwin.TabtwinError, match="`encoding="):
         tabtwin.read("a.csv")
     assert tabtwin.read("a.csv", encoding=encoding)["name"].to_list() == ["Zoë", "José"]
 

@@ -4,62 +4,75 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Bools, Floats, Ints, Rng, row_groups
-from tabtwin.auditing.features import Space, nearest
-from tabtwin.auditing.trio import Trio
+from tabtwin.agreement import key_step
+from tabtwin.arrays import Bools, Floats, Ints, Rng
+from tabtwin.auditing.embedding import RowEmbedding
+from tabtwin.auditing.neighbours import Points, nearest
+from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_POINTS = 100_000
-MOST_WORK = 1.2e11  # queries x points x dimensions
+MOST_WORK = 1.2e11  # queries x points x dimensions, which takes a few seconds
+FEWEST_QUERIES = 5_000
 BASELINE_ROWS = 6_000
+NEIGHBOURS_WITH_REPEATS = 16  # so that two are left beside the person's own rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Closeness:
-    """`owner` and `member` describe the distinct real rows; an owner of -1 means several people."""
+    """Equal real rows are one record."""
 
-    owner: Ints
-    member: Bools
-    synthetic_equal: Ints  # for every synthetic row, the real row that it equals, or -1
-    synthetic_distances: Floats  # for a sample of synthetic rows, to the two nearest real rows
+    record: Ints  # of each real row
+    owner: Ints  # of each record; -1 where it has several people
+    is_member: Bools  # whether the training rows have the record
+    synthetic_equal: Ints  # for every synthetic row, the record that it equals, or -1
+    synthetic_distances: Floats  # for a sample of synthetic rows, to the two nearest records
     synthetic_nearest: Ints
-    real_distances: Floats  # for a sample of real rows, to the two nearest rows of other people
-    real_equal: Ints  # for each real row, its distinct row
+    real_distances: Floats  # for a sample of records, to the two nearest of other people
 
 
-def measure_closeness(trio: Trio, space: Space, rng: Rng) -> Closeness:
-    count = len(trio.train) + len(trio.holdout)
-    groups = row_groups(
-        np.column_stack([np.append(trio.real(name), trio.synthetic.values[name]) for name in trio.names])
-    )
-    distinct, first, real_equal = np.unique(groups[:count], return_index=True, return_inverse=True)
-    people = np.append(trio.train.people, trio.holdout.people)
-    shared = np.bincount(real_equal, people != people[first][real_equal]) > 0
-    in_train = np.bincount(real_equal[: len(trio.train)], minlength=len(first)) > 0
-    in_holdout = np.bincount(real_equal[len(trio.train) :], minlength=len(first)) > 0
-    at = np.minimum(np.searchsorted(distinct, groups[count:]), len(distinct) - 1)
-    pool = np.sort(rng.permutation(len(first))[:MOST_POINTS])
-    if len(first) > MOST_POINTS:
-        trio.note(f"Near copies were sought among a random {MOST_POINTS:,} real rows; exact copies among all.")
-    split = np.searchsorted(np.sort(first[pool]), len(trio.train))
-    pool = pool[np.argsort(first[pool])]
-    rows = first[pool]
-    points = np.concatenate(
-        [space.points(trio.train.take(rows[:split])), space.points(trio.holdout.take(rows[split:] - len(trio.train)))]
-    )
-    most = max(int(MOST_WORK / (len(points) * (space.width + 10))) // 1_000 * 1_000, 5_000)
-    distances, found = nearest(
-        space.points(trio.sampled(trio.synthetic, most, "The search for near copies", rng)), points, 2
-    )
-    asked = rng.permutation(len(points))[:BASELINE_ROWS]
-    repeats = len(np.unique(people)) < len(people)
-    own, neighbours = nearest(points[asked], points, 16 if repeats else 3)
-    own = np.sort(np.where(people[rows][neighbours] == people[rows][asked, None], np.inf, own), axis=1)[:, :2]
+def measure_closeness(tables: AuditTables, embedding: RowEmbedding, rng: Rng) -> Closeness:
+    keys, first_row, record = np.unique(_row_keys(tables, tables.real), return_index=True, return_inverse=True)
+    people = tables.real.people
+    has_several = np.bincount(record, people != people[first_row][record]) > 0
+    in_train = np.bincount(record[: tables.train_rows], minlength=len(keys)) > 0
+    in_holdout = np.bincount(record[tables.train_rows :], minlength=len(keys)) > 0
+    twin_keys = _row_keys(tables, tables.synthetic)
+    candidate = np.minimum(np.searchsorted(keys, twin_keys), len(keys) - 1)
+    if len(keys) > MOST_POINTS:
+        tables.caps[Capped.NEAR_COPY_POOL] = MOST_POINTS
+    pool_rows = np.sort(rng.permutation(np.sort(first_row))[:MOST_POINTS])
+    pool = embedding.points(tables.real.take(pool_rows))
+    most = max(int(MOST_WORK / (len(pool) * (embedding.width + 10))) // 1_000 * 1_000, FEWEST_QUERIES)
+    twin = embedding.points(tables.sampled(tables.synthetic, most, Capped.NEAR_COPIES, rng))
+    distances, found = nearest(twin, pool, 2)
+    has_repeats = tables.real.people_count < len(people)
     return Closeness(
-        np.where(shared | (in_train & in_holdout), -1, people[first]),
-        in_train,
-        np.where(distinct[at] == groups[count:], at, -1),
-        distances,
-        pool[found[:, 0]],
-        own[np.isfinite(own).all(axis=1)],
-        real_equal,
+        record=record,
+        owner=np.where(has_several | (in_train & in_holdout), -1, people[first_row]),
+        is_member=in_train,
+        synthetic_equal=np.where(keys[candidate] == twin_keys, candidate, -1),
+        synthetic_distances=distances,
+        synthetic_nearest=record[pool_rows[found[:, 0]]],
+        real_distances=_to_other_people(pool, people[pool_rows], rng, has_repeats=has_repeats),
     )
+
+
+def _row_keys(tables: AuditTables, rows: Rows) -> Ints:
+    """A 64-bit hash of each row's values. Among ten million rows, two meet by chance once in 300,000 audits."""
+    keys = np.zeros(len(rows), np.uint64)
+    for position, name in enumerate(tables.names):
+        values = rows.values[name]
+        keys ^= np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # adding 0.0 makes -0.0 equal to it
+        # A product carries only upwards, and a float's low bits are often zero.
+        keys ^= keys >> np.uint64(32)
+        keys *= key_step(position)
+        keys ^= keys >> np.uint64(29)
+    return keys
+
+
+def _to_other_people(pool: Points, people: Ints, rng: Rng, *, has_repeats: bool) -> Floats:
+    asked = rng.permutation(len(pool))[:BASELINE_ROWS]
+    distances, found = nearest(pool.take(asked), pool, NEIGHBOURS_WITH_REPEATS if has_repeats else 3)
+    to_others = np.sort(np.where(people[found] == people[asked, None], np.inf, distances), axis=1)[:, :2]
+    return np.asarray(to_others[np.isfinite(to_others).all(axis=1)])

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import NoReturn
 
+from tabtwin.arguments import as_flags
 from tabtwin.errors import TabtwinError, TabtwinWarning
 from tabtwin.wording import printable
 
@@ -67,7 +68,7 @@ def command() -> Iterator[Console]:
 
     previous = signal.signal(signal.SIGTERM, _stop)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), as_flags():
             warnings.simplefilter("always", TabtwinWarning)
             warnings.showwarning = show  # type: ignore[assignment]
             yield console

@@ -1,15 +1,17 @@
 """The `tabtwin` command."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from tabtwin import __version__
 from tabtwin.cli import evidence, twins
+from tabtwin.cli.groups import flattened
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.info.context_settings = {"help_option_names": ["-h", "--help"]}
-for function in (
+COMMANDS: tuple[Callable[..., None], ...] = (
     twins.demo,
     twins.synth,
     twins.schema,
@@ -19,8 +21,9 @@ for function in (
     evidence.audit,
     evidence.compare,
     evidence.regress,
-):
-    app.command()(function)
+)
+for function in COMMANDS:
+    app.command()(flattened(function))
 
 
 def _print_version(asked: bool) -> None:

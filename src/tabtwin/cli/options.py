@@ -1,101 +1,164 @@
 """The arguments that several commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tabtwin.errors import TabtwinError
+from tabtwin.methods.registry import DEFAULT, METHODS, PRIVATE_DEFAULT
 
 if TYPE_CHECKING:
+    from tabtwin.model.plan import FitPlan
+    from tabtwin.progress import Progress
     from tabtwin.tables.table import ReadOptions
+
+# The panels of the help.
+READ = "Reading"
+FIT = "Fitting"
+SAMPLE = "Sampling"
+AUDIT = "Audit"
+PRIVACY = "Privacy budget"
 
 
 def option(panel: str | None, *names: str, help: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-READ = "Reading"
-FIT = "Fitting"
-SAMPLE = "Sampling"
-AUDIT = "Audit"
-PRIVACY = "Privacy budget"
 Data = Annotated[Path, typer.Argument(help="A CSV, Parquet, Excel, SAS, SPSS or Stata file.", metavar="DATA")]
 ModelFile = Annotated[Path, typer.Argument(help="A file from `tabtwin fit`.", metavar="MODEL")]
 Out = Annotated[Path, option(None, "--output", "-o", help="The twin; its extension gives the format.", metavar="OUT")]
-
-Sep = Annotated[str | None, option(READ, help="The separator: one character, or the word tab.", metavar="CHAR")]
-Encoding = Annotated[str, option(READ, help="The text encoding, if not UTF-8.", metavar="NAME")]
-Sheet = Annotated[str | None, option(READ, help="A workbook's sheet, by name or number.", metavar="NAME")]
-Header = Annotated[bool | None, option(READ, "--header/--no-header", help="Whether the first row names the columns.")]
-Na = Annotated[list[str] | None, option(READ, help="A value that means missing. May be repeated.", metavar="VALUE")]
-Decimal = Annotated[str | None, option(READ, help="The decimal mark: a point or a comma.", metavar="CHAR")]
-
-METHODS = (
-    "chain (default), copula, gaussian, independent, kmsi, si, adsgan; with a budget, marginals (default), binagg."
-)
-Method = Annotated[str | None, option(FIT, help=METHODS, metavar="NAME")]
 SchemaFile = Annotated[Path | None, option(FIT, help="A TOML file, as from `tabtwin schema`.", metavar="FILE")]
-PERSON = "The column that names the person, or several joined by commas. By default it is sought in the rows."
-Person = Annotated[str | None, option(FIT, help=PERSON, metavar="COL")]
-NoPerson = Annotated[bool, option(FIT, "--no-person", help="Each row is a person, whatever the rows suggest.")]
 Seed = Annotated[int | None, option(FIT, help="The same seed gives the same result, privacy noise aside.", metavar="N")]
 Target = Annotated[str | None, option(FIT, help="The column that matters most to predict.", metavar="COL")]
-Effort = Annotated[str | None, option(FIT, help="For chain: fast, normal (default) or best.", metavar="LEVEL")]
-Settings = Annotated[
-    list[str] | None, option(FIT, "--set", help="A method's setting. May be repeated.", metavar="KEY=VALUE")
-]
 Scheduler = Annotated[str | None, option(None, help="Work on this Dask cluster.", metavar="ADDRESS")]
-
-Rows = Annotated[int | None, option(SAMPLE, help="How many rows; by default as many as the real table.", metavar="N")]
-WHERE = "COL=VALUE, COL=LOW..HIGH, or COL= for missing. May be repeated."
-Where = Annotated[list[str] | None, option(SAMPLE, help=WHERE, metavar="CONDITION")]
-Balance = Annotated[str | None, option(SAMPLE, help="Give this column's classes equal shares.", metavar="COL")]
-
 Report = Annotated[Path | None, option(AUDIT, help="Where to write the HTML report.", metavar="FILE.html")]
 Json = Annotated[Path | None, option(AUDIT, "--json", help="Also write every figure as JSON.", metavar="FILE")]
 Strict = Annotated[bool, option(AUDIT, "--strict", help="Exit with status 3 if a verdict is `fail`.")]
 HoldoutShare = Annotated[
     float, option(AUDIT, help="The share of real rows to set aside (default 0.2).", metavar="SHARE")
 ]
-
-Epsilon = Annotated[float | None, option(PRIVACY, help="The budget; smaller is more private.", metavar="E")]
 Delta = Annotated[float | None, option(PRIVACY, help="The chance that the bound fails (default 1e-9).", metavar="D")]
-Mu = Annotated[float | None, option(PRIVACY, help="The budget in Gaussian DP, in place of --epsilon.", metavar="M")]
 FROM_DATA = "Read kinds, bounds and categories from the rows, outside the guarantee."
 DomainFromData = Annotated[bool, option(PRIVACY, "--domain-from-data", help=FROM_DATA)]
+METHOD = f"One of {', '.join(METHODS)}. The default is {DEFAULT} or, with a budget, {PRIVATE_DEFAULT}."
+PERSON = "The column that names the person, or several joined by commas. By default it is sought in the rows."
+WHERE = "COL=VALUE, COL=LOW..HIGH, or COL= for missing. May be repeated."
 
 
-def reading(given: dict[str, Any]) -> "ReadOptions":
-    from tabtwin.tables.table import ReadOptions
+@dataclass(frozen=True)
+class Reading:
+    sep: Annotated[str | None, option(READ, help="The separator: one character, or the word tab.", metavar="CHAR")] = (
+        None
+    )
+    encoding: Annotated[str, option(READ, help="The text encoding, if not UTF-8.", metavar="NAME")] = "utf-8"
+    sheet: Annotated[str | None, option(READ, help="A workbook's sheet, by name or number.", metavar="NAME")] = None
+    header: Annotated[
+        bool | None, option(READ, "--header/--no-header", help="Whether the first row names the columns.")
+    ] = None
+    na: Annotated[
+        list[str] | None, option(READ, help="A value that means missing. May be repeated.", metavar="VALUE")
+    ] = None
+    decimal: Annotated[str | None, option(READ, help="The decimal mark: a point or a comma.", metavar="CHAR")] = None
 
-    return ReadOptions(
-        given["sep"], given["encoding"], given["sheet"], given["header"], given["na"] or (), given["decimal"]
+    def options(self) -> "ReadOptions":
+        from tabtwin.tables.table import ReadOptions
+
+        return ReadOptions(
+            sep=self.sep,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            header=self.header,
+            na=self.na or (),
+            decimal=self.decimal,
+        )
+
+
+@dataclass(frozen=True)
+class People:
+    person: Annotated[str | None, option(FIT, help=PERSON, metavar="COL")] = None
+    no_person: Annotated[bool, option(FIT, "--no-person", help="Each row is a person, whatever the rows suggest.")] = (
+        False
+    )
+
+    def declared(self) -> str | bool | None:
+        if self.no_person and self.person is not None:
+            raise TabtwinError("Give --person or --no-person, not both.")
+        return False if self.no_person else self.person
+
+
+@dataclass(frozen=True)
+class Spending:
+    epsilon: Annotated[float | None, option(PRIVACY, help="The budget; smaller is more private.", metavar="E")] = None
+    delta: Delta = None
+    mu: Annotated[
+        float | None, option(PRIVACY, help="The budget in Gaussian DP, in place of --epsilon.", metavar="M")
+    ] = None
+    domain_from_data: DomainFromData = False
+
+    def check(self, schema: Path | None) -> None:
+        if self.epsilon or self.mu:
+            check_domain(schema, domain_from_data=self.domain_from_data)
+
+
+@dataclass(frozen=True)
+class Fitting:
+    method: Annotated[str | None, option(FIT, help=METHOD, metavar="NAME")] = None
+    schema: SchemaFile = None
+    seed: Seed = None
+    target: Target = None
+    effort: Annotated[str | None, option(FIT, help="For chain: fast, normal (default) or best.", metavar="LEVEL")] = (
+        None
+    )
+    settings: Annotated[
+        list[str] | None, option(FIT, "--set", help="A method's setting. May be repeated.", metavar="KEY=VALUE")
+    ] = None
+
+    def plan(self, people: People, spending: Spending, progress: "Progress") -> "FitPlan":
+        from tabtwin.dp.budget import Budget
+        from tabtwin.model.entry import with_effort
+        from tabtwin.model.plan import FitPlan, settled_seed
+        from tabtwin.schema.toml_file import declared_schema
+
+        settings = dict(map(_setting, self.settings or ()))
+        spending.check(self.schema)
+        return FitPlan(
+            method=self.method,
+            settings=with_effort(settings, self.effort),
+            budget=Budget.requested(spending.epsilon, spending.delta, spending.mu),
+            domain_from_data=spending.domain_from_data,
+            schema=declared_schema(self.schema, people.declared()),
+            target=self.target,
+            seed=settled_seed(self.seed),
+            progress=progress,
+        )
+
+
+@dataclass(frozen=True)
+class Sampling:
+    rows: Annotated[
+        int | None, option(SAMPLE, help="How many rows; by default as many as the real table.", metavar="N")
+    ] = None
+    where: Annotated[list[str] | None, option(SAMPLE, help=WHERE, metavar="CONDITION")] = None
+    balance: Annotated[str | None, option(SAMPLE, help="Give this column's classes equal shares.", metavar="COL")] = (
+        None
     )
 
 
-def person(given: dict[str, Any]) -> str | bool | None:
-    if given["no_person"] and given["person"] is not None:
-        raise TabtwinError("Give --person or --no-person, not both.")
-    return False if given["no_person"] else given["person"]
+def _setting(text: str) -> tuple[str, str]:
+    key, sign, value = text.partition("=")
+    if not sign:
+        raise TabtwinError(f"--set takes KEY=VALUE, not {key!r}.")
+    return key.strip(), value
 
 
-def privacy(given: dict[str, Any]) -> dict[str, Any]:
-    asked = {key: given[key] for key in ("epsilon", "delta", "mu", "domain_from_data", "schema")}
-    if (asked["epsilon"] or asked["mu"]) and not (asked["schema"] or asked["domain_from_data"]):
+def check_domain(schema: Path | None, *, domain_from_data: bool) -> None:
+    if not (schema or domain_from_data):
         raise TabtwinError(
             "A privacy budget needs the columns' public domain. Give --schema (`tabtwin schema` drafts one), "
             "or --domain-from-data to read it from the rows, outside the guarantee."
         )
-    return asked | {"person": person(given)}
-
-
-def fitting(given: dict[str, Any]) -> dict[str, Any]:
-    pairs = [text.partition("=") for text in given["settings"] or ()]
-    if unsplit := [key for key, sign, _ in pairs if not sign]:
-        raise TabtwinError(f"--set takes KEY=VALUE, not {unsplit[0]!r}.")
-    plain = {key: given[key] for key in ("method", "target", "seed", "effort")}
-    return {**plain, **privacy(given), "settings": {key.strip(): value for key, _, value in pairs}}
 
 
 def listed(texts: str | list[str] | None) -> list[str]:

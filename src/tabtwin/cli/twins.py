@@ -5,228 +5,188 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from tabtwin.cli import options as o
+import tabtwin
+from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
+from tabtwin.cli.options import AUDIT, Fitting, People, Reading, Sampling, Spending, option
 from tabtwin.errors import TabtwinError
 from tabtwin.files import check_outputs, write_text
 
 if TYPE_CHECKING:
-    from tabtwin.model.blueprint import Blueprint
+    from tabtwin.model.table_model import TableModel
 
 SHOWN_SUPPRESSIONS = 3
+WIDTH = 110
+DEMO_FOLDER = Path("tabtwin-demo")
 
 
 def demo(
-    output: Annotated[Path, o.option(None, "--output", "-o", help="The folder to write.", metavar="DIR")] = Path(
-        "tabtwin-demo"
-    ),
+    output: Annotated[Path, option(None, "--output", "-o", help="The folder to write.", metavar="DIR")] = DEMO_FOLDER,
 ) -> None:
     """Do the whole job on a built-in example table."""
+    table = output / "patients.csv"
+    twin = output / "twin.csv"
     with command() as console:
-        from tabtwin import example_table, write
-
         output.mkdir(parents=True, exist_ok=True)
-        write(example_table(), output / "patients.csv")
-        console.say(f"Wrote {output / 'patients.csv'}, a made-up table that stands in for yours. Now running:")
-        console.say(
-            f"  tabtwin synth {output / 'patients.csv'} -o {output / 'twin.csv'} --target readmitted --seed 0\n"
-        )
-    synth(output / "patients.csv", output / "twin.csv", target="readmitted", seed=0)
+        tabtwin.write(tabtwin.example_table(), table)
+        console.say(f"Wrote {table}, a made-up table that stands in for yours. Now running:")
+        console.say(f"  tabtwin synth {table} -o {twin} --target readmitted --seed 0\n")
+    synth(
+        data=table,
+        output=twin,
+        fitting=Fitting(target="readmitted", seed=0),
+        people=People(),
+        sampling=Sampling(),
+        spending=Spending(),
+        reading=Reading(),
+    )
 
 
 def synth(
-    data: o.Data,
-    output: o.Out,
-    method: o.Method = None,
-    schema: o.SchemaFile = None,
-    person: o.Person = None,
-    no_person: o.NoPerson = False,
-    seed: o.Seed = None,
-    target: o.Target = None,
-    effort: o.Effort = None,
-    settings: o.Settings = None,
-    rows: o.Rows = None,
-    where: o.Where = None,
-    balance: o.Balance = None,
-    report: o.Report = None,
-    json: o.Json = None,
-    strict: o.Strict = False,
-    holdout_share: o.HoldoutShare = 0.2,
-    no_audit: Annotated[bool, o.option(o.AUDIT, "--no-audit", help="Fit on every row, and skip the audit.")] = False,
-    epsilon: o.Epsilon = None,
-    delta: o.Delta = None,
-    mu: o.Mu = None,
-    domain_from_data: o.DomainFromData = False,
-    sep: o.Sep = None,
-    encoding: o.Encoding = "utf-8",
-    sheet: o.Sheet = None,
-    header: o.Header = None,
-    na: o.Na = None,
-    decimal: o.Decimal = None,
+    *,
+    data: options.Data,
+    output: options.Out,
+    fitting: Fitting,
+    people: People,
+    sampling: Sampling,
+    report: options.Report = None,
+    json: options.Json = None,
+    strict: options.Strict = False,
+    holdout_share: options.HoldoutShare = 0.2,
+    no_audit: Annotated[bool, option(AUDIT, "--no-audit", help="Fit on every row, and skip the audit.")] = False,
+    spending: Spending,
+    reading: Reading,
 ) -> None:
     """Make a synthetic twin of a table, audit it and write a report."""
-    given = dict(locals())
     with command() as console:
         from tabtwin.jobs import synth as job
-        from tabtwin.model.entry import FitPlan
-        from tabtwin.tables.writing import check_format
+        from tabtwin.tables.formats import open_writer
 
         if no_audit and (report or json or strict):
             raise TabtwinError("--report, --json and --strict need the audit. Leave out --no-audit.")
-        plan = FitPlan.checked(**o.fitting(given), progress=console.progress)
-        check_format(output)
+        plan = fitting.plan(people, spending, console.progress)
+        open_writer(output)
         report = None if no_audit else report or output.with_name(f"{output.stem}.report.html")
-        check_outputs([output, report, json], [data, schema])
+        check_outputs([output, report, json], [data, fitting.schema])
         outcome = job.synth(
             data,
             output,
-            plan,
-            o.reading(given),
-            job.Wish(rows, where or (), balance),
-            None if no_audit else holdout_share,
+            plan=plan,
+            reading=reading.options(),
+            asked=job.SampleOptions(rows=sampling.rows, where=sampling.where or (), balance=sampling.balance),
+            holdout_share=None if no_audit else holdout_share,
         )
-        blueprint = outcome.sample.blueprint
-        count = outcome.sample.rows
-        private = plan.budget is not None
-        console.say(f"{_heading(blueprint)} {output}: {count:,} rows, {_made_by(blueprint)}")
-        _say_limits(console, blueprint)
+        model = outcome.sample.model
+        console.say(f"{_heading(model)} {output}: {outcome.sample.rows:,} rows, {_made_by(model)}")
+        _say_limits(console, model)
         if outcome.audit:
             outcome.audit.to_html(report)
             if json:
                 outcome.audit.to_json(json)
-            heading = ["For the owner alone, as it reads the real rows with no noise:"] * private
-            console.say("", *heading, repr(outcome.audit), f"Report{' (owner only)' * private}: {report}")
+            console.say("")
+            if plan.budget:
+                console.say("For the owner alone, as it reads the real rows with no noise:")
+            console.say(repr(outcome.audit), f"Report (owner only): {report}" if plan.budget else f"Report: {report}")
         if strict and (outcome.audit is None or outcome.audit.failed):
             raise SystemExit(AUDIT_FAILED)
 
 
-def _heading(blueprint: "Blueprint") -> str:
-    return "May be released:" if blueprint.guarantee and blueprint.guarantee.is_full else "Wrote"
+def _heading(model: "TableModel") -> str:
+    return "May be released:" if model.guarantee and model.guarantee.is_full else "Wrote"
 
 
-def _made_by(blueprint: "Blueprint") -> str:
-    count = len(blueprint.rules.all)
-    return (
-        f"{len(blueprint.columns)} columns, by {blueprint.method}"
-        + f", keeping {count} rule{'s' * (count > 1)}" * (count > 0)
-        + "."
-    )
+def _made_by(model: "TableModel") -> str:
+    count = len(model.rules.all)
+    rules = f", keeping {count} {'rule' if count == 1 else 'rules'}" if count else ""
+    return f"{len(model.columns)} columns, by {model.method}{rules}."
 
 
-def _say_limits(console: Console, blueprint: "Blueprint") -> None:
+def _say_limits(console: Console, model: "TableModel") -> None:
     from tabtwin.schema.people import describe_person
+    from tabtwin.schema.spec import INVENTED
 
-    invented = [name for name, column in blueprint.columns.items() if column.kind in ("identifier", "text")]
-    hidden = blueprint.suppressed[:SHOWN_SUPPRESSIONS] + ["and more"] * (len(blueprint.suppressed) > SHOWN_SUPPRESSIONS)
-    texts = describe_person(blueprint.person) if blueprint.person else []
-    if invented:
+    texts = describe_person(model.person) if model.person else []
+    if invented := [name for name, column in model.columns.items() if column.kind in INVENTED]:
         texts.append(f"Invented afresh: {', '.join(invented)}.")
-    if hidden:
-        texts.append(f"Suppressed: {'; '.join(hidden)}.")
-    if blueprint.guarantee:
-        texts.append(blueprint.guarantee.sentence)
+    if model.suppressed:
+        more = "; and more" if len(model.suppressed) > SHOWN_SUPPRESSIONS else ""
+        texts.append(f"Suppressed: {'; '.join(model.suppressed[:SHOWN_SUPPRESSIONS])}{more}.")
+    if model.guarantee:
+        texts.append(model.guarantee.sentence)
     for text in texts:
-        console.say(*textwrap.wrap(text, 110, subsequent_indent="  ", break_on_hyphens=False))
+        console.say(*textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def schema(
-    data: o.Data,
+    *,
+    data: options.Data,
     output: Annotated[
-        Path | None, o.option(None, "--output", "-o", help="Write it here, and not to the screen.", metavar="FILE.toml")
+        Path | None, option(None, "--output", "-o", help="Write it here, and not to the screen.", metavar="FILE.toml")
     ] = None,
-    person: o.Person = None,
-    no_person: o.NoPerson = False,
-    sep: o.Sep = None,
-    encoding: o.Encoding = "utf-8",
-    sheet: o.Sheet = None,
-    header: o.Header = None,
-    na: o.Na = None,
-    decimal: o.Decimal = None,
+    people: People,
+    reading: Reading,
 ) -> None:
     """Show what was understood of each column, and why, as a file to edit."""
-    given = dict(locals())
     with command() as console:
-        from tabtwin import draft_schema
-
         check_outputs([output], [data])
-        text = draft_schema(data, person=o.person(given), reading=o.reading(given))
+        text = tabtwin.draft_schema(data, person=people.declared(), reading=reading.options())
         if output:
             write_text(output, text)
         console.say(f"Wrote {output}. Edit it, then pass it with --schema." if output else text.rstrip())
 
 
 def fit(
-    data: o.Data,
-    output: Annotated[Path, o.option(None, "--output", "-o", help="The model file to write.", metavar="MODEL")],
-    method: o.Method = None,
-    schema: o.SchemaFile = None,
-    person: o.Person = None,
-    no_person: o.NoPerson = False,
-    seed: o.Seed = None,
-    target: o.Target = None,
-    effort: o.Effort = None,
-    settings: o.Settings = None,
-    epsilon: o.Epsilon = None,
-    delta: o.Delta = None,
-    mu: o.Mu = None,
-    domain_from_data: o.DomainFromData = False,
-    scheduler: o.Scheduler = None,
-    sep: o.Sep = None,
-    encoding: o.Encoding = "utf-8",
-    sheet: o.Sheet = None,
-    header: o.Header = None,
-    na: o.Na = None,
-    decimal: o.Decimal = None,
+    *,
+    data: options.Data,
+    output: Annotated[Path, option(None, "--output", "-o", help="The model file to write.", metavar="MODEL")],
+    fitting: Fitting,
+    people: People,
+    spending: Spending,
+    scheduler: options.Scheduler = None,
+    reading: Reading,
 ) -> None:
     """Learn a model from a table, and save it."""
-    given = dict(locals())
     with command() as console:
-        from tabtwin.model.entry import FitPlan
-        from tabtwin.model.model import Model
+        from tabtwin.model.entry import fit_table
         from tabtwin.tables.cluster import on_cluster
 
-        check_outputs([output], [data, schema])
-        plan = FitPlan.checked(**o.fitting(given), progress=console.progress)
+        check_outputs([output], [data, fitting.schema])
+        plan = fitting.plan(people, spending, console.progress)
         with on_cluster(data, scheduler) as source:
-            blueprint = plan.fit(source, o.reading(given))
-        Model(blueprint).save(output)
-        console.say(f"{_heading(blueprint)} {output}: {_made_by(blueprint)}")
-        _say_limits(console, blueprint)
+            model = fit_table(source, plan, reading.options())
+        tabtwin.Model(model).save(output)
+        console.say(f"{_heading(model)} {output}: {_made_by(model)}")
+        _say_limits(console, model)
 
 
 def sample(
-    model: o.ModelFile,
-    output: o.Out,
-    rows: o.Rows = None,
-    seed: o.Seed = None,
-    where: o.Where = None,
-    balance: o.Balance = None,
-    scheduler: o.Scheduler = None,
+    *,
+    model: options.ModelFile,
+    output: options.Out,
+    sampling: Sampling,
+    seed: options.Seed = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Draw rows from a saved model."""
     with command() as console:
-        from tabtwin import load
         from tabtwin.model.requests import parse_where
 
         check_outputs([output], [model])
-        loaded = load(model)
+        loaded = tabtwin.load(model)
+        fitted = loaded.table_model
         console.progress("Sampling")
-        loaded.write(
-            output, rows, seed=seed, where=parse_where(where or (), loaded.blueprint), balance=balance, client=scheduler
-        )
-        console.say(
-            f"Wrote {output}: {loaded.blueprint.rows if rows is None else rows:,} rows, {_made_by(loaded.blueprint)}"
-        )
-        if guarantee := loaded.blueprint.guarantee:
-            console.say(*textwrap.wrap(guarantee.sentence, 110))
+        where = parse_where(sampling.where or (), fitted)
+        loaded.write(output, sampling.rows, seed=seed, where=where, balance=sampling.balance, client=scheduler)
+        rows = fitted.rows if sampling.rows is None else sampling.rows
+        console.say(f"Wrote {output}: {rows:,} rows, {_made_by(fitted)}")
+        if fitted.guarantee:
+            console.say(*textwrap.wrap(fitted.guarantee.sentence, WIDTH))
 
 
 def inspect(
-    model: o.ModelFile, json: Annotated[bool, o.option(None, "--json", help="Print it as JSON.")] = False
+    model: options.ModelFile, json: Annotated[bool, option(None, "--json", help="Print it as JSON.")] = False
 ) -> None:
     """Show a model's method, columns, rules and privacy ledger, and what its file holds."""
     with command() as console:
-        from tabtwin import load
-
-        loaded = load(model)
+        loaded = tabtwin.load(model)
         console.say(json_text.dumps(loaded.to_dict(), indent=1) if json else loaded.inspect())

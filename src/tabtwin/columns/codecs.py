@@ -2,8 +2,8 @@
 
 import datetime
 import functools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -21,6 +21,7 @@ TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 @dataclass(frozen=True)
 class LabelCodec:
+    form: Literal["labels"] = field(default="labels", kw_only=True)
     dtype: Dtype
     labels: list[Scalar]  # dates and times as their tick counts
 
@@ -66,6 +67,7 @@ def typed_labels(given: list[Any], dtype: Dtype) -> pl.Series:
 
 @dataclass(frozen=True)
 class NumberCodec:
+    form: Literal["number"] = field(default="number", kw_only=True)
     integer: bool
     grid: Grid
     codes: Floats  # numbers that mean missing
@@ -93,6 +95,7 @@ class NumberCodec:
 class TimeCodec:
     """Seconds since 1970 or since midnight, or a duration's length."""
 
+    form: Literal["time"] = field(default="time", kw_only=True)
     dtype: Dtype
     grid: Grid
     local: bool = False  # count on the zone's own clock, so that local midnights stay a day apart

@@ -1,6 +1,8 @@
 """A table's column as the rest of tabtwin sees it: a name, a kind and a codec."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -15,12 +17,14 @@ from tabtwin.tables.dtypes import Dtype, Scalar
 
 MAX_CATEGORIES = 1_000_000
 Values = dict[str, Floats]
+ValuesView = Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
 class PresenceCodec:
     """All that is kept of an identifier or a text: 0 where there is one."""
 
+    form: Literal["invented"] = field(default="invented", kw_only=True)
     maker: Maker | None = None
 
     def encode(self, values: pl.Series) -> Floats:

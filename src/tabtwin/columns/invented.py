@@ -4,7 +4,8 @@ import hashlib
 import math
 import re
 import string
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -50,6 +51,7 @@ FAKED_BY_WORD = {
 class Numbered:
     """A number, bare or between fixed texts, as in S-001."""
 
+    form: Literal["numbered"] = field(default="numbered", kw_only=True)
     serials: Serials
     dtype: Dtype
     prefix: str = ""
@@ -78,6 +80,7 @@ class Numbered:
 class Patterned:
     """An alphabet for each place. The last places spell a serial number; the others are random."""
 
+    form: Literal["patterned"] = field(default="patterned", kw_only=True)
     alphabets: list[str]
     serials: Serials
 
@@ -125,6 +128,7 @@ class Patterned:
 class Pooled:
     """Invented names or sentences."""
 
+    form: Literal["pooled"] = field(default="pooled", kw_only=True)
     pool: list[str]
 
     def make(self, rows: Ints, key: int, rng: Rng) -> pl.Series:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tabtwin.arrays import Bools, Floats, Ints, Rng, pick, positions
+from tabtwin.arrays import Bools, Floats, Ints, Range, Rng, pick, positions
 from tabtwin.columns.cells import Cells
 
 
@@ -35,6 +35,10 @@ class Marginal:
     def is_constant(self) -> bool:
         return self.outcomes is not None and len(self.outcomes) == 1
 
+    @property
+    def missing_share(self) -> float:
+        return float(self.shares[np.isnan(self.levels)].sum())
+
     def is_quantity(self, values: Floats) -> Bools:
         return (positions(values, self.levels) < 0) & ~np.isnan(values) & (self.cells is not None)
 
@@ -49,16 +53,18 @@ class Marginal:
         quantities = self.cells.quantile((ranks - self.shares.sum()) / self.cell_share)
         return np.where(at < len(self.levels), np.append(self.levels, np.nan)[at], quantities)
 
-    def draw_within(self, low: Floats, high: Floats, rng: Rng) -> tuple[Floats, Floats]:
-        """A value from each row's range (NaN asks for missing), and the chance of that range."""
-        chances = self.shares[:, None] * within(self.levels, low, high, ranged=self.cells is None)
-        quantities = np.full(len(low), np.nan)
+    def draw_within(self, wanted: Range, rng: Rng) -> tuple[Floats, Floats]:
+        """A value from each row's range, and the chance of that range."""
+        rows = len(wanted.low)
+        chances = self.shares[:, None] * within(self.levels, wanted, ranged=self.cells is None)
+        quantities = np.full(rows, np.nan)
         if self.cells:
-            start, end = allowed_ranks(self.cells, self.levels, low, high)
+            start, end = allowed_ranks(self.cells, self.levels, wanted)
             chances = np.vstack([chances, self.cell_share * (end - start)])
-            quantities = self.cells.quantile(start + rng.random(len(low)) * (end - start))
-        at = pick(chances, rng)
-        return np.where(at < len(self.levels), np.append(self.levels, np.nan)[at], quantities), chances.sum(axis=0)
+            quantities = self.cells.quantile(start + rng.random(rows) * (end - start))
+        level = pick(chances, rng)
+        values = np.where(level < len(self.levels), np.append(self.levels, np.nan)[level], quantities)
+        return values, chances.sum(axis=0)
 
     def draw_except(self, value: float, count: int, rng: Rng) -> Floats:
         kept = positions(self.levels, np.array([value])) < 0
@@ -74,15 +80,17 @@ class Marginal:
         return Marginal(self.levels[kept], self.shares[kept] / total, cells).draw(count, rng)
 
 
-def within(levels: Floats, low: Floats, high: Floats, *, ranged: Bools | bool = True) -> Bools:
+def within(levels: Floats, wanted: Range, *, ranged: Bools | bool = True) -> Bools:
     """Which levels each row's range allows, as (levels, rows). A code for missing is in no range but its own."""
+    low, high = wanted
     column = levels[:, None]
     inside = (column >= low) & (column <= high) & (np.reshape(ranged, (-1, 1)) | (low == high))
     return np.asarray(inside | (np.isnan(column) & np.isnan(low)))
 
 
-def allowed_ranks(cells: Cells, levels: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+def allowed_ranks(cells: Cells, levels: Floats, wanted: Range) -> Range:
     """Each row's interval of ranks; it is empty where the row asks for missing or for one of the levels."""
+    low, high = wanted
     start, end = cells.ranks(np.nan_to_num(low), np.nan_to_num(high))
     closed = np.isnan(low) | ((low == high) & (positions(low, levels) >= 0))
-    return start, np.where(closed, start, np.maximum(start, end))
+    return Range(start, np.where(closed, start, np.maximum(start, end)))

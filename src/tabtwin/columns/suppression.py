@@ -41,7 +41,7 @@ class Holders:
 
 
 def screen(
-    column: Column, values: Floats, declared: ColumnSchema, holders: Holders, rng: Rng, *, closed: bool
+    column: Column, values: Floats, declared: ColumnSchema, *, holders: Holders, rng: Rng, closed: bool
 ) -> Screened:
     """A `closed` column's dtype allows no new label."""
     if declared.nullable is False and (empty := np.isnan(values)).any():
@@ -86,7 +86,7 @@ def _screen_labels(
     hidden = ~kept[tally.values.astype(int)]
     labels = [codec.labels[code] for code in order[: kept.sum()]]
     shift = tally.rows[hidden].sum() / len(values) / max(kept.sum(), 1e-9)
-    is_visible = shift > LARGEST_SHIFT or personal.any()
+    is_visible = bool(shift > LARGEST_SHIFT or personal.any())
     placeholder = codec.dtype.name == "String" and is_visible and not (declared.values or closed)
     placeholder = placeholder and (tally.rows[hidden].sum() >= 2 * least or not labels) and PLACEHOLDER not in labels
     recoded = np.argsort(order) + (~kept & placeholder)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from scipy.optimize import brentq
 from scipy.special import log_ndtr
 
+from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
 
 DEFAULT_DELTA = 1e-9
@@ -47,10 +48,10 @@ class Budget:
     def requested(cls, epsilon: object, delta: object, mu: object) -> "Budget | None":
         if epsilon is None and mu is None:
             if delta is not None:
-                raise TabtwinError("--delta needs --epsilon beside it.")
+                raise TabtwinError(f"{argument('delta')} needs {argument('epsilon')} beside it.")
             return None
         if epsilon is not None and mu is not None:
-            raise TabtwinError("Give the budget as --epsilon or as --mu, not both.")
+            raise TabtwinError(f"Give the budget as {argument('epsilon')} or as {argument('mu')}, not both.")
         chance = DEFAULT_DELTA if delta is None else _checked("delta", delta)
         if mu is not None:
             return cls(_checked("mu", mu), epsilon_for(_checked("mu", mu), chance), chance, given_as_mu=True)
@@ -64,5 +65,5 @@ class Budget:
 def _checked(name: str, value: object) -> float:
     low, high = LIMITS[name]
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low <= float(value) <= high:
-        raise TabtwinError(f"--{name} must be a number above 0, from {low:g} to {high:g}, not {value!r}.")
+        raise TabtwinError(f"{argument(name)} must be a number above 0, from {low:g} to {high:g}, not {value!r}.")
     return float(value)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.resolve import check_settings, implied_kind
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
@@ -47,7 +48,7 @@ def conform(table: Table, declared: Schema, options: ReadOptions, untyped: Colle
         raise TabtwinError(
             "Under a privacy budget nothing is guessed from the rows, "
             f"and the schema gives no kind for {listing(unknown)}. Draft one with `tabtwin schema`, "
-            "or use --domain-from-data."
+            f"or use {argument('domain_from_data', True)}."
         )
     frame = pl.DataFrame({values.name: values for values in series})
     return Table(frame, replace(table.layout, columns=layouts), table.source), replace(declared, columns=columns)
@@ -81,11 +82,11 @@ def _typed(values: pl.Series, column: ColumnSchema, options: ReadOptions) -> tup
         )
     if column.kind in ("number", "integer") or (examples and examples <= {int, float}):
         integer = column.kind == "integer" or examples == {int}
-        form = NumberSpelling(integer, 0 if integer else column.decimals or 0, mark=options.decimal or ".")
-        numbers = replace(form, integer=False).parse(texts).fill_nan(None)
-        numbers = form.parse(texts).fill_null(numbers.round().cast(pl.Int64, strict=False)) if integer else numbers
+        notation = NumberSpelling(integer, 0 if integer else column.decimals or 0, mark=options.decimal or ".")
+        numbers = replace(notation, integer=False).parse(texts).fill_nan(None)
+        numbers = notation.parse(texts).fill_null(numbers.round().cast(pl.Int64, strict=False)) if integer else numbers
         codes = pl.Series(list(options.na), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
-        return numbers.set(numbers.cast(pl.Float64).is_in(codes).fill_null(False), None), Spelling(form, missing)
+        return numbers.set(numbers.cast(pl.Float64).is_in(codes).fill_null(False), None), Spelling(notation, missing)
     if column.values:  # a listed label may itself have spaces about it
         texts = values.zip_with(values.is_in([str(value) for value in column.values]).fill_null(False), texts)
     return texts, Spelling(None, missing)
@@ -94,11 +95,11 @@ def _typed(values: pl.Series, column: ColumnSchema, options: ReadOptions) -> tup
 def _dates(texts: pl.Series, column: ColumnSchema, missing: str) -> tuple[pl.Series, Spelling]:
     ends = " ".join(map(str, column.bounds or ("", "")))
     usual = "%Y-%m-%d" if ":" not in ends else "%Y-%m-%d %H:%M:%S" if "-" in ends else "%H:%M:%S"
-    form = checked_pattern(texts.name, column.format) if column.format else DateSpelling(usual)
-    values = form.parse(texts)
+    notation = checked_pattern(texts.name, column.format) if column.format else DateSpelling(usual)
+    values = notation.parse(texts)
     for pattern in ISO_PATTERNS:
-        values = values.fill_null(DateSpelling(pattern).parse(texts).cast(pl.Datetime("us")).cast(form.dtype))
-    return values, Spelling(form, missing)
+        values = values.fill_null(DateSpelling(pattern).parse(texts).cast(pl.Datetime("us")).cast(notation.dtype))
+    return values, Spelling(notation, missing)
 
 
 def _layout(layout: ColumnLayout, values: pl.Series, spelling: Spelling | None, *, typed: bool) -> ColumnLayout:

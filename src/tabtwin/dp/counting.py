@@ -4,57 +4,21 @@ Exact counts are summed over the table's parts and then noised once, so the part
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Ints, Rng, positions
+from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.column import Values
-from tabtwin.columns.grid import Grid
+from tabtwin.dp.discrete import DiscreteDomain
+from tabtwin.dp.ledger import Ledger
 from tabtwin.dp.privtree import Boxes, Points, grow_tree
-from tabtwin.dp.source import Vault
-from tabtwin.tables.held import InMemory
+from tabtwin.dp.rows import DomainRows
+from tabtwin.tables.partitioned import InMemory
 
 MOST_LEAVES = 256
-MOST_POINTS = 2**22
 Clique = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Ruler:
-    """A variable's public domain: unordered levels, then evenly spaced points within its bounds."""
-
-    name: str
-    levels: Floats
-    grid: Grid = Grid()  # noqa: RUF009 (it is frozen)
-    origin: float = 0.0
-    step: float = 1.0
-    points: int = 0
-    doubtful_missing: bool = False  # nobody said whether it can be empty
-
-    @classmethod
-    def within(
-        cls, name: str, levels: Floats, grid: Grid, low: float, high: float, *, doubtful_missing: bool
-    ) -> "Ruler":
-        least = (high - low) / MOST_POINTS
-        step = grid.width or 10.0 ** math.floor(math.log10(least or 1))
-        step *= 10.0 ** max(math.ceil(math.log10(least / step or 1)), 0)
-        anchor = float(grid.snap(np.array([low if grid.calendar or grid.offset else 0.0]))[0])
-        origin = anchor + math.ceil((low - anchor) / step - 1e-6) * step
-        points = max(math.floor((high - origin) / step + (0.5 if grid.calendar else 1e-6)) + 1, 1)
-        return cls(name, levels, grid, min(origin, high), step, points, doubtful_missing)
-
-    def places(self, values: Floats) -> Ints:
-        """A level's position, or past the levels a point's. A value with no place, such as a gap where none
-        may be, gets a fixed one."""
-        level = positions(values, self.levels)
-        if not self.points:
-            return np.maximum(level, 0)
-        points = np.nan_to_num(
-            np.clip(np.rint((values - self.origin) / self.step), 0, self.points - 1), nan=self.points // 2
-        )
-        return np.where(level >= 0, level, len(self.levels) + points.astype(np.int64))
 
 
 @dataclass(frozen=True)
@@ -70,34 +34,40 @@ class View:
         return int(self.groups.max()) + 1
 
 
-class Counter:
-    """Stands between the rows and a method that may see only noisy counts of them."""
+class CountQueries:
+    """Noisy counts of variables. A method adds the `views` that it wants joint counts over."""
 
-    def __init__(self, vault: Vault, rulers: list[Ruler], variables: Callable[[Values], Values]) -> None:
+    def __init__(self, rows: DomainRows, ledger: Ledger, domains: list[DiscreteDomain]) -> None:
         def places(values: Values) -> list[Ints]:
-            made = variables(values)
-            return [ruler.places(made[ruler.name]) for ruler in rulers]
+            return [domain.places(values[domain.name]) for domain in domains]
 
-        self.ledger = vault.ledger
-        self.rulers = rulers
-        self.views = list[View]()
-        self._vault = vault
+        self.ledger = ledger
+        self.domains = domains
+        self.views: list[View] = []
+        self._rows = rows
         self._places = places
         self._counts: dict[Clique, Floats] = {}
-        self._tallies: list[tuple[Ints, Floats]] = [(np.zeros(0, np.int64), np.zeros(0)) for _ in rulers]
-        for part in vault.map(lambda values: [np.unique(column, return_counts=True) for column in places(values)]):
+        # For each variable, the places that have rows, and how many.
+        self._tallies: list[tuple[Ints, Floats]] = [(np.zeros(0, np.int64), np.zeros(0)) for _ in domains]
+        for part in rows.map(lambda values: [np.unique(column, return_counts=True) for column in places(values)]):
             self._tallies = [_joined(old, new) for old, new in zip(self._tallies, part, strict=True)]
 
     def tree_starts(self, variable: int, share: float, rng: Rng) -> Ints:
         """Where PrivTree cuts the variable's points. A spike keeps being halved until it has a cell of its own."""
-        ruler = self.rulers[variable]
-        (places, counts) = self._tallies[variable]
-        first = len(ruler.levels)
-        domain = Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + ruler.points - 1.0))
-        points = InMemory([Points.at_root(places[None, places >= first].astype(float), counts[places >= first])])
-        step = f"bins: {ruler.name}"
+        domain = self.domains[variable]
+        places, counts = self._tallies[variable]
+        first = len(domain.levels)
+        is_point = places >= first
         boxes, _ = grow_tree(
-            self.ledger, step, share, points, domain, whole=np.ones(1), rng=rng, threshold=0, most_boxes=MOST_LEAVES
+            self.ledger,
+            step=f"bins: {domain.name}",
+            share=share,
+            points=InMemory([Points.at_root(places[None, is_point].astype(float), counts[is_point])]),
+            domain=Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + domain.points - 1.0)),
+            whole=np.ones(1),
+            rng=rng,
+            threshold=0,
+            most_boxes=MOST_LEAVES,
         )
         return np.sort(boxes.low[:, 0]).astype(np.int64)
 
@@ -105,7 +75,7 @@ class Counter:
         """One row moves one count by 1."""
         places, counts = self._tallies[variable]
         cells = np.bincount(np.searchsorted(starts, places, "right") - 1, counts, len(starts))
-        return self.ledger.gaussian(f"one-way counts: {self.rulers[variable].name}", share, cells.astype(float), 1.0)
+        return self.ledger.gaussian(f"one-way counts: {self.domains[variable].name}", share, cells.astype(float), 1.0)
 
     def _exact(self, cliques: Sequence[Clique]) -> list[Floats]:
         """Cliques name views. Those not yet counted are counted in one pass."""
@@ -121,18 +91,24 @@ class Counter:
             ]
             return [_table([codes[view] for view in one], [views[view].size for view in one]) for one in new]
 
-        for part in self._vault.map(count) if new else ():
+        for part in self._rows.map(count) if new else ():
             for clique, counts in zip(new, part, strict=True):
                 self._counts[clique] = self._counts.get(clique, 0) + counts
         return [self._counts[clique] for clique in cliques]
 
     def marginal(self, clique: Clique, share: float) -> Floats:
         """One row moves one count by 1."""
-        names = " x ".join(self.rulers[self.views[view].variable].name for view in clique)
+        names = " x ".join(self.domains[self.views[view].variable].name for view in clique)
         return self.ledger.gaussian(f"joint counts: {names}", share, self._exact([clique])[0], 1.0)
 
     def worst(
-        self, cliques: Sequence[Clique], expected: Sequence[Floats], allowances: Floats, weights: Floats, share: float
+        self,
+        cliques: Sequence[Clique],
+        *,
+        expected: Sequence[Floats],
+        allowances: Floats,
+        weights: Floats,
+        share: float,
     ) -> int:
         """Pick a clique whose counts are far from the expected ones.
 

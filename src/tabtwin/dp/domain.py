@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.arrays import Floats, positions
 from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec
 from tabtwin.columns.column import Column, PresenceCodec, build_columns, declared_labels, quantity_codec, with_bounds
@@ -24,8 +25,8 @@ from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, Schema
 from tabtwin.tables.dtypes import Dtype
 
-SHARE_A_GAP = 0.04  # of the budget, for each column whose bounds or categories are not declared
-MOST_FOR_GAPS = 0.4
+DISCOVERY_SHARE = 0.04  # of the budget, for each column whose bounds or categories are not declared
+MOST_FOR_DISCOVERY = 0.4
 DIGITS = 5  # that a number with no declared decimals gets, within its range
 OverParts = Callable[[Callable[[pl.DataFrame], Any]], Iterable[Any]]
 
@@ -55,8 +56,8 @@ def budget_for(budget: Budget, frame: pl.DataFrame, schema: Schema) -> Budget:
     names = [repr(name) for name, column in schema.columns.items() if _needs_labels(column, frame[name].dtype)]
     if names and budget.given_as_mu:
         raise TabtwinError(
-            f"Under --mu, categories must be declared, and {listing(names)} has none. "
-            "List them in the schema, as values = [...], or give the budget as --epsilon."
+            f"Under {argument('mu')}, categories must be declared, and {listing(names)} has none. "
+            f"List them in the schema, as values = [...], or give the budget as {argument('epsilon')}."
         )
     return budget.with_thresholds() if names else budget
 
@@ -87,7 +88,7 @@ def public_domains(frame: pl.DataFrame, schema: Schema, ledger: Ledger, over_par
     """The domain as the schema declares it. What it leaves out is found privately, and paid for."""
     unlisted = [name for name, column in schema.columns.items() if _needs_labels(column, frame[name].dtype)]
     unbounded = [name for name, column in schema.columns.items() if column.kind in QUANTITIES and not column.bounds]
-    share = min(SHARE_A_GAP, MOST_FOR_GAPS / max(len(unlisted + unbounded), 1))
+    share = min(DISCOVERY_SHARE, MOST_FOR_DISCOVERY / max(len(unlisted + unbounded), 1))
     domains = {}
     for name, declared in schema.columns.items():
         dtype = Dtype.of(frame[name])

@@ -27,7 +27,7 @@ class Entry:
     delta: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Guarantee:
     budget: Budget
     ledger: list[Entry]
@@ -131,4 +131,10 @@ class Ledger:
         return scale, lambda scores: scale * self._noise.laplace(scores / scale)
 
     def guarantee(self, exempt: list[str], *, of_all: bool) -> Guarantee:
-        return Guarantee(self.budget, list(self.entries), bool(exempt), self._noise.private, [] if of_all else exempt)
+        return Guarantee(
+            budget=self.budget,
+            ledger=list(self.entries),
+            domain_from_data=bool(exempt),
+            private=self._noise.private,
+            exempt=[] if of_all else exempt,
+        )

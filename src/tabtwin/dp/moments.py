@@ -18,18 +18,21 @@ from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.discovery import noisy_row_count
 from tabtwin.dp.ledger import Ledger
 from tabtwin.dp.privtree import Boxes, Points, grow_tree, leaf_counts
-from tabtwin.tables.held import Held
+from tabtwin.tables.partitioned import Partitioned
 
 MOST_CELLS = 12_000  # released at once, which bounds the time that the noise takes
 MOST_BINS = 600
 UNITS = 2**16  # to 1; sums of products then fit in 64 bits for two billion rows
 BATCH_ROWS = 50_000  # few enough for a sum of products to be exact in a float
-# Shares of what is left: the row count, the partition, and the bins' counts, feature sums and target sums.
-SPLIT = (0.005, 0.045, 0.15, 0.3, 0.5)
+# Shares of the budget in `release_bins`. The target's sums, whose noise goes straight into the slopes, get the rest.
+ROW_COUNT_SHARE = 0.005
+PARTITION_SHARE = 0.045
+BIN_COUNTS_SHARE = 0.15
+FEATURE_SUMS_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Fields:
+class FieldLayout:
     """`levels` is 0 for a number, and a label's count of levels. The last field is the target, a number."""
 
     levels: list[int]
@@ -71,7 +74,7 @@ class BinRelease:
     count_sigma: float
 
 
-def _clamped(fields: Fields, rows: Floats) -> Floats:
+def _clamped(fields: FieldLayout, rows: Floats) -> Floats:
     """The sensitivities below rest on this, so it is done here and not trusted to the caller."""
     levels = np.array(fields.levels)[:, None]
     return np.asarray(np.clip(np.nan_to_num(rows), np.where(levels > 0, 0, -1), np.where(levels > 0, levels - 1, 1)))
@@ -81,7 +84,7 @@ def _in_units(numbers: Floats) -> Floats:
     return np.asarray(np.rint(np.clip(numbers, -1, 1) * UNITS))
 
 
-def release_gram(ledger: Ledger, fields: Fields, rows: Floats) -> GramRelease:
+def release_gram(ledger: Ledger, fields: FieldLayout, rows: Floats) -> GramRelease:
     """Release the upper triangle of the sum of z z', with each number's square as 2 z² - 1.
 
     With f fields, at most f + 1 coordinates of a row's z are not 0, and none exceeds 1 in size. So at most
@@ -103,23 +106,31 @@ def release_gram(ledger: Ledger, fields: Fields, rows: Floats) -> GramRelease:
     return GramRelease(noisy + np.triu(noisy, 1).T, ledger.sigma(share, sensitivity))
 
 
-def release_bins(ledger: Ledger, fields: Fields, rows: Held[Floats], rng: Rng) -> BinRelease:
+def release_bins(ledger: Ledger, fields: FieldLayout, rows: Partitioned[Floats], rng: Rng) -> BinRelease:
     """Partition the features by PrivTree, and release each bin's count and its sums about the bin's centre.
 
     A row is in one bin, and moves its count by 1. Less the centre and over the half-width, it moves a number's
     sum by at most 1; it moves one of a label's indicators by 1; and a field that is fixed within the bin is not
     released at all. With a fields that vary in the bin, dividing by the root of a gives an L2 sensitivity of 1.
     """
-    shares = [part * ledger.left for part in SPLIT]
+    budget = ledger.left
     levels = np.array(fields.levels[:-1])
     binary = np.array(fields.binary[:-1], bool)
     whole = (levels > 0) | binary
     domain = Boxes(np.where(whole, 0.0, -1.0)[None], np.where(levels > 0, levels - 1.0, 1.0)[None])
     most = max(min(MOST_BINS, MOST_CELLS // fields.width), 8)
     points = rows.then(functools.partial(_as_points, fields))
-    threshold = max(2.5 * noisy_row_count(ledger, shares[0], int(leaf_counts(points, 1)[0])) / most, 0)
+    threshold = max(2.5 * noisy_row_count(ledger, ROW_COUNT_SHARE * budget, int(leaf_counts(points, 1)[0])) / most, 0)
     boxes, points = grow_tree(
-        ledger, "partition", shares[1], points, domain, whole=whole * 1.0, rng=rng, threshold=threshold, most_boxes=most
+        ledger,
+        step="partition",
+        share=PARTITION_SHARE * budget,
+        points=points,
+        domain=domain,
+        whole=whole * 1.0,
+        rng=rng,
+        threshold=threshold,
+        most_boxes=most,
     )
     boxes = Boxes(*(np.where(binary, 2 * ends - 1, ends) for ends in (boxes.low, boxes.high)))
     centres, half_widths = _centres_and_half_widths(fields, boxes)
@@ -128,25 +139,31 @@ def release_bins(ledger: Ledger, fields: Fields, rows: Held[Floats], rng: Rng) -
     units = functools.reduce(np.add, points.map(functools.partial(_centred_sums, fields, centres, half_widths)))
     scaled = units / UNITS / roots
     scales = half_widths * roots
-    noisy_counts = ledger.gaussian("bin counts, for the intercept and the centring", shares[2], counts, 1.0)
+    noisy_counts = ledger.gaussian(
+        "bin counts, for the intercept and the centring", BIN_COUNTS_SHARE * budget, counts, 1.0
+    )
     features = (scales > 0) & (np.arange(fields.width) < fields.width - 1)
-    scaled[features] = ledger.gaussian("centred feature sums", shares[3], scaled[features], 1.0)
+    scaled[features] = ledger.gaussian("centred feature sums", FEATURE_SUMS_SHARE * budget, scaled[features], 1.0)
     last = ledger.left
     scaled[:, -1] = ledger.gaussian("centred target sums", last, scaled[:, -1], 1.0)
-    sigmas = scales * np.where(features, ledger.sigma(shares[3]), ledger.sigma(last))
+    sigmas = scales * np.where(features, ledger.sigma(FEATURE_SUMS_SHARE * budget), ledger.sigma(last))
     return BinRelease(
-        boxes, centres * noisy_counts[:, None] + scales * scaled, centres, sigmas, ledger.sigma(shares[2])
+        boxes,
+        centres * noisy_counts[:, None] + scales * scaled,
+        centres,
+        sigmas,
+        ledger.sigma(BIN_COUNTS_SHARE * budget),
     )
 
 
-def _as_points(fields: Fields, rows: Floats) -> Points:
+def _as_points(fields: FieldLayout, rows: Floats) -> Points:
     """A two-valued field becomes 0 or 1, so that one cut fixes it."""
     rows = _clamped(fields, rows)
     rows[fields.binary] = rows[fields.binary] > 0
     return Points.at_root(rows)
 
 
-def _centred_sums(fields: Fields, centres: Floats, half_widths: Floats, points: Points) -> Ints:
+def _centred_sums(fields: FieldLayout, centres: Floats, half_widths: Floats, points: Points) -> Ints:
     """Each row is centred, scaled and clipped on its own. A narrow bin would magnify the rounding of a plain sum."""
     bins = points.leaf
     sums = np.zeros(centres.shape, np.int64)
@@ -163,7 +180,7 @@ def _centred_sums(fields: Fields, centres: Floats, half_widths: Floats, points: 
     return np.where(half_widths > 0, sums, 0)
 
 
-def _centres_and_half_widths(fields: Fields, boxes: Boxes) -> tuple[Floats, Floats]:
+def _centres_and_half_widths(fields: FieldLayout, boxes: Boxes) -> tuple[Floats, Floats]:
     centres, halves = np.zeros((2, len(boxes.low), fields.width))
     for low, high, count, block in zip(boxes.low.T, boxes.high.T, fields.levels, fields.blocks, strict=False):
         if count:
@@ -178,7 +195,7 @@ def _centres_and_half_widths(fields: Fields, boxes: Boxes) -> tuple[Floats, Floa
     return centres, halves
 
 
-def _roots_of_varying(fields: Fields, boxes: Boxes) -> Floats:
+def _roots_of_varying(fields: FieldLayout, boxes: Boxes) -> Floats:
     """For each bin's feature sums, the root of how many features vary in it; 1 for the target's sum."""
     roots = np.ones((len(boxes.low), fields.width))
     roots[:, :-1] = np.sqrt(np.maximum((boxes.high > boxes.low).sum(axis=1), 1))[:, None]

@@ -50,7 +50,17 @@ class SecureNoise:
 
 
 class SeededNoise:
-    """Repeatable noise for tests and experiments. A result made with it is not private, and says so."""
+    """Repeatable noise for tests and experiments. A result made with it is not private, and says so.
+
+    Args:
+        seed: The same seed gives the same noise.
+
+    Example:
+        >>> model = tabtwin.fit(tabtwin.example_table(300)["sex", "age"], mu=9, domain_from_data=True,
+        ...                     noise=tabtwin.SeededNoise(0))
+        >>> model.to_dict()["privacy"]["private"]
+        False
+    """
 
     private = False
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.ledger import Ledger
-from tabtwin.tables.held import Held
+from tabtwin.tables.partitioned import Partitioned
 
 MAX_DEPTH = 64
 
@@ -50,22 +50,22 @@ class Points:
         return replace(self, leaf=np.where(along > cuts[self.leaf], uppers[self.leaf], self.leaf))
 
 
-def leaf_counts(points: Held[Points], boxes: int) -> Floats:
+def leaf_counts(points: Partitioned[Points], boxes: int) -> Floats:
     return functools.reduce(np.add, points.map(functools.partial(Points.counts, boxes=boxes)))
 
 
 def grow_tree(
     ledger: Ledger,
+    *,
     step: str,
     share: float,
-    points: Held[Points],
+    points: Partitioned[Points],
     domain: Boxes,
-    *,
     whole: Floats,
     rng: Rng,
     threshold: float,
     most_boxes: int,
-) -> tuple[Boxes, Held[Points]]:
+) -> tuple[Boxes, Partitioned[Points]]:
     """The leaves, and the points in them. `whole` is 1 for dimensions of whole numbers and 0 for the others."""
     scale, noisy = ledger.tree_noise(step, share)
     shift = scale * math.log(2)

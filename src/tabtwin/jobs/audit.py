@@ -1,68 +1,81 @@
 """`audit`: judge any tool's synthetic table."""
 
 from pathlib import Path
-from typing import Any
 
-from tabtwin.auditing.run import run_audit
+from tabtwin.auditing.grading import grade_audit
+from tabtwin.auditing.measuring import AuditPlan, measure_audit
+from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.errors import TabtwinError, whole_number
-from tabtwin.methods.protocol import Progress, silent
 from tabtwin.model.model import Model
+from tabtwin.progress import Progress, silent
+from tabtwin.public_types import Data, Estimator, Label, Metric, PersonArgument, SchemaSource
+from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
-from tabtwin.schema.people import PersonArgument, with_person
-from tabtwin.schema.toml_file import as_schema
-from tabtwin.tables.reading import as_table
-from tabtwin.tables.table import ReadOptions, Table
+from tabtwin.schema.toml_file import declared_schema
+from tabtwin.tables.formats import as_table
+from tabtwin.tables.table import ReadOptions
 
 FURTHER_DRAWS = 2
+MOST_DRAW_ROWS = 50_000
 
 
 def audit(
-    train: object,
-    synthetic: object,
-    holdout: object = None,
+    train: Data,
+    synthetic: Data,
+    holdout: Data | None = None,
     *,
-    target: object = None,
-    schema: object = None,
-    person: PersonArgument = None,
-    estimator: Any = None,
-    metric: Any = None,
+    target: Label | None = None,
+    schema: SchemaSource | None = None,
+    person: PersonArgument | None = None,
+    estimator: str | Estimator | None = None,
+    metric: Metric | None = None,
     model: Model | None = None,
     seed: int = 0,
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> Audit:
-    """Measure fidelity, utility and privacy. Each table is a frame or a file's path.
+    """Measure a synthetic table's fidelity, utility and privacy. Each table is a frame or a file's path.
 
-    `train` are the real rows that the generator saw, and `holdout` real rows of other people that it did not.
-    `person` names the column or columns that tell people apart, or is False; by default the audit seeks them itself.
-    `estimator` is "boosted", "forest", "linear" or a scikit-learn estimator, which gets a numeric matrix.
-    `metric` is a scikit-learn scorer's name, or a function of the true and the predicted values.
-    With the `model` that made the twin, utility is also measured on further draws.
+    Args:
+        train: The real rows that the generator saw.
+        synthetic: The twin, from any tool.
+        holdout: Real rows of other people, which it did not see. They are required.
+        target: The column that utility is judged on. By default three are predicted in turn.
+        schema: A TOML file's path, or a dict of the same shape.
+        person: As for `fit`. By default the audit seeks the people itself.
+        estimator: "boosted", "forest", "linear", or a scikit-learn estimator, which gets a numeric matrix.
+        metric: A scikit-learn scorer's name, or a function of the true and the predicted values.
+        model: The twin's model. Utility is then also measured on further draws.
+        seed: The same seed gives the same figures.
+        reading: How to read the files.
+        progress: Is called with a few words at each stage.
+
+    Returns:
+        The verdicts and every figure.
+
+    Example:
+        >>> real = tabtwin.example_table(1_000)
+        >>> twin = tabtwin.fit(real[:750], "copula", seed=0).sample(seed=0)
+        >>> list(tabtwin.audit(real[:750], twin, real[750:], target="readmitted").verdict)
+        ['fidelity', 'utility', 'privacy']
     """
     if holdout is None:
         raise TabtwinError("An audit needs a holdout: real rows that the generator did not see.")
     real, twin, held = (as_table(data, reading) for data in (train, synthetic, holdout))
     seed = whole_number("The seed", seed)
-    draws = (
-        [as_table(model.sample(min(twin.frame.height, 50_000), seed=seed + 1 + at)) for at in range(FURTHER_DRAWS)]
-        if model
-        else []
-    )
-    figures = run_audit(
-        real,
-        twin,
-        held,
-        schema=with_person(as_schema(schema), person),
-        target=None if target is None else real.layout.name_of(target),
+    draws = []
+    if model:
+        rows = min(twin.frame.height, MOST_DRAW_ROWS)
+        draws = [as_table(model.sample(rows, seed=seed + 1 + draw)) for draw in range(FURTHER_DRAWS)]
+    target_name = None if target is None else real.layout.name_of(target)
+    plan = AuditPlan(
+        schema=declared_schema(schema, person),
         seed=seed,
-        progress=progress,
-        estimator=estimator,
-        metric=metric,
+        utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric),
         draws=draws,
-        guarantee=model.blueprint.guarantee if model else None,
+        guarantee=model.table_model.guarantee if model else None,
+        progress=progress,
     )
-    return Audit(figures, title_for("Audit of", twin))
-
-
-def title_for(start: str, table: Table) -> str:
-    return f"{start} {'a synthetic table' if table.source == 'the table' else Path(table.source).name}"
+    results = measure_audit(real, twin, held, plan)
+    subject = "a synthetic table" if twin.source == "the table" else Path(twin.source).name
+    return Audit(audit_data(results, grade_audit(results)), f"Audit of {subject}")

@@ -2,42 +2,42 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from tabtwin.arrays import Floats
+from tabtwin.arguments import argument
 from tabtwin.dp.budget import Budget
-from tabtwin.dp.moments import BinRelease, GramRelease, private_means, release_bins, release_gram
+from tabtwin.dp.curator import PrivateTable
+from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.dp.noise import Noise
-from tabtwin.dp.source import PrivateTable, Vault
+from tabtwin.dp.regression_queries import Missing
 from tabtwin.errors import TabtwinError, unknown
-from tabtwin.model.model import settled_seed
-from tabtwin.regression.design import Field, make_design
+from tabtwin.model.plan import settled_seed
+from tabtwin.public_types import Data, Label, PersonArgument, SchemaSource
+from tabtwin.regression.design import make_design
 from tabtwin.regression.estimators import estimate_binagg, estimate_ssp
 from tabtwin.regression.result import Regression
-from tabtwin.schema.people import PersonArgument, with_person
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
-from tabtwin.schema.toml_file import as_schema
-from tabtwin.tables.held import InMemory
+from tabtwin.schema.toml_file import as_schema, declared_schema
 from tabtwin.tables.table import ReadOptions
 
 METHODS = ("binagg", "ssp")
-MISSING = ("drop", "keep", "impute")
-MEANS_SHARE = 0.08
+MISSING: dict[str, Missing] = {name: name for name in get_args(Missing)}
+UNUSABLE_KINDS = (*INVENTED, "datetime")
 
 
 def regress(
-    data: object,
+    data: Data,
     *,
-    target: object,
-    features: Sequence[object] | None = None,
+    target: Label,
+    features: Sequence[Label] | None = None,
     epsilon: float | None = None,
     delta: float | None = None,
     mu: float | None = None,
     bounds: Mapping[Any, tuple[float, float]] | None = None,
-    schema: object = None,
-    person: PersonArgument = None,
+    schema: SchemaSource | None = None,
+    person: PersonArgument | None = None,
     domain_from_data: bool = False,
     method: str | None = None,
     intercept: bool = True,
@@ -47,56 +47,85 @@ def regress(
     noise: Noise | None = None,
     reading: ReadOptions | None = None,
 ) -> Regression:
-    """Regress `target` on `features` (by default every other column), with intervals that allow for the noise.
+    """Fit a linear regression under a privacy budget, with intervals that allow for the noise.
 
-    Give the budget as `epsilon` (and `delta`) or as `mu`. `bounds` or `schema` give the public domain; what they
-    leave out is paid for from the budget, unless `domain_from_data` reads it from the rows, outside the guarantee.
-    `missing` is "drop" (rows), "impute" (private means), or "keep" (declared codes count as numbers).
-    `seed` never reaches the noise.
+    Args:
+        data: A frame, or a file's path.
+        target: The column to explain.
+        features: By default, every other column that a regression can use.
+        epsilon: The budget.
+        delta: Goes with `epsilon`; by default 1e-9.
+        mu: The budget in Gaussian DP, in place of `epsilon`.
+        bounds: Public `(low, high)` bounds by column. What they and `schema` leave out is paid for from the budget.
+        schema: A TOML file's path, or a dict of the same shape, with the public domain.
+        person: Only False is taken: the budget protects one row.
+        domain_from_data: Read kinds, bounds and categories from the rows, outside the guarantee.
+        method: "binagg", the default, or "ssp".
+        intercept: False fits through the origin.
+        missing: "drop" such rows, "impute" private means, or "keep" declared codes as numbers.
+        standardize: Give coefficients for one standard deviation of each numeric feature.
+        seed: Fixes the choices that need no secrecy. It never reaches the noise.
+        noise: `SeededNoise`, for a repeatable experiment that is not private.
+        reading: How to read a file.
 
-    >>> import numpy as np, polars as pl
-    >>> x = np.linspace(0, 1, 20_000)
-    >>> fit = regress(pl.DataFrame({"x": x, "y": 3 * x}), target="y", mu=1, bounds={"x": (0, 1), "y": (0, 3)})
-    >>> round(fit.params["x"])
-    3
+    Returns:
+        The coefficients and their intervals.
+
+    Example:
+        >>> real = tabtwin.example_table(20_000)
+        >>> bounds = {"age": (18, 100), "systolic": (80, 200)}
+        >>> fit = tabtwin.regress(real, target="systolic", features=["age"], mu=1, bounds=bounds)
+        >>> 0.3 < fit.params["age"] < 0.9
+        True
     """
     budget = Budget.requested(epsilon, delta, mu)
     if budget is None:
-        raise TabtwinError("A private regression needs a budget: give --epsilon or --mu.")
+        raise TabtwinError(f"A private regression needs a budget: give {argument('epsilon')} or {argument('mu')}.")
     method = method or METHODS[0]
-    reading = reading or ReadOptions()
-    for what, given, choices in (
-        ("regression method", method, METHODS),
-        ("way to treat missing values", missing, MISSING),
-    ):
-        if given not in choices:
-            raise unknown(what, given, choices)
+    if method not in METHODS:
+        raise unknown("regression method", method, METHODS)
+    if missing not in MISSING:
+        raise unknown("way to treat missing values", missing, MISSING)
     named = [features] if isinstance(features, str) else None if features is None else list(features)
-    # Codes named with --na are kept as codes here, so that --missing can decide on them.
-    codes = [code for text in reading.na if (code := _as_number(text)) is not None]
-    reading = replace(reading, na=[text for text in reading.na if _as_number(text) is None])
-    only = None if named is None else [*named, target]
-    source = PrivateTable.open(
+    reading, codes = _without_codes(reading or ReadOptions())
+    table = PrivateTable.open(
         data,
-        _with_bounds(with_person(as_schema(schema), person), bounds),
+        _with_bounds(declared_schema(schema, person), bounds or {}),
         reading,
-        from_data=domain_from_data,
-        only=only,
+        domain_from_data=domain_from_data,
+        only=None if named is None else [*named, target],
     )
-    source = _chosen_columns(source.in_memory(), target, named, codes)
-    vault = Vault.open(source, budget, noise)
-    fields, rows = _scaled_rows(vault, source, missing)
-    fields, rows = _with_means(vault, fields, rows, impute=missing == "impute", standardize=standardize)
-    design = make_design(fields, intercept=intercept)
+    table = table.in_memory(_features_then_target(table, target, named, codes))
+    curator = table.curator(budget, noise)
+    queries = curator.regression_queries(MISSING[missing])
+    if queries.fields[-1].levels:
+        name = queries.fields[-1].column.name
+        raise TabtwinError(f"The target {name!r} has more than two classes. Name a number, or a yes/no column.")
+    queries.release_means(impute=missing == "impute", standardize=standardize)
+    design = make_design(queries.fields, intercept=intercept)
     release: BinRelease | GramRelease
     if method == "binagg":
-        release = release_bins(vault.ledger, design.layout, InMemory([rows]), np.random.default_rng(settled_seed(seed)))
+        release = queries.bin_sums(np.random.default_rng(settled_seed(seed)))
         estimate = estimate_binagg(release, design.matrix, design.target, intercept=intercept)
     else:
-        release = release_gram(vault.ledger, design.layout, rows)
+        release = queries.second_moments()
         estimate = estimate_ssp(release, design.matrix, design.target, intercept=intercept)
-    types = source.table.with_rows(source.table.frame[[field.column.name for field in fields[:-1]]].clear())
-    return Regression(method, missing, design, estimate, release, vault.guarantee(), types)
+    return Regression(
+        method=method,
+        missing=missing,
+        _design=design,
+        _estimate=estimate,
+        _release=release,
+        _guarantee=curator.guarantee(),
+        _features=table.header.with_rows(table.header.frame[list(table.schema.columns)[:-1]]),
+    )
+
+
+def _without_codes(reading: ReadOptions) -> tuple[ReadOptions, list[float]]:
+    """Numbers that mean missing are read as numbers, so that `missing` can decide on them."""
+    numbers = {text: _as_number(text) for text in reading.na}
+    words = [text for text, number in numbers.items() if number is None]
+    return replace(reading, na=words), [number for number in numbers.values() if number is not None]
 
 
 def _as_number(text: str) -> float | None:
@@ -106,10 +135,10 @@ def _as_number(text: str) -> float | None:
         return None
 
 
-def _with_bounds(schema: Schema, bounds: Mapping[Any, tuple[float, float]] | None) -> Schema:
-    given = as_schema(
-        {"columns": {name: {"bounds": np.asarray(ends).tolist()} for name, ends in (bounds or {}).items()}}
-    )
+def _with_bounds(schema: Schema, bounds: Mapping[Any, tuple[float, float]]) -> Schema:
+    if not bounds:
+        return schema
+    given = as_schema({"columns": {name: {"bounds": np.asarray(ends).tolist()} for name, ends in bounds.items()}})
     merged = {
         name: replace(schema.columns.get(name, ColumnSchema()), bounds=one.bounds)
         for name, one in given.columns.items()
@@ -117,69 +146,19 @@ def _with_bounds(schema: Schema, bounds: Mapping[Any, tuple[float, float]] | Non
     return replace(schema, columns=schema.columns | merged)
 
 
-def _chosen_columns(
-    source: PrivateTable, target: object, features: Sequence[object] | None, codes: list[float]
-) -> PrivateTable:
-    """The features in order, then the target."""
-    layout = source.table.layout
-    columns = source.schema.columns
+def _features_then_target(
+    table: PrivateTable, target: Label, features: Sequence[Label] | None, codes: list[float]
+) -> Schema:
+    layout = table.header.layout
+    columns = table.schema.columns
     goal = layout.name_of(target)
     if features is None:
-        names = [name for name, one in columns.items() if name != goal and one.kind not in (*INVENTED, "datetime")]
+        names = [name for name, one in columns.items() if name != goal and one.kind not in UNUSABLE_KINDS]
     else:
         names = list(dict.fromkeys(layout.name_of(label) for label in features))
     if not names or goal in names:
         raise TabtwinError(f"The regression needs at least one feature, and the target {goal!r} may not be one.")
     for name in [*names, goal]:
-        if columns[name].kind in (*INVENTED, "datetime"):
+        if columns[name].kind in UNUSABLE_KINDS:
             raise TabtwinError(f"Column {name!r} is of kind {columns[name].kind}, which a regression cannot use.")
-    kept = {name: replace(columns[name], missing=[*columns[name].missing, *codes]) for name in [*names, goal]}
-    return replace(source, schema=Schema(kept))
-
-
-def _scaled_rows(vault: Vault, source: PrivateTable, missing: str) -> tuple[list[Field], Floats]:
-    """Whether a row is dropped depends on that row alone, so neighbouring tables stay neighbours."""
-    columns = list(vault.columns.values())
-    read = vault.all_values()
-    values = [read[one.name] if missing == "keep" else one.quantities(read[one.name]) for one in columns]
-    usable = np.ones(len(values[0]), bool)
-    for column, own in zip(columns, values, strict=True):
-        if missing != "impute" or column.bounds is None or column is columns[-1]:
-            usable &= ~np.isnan(own)
-    values = values if usable.all() else [own[usable] for own in values]
-    fields = []
-    for column, own in zip(columns, values, strict=True):
-        ends = [*(column.bounds or (0, 1)), *(column.codes if missing == "keep" else ())]
-        if (
-            column.name in source.exempt
-            and column.bounds
-            and not source.schema.columns[column.name].bounds
-            and not np.isnan(own).all()
-        ):
-            ends = [np.nanmin(own), np.nanmax(own)]
-        fields.append(Field.of(column, float(min(ends)), float(max(ends))))
-    if fields[-1].levels:
-        raise TabtwinError(
-            f"The target {columns[-1].name!r} has more than two classes. Name a number, or a yes/no column."
-        )
-    return fields, np.array([field.scaled(own) for field, own in zip(fields, values, strict=True)])
-
-
-def _with_means(
-    vault: Vault, fields: list[Field], rows: Floats, *, impute: bool, standardize: bool
-) -> tuple[list[Field], Floats]:
-    numbers = [at for at, field in enumerate(fields[:-1]) if not field.is_label]
-    if not numbers or not (impute or standardize):
-        return fields, rows
-    purposes = " and ".join(["imputing"] * impute + ["standardising"] * standardize)
-    means, deviations = private_means(
-        vault.ledger, f"means and scales, for {purposes}", MEANS_SHARE * vault.ledger.left, rows[numbers]
-    )
-    fields = list(fields)
-    for at, mean, deviation in zip(numbers, means.tolist(), deviations.tolist(), strict=True):
-        field = replace(fields[at], fill=mean if impute else None)
-        fields[at] = (
-            replace(field, mean=field.middle + field.half * mean, sd=field.half * deviation) if standardize else field
-        )
-        rows[at, np.isnan(rows[at])] = mean
-    return fields, rows
+    return Schema({name: replace(columns[name], missing=[*columns[name].missing, *codes]) for name in [*names, goal]})

@@ -1,66 +1,119 @@
 """Setting real rows aside before a fit, so that the twin can be audited."""
 
+import functools
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
-from tabtwin.dp.source import PrivateTable
+from tabtwin.arguments import argument, is_command_line
+from tabtwin.dp.curator import PrivateTable
+from tabtwin.dp.owner import Miss, OwnersView
 from tabtwin.errors import TabtwinError
-from tabtwin.model.blueprint import Blueprint
-from tabtwin.model.entry import FitPlan
-from tabtwin.model.invention import Everyone
+from tabtwin.model.fitting import fit_without_budget
+from tabtwin.model.plan import FitPlan
+from tabtwin.model.private_fitting import fit_with_budget
+from tabtwin.model.table_model import TableModel
+from tabtwin.model.whole_table import WholeTable
 from tabtwin.schema.people import people_of
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import ReadOptions, Table
 
+SPLIT_STREAM = 2**41  # keeps the split's random numbers apart from the fit's, which has the same seed
+
+
+class Split(Protocol):
+    @property
+    def train(self) -> Table: ...
+
+    @property
+    def holdout(self) -> Table: ...
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def fit(self, plan: FitPlan) -> TableModel:
+        """A model of the training rows, whose default sample is as large as the whole table."""
+        ...
+
+    def misses(self, model: TableModel) -> list[Miss]:
+        """The real cells that a private model's domain does not cover."""
+        ...
+
+
+def split_table(data: object, plan: FitPlan, reading: ReadOptions, holdout_share: float) -> Split:
+    if not 0 < holdout_share < 1:
+        mend = f" To hold nothing out, use {argument('audit', False)}." if is_command_line() else ""
+        raise TabtwinError(f"{argument('holdout_share')} must lie between 0 and 1, not {holdout_share}.{mend}")
+    if plan.budget:
+        table = PrivateTable.open(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
+        return SplitByCoin(*table.split(holdout_share), holdout_share, reading)
+    return SplitByPeople.of(WholeTable.read(data, plan.schema, reading), holdout_share, plan.seed)
+
 
 @dataclass(frozen=True)
-class Split:
+class SplitByPeople:
+    """A person's rows stay together, or the holdout would hold people whom the generator saw."""
+
     train: Table
     holdout: Table
-    schema: Schema
-    everyone: Everyone
-    share: float
-    private: PrivateTable | None = None  # the training rows, under a budget
-    source: PrivateTable | None = None  # all the rows, as they were before they were typed
+    whole: WholeTable
 
     @classmethod
-    def of(cls, data: object, plan: FitPlan, reading: ReadOptions, share: float) -> "Split":
-        if not 0 < share < 1:
-            raise TabtwinError(
-                f"--holdout-share must lie between 0 and 1, not {share}. To hold nothing out, use --no-audit."
-            )
-        if plan.budget:
-            return cls._by_coin(plan.open_private(data, reading), reading, share)
-        everyone, schema = Everyone.read(data, plan.schema, reading)
-        table = thinned(everyone.table)
-        people = people_of(table.frame, schema)
+    def of(cls, whole: WholeTable, holdout_share: float, seed: int) -> "SplitByPeople":
+        table = thinned(whole.table)
+        people = people_of(table.frame, whole.schema)
         count = table.frame.height if people is None else people.max() + 1
         if count < 3:
-            unit, mend = ("row(s)", "Give more rows") if people is None else ("people", "Give more, or --no-person")
+            unit = "row(s)" if people is None else "people"
+            mend = "Give more rows" if people is None else f"Give more, or {argument('person', False)}"
             raise TabtwinError(f"{table.source} has {count} {unit}: too few to learn from. {mend}.")
-        # A person's rows stay together, or the holdout would hold people whom the generator saw.
-        lots = np.random.default_rng([plan.seed, 2**41]).permutation(count)
-        is_held = lots < np.clip(round(share * count), 1, count - 2)
-        held = pl.Series(is_held if people is None else is_held[people])
-        train, holdout = (table.with_rows(table.frame.filter(rows)) for rows in (~held, held))
-        return cls(train, holdout, schema, everyone, share)
+        order = np.random.default_rng([seed, SPLIT_STREAM]).permutation(count)
+        is_held = order < np.clip(round(holdout_share * count), 1, count - 2)
+        held_rows = pl.Series(is_held if people is None else is_held[people])
+        return cls(
+            table.with_rows(table.frame.filter(~held_rows)), table.with_rows(table.frame.filter(held_rows)), whole
+        )
 
-    @classmethod
-    def _by_coin(cls, source: PrivateTable, reading: ReadOptions, share: float) -> "Split":
-        """Each row tosses its own secret coin, so neighbouring tables give neighbouring training rows."""
-        whole = source.for_the_owner()
-        held = pl.Series(np.random.default_rng().random(whole.frame.height) < share, dtype=pl.Boolean)
-        train, holdout = (whole.with_rows(whole.frame.filter(rows)) for rows in (~held, held))
-        private = source.in_memory(train.frame[list(source.schema.columns)])
-        return cls(train, holdout, source.schema, Everyone(whole, na=reading.na), share, private, source)
+    @property
+    def schema(self) -> Schema:
+        return self.whole.schema
 
-    def fit(self, plan: FitPlan) -> Blueprint:
-        """A model of the training rows, whose default sample is as large as the whole table."""
-        if self.private and plan.budget:
-            blueprint = plan.fit_private(self.private)
-            return replace(blueprint, rows=round(blueprint.rows / (1 - self.share)))
-        blueprint = plan.fit_open(self.train, self.schema, self.everyone)
-        return replace(blueprint, rows=self.everyone.table.total_rows or self.everyone.table.frame.height)
+    def fit(self, plan: FitPlan) -> TableModel:
+        return fit_without_budget(self.train, self.whole, plan)
+
+    def misses(self, model: TableModel) -> list[Miss]:
+        return []
+
+
+@dataclass(frozen=True)
+class SplitByCoin:
+    """Under a budget the rows stay in `dp`, until the audit asks the owner's view for them."""
+
+    private_train: PrivateTable
+    owner: OwnersView
+    holdout_share: float
+    reading: ReadOptions
+
+    @functools.cached_property
+    def train(self) -> Table:
+        return self.owner.train()
+
+    @functools.cached_property
+    def holdout(self) -> Table:
+        return self.owner.holdout()
+
+    @property
+    def schema(self) -> Schema:
+        return self.private_train.schema
+
+    def fit(self, plan: FitPlan) -> TableModel:
+        if plan.budget is None:  # a comparison may have methods of both kinds
+            return fit_without_budget(self.train, WholeTable(table=self.owner.whole(), schema=self.schema), plan)
+        model = fit_with_budget(self.private_train, plan)
+        return replace(model, rows=round(model.rows / (1 - self.holdout_share)))
+
+    def misses(self, model: TableModel) -> list[Miss]:
+        return self.owner.misses(model.columns, list(self.reading.na)) if model.guarantee else []

@@ -7,37 +7,40 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tabtwin.auditing.estimates import Figures
-from tabtwin.auditing.run import run_audit
-from tabtwin.dp.misses import count_misses
+from tabtwin.auditing.grading import grade_audit
+from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
+from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.errors import TabtwinError, warn
-from tabtwin.jobs.audit import FURTHER_DRAWS
-from tabtwin.jobs.splitting import Split
-from tabtwin.model.blueprint import Blueprint
-from tabtwin.model.entry import FitPlan
-from tabtwin.model.requests import Request, make_request, parse_where
+from tabtwin.jobs.audit import FURTHER_DRAWS, MOST_DRAW_ROWS
+from tabtwin.jobs.splitting import Split, split_table
+from tabtwin.model.entry import fit_table
+from tabtwin.model.plan import FitPlan
+from tabtwin.model.requests import make_request, parse_where
 from tabtwin.model.sampling import Sample
+from tabtwin.model.table_model import TableModel
+from tabtwin.progress import Progress, silent
+from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.spec import ColumnSchema
+from tabtwin.tables.formats import write_table
 from tabtwin.tables.table import ReadOptions, Table
-from tabtwin.tables.writing import write_table
 
 MOST_AUDITED_ROWS = 500_000
-MOST_DRAW_ROWS = 50_000
+SHOWN_SUPPRESSIONS = 8
 
 
-@dataclass(frozen=True)
-class Wish:
+@dataclass(frozen=True, kw_only=True)
+class SampleOptions:
     """The rows that a command line asks for."""
 
     rows: int | None = None
     where: Sequence[str] = ()
     balance: str | None = None
 
-    def sample(self, blueprint: Blueprint, seed: int) -> Sample:
-        request = make_request(blueprint, parse_where(self.where, blueprint), self.balance)
-        return Sample.checked(blueprint, self.rows, seed, request)
+    def sample(self, model: TableModel, seed: int) -> Sample:
+        request = make_request(model, parse_where(self.where, model), self.balance)
+        return Sample.checked(model, self.rows, seed, request)
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,13 @@ class Outcome:
 
 
 def synth(
-    data: object, out: Path, plan: FitPlan, reading: ReadOptions, wish: Wish, holdout_share: float | None
+    data: object, out: Path, *, plan: FitPlan, reading: ReadOptions, asked: SampleOptions, holdout_share: float | None
 ) -> Outcome:
     """With no `holdout_share` there is no audit, and the fit uses every row."""
-    split = None if holdout_share is None else Split.of(data, plan, reading, holdout_share)
-    blueprint = split.fit(plan) if split else plan.fit(data, reading)
-    sample = wish.sample(blueprint, plan.seed)
-    kept = list[pl.DataFrame]()
+    split = None if holdout_share is None else split_table(data, plan, reading, holdout_share)
+    model = split.fit(plan) if split else fit_table(data, plan, reading)
+    sample = asked.sample(model, plan.seed)
+    kept: list[pl.DataFrame] = []
 
     def frames() -> Iterator[pl.DataFrame]:
         for frame in sample.frames():
@@ -62,60 +65,63 @@ def synth(
             yield frame
 
     plan.progress(f"Writing {sample.rows:,} rows")
-    write_table(out, frames(), blueprint.layout)
+    write_table(out, frames(), model.layout)
     if split is None:
         return Outcome(sample)
     try:
-        figures = audit_sample(split, sample, pl.concat(kept), plan, further=FURTHER_DRAWS)
+        results = audit_sample(split, sample, pl.concat(kept), further_draws=FURTHER_DRAWS, progress=plan.progress)
     except TabtwinError as error:  # such as an empty holdout; under a budget, no row may change the exit status
         warn(f"The twin was written, but could not be audited. {error}")
         return Outcome(sample)
+    notes = [*split.train.notes, *_notes(sample, results)]
+    figures = audit_data(results, grade_audit(results), notes=notes, generator=_generator_lines(model))
     return Outcome(sample, Audit(figures, f"Audit of {out.name}"))
 
 
-def audit_sample(split: Split, sample: Sample, rows: pl.DataFrame, plan: FitPlan, further: int = 0) -> Figures:
-    blueprint = sample.blueprint
-    target = sample.blueprint.target
-    others = [
-        replace(sample, rows=min(sample.rows, MOST_DRAW_ROWS), seed=sample.seed + 1 + at)
-        for at in range(further if target else 0)
-    ]
-    twin, *draws = (Table(frame, blueprint.layout) for frame in [rows, *(pl.concat(one.frames()) for one in others)])
-    train, holdout = (_meeting(table, blueprint, sample.request) for table in (split.train, split.holdout))
-    dropped = {name: ColumnSchema("drop") for name in train.frame.columns if name not in split.schema.columns}
-    misses = []
-    if split.source and blueprint.guarantee:
-        misses = count_misses(split.source, blueprint.columns, list(split.everyone.na))
-    figures = run_audit(
-        train,
-        twin,
-        holdout,
+def audit_sample(
+    split: Split, sample: Sample, rows: pl.DataFrame, *, further_draws: int = 0, progress: Progress = silent
+) -> AuditResults:
+    """`rows` are the sample's, or its first ones."""
+    model = sample.model
+    draws = []
+    for draw in range(further_draws if model.target else 0):
+        other = replace(sample, rows=min(sample.rows, MOST_DRAW_ROWS), seed=sample.seed + 1 + draw)
+        draws.append(Table(pl.concat(other.frames()), model.layout))
+    dropped = {name: ColumnSchema("drop") for name in split.train.frame.columns if name not in split.schema.columns}
+    plan = AuditPlan(
         schema=replace(split.schema, columns=split.schema.columns | dropped),
-        target=target,
-        seed=plan.seed,
-        progress=plan.progress,
+        seed=sample.seed,
+        utility=UtilityOptions(target=model.target),
         draws=draws,
-        guarantee=blueprint.guarantee,
-        misses=misses,
+        guarantee=model.guarantee,
+        misses=split.misses(model),
+        progress=progress,
     )
-    figures["notes"] += [
-        *split.train.notes,
-        *[f"The first {rows.height:,} of the twin's {sample.rows:,} rows were audited."] * (rows.height < sample.rows),
-        *["The twin is compared with the real rows that meet --where."] * bool(sample.request.conditions),
-        *["The twin's classes were balanced, so it is meant to differ from the real table."]
-        * bool(sample.request.balanced),
-    ]
-    figures["generator"] = [
-        f"Method: {blueprint.method}. Rules kept in every row: {len(blueprint.rules.all)}.",
-        *(describe_person(blueprint.person)[:1] if blueprint.person else []),
-        *(f"Suppressed: {note}." for note in blueprint.suppressed[:8]),
-    ]
-    return figures
+    return measure_audit(
+        _meeting(split.train, sample), Table(rows, model.layout), _meeting(split.holdout, sample), plan
+    )
 
 
-def _meeting(table: Table, blueprint: Blueprint, request: Request) -> Table:
+def _meeting(table: Table, sample: Sample) -> Table:
+    """The real rows that meet the sample's conditions."""
     meets = np.ones(table.frame.height, bool)
-    for name, allowed in request.conditions.items():
-        column = blueprint.columns[name]
+    for name, allowed in sample.request.conditions.items():
+        column = sample.model.columns[name]
         meets &= allowed.holds(column.codec.encode(table.frame[name]), column)
     return table.with_rows(table.frame.filter(pl.Series(meets, dtype=pl.Boolean)))
+
+
+def _notes(sample: Sample, results: AuditResults) -> Iterator[str]:
+    if results.synthetic_rows < sample.rows:
+        yield f"The first {results.synthetic_rows:,} of the twin's {sample.rows:,} rows were audited."
+    if sample.request.conditions:
+        yield "The twin is compared with the real rows that meet --where."
+    if sample.request.balanced:
+        yield "The twin's classes were balanced, so it is meant to differ from the real table."
+
+
+def _generator_lines(model: TableModel) -> list[str]:
+    lines = [f"Method: {model.method}. Rules kept in every row: {len(model.rules.all)}."]
+    if model.person:
+        lines.append(describe_person(model.person)[0])
+    return lines + [f"Suppressed: {note}." for note in model.suppressed[:SHOWN_SUPPRESSIONS]]

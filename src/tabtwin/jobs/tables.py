@@ -9,21 +9,20 @@ from tabtwin.arrays import Floats
 from tabtwin.association import association_matrix
 from tabtwin.columns.column import build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
-from tabtwin.files import PathLike
+from tabtwin.model.whole_table import WholeTable
+from tabtwin.public_types import Data, Path, PersonArgument, SchemaSource
 from tabtwin.rules.selection import select_rules
-from tabtwin.schema.people import PersonArgument, people_of, with_person
+from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import draft, resolve
 from tabtwin.schema.spec import INVENTED
-from tabtwin.schema.toml_file import as_schema, to_toml
+from tabtwin.schema.toml_file import declared_schema, to_toml
+from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import to_polars
-from tabtwin.tables.reading import as_table, read_table
-from tabtwin.tables.sampling import read_bounded
 from tabtwin.tables.table import ReadOptions
-from tabtwin.tables.writing import write_table
 
 
 def read(
-    path: PathLike,
+    path: Path,
     *,
     sep: str | None = None,
     encoding: str = "utf-8",
@@ -32,43 +31,97 @@ def read(
     na: str | float | Sequence[str | float] = (),
     decimal: str | None = None,
 ) -> pl.DataFrame:
-    """Read a CSV, Parquet, Excel, SAS, SPSS or Stata file as a typed Polars frame. `na` names what means missing."""
+    """Read a CSV, Parquet, Excel, SAS, SPSS or Stata file. What is None is worked out from the file.
+
+    Args:
+        path: The file, or a folder of Parquet files.
+        sep: The separator: one character, or "tab".
+        encoding: The text encoding.
+        sheet: A workbook's sheet, by name or by number from 1.
+        header: Whether the first row names the columns.
+        na: Further values that mean missing.
+        decimal: The decimal mark, "." or ",".
+
+    Returns:
+        A Polars frame, with numbers, dates and booleans typed.
+
+    Example:
+        >>> tabtwin.write(tabtwin.example_table(300), "patients.csv")
+        >>> tabtwin.read("patients.csv")["admitted"].dtype
+        Date
+    """
     words = [str(na)] if isinstance(na, str | int | float) else [str(word) for word in na]
-    table = read_table(path, ReadOptions(sep, encoding, sheet, header, words, decimal))
+    options = ReadOptions(sep=sep, encoding=encoding, sheet=sheet, header=header, na=words, decimal=decimal)
+    table = as_table(path, options)
     return to_polars(table.frame, table.layout)
 
 
-def write(frame: object, path: PathLike) -> None:
-    """Write a frame in the format of the path's extension, whole or not at all."""
+def write(frame: Data, path: Path) -> None:
+    """Write a table, whole or not at all.
+
+    Args:
+        frame: A pandas or Polars frame.
+        path: Its extension gives the format.
+
+    Example:
+        >>> tabtwin.write(tabtwin.example_table(300), "patients.parquet")
+    """
     table = as_table(frame)
     write_table(path, [table.frame], table.layout)
 
 
 def draft_schema(
-    data: object, *, schema: object = None, person: PersonArgument = None, reading: ReadOptions | None = None
+    data: Data,
+    *,
+    schema: SchemaSource | None = None,
+    person: PersonArgument | None = None,
+    reading: ReadOptions | None = None,
 ) -> str:
-    """What tabtwin understands of each column, and why, as the text of a TOML file to edit."""
-    declared = with_person(as_schema(schema), person)
-    table, resolved = resolve(read_bounded(data, reading or ReadOptions())[0], declared)
-    columns = build_columns(table.frame, resolved)
-    people = people_of(table.frame, resolved)
-    rules = select_rules(encode(table.frame, columns), columns, resolved.rules, ColumnSettings().min_count, people)
-    drafted = draft(table, resolved).columns
+    """Say what tabtwin understands of each column, and why.
+
+    Args:
+        data: A frame, or a file's path.
+        schema: What is declared already.
+        person: As for `fit`.
+        reading: How to read a file.
+
+    Returns:
+        The text of a TOML file to edit. It holds real labels and extremes.
+
+    Example:
+        >>> "[columns.age]" in tabtwin.draft_schema(tabtwin.example_table(300))
+        True
+    """
+    declared = declared_schema(schema, person)
+    whole = WholeTable.read(data, declared, reading or ReadOptions())
+    frame = whole.table.frame
+    columns = build_columns(frame, whole.schema)
+    people = people_of(frame, whole.schema)
+    values = encode(frame, columns)
+    rules = select_rules(values, columns, whole.schema.rules, least=ColumnSettings().min_count, people=people)
+    drafted = draft(whole.table, whole.schema).columns
     for name, column in columns.items():
         if column.kind == "number" and column.grid and drafted[name].decimals is None:
             drafted[name] = replace(drafted[name], decimals=column.grid.decimals)
-    return to_toml(replace(resolved, columns=declared.columns | drafted), [rule.text for rule in rules.all])
+    return to_toml(replace(whole.schema, columns=declared.columns | drafted), [rule.text for rule in rules.all])
 
 
-def mixed_matrix(data: object, *, schema: object = None) -> Floats:
-    """The mixed-type association matrix: Spearman, Cramér's V or CMCD for each pair of columns, in their order.
+def mixed_matrix(data: Data, *, schema: SchemaSource | None = None) -> Floats:
+    """Measure the association of each pair of columns: Spearman's rho, Cramér's V or CMCD, by their kinds.
 
-    Identifiers and free text are left out.
+    Args:
+        data: A frame, or a file's path.
+        schema: Declares kinds that would otherwise be inferred.
 
-    >>> mixed_matrix(pl.DataFrame({"x": [1.5, 2.5, 3.5, 4.5], "g": ["a", "a", "b", "b"]})).tolist()
-    [[1.0, 0.8], [0.8, 1.0]]
+    Returns:
+        A square matrix, in the columns' order. Identifiers and free text are left out.
+
+    Example:
+        >>> import polars as pl
+        >>> tabtwin.mixed_matrix(pl.DataFrame({"x": [1.5, 2.5, 3.5, 4.5], "g": ["a", "a", "b", "b"]})).tolist()
+        [[1.0, 0.8], [0.8, 1.0]]
     """
-    table, resolved = resolve(as_table(data), as_schema(schema))
+    table, resolved = resolve(as_table(data), declared_schema(schema))
     columns = [column for column in build_columns(table.frame, resolved).values() if column.kind not in INVENTED]
     values = [column.quantities(column.codec.encode(table.frame[column.name])) for column in columns]
     return association_matrix(values, [column.grid is None for column in columns])

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from tabtwin.arrays import Floats, Ints, Rng, pick, positions
+from tabtwin.arrays import Floats, Ints, Range, Rng, pick, positions
 from tabtwin.columns.marginal import Marginal, allowed_ranks, within
-from tabtwin.methods.protocol import Given
+from tabtwin.methods.protocol import Context
 
 EDGE = 1e-12
 ORDERING_ROWS = 20_000
@@ -44,13 +44,13 @@ class Axis:
         cuts = np.cumsum(self.chances(marginal))[:-1]
         return np.asarray(np.append(marginal.levels, np.inf)[self.order][np.searchsorted(cuts, ranks, "right")])
 
-    def allowed(self, marginal: Marginal, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    def allowed(self, marginal: Marginal, wanted: Range) -> tuple[Floats, Floats]:
         """The intervals of ranks that each row allows, shaped (intervals, rows)."""
-        start: Floats = np.zeros(len(low))
+        start: Floats = np.zeros(len(wanted.low))
         end = start
         if marginal.cells:
-            start, end = allowed_ranks(marginal.cells, marginal.levels, low, high)
-        levels = within(marginal.levels, low, high, ranged=marginal.cells is None)
+            start, end = allowed_ranks(marginal.cells, marginal.levels, wanted)
+        levels = within(marginal.levels, wanted, ranged=marginal.cells is None)
         if self.order is None:
             free = levels.any(axis=0)
             return np.where(free, 0, start)[None], np.where(free, 1, end)[None]
@@ -137,22 +137,22 @@ def correlation(rows: Floats) -> Floats:
 
 
 def draw_ranks(
-    axes: list[Axis], marginals: list[Marginal], matrix: Floats, rows: int, rng: Rng, given: Given
+    axes: list[Axis], marginals: list[Marginal], matrix: Floats, *, rows: int, rng: Rng, context: Context
 ) -> tuple[Floats, Floats]:
-    """Ranks of correlated normals. Given axes go first, each drawn inside its intervals (the GHK sampler)."""
-    order = sorted(range(len(axes)), key=lambda at: axes[at].variable not in given)
+    """Ranks of correlated normals. The context's axes go first, each drawn inside its intervals (the GHK sampler)."""
+    order = sorted(range(len(axes)), key=lambda at: axes[at].variable not in context)
     factor = np.linalg.cholesky(matrix[np.ix_(order, order)])
     noise = rng.standard_normal((len(axes), rows))
     weights = np.ones(rows)
     for step, at in enumerate(order):
         axis = axes[at]
-        if axis.variable not in given:
+        if axis.variable not in context:
             break
         centre = factor[step, :step] @ noise[:step]
         spread = factor[step, step]
         start, end = (
             ndtr((ndtri(np.clip(ranks, 0, 1)) - centre) / spread)
-            for ranks in axis.allowed(marginals[axis.variable], *given[axis.variable])
+            for ranks in axis.allowed(marginals[axis.variable], context[axis.variable])
         )
         chosen = pick(end - start, rng), np.arange(rows)
         inside = start[chosen] + rng.random(rows) * (end - start)[chosen]

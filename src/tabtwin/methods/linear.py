@@ -1,5 +1,6 @@
 """`independent`, `gaussian` and `copula`: no dependence, or a linear one, fitted per class of the target."""
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,7 +11,7 @@ from tabtwin.arrays import Floats, Rng, pick, positions
 from tabtwin.columns.cells import Cells, cells_from_curve
 from tabtwin.columns.marginal import Marginal, within
 from tabtwin.methods import latent
-from tabtwin.methods.protocol import Given, Training
+from tabtwin.methods.protocol import Context, Draw, Method, Training
 
 MOST_CLASSES = 50
 LEAST_CLASS_ROWS = 10  # a smaller class would be described row by row, so it borrows the whole table's fit
@@ -24,54 +25,57 @@ class LinearSettings:
 
 
 @dataclass(frozen=True)
-class Part:
+class ClassModel:
     """The fit for one class."""
 
     marginals: list[Marginal]
     axes: list[latent.Axis]
     matrix: Floats | None
 
-    def draw(self, rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+    def draw(self, rows: int, rng: Rng, context: Context) -> Draw:
         if self.matrix is not None:
-            ranks, weights = latent.draw_ranks(self.axes, self.marginals, self.matrix, rows, rng, given)
-            return latent.values_at(self.axes, self.marginals, ranks), weights
+            ranks, weights = latent.draw_ranks(
+                self.axes, self.marginals, self.matrix, rows=rows, rng=rng, context=context
+            )
+            return Draw(latent.values_at(self.axes, self.marginals, ranks), weights)
         values = np.empty((len(self.marginals), rows))
         weights = np.ones(rows)
         for variable, marginal in enumerate(self.marginals):
-            values[variable], chance = (
-                marginal.draw_within(*given[variable], rng) if variable in given else (marginal.draw(rows, rng), 1.0)
-            )
-            weights *= chance
-        return values, weights
+            if variable in context:
+                values[variable], chance = marginal.draw_within(context[variable], rng)
+                weights *= chance
+            else:
+                values[variable] = marginal.draw(rows, rng)
+        return Draw(values, weights)
 
 
 @dataclass(frozen=True)
 class Linear:
     variant: Variant
-    parts: list[Part]
-    target: int | None = None  # with a part for each of its outcomes
+    classes: list[ClassModel]
+    target: int | None = None  # with a model for each of its outcomes
 
-    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
         if self.target is None:
-            return self.parts[0].draw(rows, rng, given)
+            return self.classes[0].draw(rows, rng, context)
         classes, shares = _classes(marginals[self.target])
         chances = np.repeat(shares[:, None], rows, axis=1)
-        if self.target in given:
-            chances *= within(classes, *given[self.target])
+        if self.target in context:
+            chances *= within(classes, context[self.target])
         chosen = pick(chances, rng)
         values = np.empty((len(marginals), rows))
         weights = chances.sum(axis=0)
-        for at, part in enumerate(self.parts):
+        for at, model in enumerate(self.classes):
             members = np.flatnonzero(chosen == at)
-            asked = {key: (low[members], high[members]) for key, (low, high) in given.items() if key != self.target}
-            values[:, members], part_weights = part.draw(len(members), rng, asked)
-            weights[members] *= part_weights
+            asked = {variable: wanted.take(members) for variable, wanted in context.items() if variable != self.target}
+            values[:, members], class_weights = model.draw(len(members), rng, asked)
+            weights[members] *= class_weights
         values[self.target] = classes[chosen]
-        return values, weights
+        return Draw(values, weights)
 
     def describe(self) -> list[str]:
         held = "each column's distribution" + ("" if self.variant == "independent" else " and a correlation matrix")
-        return [f"Holds {held}" + (f", for each of {len(self.parts)} classes." if self.target is not None else ".")]
+        return [f"Holds {held}" + (f", for each of {len(self.classes)} classes." if self.target is not None else ".")]
 
 
 def _classes(marginal: Marginal) -> tuple[Floats, Floats]:
@@ -89,28 +93,28 @@ def classes_of(data: Training) -> Floats | None:
 
 
 def fit_linear(variant: Variant, data: Training, settings: LinearSettings, rng: Rng) -> Linear:
-    whole = _fit_part(variant, data.marginals, data.values, data.target)
+    whole = _fit_class(variant, data.marginals, data.values, data.target)
     outcomes = classes_of(data)
     if outcomes is None or not settings.per_class:
         return Linear(variant, [whole])
-    parts = []
+    models = []
     classes = positions(data.values[data.target], outcomes)
     for at in range(len(outcomes)):
         members = np.flatnonzero(classes == at)
         if len(np.unique(data.groups[members])) < LEAST_CLASS_ROWS:
-            parts.append(whole)
+            models.append(whole)
             continue
         marginals = [data.refit(variable, members) for variable in range(len(data.marginals))]
-        parts.append(_fit_part(variant, marginals, data.values[:, members], None))
-    return Linear(variant, parts, data.target)
+        models.append(_fit_class(variant, marginals, data.values[:, members], None))
+    return Linear(variant, models, data.target)
 
 
-def _fit_part(variant: Variant, marginals: list[Marginal], values: Floats, target: int | None) -> Part:
+def _fit_class(variant: Variant, marginals: list[Marginal], values: Floats, target: int | None) -> ClassModel:
     if variant == "independent":
-        return Part(marginals, [], None)
+        return ClassModel(marginals, [], None)
     axes = latent.ordered_axes(marginals, values, target)
     scores = latent.normal_scores(axes, marginals, values)
-    # Ties and gaps shrink a score's variance, and its correlations with it; dividing undoes that.
+    # Ties and missing values shrink a score's variance, and its correlations with it; dividing undoes that.
     kept = np.clip(scores.std(axis=1), 0.3, 1)
     if variant == "gaussian":
         for at, axis in enumerate(axes):
@@ -128,7 +132,7 @@ def _fit_part(variant: Variant, marginals: list[Marginal], values: Floats, targe
     np.fill_diagonal(matrix, 1)
     # With few rows to a column, the full matrix would span just the real rows.
     shrink = min(len(axes) / values.shape[1], 1.0) ** 2 / 2
-    return Part(marginals, axes, latent.nearest_correlation((1 - shrink) * matrix + shrink * np.eye(len(axes))))
+    return ClassModel(marginals, axes, latent.nearest_correlation((1 - shrink) * matrix + shrink * np.eye(len(axes))))
 
 
 def _normal_cells(cells: Cells) -> Cells:
@@ -142,3 +146,13 @@ def _normal_cells(cells: Cells) -> Cells:
     points = np.unique(np.clip([low, *inner, high], low, high))
     cdf = ndtr((points - mean) / max(spread, 1e-300))
     return cells_from_curve(points, cdf, np.array([low, high]), np.array([cdf[0], 1 - cdf[-1]]), cells.grid)
+
+
+def _method(variant: Variant) -> Method:
+    fit = functools.partial(fit_linear, variant)
+    return Method(fit=fit, generator=Linear, settings=LinearSettings, uses_context=True)
+
+
+COPULA = _method("copula")
+GAUSSIAN = _method("gaussian")
+INDEPENDENT = _method("independent")

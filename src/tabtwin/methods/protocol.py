@@ -1,46 +1,40 @@
-"""What a generator is given, and what it must do."""
+"""What a method is given, and what the generator that it fits must do.
 
-from collections.abc import Callable
+A method works on variables, which are arrays of floats with NaN for missing. It learns only their dependence: each
+variable's marginal, and the way back to the table's columns, are given.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.arrays import Floats, Ints, Range, Rng
 from tabtwin.columns.marginal import Marginal
+from tabtwin.dp.queries import VariableQueries
+from tabtwin.progress import Progress, silent
 
-Progress = Callable[[str], None]
-# For some variables, by position: each row's lowest and highest wanted value. NaN asks for missing.
-Given = dict[int, tuple[Floats, Floats]]
-
-
-def silent(message: str) -> None:
-    """The progress report that nobody reads."""
+# What is known of the rows before they are drawn: for some variables, by position, a range for each row.
+Context = Mapping[int, Range]
 
 
-@dataclass(frozen=True)
-class Training:
-    values: Floats  # (variables, rows); NaN is missing
-    marginals: list[Marginal]
-    groups: Ints  # rows that share a number are one person or one repeated record, and are held out together
-    refit: Callable[[int, Ints], Marginal]  # a variable's marginal on some of the rows
-    target: int | None = None
-    progress: Progress = silent
-    alphabets: dict[int, Floats] = field(default_factory=dict)  # for a category, each code's alphabetical place
+class Draw(NamedTuple):
+    values: Floats  # shaped (variables, rows)
+    weights: Floats  # of each row: the chance of its context, given its other values
 
-    @property
-    def rows(self) -> int:
-        return int(self.values.shape[1])
+    @classmethod
+    def unweighted(cls, values: Floats) -> "Draw":
+        return cls(values, np.ones(values.shape[1]))
 
 
 class Generator(Protocol):
-    """A fitted generator: a frozen dataclass of plain data, so that it can be saved."""
+    """A fitted generator: a frozen dataclass of plain data and arrays. Its field names are its keys in a model file."""
 
-    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
-        """Values shaped (variables, rows), and each row's weight.
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
+        """Weighted, the rows that lie in the context's ranges follow the conditional distribution.
 
-        Weighted, the rows that satisfy `given` follow the conditional distribution. A generator that cannot
-        steer its rows may ignore `given` and return weights of 1.
+        A generator whose method has no `uses_context` ignores the context. The model then picks among its rows.
         """
         ...
 
@@ -49,5 +43,75 @@ class Generator(Protocol):
         ...
 
 
-def unweighted(values: Floats) -> tuple[Floats, Floats]:
-    return values, np.ones(values.shape[1])
+@runtime_checkable
+class BatchGenerator(Protocol):
+    @property
+    def whole_batch(self) -> bool:
+        """Whether all the rows of a sample must be drawn in one call."""
+        ...
+
+
+@runtime_checkable
+class PerturbingGenerator(Protocol):
+    def perturb(self, marginals: list[Marginal], values: Floats, rng: Rng) -> Floats:
+        """A synthetic row for each given one."""
+        ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """The real rows, for a method with no budget."""
+
+    values: Floats  # shaped (variables, rows)
+    marginals: list[Marginal]
+    groups: Ints  # rows that share a number are one person or one repeated record, and are held out together
+    refit: Callable[[int, Ints], Marginal]  # a variable's marginal on some of the rows
+    target: int | None = None
+    context: frozenset[int] = frozenset()  # variables that every draw is given exactly, and that need no model
+    progress: Progress = silent
+    alphabets: dict[int, Floats] = field(default_factory=dict)  # for a category, each code's alphabetical place
+
+    @property
+    def rows(self) -> int:
+        return int(self.values.shape[1])
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrivateTraining:
+    """What a method gets under a budget: no rows, but noisy answers about them."""
+
+    queries: VariableQueries
+    target: int | None = None
+    progress: Progress = silent
+
+
+class PrivateFit(NamedTuple):
+    generator: Generator
+    marginals: list[Marginal]
+    rows: float  # a noisy count
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoSettings:
+    """For a method that has none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MethodBase:
+    generator: type[Generator]  # what a model file's generator is read as
+    settings: type = NoSettings  # a dataclass; each field is a key of `settings` and of --set
+    uses_context: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(_MethodBase):
+    fit: Callable[[Training, Any, Rng], Generator]
+    column_defaults: Mapping[str, object] = field(default_factory=dict)  # in place of those of `ColumnSettings`
+    check_installed: Callable[[], None] = lambda: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrivateMethod(_MethodBase):
+    fit: Callable[[PrivateTraining, Any, Rng], PrivateFit]
+    needs_target: bool = False
+    finds_missing: bool = True  # whether it can tell a noisy share of missing values from none

@@ -1,90 +1,144 @@
-"""Completing rows of which some columns are known."""
+"""Completing rows of which some columns are known.
+
+The known values are the generator's context. Where it cannot simply start from them, its draws come with weights, and
+each row keeps one of several candidates. That is slow, so rows first take what `matching` can find for them.
+"""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Ints, Rng, pick
+from tabtwin.arrays import Floats, Ints, Range, Rng, pick
 from tabtwin.columns.codecs import UNSEEN, LabelCodec
-from tabtwin.columns.column import PresenceCodec, Values
-from tabtwin.errors import TabtwinError
-from tabtwin.model.blueprint import Blueprint, Ranges
-from tabtwin.model.requests import as_variables
-from tabtwin.model.sampling import decode
-from tabtwin.rules.enforcement import build_rows, valid_rows
-from tabtwin.rules.kinds import Lookup
+from tabtwin.columns.column import Values
+from tabtwin.columns.marginal import Marginal
+from tabtwin.errors import TabtwinError, listing
+from tabtwin.methods.protocol import Context, Draw
+from tabtwin.methods.registry import method_named
+from tabtwin.model.matching import COMMON_SHARE, matched_draws
+from tabtwin.model.sampling import BLOCK_ROWS, typed_rows
+from tabtwin.model.table_model import TableModel
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Table
-from tabtwin.threads import serial_blas
+from tabtwin.threads import parallel_map, serial_blas
 
-CANDIDATES = (64, 1_024, 16_384)  # for each row; the larger numbers serve rows that found none
-DRAWS_AT_ONCE = 16_384
+MOST_CANDIDATES = 64  # for each row, at first
+FURTHER_CANDIDATES = (64, 1_024, 16_384)  # for the rows that found none
+LARGEST_BIAS = 0.03  # of picking among K candidates, which is about the weights' relative variance over K
+PILOT_ROWS = 48
+PILOT_CANDIDATES = 16
+NEIGHBOURHOOD = 0.01  # in ranks, either side of a known quantity that is too rare to be drawn itself
+MATCHED_ROWS = 200_000  # at once, which bounds the memory
+LEAST_WEIGHT = 1e-300
 
 
-def complete_rows(blueprint: Blueprint, given: Table, seed: int) -> pl.DataFrame:
-    """For each given row, draw candidates that agree with it, and keep one by its likelihood."""
+def complete_rows(model: TableModel, given: Table, seed: int) -> pl.DataFrame:
     rng = np.random.default_rng(seed)
-    typed = typed_like_model(blueprint, given)
-    known = {name: blueprint.columns[name].codec.encode(typed[name]) for name in typed.columns}
+    typed = typed_like_model(model, given)
+    if lacking := [name for name in model.context if name not in typed]:
+        raise TabtwinError(f"This model does not draw {listing(lacking)}, so the known columns must include that.")
+    known = _encoded(model, typed)
+    completed: Values = {name: np.empty(typed.height) for name in model.columns}
+    with serial_blas():
+        completion = Completion(model, known, model.variables.context_of_values(known), completed)
+        for start in range(0, typed.height, MATCHED_ROWS):
+            completion.fill(np.arange(start, min(start + MATCHED_ROWS, typed.height)), rng)
+    rows = typed_rows(model, completed, places=np.arange(typed.height), seed=seed, rng=rng)
+    return rows.with_columns(typed.get_columns())
+
+
+def typed_like_model(model: TableModel, given: Table) -> pl.DataFrame:
+    names = [model.layout.name_of(name) for name in given.frame.columns]
+    nothing: Values = {name: np.zeros(0) for name in model.columns}
+    empty = typed_rows(model, nothing, places=np.zeros(0, np.int64), seed=0, rng=np.random.default_rng(0))
+    return aligned(given, Table(pl.DataFrame({name: empty[name] for name in names}), model.layout, "the model"))
+
+
+def _encoded(model: TableModel, typed: pl.DataFrame) -> Values:
+    known = {name: model.columns[name].codec.encode(typed[name]) for name in typed.columns}
     for name, codes in known.items():
-        if isinstance(blueprint.columns[name].codec, LabelCodec) and (codes == UNSEEN).any():
+        if isinstance(model.columns[name].codec, LabelCodec) and (codes == UNSEEN).any():
             label = typed[name][int(np.argmax(codes == UNSEEN))]
             raise TabtwinError(f"Column {name!r} has the value {label!r}, which the model does not know.")
-    values: Values = {name: np.empty(typed.height) for name in blueprint.columns}
-    pending = np.arange(typed.height)
-    with serial_blas():
-        for candidates in CANDIDATES:
-            parts = np.array_split(pending, max(len(pending) * candidates // DRAWS_AT_ONCE, 1))
-            failed = []
-            for part in (part for part in parts if len(part)):
-                failed.append(_fill(blueprint, known, part, candidates, values, rng))
-                if len(failed[-1]) and candidates == CANDIDATES[-1]:
-                    raise TabtwinError(
-                        f"Row {failed[-1][0] + 1} of the known columns cannot be completed: the model has no row like "
-                        "it. Check it against the rules, and for empty cells in columns that are never empty."
-                    )
-            pending = np.concatenate([pending[:0], *failed])
-    return decode(blueprint, values, np.arange(typed.height), seed, rng).with_columns(typed.get_columns())
+    return known
 
 
-def typed_like_model(blueprint: Blueprint, given: Table) -> pl.DataFrame:
-    names = [blueprint.layout.name_of(name) for name in given.frame.columns]
-    nothing: Values = {name: np.zeros(0) for name in blueprint.columns}
-    empty = decode(blueprint, nothing, np.zeros(0, np.int64), 0, np.random.default_rng(0))
-    return aligned(given, Table(pl.DataFrame({name: empty[name] for name in names}), blueprint.layout, "the model"))
+@dataclass(frozen=True)
+class Completion:
+    """Each method takes some row numbers. Those that write into `completed` return the rows that are still open."""
+
+    model: TableModel
+    known: Values
+    context: Context
+    completed: Values
+
+    def fill(self, rows: Ints, rng: Rng) -> None:
+        candidates = self._candidates_needed(rows, rng)
+        rows = self._fill_by_matching(rows, candidates, rng)
+        for count in (candidates, *FURTHER_CANDIDATES):
+            rows = self._fill_by_weight(rows, count, rng, is_last=count == FURTHER_CANDIDATES[-1])
+
+    def _candidates_needed(self, rows: Ints, rng: Rng) -> int:
+        """One where a row's candidates all weigh the same, and more the more they differ."""
+        if len(rows) <= PILOT_ROWS or not method_named(self.model.method).uses_context:
+            return MOST_CANDIDATES
+        _, weights = self._candidates(rng.choice(rows, PILOT_ROWS), PILOT_CANDIDATES, rng)
+        relative = weights / np.maximum(weights.mean(axis=0), LEAST_WEIGHT)
+        return min(max(math.ceil(relative.var(axis=0).mean() / LARGEST_BIAS), 1), MOST_CANDIDATES)
+
+    def _fill_by_matching(self, rows: Ints, cost: int, rng: Rng) -> Ints:
+        is_exact = all(np.array_equal(*wanted.take(rows), equal_nan=True) for wanted in self.context.values())
+        if self.model.context or not self.context or not is_exact:
+            return rows
+        wanted = {position: own.low[rows] for position, own in self.context.items()}
+        served, draws = matched_draws(self.model, wanted, cost, rng)
+        known = {name: column[rows[served]] for name, column in self.known.items()}
+        values, weights = self.model.finish(Draw.unweighted(draws), rng, known)
+        for name, column in values.items():
+            self.completed[name][rows[served]] = column
+        return np.delete(rows, served[weights > 0])
+
+    def _fill_by_weight(self, rows: Ints, candidates: int, rng: Rng, *, is_last: bool) -> Ints:
+        def fill_block(job: tuple[Ints, Rng]) -> Ints:
+            block, stream = job
+            values, weights = self._candidates(block, candidates, stream)
+            best = weights.max(axis=0)
+            if is_last and not best.all():
+                raise TabtwinError(
+                    f"Row {block[best == 0][0] + 1} of the known columns cannot be completed: the model has no row "
+                    "like it. Check it against the rules, and for empty cells in columns that are never empty."
+                )
+            chosen = pick(weights / np.maximum(best, LEAST_WEIGHT), stream) * len(block) + np.arange(len(block))
+            for name, column in values.items():
+                self.completed[name][block] = column[chosen]
+            return np.asarray(block[best == 0])
+
+        size = max(BLOCK_ROWS // candidates, 1)
+        blocks = [rows[start : start + size] for start in range(0, len(rows), size)]
+        return np.concatenate([rows[:0], *parallel_map(fill_block, zip(blocks, rng.spawn(len(blocks)), strict=True))])
+
+    def _candidates(self, rows: Ints, count: int, rng: Rng) -> tuple[Values, Floats]:
+        """The candidates' columns, and their weights shaped (count, rows)."""
+        repeated = np.tile(rows, count)
+        marginals = self.model.variables.generator_marginals
+        exact = self.model.variables.positions_of(self.model.context)
+        context = {position: wanted.take(repeated) for position, wanted in self.context.items()}
+        context |= {position: _widened(marginals[position], context[position]) for position in context.keys() - exact}
+        draw = self.model.generate(len(repeated), rng, context)
+        # Where the model gives a known value no chance at all, any candidate that keeps the rules will do.
+        draw = draw._replace(weights=draw.weights + LEAST_WEIGHT)
+        values, weights = self.model.finish(draw, rng, {name: column[repeated] for name, column in self.known.items()})
+        return values, weights.reshape(count, -1)
 
 
-def _fill(blueprint: Blueprint, known: Values, rows: Ints, candidates: int, values: Values, rng: Rng) -> Ints:
-    """Write the chosen candidates into `values`, and return the rows that found none."""
-    repeated = {name: np.tile(column[rows], candidates) for name, column in known.items()}
-    wanted = as_variables(blueprint, _ranges(blueprint, repeated), repeated)
-    drawn, weights = blueprint.draw_variables(len(rows) * candidates, rng, wanted)
-    built = build_rows(blueprint.steps, drawn, blueprint.columns, blueprint.marginals, rng, repeated)
-    # Where the model gives a known value no chance at all, any candidate that keeps the rules will do.
-    weights = ((weights + 1e-300) * valid_rows(blueprint.rules, built, blueprint.columns)).reshape(candidates, -1)
-    best = weights.max(axis=0)
-    chosen = pick(weights / np.maximum(best, 1e-300), rng) * len(rows) + np.arange(len(rows))
-    for name, column in built.items():
-        values[name][rows] = column[chosen]
-    return np.asarray(rows[best == 0])
-
-
-def _ranges(blueprint: Blueprint, known: Values) -> Ranges:
-    """Each known quantity with a little room about it, so that a value the model never draws still has neighbours."""
-    wanted: Ranges = {}
-    for name, values in known.items():
-        marginal = blueprint.own_marginal(name)
-        wanted[name] = values, values
-        if marginal and marginal.cells and not isinstance(blueprint.columns[name].codec, PresenceCodec):
-            cells = marginal.cells
-            plain = np.nan_to_num(values)
-            start, end = cells.ranks(plain, plain)
-            roomy = marginal.is_quantity(values) & (end - start < 0.005)
-            low = cells.quantile(np.clip(start - 0.01, 0, 1))
-            high = cells.quantile(np.clip(end + 0.01, 0, 1))
-            wanted[name] = np.where(roomy, low, values), np.where(roomy, high, values)
-    for step in blueprint.steps:
-        if isinstance(step.fixed, Lookup) and not step.modelled and step.column in known:
-            keys, fixed = Lookup("", step.fixed.source, step.column, step.fixed.results, step.fixed.keys).look_up(known)
-            if fixed.all():
-                wanted.setdefault(step.fixed.source, (keys, keys))
-    return wanted
+def _widened(marginal: Marginal, wanted: Range) -> Range:
+    """A little room about each rare quantity, so that a value which the model never draws still has neighbours."""
+    if marginal.cells is None:
+        return wanted
+    start, end = marginal.cells.ranks(np.nan_to_num(wanted.low), np.nan_to_num(wanted.high))
+    is_rare = marginal.is_quantity(wanted.low) & (end - start < COMMON_SHARE)
+    low = marginal.cells.quantile(np.clip(start - NEIGHBOURHOOD, 0, 1))
+    high = marginal.cells.quantile(np.clip(end + NEIGHBOURHOOD, 0, 1))
+    return Range(np.where(is_rare, low, wanted.low), np.where(is_rare, high, wanted.high))

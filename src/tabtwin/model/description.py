@@ -4,13 +4,11 @@ import dataclasses
 import textwrap
 from typing import Any
 
-import numpy as np
-
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column
 from tabtwin.errors import listing
-from tabtwin.model.blueprint import Blueprint
-from tabtwin.model.storage import FORMAT
+from tabtwin.model.storage.document import FORMAT
+from tabtwin.model.table_model import TableModel
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.spec import INVENTED
 from tabtwin.wording import aligned_rows
@@ -20,80 +18,77 @@ HOLDS = (
     "It holds no real row, identifier or free text, but it is not differentially private: "
     "treat it as you would treat its twin."
 )
+BOOTSTRAP_HOLDS = "Holds every real value of each number and date, column by column, and its twins repeat them."
 PRIVATE_HOLDS = "Holds only the domain and what was computed from noisy counts. The seed and the noise are not in it."
-FROM_DATA_HOLDS = " A domain that was read from the rows has every real label, and the exact extremes."
+FROM_DATA_HOLDS = "A domain that was read from the rows has every real label, and the exact extremes."
+NO_BUDGET = "No privacy budget: there is no ledger and no formal guarantee."
+SHOWN_LABELS = 3
 
 
-def _holds(blueprint: Blueprint) -> str:
-    if blueprint.guarantee is None:
-        return HOLDS
-    return PRIVATE_HOLDS + FROM_DATA_HOLDS * blueprint.guarantee.domain_from_data
-
-
-def summarise(blueprint: Blueprint) -> dict[str, Any]:
-    holds = [
-        _holds(blueprint),
-        *(blueprint.generator.describe() if blueprint.generator else []),
-    ]
-    if blueprint.settings.get("marginal") == "bootstrap":
-        holds[0] = "Holds every real value of each number and date, column by column, and its twins repeat them."
+def summarise(model: TableModel) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "method": blueprint.method,
-        "settings": blueprint.settings,
-        "rows": blueprint.rows,
-        "target": blueprint.target,
-        "person": blueprint.person and dataclasses.asdict(blueprint.person),
+        "method": model.method,
+        "settings": model.settings,
+        "rows": model.rows,
+        "target": model.target,
+        "person": dataclasses.asdict(model.person) if model.person else None,
         "columns": {
-            name: {"kind": column.kind, "values": _domain(blueprint, column), "reason": column.reason}
-            for name, column in blueprint.columns.items()
+            name: {"kind": column.kind, "values": _values(model, column), "reason": column.reason}
+            for name, column in model.columns.items()
         },
-        "rules": [rule.text for rule in blueprint.rules.all],
-        "suppressed": blueprint.suppressed,
-        "privacy": blueprint.guarantee and blueprint.guarantee.to_dict(),
-        "holds": holds,
+        "rules": [rule.text for rule in model.rules.all],
+        "suppressed": model.suppressed,
+        "privacy": model.guarantee.to_dict() if model.guarantee else None,
+        "holds": _holds(model),
     }
 
 
-def _domain(blueprint: Blueprint, column: Column) -> str:
-    marginal = blueprint.own_marginal(column.name)
+def describe(model: TableModel) -> str:
+    settings = ", ".join(f"{key}={value}" for key, value in model.settings.items())
+    lines = [f"Method: {model.method} ({settings})"]
+    lines.append(f"Rows: {model.rows:,} (a noisy count)" if model.guarantee else f"Rows: {model.rows:,}")
+    if model.target:
+        lines.append(f"Target: {model.target}")
+    if model.person:
+        lines += describe_person(model.person)
+    columns = [[name, column.kind, _values(model, column)] for name, column in model.columns.items()]
+    sections = {
+        "Columns": aligned_rows(columns),
+        "Rules": [rule.text for rule in model.rules.all] or ["none"],
+        "Suppressed": model.suppressed or ["nothing"],
+        "Privacy": model.guarantee.lines() if model.guarantee else [NO_BUDGET],
+        f"The file (format {FORMAT})": _holds(model),
+    }
+    for title, entries in sections.items():
+        lines += ["", title, *(line for entry in entries for line in _indented(entry))]
+    return "\n".join(lines)
+
+
+def _holds(model: TableModel) -> list[str]:
+    if model.guarantee is None:
+        of_columns = BOOTSTRAP_HOLDS if model.settings.get("marginal") == "bootstrap" else HOLDS
+    elif model.guarantee.domain_from_data:
+        of_columns = f"{PRIVATE_HOLDS} {FROM_DATA_HOLDS}"
+    else:
+        of_columns = PRIVATE_HOLDS
+    return [of_columns, *(model.generator.describe() if model.generator else [])]
+
+
+def _values(model: TableModel, column: Column) -> str:
+    marginal = model.variables.column_marginal(column.name)
     if column.kind in INVENTED:
         text = "invented"
     elif isinstance(column.codec, LabelCodec):
-        text = listing([str(label)[:20] for label in column.codec.series.head(3)])
-        text += f" and {len(column.codec.labels) - 3:,} more" * (len(column.codec.labels) > 3)
+        text = listing([str(label)[:20] for label in column.codec.series.head(SHOWN_LABELS)])
+        if len(column.codec.labels) > SHOWN_LABELS:
+            text += f" and {len(column.codec.labels) - SHOWN_LABELS:,} more"
     elif marginal and marginal.cells:
         ends = [column.codec.show(end) for end in marginal.cells.span]
         text = " to ".join(f"{end:.6g}" if isinstance(end, float) else str(end) for end in ends)
     else:
         text = "none" if marginal else "computed"
-    missing = float(marginal.shares[np.isnan(marginal.levels)].sum()) if marginal else 0
-    return text + f"; {missing:.1%} missing" * (missing > 0)
-
-
-def describe(blueprint: Blueprint) -> str:
-    summary = summarise(blueprint)
-    guarantee = blueprint.guarantee
-    settings = ", ".join(f"{key}={value}" for key, value in blueprint.settings.items())
-    lines = [
-        f"Method: {blueprint.method} ({settings})",
-        f"Rows: {blueprint.rows:,}" + " (a noisy count)" * bool(guarantee),
-    ]
-    lines += [f"Target: {blueprint.target}"] if blueprint.target else []
-    lines += describe_person(blueprint.person) if blueprint.person else []
-    columns = [[name, column["kind"], column["values"]] for name, column in summary["columns"].items()]
-    sections = {
-        "Columns": aligned_rows(columns),
-        "Rules": summary["rules"] or ["none"],
-        "Suppressed": blueprint.suppressed or ["nothing"],
-        "Privacy": guarantee.lines()
-        if guarantee
-        else ["No privacy budget: there is no ledger and no formal guarantee."],
-        f"The file (format {FORMAT})": summary["holds"],
-    }
-    for title, entries in sections.items():
-        lines += ["", title, *(line for entry in entries for line in _indented(entry))]
-    return "\n".join(lines)
+    return f"{text}; {marginal.missing_share:.1%} missing" if marginal and marginal.missing_share > 0 else text
 
 
 def _indented(entry: str) -> list[str]:

@@ -1,6 +1,5 @@
 """Fitting a model with no privacy budget."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,19 +8,23 @@ from tabtwin.arrays import Ints, Rng, row_groups
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values, build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
-from tabtwin.columns.suppression import Holders, passable_categories, screen, with_stand_ins
+from tabtwin.columns.suppression import Holders, Screened, passable_categories, screen, with_stand_ins
 from tabtwin.errors import TabtwinError, listing, warn
-from tabtwin.methods.protocol import Progress, Training
-from tabtwin.methods.registry import METHODS, split_settings
-from tabtwin.model.blueprint import Blueprint
-from tabtwin.model.invention import Everyone, with_makers
-from tabtwin.model.preparation import Variables
-from tabtwin.rules.enforcement import calibrated
+from tabtwin.methods.protocol import Method, Training
+from tabtwin.methods.registry import method_named
+from tabtwin.methods.settings import as_texts, parse_settings
+from tabtwin.model.invention import with_makers
+from tabtwin.model.plan import FitPlan
+from tabtwin.model.preparation import RealVariables
+from tabtwin.model.table_model import TableModel
+from tabtwin.model.variables import VariableMap
+from tabtwin.model.whole_table import WholeTable
 from tabtwin.rules.kinds import Columns
 from tabtwin.rules.selection import select_rules
 from tabtwin.schema.people import most_rows, people_of, places_within
 from tabtwin.schema.personal_labels import sex_and_age
-from tabtwin.schema.spec import INVENTED, Schema
+from tabtwin.schema.spec import Schema
+from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import Layout, Table
 from tabtwin.threads import serial_blas
 
@@ -29,83 +32,65 @@ FEW_ROWS = 50
 PILOT_ROWS = 4_096
 
 
-def check_target(target: str | None, schema: Schema) -> None:
-    if target is not None and (kind := schema.columns[target].kind if target in schema.columns else "drop") in (
-        *INVENTED,
-        "drop",
-    ):
-        raise TabtwinError(f"The target {target!r} is of kind {kind}. Name another, or change its kind in a schema.")
-
-
-def fit_blueprint(
-    table: Table,
-    schema: Schema,
-    method: str,
-    target: str | None,
-    settings: Mapping[str, object],
-    rng: Rng,
-    progress: Progress,
-    everyone: Everyone,
-) -> Blueprint:
-    """`schema` is resolved."""
-    chosen = METHODS[method]
-    column_settings, own_settings = split_settings(
-        {**chosen.column_defaults, **settings}, method, ColumnSettings, chosen.settings
+def fit_without_budget(table: Table, whole: WholeTable, plan: FitPlan) -> TableModel:
+    """Learn from `table`, which is all or part of `whole`."""
+    method = method_named(plan.method_name)
+    assert isinstance(method, Method)
+    column_settings, method_settings = parse_settings(
+        {**method.column_defaults, **plan.settings}, plan.method_name, ColumnSettings, method.settings
     )
-    check_target(target, schema)
-    _check_size(table)
+    schema = whole.schema
+    target = plan.target_in(table.layout, schema)
+    context = [table.layout.name_of(label) for label in plan.context]
+    table = _learnable(table)
     if column_settings.marginal == "bootstrap":
         warn("This method draws from the real values, so the twin and the model hold real numbers and dates.")
-    least = max(column_settings.min_count, 1)
-    rows = table.total_rows or table.frame.height
-    table, people, cut_notes = _without_excess_rows(table, schema, least, rng)
+    rng = np.random.default_rng(plan.seed)
+    min_count = max(column_settings.min_count, 1)
+    table, people, notes = _without_excess_rows(table, schema, min_count, rng)
     with serial_blas():
-        progress("Reading the columns and their rules")
-        columns = build_columns(table.frame, schema)
-        is_declared = schema.person is not None and schema.person.declared
-        holders = Holders(least, people, sex_and_age(table.frame) if people is None and not is_declared else None)
-        screened = [
-            screen(column, values, schema.columns[name], holders, rng, closed=table.layout[name].dtype.name == "Enum")
-            for (name, column), values in zip(columns.items(), encode(table.frame, columns).values(), strict=True)
-        ]
-        columns = with_makers({one.column.name: one.column for one in screened}, everyone, schema, rng)
-        rules = select_rules({one.column.name: one.values for one in screened}, columns, schema.rules, least, people)
-        real = {one.column.name: with_stand_ins(one, rng) for one in screened}
-        variables = Variables.of(real, columns, rules, replace(column_settings, min_count=least), people, rng)
-        names = [name for name in variables.values if not variables.marginals[name].is_constant]
-        progress("Learning the columns")
-        training = _training(variables, names, target, progress) if names else None
-        blueprint = Blueprint(
-            method,
-            rows,
-            target,
-            _without_hidden_labels(table.layout.keeping(list(columns)), columns, everyone.table),
-            columns,
-            rules,
-            variables.steps,
-            variables.calendars,
-            variables.marginals,
-            names,
-            chosen.fit(training, own_settings, rng) if training else None,
-            {
-                key.rstrip("_"): str(value).lower()
-                for key, value in (vars(column_settings) | vars(own_settings)).items()
-            },
-            [*cut_notes, *(one.note for one in screened if one.note), *_pulled_in(real, variables)],
+        plan.progress("Reading the columns and their rules")
+        screened = _screened(table, schema, people, min_count, rng)
+        notes += [one.note for one in screened.values() if one.note]
+        columns = with_makers({name: one.column for name, one in screened.items()}, whole, rng)
+        with_rare_labels = {name: one.values for name, one in screened.items()}
+        rules = select_rules(with_rare_labels, columns, schema.rules, least=min_count, people=people, given=context)
+        real = {name: with_stand_ins(one, rng) for name, one in screened.items()}
+        variables = RealVariables(
+            real, columns, rules=rules, settings=replace(column_settings, min_count=min_count), people=people, rng=rng
+        )
+        plan.progress("Learning the columns")
+        generator = None
+        if variables.mapping.generated:
+            training = _training(variables, people, target=target, context=context)
+            generator = method.fit(replace(training, progress=plan.progress), method_settings, rng)
+        model = TableModel(
+            method=plan.method_name,
+            settings=as_texts(column_settings, method_settings),
+            rows=whole.rows,
+            target=target,
+            layout=_without_hidden_labels(table.layout.keeping(list(columns)), columns, whole.table),
+            rules=rules,
+            variables=variables.mapping,
+            generator=generator,
+            context=context,
+            suppressed=notes + _pulled_in(real, variables.mapping),
             person=schema.person,
         )
-        if not any(state.release < 1 for step in blueprint.steps for state in step.states):
-            return blueprint
-        pilot = blueprint.draw_variables(PILOT_ROWS, rng, {})[0]
-        return replace(blueprint, steps=calibrated(blueprint.steps, real, pilot, columns, blueprint.marginals, rng))
+        return _with_calibrated_states(model, real, rng)
 
 
-def _check_size(table: Table) -> None:
+def _learnable(table: Table) -> Table:
+    """At most as many rows as a fit can use. Too few are refused."""
+    table = thinned(table)
+    if table.total_rows:
+        warn(table.notes[-1])
     rows = table.frame.height
     if rows < 2:
         raise TabtwinError(f"{table.source} has {rows} row{'s' * (rows != 1)}: too few to learn from. Give more rows.")
     if rows < FEW_ROWS:
         warn(f"With only {rows} rows, the twin is rough, and may say much about each of them.")
+    return table
 
 
 def _without_excess_rows(table: Table, schema: Schema, least: int, rng: Rng) -> tuple[Table, Ints | None, list[str]]:
@@ -121,31 +106,52 @@ def _without_excess_rows(table: Table, schema: Schema, least: int, rng: Rng) -> 
     return table.with_rows(table.frame.filter(kept)), people[kept], [note]
 
 
-def _training(variables: Variables, names: list[str], target: str | None, progress: Progress) -> Training:
-    values = np.array([variables.values[name] for name in names])
-    groups: Ints = row_groups(values.T) if variables.people is None else variables.people
-    codecs = [variables.columns[name].codec if name in variables.columns else None for name in names]
+def _screened(table: Table, schema: Schema, people: Ints | None, least: int, rng: Rng) -> dict[str, Screened]:
+    """Each column, with what may not be passed on taken out."""
+    is_declared = schema.person is not None and schema.person.declared
+    holders = Holders(least, people, sex_and_age(table.frame) if people is None and not is_declared else None)
+    columns = build_columns(table.frame, schema)
+    screened = {}
+    for name, values in encode(table.frame, columns).items():
+        is_closed = table.layout[name].dtype.name == "Enum"
+        screened[name] = screen(columns[name], values, schema.columns[name], holders=holders, rng=rng, closed=is_closed)
+    return screened
+
+
+def _training(variables: RealVariables, people: Ints | None, *, target: str | None, context: list[str]) -> Training:
+    mapping = variables.mapping
+    values = variables.matrix()
+    alphabets = {}
+    for position, variable in enumerate(mapping.generated):
+        codec = mapping.columns[variable.column].codec
+        if isinstance(codec, LabelCodec):
+            alphabets[position] = codec.series.rank("ordinal").to_numpy()
+    of_target = [] if target is None or target in mapping.calendars else mapping.positions_of([target])
     return Training(
-        values,
-        [variables.marginals[name] for name in names],
-        groups,
-        lambda variable, rows: variables.refit(names[variable], rows),
-        names.index(target) if target in names else None,
-        progress,
-        {
-            at: codec.series.rank("ordinal").to_numpy()
-            for at, codec in enumerate(codecs)
-            if isinstance(codec, LabelCodec)
-        },
+        values=values,
+        marginals=mapping.generator_marginals,
+        groups=row_groups(values.T) if people is None else people,
+        refit=variables.refit,
+        target=of_target[0] if of_target else None,
+        context=frozenset(mapping.positions_of(context)),
+        alphabets=alphabets,
     )
 
 
-def _without_hidden_labels(layout: Layout, columns: Columns, everyone: Table) -> Layout:
+def _with_calibrated_states(model: TableModel, real: Values, rng: Rng) -> TableModel:
+    if all(state.redraw_chance == 1 for step in model.variables.steps for state in step.states):
+        return model
+    context = model.variables.context_of_values({name: np.resize(real[name], PILOT_ROWS) for name in model.context})
+    pilot = model.generate(PILOT_ROWS, rng, context).values
+    return replace(model, variables=model.variables.with_calibrated_states(real, pilot, rng))
+
+
+def _without_hidden_labels(layout: Layout, columns: Columns, whole: Table) -> Layout:
     """A categorical dtype lists its labels, so those that must not leave are taken out of it."""
     cleaned = []
     for entry in layout.columns:
         if listed := entry.dtype.categories:
-            kept = passable_categories(listed, columns[entry.name], everyone.frame[entry.name])
+            kept = passable_categories(listed, columns[entry.name], whole.frame[entry.name])
             if len(kept) < len(listed):
                 warn(f"Column {entry.name!r} loses from its dtype the categories that may not be passed on.")
             entry = replace(entry, dtype=replace(entry.dtype, categories=kept))
@@ -153,13 +159,13 @@ def _without_hidden_labels(layout: Layout, columns: Columns, everyone: Table) ->
     return replace(layout, columns=cleaned)
 
 
-def _pulled_in(real: Values, variables: Variables) -> list[str]:
+def _pulled_in(real: Values, variables: VariableMap) -> list[str]:
     names = []
     for name, column in variables.columns.items():
-        marginal = variables.marginals.get(f"{name}\0own") or variables.marginals.get(name)
+        marginal = variables.column_marginal(name)
         if marginal and marginal.cells:
             quantities = column.quantities(real[name])
-            (low, high) = marginal.cells.span
+            low, high = marginal.cells.span
             if ((quantities < low) | (quantities > high)).any():
                 names.append(name)
     return [f"the most extreme values of {listing(names, 6)} were pulled in"] if names else []

@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,32 +11,16 @@ from tabtwin.arrays import Rng
 from tabtwin.columns.column import Column, PresenceCodec
 from tabtwin.columns.invented import Maker, clashes_with, fit_identifier, fit_text, without_clashes
 from tabtwin.columns.serials import Clashes
-from tabtwin.schema.resolve import resolve
-from tabtwin.schema.spec import INVENTED, Schema
-from tabtwin.tables.parts import Parts
+from tabtwin.model.whole_table import WholeTable
+from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.retyping import parsed_like
-from tabtwin.tables.sampling import read_bounded
-from tabtwin.tables.table import ReadOptions, Table
+from tabtwin.tables.table import Table
 
 
-@dataclass(frozen=True)
-class Everyone:
-    """All the real rows, also those that a fit does not learn from."""
-
-    table: Table  # the rows in memory
-    parts: Parts | None = None  # the whole table, if that is only a sample
-    na: Sequence[str] = ()
-
-    @classmethod
-    def read(cls, data: object, declared: Schema, options: ReadOptions) -> tuple["Everyone", Schema]:
-        sample, parts = read_bounded(data, options)
-        table, schema = resolve(sample, declared)
-        return cls(table, parts if table.total_rows else None, options.na), schema
-
-
-def with_makers(columns: dict[str, Column], everyone: Everyone, schema: Schema, rng: Rng) -> dict[str, Column]:
-    table = everyone.table
-    unseen = (table.total_rows or 0) - table.frame.height if everyone.parts else 0
+def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict[str, Column]:
+    table = whole.table
+    schema = whole.schema
+    unseen = (table.total_rows or 0) - table.frame.height if whole.parts else 0
     makers: dict[str, Maker] = {}
     for name in schema.named(*INVENTED):
         real = table.frame[name]
@@ -44,9 +28,9 @@ def with_makers(columns: dict[str, Column], everyone: Everyone, schema: Schema, 
             makers[name] = fit_text(name, real)
         else:
             makers[name] = fit_identifier(real, rng, schema.columns[name].format, unseen)
-    if makers and everyone.parts:
+    if makers and whole.parts:
         types = table.with_rows(table.frame[list(makers)].clear())
-        found = everyone.parts.map(functools.partial(_clashes_in, makers, types, everyone.na))
+        found = whole.parts.map(functools.partial(_clashes_in, makers, types, whole.na))
         clashes = functools.reduce(lambda first, second: list(map(operator.or_, first, second)), found)
         makers = {name: without_clashes(makers[name], own) for name, own in zip(makers, clashes, strict=True)}
     return columns | {name: replace(columns[name], codec=PresenceCodec(maker)) for name, maker in makers.items()}

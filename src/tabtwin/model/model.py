@@ -1,62 +1,81 @@
 """The model that users hold."""
 
-import secrets
-import warnings
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+import pathlib
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from tabtwin.errors import whole_number
-from tabtwin.files import PathLike
-from tabtwin.model import description, storage
-from tabtwin.model.blueprint import Blueprint
+from tabtwin.model import description
 from tabtwin.model.completion import complete_rows
+from tabtwin.model.from_real_rows import disguised, topped_up
 from tabtwin.model.partitions import write_partitions
+from tabtwin.model.plan import settled_seed
 from tabtwin.model.requests import make_request
-from tabtwin.model.reworking import disguised, topped_up
 from tabtwin.model.sampling import Sample
-from tabtwin.tables.frames import to_frame, to_polars
-from tabtwin.tables.reading import as_table
-from tabtwin.tables.writing import write_table
-
-Where = Mapping[Any, object] | None
-
-
-def settled_seed(seed: int | None) -> int:
-    return secrets.randbits(64) if seed is None else whole_number("The seed", seed)
+from tabtwin.model.storage.model_file import load_model, save_model
+from tabtwin.model.table_model import TableModel
+from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
+from tabtwin.tables.formats import as_table, write_table
+from tabtwin.tables.frames import to_frame
 
 
 class Model:
-    """A fitted generator. Get one from `tabtwin.fit` or `tabtwin.load`."""
+    """A fitted generator. Get one from `fit` or `load`.
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    Rows come back as the frame type and the dtypes that went in. With no `seed`, each call gives new ones.
+
+    Example:
+        >>> real = tabtwin.example_table(300)
+        >>> model = tabtwin.fit(real, "copula", seed=0)
+        >>> model.method
+        'copula'
+    """
+
+    def __init__(self, blueprint: TableModel) -> None:
+        self.table_model = blueprint  # internal; the argument and the attribute below keep their released name
         self.blueprint = blueprint
 
     @property
     def method(self) -> str:
-        return self.blueprint.method
+        """The name of the method that fitted it."""
+        return self.table_model.method
 
     @property
     def rules(self) -> list[str]:
         """The rules that every sampled row keeps."""
-        return [rule.text for rule in self.blueprint.rules.all]
-
-    def _sample(self, rows: int | None, seed: int | None, where: Where = None, balance: object = None) -> Sample:
-        return Sample.checked(self.blueprint, rows, settled_seed(seed), make_request(self.blueprint, where, balance))
+        return [rule.text for rule in self.table_model.rules.all]
 
     def sample(
-        self, rows: int | None = None, *, seed: int | None = None, where: Any = None, balance: object = None
-    ) -> Any:
-        """Draw rows, as the frame type and dtypes that the model was fitted on.
+        self,
+        rows: int | None = None,
+        *,
+        seed: int | None = None,
+        where: Where | Frame | None = None,
+        balance: Label | None = None,
+    ) -> Frame:
+        """Draw rows.
 
-        `where` maps a column to a value, a `(low, high)` range, `None` for missing, or a list of those; a frame in
-        its place is completed, as by `complete`. `balance` names a column whose classes get equal shares.
+        Args:
+            rows: How many; by default as many as the real table had.
+            seed: The same seed gives the same rows.
+            where: Maps a column to a value, a `(low, high)` range, None for missing, or a list of those. A frame in
+                its place is completed, as by `complete`.
+            balance: A column whose classes get equal shares.
+
+        Returns:
+            Exactly that many rows.
+
+        Example:
+            >>> older = model.sample(100, seed=0, where={"sex": "F", "age": (70, 90)})
+            >>> older["age"].min() >= 70
+            True
         """
-        if hasattr(where, "columns") and balance is None and rows in (None, len(where)):
-            return self.complete(where, seed=seed)
-        return to_frame(pl.concat(self._sample(rows, seed, where, balance).frames()), self.blueprint.layout)
+        given: Any = where
+        if hasattr(given, "columns") and balance is None and rows in (None, len(given)):
+            return self.complete(given, seed=seed)
+        return self._as_given(pl.concat(self._sample(rows, seed, given, balance).frames()))
 
     def batches(
         self,
@@ -64,58 +83,152 @@ class Model:
         *,
         size: int = 100_000,
         seed: int | None = None,
-        where: Where = None,
-        balance: object = None,
-    ) -> Iterator[Any]:
-        """The rows of `sample`, in frames of `size` rows. Identifiers are unique across them all."""
+        where: Where | None = None,
+        balance: Label | None = None,
+    ) -> Iterator[Frame]:
+        """Draw the rows of `sample` a batch at a time. Identifiers are unique across them all.
+
+        Args:
+            rows: How many in all.
+            size: How many in each batch. The rows do not depend on it.
+            seed: As for `sample`.
+            where: As for `sample`.
+            balance: As for `sample`.
+
+        Returns:
+            The batches, each drawn when it is asked for.
+
+        Example:
+            >>> [len(batch) for batch in model.batches(250, size=100)]
+            [100, 100, 50]
+        """
         frames = self._sample(rows, seed, where, balance).frames()
-        return (to_frame(frame, self.blueprint.layout) for frame in _resized(frames, whole_number("size", size, 1)))
+        return map(self._as_given, _resized(frames, whole_number("size", size, 1)))
 
     def write(
         self,
-        path: PathLike,
+        path: Path,
         rows: int | None = None,
         *,
         seed: int | None = None,
-        where: Where = None,
-        balance: object = None,
-        client: object = None,
+        where: Where | None = None,
+        balance: Label | None = None,
+        client: Cluster | None = None,
     ) -> None:
         """Stream the rows of `sample` to a file, spelled as the real table was.
 
-        With a Dask `client`, or a scheduler's address, the workers write the same rows to a folder of Parquet files.
+        Args:
+            path: Its extension gives the format.
+            rows: As for `sample`.
+            seed: As for `sample`.
+            where: As for `sample`.
+            balance: As for `sample`.
+            client: A Dask client, or a scheduler's address. The workers write the same rows to a Parquet folder.
+
+        Example:
+            >>> model.write("twin.csv", 1_000)
         """
         sample = self._sample(rows, seed, where, balance)
         if client is None:
-            write_table(path, sample.frames(), self.blueprint.layout)
+            write_table(path, sample.frames(), self.table_model.layout)
         else:
-            write_partitions(sample, Path(path), client)
+            write_partitions(sample, pathlib.Path(path), client)
 
-    def complete(self, known: object, *, seed: int | None = None) -> Any:
-        """One row for each row of `known`, a frame of some of the columns, with the others drawn to suit."""
-        return to_frame(complete_rows(self.blueprint, as_table(known), settled_seed(seed)), self.blueprint.layout)
+    def complete(self, known: Data, *, seed: int | None = None) -> Frame:
+        """Draw the other columns to suit rows of which some columns are known.
 
-    def top_up(self, data: object, column: object, *, seed: int | None = None) -> Any:
-        """The rows of `data`, then enough synthetic ones to make each class of `column` as large as the largest."""
-        return to_frame(topped_up(self.blueprint, as_table(data), column, settled_seed(seed)), self.blueprint.layout)
+        Args:
+            known: Some of the columns.
+            seed: As for `sample`.
 
-    def disguise(self, data: object, *, seed: int | None = None) -> Any:
-        """ADS-GAN as published: each row of `data` changed by the generator. The result stays close to those rows."""
-        return to_frame(disguised(self.blueprint, as_table(data), settled_seed(seed)), self.blueprint.layout)
+        Returns:
+            One row for each known one, in its order, with the known values unchanged.
 
-    def save(self, path: PathLike) -> None:
-        storage.save_blueprint(self.blueprint, path)
+        Example:
+            >>> model.complete(real[["age", "sex"]])["age"].equals(real["age"])
+            True
+        """
+        return self._as_given(complete_rows(self.table_model, as_table(known), settled_seed(seed)))
+
+    def top_up(self, data: Data, column: Label, *, seed: int | None = None) -> Frame:
+        """Add synthetic rows to real ones until a column's classes are equal in size.
+
+        Args:
+            data: The real rows, with every column.
+            column: The column of classes.
+            seed: As for `sample`.
+
+        Returns:
+            The rows of `data`, then the new ones.
+
+        Example:
+            >>> (model.top_up(real, "readmitted")["readmitted"] == "yes").mean()
+            0.5
+        """
+        return self._as_given(topped_up(self.table_model, as_table(data), column, settled_seed(seed)))
+
+    def disguise(self, data: Data, *, seed: int | None = None) -> Frame:
+        """Change real rows with the generator of an "adsgan" model, as its paper does.
+
+        Args:
+            data: The real rows, with every column.
+            seed: As for `sample`.
+
+        Returns:
+            One row for each real one. It stays close to that row, so audit it before you share it.
+
+        Example:
+            >>> model.disguise(real)
+            Traceback (most recent call last):
+            tabtwin.errors.TabtwinError: Only an adsgan model changes given rows; this one is copula.
+        """
+        return self._as_given(disguised(self.table_model, as_table(data), settled_seed(seed)))
+
+    def save(self, path: Path) -> None:
+        """Write the model to a file that every later release can load.
+
+        Args:
+            path: By custom it ends in `.tabtwin`.
+
+        Example:
+            >>> model.save("patients.tabtwin")
+        """
+        save_model(self.table_model, path)
 
     def inspect(self) -> str:
-        """The method, columns, rules and privacy ledger, and what a saved file holds."""
-        return description.describe(self.blueprint)
+        """Describe the model.
+
+        Returns:
+            The method, columns, rules and privacy ledger, and what a saved file holds.
+
+        Example:
+            >>> model.inspect().splitlines()[1]
+            'Rows: 300'
+        """
+        return description.describe(self.table_model)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `inspect` says, as plain data."""
-        return description.summarise(self.blueprint)
+        """Describe the model as plain data.
+
+        Returns:
+            What `inspect` says.
+
+        Example:
+            >>> model.to_dict()["columns"]["patient_id"]["kind"]
+            'identifier'
+        """
+        return description.summarise(self.table_model)
 
     def __repr__(self) -> str:
-        return f"<tabtwin.Model {self.method}: {len(self.blueprint.columns)} columns, {len(self.rules)} rules>"
+        return f"<tabtwin.Model {self.method}: {len(self.table_model.columns)} columns, {len(self.rules)} rules>"
+
+    def _sample(self, rows: int | None, seed: int | None, where: Where | None, balance: Label | None) -> Sample:
+        return Sample.checked(
+            self.table_model, rows, settled_seed(seed), make_request(self.table_model, where, balance)
+        )
+
+    def _as_given(self, rows: pl.DataFrame) -> Frame:
+        return to_frame(rows, self.table_model.layout)
 
 
 def _resized(frames: Iterator[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
@@ -131,16 +244,18 @@ def _resized(frames: Iterator[pl.DataFrame], size: int) -> Iterator[pl.DataFrame
         yield waiting
 
 
-def load(path: PathLike) -> Model:
-    """Open a saved model. The file holds only data, and no code in it is run."""
-    model = Model(storage.load_blueprint(path))
-    try:  # a trial draw shows whether the parts fit together
-        with warnings.catch_warnings(action="ignore"):
-            layout = model.blueprint.layout
-            trial = next(model._sample(8, 0).frames())
-            to_polars(trial, layout)
-            [column.spell(trial[column.name]) for column in layout.columns]
-            model.inspect()
-    except storage.DAMAGE as error:
-        raise storage.damaged(path) from error
-    return model
+def load(path: Path) -> Model:
+    """Open a saved model. The file holds only data, and no code in it is run.
+
+    Args:
+        path: A file from `Model.save` or `tabtwin fit`, of this or any earlier release.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> tabtwin.fit(tabtwin.example_table(300), "copula").save("patients.tabtwin")
+        >>> tabtwin.load("patients.tabtwin").method
+        'copula'
+    """
+    return Model(load_model(path))

@@ -6,8 +6,8 @@ from tabtwin.errors import TabtwinError
 from tabtwin.files import atomic_folder
 from tabtwin.model.sampling import BLOCK_ROWS, Sample
 from tabtwin.tables.cluster import connected, in_order
-from tabtwin.tables.reading import PARQUET_SUFFIXES
-from tabtwin.tables.writing import write_table
+from tabtwin.tables.formats import write_table
+from tabtwin.tables.parquet import PARQUET
 
 MOST_BLOCKS = 64  # in one partition
 FEWEST_PARTITIONS = 16
@@ -15,7 +15,7 @@ FEWEST_PARTITIONS = 16
 
 def write_partitions(sample: Sample, folder: Path, client: object) -> None:
     """The rows are those of a local run: each partition is a run of the same blocks."""
-    if folder.suffix.lower() not in PARQUET_SUFFIXES:
+    if PARQUET.writer(str(folder)) is None:
         raise TabtwinError(f"A cluster writes a folder of Parquet files. End {folder.name} in .parquet.")
     if sample.block_rows > BLOCK_ROWS:
         raise TabtwinError("This model draws a whole batch at once, so it cannot be sampled on a cluster.")
@@ -46,5 +46,5 @@ def _same(sample: Sample) -> Sample:
 
 
 def _write_partition(sample: Sample, blocks: range, path: Path) -> str:
-    write_table(path, sample.frames(blocks, threaded=False), sample.blueprint.layout)
+    write_table(path, sample.frames(blocks, threaded=False), sample.model.layout)
     return path.name

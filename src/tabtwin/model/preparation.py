@@ -1,6 +1,6 @@
-"""From a table to the variables that a method learns, with their marginals."""
+"""Choosing the variables that stand for the columns from the real rows, and fitting their marginals."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,116 +11,127 @@ from tabtwin.columns.column import Values
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.grid import DAY, Grid, find_grid
 from tabtwin.columns.marginal import Marginal
-from tabtwin.rules.enforcement import Marginals, Step, plan_steps
-from tabtwin.rules.kinds import Columns, Formula, Lookup
+from tabtwin.model.variables import Variable, VariableMap, difference_of
+from tabtwin.rules.enforcement import Step, plan_steps
+from tabtwin.rules.kinds import Columns, Lookup
 from tabtwin.rules.selection import RuleSet
 
-SIMPLER_GAP = 0.25  # in nats: how much simpler than its column a gap must be to take its place
+LEAST_ENTROPY_SAVED = 0.25  # in nats, for a difference to take its column's place; less is within the estimate's error
 FLOORLESS_LOSS = 3.0  # in nats: a row with no floor is drawn from the marginal, and loses what other columns tell
 
 
-@dataclass
-class Variables:
-    """The variables of one table. `marginals` also has those of whole dates and of columns modelled as gaps."""
+class RealVariables:
+    """The real rows as variables. `mapping` leads back to the columns."""
 
-    columns: Columns
-    settings: ColumnSettings
-    people: Ints | None
-    rng: Rng
-    values: Values = field(default_factory=dict)
-    marginals: Marginals = field(default_factory=dict)
-    calendars: list[Calendar] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
-
-    @classmethod
-    def of(
-        cls, real: Values, columns: Columns, rules: RuleSet, settings: ColumnSettings, people: Ints | None, rng: Rng
-    ) -> "Variables":
-        variables = cls(columns, settings, people, rng, dict(real))
+    def __init__(
+        self, real: Values, columns: Columns, *, rules: RuleSet, settings: ColumnSettings, people: Ints | None, rng: Rng
+    ) -> None:
+        self._settings = settings
+        self._people = people
+        self._values = {Variable(name): values for name, values in real.items()}
+        self._marginals: dict[Variable, Marginal] = {}
         sources = {rule.source for rule in rules.built if isinstance(rule, Lookup)}
         for name, column in columns.items():
             # A lookup's keys must come back exactly, whatever marginal was asked for.
             own = replace(settings, marginal="adaptive") if name in sources else settings
-            variables.marginals[name] = variables._marginal(real[name], column.grid, column.codes, own)
-        variables.steps = plan_steps(rules, lambda step: variables._refined(step, real))
-        for name in list(variables.values):
-            variables._split_date(name)
-        return variables
+            self._marginals[Variable(name)] = self._marginal(real[name], column.grid, own, column.codes)
+        steps = plan_steps(rules, columns)
+        computed = frozenset(step.column.name for step in steps if self._is_renaming(step))
+        for step in steps:
+            self._try_difference(step, real, rng)
+        for name in computed:
+            del self._values[Variable(name)]
+        has_formula_or_lookup = {step.column.name for step in steps if step.fixed}
+        calendars = {}
+        for name, column in columns.items():
+            is_free = Variable(name) in self._values and name not in has_formula_or_lookup
+            is_date = isinstance(column.codec, TimeCodec) and column.codec.has_days
+            if is_free and is_date and (calendar := self._try_calendar(name, rng)):
+                calendars[name] = calendar
+        self.mapping = VariableMap(
+            columns=columns,
+            steps=steps,
+            calendars=calendars,
+            computed=computed,
+            marginals=self._marginals,
+            generated=[variable for variable in self._values if not self._marginals[variable].is_constant],
+        )
 
-    def _marginal(
-        self, values: Floats, grid: Grid | None, codes: Floats | None = None, settings: ColumnSettings | None = None
-    ) -> Marginal:
-        if grid is None:
-            return label_marginal(values)
-        codes = np.zeros(0) if codes is None else codes
-        return quantity_marginal(values, grid, settings or self.settings, codes, self.people)
+    def matrix(self) -> Floats:
+        """Shaped (the generator's variables, rows)."""
+        return np.array([self._values[variable] for variable in self.mapping.generated])
 
-    def refit(self, name: str, rows: Ints) -> Marginal:
-        whole = self.marginals[name]
-        values = self.values[name][rows]
+    def refit(self, position: int, rows: Ints) -> Marginal:
+        """The marginal of one of the generator's variables, on some of the rows."""
+        variable = self.mapping.generated[position]
+        whole = self._marginals[variable]
+        values = self._values[variable][rows]
         if whole.cells is None:
             return label_marginal(values)
         if whole.outcomes is None:
-            people = None if self.people is None else self.people[rows]
-            return quantity_marginal(values, whole.cells.grid, self.settings, whole.levels, people)
-        known = whole.is_quantity(values)
-        levels, counts = np.unique(values[~known], return_counts=True)
-        nearest = np.searchsorted(whole.cells.low[:-1] / 2 + whole.cells.low[1:] / 2, values[known])
+            people = None if self._people is None else self._people[rows]
+            return quantity_marginal(values, whole.cells.grid, self._settings, whole.levels, people)
+        is_quantity = whole.is_quantity(values)
+        levels, counts = np.unique(values[~is_quantity], return_counts=True)
+        nearest = np.searchsorted(whole.cells.low[:-1] / 2 + whole.cells.low[1:] / 2, values[is_quantity])
         weight = np.bincount(nearest, minlength=len(whole.cells.low)).astype(float)
-        cells = replace(whole.cells, weight=weight).only(weight > 0) if known.any() else None
+        cells = replace(whole.cells, weight=weight).only(weight > 0) if is_quantity.any() else None
         return Marginal(levels, counts / len(rows), cells)
 
-    def _refined(self, step: Step, real: Values) -> Step:
-        """Choose the variable that stands for the step's column."""
-        name = step.column
-        own = self.marginals[step.column]
-        if isinstance(step.fixed, Lookup):
-            keys = self.marginals.get(step.fixed.source, own).outcomes
-            one_to_one = len(np.unique(step.fixed.results)) == len(step.fixed.keys)
-            # A coarser column stays in the model: it is an easier thing to learn from than its source.
-            if one_to_one and keys is not None and (positions(keys, step.fixed.keys) >= 0).all():
-                del self.values[name]
-                return replace(step, modelled=False)
-        elif isinstance(step.fixed, Formula):
-            # The result stays in the model, though it is computed afresh: other columns depend on it, not on its parts.
-            self.marginals[step.own] = own
-        elif step.orders and own.cells and not len(self.columns[name].codes):
-            return self._as_gap(replace(step, as_gap=True), real) or step
-        return step
+    def _marginal(
+        self, values: Floats, grid: Grid | None, settings: ColumnSettings, codes: Floats | None = None
+    ) -> Marginal:
+        if grid is None:
+            return label_marginal(values)
+        return quantity_marginal(values, grid, settings, np.zeros(0) if codes is None else codes, self._people)
 
-    def _as_gap(self, step: Step, real: Values) -> Step | None:
-        own = self.marginals[step.column]
-        gaps = step.variable(real, self.columns)
-        anchored = gaps[np.isfinite(gaps)]
-        floorless = np.isinf(gaps[~np.isnan(gaps)]).mean()
-        if floorless > 0.5 or not all(np.isnan(one.value) for one in step.states):
-            return None
-        gaps = np.where(np.isinf(gaps), self.rng.choice(anchored, len(gaps)), gaps)
-        marginal = self._marginal(gaps, find_grid(gaps))
-        if not (marginal.cells and own.cells):
-            return None
-        saved = own.cells.entropy() - marginal.cells.entropy()
-        if (1 - floorless) * saved - floorless * FLOORLESS_LOSS < SIMPLER_GAP:
-            return None
-        if own.cells.single.all() and marginal.cells.grid.width < own.cells.grid.width:
-            return None  # a short list of values, such as a scale's codes, would be blurred by a finer gap
-        self.values[step.column] = gaps
-        self.marginals[step.column] = marginal
-        self.marginals[step.own] = own
-        return step
+    def _is_renaming(self, step: Step) -> bool:
+        """Whether a lookup gives each value of its source another name, so that the column needs no variable.
 
-    def _split_date(self, name: str) -> None:
-        codec = self.columns[name].codec
-        cells = self.marginals[name].cells
-        derived = any(step.column == name and (step.as_gap or step.fixed) for step in self.steps)
-        if not (isinstance(codec, TimeCodec) and codec.has_days and cells) or derived or cells.single.all():
+        A coarser column keeps its variable, and so does a formula's result: others are learned more easily from it.
+        """
+        lookup = step.fixed
+        if not isinstance(lookup, Lookup) or len(np.unique(lookup.results)) < len(lookup.keys):
+            return False
+        keys = self._marginals[Variable(lookup.source)].outcomes
+        return keys is not None and bool((positions(keys, lookup.keys) >= 0).all())
+
+    def _try_difference(self, step: Step, real: Values, rng: Rng) -> None:
+        """Model the column's difference from its floor in its place, if that is the simpler of the two."""
+        value = Variable(step.column.name)
+        own = self._marginals[value].cells
+        if not step.orders or own is None or len(step.column.codes):
             return
-        if (calendar := Calendar.for_cells(name, cells)) is None:
+        differences = difference_of(step).of(real)
+        floorless = np.isinf(differences[~np.isnan(differences)]).mean()
+        if floorless > 0.5 or not all(np.isnan(state.value) for state in step.states):
             return
-        moments = self.values.pop(name)
-        self.calendars.append(calendar)
-        parts = calendar.split(moments, self.rng.choice(moments[~np.isnan(moments)], len(moments)))
-        grids = {calendar.periods: Grid(0, int(calendar.period)), calendar.weekday: None}
-        for part, values in parts.items():
-            self.values[part] = values
-            self.marginals[part] = self._marginal(values, grids.get(part, find_grid(values % DAY)))
+        stand_ins = rng.choice(differences[np.isfinite(differences)], len(differences))
+        differences = np.where(np.isinf(differences), stand_ins, differences)
+        marginal = self._marginal(differences, find_grid(differences), self._settings)
+        if marginal.cells is None:
+            return
+        saved = own.entropy() - marginal.cells.entropy()
+        if (1 - floorless) * saved - floorless * FLOORLESS_LOSS < LEAST_ENTROPY_SAVED:
+            return
+        if own.single.all() and marginal.cells.grid.width < own.grid.width:
+            return  # a short list of values, such as a scale's codes, would be blurred by a finer difference
+        difference = Variable(step.column.name, "difference")
+        self._values[value] = differences
+        self._values = {difference if key == value else key: values for key, values in self._values.items()}
+        self._marginals[difference] = marginal
+
+    def _try_calendar(self, name: str, rng: Rng) -> Calendar | None:
+        """Model a date's parts in its place, if it spans enough weeks or days to have a rhythm."""
+        cells = self._marginals[Variable(name)].cells
+        calendar = None if cells is None or cells.single.all() else Calendar.for_cells(cells)
+        if calendar is None:
+            return None
+        moments = self._values.pop(Variable(name))
+        spare = rng.choice(moments[~np.isnan(moments)], len(moments))
+        grids = {"period": Grid(0, int(calendar.period)), "weekday": None}
+        for part, values in calendar.split(moments, spare).items():
+            grid = grids[part] if part in grids else find_grid(values % DAY)
+            self._values[Variable(name, part)] = values
+            self._marginals[Variable(name, part)] = self._marginal(values, grid, self._settings)
+        return calendar

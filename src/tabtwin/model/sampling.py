@@ -10,40 +10,43 @@ import polars as pl
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.column import PresenceCodec, Values
 from tabtwin.errors import TabtwinError, listing, warn, whole_number
-from tabtwin.model.blueprint import Blueprint
-from tabtwin.model.requests import Conditions, Request, steering
-from tabtwin.rules.enforcement import build_rows, valid_rows
+from tabtwin.methods.protocol import BatchGenerator
+from tabtwin.model.requests import Conditions, Request
+from tabtwin.model.table_model import TableModel
 from tabtwin.threads import parallel_map
 
-BLOCK_ROWS = 8_400
+BLOCK_ROWS = 8_400  # part of what a seed means, so it never changes
 MAX_ROWS = 10**10
 MAX_BATCH_CELLS = 100_000_000
+LARGE_BATCH_ROWS = 100_000
 CELLS_AT_ONCE = 2_000_000
-HOPELESS_DRAWS = 60_000  # with no matching row among so many, a request is given up
+HOPELESS_DRAWS = 60_000  # with next to no matching row among so many, a request is given up
 RAREST_SHARE = 1 / 2_000
 CLIPPED_WEIGHT = 0.03  # the share of the weight that capping may take from the likeliest rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sample:
     """A request for `rows` rows, drawn block by block."""
 
-    blueprint: Blueprint
+    model: TableModel
     rows: int
     seed: int
     request: Request
 
     @classmethod
-    def checked(cls, blueprint: Blueprint, rows: int | None, seed: int, request: Request) -> "Sample":
-        rows = blueprint.rows if rows is None else whole_number("The number of rows", rows, most=MAX_ROWS)
-        sample = cls(blueprint, rows, seed, request)
-        if sample.block_rows * len(blueprint.columns) > MAX_BATCH_CELLS:
+    def checked(cls, model: TableModel, rows: int | None, seed: int, request: Request) -> "Sample":
+        if model.context:
+            raise TabtwinError(f"This model draws rows only given their {listing(model.context)}. Use `complete`.")
+        rows = model.rows if rows is None else whole_number("The number of rows", rows, most=MAX_ROWS)
+        sample = cls(model=model, rows=rows, seed=seed, request=request)
+        if sample.block_rows * len(model.columns) > MAX_BATCH_CELLS:
             raise TabtwinError(
                 f"This model draws a whole batch at once, of at most {MAX_BATCH_CELLS:,} cells. Ask for fewer rows."
             )
-        if sample.block_rows > 100_000:
+        if sample.block_rows > LARGE_BATCH_ROWS:
             warn("This model matches ranks over the whole batch, so it does not stream: every row is held in memory.")
-        for name, column in blueprint.columns.items():
+        for name, column in model.columns.items():
             maker = column.codec.maker if isinstance(column.codec, PresenceCodec) else None
             if maker and rows and maker.widens(rows):
                 warn(f"Column {name!r} has too few unused identifiers of its length, so some are longer.")
@@ -51,7 +54,8 @@ class Sample:
 
     @property
     def block_rows(self) -> int:
-        return max(self.rows, 1) if getattr(self.blueprint.generator, "whole_batch", False) else BLOCK_ROWS
+        generator = self.model.generator
+        return max(self.rows, 1) if isinstance(generator, BatchGenerator) and generator.whole_batch else BLOCK_ROWS
 
     @property
     def block_count(self) -> int:
@@ -59,7 +63,7 @@ class Sample:
 
     def frames(self, blocks: range | None = None, *, threaded: bool = True) -> Iterator[pl.DataFrame]:
         blocks = range(self.block_count) if blocks is None else blocks
-        at_once = max(2, CELLS_AT_ONCE // BLOCK_ROWS // len(self.blueprint.columns) // 2 * 2)
+        at_once = max(2, CELLS_AT_ONCE // BLOCK_ROWS // len(self.model.columns) // 2 * 2)  # even, for two cores
         for start in range(0, len(blocks), at_once):
             yield pl.concat(parallel_map(self._block, blocks[start : start + at_once], None if threaded else 1))
 
@@ -67,72 +71,69 @@ class Sample:
         rng = np.random.default_rng([self.seed, block])
         places = np.arange(block * self.block_rows, min((block + 1) * self.block_rows, self.rows))
         classes = rng.permutation(self.request.classes_at(places))
-        values: Values = {name: np.empty(len(places)) for name in self.blueprint.columns}
-        for at in np.unique(classes):
-            members = classes == at
-            for name, drawn in matching_rows(
-                self.blueprint, int(members.sum()), rng, self.request.for_class(at)
-            ).items():
-                values[name][members] = drawn
-        return decode(self.blueprint, values, places, self.seed, rng)
+        values: Values = {name: np.empty(len(places)) for name in self.model.columns}
+        for position in np.unique(classes):
+            members = classes == position
+            drawn = matching_rows(self.model, int(members.sum()), rng, self.request.for_class(position))
+            for name, column in drawn.items():
+                values[name][members] = column
+        return typed_rows(self.model, values, places=places, seed=self.seed, rng=rng)
 
 
-def matching_rows(blueprint: Blueprint, rows: int, rng: Rng, conditions: Conditions) -> Values:
-    """Exactly `rows` rows that keep the rules and meet the conditions. None is used twice."""
-    columns = blueprint.columns
+def matching_rows(model: TableModel, rows: int, rng: Rng, conditions: Conditions) -> Values:
+    """Exactly `rows` rows that keep the rules and meet the conditions, by rejection sampling. None is used twice."""
     kept = []
-    tried = found = 0
+    tried = 0
+    found = 0
     while found < rows:
         count = rows
         if tried or conditions:
-            count = min(
-                max(int(1.2 * (rows - found) * (tried + 1) / (found + 1)), 1_024 if conditions else 32), 2 * BLOCK_ROWS
-            )
-        drawn, weights = blueprint.draw_variables(count, rng, steering(blueprint, conditions, count, rng))
-        values = build_rows(blueprint.steps, drawn, columns, blueprint.marginals, rng)
-        weights = weights * valid_rows(blueprint.rules, values, columns)
+            needed = int(1.2 * (rows - found) * (tried + 1) / (found + 1))
+            count = min(max(needed, 1_024 if conditions else 32), 2 * BLOCK_ROWS)
+        context = model.variables.context_of_conditions(conditions, count, rng)
+        values, weights = model.finish(model.generate(count, rng, context), rng)
         for name, allowed in conditions.items():
-            weights *= allowed.holds(values[name], columns[name])
+            weights *= allowed.holds(values[name], model.columns[name])
         accepted = np.flatnonzero(_accepted(weights, rng))[: rows - found]
         kept.append({name: column[accepted] for name, column in values.items()})
-        tried = tried + count
-        found = found + len(accepted)
+        tried += count
+        found += len(accepted)
         if tried >= HOPELESS_DRAWS and found < min(rows, tried * RAREST_SHARE):
-            raise _hopeless(blueprint, conditions, tried, found)
-    return {name: np.concatenate([part[name] for part in kept]) for name in columns}
+            raise _hopeless(model, conditions, tried, found)
+    return {name: np.concatenate([part[name] for part in kept]) for name in model.columns}
 
 
 def _accepted(weights: Floats, rng: Rng) -> Bools:
-    """Rejection sampling. The few largest weights are capped, or one outlier would turn all the others away."""
+    """The few largest weights are capped, or one outlier would turn all the others away."""
     ranked = np.sort(weights)[::-1]
-    if ranked[0] <= 0 or ranked[np.count_nonzero(ranked) - 1] == ranked[0]:
+    positive = int(np.count_nonzero(ranked))
+    if ranked[0] <= 0 or ranked[positive - 1] == ranked[0]:
         return np.asarray(weights > 0)
-    excess = np.cumsum(ranked) - ranked * np.arange(1, len(ranked) + 1)
-    cap = ranked[np.searchsorted(excess, CLIPPED_WEIGHT * ranked.sum(), "right") - 1]
-    cap = min(cap, ranked[min(len(ranked) // 500, int(np.count_nonzero(ranked)) - 1)])
+    lost_by_capping = np.cumsum(ranked) - ranked * np.arange(1, len(ranked) + 1)
+    cap = ranked[np.searchsorted(lost_by_capping, CLIPPED_WEIGHT * ranked.sum(), "right") - 1]
+    cap = min(cap, ranked[min(len(ranked) // 500, positive - 1)])
     return np.asarray(rng.random(len(weights)) * cap < weights)
 
 
-def _hopeless(blueprint: Blueprint, conditions: Conditions, tried: int, found: int) -> TabtwinError:
-    rules = [
-        rule.text for rule in blueprint.rules.all if not conditions or conditions.keys() & {rule.column, *rule.inputs}
-    ]
+def _hopeless(model: TableModel, conditions: Conditions, tried: int, found: int) -> TabtwinError:
     if not conditions:
+        rules = listing([rule.text for rule in model.rules.all], 4)
         return TabtwinError(
-            f"Only {found} of {tried:,} drawn rows kept every rule and bound together ({listing(rules, 4)}). "
+            f"Only {found} of {tried:,} drawn rows kept every rule and bound together ({rules}). "
             "Switch off, in the schema, the rules that contradict each other."
         )
-    because = f" These rules bear on it: {listing(rules, 4)}." if rules else ""
+    related = [rule.text for rule in model.rules.all if conditions.keys() & {rule.column, *rule.inputs}]
+    because = f" These rules bear on it: {listing(related, 4)}." if related else ""
     return TabtwinError(
         f"The request on {listing(map(repr, conditions))} is impossible or too rare: {found} of {tried:,} "
         f"drawn rows met it.{because} Widen a range, or drop a condition."
     )
 
 
-def decode(blueprint: Blueprint, values: Values, places: Ints, seed: int, rng: Rng) -> pl.DataFrame:
-    """Typed rows. `places` numbers them within the whole sample, which keeps identifiers unique."""
+def typed_rows(model: TableModel, values: Values, *, places: Ints, seed: int, rng: Rng) -> pl.DataFrame:
+    """`places` numbers the rows within the whole sample, which keeps identifiers unique."""
     series = {}
-    for position, (name, column) in enumerate(blueprint.columns.items()):
+    for position, (name, column) in enumerate(model.columns.items()):
         if not isinstance(column.codec, PresenceCodec):
             series[name] = column.codec.decode(values[name])
         elif column.codec.maker:

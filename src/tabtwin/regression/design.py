@@ -1,59 +1,35 @@
 """The model's terms in the user's units, and their place in the released sums."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from tabtwin.arguments import argument
 from tabtwin.arrays import Floats
 from tabtwin.columns.codecs import LabelCodec
-from tabtwin.columns.column import Column
-from tabtwin.dp.moments import Fields
+from tabtwin.dp.fields import ColumnField, layout_of_columns
+from tabtwin.dp.moments import FieldLayout
 from tabtwin.errors import TabtwinError
 
 INTERCEPT = "intercept"
 MOST_TERMS = 150
 
 
-@dataclass(frozen=True)
-class Field:
-    """One column in a regression. A number's value is `middle` + `half` x its scaled value."""
+class Term(NamedTuple):
+    """Its value is slope x z[coordinate] + shift."""
 
-    column: Column
-    middle: float = 0.0
-    half: float = 1.0
-    levels: int = 0  # for a label of three or more; one of two is a number that is 0 or 1
-    fill: float | None = None  # the imputed mean, scaled
-    mean: float = 0.0  # taken off, and then divided by `sd`, to standardise
-    sd: float = 1.0
-
-    @classmethod
-    def of(cls, column: Column, low: float, high: float) -> "Field":
-        if not isinstance(column.codec, LabelCodec):
-            return cls(column, low / 2 + high / 2, high / 2 - low / 2 or max(abs(low), 1.0))
-        count = len(column.codec.labels)
-        return cls(column, 0.5, 0.5) if count <= 2 else cls(column, levels=count)
-
-    @property
-    def is_label(self) -> bool:
-        return isinstance(self.column.codec, LabelCodec)
-
-    def scaled(self, values: Floats) -> Floats:
-        scaled = values if self.levels else (values - self.middle) / self.half
-        return scaled if self.fill is None else np.where(np.isnan(scaled), self.fill, scaled)
-
-    def term(self, code: int) -> str:
-        """As in statsmodels: a two-valued column of 0 and 1, or false and true, keeps its own name."""
-        codec = self.column.codec
-        if not isinstance(codec, LabelCodec) or codec.labels == [0, 1]:
-            return self.column.name
-        return f"{self.column.name}[{codec.show(min(code, len(codec.labels) - 1)) if codec.labels else ''}]"
+    name: str
+    coordinate: int
+    slope: float = 1.0
+    shift: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Design:
     """Scaled terms are `matrix`' z, and the scaled target is `target`' z."""
 
-    fields: list[Field]
+    fields: list[ColumnField]
     names: list[str]
     matrix: Floats
     target: Floats
@@ -62,8 +38,8 @@ class Design:
     intercept: bool
 
     @property
-    def layout(self) -> Fields:
-        return layout_of(self.fields)
+    def layout(self) -> FieldLayout:
+        return layout_of_columns(self.fields)
 
     def predict(self, slopes: Floats, scaled: Floats) -> Floats:
         """From scaled fields, with any value in the target's place."""
@@ -71,46 +47,61 @@ class Design:
         return np.asarray(self.fields[-1].half * (self.matrix @ slopes) @ z + self.fields[-1].middle * self.intercept)
 
 
-def layout_of(fields: list[Field]) -> Fields:
-    return Fields([field.levels for field in fields], [field.is_label and not field.levels for field in fields])
-
-
-def make_design(fields: list[Field], *, intercept: bool) -> Design:
-    """Each term is slope x z[coordinate] + shift. An intercept takes up the shifts, for a stable solve."""
-    layout = layout_of(fields)
+def make_design(fields: list[ColumnField], *, intercept: bool) -> Design:
+    """An intercept takes up the terms' shifts, for a stable solve."""
+    layout = layout_of_columns(fields)
     goal = fields[-1]
-    terms: list[tuple[str, int, float, float]] = [(INTERCEPT, 0, 1.0, 0.0)] if intercept else []
-    has_constant = intercept
-    for field, block in zip(fields[:-1], layout.blocks, strict=False):
-        if field.levels:
-            terms += [(field.term(code), block.start + code, 1.0, 0.0) for code in range(has_constant, field.levels)]
-        else:
-            if field.is_label and not has_constant and field.term(0) != field.term(1):
-                terms.append((field.term(0), block.start, -0.5, 0.5))
-                has_constant = True
-            terms.append((field.term(1), block.start, field.half / field.sd, (field.middle - field.mean) / field.sd))
-        has_constant |= bool(field.levels)
-    names = [name for name, *_ in terms]
+    terms = _terms(fields, intercept=intercept)
+    names = [term.name for term in terms]
     if len(set(names)) < len(names):
         raise TabtwinError(f"Two terms would have the same name; a column may not be called {INTERCEPT!r}. Rename it.")
     if layout.width > MOST_TERMS:
         raise TabtwinError(
-            f"The regression has {layout.width:,} terms; the limit is {MOST_TERMS}. Name fewer with --features."
+            f"The regression has {layout.width:,} terms; the limit is {MOST_TERMS}. "
+            f"Name fewer with {argument('features')}."
         )
     matrix = np.zeros((layout.width, len(terms)))
     to_units = np.zeros((len(terms), len(terms)))
-    for at, (_, coordinate, slope, shift) in enumerate(terms):
-        matrix[coordinate, at] = 1
-        to_units[at, at] = goal.half / slope
+    for position, term in enumerate(terms):
+        matrix[term.coordinate, position] = 1
+        to_units[position, position] = goal.half / term.slope
         if intercept:
-            to_units[0, at] -= goal.half * shift / slope
+            to_units[0, position] -= goal.half * term.shift / term.slope
         else:
-            matrix[0, at] += shift / slope
+            matrix[0, position] += term.shift / term.slope
     target = np.zeros(layout.width)
-    offset = np.zeros(len(terms))
     target[-1] = 1
+    offset = np.zeros(len(terms))
     if intercept:
         offset[0] = goal.middle
     else:
         target[0] = goal.middle / goal.half
-    return Design(fields, names, matrix, target, to_units, offset, intercept)
+    return Design(
+        fields=fields, names=names, matrix=matrix, target=target, to_units=to_units, offset=offset, intercept=intercept
+    )
+
+
+def _terms(fields: list[ColumnField], *, intercept: bool) -> list[Term]:
+    """With no intercept, the first label keeps all its levels, as in statsmodels."""
+    terms = [Term(INTERCEPT, 0)] if intercept else []
+    has_constant = intercept
+    for field, block in zip(fields[:-1], layout_of_columns(fields).blocks, strict=False):
+        if field.levels:
+            terms += [Term(_name(field, code), block.start + code) for code in range(has_constant, field.levels)]
+            has_constant = True
+            continue
+        if field.is_label and not has_constant and _name(field, 0) != _name(field, 1):
+            terms.append(Term(_name(field, 0), block.start, slope=-0.5, shift=0.5))
+            has_constant = True
+        shift = (field.middle - field.mean) / field.sd
+        terms.append(Term(_name(field, 1), block.start, slope=field.half / field.sd, shift=shift))
+    return terms
+
+
+def _name(field: ColumnField, code: int) -> str:
+    """As in statsmodels: a two-valued column of 0 and 1, or false and true, keeps its own name."""
+    codec = field.column.codec
+    if not isinstance(codec, LabelCodec) or codec.labels == [0, 1]:
+        return field.column.name
+    label = codec.show(min(code, len(codec.labels) - 1)) if codec.labels else ""
+    return f"{field.column.name}[{label}]"

@@ -13,15 +13,15 @@ from tabtwin.arrays import Floats
 from tabtwin.dp.ledger import Guarantee
 from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.files import PathLike, write_text
+from tabtwin.files import write_text
+from tabtwin.public_types import Data, Frame, Path
 from tabtwin.regression.design import INTERCEPT, Design
 from tabtwin.regression.estimators import Estimate
 from tabtwin.regression.rows import matching_rows
+from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import from_columns, to_frame
-from tabtwin.tables.reading import as_table
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Layout, Table
-from tabtwin.tables.writing import write_table
 from tabtwin.wording import aligned_rows
 
 UNIDENTIFIED_SHARE = 0.3  # of a coefficient's variance
@@ -29,7 +29,15 @@ UNIDENTIFIED_SHARE = 0.3  # of a coefficient's variance
 
 @dataclass(frozen=True, repr=False)
 class Regression:
-    """Everything here, and all that is computed from it, is covered by `privacy`."""
+    """A private regression. Get one from `regress`. All that it gives is covered by `privacy`.
+
+    Example:
+        >>> real = tabtwin.example_table(5_000)
+        >>> bounds = {"age": (18, 100), "systolic": (80, 200)}
+        >>> fit = tabtwin.regress(real, target="systolic", features=["age"], mu=1, bounds=bounds)
+        >>> list(fit.params)
+        ['intercept', 'age']
+    """
 
     method: str
     missing: str
@@ -48,6 +56,7 @@ class Regression:
 
     @property
     def params(self) -> dict[str, float]:
+        """The coefficients, by term."""
         return self._named(self._design.to_units @ self._estimate.slopes + self._design.offset)
 
     @property
@@ -57,6 +66,7 @@ class Regression:
 
     @property
     def pvalues(self) -> dict[str, float]:
+        """Two-sided, for a coefficient of zero."""
         errors = self.bse
         return {
             name: float(2 * stdtr(self._estimate.freedom, -abs(value) / errors[name]))
@@ -76,9 +86,23 @@ class Regression:
 
     @property
     def privacy(self) -> dict[str, Any]:
+        """The budget, the guarantee and the ledger."""
         return self._guarantee.to_dict()
 
     def conf_int(self, alpha: float = 0.05) -> dict[str, tuple[float, float]]:
+        """Give each coefficient an interval that allows for the noise.
+
+        Args:
+            alpha: The chance that an interval misses.
+
+        Returns:
+            The low and the high end, by term.
+
+        Example:
+            >>> low, high = fit.conf_int()["age"]
+            >>> low < fit.params["age"] < high
+            True
+        """
         if not 0 < alpha < 1:
             raise TabtwinError(f"alpha must lie between 0 and 1, not {alpha!r}.")
         reach = float(stdtrit(self._estimate.freedom, 1 - alpha / 2))
@@ -87,8 +111,19 @@ class Regression:
             name: (value - reach * errors[name], value + reach * errors[name]) for name, value in self.params.items()
         }
 
-    def predict(self, data: object) -> Floats:
-        """One prediction for each row of a frame or file; NaN where a feature is missing and was not imputed."""
+    def predict(self, data: Data) -> Floats:
+        """Predict the target.
+
+        Args:
+            data: A frame or a file with the features.
+
+        Returns:
+            One number for each row; NaN where a feature is missing and was not imputed.
+
+        Example:
+            >>> fit.predict(real[:3]).shape
+            (3,)
+        """
         table = as_table(data)
         for name in self._features.frame.columns:
             table.layout.name_of(name)
@@ -115,15 +150,32 @@ class Regression:
         dialect = replace(self._features.layout.dialect, header=True, empty_last_columns=0)
         return replace(table, layout=Layout(table.layout.columns, self._features.layout.library, dialect))
 
-    def synthetic(self, *, seed: int | None = None) -> Any:
-        """Rows from the same release, at no more budget, on which least squares gives these coefficients.
+    def synthetic(self, *, seed: int | None = None) -> Frame:
+        """Make rows from the same release, at no more budget, on which least squares gives these coefficients.
 
-        They have a column for each term and one for the bin, and may lie outside the bounds.
+        Args:
+            seed: The same seed gives the same rows.
+
+        Returns:
+            A column for each term, the target and the bin. Values may lie outside the bounds.
+
+        Example:
+            >>> fit.synthetic(seed=0).columns
+            ['age', 'systolic', 'bin']
         """
         table = self._synthetic_table(seed)
         return to_frame(table.frame, table.layout)
 
-    def write_synthetic(self, path: PathLike, *, seed: int | None = None) -> None:
+    def write_synthetic(self, path: Path, *, seed: int | None = None) -> None:
+        """Write the rows of `synthetic` to a file.
+
+        Args:
+            path: Its extension gives the format.
+            seed: The same seed gives the same rows.
+
+        Example:
+            >>> fit.write_synthetic("rows.csv")
+        """
         table = self._synthetic_table(seed)
         write_table(path, [table.frame], table.layout)
 
@@ -146,6 +198,15 @@ class Regression:
         return notes
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the result as plain data.
+
+        Returns:
+            What the JSON holds.
+
+        Example:
+            >>> fit.to_dict()["privacy"]["mu"]
+            1.0
+        """
         errors = self.bse
         intervals = self.conf_int()
         hidden = self.not_identified
@@ -171,13 +232,34 @@ class Regression:
             "privacy": self.privacy,
         }
 
-    def to_json(self, path: PathLike | None = None) -> str:
+    def to_json(self, path: Path | None = None) -> str:
+        """Give the result as JSON.
+
+        Args:
+            path: A file to write it to as well.
+
+        Returns:
+            The JSON text.
+
+        Example:
+            >>> fit.to_json("fit.json").startswith("{")
+            True
+        """
         text = json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
         if path is not None:
             write_text(path, text)
         return text
 
     def summary(self) -> str:
+        """Give the result as text.
+
+        Returns:
+            A table of the coefficients, then the guarantee and the ledger.
+
+        Example:
+            >>> fit.summary().startswith("Private regression of systolic")
+            True
+        """
         result = self.to_dict()
         chances = self.pvalues
         rows = [["", "coef", "std err", "P>|t|", "[0.025", "0.975]", ""]]

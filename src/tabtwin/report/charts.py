@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tabtwin.auditing.estimates import Figures
+from tabtwin.report.data.figures import Data
 
 HEAT_COLUMNS = 24
 
@@ -25,7 +25,7 @@ def shade(value: float) -> str:
     return "#" + "".join(f"{round(255 + (part - 255) * weight):02x}" for part in full)
 
 
-def heat_maps(association: Figures) -> Figures:
+def heat_maps(association: Data) -> Data:
     """The real and synthetic matrices and their difference; in a wide table, of the columns that differ most."""
     names = association["columns"]
     real = association["real"]

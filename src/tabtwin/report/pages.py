@@ -5,8 +5,8 @@ import html
 
 import jinja2
 
-from tabtwin.auditing.estimates import Figures
 from tabtwin.report import charts, sentences
+from tabtwin.report.data.figures import Data
 
 
 @functools.cache
@@ -23,7 +23,7 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def render(template: str, figures: Figures, title: str) -> str:
+def render(template: str, figures: Data, title: str) -> str:
     return _environment().get_template(template).render(figures, result=figures, title=title)
 
 

@@ -2,10 +2,10 @@
 
 import copy
 import json
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from tabtwin.auditing.estimates import Figures
-from tabtwin.files import PathLike, write_text
+from tabtwin.files import write_text
+from tabtwin.public_types import Path
 from tabtwin.report import pages, sentences
 from tabtwin.wording import aligned_rows
 
@@ -13,32 +13,71 @@ from tabtwin.wording import aligned_rows
 class _Result:
     template: ClassVar[str]
 
-    def __init__(self, figures: Figures, title: str) -> None:
+    def __init__(self, figures: dict[str, Any], title: str) -> None:
         self._figures = figures
         self._title = title
 
-    def to_dict(self) -> Figures:
+    def to_dict(self) -> dict[str, Any]:
+        """Give every figure as plain data.
+
+        Returns:
+            A copy of what the JSON holds.
+
+        Example:
+            >>> result.to_dict()["rows"]["train"] > 0
+            True
+        """
         return copy.deepcopy(self._figures)
 
-    def to_json(self, path: PathLike | None = None) -> str:
+    def to_json(self, path: Path | None = None) -> str:
+        """Give every figure as JSON.
+
+        Args:
+            path: A file to write it to as well.
+
+        Returns:
+            The JSON text.
+
+        Example:
+            >>> result.to_json("result.json").startswith("{")
+            True
+        """
         return _kept(json.dumps(self._figures, indent=1, allow_nan=False) + "\n", path)
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        """One self-contained page, which is also written to `path` if there is one."""
+    def to_html(self, path: Path | None = None) -> str:
+        """Give the report as one self-contained page. In a notebook, the result shows it by itself.
+
+        Args:
+            path: A file to write it to as well.
+
+        Returns:
+            The page's HTML.
+
+        Example:
+            >>> "<svg" in result.to_html("report.html")
+            True
+        """
         return _kept(pages.render(self.template, self._figures, self._title), path)
 
     def _repr_html_(self) -> str:
         return pages.framed(self.to_html())
 
 
-def _kept(text: str, path: PathLike | None) -> str:
+def _kept(text: str, path: Path | None) -> str:
     if path is not None:
         write_text(path, text)
     return text
 
 
 class Audit(_Result):
-    """Fidelity, utility and privacy of one synthetic table."""
+    """Fidelity, utility and privacy of one synthetic table. Get one from `audit`, and print it for a summary.
+
+    Example:
+        >>> real = tabtwin.example_table(900)
+        >>> result = tabtwin.audit(real[:300], real[:300], real[300:])
+        >>> result.verdict["privacy"]
+        'fail'
+    """
 
     template = "audit.html"
 
@@ -49,6 +88,7 @@ class Audit(_Result):
 
     @property
     def failed(self) -> bool:
+        """Whether any verdict is `fail`."""
         return "fail" in self.verdict.values()
 
     def __repr__(self) -> str:
@@ -56,7 +96,13 @@ class Audit(_Result):
 
 
 class Comparison(_Result):
-    """Several methods, or several budgets, on one split."""
+    """Several methods, or several budgets, on one split. Get one from `compare`, and print it for a table.
+
+    Example:
+        >>> result = tabtwin.compare(tabtwin.example_table(600), ["copula"], seed=0)
+        >>> result.recommended
+        'copula'
+    """
 
     template = "comparison.html"
 

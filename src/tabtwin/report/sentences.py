@@ -3,7 +3,7 @@
 import textwrap
 from typing import Any
 
-from tabtwin.auditing.estimates import Figures
+from tabtwin.report.data.figures import Data
 
 LAYERS = ("fidelity", "utility", "privacy")
 QUESTIONS = {
@@ -37,7 +37,7 @@ def number(value: float | None, style: str = ".3f") -> str:
     return "n/a" if value is None else format(value, style)
 
 
-def headline(audit: Figures, layer: str) -> str:
+def headline(audit: Data, layer: str) -> str:
     figures: dict[str, Any] = audit[layer]
     if layer == "utility":
         if figures["tstr"]["value"] is None:
@@ -59,7 +59,7 @@ def headline(audit: Figures, layer: str) -> str:
     )
 
 
-def decision(audit: Figures) -> str:
+def decision(audit: Data) -> str:
     """May I use it, and may I hand it out?"""
     verdict = audit["verdict"]
     quality = {verdict["fidelity"], verdict["utility"]}
@@ -80,7 +80,7 @@ def decision(audit: Figures) -> str:
     return f"{use} {sharing[verdict['privacy']]}"
 
 
-def verdict_lines(audit: Figures, width: int = 110, most_findings: int = 3) -> list[str]:
+def verdict_lines(audit: Data, width: int = 110, most_findings: int = 3) -> list[str]:
     lines = []
     for layer in LAYERS:
         lines.append(f"{layer.title():<9} {audit['verdict'][layer].upper():<5} {headline(audit, layer)}")

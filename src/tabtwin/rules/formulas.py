@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabtwin.arrays import Floats
-from tabtwin.columns.column import Values
+from tabtwin.columns.column import ValuesView
 from tabtwin.columns.grid import DAY
 from tabtwin.errors import TabtwinError
 
@@ -45,7 +45,7 @@ class Name:
 Term = Name | float | str  # a column, a constant, or an operation on the two results before it
 
 
-def evaluate(terms: list[Term], quantities: Values, rows: int) -> Floats:
+def evaluate(terms: list[Term], quantities: ValuesView, rows: int) -> Floats:
     """NaN where an input is missing or the arithmetic has no answer."""
     stack: list[Floats] = []
     with np.errstate(all="ignore"):

@@ -1,12 +1,13 @@
 """The kinds of rule. Each says what `column` must be, given its `inputs`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
 from tabtwin.arrays import Bools, Floats, positions, same
-from tabtwin.columns.column import Column, Values
+from tabtwin.columns.column import Column, ValuesView
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.formulas import Name, Term, evaluate
 
@@ -24,6 +25,7 @@ def quoted(name: str) -> str:
 class Lookup:
     """`source` fixes `column`. A source value that is not among the keys leaves it free."""
 
+    form: Literal["lookup"] = field(default="lookup", kw_only=True)
     text: str
     column: str
     source: str
@@ -34,11 +36,15 @@ class Lookup:
     def inputs(self) -> list[str]:
         return [self.source]
 
-    def look_up(self, values: Values) -> tuple[Floats, Bools]:
+    def inverse(self) -> "Lookup":
+        """Of a lookup whose results all differ."""
+        return Lookup(self.text, column=self.source, source=self.column, keys=self.results, results=self.keys)
+
+    def look_up(self, values: ValuesView) -> tuple[Floats, Bools]:
         at = positions(values[self.source], self.keys)
         return np.append(self.results, np.nan)[at], at >= 0
 
-    def broken(self, values: Values, columns: Columns) -> Bools:
+    def broken(self, values: ValuesView, columns: Columns) -> Bools:
         results, known = self.look_up(values)
         return known & ~same(results, values[self.column])
 
@@ -47,6 +53,7 @@ class Lookup:
 class Order:
     """`lower` never exceeds `column`, where both are filled."""
 
+    form: Literal["order"] = field(default="order", kw_only=True)
     text: str
     column: str
     lower: str
@@ -60,7 +67,7 @@ class Order:
     def inputs(self) -> list[str]:
         return [self.lower]
 
-    def broken(self, values: Values, columns: Columns) -> Bools:
+    def broken(self, values: ValuesView, columns: Columns) -> Bools:
         lower, upper = (columns[name].quantities(values[name]) for name in (self.lower, self.column))
         return lower >= upper if self.strict else lower > upper
 
@@ -69,6 +76,7 @@ class Order:
 class Cap:
     """An order built from above, for a lower column that other rules make follow the upper one."""
 
+    form: Literal["cap"] = field(default="cap", kw_only=True)
     order: Order
 
     @property
@@ -83,11 +91,11 @@ class Cap:
     def inputs(self) -> list[str]:
         return [self.order.column]
 
-    def highest(self, values: Values, columns: Columns) -> Floats:
+    def highest(self, values: ValuesView, columns: Columns) -> Floats:
         upper = columns[self.order.column].quantities(values[self.order.column])
         return np.nextafter(upper, -np.inf) if self.order.strict else upper
 
-    def broken(self, values: Values, columns: Columns) -> Bools:
+    def broken(self, values: ValuesView, columns: Columns) -> Bools:
         return self.order.broken(values, columns)
 
 
@@ -95,6 +103,7 @@ class Cap:
 class Formula:
     """`column` is this arithmetic, rounded to its own decimals, where it and the inputs are filled."""
 
+    form: Literal["formula"] = field(default="formula", kw_only=True)
     text: str
     column: str
     terms: list[Term]
@@ -103,11 +112,11 @@ class Formula:
     def inputs(self) -> list[str]:
         return list(dict.fromkeys(term.column for term in self.terms if isinstance(term, Name)))
 
-    def compute(self, values: Values, columns: Columns) -> Floats:
+    def compute(self, values: ValuesView, columns: Columns) -> Floats:
         quantities = {name: columns[name].quantities(values[name]) for name in self.inputs}
         return evaluate(self.terms, quantities, len(next(iter(values.values()))))
 
-    def broken(self, values: Values, columns: Columns) -> Bools:
+    def broken(self, values: ValuesView, columns: Columns) -> Bools:
         column = columns[self.column]
         exact = self.compute(values, columns)
         return np.abs(column.quantities(values[self.column]) - exact) > rounding_error(column, exact)
@@ -122,6 +131,7 @@ def rounding_error(column: Column, exact: Floats) -> Floats:
 class Implied:
     """`column` is `state` (NaN: empty) when `source` has certain values; if `exact`, only then."""
 
+    form: Literal["implied"] = field(default="implied", kw_only=True)
     text: str
     column: str
     state: float
@@ -133,10 +143,10 @@ class Implied:
     def inputs(self) -> list[str]:
         return [self.source]
 
-    def applies(self, values: Values, columns: Columns) -> Bools:
+    def applies(self, values: ValuesView, columns: Columns) -> Bools:
         return self.when.holds(values[self.source], columns[self.source])
 
-    def broken(self, values: Values, columns: Columns) -> Bools:
+    def broken(self, values: ValuesView, columns: Columns) -> Bools:
         applies = self.applies(values, columns)
         holds = same(values[self.column], self.state)
         return applies != holds if self.exact else applies & ~holds

@@ -1,13 +1,13 @@
 """The rules of a table: those declared, then those found that do not get in their way."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tabtwin.arrays import Ints
-from tabtwin.columns.column import Values
+from tabtwin.columns.column import Values, ValuesView
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.rules.discovery.arithmetic import find_formulas
 from tabtwin.rules.discovery.lookups import find_lookups, with_table
@@ -32,7 +32,8 @@ class RuleSet:
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, given: Collection[str]) -> None:
+        self.given = given  # columns that are known before any is drawn, so no rule can build them
         self.rules = RuleSet()
         self.inputs: dict[str, set[str]] = defaultdict(set)
         self.fixed: set[str] = set()
@@ -40,6 +41,8 @@ class _Builder:
 
     def add(self, rule: Rule) -> bool:
         """Take the rule if rows can be built to keep it along with the others."""
+        if rule.column in self.given:
+            return False
         fixes = isinstance(rule, Formula | Lookup)
         may_blank = isinstance(rule, Implied) and np.isnan(rule.state)
         if (rule.column in self.fixed and not may_blank) or (fixes and self.inputs[rule.column]):
@@ -98,8 +101,8 @@ def _public_lookup(mapping: PublicMapping, columns: Columns) -> Lookup:
     return replace(rule, keys=np.array(list(table)), results=np.array(list(table.values())))
 
 
-def _arranged(declared: list[Rule]) -> _Builder:
-    builder = _Builder()
+def _arranged(declared: list[Rule], given: Collection[str] = ()) -> _Builder:
+    builder = _Builder(given)
     for rule in sorted(declared, key=lambda rule: not isinstance(rule, Formula | Lookup)):
         if not builder.add(rule):
             builder.rules.checked.append(rule)
@@ -118,7 +121,17 @@ def public_rules(choices: RuleChoices, columns: Columns) -> RuleSet:
     return _arranged(declared).rules
 
 
-def select_rules(values: Values, columns: Columns, choices: RuleChoices, least: int, people: Ints | None) -> RuleSet:
+def select_rules(
+    values: ValuesView,
+    columns: Columns,
+    choices: RuleChoices,
+    *,
+    least: int,
+    people: Ints | None,
+    given: Collection[str] = (),
+) -> RuleSet:
+    """`least` is how many people a value needs to be passed on. No rule builds a column that is `given`."""
+
     def completed(rule: Rule) -> Rule:
         if isinstance(rule, Lookup) and not len(rule.keys):
             return with_table(rule, values, columns, least, people)
@@ -128,7 +141,7 @@ def select_rules(values: Values, columns: Columns, choices: RuleChoices, least: 
     for rule in declared:
         if count := int(rule.broken(values, columns).sum()):
             warn(f"{count:,} real row(s) break the declared rule {rule.text}. The twin keeps it in every row.")
-    builder = _arranged(declared)
+    builder = _arranged(declared, given)
     muted = {text for text in choices.off if text in columns}
     off = {_key(rule) for text in choices.off if text not in muted for rule in parse_rule(text, columns)}
     searched = {name: column for name, column in columns.items() if name not in muted}
@@ -143,7 +156,7 @@ def select_rules(values: Values, columns: Columns, choices: RuleChoices, least: 
     return builder.rules
 
 
-def _sample(values: Values, people: Ints | None) -> Values:
+def _sample(values: ValuesView, people: Ints | None) -> Values:
     """One row a person, since repeats are no further evidence, spread over the table."""
     rows = np.arange(len(next(iter(values.values())))) if people is None else np.unique(people, return_index=True)[1]
     most = min(SEARCHED_ROWS, max(SEARCHED_CELLS // len(values), 2_000))
@@ -151,7 +164,7 @@ def _sample(values: Values, people: Ints | None) -> Values:
     return {name: column[rows] for name, column in values.items()}
 
 
-def _found(values: Values, columns: Columns, least: int) -> Iterator[Sequence[Rule]]:
+def _found(values: ValuesView, columns: Columns, least: int) -> Iterator[Sequence[Rule]]:
     """Lists of rules that say the same; one of each is enough."""
     quantities = {name: column.quantities(values[name]) for name, column in columns.items() if column.grid}
     yield from ([rule] for rule in find_formulas(quantities, columns))

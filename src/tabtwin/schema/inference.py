@@ -42,7 +42,7 @@ def _number_kind(present: pl.Series, layout: ColumnLayout) -> tuple[Kind, str]:
     distinct = present.n_unique()
     words = header.words
     unique = distinct >= 0.98 * len(present) and distinct >= 5
-    form = layout.spelling.form if layout.spelling else None
+    form = layout.spelling.notation if layout.spelling else None
     width = form.width if isinstance(form, NumberSpelling) else 0
     low = numbers.min()
     high = numbers.max()

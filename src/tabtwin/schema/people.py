@@ -1,24 +1,24 @@
 """The person of each row, and how the choice of the person is declared and explained."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from tabtwin.agreement import MISSING, CodedColumn, joint_groups
+from tabtwin.arguments import argument
 from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.errors import TabtwinError, listing
+from tabtwin.public_types import PersonArgument
 from tabtwin.schema.profiles import Profile, key_groups
 from tabtwin.schema.spec import Person, Schema
 from tabtwin.tables.table import Layout
 
-PersonArgument = str | int | Sequence[str | int] | bool | None
 LARGEST_SHARE = 0.01  # of the rows, that one person may have without being cut down
 USUAL_MULTIPLE = 3  # of the median person's rows, that any person may have
 
 
-def with_person(schema: Schema, person: PersonArgument) -> Schema:
+def with_person(schema: Schema, person: PersonArgument | None) -> Schema:
     """The schema with the person that an argument declares: a column, several that name people together, or False."""
     if person is None:
         return schema
@@ -52,14 +52,14 @@ def people_of(frame: pl.DataFrame, schema: Schema) -> Ints | None:
         nobody = [str(code).lower() for code in declared.missing] if declared else []
         groups = key_groups(frame[columns[0].name], columns[0].codes, nobody)
     else:
-        groups = _joined_over_gaps(columns)
+        groups = _joined_over_missing(columns)
     if (groups < 0).any():
         groups = _with_unnamed(groups, [CodedColumn.of(frame[name]) for name in person.traits if name in frame])
     distinct, people = np.unique(groups, return_inverse=True)
     return people if len(distinct) < len(people) else None
 
 
-def _joined_over_gaps(columns: list[CodedColumn]) -> Ints:
+def _joined_over_missing(columns: list[CodedColumn]) -> Ints:
     """Group the rows by all the columns. A row with an empty cell joins the one group that matches the rest."""
     groups = joint_groups(columns)
     empty = np.array([column.codes == MISSING for column in columns])
@@ -118,7 +118,9 @@ def describe_person(person: Person) -> list[str]:
         taken = " + ".join(person.columns)
     if person.declared:
         return [f"Person: {taken}, as declared."]
-    mend = "give --person COL or --no-person" if person.columns else "give --person COL"
+    mend = f"give {argument('person', 'COL')}"
+    if person.columns:
+        mend += f" or {argument('person', False)}"
     lines = [f"Person: {taken}, since {person.reason}. If that is wrong, {mend}."]
     if person.unsettled:
         lines.append(f"Question: {question(person)} {answers(person)}")
@@ -132,6 +134,6 @@ def question(person: Person) -> str:
 
 def answers(person: Person) -> str:
     asked = person.columns if set(person.columns) <= set(person.unsettled) else []
-    yes = f"--person {','.join(asked or person.unsettled[:1])}"
-    no = f"--person {','.join(person.columns)}" if person.columns and not asked else "--no-person"
+    yes = argument("person", ",".join(asked or person.unsettled[:1]))
+    no = argument("person", ",".join(person.columns) if person.columns and not asked else False)
     return f"If so, give {yes}. If not, give {no}."

@@ -33,7 +33,8 @@ def personal_labels(labels: pl.Series, header: Header) -> Bools:
     if header.names_no_people:  # many places and brands are named after people
         return found
     found |= texts.str.contains(HOUSE).to_numpy()
-    return found | np.array([_has_name(text) for text in texts], bool)
+    found |= np.array([_has_name(text) for text in texts], bool)
+    return found
 
 
 def _has_name(text: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.schema.inference import infer_kind
@@ -63,7 +64,8 @@ def _settled(table: Table, name: str, column: ColumnSchema, names_people: str | 
         if strays := stray_texts(values):
             warn(
                 f"Column {name!r} holds numbers but for {strays} cell(s) of text, so it is read as {kind}. "
-                'To read it as numbers, name that text with --na or in the schema, as missing = ["..."].'
+                f"To read it as numbers, name that text with {argument('na')} or in the schema, "
+                'as missing = ["..."].'
             )
     check_settings(name, column)
     if column.kind in QUANTITIES and values.dtype.is_float() and _too_large(values).any():
@@ -148,7 +150,7 @@ def _drafted(table: Table, name: str, column: ColumnSchema) -> ColumnSchema:
     if column.kind in QUANTITIES and column.bounds is None and len(present) and values.dtype != pl.Duration:
         found = replace(found, bounds=(_scalar(present.min()), _scalar(present.max())))
     if column.kind == "datetime" and column.format is None and spelling:
-        found = replace(found, format=getattr(spelling.form, "pattern", None))
+        found = replace(found, format=getattr(spelling.notation, "pattern", None))
     return replace(found, from_data=column.from_data or found != column)
 
 

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from tabtwin.tables.dtypes import Scalar
 
+FORMAT = 1  # of the TOML file
 Kind = Literal["number", "integer", "category", "boolean", "datetime", "identifier", "text", "drop"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 QUANTITIES = ("number", "integer", "datetime")

@@ -1,1 +1,1 @@
-"""Reading and writing files, and the boundary to pandas and Polars frames."""
+"""Tables from and to files and frames. `protocol` says what a format does, and `formats` lists them."""

@@ -9,12 +9,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
+from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
-from tabtwin.tables.held import Held, InMemory
-from tabtwin.tables.parts import ParquetParts, Parts, unparsed
-from tabtwin.tables.reading import FileKind, file_kind
+from tabtwin.tables.parquet import PARQUET, ParquetParts
+from tabtwin.tables.partitioned import InMemory, Partitioned
+from tabtwin.tables.parts import Parts, unparsed
 from tabtwin.tables.table import ReadOptions, Table
 
 Item = TypeVar("Item")
@@ -36,7 +37,9 @@ def connected(client: object) -> Iterator[Any]:
     try:
         opened = distributed.Client(client, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise TabtwinError(f"No Dask scheduler answers at {client}. Check the address given to --scheduler.") from error
+        raise TabtwinError(
+            f"No Dask scheduler answers at {client}. Check the address given to {argument('client')}."
+        ) from error
     with opened:
         yield opened
 
@@ -55,11 +58,11 @@ def in_order(client: Any, futures: Iterable[Any]) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class OnWorkers(Generic[Item]):
+class OnWorkers(Partitioned[Item]):
     pieces: list[Any]  # each a delayed item
     client: Any  # None: Dask's own default scheduler
 
-    def then(self, work: Callable[[Item], Result]) -> Held[Result]:
+    def then(self, work: Callable[[Item], Result]) -> Partitioned[Result]:
         tasks = [_delayed(work)(piece) for piece in self.pieces]
         kept = sys.modules["dask"].persist(*tasks) if self.client is None else self.client.persist(tasks)
         return OnWorkers(list(kept), self.client)
@@ -77,7 +80,7 @@ class ClusterParts(OnWorkers[Table]):
     untyped: Collection[str] = ()
 
 
-def held(parts: Parts, work: Callable[[Table], Result]) -> Held[Result]:
+def map_in_place(parts: Parts, work: Callable[[Table], Result]) -> Partitioned[Result]:
     """The result for each part, kept where that part is read."""
     if isinstance(parts, ClusterParts):
         return parts.then(work)
@@ -94,10 +97,11 @@ def on_cluster(data: object, client: object) -> Iterator[object]:
     with ExitStack() as stack:
         client = stack.enter_context(connected(client))
         if hasattr(data, "to_delayed") and hasattr(data, "_meta"):
-            yield ClusterParts([_delayed(unparsed)(piece) for piece in data.to_delayed()], client, unparsed(data._meta))
+            header = unparsed(data._meta)  # noqa: SLF001 (Dask documents it)
+            yield ClusterParts([_delayed(unparsed)(piece) for piece in data.to_delayed()], client, header)
         elif client is None:
             yield data
-        elif isinstance(data, str | os.PathLike) and file_kind(Path(data), ReadOptions()) is FileKind.PARQUET:
+        elif isinstance(data, str | os.PathLike) and PARQUET.reader(os.fspath(data), ReadOptions()):
             parts = ParquetParts(Path(data).resolve())
             pieces = [_delayed(functools.partial(parts.read, *one))() for one in parts.slices()]
             yield ClusterParts(pieces, client, parts.header, parts.untyped)

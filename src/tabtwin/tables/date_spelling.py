@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
@@ -34,6 +34,7 @@ STYLE_SAMPLE = 500
 
 @dataclass(frozen=True)
 class DateSpelling:
+    form: Literal["date"] = field(default="date", kw_only=True)
     pattern: str  # strftime
     case: Literal["", "upper", "lower"] = ""
     mixed_offsets: bool = False  # read with each text's own offset, and written in UTC

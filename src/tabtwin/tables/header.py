@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from tabtwin.arguments import argument
 from tabtwin.tables.spelling import MISSING_WORDS
 
 Row = Sequence[str]
+HEAD_LINES = 200  # from which a layout is worked out
 NUMBER_OR_DATE = re.compile(r"[-+$€£]*[\d.,][-+\d.,:/ TeE%]*")
 
 
@@ -67,5 +69,7 @@ def describe_start(skipped: Sequence[Row], *, guessed_no_header: bool) -> tuple[
     if titles := sum(bool(filled(row)) for row in skipped):
         notes.append(f"Skipped {titles} title line(s) above the table.")
     if guessed_no_header:
-        notes.append("The first row looks like data, so the columns are column_1, column_2, ... (see --header).")
+        notes.append(
+            f"The first row looks like data, so the columns are column_1, column_2, ... (see {argument('header')})."
+        )
     return tuple(notes)

@@ -1,7 +1,8 @@
 """How a column of numbers is spelled as text: marks, padding, decimals and units."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -13,6 +14,7 @@ GROUP_MARKS = {".": [",", "'", " ", "\u00a0", "\u202f"], ",": [".", "'", " ", "\
 
 @dataclass(frozen=True)
 class NumberSpelling:
+    form: Literal["number"] = field(default="number", kw_only=True)
     integer: bool = False
     decimals: int = 0  # the fewest written; a value with more keeps them
     width: int = 0  # digits that the whole part is zero-padded to
@@ -63,6 +65,19 @@ def _positional(values: pl.Series) -> pl.Series:
     if scientific.is_empty():
         return texts
     return texts.scatter(scientific, [np.format_float_positional(value) for value in values.gather(scientific)])
+
+
+def find_plain_spelling(texts: pl.Series, decimal: str | None) -> NumberSpelling | None:
+    """A quick answer for numbers as programs write them, where the first shows that they can be nothing else."""
+    if re.fullmatch(r"-?(0|[1-9][0-9]{0,6})", texts[0]) and texts.str.contains(r"^-?(0|[1-9][0-9]{0,17})$").all():
+        return NumberSpelling(integer=True, mark=decimal or ".")
+    is_fraction = re.fullmatch(r"-?(0|[1-9][0-9]*)\.([0-9]{1,2}|[0-9]{4,})", texts[0])  # 1.234 may be a thousand
+    plain = r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]{1,3})?$"
+    if decimal == "," or not is_fraction or not texts.str.contains(plain).all():
+        return None
+    positional = texts.filter(~texts.str.contains("e", literal=True))
+    decimals = (positional.str.len_bytes() - positional.str.find(".", literal=True) - 1).fill_null(0)
+    return NumberSpelling(decimals=int(decimals.to_numpy().min()))
 
 
 def find_number_spelling(texts: pl.Series, mark: str) -> NumberSpelling | None:

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
 from tabtwin.tables.date_spelling import DateSpelling, find_date_spellings
 from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling
-from tabtwin.tables.spelling import Form, filled_texts, misfits, parse_as
+from tabtwin.tables.spelling import Notation, filled_texts, misfits, parse_as
 from tabtwin.tables.table import Table
 
 
@@ -25,8 +26,8 @@ def as_numbers(table: Table, name: str, na: Sequence[str]) -> Table:
 
 def as_dates(table: Table, name: str, pattern: str | None, na: Sequence[str]) -> Table:
     spelling = table.layout[name].spelling
-    if spelling and isinstance(spelling.form, DateSpelling) and pattern in (None, spelling.form.pattern):
-        return _read_as(table, name, spelling.form, na, "a date")
+    if spelling and isinstance(spelling.notation, DateSpelling) and pattern in (None, spelling.notation.pattern):
+        return _read_as(table, name, spelling.notation, na, "a date")
     if pattern is not None:
         return _read_as(table, name, checked_pattern(name, pattern), na, f"a date like {pattern}")
     filled = filled_texts(texts_of(table, name), na)
@@ -35,25 +36,25 @@ def as_dates(table: Table, name: str, pattern: str | None, na: Sequence[str]) ->
 
 
 def checked_pattern(name: str, pattern: str) -> DateSpelling:
-    form = DateSpelling(pattern)
+    notation = DateSpelling(pattern)
     try:
-        form.parse(form.spell(pl.Series([0]).cast(form.dtype)))
+        notation.parse(notation.spell(pl.Series([0]).cast(notation.dtype)))
     except pl.exceptions.PolarsError as error:
         raise TabtwinError(f"The format of column {name!r} is not a date format like %d/%m/%Y.") from error
-    return form
+    return notation
 
 
-def _read_as(table: Table, name: str, form: Form, na: Sequence[str], wanted: str) -> Table:
+def _read_as(table: Table, name: str, notation: Notation, na: Sequence[str], wanted: str) -> Table:
     column = table.layout[name]
     texts = texts_of(table, name)
     if column.spelling and column.spelling.missing:
         na = [*na, column.spelling.missing]
-    if len(unread := misfits(texts, form, na)):
+    if len(unread := misfits(texts, notation, na)):
         raise TabtwinError(
             f"Column {name!r} of {table.source} holds {unread[0][:40]!r}, which is not {wanted}. "
             "In the schema, change the column's kind or format, or list that text under missing."
         )
-    values, spelling = parse_as(texts, form, na)
+    values, spelling = parse_as(texts, notation, na)
     keeps_dtype = column.dtype.is_text or column.dtype.is_integer or column.spelling is None
     dtype = column.dtype if keeps_dtype else Dtype.of(values)
     return table.with_column(values, replace(column, dtype=dtype, spelling=spelling))
@@ -74,7 +75,7 @@ def parsed_like(part: Table, model: Table, na: Sequence[str]) -> pl.DataFrame:
     for column in model.layout.columns:
         values = part.frame[column.name]
         if column.spelling:
-            values = parse_as(values.cast(pl.String), column.spelling.form, na)[0]
+            values = parse_as(values.cast(pl.String), column.spelling.notation, na)[0]
         columns[column.name] = values.cast(model.frame[column.name].dtype, strict=False)
     return pl.DataFrame(columns)
 
@@ -103,12 +104,12 @@ def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series
         return values if values.dtype == pl.String else texts_of(other, name).replace("", None)
     if wanted.is_numeric() and values.dtype.is_numeric():
         return values
-    if usual and usual.form and own:
+    if usual and usual.notation and own:
         # One file may settle a day-month doubt that the other leaves open.
         texts = texts_of(other, name)
         words = [usual.missing, own.missing, *(na if not wanted.is_numeric() or values.dtype == pl.String else ())]
-        if misfits(texts, usual.form, words).is_empty():
-            return parse_as(texts, usual.form, words)[0].cast(wanted)
+        if misfits(texts, usual.notation, words).is_empty():
+            return parse_as(texts, usual.notation, words)[0].cast(wanted)
     if isinstance(wanted, pl.Datetime) and isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:
         values = values.dt.replace_time_zone("UTC" if wanted.time_zone else None)
     try:
@@ -116,5 +117,5 @@ def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series
     except pl.exceptions.PolarsError as error:
         raise TabtwinError(
             f"Column {name!r} holds {wanted} values in {model.source}, but not in {other.source}. "
-            "Make the two agree, or name the text that means missing with --na."
+            f"Make the two agree, or name the text that means missing with {argument('na')}."
         ) from error

@@ -1,66 +1,44 @@
 """Reading a table that is too large to learn from whole: a random sample, in which rare categories survive."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabtwin.errors import warn
-from tabtwin.tables import delimited
 from tabtwin.tables.frames import from_columns, with_origins
-from tabtwin.tables.parts import ParquetParts, Parts, ScannedParts, is_large
-from tabtwin.tables.reading import FileKind, as_table, file_kind, with_some_rows
-from tabtwin.tables.spelling import parse_columns
-from tabtwin.tables.table import ColumnLayout, ReadOptions, Table
+from tabtwin.tables.parts import Parts
+from tabtwin.tables.spelling import frame_dtype, parse_columns
+from tabtwin.tables.table import ColumnLayout, ReadOptions, Table, with_some_rows
 
 MOST_ROWS = 200_000
 MOST_CELLS = 10_000_000
 RARE_ROWS = 5  # kept of each value of a column that has few
 MOST_LEVELS = 2_000
 MOST_NUMBERS = 50
-LOT = "\0lot"
+PRIORITY = "\0priority"  # a name that no column has
 
 
 def row_limit(width: int) -> int:
     return min(MOST_ROWS, max(MOST_CELLS // max(width, 1) // 1_000 * 1_000, 2_000))
 
 
-def read_bounded(data: object, options: ReadOptions) -> tuple[Table, Parts | None]:
-    """The whole table if it fits in memory; otherwise a sample of it, and the whole in parts."""
-    if isinstance(data, Parts):
-        return _typed_sample(data, options), data
-    if isinstance(data, str | os.PathLike):
-        path = Path(data)
-        kind = file_kind(path, options)
-        if kind is FileKind.PARQUET and len((parts := ParquetParts(path)).slices()) > 4:
-            return _typed_sample(parts, options), parts
-        if kind is FileKind.TEXT and is_large(path):
-            return _text_sample(path, options)
-    table = as_table(data, options)
-    for note in table.notes:
-        warn(note)
-    return table, None
-
-
 def thinned(table: Table) -> Table:
     """At most about `row_limit` rows of a table that is in memory."""
     if table.frame.height <= row_limit(table.frame.width) or table.total_rows:
         return table
-    return _noted(table, *_sample([table.frame], table.frame.width))
+    return as_sample(table, *sample_rows([table.frame], table.frame.width))
 
 
-def _typed_sample(parts: Parts, options: ReadOptions) -> Table:
+def typed_sample(parts: Parts, options: ReadOptions) -> Table:
     table, total = sampled_columns(parts, parts.header.frame.columns, options)
-    return _noted(with_some_rows(table), table.frame, total)
+    return as_sample(with_some_rows(table), table.frame, total)
 
 
 def sampled_columns(parts: Parts, names: list[str], options: ReadOptions) -> tuple[Table, int]:
     """A typed sample of some columns, which the other columns have no say in; and how many rows there are."""
-    frame, total = _sample(parts.map(lambda part: part.frame[names]), len(names))
+    frame, total = sample_rows(parts.map(lambda part: part.frame[names]), len(names))
     header = parts.header
     untyped = parts.untyped
     typed = [frame[name] for name in names if name not in untyped]
@@ -71,56 +49,51 @@ def sampled_columns(parts: Parts, names: list[str], options: ReadOptions) -> tup
     separator = header.layout.dialect.separator
     for values, spelling in parse_columns(texts, na=options.na, decimal=options.decimal, separator=separator):
         columns[values.name] = values
-        layouts[values.name] = ColumnLayout(values.name, delimited.frame_dtype(values, spelling), spelling)
+        layouts[values.name] = ColumnLayout(values.name, frame_dtype(values, spelling), spelling)
     layout = replace(header.layout, columns=[layouts[name] for name in names])
     return Table(pl.DataFrame({name: columns[name] for name in names}), layout, header.source), total
 
 
-def _text_sample(path: Path, options: ReadOptions) -> tuple[Table, Parts]:
-    with delimited.opened(path, options) as lines:
-        sheet = delimited.scan(lines, path, options)
-        frame, total = _sample(sheet.chunks(), len(sheet.names))
-    table = delimited.typed(sheet, frame.get_columns(), path, options)
-    header = table.with_rows(table.frame.clear().cast(pl.String))
-    return _noted(table, table.frame, total), ScannedParts(path, options, header)
-
-
-def _noted(table: Table, frame: pl.DataFrame, total: int) -> Table:
+def as_sample(table: Table, frame: pl.DataFrame, total: int) -> Table:
     if frame.height == total:
         return table
     note = f"Learning from a random sample of {frame.height:,} of the {total:,} rows, rare categories included."
     return replace(table, frame=frame, total_rows=total, notes=(*table.notes, note))
 
 
-def _sample(frames: Iterable[pl.DataFrame], width: int) -> tuple[pl.DataFrame, int]:
-    """Each row draws a lot, and the lowest win: overall, and within each value of the columns that have few."""
+def sample_rows(frames: Iterable[pl.DataFrame], width: int) -> tuple[pl.DataFrame, int]:
+    """Each row gets a random priority. The lowest are kept: overall, and for each value of a column that has few."""
     limit = row_limit(width)
     kept = None
     total = 0
     for frame in frames:
-        # The lot depends only on the row's place, so the sample does not depend on how the table is split.
-        lots = _scrambled(np.arange(total, total + frame.height, dtype=np.uint64))
+        # The priority depends only on the row's place, so the sample does not depend on how the table is split.
+        priorities = _scrambled(np.arange(total, total + frame.height, dtype=np.uint64))
         total += frame.height
-        frame = frame.with_columns(pl.Series(LOT, lots))
+        frame = frame.with_columns(pl.Series(PRIORITY, priorities))
         if kept is not None and kept.height >= limit:
-            frame = frame.filter(_wanted(frame, 0) | (frame[LOT] < kept[LOT].sort()[limit - 1]))
+            frame = frame.filter(_wanted(frame, 0) | (frame[PRIORITY] < kept[PRIORITY].sort()[limit - 1]))
         kept = frame if kept is None else pl.concat([kept, frame], how="vertical_relaxed")
         kept = kept.filter(_wanted(kept, limit)).rechunk() if kept.height > limit else kept
     assert kept is not None
-    return kept.drop(LOT), total
+    return kept.drop(PRIORITY), total
 
 
 def _wanted(frame: pl.DataFrame, limit: int) -> pl.Series:
-    wanted = frame[LOT].rank("ordinal") <= limit
+    wanted = frame[PRIORITY].rank("ordinal") <= limit
     probe = frame.head(20 * MOST_LEVELS)
     for name in frame.columns[:-1]:
         # Topping up the rare values of a quantity would only fatten its tails.
         numeric = probe[name].dtype != pl.String or probe[name].str.contains(r"^[-+\d.,:/ ]*$").all()
         most = MOST_NUMBERS if numeric else MOST_LEVELS
         if probe[name].n_unique() <= most and frame[name].n_unique() <= most:
-            pair = pl.DataFrame({"value": frame[name], "lot": frame[LOT]})
-            lowest = pair.group_by("value").agg(pl.col("lot").bottom_k(RARE_ROWS))["lot"].explode(empty_as_null=False)
-            wanted |= frame[LOT].is_in(lowest.implode())
+            pair = pl.DataFrame({"value": frame[name], "priority": frame[PRIORITY]})
+            lowest = (
+                pair.group_by("value")
+                .agg(pl.col("priority").bottom_k(RARE_ROWS))["priority"]
+                .explode(empty_as_null=False)
+            )
+            wanted |= frame[PRIORITY].is_in(lowest.implode())
     return wanted
 
 

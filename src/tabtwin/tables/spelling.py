@@ -3,21 +3,28 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.tables.date_spelling import DateSpelling, find_date_spellings
-from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling
+from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling, find_plain_spelling
 
 # These mean "missing" among numbers, dates and TRUE/FALSE. Among other words they are categories.
 MISSING_WORDS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-", "--"]
 MISSING_WORDS += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]  # a spreadsheet's failed formulas
+MISSING_PATTERN = f"^(?i:{'|'.join(map(pl.escape_regex, MISSING_WORDS))})$"
+FIRST_FEW = 1_000
+PROBED_TEXTS = 20_000
 
 
 @dataclass(frozen=True)
 class BooleanSpelling:
+    form: Literal["boolean"] = field(default="boolean", kw_only=True)
     true: str = "true"
     false: str = "false"
 
@@ -29,23 +36,23 @@ class BooleanSpelling:
         return values.replace_strict({True: self.true, False: self.false}, default=None, return_dtype=pl.String)
 
 
-Form = NumberSpelling | DateSpelling | BooleanSpelling
+Notation = NumberSpelling | DateSpelling | BooleanSpelling
 
 
 @dataclass(frozen=True)
 class Spelling:
-    """A column's written form. With no `form` it is plain text."""
+    """How a column is written. With no `notation` it is plain text."""
 
-    form: Form | None = None
+    notation: Notation | None = None
     missing: str = ""
 
     def spell(self, values: pl.Series) -> pl.Series:
         """The values as text. Missing values stay null unless they had a word of their own."""
-        texts = self.form.spell(values) if self.form else values.cast(pl.String)
+        texts = self.notation.spell(values) if self.notation else values.cast(pl.String)
         return texts.fill_null(self.missing) if self.missing else texts
 
 
-def default_form(values: pl.Series) -> Form | None:
+def default_notation(values: pl.Series) -> Notation | None:
     """The spelling for a typed column that never was text."""
     dtype = values.dtype
     if dtype.is_numeric():
@@ -58,85 +65,134 @@ def default_form(values: pl.Series) -> Form | None:
     return DateSpelling(patterns[dtype.base_type()]) if dtype.base_type() in patterns else None
 
 
+def frame_dtype(values: pl.Series, spelling: Spelling) -> Dtype:
+    """A file's zero-padded numbers reach library users as text, which keeps their zeros."""
+    padded = isinstance(spelling.notation, NumberSpelling) and spelling.notation.width > 0
+    return Dtype("String") if padded else Dtype.of(values)
+
+
 def parse_columns(
     columns: Sequence[pl.Series], *, na: Sequence[str] = (), decimal: str | None = None, separator: str = ","
 ) -> list[tuple[pl.Series, Spelling]]:
     """Type each column of text. What one column leaves open, the table's other columns settle."""
-    candidates = [_candidates(filled_texts(texts, na), decimal) for texts in columns]
-    votes = Counter(_convention(forms[0]) for forms in candidates if len(forms) == 1)
+    distinct = [texts.unique(maintain_order=True) if _repeats_much(texts) else texts for texts in columns]
+    filled = [_filled(texts, na) for texts in distinct]
+    candidates = [_candidates(texts, decimal) for texts in filled]
+    votes = Counter(_convention(notations[0]) for notations in candidates if len(notations) == 1)
     parsed = []
-    for texts, forms in zip(columns, candidates, strict=True):
-        form = _settle(forms, votes, filled_texts(texts, na), separator) if len(forms) > 1 else next(iter(forms), None)
-        if isinstance(form, DateSpelling) and form.mixed_offsets:
+    for position, (texts, notations) in enumerate(zip(columns, candidates, strict=True)):
+        notation = next(iter(notations), None)
+        if len(notations) > 1:
+            notation = _settle(notations, votes, filled[position], separator)
+        if isinstance(notation, DateSpelling) and notation.mixed_offsets:
             warn(f"Column {texts.name!r} mixes time-zone offsets; its times are given in UTC.")
-        parsed.append(parse_as(texts, form, na))
+        parsed.append(_parsed_by_distinct(texts, distinct[position], notation, na))
     return parsed
 
 
-def parse_as(texts: pl.Series, form: Form | None, na: Sequence[str] = ()) -> tuple[pl.Series, Spelling]:
-    """Read texts in one form. What does not fit the form becomes missing."""
-    stripped = texts.str.strip_chars()
-    values = (form.parse(texts) if form else texts).set(stripped.is_in(["", *na]).fill_null(False), None)
-    if isinstance(form, NumberSpelling) and na:
+def _repeats_much(texts: pl.Series) -> bool:
+    """Where few texts repeat, finding the distinct ones costs more than it saves."""
+    probe = texts.gather_every(len(texts) // PROBED_TEXTS + 1)
+    return probe.n_unique() < 0.9 * len(probe)
+
+
+def _parsed_by_distinct(
+    texts: pl.Series, distinct: pl.Series, notation: Notation | None, na: Sequence[str]
+) -> tuple[pl.Series, Spelling]:
+    """As `parse_as`, but where texts repeat, each is parsed once."""
+    if len(distinct) > len(texts) / 4:
+        return parse_as(texts, notation, na)
+    values = _parsed(distinct, notation, na)
+    missing = distinct.filter(values.is_null())
+    if notation is None and missing.is_empty():
+        return texts, Spelling()
+    parsed = texts.replace_strict(distinct, values, return_dtype=values.dtype)
+    return parsed, Spelling(notation, _commonest(texts.filter(parsed.is_null()) if len(missing) > 1 else missing))
+
+
+def parse_as(texts: pl.Series, notation: Notation | None, na: Sequence[str] = ()) -> tuple[pl.Series, Spelling]:
+    """Read texts in one notation. What does not fit it becomes missing."""
+    values = _parsed(texts, notation, na)
+    return values, Spelling(notation, _commonest(texts.filter(values.is_null())))
+
+
+def _parsed(texts: pl.Series, notation: Notation | None, na: Sequence[str]) -> pl.Series:
+    values = notation.parse(texts) if notation else texts
+    if na or notation is None:  # no notation reads an empty text
+        values = values.set(texts.str.strip_chars().is_in(["", *na]).fill_null(False), None)
+    if isinstance(notation, NumberSpelling) and na:
         codes = pl.Series(list(na), dtype=pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
         values = values.set(values.cast(pl.Float64).is_in(codes.drop_nulls().to_list()).fill_null(False), None)
-    words = stripped.filter(values.is_null()).fill_null("").mode().sort()
-    return values, Spelling(form, words[0] if len(words) else "")
+    return values
 
 
-def misfits(texts: pl.Series, form: Form, na: Sequence[str] = ()) -> pl.Series:
-    """The distinct texts that are neither missing nor readable in this form."""
+def _commonest(texts: pl.Series) -> str:
+    words = texts.str.strip_chars().fill_null("").mode().sort()
+    return str(words[0]) if len(words) else ""
+
+
+def misfits(texts: pl.Series, notation: Notation, na: Sequence[str] = ()) -> pl.Series:
+    """The distinct texts that are neither missing nor readable in this notation."""
     filled = filled_texts(texts, na)
-    return filled.filter(form.parse(filled).is_null())
+    return filled.filter(notation.parse(filled).is_null())
 
 
 def filled_texts(texts: pl.Series, na: Sequence[str]) -> pl.Series:
-    distinct = texts.drop_nulls().unique(maintain_order=True).str.strip_chars()
-    return distinct.filter(~distinct.str.to_lowercase().is_in(MISSING_WORDS) & ~distinct.is_in(list(na)))
+    """The distinct texts that do not mean missing, stripped."""
+    return _filled(texts.unique(maintain_order=True), na)
 
 
-def _candidates(texts: pl.Series, decimal: str | None) -> list[Form]:
-    if texts.is_empty():
+def _filled(distinct: pl.Series, na: Sequence[str]) -> pl.Series:
+    texts = distinct.drop_nulls().str.strip_chars()
+    is_missing = texts.str.contains(MISSING_PATTERN)
+    if na:
+        is_missing |= texts.is_in(list(na))
+    return texts.filter(~is_missing) if is_missing.any() else texts
+
+
+def _candidates(texts: pl.Series, decimal: str | None) -> list[Notation]:
+    # What the first few rule out needs no pass over all of them.
+    if texts.is_empty() or (len(texts) > FIRST_FEW and not _candidates(texts.head(FIRST_FEW), decimal)):
         return []
-    lowered = texts.str.to_lowercase()
-    if lowered.is_in(["true", "false"]).all():
+    if plain := find_plain_spelling(texts, decimal):
+        return [plain]
+    if texts.str.contains("^(?i:true|false)$").all():
         style = str.upper if texts[0].isupper() else str.lower if texts[0].islower() else str.title
         return [BooleanSpelling(style("true"), style("false"))]
     if not texts.str.contains("[0-9]|(?i:inf)").all():
         return []
     if dates := find_date_spellings(texts):
         return list(dates)
-    numbers = [form for mark in decimal or ".," if (form := find_number_spelling(texts, mark))]
-    marked = texts.str.contains("[.,]").any()
-    return list(numbers if marked else numbers[:1])
+    marks = decimal or (".," if texts.str.contains("[.,]").any() else ".")
+    return [notation for mark in marks if (notation := find_number_spelling(texts, mark))]
 
 
-def _convention(form: Form) -> str:
-    """What a form says of the whole table: its decimal mark, or whether days come before months."""
-    if isinstance(form, NumberSpelling):
-        return "" if form.integer and form.thousands not in (".", ",") else form.mark
-    if isinstance(form, DateSpelling) and (first := re.match(r"%-?([dm]).%-?[dm]", form.pattern)):
+def _convention(notation: Notation) -> str:
+    """What a notation says of the whole table: its decimal mark, or whether days come before months."""
+    if isinstance(notation, NumberSpelling):
+        return "" if notation.integer and notation.thousands not in (".", ",") else notation.mark
+    if isinstance(notation, DateSpelling) and (first := re.match(r"%-?([dm]).%-?[dm]", notation.pattern)):
         return first[1]
     return ""
 
 
-def _settle(forms: list[Form], votes: Counter[str], texts: pl.Series, separator: str) -> Form:
-    backed = [form for form in forms if _convention(form) and votes[_convention(form)]]
+def _settle(notations: list[Notation], votes: Counter[str], texts: pl.Series, separator: str) -> Notation:
+    backed = [notation for notation in notations if _convention(notation) and votes[_convention(notation)]]
     if len(backed) == 1:
         return backed[0]
-    first, second = forms[:2]
+    first, second = notations[:2]
     if isinstance(first, NumberSpelling):
         example = texts.filter(texts.str.contains("[.,]"))[0]
         if separator != "," and ("," in example or (separator == ";" and not first.decimals)):
             raise TabtwinError(
                 f"In column {texts.name!r}, {example} could have a decimal mark or a thousands separator. "
-                "Name the decimal mark with --decimal . or --decimal ,"
+                f"Name the decimal mark with {argument('decimal', '.')} or {argument('decimal', ',')}"
             )
         return first
     if not isinstance(first, DateSpelling) or not _convention(first) or "." in first.pattern[:4]:
         return first
     # Monthly dates keep their day fixed, which makes the reading with fewer distinct days likelier.
-    chosen = min(first, second, key=lambda form: form.parse(texts).dt.day().n_unique() > 1)
+    chosen = min(first, second, key=lambda notation: notation.parse(texts).dt.day().n_unique() > 1)
     if isinstance(chosen, DateSpelling):
         warn(
             f"In column {texts.name!r} the day and the month could be either way round; it was read as "

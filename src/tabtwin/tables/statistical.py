@@ -2,17 +2,37 @@
 
 import shutil
 import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, warn
+from tabtwin.tables.frames import from_columns, to_polars
+from tabtwin.tables.parts import Parts, Whole
+from tabtwin.tables.protocol import FileFormat, Reader
 from tabtwin.tables.statistical_dates import as_times
-from tabtwin.tables.table import ReadOptions
+from tabtwin.tables.table import Layout, ReadOptions, Table, with_some_rows
 
 READERS = {".xpt": "xport", ".sas7bdat": "sas7bdat", ".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}
 WRITERS = {".xpt": "xport", ".sav": "sav", ".dta": "dta"}
+
+
+@dataclass(frozen=True)
+class StatisticalReader(Reader):
+    path: Path
+    options: ReadOptions
+
+    def read(self) -> Table:
+        columns = _read_columns(self.path, self.options, quiet=False)
+        return with_some_rows(from_columns(columns, source=str(self.path), na=self.options.na))
+
+    def isolated_parts(self, names: Sequence[str]) -> Parts:
+        columns = _read_columns(self.path, self.options, quiet=True)
+        return Whole(from_columns(columns, source=str(self.path), parse=False))
 
 
 def _library(path: Path) -> Any:
@@ -25,7 +45,7 @@ def _library(path: Path) -> Any:
     return pyreadstat
 
 
-def read_columns(path: Path, options: ReadOptions, *, quiet: bool = False) -> list[pl.Series]:
+def _read_columns(path: Path, options: ReadOptions, *, quiet: bool) -> list[pl.Series]:
     """Each column's type comes from the file's own description of it. If `quiet`, no cell shows in any message."""
     library = _library(path)
     kind = READERS[path.suffix.lower()]
@@ -36,7 +56,7 @@ def read_columns(path: Path, options: ReadOptions, *, quiet: bool = False) -> li
     except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
         cause = "" if quiet else f": {error}"
         raise TabtwinError(
-            f"{path} could not be read{cause}. Check that it is whole, or name its --encoding."
+            f"{path} could not be read{cause}. Check that it is whole, or name its {argument('encoding')}."
         ) from None
     columns = []
     for name in described.column_names:
@@ -52,7 +72,8 @@ def read_columns(path: Path, options: ReadOptions, *, quiet: bool = False) -> li
     return columns
 
 
-def write_statistical(stream: BinaryIO, frame: pl.DataFrame, path: Path) -> None:
+def _write(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout, path: Path) -> None:
+    frame = to_polars(pl.concat(batches), layout)
     library = _library(path)
     kind = WRITERS[path.suffix.lower()]
     short = all(len(name) <= 8 for name in frame.columns)
@@ -65,3 +86,11 @@ def write_statistical(stream: BinaryIO, frame: pl.DataFrame, path: Path) -> None
             raise TabtwinError(f"{path} could not be written: {error}. Write .csv or .parquet instead.") from error
         with draft.open("rb") as written:
             shutil.copyfileobj(written, stream)
+
+
+STATISTICAL = FileFormat(
+    reads=lambda path: path.suffix.lower() in READERS,
+    open=StatisticalReader,
+    write_suffixes=list(WRITERS),
+    write=_write,
+)

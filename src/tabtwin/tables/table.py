@@ -10,14 +10,29 @@ import polars as pl
 from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.names import inner_name
-from tabtwin.tables.spelling import Spelling, default_form
+from tabtwin.tables.spelling import Spelling, default_notation
 
 MAX_COLUMNS = 5_000
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. None means: work it out from the file."""
+    """How to read a file. None means: work it out from the file.
+
+    Args:
+        sep: The separator: one character, or "tab".
+        encoding: The text encoding.
+        sheet: A workbook's sheet, by name or by number from 1.
+        header: Whether the first row names the columns.
+        na: Further texts that mean missing.
+        decimal: The decimal mark, "." or ",".
+
+    Example:
+        >>> tabtwin.example_table(300).write_csv("patients.csv", include_header=False)
+        >>> model = tabtwin.fit("patients.csv", "copula", reading=tabtwin.ReadOptions(header=False))
+        >>> model.sample().columns[:2]
+        ['column_1', 'column_2']
+    """
 
     sep: str | None = None
     encoding: str = "utf-8"
@@ -58,11 +73,11 @@ class ColumnLayout:
     pandas: PandasColumn | None = None
 
     def spell(self, values: pl.Series) -> pl.Series:
-        return (self.spelling or Spelling(default_form(values))).spell(values)
+        return (self.spelling or Spelling(default_notation(values))).spell(values)
 
     def read(self, text: str) -> object:
         """The value that this column would spell so, or None."""
-        return self.spelling.form.parse(pl.Series([text]))[0] if self.spelling and self.spelling.form else None
+        return self.spelling.notation.parse(pl.Series([text]))[0] if self.spelling and self.spelling.notation else None
 
     def restore(self, values: pl.Series) -> pl.Series:
         """The typed values in the dtype that went in."""
@@ -119,3 +134,9 @@ def check_names(names: Sequence[object], source: str) -> None:
         raise TabtwinError(f"{source} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Leave some out.")
     if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
         raise TabtwinError(f"{source} has more than one column named {listing(repeated)}. Rename the repeats.")
+
+
+def with_some_rows(table: Table) -> Table:
+    if table.frame.is_empty():
+        raise TabtwinError(f"{table.source} has no rows. Give a table with rows below its header.")
+    return table

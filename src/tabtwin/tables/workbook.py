@@ -2,21 +2,27 @@
 
 import datetime
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.tables import header
-from tabtwin.tables.delimited import HEAD_LINES, frame_dtype
 from tabtwin.tables.frames import from_columns
+from tabtwin.tables.known_header import TITLE_LINES, find_header, fitted_rows, titled, titles_of
 from tabtwin.tables.names import inner_name, outer_name
-from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table
+from tabtwin.tables.parts import Parts, Whole
+from tabtwin.tables.protocol import FileFormat, Reader
+from tabtwin.tables.spelling import frame_dtype
+from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table, with_some_rows
+from tabtwin.tables.text.blocks import cells_of
 
+SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_SHEET_ROWS = 1_048_576
 MAX_CELL_LENGTH = 32_767
 EXACT_DIGITS = 15  # Excel rounds longer whole numbers
@@ -29,23 +35,36 @@ DATE_FORMATS: dict[object, str] = {
 }
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Table:
-    with _opened(path) as book:
-        return _read_sheet(book, path, options)
+@dataclass(frozen=True)
+class WorkbookReader(Reader):
+    path: Path
+    options: ReadOptions
+
+    def read(self) -> Table:
+        with _opened(self.path) as book:
+            return with_some_rows(_read_sheet(book, self.path, self.options))
+
+    def isolated_parts(self, names: Sequence[str]) -> Parts:
+        with _opened(self.path) as book:
+            sheet = _sheet_name(book.sheet_names, self.options.sheet)
+            rows = _rows_from_column_a(book, sheet)
+        has_header = self.options.header is not False
+        start = find_header([rows[:TITLE_LINES]], names, self.path)[1] if has_header else 0
+        titles = titles_of(rows[start] if has_header else None, names, self.path)
+        cells = cells_of(fitted_rows(rows[start + has_header :], len(titles)), len(titles))
+        table = titled(cells, titles, Layout([], sheet=sheet, dialect=Dialect(header=has_header)), self.path)
+        return Whole(table, table.frame.columns)
 
 
-def sheet_texts(path: Path, options: ReadOptions) -> tuple[str, list[list[str]]]:
-    """The sheet's name and its rows, each from column A on."""
-    with _opened(path) as book:
-        sheet = _sheet_name(book.sheet_names, options.sheet)
-        cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
-        # The library leaves out empty columns at the left, so one cell there would move every row.
-        margin = [""] * min((column.absolute_index for column in cells.available_columns()), default=0)
-        return sheet, [margin + [cell or "" for cell in row] for row in cells.to_polars().rows()]
+def _rows_from_column_a(book: Any, sheet: str) -> list[list[str]]:
+    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+    # The library leaves out empty columns at the left, so one cell there would move every row.
+    margin = [""] * min((column.absolute_index for column in cells.available_columns()), default=0)
+    return [margin + [cell or "" for cell in row] for row in cells.to_polars().rows()]
 
 
 def _top_rows(book: Any, sheet: str) -> list[list[str]]:
-    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEAD_LINES, dtypes="string").to_polars()
+    cells = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=header.HEAD_LINES, dtypes="string").to_polars()
     return [[cell or "" for cell in row] for row in cells.rows()]
 
 
@@ -63,7 +82,7 @@ def _read_sheet(book: Any, path: Path, options: ReadOptions) -> Table:
     sheet = _sheet_name(book.sheet_names, options.sheet)
     rows = _top_rows(book, sheet)
     if not any(map(header.filled, rows)):
-        raise TabtwinError(f"Sheet {sheet!r} of {path} is empty. Name another with --sheet.")
+        raise TabtwinError(f"Sheet {sheet!r} of {path} is empty. Name another with {argument('sheet')}.")
     start = header.first_table_row(rows)
     named = header.has_header(rows[start:]) if options.header is None else options.header
     body = book.load_sheet(sheet, header_row=None, skip_rows=start + named, schema_sample_rows=None).to_polars()
@@ -81,7 +100,7 @@ def _read_sheet(book: Any, path: Path, options: ReadOptions) -> Table:
     ]
     notes = header.describe_start(rows[:start], guessed_no_header=options.header is None and not named)
     if options.sheet is None and len(book.sheet_names) > 1:
-        notes += (f"Read sheet {sheet!r}; --sheet chooses among {listing(book.sheet_names)}.",)
+        notes += (f"Read sheet {sheet!r}; {argument('sheet')} chooses among {listing(book.sheet_names)}.",)
     return replace(table, layout=Layout(layouts, dialect=Dialect(header=named), sheet=sheet), notes=notes)
 
 
@@ -107,7 +126,7 @@ def _narrowed(values: pl.Series) -> pl.Series:
     return values
 
 
-def write_workbook(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+def _write(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout, path: Path) -> None:
     import xlsxwriter
 
     buffer = io.BytesIO()  # XlsxWriter leaves its zip half open when the disk refuses a write
@@ -147,3 +166,8 @@ def _cell_values(values: pl.Series, column: ColumnLayout) -> pl.Series:
     if (texts.str.len_chars() > MAX_CELL_LENGTH).any():
         raise TabtwinError(f"Column {column.name!r} has text too long for a sheet. Write .csv or .parquet instead.")
     return texts
+
+
+WORKBOOK = FileFormat(
+    reads=lambda path: path.suffix.lower() in SUFFIXES, open=WorkbookReader, write_suffixes=[".xlsx"], write=_write
+)

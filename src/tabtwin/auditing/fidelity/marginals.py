@@ -1,133 +1,94 @@
-"""Each column on its own, and which cells are missing together."""
+"""Each column on its own."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+from scipy.stats import ks_2samp
 
-from tabtwin.arrays import Floats, Ints, positions, row_groups, same
-from tabtwin.auditing.estimates import Figures, Layer, Level, around, graded, not_computed, worst
-from tabtwin.auditing.features import binned, common_levels, is_label
-from tabtwin.auditing.trio import Rows, Trio
-from tabtwin.errors import listing
-from tabtwin.schema.spec import INVENTED
+from tabtwin.arrays import Floats, Ints, same
+from tabtwin.auditing.features import Bins
+from tabtwin.auditing.fidelity.histograms import Histogram, histogram
+from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.tables import AuditTables
+from tabtwin.schema.spec import Kind
 
-WARN = 0.05
-FAIL = 0.15  # distance beyond what sampling explains
-NOISE_MARGIN = 4  # standard deviations
-KS_MEAN = 0.87
-KS_DEVIATION = 0.26  # of the Kolmogorov distribution
+KS_MEAN = 0.87  # of the Kolmogorov distribution
+KS_DEVIATION = 0.26
+HALF_NORMAL_MEAN = 0.4  # half the mean of a standard normal's size
+HALF_NORMAL_DEVIATION = 0.43  # half its deviation, with room for the cells' correlation
 LABEL_BINS = 25
-PATTERNS = 30
+LEAST_OTHER_SHARE = 0.02  # of real rows that differ from a twin's only value, for it to count as collapsed
+FEWEST_OTHER_ROWS = 12  # that the twin should have had
+
+
+@dataclass(frozen=True)
+class Distance:
+    value: float
+    by_chance: float  # the mean that sampling alone gives it
+    deviation: float  # and its standard deviation
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnComparison:
+    name: str
+    kind: Kind
+    is_label: bool  # then the distance is total variation, and else Kolmogorov-Smirnov's
+    twin: Distance  # from the training rows
+    holdout: Distance
+    real_missing: float
+    twin_missing: float
+    collapsed: Literal["empty", "constant"] | None
+    histogram: Histogram
+
+
+def compare_column(tables: AuditTables, name: str) -> ColumnComparison:
+    return ColumnComparison(
+        name=name,
+        kind=tables.columns[name].kind,
+        is_label=tables.is_label(name),
+        twin=_distance(tables, name, tables.synthetic),
+        holdout=_distance(tables, name, tables.holdout),
+        real_missing=float(np.isnan(tables.train.values[name]).mean()),
+        twin_missing=float(np.isnan(tables.synthetic.values[name]).mean()),
+        collapsed=_collapse(tables, name),
+        histogram=histogram(tables, name),
+    )
 
 
 def ks_distance(first: Floats, second: Floats) -> float:
-    """The Kolmogorov-Smirnov distance, with missing values above all others."""
-    first = np.sort(first)
-    second = np.sort(second)
-    points = np.concatenate([first, second])
-    below = np.searchsorted(first, points, "right") / len(first) - np.searchsorted(second, points, "right") / len(
-        second
-    )
-    return float(np.abs(below).max())
+    """With missing values above all others."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # about the p-value, which is not used
+        result = ks_2samp(np.nan_to_num(first, nan=np.inf), np.nan_to_num(second, nan=np.inf), method="asymp")
+    return float(result.statistic)
 
 
-def total_variation(real: Ints, other: Ints, size: int, spread: float) -> tuple[float, float, float]:
-    """The distance between two columns of codes, and the mean and deviation that sampling alone gives it."""
+def total_variation(real: Ints, other: Ints, size: int, error_scale: float) -> Distance:
+    """Between two columns of codes."""
     ours = np.bincount(real, minlength=size) / len(real)
     theirs = np.bincount(other, minlength=size) / len(other)
-    deviations = np.sqrt(ours * (1 - ours)) * spread
-    return (
-        float(np.abs(ours - theirs).sum() / 2),
-        float(deviations.sum() * 0.4),
-        float(np.linalg.norm(deviations) * 0.43),
+    errors = np.sqrt(ours * (1 - ours)) * error_scale
+    return Distance(
+        value=float(np.abs(ours - theirs).sum() / 2),
+        by_chance=float(errors.sum() * HALF_NORMAL_MEAN),
+        deviation=float(np.linalg.norm(errors) * HALF_NORMAL_DEVIATION),
     )
 
 
-def _distance(trio: Trio, name: str, rows: Rows) -> tuple[float, float, float]:
-    spread = trio.spread(rows)
-    if not is_label(trio, name):
-        return ks_distance(trio.train.values[name], rows.values[name]), KS_MEAN * spread, KS_DEVIATION * spread
-    (real, size), (other, _) = (binned(trio, name, part, LABEL_BINS) for part in (trio.train, rows))
-    return total_variation(real, other, size, spread)
+def _distance(tables: AuditTables, name: str, rows: Rows) -> Distance:
+    scale = tables.error_scale(rows)
+    if tables.is_label(name):
+        bins = Bins(tables, name, LABEL_BINS)
+        return total_variation(bins.codes(tables.train), bins.codes(rows), bins.size, scale)
+    return Distance(ks_distance(tables.train.values[name], rows.values[name]), KS_MEAN * scale, KS_DEVIATION * scale)
 
 
-def _collapse(trio: Trio, name: str) -> str | None:
-    values = trio.synthetic.values[name]
+def _collapse(tables: AuditTables, name: str) -> Literal["empty", "constant"] | None:
+    values = tables.synthetic.values[name]
     if not same(values, values[0]).all():
         return None
-    others = 1 - same(trio.train.values[name], values[0]).mean()
-    if others < 0.02 or others * trio.effective(trio.synthetic) < 12:
+    others = 1 - same(tables.train.values[name], values[0]).mean()
+    if others < LEAST_OTHER_SHARE or others * tables.effective(tables.synthetic) < FEWEST_OTHER_ROWS:
         return None
     return "empty" if np.isnan(values[0]) else "constant"
-
-
-def audit_marginals(trio: Trio, layer: Layer) -> None:
-    entries: list[Figures] = []
-    shifted = []
-    for name in trio.names:
-        distance, usual, deviation = _distance(trio, name, trio.synthetic)
-        baseline, baseline_usual, baseline_deviation = _distance(trio, name, trio.holdout)
-        if baseline - baseline_usual - NOISE_MARGIN * baseline_deviation > WARN:
-            shifted.append(name)
-        collapse = _collapse(trio, name)
-        level: Level = "fail" if collapse else graded(distance - usual - NOISE_MARGIN * deviation, WARN, FAIL)
-        missing = {role: float(np.isnan(rows.values[name]).mean()) for role, rows in _pair(trio)}
-        entries.append(
-            {
-                "column": name,
-                "kind": trio.columns[name].kind,
-                "measure": "total variation" if is_label(trio, name) else "Kolmogorov-Smirnov",
-                "distance": around(distance, 1.5 * deviation, baseline=baseline, fresh=usual),
-                "missing": missing,
-                "collapsed": collapse,
-                "level": level,
-            }
-        )
-    entries.sort(key=lambda one: (one["level"] != "fail", one["distance"]["fresh"] - one["distance"]["value"]))
-    layer.figures["columns"] = entries
-    layer.figures["marginal_fidelity"] = _mean_fidelity([entry["distance"] for entry in entries])
-    if shifted:
-        trio.note(f"The holdout differs from the training rows in {listing(shifted, 4)}. Choose it at random.")
-    if flagged := [entry for entry in entries if entry["level"] != "pass"]:
-        names = [
-            f"{one['column']} ({one['collapsed'] or format(one['distance']['value'], '.0%') + ' off'})"
-            for one in flagged
-        ]
-        layer.report(
-            worst(*(entry["level"] for entry in flagged)),
-            f"Columns whose distribution differs from the real one: {listing(names, 4)}.",
-            "Check those columns' kinds with `tabtwin schema`, or use the chain method.",
-            under_budget="Check those columns' bounds, labels and decimals in the schema, or raise ε.",
-        )
-    if lost := [name for name, kind in trio.absent.items() if kind not in INVENTED]:
-        layer.report(
-            "warn", f"The twin lacks the column(s) {listing(lost, 4)}.", "If that is meant, drop them in the schema."
-        )
-
-
-def _pair(trio: Trio) -> list[tuple[str, Rows]]:
-    return [("real", trio.train), ("synthetic", trio.synthetic)]
-
-
-def _mean_fidelity(distances: list[Figures]) -> Figures:
-    values, baselines = (np.array([one[key] for one in distances]) for key in ("value", "baseline"))
-    error = np.linalg.norm([(one["high"] - one["low"]) / 4 for one in distances]) / len(distances)
-    return around(1 - values.mean(), float(error), baseline=float(1 - baselines.mean()), better="higher")
-
-
-def audit_missing_patterns(trio: Trio, layer: Layer) -> None:
-    parts = [trio.train, trio.synthetic, trio.holdout]
-    gaps = [np.concatenate([np.isnan(part.values[name]) for part in parts]) for name in trio.columns]
-    if not (gaps := [gap for gap in gaps if gap.any()]):
-        layer.figures["missing_patterns"] = not_computed("no cell is missing in any of the tables")
-        return
-    patterns = row_groups(np.packbits(np.column_stack(gaps), axis=1).astype(np.float32)).astype(float)
-    codes = positions(patterns, common_levels(patterns[: len(trio.train)], PATTERNS)) + 1
-    real, synthetic, holdout = np.split(codes, np.cumsum([len(trio.train), len(trio.synthetic)]))
-    distance, usual, deviation = total_variation(real, synthetic, PATTERNS + 1, trio.spread(trio.synthetic))
-    baseline = total_variation(real, holdout, PATTERNS + 1, 0)[0]
-    layer.figures["missing_patterns"] = around(distance, deviation, baseline=baseline, better="lower")
-    layer.report(
-        graded(distance - usual - NOISE_MARGIN * deviation, 2 * WARN, 2 * FAIL),
-        f"Cells are missing in other combinations than in the real rows ({distance:.0%} of rows differ).",
-        "Use the chain method, or declare the skip rules in the schema.",
-        under_budget="Declare the skip rules in the schema, and nullable = false where no cell is empty.",
-    )

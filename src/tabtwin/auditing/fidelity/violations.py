@@ -1,41 +1,36 @@
 """How often the twin breaks the rules that the training rows keep."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from tabtwin.auditing.estimates import Figures, Layer, graded, share
-from tabtwin.auditing.trio import Trio
+from tabtwin.auditing.estimates import Estimate, wilson
+from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.tables import AuditTables
 from tabtwin.columns.fitting import ColumnSettings
-from tabtwin.errors import TabtwinWarning, listing
+from tabtwin.errors import TabtwinWarning
 from tabtwin.rules.kinds import Rule
 from tabtwin.rules.selection import select_rules
 
-WARN = 0.005
-FAIL = 0.05  # share of rows, beyond the holdout's
+
+@dataclass(frozen=True)
+class Violations:
+    """The shares of rows that break a rule."""
+
+    rule: Rule
+    twin: Estimate
+    holdout: Estimate
 
 
-def audit_rules(trio: Trio, layer: Layer) -> list[Rule]:
-    choices = trio.schema.rules
-    if trio.absent:  # declared rules may name a column that the twin lacks
+def count_violations(tables: AuditTables) -> list[Violations]:
+    choices = tables.schema.rules
+    if tables.absent:  # declared rules may name a column that the twin lacks
         choices = replace(choices, keep=[], off=[], mappings=[])
-    people = trio.train.people if trio.effective(trio.train) < len(trio.train) else None
+    people = tables.train.people if tables.design_effect > 1 else None
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
-        rules = select_rules(trio.train.values, trio.columns, choices, ColumnSettings().min_count, people).all
-    entries: list[Figures] = []
-    for rule in rules:
-        twin, fresh = (rule.broken(rows.values, trio.columns) for rows in (trio.synthetic, trio.holdout))
-        broken = share(twin.sum(), len(twin), baseline=float(fresh.mean()))
-        usual = share(fresh.sum(), len(fresh))
-        level = graded(broken["low"] - usual["high"], WARN, FAIL)
-        entries.append({"rule": rule.text, "violations": broken, "level": level})
-    entries.sort(key=lambda entry: (entry["level"] != "fail", -entry["violations"]["value"]))
-    layer.figures["rules"] = entries
-    if flagged := [entry for entry in entries if entry["level"] != "pass"]:
-        names = [f"{entry['rule']} ({entry['violations']['count']:,} rows)" for entry in flagged]
-        layer.report(
-            flagged[0]["level"],
-            f"The twin breaks rules that the real rows keep: {listing(names, 2)}.",
-            "Make the twin with tabtwin, with rule discovery on, or drop those rows.",
-            under_budget="No rule is read from the rows under a budget. Declare the public ones under [rules].",
-        )
-    return rules
+        least = ColumnSettings().min_count
+        rules = select_rules(tables.train.values, tables.columns, choices, least=least, people=people).all
+
+    def broken(rule: Rule, rows: Rows) -> Estimate:
+        return wilson(int(rule.broken(rows.values, tables.columns).sum()), len(rows))
+
+    return [Violations(rule, broken(rule, tables.synthetic), broken(rule, tables.holdout)) for rule in rules]

@@ -3,26 +3,37 @@
 import itertools
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from tabtwin.agreement import CodedColumn, best_matches, joint_keys
-from tabtwin.arrays import Ints, Rng
-from tabtwin.auditing.estimates import SEVERITY, Layer
+from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.auditing.privacy.identifiers import crowding
-from tabtwin.auditing.privacy.membership import ADVICE, BUDGET_ADVICE
 from tabtwin.auditing.privacy.singling import Singled, singled_out
-from tabtwin.auditing.trio import Trio
-from tabtwin.errors import listing
+from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_ROWS = 60_000  # of the real table, and of the twin
 MOST_MATCHED_CELLS = 400_000_000
 MOST_QUERIES = 600
 SORTED_ROWS = 2_500_000  # over all the sets that are tried
-REPORTED_SETS = 3
 Positions = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class RepeatedSet:
+    searched: list[str]
+    columns: list[str]  # those, with the others that were copied along with them
+    is_whole_row: bool
+    singled: Singled
+
+
+@dataclass(frozen=True)
+class ColumnSets:
+    tried: int
+    suspects: list[RepeatedSet]
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Cells:
 
     columns: list[CodedColumn]
     owners: Ints  # of the real rows
+    is_member: Bools  # of each owner
 
     @property
     def real(self) -> slice:
@@ -40,61 +52,65 @@ class Cells:
     def twin(self) -> slice:
         return slice(len(self.owners), None)
 
+    def names(self, positions: Sequence[int]) -> list[str]:
+        return [self.columns[position].name for position in positions]
+
     def keys(self, positions: Positions) -> Ints:
         return joint_keys([self.columns[position] for position in positions])
 
 
-def audit_column_sets(trio: Trio, layer: Layer, rng: Rng) -> None:
-    layer.figures["column_sets"] = []
-    cells = _cells(trio, rng)
+def search_column_sets(tables: AuditTables, rng: Rng) -> ColumnSets:
+    cells = _cells(tables, rng)
     if not cells.columns:
-        return
-    results = {}
-    for positions in _proposals(cells, rng):
-        keys = cells.keys(positions)
-        singled = singled_out(keys[cells.real], cells.owners, trio.is_member, keys[cells.twin])
-        counts = np.unique(keys[cells.twin], return_counts=True)[1]
-        results[positions] = replace(singled, twin_repeats=float(counts[counts > 1].sum() / counts.sum()))
-    layer.figures["column_sets_tried"] = len(results)
-    levels = {positions: singled.level(len(results)) for positions, singled in results.items()}
-    flagged = [positions for positions, level in levels.items() if level != "pass"]
-    # The set that was copied hits the most training people and next to no others; a part of it hits both.
-    clearness = {positions: singled.rate - 4 * singled.control_rate for positions, singled in results.items()}
-    flagged.sort(key=lambda positions: (SEVERITY.index(levels[positions]), clearness[positions]), reverse=True)
+        return ColumnSets(0, [])
+    results = {positions: _singled(cells, positions) for positions in _proposals(cells, rng)}
+    suspects = [positions for positions, singled in results.items() if _is_suspect(singled, len(results))]
+    sets = []
     explained: set[int] = set()
-    for positions in flagged:
-        if not explained.isdisjoint(positions) or len(layer.figures["column_sets"]) == REPORTED_SETS:
-            continue
-        singled = results[positions]
-        whole = _with_companions(cells, positions, results[positions])
-        explained.update(whole)
-        names = [cells.columns[position].name for position in whole]
-        layer.figures["column_sets"].append({"columns": names, "people": singled.figure(), "level": levels[positions]})
-        what = "whole rows" if len(names) > 1 and set(names) >= set(trio.names) else f"the {listing(names, 6)}"
-        text = f"The twin repeats {what} of {singled.comparison()}."
-        if what != "whole rows":
-            text += " Nobody else in the real table has those values."
-        layer.report(levels[positions], text, ADVICE, under_budget=BUDGET_ADVICE)
+    for positions in sorted(suspects, key=lambda positions: results[positions].clearness, reverse=True):
+        whole = list(positions)
+        if explained.isdisjoint(positions):  # finding companions is slow, and one copied set has many parts
+            whole = _with_companions(cells, positions, results[positions])
+            explained.update(whole)
+        names = cells.names(whole)
+        is_whole_row = len(names) > 1 and set(names) >= set(tables.names)
+        sets.append(RepeatedSet(cells.names(positions), names, is_whole_row, results[positions]))
+    return ColumnSets(len(results), sets)
 
 
-def _cells(trio: Trio, rng: Rng) -> Cells:
+def _singled(cells: Cells, positions: Positions) -> Singled:
+    keys = cells.keys(positions)
+    counts = np.unique(keys[cells.twin], return_counts=True)[1]
+    singled = singled_out(keys[cells.real], cells.owners, cells.is_member, keys[cells.twin])
+    return replace(singled, twin_repeats=float(counts[counts > 1].sum() / counts.sum()))
+
+
+def _is_suspect(singled: Singled, searches: int) -> bool:
+    """Far looser than any grade, so that what is left out cannot matter."""
+    by_chance = max(singled.natural_rate, singled.twin_repeats)
+    has_holdout = singled.control_marks > min(2 * by_chance + 0.02, 0.5)
+    return has_holdout or (singled.rate > 1.25 * singled.control_rate and singled.p_value * searches < 0.05)
+
+
+def _cells(tables: AuditTables, rng: Rng) -> Cells:
     # Whole people, in an order that does not tell the training rows from the holdout.
-    lots = rng.permutation(len(trio.is_member))[trio.real_people]
-    rows = np.argsort(lots, kind="stable")[:MOST_ROWS]
-    if len(rows) < len(lots):
-        trio.note(f"Sets of columns were searched in a random {MOST_ROWS:,} real rows.")
-    twin = trio.synthetic.at_most(MOST_ROWS, rng).frame
+    order_of_person = rng.permutation(len(tables.is_member))[tables.real.people]
+    rows = np.argsort(order_of_person, kind="stable")[:MOST_ROWS]
+    if len(rows) < len(order_of_person):
+        tables.caps[Capped.COLUMN_SETS] = MOST_ROWS
+    twin = tables.synthetic.at_most(MOST_ROWS, rng).frame
     columns = []
     for name in twin.columns:
-        real = trio.real_cells(name).gather(rows)
+        real = tables.real.frame[name].gather(rows)
         # Another tool's counter meets the training keys by chance; the check of identifiers allows for that.
-        if name not in trio.names and real.count() and crowding(real) * len(twin) > 1:
+        if name not in tables.names and real.count() and crowding(real) * len(twin) > 1:
             continue
         both = pl.concat([real.to_frame(), twin[name].to_frame()], how="vertical_relaxed").to_series()
         column = CodedColumn.of(both)
         if np.count_nonzero(column.counts) > 1:
             columns.append(column)
-    return Cells(columns, trio.real_people[rows])
+    people, owners = np.unique(tables.real.people[rows], return_inverse=True)
+    return Cells(columns, owners, tables.is_member[people])
 
 
 def _proposals(cells: Cells, rng: Rng) -> list[Positions]:

@@ -1,113 +1,103 @@
 """Exact and near copies of training rows, against those of holdout rows and those among real rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.stats import binom
 
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.auditing.closeness import Closeness
-from tabtwin.auditing.estimates import Layer, Level, share, worst
-from tabtwin.auditing.privacy.membership import ADVICE, BUDGET_ADVICE
-from tabtwin.auditing.privacy.people import OWN_HOLDOUT
-from tabtwin.auditing.privacy.singling import FAIL_CHANCE, FEWEST_CAUGHT, HOLDOUT_SEEN, WARN_CHANCE
-from tabtwin.auditing.trio import Trio
+from tabtwin.auditing.estimates import Figure, share
+from tabtwin.auditing.tables import AuditTables
 
 NEAR = 0.25  # a near copy is at most this share of the way to the second-nearest real row
-LARGE_EXCESS = 0.005  # share of the training rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copied:
+    """People with a record of their own, and those of them whose record the twin has."""
+
+    members: int
+    caught: int
+    outsiders: int
+    control: int
+    p_value: float  # a twin that has not memorised hits each group in proportion to its size
+
+    @property
+    def rate(self) -> float:
+        return self.caught / max(self.members, 1)
+
+    @property
+    def control_rate(self) -> float:
+        return self.control / max(self.outsiders, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Copies:
+    exact_share: Figure  # of the twin's rows
+    near_share: Figure
+    exact: Copied
+    near: Copied
+    natural_rate: float  # the share of real rows that are near copies of another person's
+    holdout_records: int
+    holdout_copies: int  # twin rows that are near copies of a held-out person's record
+    holdout_copies_by_chance: float
+    holdout_rows: int
+    holdout_in_train: float  # the share of its rows that the training rows have too
+    train_repeats: float  # the share of training rows that equal another
+
+
+def count_copies(tables: AuditTables, closeness: Closeness) -> Copies:
+    train, holdout = np.split(closeness.record, [tables.train_rows])
+    is_member = closeness.is_member
+    equal = closeness.synthetic_equal[closeness.synthetic_equal >= 0]
+    near = closeness.synthetic_nearest[_is_near(closeness.synthetic_distances)]
+    searched = len(closeness.synthetic_distances)
+    holdout_in_train = float(is_member[holdout].mean())
+    # Real rows that equal another person's were merged before the search, and count as near copies too.
+    shared = float((closeness.owner[closeness.record] < 0).mean())
+    natural = _is_near(closeness.real_distances)
+    natural_rate = shared + (1 - shared) * (float(natural.mean()) if len(natural) else 1.0)
+    return Copies(
+        exact_share=share(is_member[equal].sum(), len(tables.synthetic), baseline=holdout_in_train),
+        near_share=share(is_member[near].sum(), searched, baseline=natural_rate * float(is_member.mean())),
+        exact=_copied(
+            closeness, equal, searched=len(tables.synthetic), natural_rate=shared, natural_rows=len(tables.real)
+        ),
+        near=_copied(closeness, near, searched=searched, natural_rate=natural_rate, natural_rows=max(len(natural), 1)),
+        natural_rate=natural_rate,
+        holdout_records=int((~is_member).sum()),
+        holdout_copies=int((~is_member[near] & (closeness.owner[near] >= 0)).sum()),
+        holdout_copies_by_chance=natural_rate * searched * float(1 - is_member.mean()),
+        holdout_rows=len(holdout),
+        holdout_in_train=holdout_in_train,
+        train_repeats=float((np.bincount(train)[train] > 1).mean()),
+    )
 
 
 def _is_near(distances: Floats) -> Bools:
     return np.asarray(distances[:, 0] < NEAR * distances[:, -1])
 
 
-def audit_copies(trio: Trio, closeness: Closeness, layer: Layer) -> None:
-    count = len(trio.train)
-    equal = closeness.synthetic_equal[closeness.synthetic_equal >= 0]
-    holdout_share = float(closeness.member[closeness.real_equal[count:]].mean())
-    layer.figures["exact_copies"] = share(
-        closeness.member[equal].sum(), len(trio.synthetic), baseline=holdout_share, better="lower"
-    )
-    near = closeness.synthetic_nearest[_is_near(closeness.synthetic_distances)]
-    natural = _is_near(closeness.real_distances)
-    repeats = float((closeness.owner[closeness.real_equal] < 0).mean())
-    # Real rows that equal another person's were merged before the search, and count as near copies too.
-    natural_rate = repeats + (1 - repeats) * (float(natural.mean()) if len(natural) else 1.0)
-    baseline = natural_rate * float(closeness.member.mean())
-    searched = len(closeness.synthetic_distances)
-    layer.figures["near_copies"] = share(closeness.member[near].sum(), searched, baseline=baseline, better="lower")
-    if _overlaps(trio, closeness):
-        layer.report(
-            "inconclusive",
-            "The holdout's rows are also in the training rows, so it cannot show a leak.",
-            OWN_HOLDOUT,
-        )
-    exact_level, exact_people, control = _test(
-        closeness, equal, len(trio.synthetic), repeats, len(closeness.real_equal)
-    )
-    near_level, near_people, _ = _test(closeness, near, searched, natural_rate, max(len(natural), 1))
-    if exact_people and not control and not natural_rate:
-        exact_level = worst(exact_level, "warn")  # no two real rows are even close, so chance explains no copy
-    singles = closeness.owner >= 0
-    unique_people = len(np.unique(closeness.owner[singles & closeness.member]))
-    layer.figures["unique_rows_reproduced"] = share(exact_people, unique_people, baseline=control, better="lower")
-    layer.report(
-        exact_level,
-        f"The twin has exact copies of {exact_people:,} unique training row(s).",
-        ADVICE,
-        under_budget=BUDGET_ADVICE,
-    )
-    if worst(exact_level, near_level) != exact_level or near_people > 1.5 * exact_people:
-        layer.report(
-            near_level,
-            f"The twin has near copies of {near_people:,} training row(s): a larger share than of rows it never saw.",
-            ADVICE,
-            under_budget=BUDGET_ADVICE,
-        )
-    _audit_holdout_copies(
-        closeness, near, baseline=natural_rate * searched * (1 - closeness.member.mean()), layer=layer
-    )
+def _copied(closeness: Closeness, hits: Ints, *, searched: int, natural_rate: float, natural_rows: int) -> Copied:
+    """`hits` are the records that `searched` twin rows copy. Of `natural_rows` real rows, that rate copy another."""
 
+    def people(records: Ints, *, are_members: bool) -> int:
+        owners = closeness.owner[records][closeness.is_member[records] == are_members]
+        return int(np.count_nonzero(np.bincount(owners[owners >= 0])))
 
-def _audit_holdout_copies(closeness: Closeness, near: Ints, baseline: float, layer: Layer) -> None:
-    """A twin that copies both real tables hits them alike, which no comparison of the two can show."""
-    near = near[closeness.owner[near] >= 0]
-    caught, control = (len(np.unique(closeness.owner[near[closeness.member[near] == side]])) for side in (True, False))
-    copies = int((~closeness.member[near]).sum())
-    if control >= FEWEST_CAUGHT and copies > 3 * baseline + 0.02 * (~closeness.member).sum() + FEWEST_CAUGHT:
-        people = f"{caught:,} training and {control:,} held-out people"
-        text = f"The twin has copies or near copies of {people}, {HOLDOUT_SEEN}."
-        layer.report("fail", text, ADVICE, under_budget=BUDGET_ADVICE)
-
-
-def _overlaps(trio: Trio, closeness: Closeness) -> bool:
-    """Whether holdout rows recur in the training rows far more than training rows recur among themselves."""
-    train, holdout = np.split(closeness.real_equal, [len(trio.train)])
-    within = (np.bincount(train)[train] > 1).mean()
-    return bool(closeness.member[holdout].mean() > within + 0.1 + 2 / len(holdout) ** 0.5)
-
-
-def _test(
-    closeness: Closeness, hits: Ints, searched: int, natural_rate: float, natural_rows: int
-) -> tuple[Level, int, float]:
-    """The level, the training people singled out, and the share of holdout people singled out.
-
-    A twin that has not memorised cannot tell the two groups apart, so it hits each in proportion to its size.
-    """
-    singles = closeness.owner >= 0
-    hits = hits[singles[hits]]
-    members, others = (len(np.unique(closeness.owner[singles & (closeness.member == side)])) for side in (True, False))
-    caught, control = (len(np.unique(closeness.owner[hits[closeness.member[hits] == side]])) for side in (True, False))
-    if not caught:
-        return "pass", 0, control / max(others, 1)
-    rate = caught / members
-    control_rate = control / max(others, 1)
-    chance = binom.sf(caught - 1, caught + control, members / (members + others))
-    if control_rate < rate / 3:
-        # A small holdout is a weak control, so also ask how often real rows are copies of each other.
-        natural = round(natural_rate * natural_rows)
-        weight = searched * members / (members + others)
-        chance = min(chance, binom.sf(caught - 1, caught + natural, weight / (weight + natural_rows)))
-    if chance < FAIL_CHANCE and (
-        rate > 3 * control_rate or (rate > 1.5 * control_rate and rate - control_rate > LARGE_EXCESS)
-    ):
-        return "fail", caught, control_rate
-    return "warn" if chance < WARN_CHANCE and rate > 1.25 * control_rate else "pass", caught, control_rate
+    everyone = np.arange(len(closeness.owner))
+    members = people(everyone, are_members=True)
+    outsiders = people(everyone, are_members=False)
+    caught = people(hits, are_members=True)
+    control = people(hits, are_members=False)
+    p_value = 1.0
+    if caught:
+        member_share = members / (members + outsiders)
+        p_value = binom.sf(caught - 1, caught + control, member_share)
+        if control / max(outsiders, 1) < caught / members / 3:
+            # A small holdout is a weak control, so also ask how often real rows are copies of each other.
+            natural = round(natural_rate * natural_rows)
+            weight = searched * member_share
+            p_value = min(p_value, binom.sf(caught - 1, caught + natural, weight / (weight + natural_rows)))
+    return Copied(members=members, caught=caught, outsiders=outsiders, control=control, p_value=float(p_value))

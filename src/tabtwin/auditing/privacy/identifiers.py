@@ -1,22 +1,42 @@
 """Real identifiers or free text in the twin."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from tabtwin.auditing.estimates import Layer, Level, share
-from tabtwin.auditing.privacy.people import OVERLAP
-from tabtwin.auditing.trio import Rows, Trio
+from tabtwin.auditing.privacy.people import FEW_OVERLAPPING
+from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.tables import AuditTables
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import INVENTED
 
-UNLIKELY = 1e-3
 LONG_TEXT = 20  # characters from which a value is not met twice by chance
 LONGEST_KEY = 200
 CROWDED = 0.2  # keys that fill this share of their range are a counter, which any tool's keys will hit
+
+
+@dataclass(frozen=True, kw_only=True)
+class RealValues:
+    """Values of the training rows' `source` in one of the twin's columns."""
+
+    column: str
+    source: str
+    searched: int
+    found: int
+    distinct: int  # of those found
+    holdout_share: float  # of other real people who have such a value
+    strangers_share_values: bool
+    crowding: float
+    p_value: float
+
+    @property
+    def is_counter(self) -> bool:
+        return self.crowding >= CROWDED
 
 
 def _texts(values: pl.Series) -> pl.Series:
@@ -47,66 +67,66 @@ def crowding(real: pl.Series) -> float:
     return min(len(usual) * math.prod(float(one.dot(one) or 0) for one in shares), 1.0)
 
 
-def audit_identifiers(trio: Trio, layer: Layer) -> None:
-    layer.figures["identifiers"] = []
-    kinds = {name: column.kind for name, column in trio.columns.items()} | trio.absent
+def measure_identifiers(tables: AuditTables) -> list[RealValues]:
+    kinds = {name: column.kind for name, column in tables.columns.items()} | tables.absent
     invented = {name: kind for name, kind in kinds.items() if kind in INVENTED}
-    for name, kind in (trio.view.personal | invented).items():
-        if trio.train.frame[name].count():
-            _audit_column(trio, name, layer, is_text=kind == "text")
-    for name in trio.names:
-        if name not in trio.view.personal and trio.train.frame[name].dtype == pl.String:
-            _audit_labels(trio, name, layer)
+    results: list[RealValues] = []
+    for name, kind in (tables.view.personal | invented).items():
+        if tables.train.frame[name].count():
+            results += _real_values(tables, name, is_text=kind == "text")
+    return results
 
 
-def _audit_labels(trio: Trio, name: str, layer: Layer) -> None:
+def count_personal_labels(tables: AuditTables) -> dict[str, int]:
     """The holdout has the same labels, so it is no control for these."""
-    labels = trio.train.frame[name].drop_nulls().unique()
-    labels = labels.filter(labels.is_in(trio.synthetic.frame[name].cast(pl.String).implode()))
-    if count := int(personal_labels(labels, Header(name)).sum()):
-        layer.report(
-            "warn",
-            f"Column {name} has {count:,} real label(s) with what looks like a name, an address or a phone number.",
-            "Read that column's labels, and remove those that name someone.",
-        )
+    counts = {}
+    for name in tables.names:
+        if name in tables.view.personal or tables.train.frame[name].dtype != pl.String:
+            continue
+        labels = tables.train.frame[name].unique().drop_nulls()
+        labels = labels.filter(labels.is_in(tables.synthetic.frame[name].unique().cast(pl.String).implode()))
+        if count := int(personal_labels(labels, Header(name)).sum()):
+            counts[name] = count
+    return counts
 
 
 def _once_a_person(rows: Rows, name: str) -> pl.Series:
     """A person's own repeats say nothing about how often strangers share a value."""
+    if rows.people_count == len(rows):
+        return _cores(rows.frame[name])
     pairs = pl.DataFrame({"person": rows.people, "value": rows.frame[name]})
     return _cores(pairs.unique(maintain_order=True)["value"])
 
 
-def _audit_column(trio: Trio, name: str, layer: Layer, *, is_text: bool) -> None:
-    real = _once_a_person(trio.train, name)
-    is_fresh = ~trio.is_member[trio.holdout.people]
+def _real_values(tables: AuditTables, name: str, *, is_text: bool) -> Iterator[RealValues]:
+    """In the twin's column of that name, and in any that only the twin has."""
+    real = _once_a_person(tables.train, name)
+    is_fresh = ~tables.is_member[tables.holdout.people]
     # Strangers who share a key by chance are taken for one person, so a few such show how often that happens.
-    fresh = _once_a_person(trio.holdout.take(np.flatnonzero(is_fresh | (is_fresh.mean() > 1 - OVERLAP))), name)
+    has_few_members = is_fresh.mean() > 1 - FEW_OVERLAPPING
+    fresh = _once_a_person(tables.holdout if has_few_members else tables.holdout.take(np.flatnonzero(is_fresh)), name)
     known = real.unique().implode()
     crowded = crowding(real)
     met = int(fresh.is_in(known).sum())
-    baseline = met / max(len(fresh), 1)
     # Values may recur by nature, as common names do. People who recur only within the training rows are no excuse.
-    repeats = met + (len(real) - real.n_unique()) * (is_text or met > 0)
-    short = real.str.len_chars().to_numpy().mean() < LONG_TEXT
-    chance = (1.2 * repeats + 3 * bool(repeats) + short) / (len(real) + len(fresh)) + 1.5 * crowded
-    own = [_once_a_person(trio.synthetic, name).alias(name)] if name in trio.synthetic.frame else []
-    for twin in [*own, *map(_cores, trio.extra.get_columns() if crowded < CROWDED else [])]:
+    repeats = met + (len(real) - real.n_unique() if is_text or met else 0)
+    is_short = real.str.len_chars().to_numpy().mean() < LONG_TEXT
+    # Both estimates get room for their own error, so that chance alone gives no fail.
+    chance = (1.2 * repeats + 3 * bool(repeats) + is_short) / (len(real) + len(fresh)) + 1.5 * crowded
+    columns = [_once_a_person(tables.synthetic, name).alias(name)] if name in tables.synthetic.frame else []
+    if crowded < CROWDED:
+        columns += map(_cores, tables.extra.get_columns())
+    for twin in columns:
         found = twin.filter(twin.is_in(known))
-        if twin.name != name and found.is_empty():
-            continue
-        level: Level = "pass"
-        if len(found) and crowded < CROWDED and binom.sf(len(found) - 1, len(twin), min(chance, 1)) < UNLIKELY:
-            level = "fail"
-        elif len(found) > (0.1 + 2 * baseline) * len(twin) or (
-            len(found) and not repeats and crowded * len(twin) < 0.05
-        ):
-            level = "warn"
-        figure = share(len(found), len(twin), baseline=baseline)
-        layer.figures["identifiers"].append({"column": twin.name, "real_values": figure, "level": level})
-        counter = " They may only be a counter that overlaps the real one." if crowded >= CROWDED else ""
-        layer.report(
-            level,
-            f"Column {twin.name} has {found.n_unique():,} value(s) from the real {name}.{counter}",
-            "Do not hand this twin out as it is. Drop that column, or give it fresh values.",
-        )
+        if twin.name == name or len(found):
+            yield RealValues(
+                column=twin.name,
+                source=name,
+                searched=len(twin),
+                found=len(found),
+                distinct=found.n_unique(),
+                holdout_share=met / max(len(fresh), 1),
+                strangers_share_values=repeats > 0,
+                crowding=crowded,
+                p_value=float(binom.sf(len(found) - 1, len(twin), min(chance, 1))),
+            )

@@ -1,99 +1,69 @@
-"""Whether the three tables allow a verdict about people at all."""
+"""Who the people of the three tables are, and so whether they allow a verdict about people at all."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from tabtwin.auditing.estimates import Layer
 from tabtwin.auditing.own_view import surely_same
-from tabtwin.auditing.trio import Trio
-from tabtwin.errors import listing
-from tabtwin.schema.people import answers, question
+from tabtwin.auditing.tables import AuditTables
 from tabtwin.schema.person_search import RECORDS
+from tabtwin.schema.spec import Person
 
-OVERLAP = 0.02  # of the holdout's people; fewer are simply left out of the attacks
-CHANCE_OVERLAP = 0.1  # the same where no key names them, so that strangers can look alike
-OWN_HOLDOUT = "Give a holdout of people whom the generator never saw."
-ROW_BUDGET = "Keep one row of each person. Someone with k rows is protected only as by k times the budget's μ."
+FEW_OVERLAPPING = 0.02  # of the holdout's people; so few are simply left out of the attacks
 
 
-def audit_people(trio: Trio, layer: Layer) -> None:
-    person = trio.view.person
-    layer.figures["person"] = {
-        "columns": person.columns,
-        "reason": person.reason,
-        "unsettled": person.unsettled,
-        "train": trio.train.count,
-        "holdout": trio.holdout.count,
-    }
-    if trio.real_people.max() + 1 < len(trio.real_people):
-        names = listing(person.columns, 4)
-        trio.note(f"Rows that agree on {names} are one person, so rows are not people: the attacks count people.")
-    if person.unsettled:
-        advice = "If so, keep one row of each: the budget protects one row. If not, give --no-person."
-        layer.report("inconclusive", question(person), answers(person), under_budget=advice)
-    if overruled := trio.view.overruled:
-        layer.report(
-            "inconclusive",
-            f"The declared person splits up what look like people: {listing(overruled.columns)}, since "
-            f"{overruled.reason}. The attacks cannot see a leak of those.",
-            f"Give --person {','.join(overruled.columns)}, or declare none.",
-            under_budget=ROW_BUDGET,
-        )
-    if not _report_row_budget(trio, layer):
-        _audit_overlap(trio, layer)
-    _audit_unchecked(trio, layer)
+@dataclass(frozen=True, kw_only=True)
+class Overlap:
+    shared: int  # of the holdout's people, who also have training rows
+    holdout: int
+    is_sure: bool  # whether a key or traits tell strangers apart
 
 
-def _report_row_budget(trio: Trio, layer: Layer) -> bool:
-    """Warn if a private twin's people have several rows, and say whether they do."""
-    person = trio.view.person
-    sizes = np.bincount(trio.real_people)
-    if not layer.is_private or person.unsettled or person.reason == RECORDS or sizes.max() == 1:
-        return False
-    if sizes.mean() < 1 + OVERLAP and sizes.max() < 3:  # as from keys that meet by chance
-        return False
-    text = (
-        f"People seem to have up to {sizes.max():,} rows each, by {listing(person.columns, 4)}. The budget protects "
-        "one row, and the holdout has other rows of the same people."
+@dataclass(frozen=True, kw_only=True)
+class People:
+    person: Person
+    overruled: Person | None  # people who are plain in the rows, but whom the declared person splits up
+    in_train: int
+    in_holdout: int
+    mean_rows: float  # of one person
+    most_rows: int
+    overlap: Overlap | None
+    extra_columns: list[str]  # that only the twin has
+    unchecked: list[str]  # those of them that hold data
+
+    @property
+    def are_records(self) -> bool:
+        """Whether a person is just a whole row that repeats."""
+        return self.person.reason == RECORDS
+
+
+def measure_people(tables: AuditTables) -> People:
+    sizes = np.bincount(tables.real.people)
+    return People(
+        person=tables.view.person,
+        overruled=tables.view.overruled,
+        in_train=tables.train.people_count,
+        in_holdout=tables.holdout.people_count,
+        mean_rows=float(sizes.mean()),
+        most_rows=int(sizes.max()),
+        overlap=_overlap(tables),
+        extra_columns=tables.extra.columns,
+        unchecked=[values.name for values in tables.extra.get_columns() if not _says_nothing(values)],
     )
-    layer.report("warn", text, ROW_BUDGET)
-    return True
 
 
-def _audit_overlap(trio: Trio, layer: Layer) -> None:
-    person = trio.view.person
-    known = trio.is_member[trio.holdout.people]
-    if not known.any() or person.reason == RECORDS:  # repeated records fall on both sides of any split by rows
-        return
-    is_key = len(person.columns) == 1 and trio.view.personal.get(person.columns[0]) == "identifier"
-    is_sure = person.declared or (is_key and not person.traits)
-    people = trio.real_people
-    if not is_sure:
-        people = surely_same(pl.concat([trio.train.frame, trio.holdout.frame]), person, people)
-    train, holdout = (np.unique(part) for part in np.split(people, [len(trio.train)]))
-    count = int(np.isin(holdout, train).sum())
-    if count > max((OVERLAP if is_sure or person.traits else CHANCE_OVERLAP) * len(holdout), 1):
-        layer.report(
-            "inconclusive",
-            f"{count:,} of the holdout's {len(holdout):,} people, by {listing(person.columns, 4)}, also have training "
-            "rows, so it cannot show a leak.",
-            OWN_HOLDOUT,
-        )
-
-
-def _audit_unchecked(trio: Trio, layer: Layer) -> None:
-    if trio.extra.width:
-        extra = listing(map(repr, trio.extra.columns))
-        trio.note(f"Only the synthetic table has {extra}; it was searched for real identifiers and text.")
-    names = [values.name for values in trio.extra.get_columns() if not _says_nothing(values)]
-    layer.figures["unchecked"] = names
-    if names:
-        layer.report(
-            "inconclusive",
-            f"Unchecked: {listing(names)}. The training table has no such column, so the audit cannot tell whether "
-            "the values are real.",
-            "Drop that from the twin, or audit with real tables that have it.",
-        )
+def _overlap(tables: AuditTables) -> Overlap | None:
+    person = tables.view.person
+    # Repeated records fall on both sides of any split by rows.
+    if person.reason == RECORDS or not tables.is_member[tables.holdout.people].any():
+        return None
+    is_key = len(person.columns) == 1 and tables.view.personal.get(person.columns[0]) == "identifier"
+    is_named = person.declared or (is_key and not person.traits)
+    people = tables.real.people if is_named else surely_same(tables.real.frame, person, tables.real.people)
+    train, holdout = (np.unique(part) for part in np.split(people, [tables.train_rows]))
+    shared = int(np.isin(holdout, train).sum())
+    return Overlap(shared=shared, holdout=len(holdout), is_sure=is_named or bool(person.traits))
 
 
 def _says_nothing(values: pl.Series) -> bool:

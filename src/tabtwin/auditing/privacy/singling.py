@@ -3,6 +3,7 @@
 A mark is anything that can be matched exactly, such as a combination of values or a run of words, as a number.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -10,15 +11,9 @@ import numpy as np
 from scipy.stats import hypergeom, poisson
 
 from tabtwin.arrays import Bools, Ints
-from tabtwin.auditing.estimates import Figures, Level, share
-
-FAIL_CHANCE = 1e-3
-WARN_CHANCE = 5e-3  # over all the searches of one kind
-FEWEST_CAUGHT = 10
-HOLDOUT_SEEN = "so the generator saw the holdout too, or other rows of its people"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Singled:
     """Counts of the people with a mark of their own, and of those whose mark is in the twin."""
 
@@ -41,72 +36,71 @@ class Singled:
         return self.control / max(self.outsiders, 1)
 
     @property
-    def has_holdout(self) -> bool:
-        """Whether the twin repeats even the held-out people far beyond chance, which leaves no control group."""
-        chance = max(self.natural_rate, self.twin_repeats)
-        far_beyond = min(5 * chance + 0.05, 0.5 + chance / 2)
-        is_sure = self.control >= FEWEST_CAUGHT and self._chance_of(self.control, self.outsiders, 1.0) < 1e-6
-        return self.control_marks > far_beyond and (is_sure or (self.control >= FEWEST_CAUGHT and self.marks_each > 2))
+    def clearness(self) -> float:
+        """A set that was copied hits the most training people and next to no others; a part of it hits both."""
+        return self.rate - 4 * self.control_rate
 
-    def _chance_of(self, hits: int, people: int, allowance: float) -> float:
-        return float(poisson.sf(hits - 1, allowance * people * self.marks_each * self.natural_rate + 1))
-
-    def level(self, searches: int) -> Level:
-        if self.has_holdout:
-            return "fail"
-        if self.rate <= 1.5 * self.control_rate:
-            return "pass"
+    @functools.cached_property
+    def p_value(self) -> float:
+        """Of so many training people being caught, if the twin cannot tell them from others."""
+        if self.rate <= self.control_rate:
+            return 1.0
         everyone = self.members + self.outsiders
-        chance = hypergeom.sf(self.caught - 1, everyone, self.caught + self.control, self.members)
+        chance = float(hypergeom.sf(self.caught - 1, everyone, self.caught + self.control, self.members))
         if self.rate > 5 * self.control_rate:
-            # A small holdout is a weak control, so also ask how often real people share a mark.
-            chance = min(chance, self._chance_of(self.caught, self.members, 3.0))
-        excess = self.rate - self.control_rate
-        if chance * searches < FAIL_CHANCE and (self.rate > 4 * self.control_rate or excess > 0.25):
-            return "fail"
-        # Values that enough people share are passed on by design, which alone can double a small rate.
-        is_large = excess > max(0.02, 2 * self.control_rate) or excess > max(0.05, self.control_rate)
-        return "warn" if chance * searches < WARN_CHANCE and is_large else "pass"
+            # A small holdout is a weak control, so also ask how often real people share a mark, with room for error.
+            chance = min(chance, self._chance_of(self.caught, 3 * self.members))
+        return chance
 
-    def figure(self) -> Figures:
-        return share(self.caught, self.members, baseline=self.control_rate, better="lower")
+    @property
+    def control_p_value(self) -> float:
+        """Of so many held-out people being caught by a fresh real sample."""
+        return self._chance_of(self.control, self.outsiders)
 
-    def comparison(self) -> str:
-        if self.has_holdout:
-            return f"{self.caught:,} training and {self.control:,} held-out people, {HOLDOUT_SEEN}"
-        return f"{self.caught:,} training people ({self.rate:.1%}, against {self.control_rate:.1%} of held-out ones)"
+    def _chance_of(self, hits: int, people: int) -> float:
+        return float(poisson.sf(hits - 1, people * self.marks_each * self.natural_rate + 1))
 
 
 def singled_out(marks: Ints, owners: Ints, is_member: Bools, twin_marks: Ints) -> Singled:
-    """`marks` and `owners` go together, and may repeat. Each person's marks stand together."""
-    order = np.argsort(marks, kind="stable")
+    """`marks` and `owners` go together, and may repeat."""
+    order = np.argsort(marks)
     marks = marks[order]
     owners = owners[order]
     starts = np.flatnonzero(np.append(True, marks[1:] != marks[:-1]))[: len(marks)]
     lowest = np.minimum.reduceat(owners, starts)
     highest = np.maximum.reduceat(owners, starts)
     is_own = lowest == highest
-    sizes = np.diff(starts, append=len(marks))
-    by_third = (owners != np.repeat(lowest, sizes)) & (owners != np.repeat(highest, sizes))
-    pairs = int((~is_own & ~np.logical_or.reduceat(by_third, starts)).sum())
     own_marks = marks[starts][is_own]
     holders = lowest[is_own]
-    twin = np.sort(twin_marks)
-    hit = twin[np.searchsorted(twin, own_marks) % len(twin)] == own_marks if len(twin) else own_marks != own_marks
+    is_repeated = _is_in(own_marks, np.sort(twin_marks))
     has_mark = np.bincount(holders, minlength=len(is_member)) > 0
-    is_caught = np.bincount(holders[hit], minlength=len(is_member)) > 0
+    is_caught = np.bincount(holders[is_repeated], minlength=len(is_member)) > 0
     # By Good and Turing, a mark that was seen once is expected 2 N2 / N1 times in another sample of that size.
     # Twin rows are drawn one by one, so they count as people against the real people's marks.
-    real_draws = max(int(np.count_nonzero((marks[1:] != marks[:-1]) | (owners[1:] != owners[:-1]))) + 1, 1)
-    expected = (2 * pairs + 2) / max(len(own_marks), 1) * len(twin) / real_draws
-    outside = ~is_member[holders]
+    sizes = np.diff(starts, append=len(marks))
+    by_a_third = (owners != np.repeat(lowest, sizes)) & (owners != np.repeat(highest, sizes))
+    held_by_two = int((~is_own & ~np.logical_or.reduceat(by_a_third, starts)).sum())
+    real_draws = max(_distinct_pairs(marks, owners), 1)
+    expected = (2 * held_by_two + 2) / max(len(own_marks), 1) * len(twin_marks) / real_draws
+    of_outsider = ~is_member[holders]
     return Singled(
         members=int((has_mark & is_member).sum()),
         caught=int((is_caught & is_member).sum()),
         outsiders=int((has_mark & ~is_member).sum()),
         control=int((is_caught & ~is_member).sum()),
-        repeated=own_marks[hit],
+        repeated=own_marks[is_repeated],
         natural_rate=1 - math.exp(-expected),
-        control_marks=float(hit[outside].mean()) if outside.any() else 0.0,
+        control_marks=float(is_repeated[of_outsider].mean()) if of_outsider.any() else 0.0,
         marks_each=len(own_marks) / max(int(has_mark.sum()), 1),
     )
+
+
+def _is_in(marks: Ints, ordered: Ints) -> Bools:
+    if not len(ordered):
+        return np.zeros(len(marks), bool)
+    return np.asarray(ordered[np.searchsorted(ordered, marks) % len(ordered)] == marks)
+
+
+def _distinct_pairs(marks: Ints, owners: Ints) -> int:
+    keys = np.sort(marks.astype(np.uint64) * np.uint64(2**32 + 15) + owners.astype(np.uint64))
+    return int(np.count_nonzero(keys[1:] != keys[:-1])) + 1

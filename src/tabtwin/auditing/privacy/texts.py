@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Ints, Rng
-from tabtwin.auditing.estimates import SEVERITY, Layer
-from tabtwin.auditing.privacy.singling import singled_out
-from tabtwin.auditing.trio import Trio
+from tabtwin.auditing.privacy.singling import Singled, singled_out
+from tabtwin.auditing.tables import AuditTables
 
 RUNS = (1, 3, 6, 12)  # in words; the longer ones are rare even in notes with a small vocabulary
 FEWEST_WORDS = 2  # on average, for a column to count as text
@@ -16,7 +15,12 @@ MOST_WORDS = 1_000_000
 # Scripts without spaces are compared letter by letter.
 WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+"
 MIXER = np.uint64(0x9E3779B97F4A7C15)
-ADVICE = "Do not hand this twin out as it is. Drop that column, or replace its text."
+
+
+@dataclass(frozen=True)
+class RepeatedText:
+    column: str
+    by_run: list[Singled]  # for each length in RUNS
 
 
 @dataclass(frozen=True)
@@ -43,37 +47,28 @@ class Words:
         return keys[kept], self.rows[kept]
 
 
-def audit_texts(trio: Trio, layer: Layer, rng: Rng) -> None:
-    layer.figures["texts"] = []
-    names = [values.name for values in trio.train.frame.get_columns() if _is_text(values)]
+def search_texts(tables: AuditTables, rng: Rng) -> list[RepeatedText]:
+    names = [values.name for values in tables.train.frame.get_columns() if _is_text(values)]
     if not names:
-        return
+        return []
     # Text may have been moved, so every column of text in the twin is searched.
-    columns = [*trio.synthetic.frame.get_columns(), *trio.extra.get_columns()]
-    twin = {
-        values.name: Words.of(values)
-        for values in columns
-        if (values.dtype == pl.String and values.name in names) or _is_text(values)
-    }
+    columns = [*tables.synthetic.frame.get_columns(), *tables.extra.get_columns()]
+    twin = [Words.of(one) for one in columns if (one.dtype == pl.String and one.name in names) or _is_text(one)]
     if not twin:
-        return
-    twin_runs = {length: np.concatenate([words.runs(length)[0] for words in twin.values()]) for length in RUNS}
-    order = np.argsort(rng.permutation(len(trio.is_member))[trio.real_people], kind="stable")
+        return []
+    twin_runs = {length: np.concatenate([words.runs(length)[0] for words in twin]) for length in RUNS}
+    # Whole people in a random order, since only the first so many words are used.
+    order = np.argsort(rng.permutation(len(tables.is_member))[tables.real.people], kind="stable")
+    people = tables.real.people[order]
+    results = []
     for name in names:
-        real = Words.of(trio.real_cells(name).gather(order))
-        results = []
+        real = Words.of(tables.real.frame[name].gather(order))
+        by_run = []
         for length in RUNS:
             marks, rows = real.runs(length)
-            results.append(singled_out(marks, trio.real_people[order][rows], trio.is_member, twin_runs[length]))
-        searches = len(RUNS) * len(names)
-        worst = max(results, key=lambda one: (SEVERITY.index(one.level(searches)), one.rate - one.control_rate))
-        level = worst.level(searches)
-        layer.figures["texts"].append({"column": name, "people": worst.figure(), "level": level})
-        layer.report(
-            level,
-            f"The twin repeats rare words, or runs of words, from the {name} of {worst.comparison()}.",
-            ADVICE,
-        )
+            by_run.append(singled_out(marks, people[rows], tables.is_member, twin_runs[length]))
+        results.append(RepeatedText(name, by_run))
+    return results
 
 
 def _is_text(values: pl.Series) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabtwin.arrays import Floats, Rng
-from tabtwin.auditing.trio import Rows
+from tabtwin.auditing.rows import Rows
 from tabtwin.auditing.utility.tasks import Task
 from tabtwin.errors import TabtwinError
 
@@ -28,6 +28,11 @@ class Scorer:
         self.classes = [
             code for code, size in enumerate(sizes) if LEAST_CLASS_ROWS <= size <= len(test) - LEAST_CLASS_ROWS
         ]
+
+    @property
+    def can_score(self) -> bool:
+        """Whether the target varies enough among these rows."""
+        return bool(np.ptp(self.goal) > 0 and (self.task.classes is None or self.classes))
 
     @property
     def name(self) -> str:

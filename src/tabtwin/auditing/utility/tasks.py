@@ -1,37 +1,46 @@
 """A prediction task: which column, from which others, and as what."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from tabtwin.arrays import Floats, positions
-from tabtwin.auditing.features import common_levels, is_label
-from tabtwin.auditing.trio import Rows, Trio
+from tabtwin.auditing.features import DenseEncoder, common_levels
+from tabtwin.auditing.fidelity.pairs import PairComparison
+from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.tables import AuditTables
 from tabtwin.rules.kinds import Formula, Lookup, Rule
 
 MOST_CLASSES = 10
 STAND_IN_TARGETS = 3
+MOST_CANDIDATES = 50
+NEARLY_THE_SAME = 0.4  # the strength of a pair of which one column is enough
 
 
 @dataclass(frozen=True)
 class Task:
-    trio: Trio
+    tables: AuditTables
     target: str
     classes: Floats | None  # the commonest first; None for a number
     pooled: bool = False  # rarer classes share one more code
 
     @classmethod
-    def of(cls, trio: Trio, target: str) -> "Task":
-        column = trio.columns[target]
-        real = column.quantities(trio.train.values[target])
+    def of(cls, tables: AuditTables, target: str) -> "Task":
+        column = tables.columns[target]
+        real = column.quantities(tables.train.values[target])
         levels = common_levels(real[~np.isnan(real)], MOST_CLASSES + 1)
-        if not is_label(trio, target) and len(levels) > (MOST_CLASSES if column.kind == "integer" else 2):
-            return cls(trio, target, None)
-        return cls(trio, target, levels[:MOST_CLASSES], len(levels) > MOST_CLASSES)
+        if not tables.is_label(target) and len(levels) > (MOST_CLASSES if column.kind == "integer" else 2):
+            return cls(tables, target, None)
+        return cls(tables, target, levels[:MOST_CLASSES], len(levels) > MOST_CLASSES)
 
     @property
     def features(self) -> list[str]:
-        return [name for name in self.trio.names if name != self.target]
+        return [name for name in self.tables.names if name != self.target]
+
+    @functools.cached_property
+    def dense(self) -> DenseEncoder:
+        return DenseEncoder(self.tables, self.features)
 
     @property
     def class_count(self) -> int:
@@ -43,7 +52,7 @@ class Task:
 
     def goal(self, rows: Rows) -> Floats:
         """Each row's answer; NaN where it has none. A class that the training rows lack is -1."""
-        column = self.trio.columns[self.target]
+        column = self.tables.columns[self.target]
         values = column.quantities(rows.values[self.target])
         if self.classes is None:
             return values
@@ -52,28 +61,33 @@ class Task:
 
     def answered(self, rows: Rows, *, learnable: bool = True) -> Rows:
         goal = self.goal(rows)
-        return rows.take(np.flatnonzero(goal >= 0 if learnable and self.classes is not None else ~np.isnan(goal)))
+        has_answer = goal >= 0 if learnable and self.classes is not None else ~np.isnan(goal)
+        return rows if has_answer.all() else rows.take(np.flatnonzero(has_answer))
 
     def class_name(self, code: int) -> str:
         assert self.classes is not None
-        return self.trio.label(self.target, self.classes[code]) if code < len(self.classes) else "(all others)"
+        return self.tables.shown(self.target, self.classes[code]) if code < len(self.classes) else "(all others)"
 
 
-def stand_in_targets(trio: Trio, strengths: dict[tuple[str, str], float], rules: list[Rule]) -> list[str]:
+def stand_in_targets(tables: AuditTables, pairs: PairComparison | None, rules: list[Rule]) -> list[str]:
     """Columns that the others say much about, but that no rule gives away, from different parts of the table."""
     fixed = {name for rule in rules if isinstance(rule, Formula | Lookup) for name in (rule.column, *rule.inputs)}
-    scores = dict.fromkeys(trio.names, 0.0)
+    strengths = {}
+    if pairs:
+        for (first, second), strength in zip(pairs.positions, pairs.strength.tolist(), strict=True):
+            strengths[frozenset([pairs.names[first], pairs.names[second]])] = strength
+    predictability = dict.fromkeys(tables.names, 0.0)
     for pair, strength in strengths.items():
         for name in pair:
-            scores[name] += max(strength, 0) ** 2
+            predictability[name] += max(strength, 0) ** 2
 
-    def merit(name: str) -> tuple[bool, float]:
-        task = Task.of(trio, name)
-        awkward = name in fixed or task.pooled or trio.columns[name].kind == "datetime"
-        return not awkward and np.isnan(trio.train.values[name]).mean() < 0.5, scores[name]
+    def suitability(name: str) -> tuple[bool, float]:
+        is_awkward = name in fixed or Task.of(tables, name).pooled or tables.columns[name].kind == "datetime"
+        return not is_awkward and np.isnan(tables.train.values[name]).mean() < 0.5, predictability[name]
 
+    candidates = sorted(predictability, key=lambda name: -predictability[name])[:MOST_CANDIDATES]
     chosen: list[str] = []
-    for name in sorted(sorted(scores, key=lambda name: -scores[name])[:50], key=merit, reverse=True):
-        if all(strengths.get((name, other), strengths.get((other, name), 0)) < 0.4 for other in chosen):
+    for name in sorted(candidates, key=suitability, reverse=True):
+        if all(strengths.get(frozenset([name, other]), 0) < NEARLY_THE_SAME for other in chosen):
             chosen.append(name)
     return chosen[:STAND_IN_TARGETS]

@@ -1,245 +1,231 @@
-"""Train on synthetic, test on real, beside train on real."""
+"""Train on synthetic, test on real (TSTR), beside train on real (TRTR)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tabtwin.arrays import Floats, Rng
-from tabtwin.auditing.estimates import LESS_NOISE, Figures, Layer, Level, estimate, from_replicates, not_computed
-from tabtwin.auditing.fidelity.coverage import lacking
-from tabtwin.auditing.trio import Rows, Trio
+from tabtwin.auditing.estimates import Figure, NotComputed, estimate, from_replicates
+from tabtwin.auditing.fidelity.coverage import class_counts, is_lacking
+from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.tables import AuditTables, Capped
 from tabtwin.auditing.utility import learners
-from tabtwin.auditing.utility.coefficients import compare_coefficients
+from tabtwin.auditing.utility.coefficients import Coefficients, compare_coefficients
+from tabtwin.auditing.utility.learners import Predictor
 from tabtwin.auditing.utility.lift import Scores
 from tabtwin.auditing.utility.scoring import Scorer
 from tabtwin.auditing.utility.tasks import Task
-from tabtwin.errors import listing
 from tabtwin.threads import parallel_map
 
 MOST_ROWS = 50_000
 MOST_CELLS = 2_000_000
 MOST_TEST_ROWS = 30_000
-LEAST_ROWS = 20
-CONCLUSIVE_ROWS = 50
-HEADLINES = ("trtr", "tstr", "ratio", "lift_share")
-ADVICE = "Fit with --target {}, on more rows or fewer columns. The chain method keeps the most."
-BUDGET_ADVICE = "Fit with --target {}. " + LESS_NOISE
+MOST_REVERSE_ROWS = 10_000
+FEWEST_ROWS = 20
+SMALLER = 0.8  # a twin with under this share of the training rows is judged against as few real rows
+SURELY_EXPECTED = 9  # rows of a class; a twin then has none about once in 8,000 times
+
+
+@dataclass(frozen=True, kw_only=True)
+class UtilityOptions:
+    target: str | None = None
+    estimator: Any = None
+    metric: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassScores:
+    name: str
+    real_share: float
+    twin_share: float
+    test_rows: int
+    auc: Scores | None  # None where the holdout has too few rows of it
+
+
+@dataclass(frozen=True, kw_only=True)
+class FurtherTests:
+    """These are run only for a target that the user named."""
+
+    models: dict[str, Scores]
+    draws: Figure
+    augmented: Figure  # real and synthetic rows together
+    augmentation_gain: Figure
+    reverse: Figure  # trained on real rows, and scored on synthetic ones
+    coefficients: Coefficients
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskResult:
+    target: str
+    kind: str
+    metric: str
+    test_rows: int
+    scores: Scores
+    trtr_at_twin_size: Floats | None
+    classes: list[ClassScores]
+    further: FurtherTests | None
+
+    @property
+    def fair_scores(self) -> Scores:
+        return self.scores if self.trtr_at_twin_size is None else replace(self.scores, trtr=self.trtr_at_twin_size)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Utility:
+    target: str | None  # as the user named it
+    targets: list[str]  # that one, or those that stand in for it
+    model: str
+    tasks: list[TaskResult]
+    obstacle: str  # why there is no task, if there is none
+    lost_classes: dict[str, list[str]]  # by target, those of which the twin has few or no rows
+    unscored: dict[str, int]  # by target, the holdout rows that lack it
+
+    @property
+    def overall(self) -> Scores:
+        """The one task's scores, or the mean over those that real rows can predict."""
+        scores = [task.scores for task in self.tasks]
+        if self.target is not None:
+            return scores[0]
+        return Scores.mean([one for one in scores if one.is_learnable] or scores)
+
+
+def measure_utility(
+    tables: AuditTables, targets: list[str], options: UtilityOptions, draws: list[Rows], rng: Rng
+) -> Utility:
+    learner = learners.chosen_learner(options.estimator)
+    is_named = options.target is not None
+    results = []
+    obstacle = "there is no column to predict"
+    lost_classes = {}
+    unscored = {}
+    for target in targets:
+        task = Task.of(tables, target)
+        experiment = Experiment(task, options.metric if is_named else None, rng)
+        if lost := _lost_classes(task):
+            lost_classes[target] = lost
+        if experiment.unscored:
+            unscored[target] = experiment.unscored
+        if experiment.obstacle:
+            obstacle = experiment.obstacle
+            continue
+        with learners.quiet():
+            results.append(experiment.run(learner, draws if is_named else None))
+    return Utility(
+        target=options.target,
+        targets=targets,
+        model=learners.name_of(learner),
+        tasks=results,
+        obstacle=obstacle,
+        lost_classes=lost_classes,
+        unscored=unscored,
+    )
+
+
+def _lost_classes(task: Task) -> list[str]:
+    if task.classes is None:
+        return []
+    tables = task.tables
+    levels, real, twin = class_counts(tables, task.target)
+    expected = real * tables.effective(tables.synthetic) / len(tables.train)
+    is_gone = (twin == 0) & (np.minimum(expected, real) >= SURELY_EXPECTED)
+    is_lost = (is_lacking(tables, real, twin) | is_gone) & ~np.isnan(levels)
+    return [tables.shown(task.target, level) for level in levels[is_lost]]
 
 
 class Experiment:
     """One task, with its rows and its scorer."""
 
     def __init__(self, task: Task, metric: Any, rng: Rng) -> None:
-        trio = task.trio
-        self.task = task
-        self.rng = rng
-        self.most = min(MOST_ROWS, max(MOST_CELLS // len(trio.names) // 1_000 * 1_000, 5_000))
-        self.train, self.twin = (
-            trio.sampled(task.answered(rows), self.most, "Model training", rng) for rows in (trio.train, trio.synthetic)
-        )
-        answered = task.answered(trio.holdout, learnable=False)
-        if len(answered) < len(trio.holdout):
-            trio.note(
-                f"{len(trio.holdout) - len(answered):,} holdout row(s) have no {task.target}, and were not scored."
-            )
-        self.test = trio.sampled(answered, MOST_TEST_ROWS, "Model testing", rng)
+        tables = task.tables
+        self._task = task
+        self._rng = rng
+        self._most_rows = min(MOST_ROWS, max(MOST_CELLS // len(tables.names) // 1_000 * 1_000, 5_000))
+        self._train = tables.sampled(task.answered(tables.train), self._most_rows, Capped.TRAINING, rng)
+        self._twin = tables.sampled(task.answered(tables.synthetic), self._most_rows, Capped.TRAINING, rng)
+        answered = task.answered(tables.holdout, learnable=False)
+        self._test = tables.sampled(answered, MOST_TEST_ROWS, Capped.TESTING, rng)
+        self.unscored = len(tables.holdout) - len(answered)
         self.obstacle = None
         if not task.features:
             self.obstacle = "there is no other column to predict from"
-        elif min(len(self.train), len(self.test)) < LEAST_ROWS:
-            self.obstacle = f"it needs {LEAST_ROWS} training and holdout rows that have {task.target}"
+        elif min(len(self._train), len(self._test)) < FEWEST_ROWS:
+            self.obstacle = f"it needs {FEWEST_ROWS} training and holdout rows that have {task.target}"
         else:
-            self.scorer = Scorer(task, self.test, metric, rng)
-            if np.ptp(self.scorer.goal) == 0 or (task.classes is not None and not self.scorer.classes):
+            self._scorer = Scorer(task, self._test, metric, rng)
+            if not self._scorer.can_score:
                 self.obstacle = f"{task.target} hardly varies in the holdout"
 
-    def predictions(self, jobs: Sequence[tuple[Any, list[Rows]]]) -> list[Floats]:
-        with learners.quiet():
-            return parallel_map(lambda job: learners.predict(self.task, *job, self.test), jobs)
-
-    def compared(self, real: Floats, twin: Floats) -> Scores:
-        plain = learners.trivial(self.task, self.train, len(self.test))
-        trtr, tstr, trivial = (self.scorer.scores(predictions) for predictions in (real, twin, plain))
-        return Scores(trtr, tstr, trivial, custom=self.scorer.metric is not None)
-
-
-def audit_utility(
-    trio: Trio, layer: Layer, targets: list[str], named: bool, estimator: Any, metric: Any, draws: list[Rows], rng: Rng
-) -> None:
-    """`named` says that the user chose the target; otherwise `targets` stand in for one."""
-    learner = learners.chosen_learner(estimator)
-    layer.figures |= {
-        "target": targets[0] if named else None,
-        "model": learner if isinstance(learner, str) else type(learner).__name__,
-    }
-    if not named and targets:
-        trio.note(
-            f"No target was named, so {listing(targets)} were predicted in turn; the utility figures are their means."
-        )
-    tasks = []
-    scored = []
-    levels = []
-    reason = "there is no column to predict"
-    for target in targets:
-        experiment = Experiment(Task.of(trio, target), metric if named else None, rng)
-        _check_classes(experiment.task, layer)
-        if experiment.obstacle:
-            reason = experiment.obstacle
-            continue
-        figures, scores, level = _run(experiment, learner, layer, draws, thorough=named)
-        tasks.append(figures)
-        scored.append(scores)
-        levels.append(level)
-    layer.figures["tasks"] = tasks
-    if not tasks:
-        layer.figures |= dict.fromkeys(HEADLINES, not_computed(reason))
-        layer.report(
-            "inconclusive",
-            f"Utility was not measured: {reason}.",
-            "Name a column to predict with --target, and audit with more rows.",
-        )
-        return
-    useful = [scores for scores in scored if scores.learnable] or scored
-    layer.figures |= tasks.pop() if named else Scores.mean(useful).summary()
-    layer.figures.setdefault("metric", " and ".join(dict.fromkeys(task["metric"] for task in tasks)))
-    if all(level == "inconclusive" for level in levels):
-        learnable = any(scores.learnable for scores in scored)
-        text = (
-            "The holdout is too small to compare the models."
-            if learnable
-            else f"Even real rows do not predict {listing(targets)}, so the twin cannot be judged by it."
-        )
-        layer.report("inconclusive", text, "Audit with a larger holdout, or name another --target.")
-
-
-def _check_classes(task: Task, layer: Layer) -> None:
-    trio = task.trio
-    column = task.trio.columns[task.target]
-    if task.classes is None:
-        return
-    real = trio.train.values[task.target]
-    twin = trio.synthetic.values[task.target]
-    levels, codes = np.unique(np.append(real, column.grid.snap(twin) if column.grid else twin), return_inverse=True)
-    counts = [np.bincount(part, minlength=len(levels)) for part in np.split(codes, [len(real)])]
-    expected = counts[0] * trio.effective(trio.synthetic) / len(real)
-    gone = (lacking(trio, *counts) | ((counts[1] == 0) & (np.minimum(expected, counts[0]) >= 9))) & ~np.isnan(levels)
-    if gone.any():
-        names = listing([f"{task.target} = {trio.label(task.target, level)}" for level in levels[gone]], 4)
-        layer.report(
-            "fail",
-            f"The twin has few or no rows of the class {names}.",
-            f"Sample with --balance {task.target}, or refit with --target {task.target}.",
+    def run(self, learner: Any, draws: list[Rows] | None) -> TaskResult:
+        """With `draws`, even none, the further tests are run too."""
+        sources = [[self._train], [self._twin]]
+        if FEWEST_ROWS <= len(self._twin) < SMALLER * len(self._train):
+            sources.append([self._train.at_most(len(self._twin), self._rng)])
+        models, (real, twin, *smaller) = self._fit_and_predict([(learner, rows) for rows in sources])
+        trivial = self._scorer.scores(learners.trivial(self._task, self._train, len(self._test)))
+        scores = Scores(self._scorer.scores(real), self._scorer.scores(twin), trivial, self._scorer.metric is not None)
+        return TaskResult(
+            target=self._task.target,
+            kind=self._task.kind,
+            metric=self._scorer.name,
+            test_rows=len(self._test),
+            scores=scores,
+            trtr_at_twin_size=self._scorer.scores(smaller[0]) if smaller else None,
+            classes=self._by_class(smaller[0] if smaller else real, twin),
+            further=None if draws is None else self._further(learner, models[0], scores, draws),
         )
 
+    def _fit_and_predict(self, jobs: Sequence[tuple[Any, list[Rows]]]) -> tuple[list[Predictor], list[Floats]]:
+        def run(job: tuple[Any, list[Rows]]) -> tuple[Predictor, Floats]:
+            model = learners.fit(self._task, *job)
+            return model, model(self._test)
 
-def _run(
-    experiment: Experiment, learner: Any, layer: Layer, draws: list[Rows], *, thorough: bool
-) -> tuple[Figures, Scores, Level]:
-    task = experiment.task
-    train = experiment.train
-    twin = experiment.twin
-    # A smaller twin is judged against as few real rows.
-    matched = (
-        [(learner, [train.at_most(len(twin), experiment.rng)])] if LEAST_ROWS <= len(twin) < 0.8 * len(train) else []
-    )
-    real, synthetic, *smaller = experiment.predictions([(learner, [train]), (learner, [twin]), *matched])
-    scores = experiment.compared(real, synthetic)
-    figures = scores.summary() | {
-        "target": task.target,
-        "task": task.kind,
-        "metric": experiment.scorer.name,
-        "test_rows": len(experiment.test),
-    }
-    fair = experiment.scorer.scores(smaller[0]) if smaller else scores.trtr
-    if smaller:
-        figures["trtr_at_twin_size"] = from_replicates(fair)
-    level = replace(scores, trtr=fair).level()
-    if level == "pass" and len(experiment.test) < CONCLUSIVE_ROWS:
-        level = "inconclusive"
-    if level in ("warn", "fail"):
-        kept = max((scores.tstr[0] - scores.trivial[0]) / (fair[0] - scores.trivial[0]), 0)
-        text = f"Trained on the twin, a model for {task.target} keeps {kept:.0%} of what it gains from real rows"
-        layer.report(
-            level,
-            f"{text} ({experiment.scorer.name} {scores.tstr[0]:.2f} against {fair[0]:.2f}).",
-            ADVICE.format(task.target),
-            under_budget=BUDGET_ADVICE.format(task.target),
-        )
-    figures["classes"] = _by_class(
-        experiment, smaller[0] if smaller else real, synthetic, layer, judged=level == "pass"
-    )
-    if thorough:
-        figures |= _further(experiment, learner, figures, scores, draws)
-    return figures, scores, level
+        results = parallel_map(run, jobs)
+        return [model for model, _ in results], [predictions for _, predictions in results]
 
-
-def _by_class(experiment: Experiment, real: Floats, twin: Floats, layer: Layer, *, judged: bool) -> list[Figures]:
-    task = experiment.task
-    scorer = experiment.scorer
-    entries = []
-    shares = [learners.trivial(task, rows, 1)[0] for rows in (experiment.train, experiment.twin)]
-    for code in range(task.class_count == 2, task.class_count):
-        entry = {"class": task.class_name(code), "real_share": shares[0][code], "synthetic_share": shares[1][code]}
-        if code not in scorer.classes:
-            entries.append(
-                entry | dict.fromkeys(("trtr", "tstr"), not_computed("too few holdout rows have this class"))
+    def _by_class(self, real: Floats, twin: Floats) -> list[ClassScores]:
+        task = self._task
+        scorer = self._scorer
+        classes = []
+        for code in range(task.class_count == 2, task.class_count):  # of two, the first only mirrors the second
+            auc = None
+            if code in scorer.classes:
+                trtr = scorer.class_auc(real, code)
+                auc = Scores(trtr, scorer.class_auc(twin, code), np.full_like(trtr, 0.5))
+            classes.append(
+                ClassScores(
+                    name=task.class_name(code),
+                    real_share=learners.trivial(task, self._train, 1)[0, code],
+                    twin_share=learners.trivial(task, self._twin, 1)[0, code],
+                    test_rows=int((scorer.goal == code).sum()),
+                    auc=auc,
+                )
             )
-            continue
-        trtr = scorer.class_auc(real, code)
-        tstr = scorer.class_auc(twin, code)
-        entries.append(entry | {"trtr": from_replicates(trtr), "tstr": from_replicates(tstr)})
-        if (
-            judged
-            and (scorer.goal == code).sum() >= 20
-            and trtr[0] > 0.7
-            and Scores(trtr, tstr, 0 * trtr + 0.5).level() == "fail"
-        ):
-            text = f"{task.target} = {entry['class']} is recognised worse (AUC {tstr[0]:.2f} against {trtr[0]:.2f})."
-            layer.report("warn", text, ADVICE.format(task.target), under_budget=BUDGET_ADVICE.format(task.target))
-    return entries
+        return classes
 
-
-def _further(experiment: Experiment, learner: Any, figures: Figures, scores: Scores, draws: list[Rows]) -> Figures:
-    task = experiment.task
-    train = experiment.train
-    twin = experiment.twin
-    scorer = experiment.scorer
-    others = [name for name in learners.NAMES if name != learner]
-    again = [task.answered(rows).at_most(experiment.most, experiment.rng) for rows in draws]
-    jobs = [
-        (learner, [train, twin]),
-        *((learner, [rows]) for rows in again),
-        *((name, [rows]) for name in others for rows in (train, twin)),
-    ]
-    merged, *rest = experiment.predictions(jobs)
-    models = {learner if isinstance(learner, str) else type(learner).__name__: {key: figures[key] for key in HEADLINES}}
-    for at, name in enumerate(others):
-        compared = experiment.compared(*rest[len(again) + 2 * at :][:2]).summary()
-        models[name] = {key: compared[key] for key in HEADLINES}
-    repeats = np.array([scores.tstr[0], *(scorer.scores(one)[0] for one in rest[: len(again)])])
-    both = scorer.scores(merged)
-    return {
-        "models": models,
-        "draws": estimate(repeats.mean(), repeats.min(), repeats.max(), count=len(repeats))
-        if again
-        else not_computed("no model was at hand to draw from"),
-        "augmented": from_replicates(both, baseline=float(scores.trtr[0])),
-        "augmentation_gain": from_replicates(both - scores.trtr, baseline=0.0),
-        "reverse": _reverse(experiment, learner, float(scores.trtr[0])),
-        "coefficients": compare_coefficients(task, train, twin, task.answered(experiment.test)),
-    }
-
-
-def _reverse(experiment: Experiment, learner: Any, baseline: float) -> Figures:
-    """Train on real rows, and score on synthetic ones."""
-    task = experiment.task
-    asked = experiment.twin.at_most(10_000, experiment.rng)
-    scorer = Scorer(task, asked, experiment.scorer.metric, experiment.rng) if len(asked) >= LEAST_ROWS else None
-    if scorer is None or np.ptp(scorer.goal) == 0 or (task.classes is not None and not scorer.classes):
-        return not_computed(f"{task.target} hardly varies in the twin")
-    with learners.quiet():
-        return from_replicates(
-            scorer.scores(learners.predict(task, learner, [experiment.train], asked)), baseline=baseline
+    def _further(self, learner: Any, real_model: Predictor, scores: Scores, draws: list[Rows]) -> FurtherTests:
+        others = [name for name in learners.NAMES if name != learner]
+        jobs = [(learner, [self._train, self._twin])]
+        jobs += [(learner, [self._task.answered(rows).at_most(self._most_rows, self._rng)]) for rows in draws]
+        jobs += [(name, [rows]) for name in others for rows in (self._train, self._twin)]
+        results = map(self._scorer.scores, self._fit_and_predict(jobs)[1])
+        augmented = next(results)
+        repeats = np.array([scores.tstr[0], *(next(results)[0] for _ in draws)])
+        models = {name: replace(scores, trtr=next(results), tstr=next(results)) for name in others}
+        over_draws = estimate(repeats.mean(), repeats.min(), repeats.max(), count=len(repeats))
+        return FurtherTests(
+            models={learners.name_of(learner): scores} | models,
+            draws=over_draws if draws else NotComputed("no model was at hand to draw from"),
+            augmented=from_replicates(augmented, baseline=float(scores.trtr[0])),
+            augmentation_gain=from_replicates(augmented - scores.trtr, baseline=0.0),
+            reverse=self._reverse(real_model, float(scores.trtr[0])),
+            coefficients=compare_coefficients(self._task, self._train, self._twin, self._task.answered(self._test)),
         )
+
+    def _reverse(self, real_model: Predictor, baseline: float) -> Figure:
+        asked = self._twin.at_most(MOST_REVERSE_ROWS, self._rng)
+        scorer = Scorer(self._task, asked, self._scorer.metric, self._rng) if len(asked) >= FEWEST_ROWS else None
+        if scorer is None or not scorer.can_score:
+            return NotComputed(f"{self._task.target} hardly varies in the twin")
+        return from_replicates(scorer.scores(real_model(asked)), baseline=baseline)

@@ -7,11 +7,11 @@ from scipy.special import ndtr
 
 from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.marginal import Marginal
-from tabtwin.methods.chain.coding import Coding, normal_score
+from tabtwin.methods.chain.encoding import Encoding, normal_score
 
 SCORE_SCALE = 0.5  # so that a change of quantity weighs about as much as a change of category
 LEAST_ENTROPY = 0.1
-KEEP = 7.0  # the logit by which the generator starts out preferring its input's category
+INPUT_LOGIT = 7.0  # the logit by which the generator starts out preferring its input's category
 LEAK = 0.2  # of the leaky rectifiers
 
 
@@ -19,27 +19,27 @@ LEAK = 0.2  # of the leaky rectifiers
 class Embedding:
     """Each variable's choice (a category, a point mass, missing or free) one-hot, then the free values' scores."""
 
-    codings: list[Coding]
+    encodings: list[Encoding]
 
     @classmethod
     def of(cls, marginals: list[Marginal]) -> "Embedding":
-        return cls([Coding(marginal) for marginal in marginals])
+        return cls([Encoding(marginal) for marginal in marginals])
 
     @property
     def sizes(self) -> list[int]:
-        return [len(coding.shares) for coding in self.codings]
+        return [len(encoding.shares) for encoding in self.encodings]
 
     @property
     def scored(self) -> list[int]:
-        return [at for at, coding in enumerate(self.codings) if coding.body]
+        return [at for at, encoding in enumerate(self.encodings) if encoding.body]
 
     def encode(self, values: Floats, rng: Rng) -> Floats:
         parts = [
-            np.eye(len(coding.shares), dtype=np.float32)[coding.choices(own)]
-            for coding, own in zip(self.codings, values, strict=True)
+            np.eye(len(encoding.shares), dtype=np.float32)[encoding.choices(own)]
+            for encoding, own in zip(self.encodings, values, strict=True)
         ]
         for at in self.scored:
-            body = self.codings[at].body
+            body = self.encodings[at].body
             plain = np.nan_to_num(values[at])
             assert body
             start, end = body.ranks(plain, plain)
@@ -56,12 +56,12 @@ class Embedding:
         *blocks, scores = np.split(outputs, np.cumsum(self.sizes), axis=1)
         values = np.array(
             [
-                np.append(coding.masses, np.inf)[block.argmax(axis=1)]
-                for coding, block in zip(self.codings, blocks, strict=True)
+                np.append(encoding.masses, np.inf)[block.argmax(axis=1)]
+                for encoding, block in zip(self.encodings, blocks, strict=True)
             ]
         )
         for at, score in zip(self.scored, scores.T, strict=True):
-            body = self.codings[at].body
+            body = self.encodings[at].body
             assert body
             values[at] = np.where(
                 np.isinf(values[at]), body.quantile(ndtr(score.astype(float) / SCORE_SCALE)), values[at]

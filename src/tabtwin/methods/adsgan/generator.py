@@ -8,9 +8,10 @@ import numpy as np
 from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.marginal import Marginal
 from tabtwin.errors import TabtwinError
-from tabtwin.methods.adsgan.embedding import KEEP, LEAK, Embedding
-from tabtwin.methods.chain.generator import Chain, ChainSettings, fit_chain
-from tabtwin.methods.protocol import Given, Training
+from tabtwin.methods.adsgan.embedding import INPUT_LOGIT, LEAK, Embedding
+from tabtwin.methods.chain.generator import Chain
+from tabtwin.methods.chain.method import ChainSettings, fit_chain
+from tabtwin.methods.protocol import Context, Draw, Method, Training
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +24,11 @@ class AdsganSettings:
 class Adsgan:
     """The generator changes a row. A model may hold no real row, so a chain supplies them."""
 
-    feeder: Chain
+    input_chain: Chain
     layers: list[Floats]  # each (inputs + 1, outputs), with the bias last
     device: str
 
-    def changed(self, marginals: list[Marginal], values: Floats, rng: Rng) -> Floats:
+    def perturb(self, marginals: list[Marginal], values: Floats, rng: Rng) -> Floats:
         embedding = Embedding.of(marginals)
         rows = embedding.encode(values, rng)
         choices = sum(embedding.sizes)
@@ -37,21 +38,21 @@ class Adsgan:
         for layer in self.layers:
             outputs = hidden @ layer[:-1] + layer[-1]
             hidden = np.maximum(outputs, LEAK * outputs)
-        outputs[:, :choices] += KEEP * rows[:, :choices] + rng.gumbel(size=(len(rows), choices))
+        outputs[:, :choices] += INPUT_LOGIT * rows[:, :choices] + rng.gumbel(size=(len(rows), choices))
         outputs[:, choices:] += rows[:, choices:]
         return embedding.decode(outputs)
 
-    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
-        fed, weights = self.feeder.draw(marginals, rows, rng, given)
-        values = self.changed(marginals, fed, rng)
-        values[list(given)] = fed[list(given)]
-        return values, weights
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
+        fed, weights = self.input_chain.draw(marginals, rows, rng, context)
+        values = self.perturb(marginals, fed, rng)
+        values[list(context)] = fed[list(context)]
+        return Draw(values, weights)
 
     def describe(self) -> list[str]:
         size = sum(layer.size for layer in self.layers)
         return [
             f"Holds a generator of {size:,} weights, trained on the {self.device}, and a chain that feeds it.",
-            *self.feeder.describe(),
+            *self.input_chain.describe(),
         ]
 
 
@@ -63,9 +64,23 @@ def check_installed() -> None:
 def fit_adsgan(data: Training, settings: AdsganSettings, rng: Rng) -> Adsgan:
     from tabtwin.methods.adsgan.training import train
 
-    feeder = fit_chain(data, ChainSettings(), rng)
+    input_chain = fit_chain(data, ChainSettings(), rng)
     embedding = Embedding.of(data.marginals)
     steps = settings.steps or int(np.clip(data.rows // 20, 50, 1_000))
     rows = embedding.encode(data.values, rng)
     weights = embedding.weights(data.values)
-    return Adsgan(feeder, *train(rows, embedding.sizes, weights, settings.lambda_, steps, rng, data.progress))
+    layers, device = train(
+        rows,
+        sizes=embedding.sizes,
+        weights=weights,
+        lambda_=settings.lambda_,
+        steps=steps,
+        rng=rng,
+        progress=data.progress,
+    )
+    return Adsgan(input_chain, layers, device)
+
+
+ADSGAN = Method(
+    fit=fit_adsgan, generator=Adsgan, settings=AdsganSettings, uses_context=True, check_installed=check_installed
+)

@@ -5,9 +5,10 @@ import itertools
 import torch
 
 from tabtwin.arrays import Floats, Rng
-from tabtwin.methods.adsgan.embedding import KEEP, LEAK
-from tabtwin.methods.protocol import Progress
+from tabtwin.methods.adsgan.embedding import INPUT_LOGIT, LEAK
+from tabtwin.progress import Progress
 
+# The critic's steps and penalty are those of Gulrajani and others (2017). The rest are usual values, not tuned.
 HIDDEN = 128
 NOISE = 32
 BATCH = 256
@@ -30,7 +31,7 @@ def _forward(layers: list[torch.Tensor], hidden: torch.Tensor) -> torch.Tensor:
     return torch.addmm(layers[-1][-1], hidden, layers[-1][:-1])
 
 
-class _Game:
+class _Gan:
     def __init__(self, rows: Floats, sizes: list[int], rng: Rng, device: str) -> None:
         self.rows = torch.tensor(rows, device=device)
         self.sizes = sizes
@@ -46,12 +47,12 @@ class _Game:
     def uniform(self, width: int) -> torch.Tensor:
         return torch.rand((BATCH, width), generator=self.random, device=self.device).clamp(1e-7, 1 - 1e-7)
 
-    def changed(self, rows: torch.Tensor) -> torch.Tensor:
+    def perturb(self, rows: torch.Tensor) -> torch.Tensor:
         """Categories are one-hot going forwards, and a Gumbel softmax going backwards."""
         noise = torch.randn((BATCH, NOISE), generator=self.random, device=self.device)
         outputs = _forward(self.generator, torch.cat([rows, noise], 1))
         choices = sum(self.sizes)
-        logits = outputs[:, :choices] + KEEP * rows[:, :choices] - (-self.uniform(choices).log()).log()
+        logits = outputs[:, :choices] + INPUT_LOGIT * rows[:, :choices] - (-self.uniform(choices).log()).log()
         parts = []
         for block in logits.split(self.sizes, 1):
             hard = (block == block.amax(1, keepdim=True)).float()
@@ -62,7 +63,7 @@ class _Game:
     def critic_loss(self) -> torch.Tensor:
         with torch.no_grad():
             real = self.real()
-            fake = self.changed(self.real())
+            fake = self.perturb(self.real())
         between = torch.lerp(real, fake, self.uniform(1)).requires_grad_()
         (slope,) = torch.autograd.grad(_forward(self.critic, between).sum(), between, create_graph=True)
         scores = _forward(self.critic, torch.cat([fake, real]))
@@ -71,29 +72,29 @@ class _Game:
 
     def generator_loss(self, weights: torch.Tensor, lambda_: float) -> torch.Tensor:
         rows = self.real()
-        fake = self.changed(rows)
+        fake = self.perturb(rows)
         distance = ((weights * (fake - rows)).square().sum(1) + 1e-4).sqrt()
         return -_forward(self.critic, fake).mean() - lambda_ * distance.mean()
 
 
 def train(
-    rows: Floats, sizes: list[int], weights: Floats, lambda_: float, steps: int, rng: Rng, progress: Progress
+    rows: Floats, *, sizes: list[int], weights: Floats, lambda_: float, steps: int, rng: Rng, progress: Progress
 ) -> tuple[list[Floats], str]:
     """The generator's layers, averaged over the later steps, and the device that trained them."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # more threads would sum in another order, and change a seed's result
     try:
-        game = _Game(rows, sizes, rng, device)
+        gan = _Gan(rows, sizes, rng, device)
         scale = torch.tensor(weights, device=device)
-        critic = torch.optim.Adam(game.critic, CRITIC_RATE, betas=(0.5, 0.9))
-        generator = torch.optim.Adam(game.generator, GENERATOR_RATE, betas=(0.5, 0.9))
-        averaged = [layer.detach().clone() for layer in game.generator]
+        critic = torch.optim.Adam(gan.critic, CRITIC_RATE, betas=(0.5, 0.9))
+        generator = torch.optim.Adam(gan.generator, GENERATOR_RATE, betas=(0.5, 0.9))
+        averaged = [layer.detach().clone() for layer in gan.generator]
         for step in range(1, steps + 1):
             for _ in range(CRITIC_STEPS):
-                _descend(critic, game.critic, game.critic_loss())
-            _descend(generator, game.generator, game.generator_loss(scale, lambda_))
-            for mean, layer in zip(averaged, game.generator, strict=True):
+                _descend(critic, gan.critic, gan.critic_loss())
+            _descend(generator, gan.generator, gan.generator_loss(scale, lambda_))
+            for mean, layer in zip(averaged, gan.generator, strict=True):
                 mean.lerp_(layer.detach(), min(10 / step, 1))
             if step % 50 == 0:
                 progress(f"Training the GAN on the {device} (step {step} of {steps})")

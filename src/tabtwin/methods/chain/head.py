@@ -1,67 +1,94 @@
-"""A network's outputs as a distribution: a softmax over choices, and a mixture of logistics for free values.
+"""A network's outputs as a distribution: a softmax over the choices, and a mixture of logistics for the body.
 
 Outputs are shaped (units, rows): first the choices' logits, then the mixture's logits, centres and log scales.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from tabtwin.arrays import Floats
-from tabtwin.methods.chain.coding import Outcomes
+from tabtwin.arrays import Floats, Rng, pick
+from tabtwin.methods.chain.encoding import Outcomes
 
-REACH = 30.0  # keeps exponentials clear of overflow, and of slow subnormal numbers
-LOG_SCALES = (-7.0, 2.0)
+LARGEST_EXPONENT = 30.0  # keeps exponentials clear of overflow, and of slow subnormal numbers
+LOWEST_LOG_SCALE = -7.0
+HIGHEST_LOG_SCALE = 2.0
+
+
+class Mixture(NamedTuple):
+    """Each is shaped (components, rows)."""
+
+    weights: Floats
+    centres: Floats
+    inverse_scales: Floats
+
+    @classmethod
+    def of(cls, outputs: Floats) -> "Mixture":
+        size = len(outputs) // 3
+        log_scales = np.minimum(np.maximum(outputs[2 * size :], LOWEST_LOG_SCALE), HIGHEST_LOG_SCALE)
+        return cls(softmax(outputs[:size]), outputs[size : 2 * size], np.exp(-log_scales))
 
 
 def softmax(logits: Floats) -> Floats:
     chances = logits - logits.max(axis=0)
-    np.exp(np.maximum(chances, -REACH, out=chances), out=chances)
+    np.exp(np.maximum(chances, -LARGEST_EXPONENT, out=chances), out=chances)
     chances /= chances.sum(axis=0)
     return np.asarray(chances)
 
 
-def mixture(outputs: Floats) -> tuple[Floats, Floats, Floats]:
-    """Weights, centres and inverse scales."""
-    size = len(outputs) // 3
-    log_scales = np.minimum(np.maximum(outputs[2 * size :], LOG_SCALES[0]), LOG_SCALES[1])
-    return softmax(outputs[:size]), outputs[size : 2 * size], np.exp(-log_scales)
-
-
 def sigmoid(values: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-np.minimum(np.maximum(values, -REACH), REACH))))
+    return np.asarray(1 / (1 + np.exp(-np.minimum(np.maximum(values, -LARGEST_EXPONENT), LARGEST_EXPONENT))))
+
+
+def draw_mixture(outputs: Floats, rng: Rng) -> Floats:
+    size = len(outputs) // 3
+    component = pick(softmax(outputs[:size]), rng)
+    rows = np.arange(outputs.shape[1])
+    scales = np.exp(np.clip(outputs[2 * size + component, rows], LOWEST_LOG_SCALE, HIGHEST_LOG_SCALE))
+    return np.asarray(outputs[size + component, rows] + scales * rng.logistic(size=len(rows)))
 
 
 def to_gradient(outputs: Floats, choices: int, outcomes: Outcomes) -> Floats:
     """Return each row's likelihood, and overwrite `outputs` with the gradient of its negative logarithm."""
-    likelihood: Floats = np.ones(outputs.shape[1], outputs.dtype)
-    if choices > 1:
-        chances = outputs[:choices] = softmax(outputs[:choices])
-        taken = outcomes.choice, np.arange(outputs.shape[1])
-        likelihood = chances[taken]
-        outputs[taken] -= 1
-    else:
-        outputs[0] = 0
+    of_choice = _choice_gradient(outputs[:choices], outcomes)
     if len(outputs) == choices:
-        return likelihood
-    part = outputs[choices:]
-    size = (len(outputs) - choices) // 3
-    weights, centres, sharpness = mixture(part)
-    low = (outcomes.low - centres) * sharpness
-    span = np.minimum(outcomes.width * sharpness, 2 * REACH)
-    high = low + outcomes.width * sharpness
+        return of_choice
+    of_interval = _mixture_gradient(outputs[choices:], outcomes)
+    if choices == 1:
+        return of_interval
+    in_body = outcomes.choice == choices - 1
+    outputs[choices:] *= in_body
+    return np.where(in_body, of_choice * of_interval, of_choice)
+
+
+def _choice_gradient(logits: Floats, outcomes: Outcomes) -> Floats:
+    if len(logits) == 1:
+        logits[0] = 0
+        return np.ones(logits.shape[1], logits.dtype)
+    logits[:] = softmax(logits)
+    taken = outcomes.choice, np.arange(logits.shape[1])
+    likelihood: Floats = logits[taken]
+    logits[taken] -= 1
+    return likelihood
+
+
+def _mixture_gradient(outputs: Floats, outcomes: Outcomes) -> Floats:
+    size = len(outputs) // 3
+    weights, centres, inverse_scales = Mixture.of(outputs)
+    low = (outcomes.low - centres) * inverse_scales
+    span = outcomes.width * inverse_scales
+    high = low + span
+    span = np.minimum(span, 2 * LARGEST_EXPONENT)
     # sigmoid(high) - sigmoid(low), as a product that keeps its precision for a narrow interval.
     below_high = sigmoid(high)
     above_low = sigmoid(-low)
-    grown = np.expm1(span)
-    shares = weights * below_high * above_low * (grown / (grown + 1))
-    mass = shares.sum(axis=0) + 1e-30
-    shares /= mass
-    np.subtract(weights, shares, out=part[:size])
-    np.multiply(shares * sharpness, above_low - below_high, out=part[size : 2 * size])
-    stretch = shares * (high * (1 - below_high) - low * (1 - above_low) + span / grown)
-    # At a limit, a scale may only move back inside.
-    part[2 * size :] = stretch * ((part[2 * size :] > LOG_SCALES[0]) | (stretch < 0))
-    if choices == 1:
-        return np.asarray(mass)
-    free = outcomes.choice == choices - 1
-    part *= free
-    return np.where(free, likelihood * mass, likelihood)
+    growth = np.expm1(span)
+    responsibilities = weights * below_high * above_low * (growth / (growth + 1))
+    likelihood = responsibilities.sum(axis=0) + 1e-30
+    responsibilities /= likelihood
+    np.subtract(weights, responsibilities, out=outputs[:size])
+    np.multiply(responsibilities * inverse_scales, above_low - below_high, out=outputs[size : 2 * size])
+    by_log_scale = responsibilities * (high * (1 - below_high) - low * (1 - above_low) + span / growth)
+    # At its lower limit, a scale may only grow.
+    outputs[2 * size :] = by_log_scale * ((outputs[2 * size :] > LOWEST_LOG_SCALE) | (by_log_scale < 0))
+    return np.asarray(likelihood)

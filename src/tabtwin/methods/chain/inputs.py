@@ -5,63 +5,72 @@ import itertools
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints
-from tabtwin.methods.chain.coding import Coding
+from tabtwin.methods.chain.encoding import LARGEST_INPUT, Encoding
 
-TREND_ROWS = 6_000
+FEWEST_REGRESSION_ROWS = 50
+MOST_REGRESSION_ROWS = 6_000
 RIDGES = (0.1, 1, 10, 100, 1e3, 1e4)
-WORTH_A_TREND = 0.8  # the residual's deviation, as a share of the score's
+LARGEST_USEFUL_RESIDUAL = 0.8  # as a share of the score's deviation; a larger one would only repeat the score
 
 
 class Inputs:
-    """A row of ones, then each variable's inputs in the chain's order.
+    """A row of ones, then a block for each variable in the chain's order. The matrix is shaped (inputs, rows).
 
-    A quantity's last input is its surprise: its score less its trend in the earlier inputs. Among collinear
-    columns that small difference, such as rooms for each household, is what later columns depend on.
+    A quantity's last input is its residual from a linear regression on the earlier inputs. Among collinear columns
+    that small difference, such as rooms for each household, is what later columns depend on.
     """
 
-    def __init__(self, codings: list[Coding], rows: int) -> None:
-        ends = list(itertools.accumulate((coding.width for coding in codings), initial=1))
+    def __init__(self, encodings: list[Encoding], rows: int) -> None:
+        ends = list(itertools.accumulate((encoding.width for encoding in encodings), initial=1))
         self.blocks = [slice(start, end) for start, end in itertools.pairwise(ends)]
-        self.codings = codings
+        self.encodings = encodings
         self.matrix = np.zeros((ends[-1], rows), np.float32)
         self.matrix[0] = 1
 
-    def seen_by(self, position: int, parents: Ints) -> Floats:
-        if len(parents) == position:
+    def of_parents(self, position: int, parents: Ints) -> Floats:
+        if len(parents) == position:  # all the earlier ones, which needs no copy
             return self.matrix[: self.blocks[position].start]
         return np.concatenate([self.matrix[:1], *(self.matrix[self.blocks[parent]] for parent in parents)])
 
     def write(self, position: int, values: Floats, choices: Ints) -> None:
-        self.codings[position].write_inputs(values, choices, self.matrix[self.blocks[position]])
+        self.encodings[position].write_inputs(values, choices, self.matrix[self.blocks[position]])
+
+    def write_residual(self, position: int, predictors: Floats, weights: Floats | None, choices: Ints) -> None:
+        """`weights` has one for each predictor, then one for the score."""
+        if weights is None:
+            return
+        residual = weights[-1] * self._score(position) - weights[:-1] @ predictors
+        in_body = choices == len(self.encodings[position].masses)
+        self.matrix[self.blocks[position].stop - 1] = np.clip(residual, -LARGEST_INPUT, LARGEST_INPUT) * in_body
+
+    def fit_residual(self, position: int, predictors: Floats, choices: Ints) -> Floats | None:
+        """Weights that give a standardised residual; None where the predictors explain too little."""
+        encoding = self.encodings[position]
+        rows = np.flatnonzero(choices == len(encoding.masses))[:MOST_REGRESSION_ROWS]
+        if not (encoding.body and encoding.marginal.cells) or len(rows) < FEWEST_REGRESSION_ROWS:
+            return None
+        score = self._score(position)[rows].astype(float)
+        slopes, deviation = _ridge_regression(predictors[:, rows], score)
+        if deviation > LARGEST_USEFUL_RESIDUAL * score.std():
+            return None
+        return np.asarray((np.append(slopes, 1) / deviation).astype(np.float32))
 
     def _score(self, position: int) -> Floats:
-        return np.asarray(self.matrix[self.blocks[position].start + len(self.codings[position].masses)])
+        return np.asarray(self.matrix[self.blocks[position].start + len(self.encodings[position].masses)])
 
-    def write_surprise(self, position: int, seen: Floats, trend: Floats | None, choices: Ints) -> None:
-        """`trend` has a weight for each input seen, then one for the score."""
-        if trend is not None:
-            surprise = np.clip(trend[-1] * self._score(position) - trend[:-1] @ seen, -4, 4)
-            self.matrix[self.blocks[position].stop - 1] = surprise * (choices == len(self.codings[position].masses))
 
-    def fit_trend(self, position: int, seen: Floats, choices: Ints) -> Floats | None:
-        """Ridge regression, with the penalty chosen by generalised cross-validation."""
-        coding = self.codings[position]
-        rows = np.flatnonzero(choices == len(coding.masses))[:TREND_ROWS]
-        if not (coding.body and coding.marginal.cells) or len(rows) < 50:
-            return None
-        design = seen[:, rows]
-        score = self._score(position)[rows].astype(float)
-        roots, vectors = np.linalg.eigh((design @ design.T).astype(float))
-        roots = np.maximum(roots, 0)
-        along = vectors.T @ (design @ score)
+def _ridge_regression(design: Floats, response: Floats) -> tuple[Floats, float]:
+    """The slopes and the residuals' deviation, with the penalty chosen by generalised cross-validation."""
+    rows = len(response)
+    eigenvalues, eigenvectors = np.linalg.eigh((design @ design.T).astype(float))
+    eigenvalues = np.maximum(eigenvalues, 0)
+    projected = eigenvectors.T @ (design @ response)
 
-        def error(ridge: float) -> float:
-            weights = along / (roots + ridge)
-            freedom = (roots / (roots + ridge)).sum()
-            squares = max(score @ score - 2 * weights @ along + weights**2 @ roots, 1e-4 * len(rows))
-            return float((squares / len(rows)) ** 0.5 / max(1 - freedom / len(rows), 0.01))
+    def deviation(ridge: float) -> float:
+        slopes = projected / (eigenvalues + ridge)
+        degrees_of_freedom = (eigenvalues / (eigenvalues + ridge)).sum()
+        squares = max(response @ response - 2 * slopes @ projected + slopes**2 @ eigenvalues, 1e-4 * rows)
+        return float((squares / rows) ** 0.5 / max(1 - degrees_of_freedom / rows, 0.01))
 
-        ridge = min(RIDGES, key=error)
-        if error(ridge) > WORTH_A_TREND * score.std():
-            return None
-        return np.asarray((np.append(vectors @ (along / (roots + ridge)), 1) / error(ridge)).astype(np.float32))
+    ridge = min(RIDGES, key=deviation)
+    return eigenvectors @ (projected / (eigenvalues + ridge)), deviation(ridge)

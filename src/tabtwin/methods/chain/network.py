@@ -1,70 +1,102 @@
-"""Two hidden layers with a residual and a linear skip. Arrays are shaped (units, rows)."""
+"""Two hidden layers, with a residual connection between them and a linear skip from the inputs to the outputs.
+
+Arrays are shaped (units, rows). The first input is a constant 1, which carries the biases of the first layer and of the
+outputs.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tabtwin.arrays import Floats
 
 
+class Shape(NamedTuple):
+    inputs: int
+    hidden: int
+    outputs: int
+
+    @property
+    def weight_count(self) -> int:
+        return (self.hidden + self.outputs) * self.inputs + self.hidden * (self.hidden + 1) + self.outputs * self.hidden
+
+
+class Activations(NamedTuple):
+    """What a forward pass keeps for the backward pass."""
+
+    inputs: Floats
+    first_and_outputs: Floats  # the first layer before its activation, then the outputs
+    first: Floats
+    first_gate: Floats
+    second: Floats
+    second_gate: Floats
+    summed: Floats
+
+    @property
+    def outputs(self) -> Floats:
+        return self.first_and_outputs[len(self.first) :]
+
+
 @dataclass(frozen=True)
 class Network:
-    """The first input is a constant 1, which carries the biases of the first layer and of the outputs."""
-
-    entry: Floats  # (hidden + outputs, inputs): the first layer, then the skip
-    middle: Floats  # (hidden, hidden + 1): the second layer, then its bias
-    exit: Floats  # (outputs, hidden)
+    input_weights: Floats  # (hidden + outputs, inputs): the first layer, then the skip, for one product
+    hidden_weights: Floats  # (hidden, hidden + 1): the second layer, then its bias
+    output_weights: Floats  # (outputs, hidden)
 
     @classmethod
-    def over(cls, flat: Floats, inputs: int, hidden: int, outputs: int) -> "Network":
+    def viewing(cls, flat: Floats, shape: Shape) -> "Network":
         """A network whose weights are views of one vector, so that an optimiser can step them all at once."""
-        first = (hidden + outputs) * inputs
-        second = hidden * (hidden + 1)
-        entry = flat[:first]
-        middle = flat[first : first + second]
-        last = flat[first + second :]
+        first_end = (shape.hidden + shape.outputs) * shape.inputs
+        second_end = first_end + shape.hidden * (shape.hidden + 1)
         return cls(
-            entry.reshape(hidden + outputs, inputs), middle.reshape(hidden, hidden + 1), last.reshape(outputs, hidden)
+            input_weights=flat[:first_end].reshape(shape.hidden + shape.outputs, shape.inputs),
+            hidden_weights=flat[first_end:second_end].reshape(shape.hidden, shape.hidden + 1),
+            output_weights=flat[second_end:].reshape(shape.outputs, shape.hidden),
         )
 
-    @staticmethod
-    def size(inputs: int, hidden: int, outputs: int) -> int:
-        return (hidden + outputs) * inputs + hidden * (hidden + 1) + outputs * hidden
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.input_weights.shape[1], len(self.hidden_weights), len(self.output_weights))
+
+    @property
+    def first_layer(self) -> Floats:
+        return self.input_weights[: len(self.hidden_weights)]
+
+    @property
+    def skip(self) -> Floats:
+        return self.input_weights[len(self.hidden_weights) :]
 
     def shifted(self, offsets: Floats) -> "Network":
         """The same network with these added to its first outputs."""
-        entry = self.entry.copy()
-        entry[len(self.middle) :, 0][: len(offsets)] += offsets
-        return Network(entry, self.middle, self.exit)
+        network = Network(self.input_weights.copy(), self.hidden_weights, self.output_weights)
+        network.skip[: len(offsets), 0] += offsets
+        return network
 
-    def outputs(self, inputs: Floats) -> Floats:
-        return self.forward(inputs)[0]
+    def forward(self, inputs: Floats) -> Activations:
+        hidden = len(self.hidden_weights)
+        first_and_outputs = self.input_weights @ inputs
+        first, first_gate = _silu(first_and_outputs[:hidden])
+        before_second = self.hidden_weights[:, :hidden] @ first
+        before_second += self.hidden_weights[:, hidden:]
+        second, second_gate = _silu(before_second)
+        summed = first + second
+        first_and_outputs[hidden:] += self.output_weights @ summed
+        return Activations(inputs, first_and_outputs, first, first_gate, second, second_gate, summed)
 
-    def forward(self, inputs: Floats) -> tuple[Floats, tuple[Floats, ...]]:
-        """The outputs, and what `backward` needs."""
-        hidden = len(self.middle)
-        both = self.entry @ inputs
-        first, first_gate = _silu(both[:hidden])
-        inner = self.middle[:, :hidden] @ first
-        inner += self.middle[:, hidden:]
-        second, second_gate = _silu(inner)
-        joined = first + second
-        both[hidden:] += self.exit @ joined
-        return both[hidden:], (inputs, both, first, first_gate, second, second_gate, joined)
-
-    def backward(self, kept: tuple[Floats, ...], gradient: "Network") -> None:
-        """Write the weights' gradient. The outputs of `forward` must have been overwritten with their own."""
-        inputs, both, first, first_gate, second, second_gate, joined = kept
-        hidden = len(self.middle)
-        np.matmul(both[hidden:], joined.T, out=gradient.exit)
-        back = self.exit.T @ both[hidden:]
-        inner = _silu_slope(second, second_gate)
-        inner *= back
-        gradient.middle[:, :hidden] = inner @ first.T
-        gradient.middle[:, hidden] = inner @ inputs[0]
-        back += self.middle[:, :hidden].T @ inner
-        np.multiply(back, _silu_slope(first, first_gate), out=both[:hidden])
-        np.matmul(both, inputs.T, out=gradient.entry)
+    def backward(self, kept: Activations, gradient: "Network") -> None:
+        """Write the weights' gradient. `kept.outputs` must have been overwritten with the outputs' gradient."""
+        hidden = len(self.hidden_weights)
+        by_outputs = kept.outputs
+        np.matmul(by_outputs, kept.summed.T, out=gradient.output_weights)
+        by_first = self.output_weights.T @ by_outputs
+        by_second = _silu_slope(kept.second, kept.second_gate)
+        by_second *= by_first
+        gradient.hidden_weights[:, :hidden] = by_second @ kept.first.T
+        gradient.hidden_weights[:, hidden] = by_second @ kept.inputs[0]
+        by_first += self.hidden_weights[:, :hidden].T @ by_second
+        np.multiply(by_first, _silu_slope(kept.first, kept.first_gate), out=kept.first_and_outputs[:hidden])
+        np.matmul(kept.first_and_outputs, kept.inputs.T, out=gradient.input_weights)
 
 
 def _silu(values: Floats) -> tuple[Floats, Floats]:

@@ -1,7 +1,7 @@
 """A prior for the class target of a small table: rows drawn from the copula, learned beside the real ones.
 
 A network needs thousands of rows to learn a class well, while a model of each class gets the plain part from far fewer.
-The other links do without: there the copula's rows blur the twin, and bring it closer to the real ones.
+The other variables do without: there the copula's rows blur the twin, and bring it closer to the real ones.
 """
 
 from dataclasses import replace
@@ -20,6 +20,7 @@ def with_prior_rows(data: Training, rng: Rng) -> Training | None:
     count = int(DRAWN_SHARE * (ENOUGH_ROWS - data.rows))
     if count <= 0 or classes_of(data) is None:
         return None
-    drawn, _ = fit_linear("copula", data, LinearSettings(), rng).draw(data.marginals, count, rng, {})
+    copula = fit_linear("copula", data, LinearSettings(), rng)
+    drawn = copula.draw(data.marginals, count, rng, {}).values
     groups = np.append(data.groups, data.groups.max() + 1 + np.arange(count))
     return replace(data, values=np.hstack([data.values, drawn]), groups=groups)

@@ -1,4 +1,4 @@
-"""Training one network: AdamW, averaged weights, and the best checkpoint by held-out rows."""
+"""Training one variable's networks: Adam with weight decay, averaged weights, and early stopping."""
 
 import math
 from collections.abc import Iterator
@@ -8,141 +8,178 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.methods.chain import head
-from tabtwin.methods.chain.coding import Coding, Outcomes
-from tabtwin.methods.chain.network import Network
+from tabtwin.methods.chain.encoding import Encoding, Outcomes
+from tabtwin.methods.chain.network import Network, Shape
+from tabtwin.methods.chain.optimiser import Adam
 
-BATCH = 256
-TIDY_EVERY = 4  # steps between weight decays and updates of the average
-LARGE_WEIGHT = 0.2
-MOMENTUM = 0.9
-ENERGY = 0.99
+BATCH_ROWS = 256
+WARM_UP = 0.05  # of the steps
+REGULARISE_EVERY = 4  # steps; decaying and averaging at each one would cost as much as the step
+LARGE_WEIGHT = 0.2  # in the skip; pruning spares weights well above this
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hyperparameters:
+    """The defaults were tuned by hand. After a change, check the detector and membership with benchmarks/run.py."""
+
+    steps: int
+    hidden: int = 40
+    learning_rate: float = 0.008
+    decay_epochs: float = 10.0  # the time constant of the weight decay, at the top learning rate
+    skip_decay_epochs: float = 1.0
+    validations: int = 18
+    patience: int = 4  # validations without a gain
+    overfitting_penalty: float = 0.08  # on each nat by which training rows fit better than validation rows
+    least_gain_to_ensemble: float = 0.1  # in nats a row; a variable that gains less gets one network
 
 
 @dataclass(frozen=True)
-class Recipe:
-    steps: int
-    hidden: int = 40
-    rate: float = 0.008
-    memory: float = 10.0  # epochs over which a weight that nothing supports fades, at the top rate
-    skip_memory: float = 1.0
-    checks: int = 18
-    patience: int = 4
-    caution: float = 0.08  # the price of fitting the training rows better than the held-out ones
-    worth_another: float = 0.1  # the gain in log-likelihood from which a variable gets more than one network
+class Dataset:
+    """One variable's inputs and outcomes. The rows are shuffled already, so a run of them is a random sample."""
+
+    inputs: Floats
+    outcomes: Outcomes
+    choices: int
+
+    @property
+    def rows(self) -> int:
+        return int(self.inputs.shape[1])
+
+    def take(self, rows: slice | Ints) -> "Dataset":
+        return Dataset(np.ascontiguousarray(self.inputs[:, rows]), self.outcomes[rows], self.choices)
+
+    def log_likelihood(self, network: Network) -> float:
+        """The mean over the rows."""
+        likelihoods = head.to_gradient(network.forward(self.inputs).outputs, self.choices, self.outcomes)
+        return float(np.log(likelihoods + 1e-30).mean())
 
 
-def log_likelihoods(network: Network, inputs: Floats, outcomes: Outcomes, choices: int) -> Floats:
-    return np.asarray(np.log(head.to_gradient(network.outputs(inputs), choices, outcomes) + 1e-30))
+def train_ensemble(
+    data: Dataset, encoding: Encoding, folds: list[slice], settings: Hyperparameters, rng: Rng
+) -> list[Network]:
+    """Each network is validated on another fold, so that together they learn from all the rows."""
+    baseline = marginal_network(encoding, len(data.inputs))
+    networks = []
+    for fold in folds:
+        network, gain = train(data, baseline, fold, settings, rng)
+        networks.append(network)
+        if gain < settings.least_gain_to_ensemble:
+            break
+    return networks
 
 
-def marginal_network(coding: Coding, inputs: int) -> Network:
+def marginal_network(encoding: Encoding, inputs: int) -> Network:
     """The network that gives the variable's own distribution, whatever its inputs."""
-    outputs = np.log(coding.shares / coding.shares.max())
-    if coding.body:
-        centres = np.linspace(-1.8, 1.8, coding.components)
-        outputs = np.concatenate([outputs, -(centres**2) / 1.7, centres, np.full(len(centres), -1.2)])
-    network = Network.over(np.zeros(Network.size(inputs, 0, len(outputs)), np.float32), inputs, 0, len(outputs))
-    network.entry[:, 0] = outputs
+    outputs = np.log(encoding.shares / encoding.shares.max())
+    if encoding.body:
+        # These logistics add up to about a standard normal.
+        centres = np.linspace(-1.8, 1.8, encoding.parameters.components)
+        logits = -(centres**2) / 1.7
+        log_scales = np.full(len(centres), -1.2)
+        outputs = np.concatenate([outputs, logits, centres, log_scales])
+    shape = Shape(inputs, 0, len(outputs))
+    network = Network.viewing(np.zeros(shape.weight_count, np.float32), shape)
+    network.skip[:, 0] = outputs
     return network
 
 
-class _Adam:
-    def __init__(self, weights: Floats, floor: float) -> None:
-        self.weights = weights
-        self.floor = floor
-        self.steps = 0
-        self.gradient, self.momentum, self.energy = np.zeros((3, len(weights)), np.float32)
-
-    def step(self, rate: float) -> None:
-        """In place throughout: at this size, allocating costs as much as computing."""
-        self.steps += 1
-        work = self.gradient
-        self.momentum *= MOMENTUM
-        self.momentum += work
-        work *= work
-        self.energy *= ENERGY
-        self.energy += work
-        np.sqrt(self.energy, out=work)
-        work += self.floor
-        np.divide(self.momentum, work, out=work)
-        work *= rate * (1 - MOMENTUM) / (1 - MOMENTUM**self.steps) * math.sqrt((1 - ENERGY**self.steps) / (1 - ENERGY))
-        self.weights -= work
-
-
-def _batches(rows: int, held: slice, batch: int, rng: Rng) -> Iterator[slice | Ints]:
-    """Runs of the shuffled rows, going round from the end of the held-out ones. A run needs no copy."""
-    count = rows - (held.stop - held.start)
-    while True:
-        for start in held.stop + rng.integers(count % batch + 1) + batch * rng.permutation(count // batch):
-            first = int(start % rows)
-            yield slice(first, first + batch) if first + batch <= rows else np.arange(first, first + batch) % rows
-
-
-def train(
-    inputs: Floats, outcomes: Outcomes, coding: Coding, held: slice, recipe: Recipe, rng: Rng
-) -> tuple[Network, float]:
-    """The network, and its gain in log-likelihood over the marginal on the `held` rows, which only judge."""
-    choices = len(coding.shares)
-    hidden = recipe.hidden
-    plain = marginal_network(coding, len(inputs))
-    shape = (len(inputs), hidden, len(plain.exit))
-    rows = inputs.shape[1] - (held.stop - held.start)
-    batch = min(BATCH, max(rows // 4, min(rows, 32)))
-    weights, fading = np.zeros((2, Network.size(*shape)), np.float32)
-    optimiser = _Adam(weights, 1e-5 * batch)
-    network = Network.over(weights, *shape)
-    slopes = Network.over(optimiser.gradient, *shape)
-    rates = Network.over(fading, *shape)
-    active = math.sqrt(float(np.square(inputs[:, :512]).sum(axis=0).mean()))
-    network.entry[:hidden] = rng.standard_normal((hidden, len(inputs))) * 0.6 / active
-    network.entry[hidden:] = plain.entry
-    network.middle[:] = rng.standard_normal(network.middle.shape) * 0.5 / math.sqrt(hidden)
-    fading[:] = min(TIDY_EVERY * batch / rows / recipe.memory, 0.5)
-    rates.entry[hidden:] = min(TIDY_EVERY * batch / rows / recipe.skip_memory, 0.5)
-    rates.entry[:, 0] = 0
-    seen = (held.stop + np.arange(min(rows, 2 * (held.stop - held.start)))) % inputs.shape[1]
-    probes = [(np.ascontiguousarray(inputs[:, part]), outcomes[part]) for part in (held, seen)]
-
-    def merit(candidate: Network) -> float:
-        unseen, known = (float(log_likelihoods(candidate, *probe, choices).mean()) for probe in probes)
-        return unseen - recipe.caution * (known - unseen)
-
-    averaged = weights.copy()
-    start = merit(plain)
-    best = plain
-    best_merit = start
+def train(data: Dataset, baseline: Network, fold: slice, settings: Hyperparameters, rng: Rng) -> tuple[Network, float]:
+    """The best checkpoint, and its gain over the baseline. The rows of `fold` only validate."""
+    validation_score = _Validation(data, fold, settings.overfitting_penalty)
+    baseline_score = validation_score(baseline)
+    best = baseline
+    best_score = baseline_score
     misses = 0
-    steps = recipe.steps
-    for step, part in zip(range(1, steps + 1), _batches(inputs.shape[1], held, batch, rng), strict=False):
-        outputs, kept = network.forward(inputs[:, part])
-        head.to_gradient(outputs, choices, outcomes[part])
-        network.backward(kept, slopes)
-        pace = min(step / steps / 0.05, 1.02 - step / steps)  # a short warm-up, then a straight fall
-        optimiser.step(recipe.rate * pace)
-        if step % TIDY_EVERY == 0:
-            weights -= pace * fading * weights
-            _prune(network.entry[hidden:, 1:], TIDY_EVERY * pace * recipe.rate * math.sqrt(batch / rows))
-            averaged += (weights - averaged) * min(5 * TIDY_EVERY / step, 1)
-        if step % max(steps // recipe.checks, 1) == 0:
-            candidate = Network.over(averaged.copy(), *shape)
-            score = merit(candidate)
-            best, best_merit, misses = (candidate, score, 0) if score > best_merit else (best, best_merit, misses + 1)
-            if misses >= recipe.patience:
-                break
-    return best, best_merit - start
-
-
-def train_several(
-    inputs: Floats, outcomes: Outcomes, coding: Coding, folds: list[slice], recipe: Recipe, rng: Rng
-) -> list[Network]:
-    """Each network holds out other rows, so that together they learn from all."""
-    networks = []
-    for held in folds:
-        network, gain = train(inputs, outcomes, coding, held, recipe, rng)
-        networks.append(network)
-        if gain < recipe.worth_another:
+    for checkpoint in _checkpoints(data, baseline, fold, settings, rng):
+        score = validation_score(checkpoint)
+        if score > best_score:
+            best = checkpoint
+            best_score = score
+            misses = 0
+        else:
+            misses += 1
+        if misses >= settings.patience:
             break
-    return networks
+    return best, best_score - baseline_score
+
+
+class _Validation:
+    """The log-likelihood of the validation rows, less a penalty on overfitting, which is how a network memorises."""
+
+    def __init__(self, data: Dataset, fold: slice, penalty: float) -> None:
+        fold_rows = fold.stop - fold.start
+        some_training_rows = (fold.stop + np.arange(min(data.rows - fold_rows, 2 * fold_rows))) % data.rows
+        self._validation = data.take(fold)
+        self._training = data.take(some_training_rows)
+        self._penalty = penalty
+
+    def __call__(self, network: Network) -> float:
+        on_validation = self._validation.log_likelihood(network)
+        on_training = self._training.log_likelihood(network)
+        return on_validation - self._penalty * (on_training - on_validation)
+
+
+def _checkpoints(
+    data: Dataset, baseline: Network, fold: slice, settings: Hyperparameters, rng: Rng
+) -> Iterator[Network]:
+    """Train on the rows outside `fold`, and now and then yield the running average of the weights."""
+    shape = baseline.shape._replace(hidden=settings.hidden)
+    rows = data.rows - (fold.stop - fold.start)
+    batch_rows = min(BATCH_ROWS, max(rows // 4, min(rows, 32)))
+    epochs_a_step = batch_rows / rows
+    weights = _initial_weights(shape, baseline, data.inputs, rng)
+    weight_decay = _weight_decay(shape, REGULARISE_EVERY * batch_rows / rows, settings)
+    averaged = weights.copy()
+    optimiser = Adam(weights, epsilon=1e-5 * batch_rows)
+    network = Network.viewing(weights, shape)
+    gradient = Network.viewing(optimiser.gradient, shape)
+    batches = _batches(data.rows, fold, batch_rows, rng)
+    for step in range(1, settings.steps + 1):
+        batch = next(batches)
+        activations = network.forward(data.inputs[:, batch])
+        head.to_gradient(activations.outputs, data.choices, data.outcomes[batch])
+        network.backward(activations, gradient)
+        # A short warm-up, then a straight fall to nearly zero.
+        schedule = min(step / settings.steps / WARM_UP, 1.02 - step / settings.steps)
+        optimiser.step(settings.learning_rate * schedule)
+        if step % REGULARISE_EVERY == 0:
+            weights -= schedule * weight_decay * weights
+            noise_drift = REGULARISE_EVERY * schedule * settings.learning_rate * math.sqrt(epochs_a_step)
+            _prune(network.skip[:, 1:], noise_drift)
+            averaged += (weights - averaged) * min(5 * REGULARISE_EVERY / step, 1)  # over the last fifth of the steps
+        if step % max(settings.steps // settings.validations, 1) == 0:
+            yield Network.viewing(averaged.copy(), shape)
+
+
+def _initial_weights(shape: Shape, baseline: Network, inputs: Floats, rng: Rng) -> Floats:
+    """The output weights are zero, so training starts from the baseline's distribution."""
+    weights = np.zeros(shape.weight_count, np.float32)
+    network = Network.viewing(weights, shape)
+    input_norm = math.sqrt(float(np.square(inputs[:, :512]).sum(axis=0).mean()))
+    network.first_layer[:] = rng.standard_normal(network.first_layer.shape) * 0.6 / input_norm
+    network.skip[:] = baseline.skip
+    network.hidden_weights[:] = rng.standard_normal(network.hidden_weights.shape) * 0.5 / math.sqrt(shape.hidden)
+    return weights
+
+
+def _weight_decay(shape: Shape, epochs: float, settings: Hyperparameters) -> Floats:
+    """The share that each weight loses in so many epochs. The biases on the constant input lose none."""
+    decay = np.full(shape.weight_count, min(epochs / settings.decay_epochs, 0.5), np.float32)
+    by_layer = Network.viewing(decay, shape)
+    by_layer.skip[:] = min(epochs / settings.skip_decay_epochs, 0.5)
+    by_layer.input_weights[:, 0] = 0
+    return decay
+
+
+def _batches(rows: int, fold: slice, batch_rows: int, rng: Rng) -> Iterator[slice | Ints]:
+    """Runs of the rows outside the fold, going round from its end. A run needs no copy."""
+    count = rows - (fold.stop - fold.start)
+    while True:
+        offset = fold.stop + rng.integers(count % batch_rows + 1)
+        for start in offset + batch_rows * rng.permutation(count // batch_rows):
+            first = int(start % rows)
+            last = first + batch_rows
+            yield slice(first, last) if last <= rows else np.arange(first, last) % rows
 
 
 def _prune(weights: Floats, drift: float) -> None:

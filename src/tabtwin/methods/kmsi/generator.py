@@ -1,7 +1,7 @@
 """The three variants: KMSI with ordered codes and signed measures, KMSI as published, and SI."""
 
 import textwrap
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,38 +10,20 @@ from scipy.special import ndtr
 from tabtwin.arrays import Floats, Rng, positions
 from tabtwin.association import association_matrix
 from tabtwin.columns.marginal import Marginal
-from tabtwin.errors import TabtwinError
 from tabtwin.methods import latent
-from tabtwin.methods.kmsi.factors import parallel_analysis, principal_axes, unique_loadings
+from tabtwin.methods.kmsi.factors import principal_axes, unique_loadings
 from tabtwin.methods.kmsi.iteration import Search, iterate
-from tabtwin.methods.protocol import Given, Training, unweighted
+from tabtwin.methods.protocol import Context, Draw
 
-SIMULATED_CELLS = 150_000
-MEASURED_ROWS = 50_000
 RETUNED_ROWS = range(30, 50_001)  # a batch of such a size gets a loop of its own, as in the papers
-STEP_SHARE = 0.2
 Variant = Literal["signed", "published", "si"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SiSettings:
-    factors: int = 0  # 0: by parallel analysis
-    trials: int = 5
-    multiplier: float = 1.0
-    step_merging: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class KmsiSettings(SiSettings):
-    multiplier: float = 2.0
-    published: bool = False
-
-
-@dataclass(frozen=True)
 class Kmsi:
     variant: Variant
     axes: list[latent.Axis]
-    target: Floats
+    target: Floats  # the association matrix to match
     factors: int
     trials: int
     multiplier: float
@@ -73,7 +55,7 @@ class Kmsi:
             list(columns), [self.variant == "published" and axis.order is not None for axis in self.axes]
         )
 
-    def tuned(self, marginals: list[Marginal], batch: "_Batch") -> Search:
+    def tuned(self, marginals: list[Marginal], batch: "Batch") -> Search:
         return iterate(
             self.target,
             lambda matrix: self.measure(self.columns(marginals, batch.rows(matrix))),
@@ -81,28 +63,30 @@ class Kmsi:
             self.multiplier,
         )
 
-    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
         if not self.whole_batch:
             loadings = principal_axes(self.search.best, self.factors)
             matrix = latent.nearest_correlation(loadings @ loadings.T + np.diag(unique_loadings(loadings) ** 2))
-            ranks, weights = latent.draw_ranks(self.axes, marginals, matrix, rows, rng, given)
-            return latent.values_at(self.axes, marginals, ranks), weights
+            ranks, weights = latent.draw_ranks(self.axes, marginals, matrix, rows=rows, rng=rng, context=context)
+            return Draw(latent.values_at(self.axes, marginals, ranks), weights)
         step = self.step_rows or rows
         pieces = []
         for start in range(0, rows, step):
-            batch = _Batch(self, marginals, min(step, rows - start), rng)
-            retuned = batch.size in RETUNED_ROWS and rows <= RETUNED_ROWS[-1] and not given
+            batch = Batch(self, marginals, min(step, rows - start), rng)
+            retuned = batch.size in RETUNED_ROWS and rows <= RETUNED_ROWS[-1] and not context
             pieces.append(batch.rows((self.tuned(marginals, batch) if retuned else self.search).best))
-        return unweighted(np.hstack(pieces))
+        return Draw.unweighted(np.hstack(pieces))
 
     def describe(self) -> list[str]:
         history = " ".join(f"{value:.4f}" for value in self.search.history)
         lines = [f"Holds the target and intermediate matrices. Factors: {self.factors} of {len(self.axes)}."]
         lines += textwrap.wrap(f"RMSR by iteration: {history}", 108)
-        return lines + ["It matches ranks over a whole batch, so it does not stream."] * self.whole_batch
+        if self.whole_batch:
+            lines.append("It matches ranks over a whole batch, so it does not stream.")
+        return lines
 
 
-class _Batch:
+class Batch:
     """Scores and values that are drawn once, and then combined under each trial matrix."""
 
     def __init__(self, model: Kmsi, marginals: list[Marginal], size: int, rng: Rng) -> None:
@@ -123,42 +107,3 @@ class _Batch:
         if self.model.whole_batch:
             np.put_along_axis(ranks, np.argsort(scores, axis=1), self.sorted_ranks, axis=1)
         return latent.values_at(self.model.axes, self.marginals, ranks)
-
-
-def fit_si(data: Training, settings: SiSettings, rng: Rng) -> Kmsi:
-    return _fit("si", data, settings, rng)
-
-
-def fit_kmsi(data: Training, settings: KmsiSettings, rng: Rng) -> Kmsi:
-    if settings.step_merging and not settings.published:
-        raise TabtwinError(
-            "step_merging joins whole batches, so it needs the setting published=true, or the si method."
-        )
-    return _fit("published" if settings.published else "signed", data, settings, rng)
-
-
-def _fit(variant: Variant, data: Training, settings: SiSettings, rng: Rng) -> Kmsi:
-    marginals = data.marginals
-    axes = latent.ordered_axes(marginals, data.values, data.target) if variant == "signed" else _alphabetical_axes(data)
-    step_rows = max(round(STEP_SHARE * data.rows), 2) * settings.step_merging
-    model = Kmsi(
-        variant, axes, np.zeros(0), 0, settings.trials, settings.multiplier, step_rows, Search(np.zeros(0), [])
-    )
-    columns = model.columns(marginals, data.values[:, rng.permutation(data.rows)[:MEASURED_ROWS]])
-    size = int(np.clip(SIMULATED_CELLS // len(axes), 2_000, 10_000))
-    counts = [min(settings.factors, len(axes)) or parallel_analysis(columns[:, :size], model.measure, rng)]
-    if variant == "signed" and not settings.factors and counts[0] < len(axes) < data.rows / 3:
-        counts.append(len(axes))
-    fits = [replace(model, target=model.measure(columns), factors=count) for count in counts]
-    fits = [replace(fit, search=fit.tuned(marginals, _Batch(fit, marginals, size, rng))) for fit in fits]
-    return min(fits, key=lambda fit: min(fit.search.history))
-
-
-def _alphabetical_axes(data: Training) -> list[latent.Axis]:
-    axes = latent.plain_axes(data.marginals)
-    for at, axis in enumerate(axes):
-        if axis.variable in data.alphabets:
-            places = np.append(data.alphabets[axis.variable], np.inf)
-            codes = np.nan_to_num(data.marginals[axis.variable].levels, nan=-1).astype(int)
-            axes[at] = latent.Axis(axis.variable, np.argsort(places[codes], kind="stable"))
-    return axes

@@ -7,8 +7,10 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.cells import Cells
 from tabtwin.columns.marginal import Marginal
-from tabtwin.dp.counting import Counter, Ruler
+from tabtwin.dp.counting import CountQueries
+from tabtwin.dp.discrete import DiscreteDomain
 
+# Tuned by hand, together with the constants of `method`.
 ALL_POINTS_UP_TO = 128
 CLEAR = 3.0  # noise deviations
 LEAST_A_BIN = 5.0  # noise deviations
@@ -26,41 +28,41 @@ class OneWay:
     sigma: float
 
 
-def measure_one_ways(counter: Counter, rng: Rng) -> list[OneWay]:
-    rulers = counter.rulers
-    ledger = counter.ledger
-    tree_share = ledger.left * min(TREE_SHARE, MOST_TREE_SHARE / max(sum(map(needs_tree, rulers)), 1))
-    starts = [fine_starts(counter, at, tree_share, rng) for at in range(len(rulers))]
+def measure_one_ways(queries: CountQueries, rng: Rng) -> list[OneWay]:
+    domains = queries.domains
+    ledger = queries.ledger
+    tree_share = ledger.left * min(TREE_SHARE, MOST_TREE_SHARE / max(sum(map(needs_tree, domains)), 1))
+    starts = [fine_starts(queries, at, tree_share, rng) for at in range(len(domains))]
     # The total L1 error is least when a histogram's share goes with its size to the power 2/3.
     sizes = np.array([min(len(one), 100) for one in starts]) ** (2 / 3)
-    shares = sizes / sizes.sum() * ledger.left * (ONE_WAY_SHARE if len(rulers) > 1 else 1)
+    shares = sizes / sizes.sum() * ledger.left * (ONE_WAY_SHARE if len(domains) > 1 else 1)
     return [
-        OneWay(one, counter.histogram(at, one, shares[at]), ledger.sigma(shares[at])) for at, one in enumerate(starts)
+        OneWay(one, queries.histogram(at, one, shares[at]), ledger.sigma(shares[at])) for at, one in enumerate(starts)
     ]
 
 
-def needs_tree(ruler: Ruler) -> bool:
-    return ruler.points > ALL_POINTS_UP_TO
+def needs_tree(domain: DiscreteDomain) -> bool:
+    return domain.points > ALL_POINTS_UP_TO
 
 
-def fine_starts(counter: Counter, variable: int, share: float, rng: Rng) -> Ints:
+def fine_starts(queries: CountQueries, variable: int, share: float, rng: Rng) -> Ints:
     """A cell for each level, and for each point if they are few. The usual spikes, both ends and zero, get one."""
-    ruler = counter.rulers[variable]
-    first = len(ruler.levels)
-    if not needs_tree(ruler):
-        return np.arange(first + ruler.points)
-    zero = round(-ruler.origin / ruler.step)
-    usual = first + np.clip([1, ruler.points - 1, zero, zero + 1], 0, ruler.points - 1)
-    return np.unique(np.concatenate([np.arange(first), counter.tree_starts(variable, share, rng), usual]))
+    domain = queries.domains[variable]
+    first = len(domain.levels)
+    if not needs_tree(domain):
+        return np.arange(first + domain.points)
+    zero = round(-domain.origin / domain.step)
+    usual = first + np.clip([1, domain.points - 1, zero, zero + 1], 0, domain.points - 1)
+    return np.unique(np.concatenate([np.arange(first), queries.tree_starts(variable, share, rng), usual]))
 
 
 def _shrunk(total: float, deviation: float) -> float:
     return total * (1 - (1.2 * deviation / total) ** 2) if total > 1.2 * deviation else 0.0
 
 
-def denoised(ruler: Ruler, counts: Floats, sigma: float, rows: float) -> Floats:
+def denoised(domain: DiscreteDomain, counts: Floats, sigma: float, rows: float) -> Floats:
     """Counts with the noise taken out of the cells that it swamps, by pooling them."""
-    first = len(ruler.levels)
+    first = len(domain.levels)
     weights = np.where(counts > CLEAR * sigma, counts, 0)
     run: list[int] = []
     for cell in [*range(first, len(counts)), None]:
@@ -72,7 +74,7 @@ def denoised(ruler: Ruler, counts: Floats, sigma: float, rows: float) -> Floats:
             weights[run] = _shrunk(total, deviation) / len(run)
             run = []
     # A quantity's other levels are codes for missing, which a schema may list though no row has them.
-    doubtful = np.where(np.isnan(ruler.levels), ruler.doubtful_missing, ruler.points > 0)
+    doubtful = np.where(np.isnan(domain.levels), domain.doubtful_missing, domain.points > 0)
     weights[:first][doubtful & (counts[:first] < (CLEAR + 1.5) * sigma)] = 0
     weak = np.flatnonzero((weights[:first] == 0) & ~doubtful)
     if len(weak):
@@ -86,15 +88,15 @@ def denoised(ruler: Ruler, counts: Floats, sigma: float, rows: float) -> Floats:
     return weights if weights.any() else np.ones(len(counts))
 
 
-def grouped(ruler: Ruler, starts: Ints, weights: Floats, most: int, least: float) -> Ints:
+def grouped(domain: DiscreteDomain, starts: Ints, weights: Floats, most: int, least: float) -> Ints:
     """At most about `most` bins, each of about `least` rows or more. Bins of quantities are runs of cells."""
-    first = len(ruler.levels)
+    first = len(domain.levels)
     groups = np.zeros(len(weights), np.int64)
     ranked = np.argsort(-weights[:first], kind="stable")
     own = max(min(int((weights[:first] >= least).sum()), most * 3 // 2), min(first, 1))
     groups[ranked] = np.minimum(np.arange(first), own)
     cells = weights[first:]
-    single = np.diff(starts[first:], append=first + ruler.points) == 1
+    single = np.diff(starts[first:], append=first + domain.points) == 1
     spike = single & (cells > max(least, 1.5 * cells.sum() / most))
     size = max(least, cells[~spike].sum() / max(most - spike.sum(), 2))
     group = int(groups.max()) + 1 if first else 0
@@ -116,19 +118,19 @@ def grouped(ruler: Ruler, starts: Ints, weights: Floats, most: int, least: float
 class Binned:
     """A variable's fine cells, with their denoised rows and their bins."""
 
-    ruler: Ruler
+    domain: DiscreteDomain
     starts: Ints
     weights: Floats
     groups: Ints
     most: int
 
     @classmethod
-    def of(cls, ruler: Ruler, one_way: OneWay, rows: float, sigma: float) -> "Binned":
+    def of(cls, domain: DiscreteDomain, one_way: OneWay, rows: float, sigma: float) -> "Binned":
         """`sigma` is the noise that joint counts will get."""
-        weights = denoised(ruler, one_way.counts, one_way.sigma, rows)
+        weights = denoised(domain, one_way.counts, one_way.sigma, rows)
         most = int(np.clip(BINS * (rows / max(sigma, 1e-9)) ** 0.5, 3, MOST_BINS))
         return cls(
-            ruler, one_way.starts, weights, grouped(ruler, one_way.starts, weights, most, LEAST_A_BIN * sigma), most
+            domain, one_way.starts, weights, grouped(domain, one_way.starts, weights, most, LEAST_A_BIN * sigma), most
         )
 
     @property
@@ -137,7 +139,7 @@ class Binned:
 
     def coarser(self) -> Ints | None:
         """The cells in fewer bins, whose counts stand clearer of the noise."""
-        first = len(self.ruler.levels)
+        first = len(self.domain.levels)
         shares = self.shares
         size = max(self.most // 3, 2)
         quantities = np.unique(self.groups[first:][self.weights[first:] > 0])
@@ -156,26 +158,28 @@ class Binned:
 
     def marginal(self, shares: Floats) -> tuple[Marginal, Ints]:
         """The marginal with these fitted shares for the bins, and the bin of each of its levels and cells."""
-        ruler = self.ruler
+        domain = self.domain
         starts = self.starts
         weights = self.weights
         groups = self.groups
         weights = weights / np.bincount(groups, weights)[groups] * shares[groups]
-        first = len(ruler.levels)
+        first = len(domain.levels)
         kept = weights > 0
         cells = None
         if kept[first:].any():
             points = starts[first:] - first
-            ends = np.append(points[1:], ruler.points) - 1
+            ends = np.append(points[1:], domain.points) - 1
             # Without a grid to round to, a value like 0.30000000000000004 would show.
-            low, high = (ruler.grid.snap(_tidied(ruler.origin + at * ruler.step, ruler.step)) for at in (points, ends))
-            half = (ends > points) * ruler.step / 2
-            limit = ruler.grid.width / 2
+            low, high = (
+                domain.grid.snap(_tidied(domain.origin + at * domain.step, domain.step)) for at in (points, ends)
+            )
+            half = (ends > points) * domain.step / 2
+            limit = domain.grid.width / 2
             low = np.maximum(low - half, low[0] - limit)
             high = np.minimum(high + half, high[-1] + limit)
-            cells = Cells(low, high, weights[first:], ruler.grid).only(kept[first:])
+            cells = Cells(low, high, weights[first:], domain.grid).only(kept[first:])
         return (
-            Marginal(ruler.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells),
+            Marginal(domain.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells),
             groups[kept],
         )
 

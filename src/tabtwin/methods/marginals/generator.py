@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import qmc
 
-from tabtwin.arrays import Floats, Ints, Rng, positions
+from tabtwin.arrays import Floats, Ints, Range, Rng, positions
 from tabtwin.columns.marginal import Marginal
-from tabtwin.methods.marginals.conditional import Conditional
-from tabtwin.methods.protocol import Given
+from tabtwin.methods.marginals.target import TargetModel
+from tabtwin.methods.protocol import Context, Draw
 
 
 @dataclass(frozen=True)
@@ -17,9 +17,9 @@ class ProductMixture:
 
     chances: list[Floats]
     bins: list[Ints]
-    conditional: Conditional | None = None
+    target_model: TargetModel | None = None
 
-    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, given: Given) -> tuple[Floats, Floats]:
+    def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
         # Sobol points fill every pair's table more evenly than independent draws, which takes off most sampling noise.
         sequence = qmc.Sobol(len(marginals) + 1, rng=rng).random_base2(max(rows - 1, 0).bit_length())
         points = rng.permutation(sequence[:rows]).T + rng.random(rows) * 2.0**-30
@@ -27,16 +27,16 @@ class ProductMixture:
         values = np.empty((len(marginals), rows))
         weights = np.ones(rows)
         drawn = np.zeros(values.shape, np.int64)
-        last = self.conditional
+        last = self.target_model
         for at in sorted(range(len(marginals)), key=lambda at: last is not None and at == last.target):
             chances = last.chances(drawn) if last and at == last.target else self.chances[at][:, components]
             binned = _Binned(marginals[at], self.bins[at], chances.astype(float))
-            if at in given:
-                values[at], drawn[at], weight = binned.draw_within(*given[at], rng)
+            if at in context:
+                values[at], drawn[at], weight = binned.draw_within(context[at], rng)
                 weights *= weight
             else:
                 values[at], drawn[at] = binned.at(points[1 + at], rng)
-        return values, weights
+        return Draw(values, weights)
 
     def describe(self) -> list[str]:
         return [f"Holds a mixture of {self.chances[0].shape[1]} simple distributions, fitted to those counts."]
@@ -64,8 +64,8 @@ class _Binned:
         within = rng.uniform(1e-4, 1 - 1e-4, len(ranks)) * self.shares[outcome]
         return self.marginal.at(np.cumsum(self.shares)[outcome] - within), drawn
 
-    def draw_within(self, low: Floats, high: Floats, rng: Rng) -> tuple[Floats, Ints, Floats]:
-        values, chance = self.marginal.draw_within(low, high, rng)
+    def draw_within(self, wanted: Range, rng: Rng) -> tuple[Floats, Ints, Floats]:
+        values, chance = self.marginal.draw_within(wanted, rng)
         outcome = positions(values, self.marginal.levels)
         if self.marginal.cells:
             cell = np.maximum(np.searchsorted(self.marginal.cells.low, values, "right") - 1, 0)

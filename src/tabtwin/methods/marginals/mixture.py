@@ -8,7 +8,7 @@ from tabtwin.arrays import Floats, Rng
 
 RATE = 0.1
 SPREAD = 0.3  # of the components' logits at the start
-STIFFNESS = 0.2
+SHRINKAGE = 0.2
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,18 @@ class Mixture:
     """A view is a 0/1 matrix from its variable's bins to groups of them. Chances are shaped (bins, components)."""
 
     def __init__(
-        self, shares: list[Floats], views: list[tuple[int, Floats]], stiffness: list[float], components: int, rng: Rng
+        self, shares: list[Floats], views: list[tuple[int, Floats]], shrinkage: list[float], components: int, rng: Rng
     ) -> None:
         sizes = [len(one) for one in shares]
         self._starts = np.cumsum([0, *sizes[:-1]])
         self._sizes = sizes
-        self._stiffness = (STIFFNESS * np.repeat(stiffness, sizes) / (np.concatenate(shares) + 0.005))[:, None].astype(
+        self._shrinkage = (SHRINKAGE * np.repeat(shrinkage, sizes) / (np.concatenate(shares) + 0.005))[:, None].astype(
             np.float32
         )
         start = np.log(np.concatenate(shares) + 1e-5)[:, None]
         self._logits = (start + SPREAD * rng.standard_normal((sum(sizes), components))).astype(np.float32)
-        self._momentum = np.zeros_like(self._logits)
-        self._energy = np.zeros((sum(sizes), 1), np.float32)
+        self._first_moment = np.zeros_like(self._logits)
+        self._second_moment = np.zeros((sum(sizes), 1), np.float32)
         self._steps = 0
         self._views = [
             (slice(self._starts[at], self._starts[at] + sizes[at]), matrix.astype(np.float32)) for at, matrix in views
@@ -75,7 +75,7 @@ class Mixture:
             gradient[rows] += matrix.T @ part
         # A penalty on the components' spread is a nuclear norm on each pair's dependence: it shrinks the noise away.
         apart = chances - chances.mean(axis=1, keepdims=True)
-        pull = float(measurements[-1].precision.mean()) ** 0.5 * self._stiffness * apart
+        pull = float(measurements[-1].precision.mean()) ** 0.5 * self._shrinkage * apart
         loss += float((pull * apart).sum()) / (2 * chances.shape[1])
         gradient += pull
         gradient *= chances
@@ -86,12 +86,12 @@ class Mixture:
         for step in range(steps):
             gradient = self.loss_and_gradient(measurements)[1]
             self._steps += 1
-            self._momentum += 0.2 * (gradient - self._momentum)
-            self._energy += max(0.05, 1 / self._steps) * (
-                np.square(gradient).mean(axis=1, keepdims=True) - self._energy
+            self._first_moment += 0.2 * (gradient - self._first_moment)
+            self._second_moment += max(0.05, 1 / self._steps) * (
+                np.square(gradient).mean(axis=1, keepdims=True) - self._second_moment
             )
             rate = RATE * (1 - step / steps if settle else 1)
-            self._logits -= rate * np.clip(self._momentum / (np.sqrt(self._energy) + 1e-12), -3, 3)
+            self._logits -= rate * np.clip(self._first_moment / (np.sqrt(self._second_moment) + 1e-12), -3, 3)
             np.clip(self._logits, -25, 25, out=self._logits)
 
 

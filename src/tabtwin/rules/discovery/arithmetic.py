@@ -7,7 +7,7 @@ import numpy as np
 
 from tabtwin.arrays import Floats
 from tabtwin.columns.codecs import NumberCodec, TimeCodec
-from tabtwin.columns.column import Values
+from tabtwin.columns.column import Values, ValuesView
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.formulas import SPANS, Name, Term
 from tabtwin.rules.kinds import Columns, Formula, quoted, rounding_error
@@ -18,7 +18,7 @@ MOST_FOR_SUMS = 400
 LONGEST_SUM = 30
 
 
-def find_formulas(quantities: Values, columns: Columns) -> Iterator[Formula]:
+def find_formulas(quantities: ValuesView, columns: Columns) -> Iterator[Formula]:
     varied = {name: values for name, values in quantities.items() if len(np.unique(values[~np.isnan(values)])) > 2}
     numbers = {name: values for name, values in varied.items() if isinstance(columns[name].codec, NumberCodec)}
     # From small to large, so that a total is found as the sum of its parts, and not a part as a difference.
@@ -32,7 +32,7 @@ def find_formulas(quantities: Values, columns: Columns) -> Iterator[Formula]:
             yield rule
 
 
-def _is_supported(rule: Formula, quantities: Values, columns: Columns) -> bool:
+def _is_supported(rule: Formula, quantities: ValuesView, columns: Columns) -> bool:
     if rule.broken({name: quantities[name][:64] for name in [rule.column, *rule.inputs]}, columns).any():
         return False
     exact = rule.compute(quantities, columns)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints
-from tabtwin.columns.column import Values
+from tabtwin.columns.column import ValuesView
 from tabtwin.columns.suppression import is_suppressed
 from tabtwin.columns.tally import Tally
 from tabtwin.rules.discovery import EVIDENCE
@@ -16,7 +16,7 @@ from tabtwin.schema.spec import INVENTED, LABELS
 MOST_NUMBER_KEYS = 100
 
 
-def find_lookups(values: Values, columns: Columns, least: int) -> Iterator[Lookup]:
+def find_lookups(values: ValuesView, columns: Columns, least: int) -> Iterator[Lookup]:
     coded = {}
     for name, column in columns.items():
         levels, first, codes, counts = np.unique(values[name], True, True, True)
@@ -37,7 +37,7 @@ def find_lookups(values: Values, columns: Columns, least: int) -> Iterator[Looku
                 yield Lookup(f"{quoted(source)} -> {quoted(name)}", name, source, np.zeros(0), np.zeros(0))
 
 
-def with_table(rule: Lookup, values: Values, columns: Columns, least: int, people: Ints | None) -> Lookup:
+def with_table(rule: Lookup, values: ValuesView, columns: Columns, least: int, people: Ints | None) -> Lookup:
     """Give each key its commonest result, leaving out what too few people have."""
     source = values[rule.source]
     results = values[rule.column]

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from tabtwin.columns.codecs import TimeCodec
-from tabtwin.columns.column import Column, Values
+from tabtwin.columns.column import Column, ValuesView
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.kinds import Columns, Order
 
 PROBE_ROWS = 128
 
 
-def find_orders(quantities: Values, columns: Columns) -> Iterator[Order]:
+def find_orders(quantities: ValuesView, columns: Columns) -> Iterator[Order]:
     names = list(quantities)
     probe = np.array([values[:PROBE_ROWS] for values in quantities.values()])
     found: dict[tuple[str, str], bool] = {}

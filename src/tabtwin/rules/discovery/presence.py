@@ -7,7 +7,7 @@ import numpy as np
 
 from tabtwin.arrays import Bools, Floats, Ints, same
 from tabtwin.columns.codecs import LabelCodec
-from tabtwin.columns.column import Column, Values
+from tabtwin.columns.column import Column, ValuesView
 from tabtwin.columns.suppression import is_suppressed
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.discovery import EVIDENCE
@@ -31,7 +31,7 @@ class _Source:
     sizes: Ints
 
 
-def find_implied(values: Values, columns: Columns, least: int) -> Iterator[list[Implied]]:
+def find_implied(values: ValuesView, columns: Columns, least: int) -> Iterator[list[Implied]]:
     """For each column and state, the rules that could explain it, the best first."""
     sources = [source for name in columns if (source := _grouped(columns[name], values[name]))]
     states = [(column, state) for name, column in columns.items() for state in _states(column, values[name])]
@@ -48,7 +48,7 @@ def find_implied(values: Values, columns: Columns, least: int) -> Iterator[list[
                 exact = bool(covered.sum() == len(rows))
                 text = f"{show_state(column, state)} {'exactly ' * exact}when {test[0]}"
                 options.append((Implied(text, column.name, state, source.column.name, test[1], exact), covered))
-        # Among equals, a filled-in answer explains a gap better than another gap does.
+        # Among equals, a filled-in answer explains an empty cell better than another empty cell does.
         options.sort(key=lambda option: (-option[1].sum(), bool(np.isnan(option[0].when.low).all())))
         if options:
             yield _telling(options, holds)

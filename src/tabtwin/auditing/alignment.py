@@ -1,0 +1,124 @@
+"""Reading the holdout and the twin as the training table is read, and encoding all three alike."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.auditing.own_view import numbered_people, own_view
+from tabtwin.auditing.rows import CompactValues, Rows
+from tabtwin.auditing.tables import AuditTables
+from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.column import Column, build_columns
+from tabtwin.columns.suppression import PLACEHOLDER
+from tabtwin.errors import TabtwinError, listing
+from tabtwin.schema.headers import Header
+from tabtwin.schema.personal_labels import personal_labels
+from tabtwin.schema.resolve import resolve, retyped
+from tabtwin.schema.spec import INVENTED, LABELS, Schema
+from tabtwin.tables.retyping import aligned
+from tabtwin.tables.table import Table
+
+LARGEST = 1e30  # larger numbers would overflow the 32-bit models
+
+
+def align(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> AuditTables:
+    for role, table in (("training", train), ("synthetic", synthetic), ("holdout", holdout)):
+        if table.frame.is_empty():
+            raise TabtwinError(f"The {role} table has no rows. An audit needs rows in all three.")
+    train, declared = retyped(train, declared)
+    _check_holdout(train, holdout, declared)
+    as_given = _keeping(train, holdout.frame.columns)
+    real = pl.concat([as_given.frame, _as_read(holdout, as_given, declared)], how="vertical_relaxed")
+    view = own_view(Table(real, as_given.layout), declared)
+    train, schema = resolve(as_given, declared, view.findings)
+    absent = {name: one.kind for name, one in schema.columns.items() if name not in synthetic.frame.columns}
+    shared = [name for name in schema.columns if name not in absent]
+    if absent and all(schema.columns[name].kind in INVENTED for name in shared):
+        raise TabtwinError(
+            f"{synthetic.source} shares no data column with {train.source}. Check the files and headers."
+        )
+    train = _keeping(train, list(schema.columns))
+    real = real.with_columns(pl.concat([train.frame, _conformed(holdout, train, schema)], how="vertical_relaxed"))
+    train = _keeping(train, shared)
+    twin = _as_read(synthetic, _keeping(as_given, synthetic.frame.columns), declared)
+    twin = twin.with_columns(_conformed(synthetic, train, schema))
+    compared = replace(schema, columns={name: replace(schema.columns[name], bounds=None) for name in shared})
+    shown_real = _without_personal_labels(real, compared)
+    shown_twin = _without_personal_labels(twin, compared)
+    columns = {name: _with_labels(one, shown_twin[name]) for name, one in build_columns(shown_real, compared).items()}
+    return AuditTables(
+        header=train.with_rows(train.frame.clear()),
+        schema=compared,
+        columns=columns,
+        real=Rows(real, _encoded(shown_real, columns), numbered_people(real, schema)),
+        train_rows=train.frame.height,
+        synthetic=Rows(twin, _encoded(shown_twin, columns), numbered_people(twin, schema)),
+        extra=synthetic.frame.select(pl.selectors.all() - pl.selectors.by_name(twin.columns)),
+        absent=absent,
+        view=view,
+    )
+
+
+def align_draw(draw: Table, tables: AuditTables) -> Rows:
+    """A further sample from the twin's model."""
+    frame = _without_personal_labels(_conformed(draw, tables.header, tables.schema), tables.schema)
+    return Rows(frame, _encoded(frame, tables.columns), np.arange(frame.height))
+
+
+def _check_holdout(train: Table, holdout: Table, declared: Schema) -> None:
+    unneeded = set(declared.named("drop")) - set(declared.person.columns if declared.person else ())
+    if lacking := [name for name in train.frame.columns if name not in holdout.frame and name not in unneeded]:
+        raise TabtwinError(f"The holdout lacks the column(s) {listing(lacking)}. It must have those of {train.source}.")
+
+
+def _keeping(table: Table, names: list[str]) -> Table:
+    kept = [name for name in table.frame.columns if name in names]
+    return table.with_rows(table.frame.select(pl.selectors.by_name(kept)))
+
+
+def _missing_words(schema: Schema) -> dict[str, list[str]]:
+    return {name: [str(code) for code in column.missing] for name, column in schema.columns.items()}
+
+
+def _as_read(other: Table, train: Table, schema: Schema) -> pl.DataFrame:
+    """Every column, as the training table's type or else as text."""
+    return aligned(other, train, _missing_words(schema), loose=train.frame.columns)
+
+
+def _conformed(other: Table, train: Table, schema: Schema) -> pl.DataFrame:
+    frame = aligned(other, train, _missing_words(schema), loose=schema.named(*INVENTED))
+    # A tool that treats 0/1 as a quantity writes 0.98 for 1.
+    labels = [name for name in schema.named(*LABELS) if name in frame]
+    blurred = [name for name in labels if train.frame[name].dtype.is_integer() and frame[name].dtype.is_float()]
+    return frame.with_columns(frame[name].round().cast(pl.Int64, strict=False) for name in blurred)
+
+
+def _without_personal_labels(frame: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """A twin should lack the labels that name someone, and a report must not print them."""
+    for name in schema.named("category"):
+        if frame[name].dtype == pl.String and not schema.columns[name].values:
+            labels = frame[name].unique().drop_nulls()
+            personal = labels.filter(personal_labels(labels, Header(name)))
+            if len(personal):
+                frame = frame.with_columns(frame[name].replace(personal, PLACEHOLDER))
+    return frame
+
+
+def _with_labels(column: Column, synthetic: pl.Series) -> Column:
+    """The column, with codes for the labels that only the twin has."""
+    codec = column.codec
+    if not isinstance(codec, LabelCodec):
+        return column
+    labels = synthetic.unique()
+    new = labels.filter(pl.Series(codec.encode(labels) < 0)).sort().to_physical().to_list()
+    return replace(column, codec=replace(codec, labels=[*codec.labels, *new]))
+
+
+def _encoded(frame: pl.DataFrame, columns: dict[str, Column]) -> CompactValues:
+    return CompactValues(
+        {
+            name: CompactValues.narrowed(np.clip(column.codec.encode(frame[name]), -LARGEST, LARGEST))
+            for name, column in columns.items()
+        }
+    )

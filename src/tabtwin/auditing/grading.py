@@ -1,0 +1,32 @@
+"""From an audit's results to its verdicts. Each layer's thresholds are in its own `grading`."""
+
+from dataclasses import dataclass
+
+from tabtwin.auditing.fidelity.grading import FidelityGrades, grade_fidelity
+from tabtwin.auditing.levels import Level, verdict_of
+from tabtwin.auditing.measuring import AuditResults
+from tabtwin.auditing.privacy.grading import PrivacyGrades, grade_privacy
+from tabtwin.auditing.utility.grading import UtilityGrades, grade_utility
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditGrades:
+    fidelity: FidelityGrades
+    utility: UtilityGrades
+    privacy: PrivacyGrades
+
+    @property
+    def verdict(self) -> dict[str, Level]:
+        return {
+            "fidelity": verdict_of(self.fidelity),
+            "utility": verdict_of(self.utility),
+            "privacy": verdict_of(self.privacy),
+        }
+
+
+def grade_audit(results: AuditResults) -> AuditGrades:
+    return AuditGrades(
+        fidelity=grade_fidelity(results.fidelity, results.absent, results.misses),
+        utility=grade_utility(results.utility),
+        privacy=grade_privacy(results.privacy, has_budget=results.guarantee is not None),
+    )

@@ -1,0 +1,121 @@
+"""Running every check of an audit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tabtwin.auditing.alignment import align, align_draw
+from tabtwin.auditing.closeness import measure_closeness
+from tabtwin.auditing.embedding import RowEmbedding
+from tabtwin.auditing.fidelity import coverage, detector, marginals, missing_patterns, pairs, violations
+from tabtwin.auditing.fidelity.results import Fidelity
+from tabtwin.auditing.privacy import column_sets, copies, identifiers, inference, membership, people, texts
+from tabtwin.auditing.privacy.results import Privacy, RowAttacks
+from tabtwin.auditing.tables import AuditTables, Capped
+from tabtwin.auditing.utility.tasks import stand_in_targets
+from tabtwin.auditing.utility.tstr import Utility, UtilityOptions, measure_utility
+from tabtwin.dp.ledger import Guarantee
+from tabtwin.dp.owner import Miss
+from tabtwin.errors import TabtwinError
+from tabtwin.progress import Progress, silent
+from tabtwin.schema.spec import INVENTED, Kind, Schema
+from tabtwin.tables.table import Table
+from tabtwin.threads import serial_blas
+
+# A twin that was made with the same seed must not share the audit's random choices.
+CHECK_STREAMS = 2**40
+SEARCH_STREAM = 2**42
+CHECKS = ("closeness", "pairs", "regions", "detector", "membership", "attributes", "identifiability", "utility")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditPlan:
+    schema: Schema
+    seed: int
+    utility: UtilityOptions = field(default_factory=UtilityOptions)
+    draws: Sequence[Table] = ()  # further samples from the twin's model
+    guarantee: Guarantee | None = None
+    misses: Sequence[Miss] = ()  # real cells that a private twin's domain does not cover
+    progress: Progress = silent
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditResults:
+    train_rows: int
+    holdout_rows: int
+    synthetic_rows: int
+    kinds: dict[str, Kind]
+    absent: list[str]  # real columns of data that the twin lacks
+    caps: dict[Capped, int]
+    guarantee: Guarantee | None
+    misses: list[Miss]
+    fidelity: Fidelity | None  # None where every column is an identifier or a text
+    utility: Utility
+    privacy: Privacy
+
+
+def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPlan) -> AuditResults:
+    tables = align(train, synthetic, holdout, plan.schema)
+    target = plan.utility.target
+    if target is not None and target not in tables.names:
+        why = "is not in the synthetic table" if target in tables.absent else "is an identifier, a text or dropped"
+        raise TabtwinError(f"The target {target!r} {why}. Name another, or change its kind in a schema.")
+    streams = dict(zip(CHECKS, np.random.default_rng([plan.seed, CHECK_STREAMS]).spawn(len(CHECKS)), strict=True))
+    search = np.random.default_rng([plan.seed, SEARCH_STREAM])
+    with serial_blas():
+        fidelity, attacks = _on_values(tables, plan, streams) if tables.names else (None, None)
+        privacy = Privacy(
+            people=people.measure_people(tables),
+            identifiers=identifiers.measure_identifiers(tables),
+            personal_labels=identifiers.count_personal_labels(tables),
+            rows=attacks,
+            column_sets=column_sets.search_column_sets(tables, search),
+            texts=texts.search_texts(tables, search),
+        )
+        plan.progress("Auditing utility")
+        targets = [] if target is None else [target]
+        if target is None and fidelity:
+            targets = stand_in_targets(tables, fidelity.pairs, [one.rule for one in fidelity.rules])
+        draws = [align_draw(draw, tables) for draw in plan.draws]
+        utility = measure_utility(tables, targets, plan.utility, draws, streams["utility"])
+    return AuditResults(
+        train_rows=len(tables.train),
+        holdout_rows=len(tables.holdout),
+        synthetic_rows=len(tables.synthetic),
+        kinds={name: column.kind for name, column in tables.columns.items()},
+        absent=[name for name, kind in tables.absent.items() if kind not in INVENTED],
+        caps=tables.caps,
+        guarantee=plan.guarantee,
+        misses=list(plan.misses),
+        fidelity=fidelity,
+        utility=utility,
+        privacy=privacy,
+    )
+
+
+def _on_values(
+    tables: AuditTables, plan: AuditPlan, streams: dict[str, np.random.Generator]
+) -> tuple[Fidelity, RowAttacks]:
+    """The checks that need at least one column of labels or quantities."""
+    plan.progress("Auditing fidelity")
+    embedding = RowEmbedding(tables)
+    closeness = measure_closeness(tables, embedding, streams["closeness"])
+    fidelity = Fidelity(
+        columns=[marginals.compare_column(tables, name) for name in tables.names],
+        pairs=pairs.compare_pairs(tables, streams["pairs"]),
+        rules=violations.count_violations(tables),
+        missing_patterns=missing_patterns.compare_patterns(tables),
+        classes=coverage.compare_classes(tables),
+        lacking_regions=coverage.find_lacking_regions(tables, embedding, streams["regions"]),
+        far_rows=coverage.share_of_far_rows(closeness),
+        detection=detector.detect(tables, streams["detector"]),
+    )
+    plan.progress("Auditing privacy")
+    attacks = RowAttacks(
+        copies=copies.count_copies(tables, closeness),
+        membership=membership.attack_membership(tables, embedding, streams["membership"]),
+        secrets=inference.infer_attributes(tables, embedding, plan.utility.target, streams["attributes"]),
+        identifiability=inference.measure_identifiability(tables, embedding, streams["identifiability"]),
+    )
+    return fidelity, attacks

@@ -1,0 +1,201 @@
+"""The thresholds of privacy. docs/report.md lists them, and experiments/audit_calibration.py counts false alarms."""
+
+from dataclasses import dataclass, field
+
+from tabtwin.auditing.estimates import SURE, Estimate
+from tabtwin.auditing.levels import SEVERITY, Graded, Level, Limits, level_if, worst
+from tabtwin.auditing.privacy.column_sets import ColumnSets, RepeatedSet
+from tabtwin.auditing.privacy.copies import Copied, Copies
+from tabtwin.auditing.privacy.identifiers import RealValues
+from tabtwin.auditing.privacy.inference import Secret
+from tabtwin.auditing.privacy.membership import Success
+from tabtwin.auditing.privacy.people import FEW_OVERLAPPING, Overlap, People
+from tabtwin.auditing.privacy.results import Privacy, RowAttacks
+from tabtwin.auditing.privacy.singling import Singled
+from tabtwin.auditing.privacy.texts import RepeatedText
+
+FAIL_CHANCE = 1e-3  # a p-value, times the number of searches of its kind
+WARN_CHANCE = 5e-3
+FEWEST_HELD_OUT_CAUGHT = 10  # to say that the generator saw the holdout
+CONCLUSIVE_PEOPLE = 100
+CHANCE_OVERLAP = 0.1  # of the holdout's people, where nothing tells strangers apart
+MEMBERSHIP = Limits(warn=0.54, fail=0.57)
+UNUSUAL_ALLOWANCE = 0.04
+UNSURE_AUC = 0.62
+FAIL_TRUE_POSITIVES = 0.05
+FEWEST_FOR_A_RATE = 500  # outsiders; with fewer, five of them would set the threshold
+ATTRIBUTES = Limits(warn=0.03, fail=0.15)
+REPORTED_SETS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowGrades:
+    repeated_holdout: Level = "pass"
+    exact_copies: Level = "pass"
+    near_copies: Level = "pass"
+    holdout_copies: Level = "pass"
+    few_people: Level = "pass"
+    membership: Level = "pass"
+    unusual_membership: Level = "pass"
+    attributes: Level = "pass"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PrivacyGrades:
+    open_question: Level
+    overruled: Level
+    rows_under_budget: Level
+    overlap: Level
+    unchecked: Level
+    identifiers: list[Graded[RealValues]]
+    personal_labels: Level
+    nothing_to_compare: Level
+    rows: RowGrades = field(default_factory=RowGrades)
+    column_sets: list[Graded[RepeatedSet]]
+    texts: list[Graded[tuple[str, Singled]]]
+
+
+def grade_privacy(results: Privacy, *, has_budget: bool) -> PrivacyGrades:
+    people = results.people
+    repeats_under_budget = has_budget and _has_repeats(people)
+    return PrivacyGrades(
+        open_question=level_if(people.person.unsettled, "inconclusive"),
+        overruled=level_if(people.overruled, "inconclusive"),
+        rows_under_budget=level_if(repeats_under_budget, "warn"),
+        overlap=level_if(not repeats_under_budget and _is_large(people.overlap), "inconclusive"),
+        unchecked=level_if(people.unchecked, "inconclusive"),
+        identifiers=[Graded(one, _identifier_level(one)) for one in results.identifiers],
+        personal_labels=level_if(results.personal_labels, "warn"),
+        nothing_to_compare=level_if(results.rows is None, "inconclusive"),
+        rows=_rows(results.rows) if results.rows else RowGrades(),
+        column_sets=_column_sets(results.column_sets),
+        texts=[_text(one, len(results.texts)) for one in results.texts],
+    )
+
+
+def _has_repeats(people: People) -> bool:
+    is_by_chance = people.mean_rows < 1 + FEW_OVERLAPPING and people.most_rows < 3  # as from keys that happen to meet
+    return not (people.person.unsettled or people.are_records or is_by_chance)
+
+
+def _is_large(overlap: Overlap | None) -> bool:
+    if overlap is None:
+        return False
+    return overlap.shared > max((FEW_OVERLAPPING if overlap.is_sure else CHANCE_OVERLAP) * overlap.holdout, 1)
+
+
+def _identifier_level(values: RealValues) -> Level:
+    if not values.found:
+        return "pass"
+    if not values.is_counter and values.p_value < FAIL_CHANCE:
+        return "fail"
+    is_large = values.found > (0.1 + 2 * values.holdout_share) * values.searched
+    is_unexplained = not values.strangers_share_values and values.crowding * values.searched < 0.05
+    return level_if(is_large or is_unexplained, "warn")
+
+
+def _rows(attacks: RowAttacks) -> RowGrades:
+    copies = attacks.copies
+    membership = attacks.membership
+    exact = _copy_level(copies.exact)
+    if copies.exact.caught and not copies.exact.control and not copies.natural_rate:
+        exact = worst(exact, "warn")  # no two real rows are even close, so chance explains no copy
+    near = _copy_level(copies.near)
+    is_more_than_exact = worst(exact, near) != exact or copies.near.caught > 1.5 * copies.exact.caught
+    unusual = _membership_level(membership.unusual, UNUSUAL_ALLOWANCE)
+    secret = most_exposed(attacks.secrets)
+    return RowGrades(
+        repeated_holdout=level_if(_holdout_repeats_train(copies), "inconclusive"),
+        exact_copies=exact,
+        near_copies=level_if(is_more_than_exact, near),
+        holdout_copies=level_if(_copies_holdout(copies), "fail"),
+        few_people=level_if(membership.fewest_people < CONCLUSIVE_PEOPLE, "inconclusive"),
+        membership=_membership_level(membership.everyone, 0),
+        unusual_membership=level_if(unusual != "inconclusive", unusual),
+        attributes=ATTRIBUTES.level(_sure_advantage(secret) if secret else 0),
+    )
+
+
+def _copy_level(copied: Copied) -> Level:
+    rate = copied.rate
+    control = copied.control_rate
+    is_large = rate > 3 * control or (rate > 1.5 * control and rate - control > 0.005)
+    if copied.p_value < FAIL_CHANCE and is_large:
+        return "fail"
+    return level_if(copied.p_value < WARN_CHANCE and rate > 1.25 * control, "warn")
+
+
+def _holdout_repeats_train(copies: Copies) -> bool:
+    """Whether holdout rows recur in the training rows far more than training rows recur among themselves."""
+    return bool(copies.holdout_in_train > copies.train_repeats + 0.1 + 2 / copies.holdout_rows**0.5)
+
+
+def _copies_holdout(copies: Copies) -> bool:
+    """A twin that copies both real tables hits them alike, which no comparison of the two can show."""
+    explained = 3 * copies.holdout_copies_by_chance + 0.02 * copies.holdout_records + FEWEST_HELD_OUT_CAUGHT
+    return copies.near.control >= FEWEST_HELD_OUT_CAUGHT and copies.holdout_copies > explained
+
+
+def _membership_level(success: Success, allowance: float) -> Level:
+    auc = success.auc
+    rate = success.true_positive_rate
+    if not isinstance(auc, Estimate):
+        return "pass"
+    at_least = auc.value - SURE * success.error
+    has_rate = success.outsiders >= FEWEST_FOR_A_RATE
+    finds_many = has_rate and isinstance(rate, Estimate) and rate.low > FAIL_TRUE_POSITIVES + allowance
+    if at_least > MEMBERSHIP.fail + allowance or finds_many:
+        return "fail"
+    if at_least > 0.5 and auc.value > MEMBERSHIP.warn + allowance:
+        return "warn"
+    return level_if(auc.high > UNSURE_AUC, "inconclusive")
+
+
+def most_exposed(secrets: list[Secret]) -> Secret | None:
+    return max(secrets, key=_sure_advantage, default=None)
+
+
+def _sure_advantage(secret: Secret) -> float:
+    return secret.members - secret.others - SURE * secret.error
+
+
+def repeats_holdout(singled: Singled) -> bool:
+    """Whether the twin repeats even the held-out people far beyond chance, which leaves no control group."""
+    chance = max(singled.natural_rate, singled.twin_repeats)
+    if singled.control < FEWEST_HELD_OUT_CAUGHT or singled.control_marks <= min(5 * chance + 0.05, 0.5 + chance / 2):
+        return False
+    return singled.marks_each > 2 or singled.control_p_value < 1e-6
+
+
+def _singled_level(singled: Singled, searches: int) -> Level:
+    if repeats_holdout(singled):
+        return "fail"
+    rate = singled.rate
+    control = singled.control_rate
+    if rate <= 1.5 * control:
+        return "pass"
+    excess = rate - control
+    if singled.p_value * searches < FAIL_CHANCE and (rate > 4 * control or excess > 0.25):
+        return "fail"
+    # Values that enough people share are passed on by design, which alone can double a small rate.
+    is_large = excess > max(0.02, 2 * control) or excess > max(0.05, control)
+    return level_if(singled.p_value * searches < WARN_CHANCE and is_large, "warn")
+
+
+def _column_sets(sets: ColumnSets) -> list[Graded[RepeatedSet]]:
+    """The worst few that share no column."""
+    graded = [Graded(one, _singled_level(one.singled, sets.tried)) for one in sets.suspects]
+    graded.sort(key=lambda one: (SEVERITY.index(one.level), one.result.singled.clearness), reverse=True)
+    reported: list[Graded[RepeatedSet]] = []
+    explained: set[str] = set()
+    for one in graded:
+        if one.level != "pass" and explained.isdisjoint(one.result.searched):
+            reported.append(one)
+            explained.update(one.result.columns)
+    return reported[:REPORTED_SETS]
+
+
+def _text(text: RepeatedText, columns: int) -> Graded[tuple[str, Singled]]:
+    """By the length of run that tells the most."""
+    graded = [Graded((text.column, one), _singled_level(one, len(text.by_run) * columns)) for one in text.by_run]
+    return max(graded, key=lambda one: (SEVERITY.index(one.level), one.result[1].rate - one.result[1].control_rate))

@@ -1,0 +1,58 @@
+"""The thresholds of utility. docs/report.md lists them."""
+
+from dataclasses import dataclass
+
+from tabtwin.auditing.estimates import SURE
+from tabtwin.auditing.levels import Graded, Level, level_if
+from tabtwin.auditing.utility.lift import Scores
+from tabtwin.auditing.utility.tstr import ClassScores, TaskResult, Utility
+
+# Shares of the real model's lift over a trivial one.
+WARN_BELOW = 0.9
+FAIL_BELOW = 0.7
+UNSURE_BELOW = 0.4
+CONCLUSIVE_ROWS = 50
+FEWEST_CLASS_ROWS = 20
+LEARNED_CLASS_AUC = 0.7
+
+
+@dataclass(frozen=True, kw_only=True)
+class UtilityGrades:
+    lost_classes: Level
+    tasks: list[Graded[TaskResult]]  # those that could be judged
+    classes: list[Graded[tuple[TaskResult, ClassScores]]]
+    power: Level
+
+
+def grade_utility(results: Utility) -> UtilityGrades:
+    tasks = [Graded(task, _task_level(task)) for task in results.tasks]
+    judged = [one for one in tasks if one.level != "inconclusive"]
+    passed = [one.result for one in judged if one.level == "pass"]
+    return UtilityGrades(
+        lost_classes=level_if(results.lost_classes, "fail"),
+        tasks=judged,
+        classes=[Graded((task, one), _class_level(one)) for task in passed for one in task.classes],
+        power=level_if(not judged, "inconclusive"),
+    )
+
+
+def _task_level(task: TaskResult) -> Level:
+    level = _lift_level(task.fair_scores)
+    return "inconclusive" if level == "pass" and task.test_rows < CONCLUSIVE_ROWS else level
+
+
+def _class_level(one: ClassScores) -> Level:
+    """A good mean can hide one class that the twin's model no longer finds."""
+    if one.auc is None or one.test_rows < FEWEST_CLASS_ROWS or one.auc.trtr[0] <= LEARNED_CLASS_AUC:
+        return "pass"
+    return level_if(_lift_level(one.auc) == "fail", "warn")
+
+
+def _lift_level(scores: Scores) -> Level:
+    if not scores.is_learnable:
+        return "inconclusive"
+    if scores.shortfall(FAIL_BELOW) > 2:
+        return "fail"
+    if scores.shortfall(WARN_BELOW) > 0 and scores.shortfall(1) > SURE:
+        return "warn"
+    return "pass" if scores.shortfall(UNSURE_BELOW) < -1 else "inconclusive"

@@ -1,0 +1,127 @@
+"""The door to the real rows under a budget. What comes out of it is public or noisy, but for the owner's view."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Bools
+from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.column import Column
+from tabtwin.columns.difference import Difference
+from tabtwin.columns.suppression import passable_categories
+from tabtwin.dp.budget import Budget
+from tabtwin.dp.discrete import DiscreteDomain
+from tabtwin.dp.domain import Domain, budget_for, domains_from_data, public_domains
+from tabtwin.dp.ledger import Guarantee, Ledger
+from tabtwin.dp.noise import Noise, SecureNoise
+from tabtwin.dp.owner import OwnersView
+from tabtwin.dp.queries import VariableQueries
+from tabtwin.dp.regression_queries import Missing, RegressionQueries
+from tabtwin.dp.rows import DomainRows
+from tabtwin.dp.source import RowSource, open_source
+from tabtwin.schema.spec import Schema
+from tabtwin.tables.table import ColumnLayout, Layout, ReadOptions, Table
+
+
+def secret_coins(count: int, chance: float) -> Bools:
+    """From the system's entropy, which no seed reaches."""
+    return np.random.default_rng().random(count) < chance
+
+
+class PrivateTable:
+    """A table of which only the outline can be seen."""
+
+    def __init__(self, source: RowSource) -> None:
+        self._source = source
+
+    @classmethod
+    def open(
+        cls,
+        data: object,
+        declared: Schema,
+        options: ReadOptions,
+        *,
+        domain_from_data: bool,
+        only: Sequence[object] | None = None,
+    ) -> "PrivateTable":
+        """`only` names the columns that are needed, if not all."""
+        return cls(open_source(data, declared, options, domain_from_data=domain_from_data, only=only))
+
+    @property
+    def header(self) -> Table:
+        """The table with no rows."""
+        return self._source.header
+
+    @property
+    def schema(self) -> Schema:
+        """Every column has a kind."""
+        return self._source.schema
+
+    def in_memory(self, schema: Schema) -> "PrivateTable":
+        """The same rows, read once, under a schema of some of the columns."""
+        frame = pl.concat(self._source.map(lambda part: part))
+        return PrivateTable(replace(self._source.with_rows(frame), schema=schema))
+
+    def split(self, holdout_share: float) -> tuple["PrivateTable", OwnersView]:
+        """The training rows, and the owner's view of both sides.
+
+        Each row tosses its own secret coin, so neighbouring tables give neighbouring training rows.
+        """
+        whole = self._source.with_dropped_columns()
+        is_held = pl.Series(secret_coins(whole.frame.height, holdout_share), dtype=pl.Boolean)
+        training_rows = whole.frame.filter(~is_held)[list(self.schema.columns)]
+        return PrivateTable(self._source.with_rows(training_rows)), OwnersView(self._source, whole, is_held)
+
+    def curator(self, budget: Budget, noise: Noise | None) -> "Curator":
+        """Start spending: whatever the schema leaves out of the domain is found here, and paid for."""
+        source = self._source
+        exempt = Schema({name: column for name, column in self.schema.columns.items() if name in source.exempt})
+        public = Schema({name: column for name, column in self.schema.columns.items() if name not in source.exempt})
+        ledger = Ledger(budget_for(budget, self.header.frame, public), noise or SecureNoise())
+        domains = domains_from_data(source.exempt, exempt)
+        domains |= public_domains(self.header.frame, public, ledger, source.map)
+        return Curator(DomainRows(source, {name: domains[name] for name in self.schema.columns}), ledger)
+
+
+class Curator:
+    """Holds the rows in their domains, and answers queries through one ledger."""
+
+    def __init__(self, rows: DomainRows, ledger: Ledger) -> None:
+        self._rows = rows
+        self._ledger = ledger
+
+    @property
+    def domains(self) -> dict[str, Domain]:
+        return self._rows.domains
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return {name: domain.column for name, domain in self.domains.items()}
+
+    @property
+    def layout(self) -> Layout:
+        """The table's layout, in which a categorical dtype lists only the labels of the domain."""
+        layout = self._rows.source.header.layout
+        return replace(layout, columns=[self._with_domain_labels(column) for column in layout.columns])
+
+    def variable_queries(self, domains: list[DiscreteDomain], differences: Sequence[Difference]) -> VariableQueries:
+        """A variable is the column of its domain's name, or that column's difference if one is given."""
+        return VariableQueries(replace(self._rows, differences=differences), self._ledger, domains)
+
+    def regression_queries(self, missing: Missing) -> RegressionQueries:
+        return RegressionQueries(self._rows, self._ledger, missing)
+
+    def guarantee(self) -> Guarantee:
+        exempt = [name for name in self.domains if name in self._rows.source.exempt]
+        return self._ledger.guarantee(exempt, of_all=len(exempt) == len(self.domains))
+
+    def _with_domain_labels(self, layout: ColumnLayout) -> ColumnLayout:
+        column = self.domains[layout.name].column
+        categories = layout.dtype.categories
+        if categories:  # only an exempt column still has its own
+            categories = passable_categories(categories, column, self._rows.source.exempt[layout.name])
+        elif layout.dtype.name == "Enum" and isinstance(column.codec, LabelCodec):
+            categories = layout.spell(column.codec.series).to_list()
+        return replace(layout, dtype=replace(layout.dtype, categories=categories))

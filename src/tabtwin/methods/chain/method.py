@@ -1,0 +1,184 @@
+"""Fitting a chain: order the variables, lay out their inputs, train each one's networks, and calibrate."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Rng
+from tabtwin.methods.chain.conditional import Conditional, Drawn
+from tabtwin.methods.chain.encoding import Encoding
+from tabtwin.methods.chain.folds import shuffled_folds
+from tabtwin.methods.chain.generator import Chain
+from tabtwin.methods.chain.inputs import Inputs
+from tabtwin.methods.chain.network import Network
+from tabtwin.methods.chain.ordering import chain_order, choose_parents
+from tabtwin.methods.chain.prior import with_prior_rows
+from tabtwin.methods.chain.training import Dataset, Hyperparameters, marginal_network, train_ensemble
+from tabtwin.methods.protocol import Method, Training
+from tabtwin.processes import map_in_processes
+from tabtwin.threads import worker_count
+
+MOST_INPUT_CELLS = 1.2e8  # over all training rows; at four bytes each, about 500 MB
+CALIBRATION_ROWS = 12_000
+FEWEST_CALIBRATION_ROWS = 2_000
+USUAL_STEPS = (
+    900  # for 10,000 rows and up to 30 variables; twice as many gain little, as `best` shows in docs/benchmarks.md
+)
+TARGET_HIDDEN = 64
+STEPS_WORTH_A_PROCESS = 6_000  # over all variables; another process takes about a second to start
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    steps: float  # as a multiple of the usual
+    networks: int
+    target_networks: int
+
+
+EFFORTS = {
+    "fast": Effort(steps=0.35, networks=1, target_networks=1),
+    "normal": Effort(steps=1, networks=3, target_networks=4),
+    "best": Effort(steps=2, networks=6, target_networks=8),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChainSettings:
+    effort: Literal["fast", "normal", "best"] = "normal"
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Shuffled rows, with the variables in the chain's order."""
+
+    values: Floats
+    inputs: Inputs
+    folds: list[slice]
+
+    @classmethod
+    def of(cls, data: Training, order: list[int], encodings: list[Encoding], rng: Rng) -> "TrainingSet":
+        """The residuals among the inputs are still to be written."""
+        most_rows = int(MOST_INPUT_CELLS / sum(encoding.width for encoding in encodings))
+        rows, folds = shuffled_folds(data.groups, most_rows, rng)
+        values = data.values[order][:, rows]
+        inputs = Inputs(encodings, len(rows))
+        for position, encoding in enumerate(encodings):
+            inputs.write(position, values[position], encoding.choices(values[position]))
+        return cls(values, inputs, folds)
+
+    def write_residual(self, position: int, conditional: Conditional) -> None:
+        predictors = self.inputs.of_parents(position, conditional.parents)
+        choices = self.inputs.encodings[position].choices(self.values[position])
+        self.inputs.write_residual(position, predictors, conditional.residual_weights, choices)
+
+    def dataset(self, position: int, conditional: Conditional) -> Dataset:
+        encoding = self.inputs.encodings[position]
+        predictors = self.inputs.of_parents(position, conditional.parents)
+        return Dataset(predictors, encoding.outcomes(self.values[position]), len(encoding.shares))
+
+
+def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
+    by_variable = [Encoding.fitted(marginal, data.rows) for marginal in data.marginals]
+    order = chain_order(by_variable, data.target, data.context)
+    encodings = [by_variable[variable] for variable in order]
+    real = TrainingSet.of(data, order, encodings, rng)
+    conditionals = _untrained(real, order)
+    training_sets = [real] * len(order)
+    if augmented := with_prior_rows(data, rng):
+        # Only the target, which is last, learns from the prior's rows.
+        for_target = TrainingSet.of(augmented, order, encodings, rng)
+        for position, conditional in enumerate(conditionals):
+            for_target.write_residual(position, conditional)
+        parents = choose_parents(for_target.inputs.matrix, for_target.inputs.blocks)[-1]
+        conditionals[-1] = replace(conditionals[-1], parents=parents)
+        training_sets[-1] = for_target
+    conditionals = _trained(conditionals, training_sets, data, EFFORTS[settings.effort], rng)
+    return Chain(_calibrated(conditionals, real, rng))
+
+
+def _untrained(real: TrainingSet, order: list[int]) -> list[Conditional]:
+    """Choose each variable's parents and fit its residual, which completes the inputs."""
+    inputs = real.inputs
+    conditionals = []
+    for position, parents in enumerate(choose_parents(inputs.matrix, inputs.blocks)):
+        encoding = inputs.encodings[position]
+        residual_weights = None
+        if position < len(order) - 1:  # nothing reads the last one's inputs
+            choices = encoding.choices(real.values[position])
+            residual_weights = inputs.fit_residual(position, inputs.of_parents(position, parents), choices)
+        conditional = Conditional(
+            variable=order[position], encoding=encoding.parameters, parents=parents, residual_weights=residual_weights
+        )
+        real.write_residual(position, conditional)
+        conditionals.append(conditional)
+    return conditionals
+
+
+def _trained(
+    conditionals: list[Conditional], training_sets: list[TrainingSet], data: Training, effort: Effort, rng: Rng
+) -> list[Conditional]:
+    """Every variable's inputs are real values, so the variables train independently, on several cores."""
+    count = len(conditionals)
+    steps = _steps(effort, training_sets[0].values.shape[1], count)
+    streams = rng.spawn(count)
+
+    def job(from_end: int) -> Callable[[], list[Network]]:
+        position = count - 1 - from_end  # the last ones are the slowest, so they start first
+        conditional = conditionals[position]
+        training_set = training_sets[position]
+        encoding = training_set.inputs.encodings[position]
+        if conditional.variable in data.context:
+            return list
+        if position == 0:
+            return functools.partial(list, [marginal_network(encoding, 1)])
+        settings = Hyperparameters(steps=round(steps))
+        networks = effort.networks
+        if conditional.variable == data.target:
+            settings = replace(settings, hidden=TARGET_HIDDEN, least_gain_to_ensemble=-np.inf)
+            networks = effort.target_networks
+        folds = list(itertools.islice(itertools.cycle(training_set.folds), networks))
+        dataset = training_set.dataset(position, conditional)
+        return functools.partial(train_ensemble, dataset, encoding, folds, settings, streams[position])
+
+    ensembles = map_in_processes(
+        job,
+        count,
+        workers=worker_count() - 1 if steps * count >= STEPS_WORTH_A_PROCESS else 0,
+        on_done=lambda done: data.progress(f"Learning the columns ({done} of {count})"),
+    )
+    return [replace(one, networks=networks) for one, networks in zip(conditionals, reversed(ensembles), strict=True)]
+
+
+def _steps(effort: Effort, rows: int, variables: int) -> float:
+    """More rows bear more steps. A wide table gets fewer for each variable, which bounds the time."""
+    for_rows = float(np.clip((rows / 10_000) ** 0.4, 0.3, 3))
+    for_width = min((30 / variables) ** 0.5, 1)
+    return float(USUAL_STEPS * effort.steps * for_rows * for_width)
+
+
+def _calibrated(conditionals: list[Conditional], real: TrainingSet, rng: Rng) -> list[Conditional]:
+    """Draw rows along the chain, and correct each variable on the drawn ones before it, where the errors add up."""
+    encodings = real.inputs.encodings
+    affordable = int(MOST_INPUT_CELLS / 4 / sum(encoding.width for encoding in encodings))
+    rows = min(CALIBRATION_ROWS, max(affordable, FEWEST_CALIBRATION_ROWS))
+    inputs = Inputs(encodings, rows)
+    calibrated = []
+    for position, (conditional, encoding) in enumerate(zip(conditionals, encodings, strict=True)):
+        predictors = inputs.of_parents(position, conditional.parents)
+        if conditional.networks:
+            conditional = conditional.calibrated(predictors, encoding, rng)
+            drawn = conditional.draw(predictors, encoding, rng)
+        else:
+            given = np.resize(real.values[position], rows)
+            drawn = Drawn(given, encoding.choices(given))
+        inputs.write(position, drawn.values, drawn.choices)
+        inputs.write_residual(position, predictors, conditional.residual_weights, drawn.choices)
+        calibrated.append(conditional)
+    return calibrated
+
+
+CHAIN = Method(fit=fit_chain, generator=Chain, settings=ChainSettings, uses_context=True)

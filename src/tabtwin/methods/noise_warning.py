@@ -1,0 +1,11 @@
+"""Telling the user that a budget is too small for the table, from noisy figures alone."""
+
+from tabtwin.errors import warn
+
+
+def warn_of_noise(rows: float, needed: float) -> None:
+    if rows < needed:
+        warn(
+            f"Noise will dominate: this budget and these columns need about {needed:,.0f} rows, and a noisy count "
+            f"gives {rows:,.0f}. Use a larger budget, more rows or fewer columns."
+        )

@@ -1,0 +1,194 @@
+"""The layout of a model file, which docs/model-file.md describes, and the way between it and a model.
+
+No class's name is in a file. A key is a field's name, here and in the value types that the entries hold. To rename
+such a field in the code, keep its key with `Annotated[..., pydantic.Field(alias="key")]`.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from tabtwin.columns.calendar import Calendar
+from tabtwin.columns.column import Codec, Column
+from tabtwin.columns.marginal import Marginal
+from tabtwin.dp.ledger import Guarantee
+from tabtwin.methods.registry import METHODS, method_named
+from tabtwin.model.storage.archive import LayoutError
+from tabtwin.model.table_model import TableModel
+from tabtwin.model.variables import Part, Variable, VariableMap
+from tabtwin.rules.enforcement import Step, plan_steps
+from tabtwin.rules.selection import RuleSet
+from tabtwin.schema.spec import Kind, Person
+from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.spelling import Spelling
+from tabtwin.tables.table import ColumnLayout, Dialect, Layout, PandasColumn
+from tabtwin.validation import adapter
+
+FORMAT = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodEntry:
+    name: str
+    settings: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceEntry:
+    library: Literal["polars", "pandas"]
+    dialect: Dialect
+    sheet: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnEntry:
+    name: str
+    kind: Kind
+    reason: str
+    role: Literal["modelled", "computed", "context"]
+    bounds: tuple[float, float] | None
+    dtype: Dtype
+    spelling: Spelling | None
+    quoted: bool
+    pandas: PandasColumn | None
+    coding: Codec
+    calendar: Calendar | None = None
+    redraw_chances: list[float] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariableEntry:
+    column: str
+    part: Part
+    generated: bool
+    marginal: Marginal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    format: int
+    method: MethodEntry
+    rows: int
+    target: str | None
+    person: Person | None
+    privacy: Guarantee | None
+    suppressed: list[str]
+    source: SourceEntry
+    columns: list[ColumnEntry]
+    rules: RuleSet
+    variables: list[VariableEntry]
+    generator: dict[str, Any] | None  # laid out by its method
+
+
+def to_data(model: TableModel) -> dict[str, Any]:
+    """Plain data and arrays."""
+    variables = model.variables
+    others = [variable for variable in variables.marginals if variable not in variables.generated]
+    document = Document(
+        format=FORMAT,
+        method=MethodEntry(name=model.method, settings=model.settings),
+        rows=model.rows,
+        target=model.target,
+        person=model.person,
+        privacy=model.guarantee,
+        suppressed=model.suppressed,
+        source=SourceEntry(library=model.layout.library, dialect=model.layout.dialect, sheet=model.layout.sheet),
+        columns=[_column_entry(model, column) for column in model.columns.values()],
+        rules=model.rules,
+        variables=[_variable_entry(variables, variable) for variable in [*variables.generated, *others]],
+        generator=_dumped(method_named(model.method).generator, model.generator),
+    )
+    data: dict[str, Any] = _dumped(Document, document)
+    return data
+
+
+def from_data(data: dict[str, Any]) -> TableModel:
+    document: Document = adapter(Document).validate_python(data)
+    if document.method.name not in METHODS:
+        raise LayoutError(f"its method {document.method.name[:40]!r} is not one of this tabtwin's")
+    if not document.columns or document.rows < 0:
+        raise LayoutError("it has no table")
+    source = document.source
+    layouts = [_column_layout(entry) for entry in document.columns]
+    return TableModel(
+        method=document.method.name,
+        settings=document.method.settings,
+        rows=document.rows,
+        target=document.target,
+        layout=Layout(layouts, library=source.library, dialect=source.dialect, sheet=source.sheet),
+        rules=document.rules,
+        variables=_variable_map(document),
+        generator=adapter(method_named(document.method.name).generator).validate_python(document.generator),
+        context=[entry.name for entry in document.columns if entry.role == "context"],
+        suppressed=document.suppressed,
+        guarantee=document.privacy,
+        person=document.person,
+    )
+
+
+def _dumped(kind: type, value: object) -> Any:
+    # The warnings are about NumPy's scalars in place of Python's, which the archive converts.
+    return adapter(kind).dump_python(value, by_alias=True, warnings=False)
+
+
+def _column_entry(model: TableModel, column: Column) -> ColumnEntry:
+    name = column.name
+    layout = model.layout[name]
+    states = [state for step in model.variables.steps if step.column.name == name for state in step.states]
+    return ColumnEntry(
+        name=name,
+        kind=column.kind,
+        reason=column.reason,
+        role="context" if name in model.context else "computed" if name in model.variables.computed else "modelled",
+        bounds=column.bounds,
+        dtype=layout.dtype,
+        spelling=layout.spelling,
+        quoted=layout.quoted,
+        pandas=layout.pandas,
+        coding=column.codec,
+        calendar=model.variables.calendars.get(name),
+        redraw_chances=[state.redraw_chance for state in states],
+    )
+
+
+def _variable_entry(variables: VariableMap, variable: Variable) -> VariableEntry:
+    return VariableEntry(
+        column=variable.column,
+        part=variable.part,
+        generated=variable in variables.generated,
+        marginal=variables.marginals[variable],
+    )
+
+
+def _column_layout(entry: ColumnEntry) -> ColumnLayout:
+    return ColumnLayout(entry.name, entry.dtype, spelling=entry.spelling, quoted=entry.quoted, pandas=entry.pandas)
+
+
+def _variable_map(document: Document) -> VariableMap:
+    entries = {entry.name: entry for entry in document.columns}
+    named = [name for rule in document.rules.all for name in (rule.column, *rule.inputs)]
+    if len(entries) < len(document.columns) or not entries.keys() >= {
+        *named,
+        *(one.column for one in document.variables),
+    }:
+        raise LayoutError("its rules and variables do not name its columns")
+    columns = {
+        name: Column(name, entry.kind, entry.reason, entry.coding, bounds=entry.bounds)
+        for name, entry in entries.items()
+    }
+    steps = [_with_chances(step, entries[step.column.name]) for step in plan_steps(document.rules, columns)]
+    computed = frozenset(name for name, entry in entries.items() if entry.role == "computed")
+    if not computed <= {step.column.name for step in steps if step.fixed}:
+        raise LayoutError("a computed column has no rule")
+    return VariableMap(
+        columns=columns,
+        steps=steps,
+        calendars={name: entry.calendar for name, entry in entries.items() if entry.calendar},
+        computed=computed,
+        marginals={Variable(entry.column, entry.part): entry.marginal for entry in document.variables},
+        generated=[Variable(entry.column, entry.part) for entry in document.variables if entry.generated],
+    )
+
+
+def _with_chances(step: Step, entry: ColumnEntry) -> Step:
+    pairs = zip(step.states, entry.redraw_chances, strict=True)
+    return replace(step, states=[replace(state, redraw_chance=chance) for state, chance in pairs])

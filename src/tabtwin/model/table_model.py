@@ -1,0 +1,47 @@
+"""Everything that the model of one table holds."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Rng
+from tabtwin.columns.column import Values
+from tabtwin.dp.ledger import Guarantee
+from tabtwin.methods.protocol import Context, Draw, Generator
+from tabtwin.model.variables import VariableMap
+from tabtwin.rules.enforcement import valid_rows
+from tabtwin.rules.kinds import Columns
+from tabtwin.rules.selection import RuleSet
+from tabtwin.schema.spec import Person
+from tabtwin.tables.table import Layout
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableModel:
+    method: str
+    settings: dict[str, str]
+    rows: int  # the default size of a sample
+    target: str | None
+    layout: Layout
+    rules: RuleSet
+    variables: VariableMap
+    generator: Generator | None  # None where nothing varies
+    context: list[str] = field(default_factory=list)  # columns that it does not model, and must be given
+    suppressed: list[str] = field(default_factory=list)
+    guarantee: Guarantee | None = None
+    person: Person | None = None  # None under a budget, which protects a row
+
+    @property
+    def columns(self) -> Columns:
+        return self.variables.columns
+
+    def generate(self, rows: int, rng: Rng, context: Context) -> Draw:
+        """What the generator draws, before any rule is applied."""
+        if self.generator is None:
+            return Draw.unweighted(np.zeros((0, rows)))
+        return self.generator.draw(self.variables.generator_marginals, rows, rng, context)
+
+    def finish(self, draw: Draw, rng: Rng, known: Values | None = None) -> tuple[Values, Floats]:
+        """The columns of drawn rows, and the rows' weights. A row that cannot keep the rules weighs nothing."""
+        values = self.variables.decode(draw.values, rng, known)
+        return values, draw.weights * valid_rows(self.rules, values, self.columns)

@@ -1,0 +1,226 @@
+"""The mapping between a table's columns and the variables that a generator models. Nothing else knows it.
+
+| A column that | has the variables |
+|---|---|
+| closely follows others that it may not fall below | its `difference` from the largest of them |
+| is a date with a weekly or a daily rhythm | its `period`, and its `weekday` or `time_of_day` or both |
+| a rule computes in full | none |
+| is any other | its `value` |
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Range, Rng, same
+from tabtwin.columns import calendar
+from tabtwin.columns.calendar import Calendar
+from tabtwin.columns.column import Values
+from tabtwin.columns.difference import Difference, floor_of
+from tabtwin.columns.grid import Grid
+from tabtwin.columns.marginal import Marginal
+from tabtwin.methods.protocol import Context
+from tabtwin.rules.allowed import Allowed
+from tabtwin.rules.enforcement import Step, filled_from, redrawn_within
+from tabtwin.rules.kinds import Columns, Formula, Lookup
+
+Part = Literal["value", "difference", calendar.Part]
+
+
+class Variable(NamedTuple):
+    column: str
+    part: Part = "value"
+
+
+def difference_of(step: Step) -> Difference:
+    return Difference(step.column, step.lower, step.is_strict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariableMap:
+    columns: Columns
+    steps: list[Step]
+    calendars: dict[str, Calendar] = field(default_factory=dict)
+    computed: frozenset[str] = frozenset()  # the columns with no variable
+    # Of every variable. A column that other parts stand for may also have one of its value, which no generator sees.
+    marginals: dict[Variable, Marginal]
+    generated: list[Variable]  # those that vary, in the generator's order
+
+    @property
+    def generator_marginals(self) -> list[Marginal]:
+        return [self.marginals[variable] for variable in self.generated]
+
+    def column_marginal(self, name: str) -> Marginal | None:
+        """A column's own distribution, whatever stands for it. A private fit knows only those that it modelled."""
+        return self.marginals.get(Variable(name))
+
+    def positions_of(self, names: Iterable[str]) -> list[int]:
+        """Where the generator has the variables of these columns."""
+        wanted = set(names)
+        return [position for position, variable in enumerate(self.generated) if variable.column in wanted]
+
+    def encode(self, values: Values) -> Floats:
+        """Whole rows as the generator's variables."""
+        encoded = self._known_variables(values)
+        return np.array([encoded[variable] for variable in self.generated])
+
+    def decode(self, generated: Floats, rng: Rng, known: Values | None = None) -> Values:
+        """Columns from the generator's variables, mended to keep the rules. Those in `known` stay as they are."""
+        known = known or {}
+        drawn = self._by_column(generated)
+        values = drawn | known
+        for step in self.steps:
+            if step.column.name not in known:
+                values[step.column.name] = self._mended(step, drawn, values, rng)
+        return {name: values[name] for name in self.columns}
+
+    def context_of_values(self, known: Values) -> Context:
+        """What some known columns say about the variables, row by row."""
+        wanted = {variable: Range.exactly(values) for variable, values in self._known_variables(known).items()}
+        for step in reversed(self.steps):
+            name = step.column.name
+            if name not in known:
+                continue
+            if isinstance(step.fixed, Lookup) and name in self.computed:
+                keys, is_found = step.fixed.inverse().look_up(known)
+                if is_found.all() and step.fixed.source not in known:
+                    wanted |= self._variable_ranges(step.fixed.source, Range.exactly(keys))
+            elif self._is_difference(name) and Variable(name, "difference") not in wanted:
+                wanted = self._difference_ranges(step, Range.exactly(known[name])) | wanted
+        for variable, (values, _) in wanted.items():
+            if variable.part == "difference" and (cells := self.marginals[variable].cells):
+                wanted[variable] = Range.exactly(np.clip(values, *cells.span))
+        return self._by_position(wanted)
+
+    def context_of_conditions(self, conditions: Mapping[str, Allowed], rows: int, rng: Rng) -> Context:
+        """Each row takes one of a condition's alternatives at random. Its weight does the rest."""
+        ranges = {}
+        for name, allowed in self._with_lookup_sources(conditions).items():
+            ranges[name] = Range(allowed.low, allowed.high).take(rng.integers(len(allowed.low), size=rows))
+        wanted: dict[Variable, Range] = {}
+        for step in reversed(self.steps):
+            name = step.column.name
+            if name in ranges and self._is_difference(name):
+                for variable, own in self._difference_ranges(step, ranges.pop(name)).items():
+                    if variable.part == "value":
+                        ranges.setdefault(variable.column, own)
+                    else:
+                        wanted.setdefault(variable, own)
+            elif name in ranges and isinstance(step.fixed, Formula) and not np.isnan(ranges[name].low).all():
+                del ranges[name]  # its variable is overruled, so only its inputs could be steered
+        for name, own in ranges.items():
+            wanted |= self._variable_ranges(name, own)
+        return self._by_position(wanted)
+
+    def with_calibrated_states(self, real: Values, pilot: Floats, rng: Rng) -> "VariableMap":
+        """Set each redraw chance so that, outside its rules, a state is as common as in the real rows."""
+        drawn = self._by_column(pilot)
+        values = dict(drawn)
+        steps = []
+        for step in self.steps:
+            name = step.column.name
+            states = []
+            for state in step.states:
+                if name not in self.computed and state.redraw_chance < 1:
+                    in_real = same(real[name], state.value)[~state.is_forced(real, self.columns)]
+                    in_pilot = same(drawn[name], state.value)[~state.is_forced(values, self.columns)]
+                    if in_pilot.any() and len(in_real):
+                        state = replace(state, redraw_chance=max(1 - float(in_real.mean() / in_pilot.mean()), 0.0))
+                states.append(state)
+            steps.append(replace(step, states=states))
+            values[name] = self._mended(steps[-1], drawn, values, rng)
+        return replace(self, steps=steps)
+
+    def _is_difference(self, name: str) -> bool:
+        return Variable(name, "difference") in self.marginals
+
+    def _by_position(self, wanted: dict[Variable, Range]) -> Context:
+        return {position: wanted[variable] for position, variable in enumerate(self.generated) if variable in wanted}
+
+    def _known_variables(self, known: Values) -> dict[Variable, Floats]:
+        variables = {Variable(name): values for name, values in known.items()}
+        for step in self.steps:
+            if self._is_difference(step.column.name) and known.keys() >= {
+                one.name for one in [step.column, *step.lower]
+            }:
+                variables[Variable(step.column.name, "difference")] = difference_of(step).of(known)
+        for name in self.calendars.keys() & known.keys():
+            parts = self.calendars[name].split(known[name], np.full(len(known[name]), self.calendars[name].low))
+            variables |= {Variable(name, part): values for part, values in parts.items()}
+        return variables
+
+    def _variable_ranges(self, name: str, wanted: Range) -> dict[Variable, Range]:
+        if name not in self.calendars:
+            return {Variable(name): wanted}
+        start_of = self.calendars[name].start_of
+        with np.errstate(invalid="ignore"):
+            return {Variable(name, "period"): Range(start_of(wanted.low), start_of(wanted.high))}
+
+    def _difference_ranges(self, step: Step, wanted: Range) -> dict[Variable, Range]:
+        """A range of the column says little about its difference, but it bounds the one column below it."""
+        variable = Variable(step.column.name, "difference")
+        cells = self.marginals[variable].cells
+        if np.isnan(wanted.low).all():
+            return {variable: wanted}
+        if cells is None or len(step.lower) > 1 or np.isnan(wanted.low).any():
+            return {}
+        lower = step.lower[0].name
+        below = Range(wanted.low - cells.span[1], wanted.high)
+        return {Variable(lower): below} | self._variable_ranges(lower, below)
+
+    def _with_lookup_sources(self, conditions: Mapping[str, Allowed]) -> dict[str, Allowed]:
+        """A condition on a column that a lookup computes is one on the lookup's source."""
+        extended = dict(conditions)
+        for step in reversed(self.steps):
+            lookup = step.fixed
+            if not (isinstance(lookup, Lookup) and lookup.column in self.computed and lookup.column in extended):
+                continue
+            keys = lookup.keys[extended[lookup.column].holds(lookup.results, step.column)]
+            if len(keys):
+                extended.setdefault(lookup.source, Allowed.of(keys))
+        return extended
+
+    def _by_column(self, generated: Floats) -> Values:
+        """What was drawn for each column: its value, with a date's parts joined, or else its difference."""
+        drawn = {
+            variable: np.resize(marginal.outcomes, generated.shape[1])
+            for variable, marginal in self.marginals.items()
+            if marginal.outcomes is not None and marginal.is_constant
+        }
+        drawn.update(zip(self.generated, generated, strict=True))
+        by_column = {}
+        for name in self.columns:
+            if name in self.calendars:
+                parts = {part: drawn[key] for part in get_args(calendar.Part) if (key := Variable(name, part)) in drawn}
+                by_column[name] = self.calendars[name].join(parts)
+            elif name not in self.computed:
+                by_column[name] = drawn[Variable(name, "difference" if self._is_difference(name) else "value")]
+        return by_column
+
+    def _mended(self, step: Step, drawn: Values, earlier: Values, rng: Rng) -> Floats:
+        name = step.column.name
+        if name in self.computed:
+            return step.force_states(step.compute(earlier), earlier)
+        is_difference = self._is_difference(name)
+        marginal = self.marginals[Variable(name, "difference" if is_difference else "value")]
+        values = step.redraw_unforced_states(drawn[name].copy(), earlier, marginal, rng)
+        if is_difference:
+            values = self._added_to_floor(step, values, floor_of(step.lower, earlier), rng)
+        else:
+            values = step.overrule(values, earlier, marginal, rng)
+            values = step.raise_to_floor(values, earlier, marginal, rng)
+        values = step.lower_to_caps(values, earlier, self.column_marginal(name), rng)
+        return step.force_states(values, earlier)
+
+    def _added_to_floor(self, step: Step, differences: Floats, floor: Floats, rng: Rng) -> Floats:
+        """A sum past the column's top gets a smaller difference. A row with no floor is drawn from the marginal."""
+        column = step.column
+        own = self.column_marginal(column.name)
+        top = own.cells.span[1] if own and own.cells else column.bounds[1] if column.bounds else np.inf
+        marginal = self.marginals[Variable(column.name, "difference")]
+        room = Range(np.zeros(len(floor)), top - floor)
+        differences = redrawn_within(marginal, differences, floor + differences > top, room, rng)
+        sums = filled_from(own, (column.grid or Grid()).snap(floor + differences), rng)
+        return np.where(np.isnan(differences), np.nan, sums)

@@ -1,0 +1,39 @@
+"""The types of the public functions' arguments and results."""
+
+import datetime
+import os
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from dask.dataframe import DataFrame as DaskFrame
+    from distributed import Client as DaskClient
+    from pandas import DataFrame as PandasFrame
+else:
+    # These libraries are optional, and slow to import.
+    DaskFrame = type("dask.dataframe.DataFrame", (), {})
+    DaskClient = type("distributed.Client", (), {})
+    PandasFrame = type("pandas.DataFrame", (), {})
+
+Path: TypeAlias = str | os.PathLike[str]
+Frame: TypeAlias = pl.DataFrame | PandasFrame
+Data: TypeAlias = Path | Frame | pl.LazyFrame
+LargeData: TypeAlias = Data | DaskFrame
+Cluster: TypeAlias = str | DaskClient
+Label: TypeAlias = Hashable  # a column's name; in pandas also a number or a tuple
+SchemaSource: TypeAlias = Path | Mapping[str, Any]
+PersonArgument: TypeAlias = str | int | Sequence[str | int] | bool
+Value: TypeAlias = bool | int | float | str | datetime.date | datetime.time | datetime.timedelta | None
+Wanted: TypeAlias = Value | tuple[Value, Value]
+Where: TypeAlias = Mapping[Any, Wanted | list[Any] | set[Any] | frozenset[Any] | range]
+Metric: TypeAlias = str | Callable[..., float]
+
+
+class Estimator(Protocol):
+    """As in scikit-learn."""
+
+    def fit(self, features: Any, target: Any, /) -> Any: ...
+
+    def predict(self, features: Any, /) -> Any: ...

@@ -1,0 +1,62 @@
+"""A whole audit as plain data."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from tabtwin.auditing.grading import AuditGrades
+from tabtwin.auditing.levels import SEVERITY
+from tabtwin.auditing.measuring import AuditResults
+from tabtwin.report.data.fidelity import fidelity_data
+from tabtwin.report.data.figures import Data, rounded
+from tabtwin.report.data.privacy import privacy_data
+from tabtwin.report.data.utility import utility_data
+from tabtwin.report.findings.fidelity import fidelity_findings
+from tabtwin.report.findings.finding import Finding
+from tabtwin.report.findings.notes import audit_notes
+from tabtwin.report.findings.privacy import privacy_findings
+from tabtwin.report.findings.utility import utility_findings
+
+
+def audit_data(
+    results: AuditResults, grades: AuditGrades, *, notes: Sequence[str] = (), generator: Sequence[str] = ()
+) -> Data:
+    """Whoever made the twin may add `notes`, and lines about its `generator`."""
+    fidelity = fidelity_data(results.fidelity, grades.fidelity)
+    if results.guarantee:
+        fidelity = {"domain_misses": [dataclasses.asdict(miss) for miss in results.misses]} | fidelity
+    data: Data = rounded(
+        {
+            "verdict": grades.verdict,
+            "findings": findings_data(results, grades),
+            "rows": rows_data(results),
+            "columns": results.kinds,
+            "fidelity": fidelity,
+            "utility": utility_data(results.utility),
+            "privacy": privacy_data(results.privacy, grades.privacy),
+            "notes": [*audit_notes(results), *notes],
+        }
+    )
+    if results.guarantee:
+        data["guarantee"] = results.guarantee.to_dict() | {"steps": results.guarantee.steps()}
+    if generator:
+        data["generator"] = list(generator)
+    return data
+
+
+def rows_data(results: AuditResults) -> Data:
+    return {"train": results.train_rows, "holdout": results.holdout_rows, "synthetic": results.synthetic_rows}
+
+
+def findings_data(results: AuditResults, grades: AuditGrades) -> Data:
+    def listed(findings: Iterable[Finding]) -> list[Data]:
+        return [
+            {"level": one.level, "text": one.text, "advice": (results.guarantee and one.budget_advice) or one.advice}
+            for one in sorted(findings, key=lambda one: -SEVERITY.index(one.level))
+            if one.level != "pass"
+        ]
+
+    return {
+        "fidelity": listed(fidelity_findings(results.fidelity, results.absent, grades.fidelity)),
+        "utility": listed(utility_findings(results.utility, grades.utility)),
+        "privacy": listed(privacy_findings(results.privacy, grades.privacy)),
+    }

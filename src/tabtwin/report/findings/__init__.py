@@ -1,0 +1,1 @@
+"""The words for what an audit found, and for what to do about it."""

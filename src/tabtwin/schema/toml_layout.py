@@ -1,0 +1,102 @@
+"""The keys of a schema file, and their types. Each description says what a key must be."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from tabtwin.arrays import LARGEST_NUMBER
+from tabtwin.errors import TabtwinError, unknown
+from tabtwin.schema.people import with_person
+from tabtwin.schema.spec import FORMAT, KINDS, ColumnSchema, Kind, PublicMapping, RuleChoices, Schema
+from tabtwin.tables.names import inner_name
+
+MAX_DECIMALS = 15
+
+
+def _not_nan(number: float) -> float:
+    if number != number:
+        raise ValueError("NaN equals no value")
+    return number
+
+
+def _rising(ends: list[float]) -> list[float]:
+    if not -LARGEST_NUMBER < ends[0] <= ends[1] < LARGEST_NUMBER:
+        raise ValueError("the bounds are out of order or out of range")
+    return ends
+
+
+Value = bool | int | Annotated[float, AfterValidator(_not_nan)] | str
+Pair = Field(min_length=2, max_length=2)
+Bounds = Annotated[list[int | float], Pair, AfterValidator(_rising)] | Annotated[list[str], Pair]
+Names = Annotated[list[str], Field(min_length=1)]
+FLAG = "true or false"
+TEXT = "text in quotes"
+TEXTS = "a list of texts in quotes"
+TABLE = "a table of settings"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class ColumnSection(Section):
+    kind: Kind | None = Field(None, description="one of " + ", ".join(KINDS))
+    bounds: Bounds | None = Field(None, description="[low, high], two finite numbers or dates with the lower first")
+    values: list[Value] | None = Field(None, min_length=1, description="a list of at least one value")
+    missing: list[Value] = Field([], description="a list of codes, such as [-200]")
+    nullable: bool | None = Field(None, description=FLAG)
+    decimals: int | None = Field(None, ge=0, le=MAX_DECIMALS, description=f"0 to {MAX_DECIMALS}")
+    format: str | None = Field(None, description=TEXT)
+    from_data: bool = Field(False, description=FLAG)
+
+
+class MappingSection(Section):
+    source: str = Field(alias="from", description=TEXT)
+    column: str = Field(alias="to", description=TEXT)
+    values: dict[str, Value] = Field(description="a table of pairs")
+
+
+class RulesSection(Section):
+    discover: bool = Field(True, description=FLAG)
+    keep: list[str] = Field([], description=TEXTS)
+    off: list[str] = Field([], description=TEXTS)
+    mappings: list[Any] = Field([], description="a list of [[rules.mappings]] tables")
+
+
+class TopSection(Section):
+    format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}; a higher number needs a newer tabtwin")
+    person: Literal[False] | str | Names | None = Field(
+        None, description="a column's name, a list of names, or false for each row"
+    )
+    columns: dict[str, Any] = Field({}, description=TABLE)
+    rules: dict[str, Any] = Field({}, description=TABLE)
+
+
+def checked_schema(data: object, source: str) -> Schema:
+    top = _section(TopSection, data, source)
+    columns = {}
+    for name, entries in top["columns"].items():
+        settings = _section(ColumnSection, entries, f"{source}, column {name!r}")
+        settings["bounds"] = settings["bounds"] and tuple(settings["bounds"])
+        columns[inner_name(name)] = ColumnSchema(**settings)
+    rules = _section(RulesSection, top["rules"], f"{source}, [rules]")
+    place = f"{source}, [[rules.mappings]]"
+    rules["mappings"] = [PublicMapping(**_section(MappingSection, entries, place)) for entries in rules["mappings"]]
+    return with_person(Schema(columns, RuleChoices(**rules)), top["person"])
+
+
+def _section(kind: type[Section], entries: Any, place: str) -> dict[str, Any]:
+    try:
+        return dict(kind.model_validate(entries))
+    except ValidationError as error:
+        faults = error.errors()
+    fault = next((one for one in faults if one["type"] == "extra_forbidden"), faults[0])  # a typo explains a lack
+    fields = {field.alias or name: field for name, field in kind.model_fields.items()}
+    if not fault["loc"]:
+        raise TabtwinError(f"In {place}, a table of settings was expected.")
+    key = str(fault["loc"][0])
+    if key not in fields:
+        raise TabtwinError(f"In {place}: {unknown('setting', key, fields)}")
+    if key not in entries:
+        raise TabtwinError(f"In {place}, each mapping needs from, to and values.")
+    raise TabtwinError(f"In {place}, {key} must be {fields[key].description}, not {str(entries[key])[:60]}.")

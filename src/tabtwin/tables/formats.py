@@ -1,0 +1,47 @@
+"""The formats, and the way to a reader or a writer for whatever the user names."""
+
+import os
+from collections.abc import Iterable
+
+import polars as pl
+
+from tabtwin.arguments import argument
+from tabtwin.errors import TabtwinError
+from tabtwin.files import PathLike
+from tabtwin.tables.in_memory import FrameReader, PartsReader
+from tabtwin.tables.parquet import PARQUET
+from tabtwin.tables.parts import Parts
+from tabtwin.tables.protocol import Format, Reader, Writer
+from tabtwin.tables.statistical import STATISTICAL
+from tabtwin.tables.table import Layout, ReadOptions, Table
+from tabtwin.tables.text.reading import TEXT
+from tabtwin.tables.workbook import WORKBOOK
+
+# The first that takes a location gets it. Text takes any file, so it is last.
+FORMATS: list[Format] = [PARQUET, STATISTICAL, WORKBOOK, TEXT]
+
+
+def open_reader(data: object, options: ReadOptions) -> Reader:
+    if isinstance(data, Parts):
+        return PartsReader(data, options)
+    if not isinstance(data, str | os.PathLike):
+        return FrameReader(data)
+    if options.decimal not in (None, ".", ","):
+        raise TabtwinError(f"{argument('decimal')} takes . or , and not {options.decimal!r}.")
+    return next(reader for one in FORMATS if (reader := one.reader(os.fspath(data), options)))
+
+
+def open_writer(location: PathLike) -> Writer:
+    """Nothing is written yet, so this also checks an output before the work starts."""
+    for one in FORMATS:
+        if writer := one.writer(os.fspath(location)):
+            return writer
+    raise TabtwinError(f"The format of {location} is not known. End its name in .csv, .tsv, .parquet or .xlsx.")
+
+
+def as_table(data: object, options: ReadOptions | None = None) -> Table:
+    return open_reader(data, options or ReadOptions()).read()
+
+
+def write_table(location: PathLike, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+    open_writer(location).write(batches, layout)

@@ -1,0 +1,77 @@
+"""What a source of a table and a sink for one must do."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import polars as pl
+
+from tabtwin.errors import warn
+from tabtwin.files import atomic_write, check_readable
+from tabtwin.tables.parts import Parts
+from tabtwin.tables.table import Layout, ReadOptions, Table
+
+
+class Reader(Protocol):
+    def read(self) -> Table:
+        """The whole table, typed from its cells."""
+        ...
+
+    def read_bounded(self) -> tuple[Table, Parts | None]:
+        """A typed sample and the whole in parts, if the table may not fit in memory. By default it is taken to."""
+        table = self.read()
+        for note in table.notes:
+            warn(note)
+        return table, None
+
+    def isolated_parts(self, names: Sequence[str]) -> Parts:
+        """The rows as a privacy budget needs them. `names` are columns that the table is known to have.
+
+        Only the header shapes the parts, one row changes one row, and no cell can raise an error or a warning.
+        """
+        ...
+
+
+class Writer(Protocol):
+    def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+        """Write at least one batch of typed rows, whole or not at all."""
+        ...
+
+
+class Format(Protocol):
+    """A location is a path or an address. Each method gives None for one that is not of this format."""
+
+    def reader(self, location: str, options: ReadOptions) -> Reader | None: ...
+
+    def writer(self, location: str) -> Writer | None: ...
+
+
+StreamWriter = Callable[[BinaryIO, Iterable[pl.DataFrame], Layout, Path], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileFormat:
+    reads: Callable[[Path], bool]
+    open: Callable[[Path, ReadOptions], Reader]
+    write_suffixes: Sequence[str]
+    write: StreamWriter
+
+    def reader(self, location: str, options: ReadOptions) -> Reader | None:
+        path = Path(location)
+        check_readable(path)
+        return self.open(path, options) if self.reads(path) else None
+
+    def writer(self, location: str) -> Writer | None:
+        path = Path(location)
+        return _FileWriter(path, self.write) if path.suffix.lower() in self.write_suffixes else None
+
+
+@dataclass(frozen=True)
+class _FileWriter:
+    path: Path
+    to_stream: StreamWriter
+
+    def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+        with atomic_write(self.path) as stream:
+            self.to_stream(stream, batches, layout, self.path)

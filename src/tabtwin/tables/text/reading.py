@@ -1,0 +1,142 @@
+"""The reader of delimited text."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from tabtwin.tables.known_header import TITLE_LINES, Titles, find_header, titled, titles_of
+from tabtwin.tables.parts import Parts, Whole, part_rows
+from tabtwin.tables.protocol import FileFormat, Reader
+from tabtwin.tables.sampling import as_sample, sample_rows
+from tabtwin.tables.spelling import frame_dtype, parse_columns
+from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table, check_names, with_some_rows
+from tabtwin.tables.text.blocks import BYTE_ORDER_MARK, cells_of, in_parts
+from tabtwin.tables.text.isolated import isolated_cells, split_lines
+from tabtwin.tables.text.scanning import Scan, named_separator, opened, scan
+from tabtwin.tables.text.writing import SUFFIXES, write_text_table
+
+Result = TypeVar("Result")
+READ_ONCE_BYTES = 200 * 10**6
+USUAL_COMPRESSION = 8
+
+
+@dataclass(frozen=True)
+class TextReader(Reader):
+    path: Path
+    options: ReadOptions
+
+    def read(self) -> Table:
+        with opened(self.path, self.options) as stream:
+            top = scan(stream, self.path, self.options)
+            return with_some_rows(self._typed(top, pl.concat(top.cells)))
+
+    def read_bounded(self) -> tuple[Table, Parts | None]:
+        if not self._is_large():
+            return super().read_bounded()
+        with opened(self.path, self.options) as stream:
+            top = scan(stream, self.path, self.options)
+            cells, total = sample_rows(in_parts(top.cells, part_rows(len(top.names))), len(top.names))
+        table = self._typed(top, cells)
+        header = table.with_rows(table.frame.clear().cast(pl.String))
+        return as_sample(table, table.frame, total), ScannedParts(self.path, self.options, header)
+
+    def isolated_parts(self, names: Sequence[str]) -> Parts:
+        has_header = self.options.header is not False
+        with opened(self.path, self.options, errors="replace") as stream:
+            head = [line.removeprefix(BYTE_ORDER_MARK) for line in itertools.islice(stream, TITLE_LINES)]
+        separators = [named_separator(self.options.sep)] if self.options.sep else list(",;\t|")
+        readings = [[next(split_lines([line], separator), []) for line in head] for separator in separators]
+        reading, start = find_header(readings, names, self.path) if has_header else (0, 0)
+        newline = "\r" if has_header and head[start].endswith("\r") else "\n"
+        parts = IsolatedParts(
+            path=self.path,
+            options=self.options,
+            dialect=Dialect(separators[reading], encoding=self.options.encoding, header=has_header),
+            skipped_lines=sum(line.endswith(newline) for line in head[: start + has_header]),
+            titles=titles_of(readings[reading][start] if has_header else None, names, self.path),
+            newline=newline,
+        )
+        if self._is_large():
+            return parts
+        return Whole(replace(parts.header, frame=pl.concat(parts.map(lambda part: part.frame))), parts.untyped)
+
+    def _is_large(self) -> bool:
+        compression = USUAL_COMPRESSION if self.path.suffix.lower() == ".gz" else 1
+        return self.path.stat().st_size * compression > READ_ONCE_BYTES
+
+    def _typed(self, top: Scan, cells: pl.DataFrame) -> Table:
+        # A column with neither a name nor a value is only a spreadsheet's leftover.
+        kept = [
+            position
+            for position, (name, column) in enumerate(zip(top.names, cells, strict=True))
+            if (top.dialect.header and name.strip()) or (column.str.strip_chars() != "").any()
+        ]
+        check_names([top.names[position] for position in kept], str(self.path))
+        texts = [cells.to_series(position).alias(top.names[position]) for position in kept]
+        parsed = parse_columns(texts, na=self.options.na, decimal=self.options.decimal, separator=top.dialect.separator)
+        layouts = [
+            ColumnLayout(values.name, frame_dtype(values, spelling), spelling, top.quoted[position])
+            for (values, spelling), position in zip(parsed, kept, strict=True)
+        ]
+        dialect = replace(top.dialect, empty_last_columns=cells.width - 1 - max(kept, default=0))
+        frame = pl.DataFrame({values.name: values for values, _ in parsed})
+        return Table(frame, Layout(layouts, dialect=dialect), str(self.path), top.notes)
+
+
+@dataclass(frozen=True)
+class ScannedParts:
+    """A file whose layout was worked out from its rows, as it is without a budget."""
+
+    path: Path
+    options: ReadOptions
+    header: Table
+
+    @property
+    def untyped(self) -> Collection[str]:
+        return self.header.frame.columns
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        with opened(self.path, self.options) as stream:
+            top = scan(stream, self.path, self.options)
+            for cells in in_parts(top.cells, part_rows(len(top.names))):
+                frame = pl.DataFrame({name: cells.to_series(top.names.index(name)) for name in self.untyped})
+                yield work(self.header.with_rows(frame))
+
+
+@dataclass(frozen=True, kw_only=True)
+class IsolatedParts:
+    """A file whose layout follows from its header alone."""
+
+    path: Path
+    options: ReadOptions
+    dialect: Dialect
+    skipped_lines: int
+    titles: Titles
+    newline: str  # the header's own; any other line break is part of a cell
+
+    @property
+    def untyped(self) -> Collection[str]:
+        return self.header.frame.columns
+
+    @property
+    def header(self) -> Table:
+        return self._table(cells_of([], len(self.titles)))
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        width = len(self.titles)
+        with opened(self.path, self.options, errors="replace", newline=self.newline) as stream:
+            for _ in range(self.skipped_lines):
+                stream.readline()
+            frames = isolated_cells(stream, self.dialect.separator, width, newline=self.newline, path=self.path)
+            for cells in in_parts(frames, part_rows(width)):
+                yield work(self._table(cells))
+
+    def _table(self, cells: pl.DataFrame) -> Table:
+        return titled(cells, self.titles, Layout([], dialect=self.dialect), self.path)
+
+
+TEXT = FileFormat(reads=lambda path: True, open=TextReader, write_suffixes=SUFFIXES, write=write_text_table)
