@@ -27,18 +27,22 @@ def table(rows, columns, seed=0):
     return pl.DataFrame(made)
 
 
-def timed(label, *arguments):
-    """Memory is the highest sum over the job and its helper processes, read 50 times a second."""
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [sys.executable, "-m", "tabtwin", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+def peak_memory(command, **settings):
+    """The highest sum over a job and its helper processes, in bytes, read 50 times a second."""
+    peak = 0
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **settings)
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
         time.sleep(0.02)
     if process.wait():
-        sys.exit(f"{label} failed")
+        sys.exit(f"{command} failed")
+    return peak
+
+
+def timed(label, *arguments):
+    start = time.perf_counter()
+    peak = peak_memory([sys.executable, "-m", "tabtwin", *map(str, arguments)])
     print(f"{label:<36} {time.perf_counter() - start:7.1f} s {peak / 1e6:7.0f} MB", flush=True)
 
 
