@@ -188,7 +188,9 @@ def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
     inner = _edge(np.array([first[0], -last[-1]]), rooms, Grid()) * [1, -1]
     if len(values) > 1:
         low[0], high[-1] = grid.snap(inner) + np.array([-0.5, 0.5]) * grid.width
-        high[0], low[-1] = max(high[0], low[0] + grid.width), min(low[-1], high[-1] - grid.width)
+        first_high = max(high[0], low[0] + grid.width)  # the first cell may be the last too
+        low[-1] = min(low[-1], high[-1] - grid.width)
+        high[0] = first_high
     low = np.where(alone, first, low)
     high = np.where(alone, first, high)
     return Cells(low, np.maximum(low, high), np.add.reduceat(tally.rows, starts), grid)

@@ -222,7 +222,14 @@ def public_identifier(pattern: str | None, dtype: Dtype) -> Numbered:
     low = 10 ** (len(digits) - 1)
     high = 10 ** len(digits)
     dtype = dtype if dtype.polars.is_numeric() and not (prefix or suffix) else Dtype("String")
-    return Numbered(Serials(low, 1, np.zeros(1, np.int64), high - low, high), dtype, prefix, suffix, 0, len(digits))
+    return Numbered(
+        serials=Serials(low, 1, np.zeros(1, np.int64), high - low, high),
+        dtype=dtype,
+        prefix=prefix,
+        suffix=suffix,
+        width=0,
+        longest=len(digits),
+    )
 
 
 def fit_text(name: str, real: pl.Series) -> Pooled:

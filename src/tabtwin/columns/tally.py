@@ -26,17 +26,29 @@ class Tally:
         rows = counts.astype(float)
         if people is None or not len(values):
             each = np.repeat(distinct, counts)
-            return cls(distinct, rows, rows, rows, each, each)
+            return cls(values=distinct, rows=rows, people=rows, evidence=rows, lowest=each, highest=each)
         owners, held = np.divmod(np.unique(people.astype(np.int64) * len(distinct) + at), len(distinct))
         holders = np.bincount(held).astype(float)
         lowest = distinct[held[np.diff(owners, prepend=-1) > 0]]
         highest = distinct[held[np.diff(owners, append=np.inf) > 0]]
         evidence = np.minimum(np.bincount(at, _row_evidence(values, people)), holders)
-        return cls(distinct, rows, holders, evidence, np.sort(lowest), np.sort(highest))
+        return cls(
+            values=distinct,
+            rows=rows,
+            people=holders,
+            evidence=evidence,
+            lowest=np.sort(lowest),
+            highest=np.sort(highest),
+        )
 
     def only(self, kept: Bools) -> "Tally":
         return Tally(
-            self.values[kept], self.rows[kept], self.people[kept], self.evidence[kept], self.lowest, self.highest
+            values=self.values[kept],
+            rows=self.rows[kept],
+            people=self.people[kept],
+            evidence=self.evidence[kept],
+            lowest=self.lowest,
+            highest=self.highest,
         )
 
     def merged_into(self, kept: Bools) -> "Tally":

@@ -48,7 +48,11 @@ def private_bounds(ledger: Ledger, name: str, share: float, values: Numbers) -> 
     last = last + int(last + 1 < len(counts) and likely[last + 1])
     low = float(EDGES[first])
     high = float(EDGES[last + 1])
-    low, high = min(low, 0.0) if low < high / 8 else low, max(high, 0.0) if high > low / 8 else high
+    # A range that comes near zero is widened to it.
+    if 0 < low < high / 8:
+        low = 0.0
+    elif low / 8 < high < 0:
+        high = 0.0
     edges = np.linspace(low, high, FINE_CELLS + 1)
     clear, counts = _filled_cells(ledger, f"bounds: {name}, closer", 0.3 * share, values, edges)
     if not len(clear) or counts[clear].sum() < 0.9 * counts.sum():

@@ -29,7 +29,7 @@ class Estimate:
     freedom: float  # degrees of freedom for an interval
     rows: float
     residual_sd: float
-    residual: Floats  # r
+    residual: Floats  # the r above: a row z has the residual r'z
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,15 @@ def estimate_ssp(release: GramRelease, design: Floats, target: Floats, *, interc
     roots, vectors = np.linalg.eigh(design.T @ gram @ design)
     spread = variance * (vectors * np.maximum(roots, 0)) @ vectors.T + design.T @ noise @ design
     covariance = solution.inverse @ spread @ solution.inverse + solution.hidden
-    return Estimate(slopes, covariance, solution.hidden, max(rows - len(slopes), 10), rows, variance**0.5, residual)
+    return Estimate(
+        slopes=slopes,
+        covariance=covariance,
+        hidden=solution.hidden,
+        freedom=max(rows - len(slopes), 10),
+        rows=rows,
+        residual_sd=variance**0.5,
+        residual=residual,
+    )
 
 
 def _noise_of_product(residual: Floats) -> Floats:
@@ -100,7 +108,15 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     counts = sums[:, 0]
     if not len(sums):
         unknown = PRIOR**2 * np.eye(size)
-        return Estimate(np.zeros(size), unknown, unknown, 10, 1.0, 0.5, target)
+        return Estimate(
+            slopes=np.zeros(size),
+            covariance=unknown,
+            hidden=unknown,
+            freedom=10,
+            rows=1.0,
+            residual_sd=0.5,
+            residual=target,
+        )
     # A bin's mean is centre + centred sum / count, so the count's noise cancels in the bias, but not in the variance.
     variances = release.sigmas[kept] ** 2
     centres = release.centres[kept]
@@ -137,7 +153,15 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     left = solution.inverse @ design.T @ bias @ residual * (1 - min(correction + size / len(sums), 1))
     hidden = solution.hidden + np.outer(left, left)
     freedom = max(2 * (len(sums) - size), 8)
-    return Estimate(slopes, covariance + hidden, hidden, freedom, float(counts.sum()), variance**0.5, residual)
+    return Estimate(
+        slopes=slopes,
+        covariance=covariance + hidden,
+        hidden=hidden,
+        freedom=freedom,
+        rows=float(counts.sum()),
+        residual_sd=variance**0.5,
+        residual=residual,
+    )
 
 
 def _steadied(sandwich: Floats, privacy: Floats, sampling: Floats) -> Floats:

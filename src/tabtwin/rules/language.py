@@ -126,7 +126,7 @@ class _Parser:
             if self.column() is not source:
                 raise TabtwinError("Both sides of `or` must be about one column; write two rules instead.")
             when |= self.test(source)
-        return Implied(self.text, column.name, state, source.name, when, exact)
+        return Implied(text=self.text, column=column.name, state=state, source=source.name, when=when, exact=exact)
 
     def test(self, column: Column) -> Allowed:
         sign = self.expect("is", "in", "=", "==", "!=", *COMPARISONS)

@@ -106,7 +106,18 @@ def find_number_spelling(texts: pl.Series, mark: str) -> NumberSpelling | None:
     decimals = digits.str.extract(r"\.([0-9]*)").fill_null("").str.len_bytes()
     exponent = ("E" if "E" in digits[0] else "e") if scientific.all() else ""
     fewest = decimals.to_numpy().max() if exponent else decimals.filter(~scientific).to_numpy().min()
-    return NumberSpelling(integer, int(fewest), *padding, mark, thousands, prefix, suffix, exponent)
+    width, bare_zero = padding
+    return NumberSpelling(
+        integer=integer,
+        decimals=int(fewest),
+        width=width,
+        bare_zero=bare_zero,
+        mark=mark,
+        thousands=thousands,
+        prefix=prefix,
+        suffix=suffix,
+        exponent=exponent,
+    )
 
 
 def _zero_padding(wholes: pl.Series) -> tuple[int, bool] | None:

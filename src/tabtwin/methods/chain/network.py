@@ -82,7 +82,15 @@ class Network:
         second, second_gate = _silu(before_second)
         summed = first + second
         first_and_outputs[hidden:] += self.output_weights @ summed
-        return Activations(inputs, first_and_outputs, first, first_gate, second, second_gate, summed)
+        return Activations(
+            inputs=inputs,
+            first_and_outputs=first_and_outputs,
+            first=first,
+            first_gate=first_gate,
+            second=second,
+            second_gate=second_gate,
+            summed=summed,
+        )
 
     def backward(self, kept: Activations, gradient: "Network") -> None:
         """Write the weights' gradient. `kept.outputs` must have been overwritten with the outputs' gradient."""

@@ -47,7 +47,19 @@ def find_implied(values: ValuesView, columns: Columns, least: int) -> Iterator[l
                 covered = test[1].holds(values[source.column.name], source.column)
                 exact = bool(covered.sum() == len(rows))
                 text = f"{show_state(column, state)} {'exactly ' * exact}when {test[0]}"
-                options.append((Implied(text, column.name, state, source.column.name, test[1], exact), covered))
+                options.append(
+                    (
+                        Implied(
+                            text=text,
+                            column=column.name,
+                            state=state,
+                            source=source.column.name,
+                            when=test[1],
+                            exact=exact,
+                        ),
+                        covered,
+                    )
+                )
         # Among equals, a filled-in answer explains an empty cell better than another empty cell does.
         options.sort(key=lambda option: (-option[1].sum(), bool(np.isnan(option[0].when.low).all())))
         if options:
