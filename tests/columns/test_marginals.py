@@ -10,7 +10,7 @@ from tabtwin.arrays import pick
 from tabtwin.columns import blocks
 from tabtwin.columns.bandwidth import isj_bandwidth
 from tabtwin.columns.cells import Cells
-from tabtwin.columns.fitting import ColumnSettings, quantity_marginal
+from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.grid import Grid, find_grid
 from tabtwin.columns.serials import Serials
 
@@ -93,3 +93,13 @@ def test_a_small_dense_block_does_not_tilt_its_large_neighbours():
     wide = sloped.only(sloped.high - sloped.low > 1)
     density = wide.weight / (wide.high - wide.low)
     assert density.max() < 1.1 * density.min()
+
+
+def test_ranks_are_uniform_and_lead_back_to_the_values():
+    rng = np.random.default_rng(0)
+    real = np.where(rng.random(3_000) < 0.2, np.nan, rng.poisson(20, 3_000))
+    for fitted in (marginal(real), label_marginal(real)):
+        values = fitted.draw(3_000, rng)
+        ranks = fitted.ranks(values, rng)
+        assert stats.kstest(ranks, "uniform").statistic < 0.05
+        assert np.array_equal(fitted.at(ranks), values, equal_nan=True)

@@ -23,11 +23,13 @@ def test_the_gradient_agrees_with_finite_differences(choices, components):
     weights, shape, inputs, outcomes = problem(choices, components)
 
     def loss(flat):
-        return -np.log(head.to_gradient(Network.viewing(flat, shape).forward(inputs).outputs, choices, outcomes)).sum()
+        return -np.log(
+            head.overwrite_with_gradient(Network.viewing(flat, shape).forward(inputs).outputs, choices, outcomes)
+        ).sum()
 
     network, gradient = Network.viewing(weights, shape), np.zeros_like(weights)
     kept = network.forward(inputs)
-    head.to_gradient(kept.outputs, choices, outcomes)
+    head.overwrite_with_gradient(kept.outputs, choices, outcomes)
     network.backward(kept, Network.viewing(gradient, shape))
     numeric = [(loss(weights + step) - loss(weights - step)) / 2e-6 for step in 1e-6 * np.eye(len(weights))]
     assert gradient == pytest.approx(numeric, abs=1e-5)
@@ -41,7 +43,7 @@ def test_the_fused_float32_likelihood_equals_the_plain_formula():
     interval = (softmax(parts, axis=0) * (ends[1] - ends[0])).sum(axis=0)
     plain = softmax(logits, axis=0)[outcomes.choice, np.arange(40)] * np.where(outcomes.choice == 2, interval, 1)
     single = Outcomes(outcomes.choice, outcomes.low.astype(np.float32), outcomes.width.astype(np.float32))
-    assert head.to_gradient(outputs.astype(np.float32), 3, single) == pytest.approx(plain, rel=1e-3)
+    assert head.overwrite_with_gradient(outputs.astype(np.float32), 3, single) == pytest.approx(plain, rel=1e-3)
 
 
 def test_a_ring_and_an_exclusive_or_are_learned_where_a_copula_fails():

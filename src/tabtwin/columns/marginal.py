@@ -46,12 +46,23 @@ class Marginal:
         return self.at(rng.random(count))
 
     def at(self, ranks: Floats) -> Floats:
-        """The values at these ranks, counting through the levels and then the cells."""
+        """The values at these ranks in [0, 1], counting through the levels and then the cells."""
         at = np.searchsorted(np.cumsum(self.shares), ranks, "right")
         if self.cells is None:
             return self.levels[np.minimum(at, len(self.levels) - 1)]
         quantities = self.cells.quantile((ranks - self.shares.sum()) / self.cell_share)
         return np.where(at < len(self.levels), np.append(self.levels, np.nan)[at], quantities)
+
+    def ranks(self, values: Floats, rng: Rng) -> Floats:
+        """The inverse of `at`. Equal values get ranks that are spread at random over their share."""
+        level = positions(values, self.levels)
+        start = np.append(np.cumsum(self.shares) - self.shares, 0)[level]
+        width = np.append(self.shares, 0)[level]
+        if self.cells:
+            low, high = self.cells.ranks(np.nan_to_num(values), np.nan_to_num(values))
+            start = np.where(level < 0, self.shares.sum() + low * self.cell_share, start)
+            width = np.where(level < 0, (high - low) * self.cell_share, width)
+        return np.asarray(start + rng.random(len(values)) * width)
 
     def draw_within(self, wanted: Range, rng: Rng) -> tuple[Floats, Floats]:
         """A value from each row's range, and the chance of that range."""

@@ -23,7 +23,10 @@ Clique = tuple[int, ...]
 
 @dataclass(frozen=True)
 class View:
-    """A variable's places in a few groups: cell k runs from `starts[k]` up to the next start, and is in `groups[k]`."""
+    """A variable in a few groups. Its levels and grid points are numbered, and those numbers are its places.
+
+    Cell k runs from the place `starts[k]` up to the next start, and is in `groups[k]`.
+    """
 
     variable: int
     starts: Ints

@@ -10,7 +10,10 @@ MOST_FOLD_ROWS = 1_500  # enough to rank checkpoints; more would only cost time
 
 
 def shuffled_folds(groups: Ints, most_rows: int, rng: Rng) -> tuple[Ints, list[slice]]:
-    """At most `most_rows` rows in random order, and the runs of them that are folds. No group spans two."""
+    """At most `most_rows` rows in random order, and the runs of them that are folds.
+
+    No group spans two folds, unless one has more than half a fold's rows.
+    """
     rows = rng.permutation(len(groups))[:most_rows]
     fold_rows = max(int(min(0.15 * len(rows), 150 + 0.05 * len(rows), MOST_FOLD_ROWS)), 1)
     renumbered = rng.permutation(groups.max() + 1)[groups[rows]]

@@ -48,7 +48,7 @@ def draw_mixture(outputs: Floats, rng: Rng) -> Floats:
     return np.asarray(outputs[size + component, rows] + scales * rng.logistic(size=len(rows)))
 
 
-def to_gradient(outputs: Floats, choices: int, outcomes: Outcomes) -> Floats:
+def overwrite_with_gradient(outputs: Floats, choices: int, outcomes: Outcomes) -> Floats:
     """Return each row's likelihood, and overwrite `outputs` with the gradient of its negative logarithm."""
     of_choice = _choice_gradient(outputs[:choices], outcomes)
     if len(outputs) == choices:

@@ -25,9 +25,8 @@ from tabtwin.threads import worker_count
 MOST_INPUT_CELLS = 1.2e8  # over all training rows; at four bytes each, about 500 MB
 CALIBRATION_ROWS = 12_000
 FEWEST_CALIBRATION_ROWS = 2_000
-USUAL_STEPS = (
-    900  # for 10,000 rows and up to 30 variables; twice as many gain little, as `best` shows in docs/benchmarks.md
-)
+# For 10,000 rows and up to 30 variables. Twice as many gain little, as `best` shows in docs/benchmarks.md.
+USUAL_STEPS = 900
 TARGET_HIDDEN = 64
 STEPS_WORTH_A_PROCESS = 6_000  # over all variables; another process takes about a second to start
 
@@ -132,9 +131,9 @@ def _trained(
         training_set = training_sets[position]
         encoding = training_set.inputs.encodings[position]
         if conditional.variable in data.context:
-            return list
+            return _no_networks
         if position == 0:
-            return functools.partial(list, [marginal_network(encoding, 1)])
+            return functools.partial(_only_the_marginal, encoding)
         settings = Hyperparameters(steps=round(steps))
         networks = effort.networks
         if conditional.variable == data.target:
@@ -151,6 +150,14 @@ def _trained(
         on_done=lambda done: data.progress(f"Learning the columns ({done} of {count})"),
     )
     return [replace(one, networks=networks) for one, networks in zip(conditionals, reversed(ensembles), strict=True)]
+
+
+def _no_networks() -> list[Network]:
+    return []
+
+
+def _only_the_marginal(encoding: Encoding) -> list[Network]:
+    return [marginal_network(encoding, inputs=1)]
 
 
 def _steps(effort: Effort, rows: int, variables: int) -> float:

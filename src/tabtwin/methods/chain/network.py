@@ -1,4 +1,4 @@
-"""Two hidden layers, with a residual connection between them and a linear skip from the inputs to the outputs.
+"""Two hidden layers whose activations are summed, and a linear skip from the inputs to the outputs.
 
 Arrays are shaped (units, rows). The first input is a constant 1, which carries the biases of the first layer and of the
 outputs.

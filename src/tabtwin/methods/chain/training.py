@@ -14,6 +14,12 @@ from tabtwin.methods.chain.optimiser import Adam
 
 BATCH_ROWS = 256
 WARM_UP = 0.05  # of the steps
+LAST_RATE = 0.02  # of the top learning rate
+EPSILON_A_ROW = 1e-5  # gradients are summed over a batch, so Adam's epsilon grows with it
+# The initial deviation of each layer's sums. Below 1, the activations start in their nearly linear part.
+FIRST_LAYER_DEVIATION = 0.6
+SECOND_LAYER_DEVIATION = 0.5
+NORM_ROWS = 512  # enough to estimate the inputs' length
 REGULARISE_EVERY = 4  # steps; decaying and averaging at each one would cost as much as the step
 LARGE_WEIGHT = 0.2  # in the skip; pruning spares weights well above this
 
@@ -50,7 +56,7 @@ class Dataset:
 
     def log_likelihood(self, network: Network) -> float:
         """The mean over the rows."""
-        likelihoods = head.to_gradient(network.forward(self.inputs).outputs, self.choices, self.outcomes)
+        likelihoods = head.overwrite_with_gradient(network.forward(self.inputs).outputs, self.choices, self.outcomes)
         return float(np.log(likelihoods + 1e-30).mean())
 
 
@@ -128,22 +134,22 @@ def _checkpoints(
     batch_rows = min(BATCH_ROWS, max(rows // 4, min(rows, 32)))
     epochs_a_step = batch_rows / rows
     weights = _initial_weights(shape, baseline, data.inputs, rng)
-    weight_decay = _weight_decay(shape, REGULARISE_EVERY * batch_rows / rows, settings)
+    weight_decay = _weight_decay(shape, REGULARISE_EVERY * epochs_a_step, settings)
     averaged = weights.copy()
-    optimiser = Adam(weights, epsilon=1e-5 * batch_rows)
+    optimiser = Adam(weights, epsilon=EPSILON_A_ROW * batch_rows)
     network = Network.viewing(weights, shape)
     gradient = Network.viewing(optimiser.gradient, shape)
     batches = _batches(data.rows, fold, batch_rows, rng)
     for step in range(1, settings.steps + 1):
         batch = next(batches)
         activations = network.forward(data.inputs[:, batch])
-        head.to_gradient(activations.outputs, data.choices, data.outcomes[batch])
+        head.overwrite_with_gradient(activations.outputs, data.choices, data.outcomes[batch])
         network.backward(activations, gradient)
-        # A short warm-up, then a straight fall to nearly zero.
-        schedule = min(step / settings.steps / WARM_UP, 1.02 - step / settings.steps)
+        schedule = _schedule(step / settings.steps)
         optimiser.step(settings.learning_rate * schedule)
         if step % REGULARISE_EVERY == 0:
             weights -= schedule * weight_decay * weights
+            # A gradient of pure sampling noise keeps its sign by a share of about 1 / sqrt(batches an epoch).
             noise_drift = REGULARISE_EVERY * schedule * settings.learning_rate * math.sqrt(epochs_a_step)
             _prune(network.skip[:, 1:], noise_drift)
             averaged += (weights - averaged) * min(5 * REGULARISE_EVERY / step, 1)  # over the last fifth of the steps
@@ -151,14 +157,20 @@ def _checkpoints(
             yield Network.viewing(averaged.copy(), shape)
 
 
+def _schedule(progress: float) -> float:
+    """A short warm-up, then a straight fall to nearly zero."""
+    return min(progress / WARM_UP, 1 + LAST_RATE - progress)
+
+
 def _initial_weights(shape: Shape, baseline: Network, inputs: Floats, rng: Rng) -> Floats:
     """The output weights are zero, so training starts from the baseline's distribution."""
     weights = np.zeros(shape.weight_count, np.float32)
     network = Network.viewing(weights, shape)
-    input_norm = math.sqrt(float(np.square(inputs[:, :512]).sum(axis=0).mean()))
-    network.first_layer[:] = rng.standard_normal(network.first_layer.shape) * 0.6 / input_norm
+    input_norm = math.sqrt(float(np.square(inputs[:, :NORM_ROWS]).sum(axis=0).mean()))
+    network.first_layer[:] = rng.standard_normal(network.first_layer.shape) * FIRST_LAYER_DEVIATION / input_norm
     network.skip[:] = baseline.skip
-    network.hidden_weights[:] = rng.standard_normal(network.hidden_weights.shape) * 0.5 / math.sqrt(shape.hidden)
+    network.hidden_weights[:] = rng.standard_normal(network.hidden_weights.shape)
+    network.hidden_weights[:] *= SECOND_LAYER_DEVIATION / math.sqrt(shape.hidden)
     return weights
 
 

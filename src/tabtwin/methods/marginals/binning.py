@@ -14,10 +14,10 @@ from tabtwin.dp.discrete import DiscreteDomain
 ALL_POINTS_UP_TO = 128
 CLEAR = 3.0  # noise deviations
 LEAST_A_BIN = 5.0  # noise deviations
-BINS = 0.55
-MOST_BINS = 32  # times the root of the rows for each deviation of noise; and at most
-TREE_SHARE = 0.025
-MOST_TREE_SHARE = 0.15  # for each variable that needs one, and in all
+BINS = 0.55  # times the root of the rows for each deviation of noise
+MOST_BINS = 32
+TREE_SHARE = 0.025  # for each variable that needs a tree
+MOST_TREE_SHARE = 0.15  # in all
 ONE_WAY_SHARE = 0.16
 
 
