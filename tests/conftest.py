@@ -15,3 +15,12 @@ hypothesis.settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def quick_marginals(monkeypatch):
+    """Less post-processing, for tests of what is released and not of how good it is."""
+    monkeypatch.setattr("tabtwin.methods.marginals.target.SIMULATED_ROWS", 500)
+    monkeypatch.setattr("tabtwin.methods.marginals.target.ITERATIONS", 3)
+    monkeypatch.setattr("tabtwin.methods.marginals.method.LAST_STEPS", 5)
+    monkeypatch.setattr("tabtwin.methods.marginals.method.STEPS_A_ROUND", 3)

@@ -24,8 +24,7 @@ class CodedColumn:
     @classmethod
     def of(cls, values: pl.Series) -> "CodedColumn":
         ordered = values.dtype.is_numeric() or values.dtype.is_temporal()
-        comparable = values if ordered else folded_texts(values)
-        codes = comparable.rank("dense").fill_null(MISSING).cast(pl.Int32).to_numpy()
+        codes = (values.rank("dense") if ordered else _text_ranks(values)).fill_null(MISSING).cast(pl.Int32).to_numpy()
         if not ordered:
             counts = np.bincount(codes, minlength=1)[1:]
             places = np.argsort(np.argsort(-counts, kind="stable"))
@@ -56,6 +55,14 @@ class CodedColumn:
         weights = np.log(len(self.codes) / np.maximum(self.counts, 1))
         weights[MISSING] = 0
         return np.asarray(weights)
+
+
+def _text_ranks(values: pl.Series) -> pl.Series:
+    texts = values.cast(pl.String)
+    distinct = texts.unique().drop_nulls()
+    if not 0 < 2 * len(distinct) < len(texts):
+        return folded_texts(texts).rank("dense")
+    return texts.replace_strict(distinct, folded_texts(distinct).rank("dense"), default=None)  # folds each text once
 
 
 def folded_texts(values: pl.Series) -> pl.Series:

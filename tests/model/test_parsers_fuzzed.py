@@ -118,6 +118,7 @@ SETTINGS = {
     [{"method": "independent"}, {"method": "marginals", "domain_from_data": False, "epsilon": 1e4}],
     ids=["plain", "private"],
 )
+@pytest.mark.usefixtures("quick_marginals")
 def test_schemas(options):
     accepted = []
 

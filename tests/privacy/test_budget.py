@@ -38,7 +38,7 @@ def test_a_pure_step_costs_the_mu_that_was_paid(mu):
 @pytest.mark.parametrize("value", [0, -1, math.nan, math.inf, True, "1"])
 def test_a_bad_budget_is_refused_and_never_means_no_privacy(key, value):
     for job in (tabtwin.fit, tabtwin.regress):
-        with pytest.raises(tabtwin.TabtwinError, match=f"--{key} must be"):
+        with pytest.raises(tabtwin.TabtwinError, match=f"`{key}` must be"):
             job(tabtwin.example_table(50), target="cost", **{key: value})
 
 

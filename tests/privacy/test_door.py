@@ -79,12 +79,14 @@ def _files(monkeypatch):
     ],
     ids=["marginals", "binagg", "regress", "ssp"],
 )
+@pytest.mark.usefixtures("quick_marginals")
 def test_no_row_comes_out(command):
     with watched() as seen:
         assert run(*command).exit_code == 0
     assert seen == []
 
 
+@pytest.mark.usefixtures("quick_marginals")
 def test_in_synth_the_rows_come_out_only_for_the_audit_of_a_finished_twin(monkeypatch):
     from tabtwin.jobs import synth
 

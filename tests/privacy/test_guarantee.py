@@ -190,6 +190,7 @@ def pay_file():
 
 @pytest.mark.parametrize("added", ADDED_ROWS)
 @pytest.mark.parametrize("method", ["marginals", "binagg"])
+@pytest.mark.usefixtures("quick_marginals")
 def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(method, added, monkeypatch):
     options = [
         "in.csv",
@@ -223,6 +224,7 @@ def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(me
 
 @pytest.mark.parametrize("is_held", [False, True])
 @pytest.mark.parametrize("added", ["a new category", "an outlier", "text among numbers"])
+@pytest.mark.usefixtures("quick_marginals")
 def test_with_its_audit_synth_releases_nothing_more_about_an_added_row(added, is_held, monkeypatch):
     header, body = pay_file()
     coins = np.append(np.random.default_rng(0).random(1_500) < 0.2, is_held)

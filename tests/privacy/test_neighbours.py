@@ -58,6 +58,7 @@ ROWS = st.fixed_dictionaries(
         "day": st.none() | st.sampled_from([FIRST_DAY, datetime.date(1, 1, 2), datetime.date(9999, 12, 30)]),
     }
 )
+pytestmark = pytest.mark.usefixtures("quick_marginals")
 QUICK = settings(max_examples=8, phases=[Phase.generate])
 
 

@@ -69,7 +69,7 @@ def test_categorical_features_are_contrasts_with_the_first_level(method):
     assert fit.params == pytest.approx({"intercept": 1, "town[Bex]": 2, "town[Cor]": -1, "flag": 3, "x": 1}, abs=0.1)
     assert fit.privacy["delta"] == 1e-9
     assert sum(entry["delta"] for entry in fit.privacy["ledger"]) == pytest.approx(5e-10)
-    with pytest.raises(tabtwin.TabtwinError, match="Under --mu, categories must be declared"):
+    with pytest.raises(tabtwin.TabtwinError, match="Under `mu`, categories must be declared"):
         regress(frame, mu=1, bounds={"x": (0, 1), "y": (-2, 9)})
 
 
