@@ -81,7 +81,7 @@ def aim():
             if pd.api.types.is_numeric_dtype(values) and values.nunique() > AIM_BINS
         }
         model = Synthesizer.create("aim", epsilon=1.0, delta=DELTA)
-        labels = TableTransformer([LabelTransformer() for _ in train])
+        labels = TableTransformer([LabelTransformer(nullable=False) for _ in train])
         model.fit(train.assign(**bins), transformer=labels, preprocessor_eps=0.0)
 
         def sample(rows):
