@@ -12,7 +12,7 @@ from tabtwin.auditing.tables import AuditTables
 ONE_HOT_LEVELS = 16
 HASHED_WIDTH = 8
 MOST_RANKS = 50_000  # kept of a column; interpolation gives the others
-CELL_SHARE = 0.03  # the chance that two rows share a cell, at which a finer one saves no more than it costs
+CELL_SHARE = 0.15  # the chance that two rows share a cell, at which a finer one saves no more than it costs
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from tabtwin.auditing.rows import Rows
 from tabtwin.auditing.tables import AuditTables
 
 TREE_LEVELS = 250  # rarer labels share one code, which keeps within LightGBM's bins
+MANY_ROWS = 10_000  # from which half as many steps of twice the size do as well
 ONE_HOT_LEVELS = 30
 LARGEST_SCORE = 20
 
@@ -45,6 +46,8 @@ def boosted(tables: AuditTables, names: list[str], matrix: Floats, goal: Floats,
         "force_col_wise": True,
         "num_threads": 1,
     }
+    if len(goal) > MANY_ROWS and "num_iterations" not in settings:
+        parameters |= {"num_iterations": 75, "learning_rate": 0.2}
     labels = [position for position, name in enumerate(names) if tables.is_label(name)]
     return lightgbm.train(parameters | settings, lightgbm.Dataset(matrix, goal, categorical_feature=labels))
 

@@ -7,8 +7,9 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints
 from tabtwin.threads import parallel_map
 
-SCORES_AT_ONCE = 2_000_000  # in a chunk of queries, so that they stay near the cache
-FEWEST_QUERIES_AT_ONCE = 32
+# A tile of scores stays near the cache, and has enough queries for a product to run at full speed.
+TILE_QUERIES = 256
+TILE_POINTS = 2_048
 WORTH_CELLS = 5_000_000  # queries x points
 FEW_NEIGHBOURS = 4  # up to which repeated minima beat a partition
 SCORE_DECIMALS = 5  # that a 32-bit product has right
@@ -69,12 +70,16 @@ def nearest_distances(queries: Floats, points: Floats, count: int) -> Floats:
     search = _Search(points, count)
 
     def smallest(chunk: Floats) -> Floats:
-        scores = search.scores(chunk)
+        scores = search.extended(chunk) @ search.points.T
         scores.partition(count - 1, axis=1)
         squares = np.sort(scores[:, :count], axis=1) + np.square(chunk).sum(axis=1, keepdims=True)
         return np.asarray(np.sqrt(np.maximum(squares.round(SCORE_DECIMALS), 0)))
 
-    return np.concatenate(parallel_map(smallest, search.chunks(queries)))
+    return np.concatenate(parallel_map(smallest, _parts(queries, TILE_QUERIES)))
+
+
+def _parts(rows: Floats, most: int) -> list[Floats]:
+    return np.array_split(rows, len(rows) // most + 1)
 
 
 def _members(cells: Ints) -> dict[int, Ints]:
@@ -84,31 +89,48 @@ def _members(cells: Ints) -> dict[int, Ints]:
 
 
 class _Search:
+    """A score is an extended query times a point: their squared distance, less the query's own squared length."""
+
     def __init__(self, points: Floats, count: int) -> None:
-        self._points = points
+        self._coordinates = points
         self._count = count
-        self._extended = np.hstack([-2 * points, np.square(points).sum(axis=1, keepdims=True)])
+        # Within a cell many coordinates are 0 for every point, and add nothing to a product.
+        self._used = np.flatnonzero(points.any(axis=0))
+        used = points.take(self._used, axis=1)
+        self.points = np.column_stack([-2 * used, np.einsum("ij,ij->i", used, used)])
 
-    def chunks(self, queries: Floats) -> list[Floats]:
-        size = max(SCORES_AT_ONCE // len(self._points), FEWEST_QUERIES_AT_ONCE)
-        return np.array_split(queries, len(queries) // size + 1)
-
-    def scores(self, queries: Floats) -> Floats:
-        """The squared distances, less each query's own squared length."""
-        return np.asarray(np.hstack([queries, np.ones((len(queries), 1), np.float32)]) @ self._extended.T)
+    def extended(self, queries: Floats) -> Floats:
+        return np.hstack([queries.take(self._used, axis=1), np.ones((len(queries), 1), np.float32)])
 
     def run(self, queries: Floats) -> tuple[Floats, Ints]:
-        found = np.concatenate([self._smallest(self.scores(chunk)) for chunk in self.chunks(queries)])
+        found = np.concatenate([self._nearest(chunk) for chunk in _parts(self.extended(queries), TILE_QUERIES)])
         # The scores lose tiny distances to rounding, so the winners are measured again.
-        distances = np.column_stack([np.linalg.norm(self._points[own] - queries, axis=1) for own in found.T])
+        distances = np.column_stack([np.linalg.norm(self._coordinates[own] - queries, axis=1) for own in found.T])
         order = np.argsort(distances, axis=1, kind="stable")
         return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
 
-    def _smallest(self, scores: Floats) -> Ints:
+    def _nearest(self, queries: Floats) -> Ints:
+        """The best of each tile of points, and then the best of those."""
+        found = []
+        scores = []
+        start = 0
+        for tile in _parts(self.points, TILE_POINTS):
+            best, best_scores = self._smallest(queries @ tile.T)
+            found.append(start + best)
+            scores.append(best_scores)
+            start += len(tile)
+        return np.take_along_axis(np.hstack(found), self._smallest(np.hstack(scores))[0], 1)
+
+    def _smallest(self, scores: Floats) -> tuple[Ints, Floats]:
+        """The positions in each row, and their scores. `scores` may be overwritten."""
         if self._count > FEW_NEIGHBOURS:
-            return np.argpartition(scores, self._count - 1, axis=1)[:, : self._count].copy()
+            found = np.argpartition(scores, self._count - 1, axis=1)[:, : self._count]
+            return found, np.take_along_axis(scores, found, 1)
+        rows = np.arange(len(scores))
         found = np.empty((len(scores), self._count), np.int64)
+        smallest = np.empty(found.shape, np.float32)
         for rank in range(self._count):
             found[:, rank] = scores.argmin(axis=1)
-            scores[np.arange(len(scores)), found[:, rank]] = np.inf
-        return found
+            smallest[:, rank] = scores[rows, found[:, rank]]
+            scores[rows, found[:, rank]] = np.inf
+        return found, smallest

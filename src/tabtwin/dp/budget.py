@@ -4,7 +4,6 @@ import math
 import numbers
 from dataclasses import dataclass
 
-from scipy.optimize import brentq
 from scipy.special import log_ndtr
 
 from tabtwin.arguments import argument
@@ -22,12 +21,16 @@ def delta_for(mu: float, epsilon: float) -> float:
 
 
 def mu_for(epsilon: float, delta: float) -> float:
+    from scipy.optimize import brentq  # slow to import, and only a budget needs it
+
     return math.exp(brentq(lambda log_mu: delta_for(math.exp(log_mu), epsilon) - delta, -25, 12, xtol=1e-14))
 
 
 def epsilon_for(mu: float, delta: float) -> float:
     if delta_for(mu, 0) <= delta:
         return 0.0
+    from scipy.optimize import brentq
+
     return float(brentq(lambda epsilon: delta_for(mu, epsilon) - delta, 0, mu * (mu + 50), xtol=1e-14))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng, row_groups
 from tabtwin.auditing.estimates import SURE, Figure, NotComputed, around, auc
-from tabtwin.auditing.features import boosted, tree_matrix
+from tabtwin.auditing.features import MANY_ROWS, boosted, tree_matrix
 from tabtwin.auditing.rows import Rows
 from tabtwin.auditing.tables import AuditTables, Capped
 from tabtwin.threads import parallel_map
@@ -46,7 +46,7 @@ def detect(tables: AuditTables, rng: Rng) -> Detection:
     run = _cross_validated(tables, real, tables.synthetic.at_most(count, rng), rng)
     control = _Run(0.5, 0.0, np.zeros(len(run.gains)))
     if len(tables.train) >= FEWEST_ROWS:
-        control = _cross_validated(tables, real, tables.train.at_most(count, rng), rng)
+        control = _cross_validated(tables, real, tables.train.at_most(count, rng), rng, is_control=True)
     figure = around(run.auc, run.error, baseline=control.auc)
     return Detection(rows=count, auc=figure, error=run.error, giveaways=_giveaways(tables.names, run, control))
 
@@ -61,11 +61,11 @@ def _giveaways(names: list[str], run: _Run, control: _Run) -> dict[str, float]:
     return {names[position]: float(shares[position]) for position in top if shares[position] > LEAST_GIVEAWAY}
 
 
-def _cross_validated(tables: AuditTables, real: Rows, other: Rows, rng: Rng) -> _Run:
+def _cross_validated(tables: AuditTables, real: Rows, other: Rows, rng: Rng, *, is_control: bool = False) -> _Run:
     matrix = np.concatenate([tree_matrix(tables, rows, tables.names) for rows in (real, other)])
     is_other = np.repeat([0.0, 1.0], [len(real), len(other)])
     folds = _folds(matrix, np.append(2 * real.people, 2 * other.people + 1), rng)
-    scores = np.empty(len(matrix))
+    scores = np.full(len(matrix), np.nan)
 
     def gains_without(fold: int) -> Floats:
         is_held = folds == fold
@@ -74,8 +74,9 @@ def _cross_validated(tables: AuditTables, real: Rows, other: Rows, rng: Rng) -> 
         scores[is_held] = margins - np.median(margins)
         return np.asarray(model.feature_importance("gain"))
 
-    gains = np.sum(parallel_map(gains_without, range(FOLDS)), axis=0)
-    value, error = auc(scores[len(real) :], scores[: len(real)])
+    # The control gets no verdict, and with many rows one fold tells its AUC to two decimals.
+    gains = np.sum(parallel_map(gains_without, range(1 if is_control and len(real) > MANY_ROWS else FOLDS)), axis=0)
+    value, error = auc(*(scores[~np.isnan(scores) & (is_other == side)] for side in (1, 0)))
     return _Run(value, error * SHARED_FOLDS * tables.design_effect**0.5, gains / max(gains.sum(), 1e-9))
 
 
