@@ -10,6 +10,7 @@ import tabtwin
 PAGE = Path(__file__).with_name("python.md")
 ORDER = [
     *("fit", "load", "Model", "audit", "Audit", "compare", "Comparison", "regress", "Regression"),
+    *("combine", "Combined"),
     *("read", "write", "draft_schema", "ReadOptions", "example_table"),
     *("mixed_matrix", "cramers_v", "cmcd", "rmsr", "SeededNoise", "TabtwinError", "TabtwinWarning"),
 ]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from tabtwin.errors import TabtwinError, TabtwinWarning
 
 if TYPE_CHECKING:
+    from tabtwin.analysis.combining import Combined, combine
     from tabtwin.association import cmcd, cramers_v, rmsr
     from tabtwin.dp.noise import SeededNoise
     from tabtwin.example import example_table
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Audit",
+    "Combined",
     "Comparison",
     "Model",
     "ReadOptions",
@@ -31,6 +33,7 @@ __all__ = [
     "TabtwinWarning",
     "audit",
     "cmcd",
+    "combine",
     "compare",
     "cramers_v",
     "draft_schema",
@@ -45,6 +48,7 @@ __all__ = [
 ]
 # Each name is imported when it is first used, so that `tabtwin --help` starts at once.
 _HOMES = {
+    "analysis.combining": ("Combined", "combine"),
     "association": ("cmcd", "cramers_v", "rmsr"),
     "dp.noise": ("SeededNoise",),
     "example": ("example_table",),

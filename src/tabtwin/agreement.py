@@ -1,14 +1,16 @@
 """Which rows agree on which columns. The search for people and the audit both start here."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tabtwin.arrays import Bools, Floats, Ints
 
+Keys = NDArray[np.uint64]
 MISSING = 0
 WEIGHT_STEPS = 8  # match weights are summed as small integers, in eighths of a nat
 
@@ -82,6 +84,18 @@ def joint_keys(columns: Sequence[CodedColumn]) -> Ints:
 def key_step(position: int) -> np.uint64:
     """What a joint key gains when the code of the column at this position rises by one."""
     return np.uint64(np.random.default_rng(position).integers(2**63, dtype=np.uint64)) * np.uint64(2) + np.uint64(1)
+
+
+def row_keys(columns: Iterable[Floats]) -> Keys:
+    """A 64-bit hash of each row's values. Among ten million rows, two meet by chance once in 300,000 tables."""
+    keys = np.zeros(1, np.uint64)
+    for position, values in enumerate(columns):
+        keys = keys ^ np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # adding 0.0 turns -0.0 into it
+        # A product carries only upwards, and a float's low bits are often zero.
+        keys ^= keys >> np.uint64(32)
+        keys *= key_step(position)
+        keys ^= keys >> np.uint64(29)
+    return keys
 
 
 def joint_groups(columns: Sequence[CodedColumn]) -> Ints:

@@ -10,12 +10,16 @@ import polars as pl
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame as DaskFrame
     from distributed import Client as DaskClient
-    from pandas import DataFrame as PandasFrame
+    from pandas import DataFrame, Series
+
+    PandasFrame: TypeAlias = DataFrame
+    PandasSeries: TypeAlias = Series
 else:
     # These libraries are optional, and slow to import.
     DaskFrame = type("dask.dataframe.DataFrame", (), {})
     DaskClient = type("distributed.Client", (), {})
     PandasFrame = type("pandas.DataFrame", (), {})
+    PandasSeries = type("pandas.Series", (), {})
 
 Path: TypeAlias = str | os.PathLike[str]
 Frame: TypeAlias = pl.DataFrame | PandasFrame
@@ -37,3 +41,17 @@ class Estimator(Protocol):
     def fit(self, features: Any, target: Any, /) -> Any: ...
 
     def predict(self, features: Any, /) -> Any: ...
+
+
+class FittedResult(Protocol):
+    """As in statsmodels."""
+
+    @property
+    def params(self) -> Any: ...
+
+    @property
+    def bse(self) -> Any: ...
+
+
+AnalysisFunction: TypeAlias = Callable[[PandasFrame], FittedResult]
+Analysis: TypeAlias = str | AnalysisFunction

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.agreement import key_step
+from tabtwin.agreement import Keys, row_keys
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.neighbours import Points, nearest
@@ -58,17 +58,8 @@ def measure_closeness(tables: AuditTables, embedding: RowEmbedding, rng: Rng) ->
     )
 
 
-def _row_keys(tables: AuditTables, rows: Rows) -> Ints:
-    """A 64-bit hash of each row's values. Among ten million rows, two meet by chance once in 300,000 audits."""
-    keys = np.zeros(len(rows), np.uint64)
-    for position, name in enumerate(tables.names):
-        values = rows.values[name]
-        keys ^= np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)  # adding 0.0 makes -0.0 equal to it
-        # A product carries only upwards, and a float's low bits are often zero.
-        keys ^= keys >> np.uint64(32)
-        keys *= key_step(position)
-        keys ^= keys >> np.uint64(29)
-    return keys
+def _row_keys(tables: AuditTables, rows: Rows) -> Keys:
+    return row_keys(rows.values[name] for name in tables.names)
 
 
 def _to_other_people(pool: Points, people: Ints, rng: Rng, *, has_repeats: bool) -> Floats:

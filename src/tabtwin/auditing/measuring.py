@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tabtwin.analysis.running import check_columns
 from tabtwin.auditing.alignment import align, align_draw
 from tabtwin.auditing.closeness import measure_closeness
 from tabtwin.auditing.embedding import RowEmbedding
@@ -61,6 +62,9 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
     if target is not None and target not in tables.names:
         why = "is not in the synthetic table" if target in tables.absent else "is an identifier, a text or dropped"
         raise TabtwinError(f"The target {target!r} {why}. Name another, or change its kind in a schema.")
+    if plan.guarantee is None:  # under a budget, no row may stop the audit of a finished twin
+        for analysis in plan.utility.analyses:
+            check_columns(analysis, tables.schema)
     streams = dict(zip(CHECKS, np.random.default_rng([plan.seed, CHECK_STREAMS]).spawn(len(CHECKS)), strict=True))
     search = np.random.default_rng([plan.seed, SEARCH_STREAM])
     with serial_blas():

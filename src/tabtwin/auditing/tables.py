@@ -34,6 +34,8 @@ class Capped(enum.Enum):
     COLUMN_SETS = enum.auto()
     TRAINING = enum.auto()
     TESTING = enum.auto()
+    EFFECTS = enum.auto()
+    ANALYSES = enum.auto()
 
 
 @dataclass(frozen=True, kw_only=True)

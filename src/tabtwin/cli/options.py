@@ -36,6 +36,8 @@ Scheduler = Annotated[str | None, option(None, help="Work on this Dask cluster."
 Report = Annotated[Path | None, option(AUDIT, help="Where to write the HTML report.", metavar="FILE.html")]
 Json = Annotated[Path | None, option(AUDIT, "--json", help="Also write every figure as JSON.", metavar="FILE")]
 Strict = Annotated[bool, option(AUDIT, "--strict", help="Exit with status 3 if a verdict is `fail`.")]
+ANALYSIS = "Your own model, to compare between the tables: 'logit: died ~ age + sex'. Also ols, poisson, cox and mixed."
+Analyses = Annotated[list[str] | None, option(AUDIT, help=f"{ANALYSIS} May be repeated.", metavar="FORMULA")]
 HoldoutShare = Annotated[
     float, option(AUDIT, help="The share of real rows to set aside (default 0.2).", metavar="SHARE")
 ]

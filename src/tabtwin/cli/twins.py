@@ -49,6 +49,7 @@ def synth(
     fitting: Fitting,
     people: People,
     sampling: Sampling,
+    analysis: options.Analyses = None,
     report: options.Report = None,
     json: options.Json = None,
     strict: options.Strict = False,
@@ -62,8 +63,8 @@ def synth(
         from tabtwin.jobs import synth as job
         from tabtwin.tables.formats import open_writer
 
-        if no_audit and (report or json or strict):
-            raise TabtwinError("--report, --json and --strict need the audit. Leave out --no-audit.")
+        if no_audit and (report or json or strict or analysis):
+            raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
         plan = fitting.plan(people, spending, console.progress)
         open_writer(output)
         report = None if no_audit else report or output.with_name(f"{output.stem}.report.html")
@@ -75,6 +76,7 @@ def synth(
             reading=reading.options(),
             asked=job.SampleOptions(rows=sampling.rows, where=sampling.where or (), balance=sampling.balance),
             holdout_share=None if no_audit else holdout_share,
+            analyses=analysis or (),
         )
         model = outcome.sample.model
         console.say(f"{_heading(model)} {output}: {outcome.sample.rows:,} rows, {_made_by(model)}")

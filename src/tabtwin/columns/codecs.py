@@ -2,7 +2,7 @@
 
 import datetime
 import functools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -103,6 +103,16 @@ class TimeCodec:
     @property
     def has_days(self) -> bool:
         return self.dtype.name in ("Date", "Datetime")
+
+    @property
+    def is_whole_days(self) -> bool:
+        return self.dtype.name == "Date" or (self.has_days and self.grid.width >= DAY and not self.grid.offset % DAY)
+
+    def day_of(self, values: Floats) -> Floats:
+        """The midnight that each moment's day begins with, on its own zone's clock."""
+        if self.dtype.zone and not self.local:
+            values = replace(self, local=True).encode(self.decode(values))
+        return values // DAY * DAY
 
     @property
     def _ticks(self) -> float:

@@ -61,6 +61,20 @@ class Column:
         """The values, with NaN for the codes that mean missing."""
         return np.where(positions(values, self.codes) >= 0, np.nan, values) if len(self.codes) else values
 
+    def days(self, values: Floats) -> Floats:
+        return self.codec.day_of(values) if isinstance(self.codec, TimeCodec) else values
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether its labels are 0 and 1, or false and true, so that it can be added up."""
+        return isinstance(self.codec, LabelCodec) and set(self.codec.labels) == {0, 1}
+
+    def numbers(self, values: Floats) -> Floats:
+        """The quantities, or a flag's zeros and ones. A flag has two codes, so this is also its own inverse."""
+        if isinstance(self.codec, LabelCodec):
+            return 1 - values if self.codec.labels[0] else values
+        return self.quantities(values)
+
     def value_of(self, given: object) -> float:
         try:
             return np.nan if given is None else self.codec.value_of(given)

@@ -17,6 +17,8 @@ FEW_VALUES = 20
 LISTED_VALUES = 100
 MOST_SPIKES = 60
 MOST_SINGLES = 4_000
+MANY_SINGLES = 300
+PEOPLE_AMONG_MANY = 10
 CELLS = 400
 NEIGHBOURS = 4
 INTEGER_LIMITS = (2**7, 2**8, 2**15, 2**16, 2**31, 2**32)
@@ -78,6 +80,10 @@ def _blocks(tally: Tally, grid: Grid, min_count: int) -> Cells:
     """The people decide where the cells begin and end, so that nobody gets one to themselves. The rows weigh them."""
     busiest = np.sort(tally.people)[-min(MOST_SINGLES, len(tally.people))]
     least = max(min_count, busiest if len(tally.people) > MOST_SINGLES else 0)
+    is_common = tally.people >= least
+    if is_common.sum() > MANY_SINGLES and tally.rows[is_common].sum() < tally.rows.sum() / 2:
+        # Each alone is harmless, but together they would hint at who was in the table.
+        least = max(least, PEOPLE_AMONG_MANY)
     cells = _adaptive_cells(replace(tally, rows=tally.evidence), tally.people >= least, grid)
     if cells.single.all() and len(cells.low) <= LISTED_VALUES:
         return _weighed_by_rows(cells, tally)

@@ -1,14 +1,16 @@
 """`audit`: judge any tool's synthetic table."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from tabtwin.analysis.running import checked_analyses
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.model.model import Model
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Data, Estimator, Label, Metric, PersonArgument, SchemaSource
+from tabtwin.public_types import Analysis, Data, Estimator, Label, Metric, PersonArgument, SchemaSource
 from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.toml_file import declared_schema
@@ -29,6 +31,7 @@ def audit(
     person: PersonArgument | None = None,
     estimator: str | Estimator | None = None,
     metric: Metric | None = None,
+    analyses: Sequence[Analysis] = (),
     model: Model | None = None,
     seed: int = 0,
     reading: ReadOptions | None = None,
@@ -45,6 +48,8 @@ def audit(
         person: As for `fit`. By default the audit seeks the people itself.
         estimator: "boosted", "forest", "linear", or a scikit-learn estimator, which gets a numeric matrix.
         metric: A scikit-learn scorer's name, or a function of the true and the predicted values.
+        analyses: Your own models, to compare between the tables. Each is a text such as "logit: died ~ age + sex", or
+            a function from a pandas frame to a fitted statsmodels result. They need the `analysis` extra.
         model: The twin's model. Utility is then also measured on further draws.
         seed: The same seed gives the same figures.
         reading: How to read the files.
@@ -61,6 +66,7 @@ def audit(
     """
     if holdout is None:
         raise TabtwinError("An audit needs a holdout: real rows that the generator did not see.")
+    analyses = checked_analyses(analyses)
     real, twin, held = (as_table(data, reading) for data in (train, synthetic, holdout))
     seed = whole_number("The seed", seed)
     draws = []
@@ -71,11 +77,14 @@ def audit(
     plan = AuditPlan(
         schema=declared_schema(schema, person),
         seed=seed,
-        utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric),
+        utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric, analyses=analyses),
         draws=draws,
         guarantee=model.table_model.guarantee if model else None,
         progress=progress,
     )
     results = measure_audit(real, twin, held, plan)
+    for analysis in results.utility.analyses:
+        if analysis.real_failure:
+            raise TabtwinError(analysis.real_failure)
     subject = "a synthetic table" if twin.source == "the table" else Path(twin.source).name
     return Audit(audit_data(results, grade_audit(results)), f"Audit of {subject}")

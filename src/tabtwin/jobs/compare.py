@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tabtwin.analysis.running import checked_analyses
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.ranking import Candidate, ranked
 from tabtwin.dp.budget import Budget
@@ -17,7 +18,7 @@ from tabtwin.jobs.synth import SampleOptions, audit_sample
 from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Data, Label, PersonArgument, SchemaSource
+from tabtwin.public_types import Analysis, Data, Label, PersonArgument, SchemaSource
 from tabtwin.report.data.comparison import comparison_data
 from tabtwin.report.results import Comparison
 from tabtwin.schema.toml_file import declared_schema
@@ -33,6 +34,7 @@ def compare(
     target: Label | None = None,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
+    analyses: Sequence[Analysis] = (),
     epsilon: float | Sequence[float] = (),
     delta: float | None = None,
     mu: float | Sequence[float] = (),
@@ -50,6 +52,7 @@ def compare(
         target: As for `fit`.
         schema: As for `fit`.
         person: As for `fit`.
+        analyses: As for `audit`.
         epsilon: Budgets. A private method is run once for each, and each run spends its own.
         delta: Goes with each `epsilon`.
         mu: Budgets in Gaussian DP.
@@ -66,6 +69,7 @@ def compare(
         >>> tabtwin.compare(tabtwin.example_table(1_200), ["independent", "copula"], target="cost", seed=0).recommended
         'copula'
     """
+    analyses = checked_analyses(analyses)
     budgets = {f"epsilon={value}": Budget.requested(value, delta, None) for value in _listed(epsilon)}
     budgets |= {f"mu={value}": Budget.requested(None, delta, value) for value in _listed(mu)}
     names = [methods] if isinstance(methods, str) else methods or ([PRIVATE_DEFAULT] if budgets else USUAL_METHODS)
@@ -81,13 +85,13 @@ def compare(
                 common, method=method, budget=budget, domain_from_data=domain_from_data
             )
     strictest = max(plans.values(), key=lambda plan: plan.budget is not None)
-    split = split_table(data, strictest, reading or ReadOptions(), holdout_share)
+    split = split_table(data, strictest, reading or ReadOptions(), holdout_share, analyses)
     candidates = []
     skipped = {}
     for name, plan in plans.items():
         progress(f"Fitting and auditing {name}")
         try:
-            candidates.append(_candidate(name, plan, split))
+            candidates.append(_candidate(name, plan, split, analyses))
         except TabtwinError as error:
             skipped[name] = str(error)
     if not candidates:
@@ -102,7 +106,7 @@ def _listed(given: float | Sequence[float] | None) -> list[float]:
     return list(given) if isinstance(given, Sequence) else [given]
 
 
-def _candidate(name: str, plan: FitPlan, split: Split) -> Candidate:
+def _candidate(name: str, plan: FitPlan, split: Split, analyses: Sequence[Analysis]) -> Candidate:
     start = time.perf_counter()
     with warnings.catch_warnings(record=True, action="always", category=TabtwinWarning) as caught:
         sample = SampleOptions(rows=split.train.frame.height).sample(split.fit(plan), plan.seed)
@@ -110,7 +114,7 @@ def _candidate(name: str, plan: FitPlan, split: Split) -> Candidate:
     seconds = time.perf_counter() - start
     for message in dict.fromkeys(str(one.message) for one in caught):
         warn(f"{name}: {message}")
-    results = audit_sample(split, sample, rows)
+    results = audit_sample(split, sample, rows, analyses=analyses)
     return Candidate(
         name=name,
         method=plan.method_name,

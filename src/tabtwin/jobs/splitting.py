@@ -1,13 +1,16 @@
 """Setting real rows aside before a fit, so that the twin can be audited."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import polars as pl
 
+from tabtwin.analysis.running import check_columns, fit_real
 from tabtwin.arguments import argument, is_command_line
+from tabtwin.auditing.own_view import numbered_people
 from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.owner import Miss, OwnersView
 from tabtwin.errors import TabtwinError
@@ -16,6 +19,7 @@ from tabtwin.model.plan import FitPlan
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.whole_table import WholeTable
+from tabtwin.public_types import Analysis
 from tabtwin.schema.people import people_of
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.sampling import thinned
@@ -42,15 +46,26 @@ class Split(Protocol):
         """The real cells that a private model's domain does not cover."""
         ...
 
+    def check(self, analysis: Analysis) -> None:
+        """Refuse, before the fit, an analysis that cannot be run."""
+        ...
 
-def split_table(data: object, plan: FitPlan, reading: ReadOptions, holdout_share: float) -> Split:
+
+def split_table(
+    data: object, plan: FitPlan, reading: ReadOptions, holdout_share: float, analyses: Sequence[Analysis] = ()
+) -> Split:
     if not 0 < holdout_share < 1:
         mend = f" To hold nothing out, use {argument('audit', False)}." if is_command_line() else ""
         raise TabtwinError(f"{argument('holdout_share')} must lie between 0 and 1, not {holdout_share}.{mend}")
+    split: Split
     if plan.budget:
         table = PrivateTable.open(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
-        return SplitByCoin(*table.split(holdout_share), holdout_share, reading)
-    return SplitByPeople.of(WholeTable.read(data, plan.schema, reading), holdout_share, plan.seed)
+        split = SplitByCoin(*table.split(holdout_share), holdout_share, reading)
+    else:
+        split = SplitByPeople.of(WholeTable.read(data, plan.schema, reading), holdout_share, plan.seed)
+    for analysis in analyses:
+        split.check(analysis)
+    return split
 
 
 @dataclass(frozen=True)
@@ -87,6 +102,10 @@ class SplitByPeople:
     def misses(self, model: TableModel) -> list[Miss]:
         return []
 
+    def check(self, analysis: Analysis) -> None:
+        people = numbered_people(self.train.frame, self.schema)
+        fit_real(analysis, self.train.frame, people, self.schema)
+
 
 @dataclass(frozen=True)
 class SplitByCoin:
@@ -117,3 +136,6 @@ class SplitByCoin:
 
     def misses(self, model: TableModel) -> list[Miss]:
         return self.owner.misses(model.columns, list(self.reading.na)) if model.guarantee else []
+
+    def check(self, analysis: Analysis) -> None:
+        check_columns(analysis, self.schema)

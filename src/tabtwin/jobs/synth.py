@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from tabtwin.analysis.running import checked_analyses
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
@@ -19,6 +20,7 @@ from tabtwin.model.requests import make_request, parse_where
 from tabtwin.model.sampling import Sample
 from tabtwin.model.table_model import TableModel
 from tabtwin.progress import Progress, silent
+from tabtwin.public_types import Analysis
 from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.people import describe_person
@@ -27,6 +29,7 @@ from tabtwin.tables.formats import write_table
 from tabtwin.tables.table import ReadOptions, Table
 
 MOST_AUDITED_ROWS = 500_000
+FEW_ROWS = 10_000  # in a twin, for further draws to sharpen the comparison of effects
 SHOWN_SUPPRESSIONS = 8
 
 
@@ -50,10 +53,18 @@ class Outcome:
 
 
 def synth(
-    data: object, out: Path, *, plan: FitPlan, reading: ReadOptions, asked: SampleOptions, holdout_share: float | None
+    data: object,
+    out: Path,
+    *,
+    plan: FitPlan,
+    reading: ReadOptions,
+    asked: SampleOptions,
+    holdout_share: float | None,
+    analyses: Sequence[Analysis] = (),
 ) -> Outcome:
     """With no `holdout_share` there is no audit, and the fit uses every row."""
-    split = None if holdout_share is None else split_table(data, plan, reading, holdout_share)
+    analyses = checked_analyses(analyses)
+    split = None if holdout_share is None else split_table(data, plan, reading, holdout_share, analyses)
     model = split.fit(plan) if split else fit_table(data, plan, reading)
     sample = asked.sample(model, plan.seed)
     kept: list[pl.DataFrame] = []
@@ -69,7 +80,9 @@ def synth(
     if split is None:
         return Outcome(sample)
     try:
-        results = audit_sample(split, sample, pl.concat(kept), further_draws=FURTHER_DRAWS, progress=plan.progress)
+        results = audit_sample(
+            split, sample, pl.concat(kept), analyses=analyses, further_draws=FURTHER_DRAWS, progress=plan.progress
+        )
     except TabtwinError as error:  # such as an empty holdout; under a budget, no row may change the exit status
         warn(f"The twin was written, but could not be audited. {error}")
         return Outcome(sample)
@@ -79,19 +92,25 @@ def synth(
 
 
 def audit_sample(
-    split: Split, sample: Sample, rows: pl.DataFrame, *, further_draws: int = 0, progress: Progress = silent
+    split: Split,
+    sample: Sample,
+    rows: pl.DataFrame,
+    *,
+    analyses: Sequence[Analysis],
+    further_draws: int = 0,
+    progress: Progress = silent,
 ) -> AuditResults:
     """`rows` are the sample's, or its first ones."""
     model = sample.model
     draws = []
-    for draw in range(further_draws if model.target else 0):
+    for draw in range(further_draws if model.target or sample.rows < FEW_ROWS else 0):
         other = replace(sample, rows=min(sample.rows, MOST_DRAW_ROWS), seed=sample.seed + 1 + draw)
         draws.append(Table(pl.concat(other.frames()), model.layout))
     dropped = {name: ColumnSchema("drop") for name in split.train.frame.columns if name not in split.schema.columns}
     plan = AuditPlan(
         schema=replace(split.schema, columns=split.schema.columns | dropped),
         seed=sample.seed,
-        utility=UtilityOptions(target=model.target),
+        utility=UtilityOptions(target=model.target, analyses=analyses),
         draws=draws,
         guarantee=model.guarantee,
         misses=split.misses(model),

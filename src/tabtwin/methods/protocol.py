@@ -66,6 +66,8 @@ class Training:
     marginals: list[Marginal]
     groups: Ints  # rows that share a number are one person or one repeated record, and are held out together
     refit: Callable[[int, Ints], Marginal]  # a variable's marginal on some of the rows
+    people: Ints | None = None  # of each row; None where each is a person
+    min_count: int = 1  # of people, for a figure to be passed on
     target: int | None = None
     context: frozenset[int] = frozenset()  # variables that every draw is given exactly, and that need no model
     progress: Progress = silent
@@ -107,6 +109,7 @@ class _MethodBase:
 class Method(_MethodBase):
     fit: Callable[[Training, Any, Rng], Generator]
     column_defaults: Mapping[str, object] = field(default_factory=dict)  # in place of those of `ColumnSettings`
+    finds_groups: bool = False  # whether numbers are kept within their clusters, or on the scale that a label sets
     check_installed: Callable[[], None] = lambda: None
 
 

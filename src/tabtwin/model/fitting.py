@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabtwin.arrays import Ints, Rng, row_groups
+from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values, build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
@@ -16,6 +16,7 @@ from tabtwin.methods.settings import as_texts, parse_settings
 from tabtwin.model.invention import with_makers
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.preparation import RealVariables
+from tabtwin.model.records import repeated_records
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import VariableMap
 from tabtwin.model.whole_table import WholeTable
@@ -57,13 +58,19 @@ def fit_without_budget(table: Table, whole: WholeTable, plan: FitPlan) -> TableM
         rules = select_rules(with_rare_labels, columns, schema.rules, least=min_count, people=people, given=context)
         real = {name: with_stand_ins(one, rng) for name, one in screened.items()}
         variables = RealVariables(
-            real, columns, rules=rules, settings=replace(column_settings, min_count=min_count), people=people, rng=rng
+            real,
+            columns,
+            rules=rules,
+            settings=replace(column_settings, min_count=min_count),
+            people=people,
+            rng=rng,
+            finds_groups=method.finds_groups,
         )
         plan.progress("Learning the columns")
         generator = None
         if variables.mapping.generated:
             training = _training(variables, people, target=target, context=context)
-            generator = method.fit(replace(training, progress=plan.progress), method_settings, rng)
+            generator = method.fit(replace(training, min_count=min_count, progress=plan.progress), method_settings, rng)
         model = TableModel(
             method=plan.method_name,
             settings=as_texts(column_settings, method_settings),
@@ -130,8 +137,9 @@ def _training(variables: RealVariables, people: Ints | None, *, target: str | No
     return Training(
         values=values,
         marginals=mapping.generator_marginals,
-        groups=row_groups(values.T) if people is None else people,
+        groups=repeated_records(values) if people is None else people,
         refit=variables.refit,
+        people=people,
         target=of_target[0] if of_target else None,
         context=frozenset(mapping.positions_of(context)),
         alphabets=alphabets,

@@ -24,7 +24,7 @@ def topped_up(model: TableModel, table: Table, label: object, seed: int) -> pl.D
     codes = model.columns[request.balanced].codec.encode(real[request.balanced])
     counts = np.array([(codes == code).sum() for code in request.classes.low])
     needed = counts.max() - counts
-    added = Sample(model=model, rows=int(needed.sum()), seed=seed, request=replace(request, counts=needed))
+    added = Sample(model=model, rows=int(needed.sum()), seed=seed, request=replace(request, counts=needed), unique=[])
     return pl.concat([real, *added.frames()], how="vertical_relaxed")
 
 

@@ -1,8 +1,9 @@
 """Sampling on a Dask cluster, straight to a folder of Parquet files."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from tabtwin.errors import TabtwinError
+from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.files import atomic_folder
 from tabtwin.model.sampling import BLOCK_ROWS, Sample
 from tabtwin.tables.cluster import connected, in_order
@@ -19,6 +20,11 @@ def write_partitions(sample: Sample, folder: Path, client: object) -> None:
         raise TabtwinError(f"A cluster writes a folder of Parquet files. End {folder.name} in .parquet.")
     if sample.block_rows > BLOCK_ROWS:
         raise TabtwinError("This model draws a whole batch at once, so it cannot be sampled on a cluster.")
+    if declared := [rule.text for rule in sample.unique if rule.combinations is None]:
+        raise TabtwinError(f"Workers draw apart, so they cannot keep {listing(declared)}. Sample without a cluster.")
+    if sample.unique:
+        warn(f"Workers draw apart, so the twin breaks {listing(rule.text for rule in sample.unique)}.")
+        sample = replace(sample, unique=[])
     size = min(max(sample.block_count // FEWEST_PARTITIONS, 1), MOST_BLOCKS)
     blocks = range(sample.block_count)
     with connected(client) as cluster, atomic_folder(folder) as draft:

@@ -6,15 +6,19 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng, positions
 from tabtwin.columns.calendar import Calendar
-from tabtwin.columns.codecs import TimeCodec
-from tabtwin.columns.column import Values
+from tabtwin.columns.clusters import Clusters
+from tabtwin.columns.codecs import NumberCodec, TimeCodec
+from tabtwin.columns.column import Column, Values
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.grid import DAY, Grid, find_grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.scales import Scales, scale_source
+from tabtwin.columns.tally import Tally
 from tabtwin.model.variables import Variable, VariableMap, difference_of
 from tabtwin.rules.enforcement import Step, plan_steps
 from tabtwin.rules.kinds import Columns, Lookup
 from tabtwin.rules.selection import RuleSet
+from tabtwin.schema.spec import LABELS
 
 LEAST_ENTROPY_SAVED = 0.25  # in nats, for a difference to take its column's place; less is within the estimate's error
 FLOORLESS_LOSS = 3.0  # in nats: a row with no floor is drawn from the marginal, and loses what other columns tell
@@ -24,7 +28,15 @@ class RealVariables:
     """The real rows as variables. `mapping` leads back to the columns."""
 
     def __init__(
-        self, real: Values, columns: Columns, *, rules: RuleSet, settings: ColumnSettings, people: Ints | None, rng: Rng
+        self,
+        real: Values,
+        columns: Columns,
+        *,
+        rules: RuleSet,
+        settings: ColumnSettings,
+        people: Ints | None,
+        rng: Rng,
+        finds_groups: bool,
     ) -> None:
         self._settings = settings
         self._people = people
@@ -48,10 +60,20 @@ class RealVariables:
             is_date = isinstance(column.codec, TimeCodec) and column.codec.has_days
             if is_free and is_date and (calendar := self._try_calendar(name, rng)):
                 calendars[name] = calendar
+        free = {name: column for name, column in columns.items() if name not in has_formula_or_lookup}
+        numbers = [column for column in free.values() if finds_groups and self._is_plain_number(column)]
+        labels = {
+            name: real[name] for name, column in columns.items() if column.kind in LABELS and name not in computed
+        }
+        scales = {column.name: found for column in numbers if (found := self._try_scales(column, labels))}
+        unscaled = [column for column in numbers if column.name not in scales]
+        clusters = {column.name: own_clusters for column in unscaled if (own_clusters := self._try_clusters(column))}
         self.mapping = VariableMap(
             columns=columns,
             steps=steps,
             calendars=calendars,
+            clusters=clusters,
+            scales=scales,
             computed=computed,
             marginals=self._marginals,
             generated=[variable for variable in self._values if not self._marginals[variable].is_constant],
@@ -120,6 +142,35 @@ class RealVariables:
         self._values[value] = differences
         self._values = {difference if key == value else key: values for key, values in self._values.items()}
         self._marginals[difference] = marginal
+
+    def _is_plain_number(self, column: Column) -> bool:
+        variable = Variable(column.name)
+        if not isinstance(column.codec, NumberCodec) or variable not in self._values:
+            return False
+        cells = self._marginals[variable].cells
+        return cells is not None and len(self._marginals[variable].spikes) < len(cells.low)
+
+    def _try_scales(self, column: Column, labels: Values) -> Scales | None:
+        quantities = column.quantities(self._values[Variable(column.name)])
+        source = scale_source(quantities, labels)
+        if source is None:
+            return None
+        scales = Scales.fitted(quantities, source, labels[source], settings=self._settings, people=self._people)
+        return scales if scales.cells else None
+
+    def _try_clusters(self, column: Column) -> Clusters | None:
+        """Add the cluster as a label, which a generator can get exactly right."""
+        quantities = column.quantities(self._values[Variable(column.name)])
+        is_filled = ~np.isnan(quantities)
+        cells = self._marginals[Variable(column.name)].cells
+        assert cells
+        tally = Tally.of(quantities[is_filled], None if self._people is None else self._people[is_filled])
+        clusters = Clusters.find(tally, cells)
+        if clusters:
+            variable = Variable(column.name, "cluster")
+            self._values[variable] = clusters.of(quantities)
+            self._marginals[variable] = label_marginal(self._values[variable])
+        return clusters
 
     def _try_calendar(self, name: str, rng: Rng) -> Calendar | None:
         """Model a date's parts in its place, if it spans enough weeks or days to have a rhythm."""

@@ -1,5 +1,6 @@
-"""Drawing rows in blocks. A block depends only on the seed and its place, however the work is split."""
+"""Drawing rows in blocks. Unless rows must be unique, a block depends only on the seed and its place."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from tabtwin.errors import TabtwinError, listing, warn, whole_number
 from tabtwin.methods.protocol import BatchGenerator
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.table_model import TableModel
+from tabtwin.model.uniqueness import UniqueRows, kept_unique
+from tabtwin.rules.kinds import Unique
 from tabtwin.threads import parallel_map
 
 BLOCK_ROWS = 8_400  # part of what a seed means, so it never changes
@@ -33,13 +36,15 @@ class Sample:
     rows: int
     seed: int
     request: Request
+    unique: list[Unique]
 
     @classmethod
     def checked(cls, model: TableModel, rows: int | None, seed: int, request: Request) -> "Sample":
         if model.context:
             raise TabtwinError(f"This model draws rows only given their {listing(model.context)}. Use `complete`.")
         rows = model.rows if rows is None else whole_number("The number of rows", rows, most=MAX_ROWS)
-        sample = cls(model=model, rows=rows, seed=seed, request=request)
+        unique = kept_unique(model.rules.unique, rows, model.rows)
+        sample = cls(model=model, rows=rows, seed=seed, request=request, unique=unique)
         if sample.block_rows * len(model.columns) > MAX_BATCH_CELLS:
             raise TabtwinError(
                 f"This model draws a whole batch at once, of at most {MAX_BATCH_CELLS:,} cells. Ask for fewer rows."
@@ -64,17 +69,20 @@ class Sample:
     def frames(self, blocks: range | None = None, *, threaded: bool = True) -> Iterator[pl.DataFrame]:
         blocks = range(self.block_count) if blocks is None else blocks
         at_once = max(2, CELLS_AT_ONCE // BLOCK_ROWS // len(self.model.columns) // 2 * 2)  # even, for two cores
+        draw_block = functools.partial(self._block, unique=UniqueRows(self.unique) if self.unique else None)
+        workers = None if threaded and not self.unique else 1  # unique rows depend on the blocks before
         for start in range(0, len(blocks), at_once):
-            yield pl.concat(parallel_map(self._block, blocks[start : start + at_once], None if threaded else 1))
+            yield pl.concat(parallel_map(draw_block, blocks[start : start + at_once], workers))
 
-    def _block(self, block: int) -> pl.DataFrame:
+    def _block(self, block: int, unique: UniqueRows | None) -> pl.DataFrame:
         rng = np.random.default_rng([self.seed, block])
         places = np.arange(block * self.block_rows, min((block + 1) * self.block_rows, self.rows))
         classes = rng.permutation(self.request.classes_at(places))
         values: Values = {name: np.empty(len(places)) for name in self.model.columns}
         for position in np.unique(classes):
             members = classes == position
-            drawn = matching_rows(self.model, int(members.sum()), rng, self.request.for_class(position))
+            draw = functools.partial(matching_rows, self.model, rng=rng, conditions=self.request.for_class(position))
+            drawn = unique.draw(draw, int(members.sum())) if unique else draw(int(members.sum()))
             for name, column in drawn.items():
                 values[name][members] = column
         return typed_rows(self.model, values, places=places, seed=self.seed, rng=rng)

@@ -4,6 +4,7 @@
 |---|---|
 | closely follows others that it may not fall below | its `difference` from the largest of them |
 | is a date with a weekly or a daily rhythm | its `period`, and its `weekday` or `time_of_day` or both |
+| is a number whose values lie in separate clusters | its `value`, and its `cluster` |
 | a rule computes in full | none |
 | is any other | its `value` |
 """
@@ -14,19 +15,21 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Range, Rng, same
+from tabtwin.arrays import Bools, Floats, Range, Rng, same
 from tabtwin.columns import calendar
 from tabtwin.columns.calendar import Calendar
+from tabtwin.columns.clusters import Clusters
 from tabtwin.columns.column import Values
-from tabtwin.columns.difference import Difference, floor_of
+from tabtwin.columns.difference import Difference
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.scales import Scales
 from tabtwin.methods.protocol import Context
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.enforcement import Step, filled_from, redrawn_within
-from tabtwin.rules.kinds import Columns, Formula, Lookup
+from tabtwin.rules.kinds import Columns, Formula, Lookup, Sum
 
-Part = Literal["value", "difference", calendar.Part]
+Part = Literal["value", "difference", "cluster", calendar.Part]
 
 
 class Variable(NamedTuple):
@@ -35,7 +38,14 @@ class Variable(NamedTuple):
 
 
 def difference_of(step: Step) -> Difference:
-    return Difference(step.column, step.lower, step.is_strict)
+    return Difference(step.column, step.lower, step.is_strict, step.by_day)
+
+
+def _excess(is_drawn: Bools, real_share: float) -> float:
+    """The part of a drawn state that is too much. Within chance it is none, since redrawing weakens dependence."""
+    share = float(is_drawn.mean())
+    error = (real_share * (1 - real_share) / len(is_drawn)) ** 0.5
+    return 1 - real_share / share if share - real_share > 3 * error else 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +53,8 @@ class VariableMap:
     columns: Columns
     steps: list[Step]
     calendars: dict[str, Calendar] = field(default_factory=dict)
+    clusters: dict[str, Clusters] = field(default_factory=dict)
+    scales: dict[str, Scales] = field(default_factory=dict)
     computed: frozenset[str] = frozenset()  # the columns with no variable
     # Of every variable. A column that other parts stand for may also have one of its value, which no generator sees.
     marginals: dict[Variable, Marginal]
@@ -70,6 +82,8 @@ class VariableMap:
         """Columns from the generator's variables, mended to keep the rules. Those in `known` stay as they are."""
         known = known or {}
         drawn = self._by_column(generated)
+        for name in [*self.clusters, *self.scales]:
+            drawn[name] = self._within_groups(name, drawn | known, generated, rng)
         values = drawn | known
         for step in self.steps:
             if step.column.name not in known:
@@ -108,7 +122,7 @@ class VariableMap:
                         ranges.setdefault(variable.column, own)
                     else:
                         wanted.setdefault(variable, own)
-            elif name in ranges and isinstance(step.fixed, Formula) and not np.isnan(ranges[name].low).all():
+            elif name in ranges and isinstance(step.fixed, Formula | Sum) and not np.isnan(ranges[name].low).all():
                 del ranges[name]  # its variable is overruled, so only its inputs could be steered
         for name, own in ranges.items():
             wanted |= self._variable_ranges(name, own)
@@ -127,7 +141,7 @@ class VariableMap:
                     in_real = same(real[name], state.value)[~state.is_forced(real, self.columns)]
                     in_pilot = same(drawn[name], state.value)[~state.is_forced(values, self.columns)]
                     if in_pilot.any() and len(in_real):
-                        state = replace(state, redraw_chance=max(1 - float(in_real.mean() / in_pilot.mean()), 0.0))
+                        state = replace(state, redraw_chance=_excess(in_pilot, float(in_real.mean())))
                 states.append(state)
             steps.append(replace(step, states=states))
             values[name] = self._mended(steps[-1], drawn, values, rng)
@@ -146,12 +160,17 @@ class VariableMap:
                 one.name for one in [step.column, *step.lower]
             }:
                 variables[Variable(step.column.name, "difference")] = difference_of(step).of(known)
+        for name in self.clusters.keys() & known.keys():
+            variables[Variable(name, "cluster")] = self.clusters[name].of(self.columns[name].quantities(known[name]))
         for name in self.calendars.keys() & known.keys():
             parts = self.calendars[name].split(known[name], np.full(len(known[name]), self.calendars[name].low))
             variables |= {Variable(name, part): values for part, values in parts.items()}
         return variables
 
     def _variable_ranges(self, name: str, wanted: Range) -> dict[Variable, Range]:
+        if name in self.clusters:
+            clusters = Range(*(self.clusters[name].of(self.columns[name].quantities(end)) for end in wanted))
+            return {Variable(name): wanted, Variable(name, "cluster"): clusters}
         if name not in self.calendars:
             return {Variable(name): wanted}
         start_of = self.calendars[name].start_of
@@ -199,6 +218,18 @@ class VariableMap:
                 by_column[name] = drawn[Variable(name, "difference" if self._is_difference(name) else "value")]
         return by_column
 
+    def _within_groups(self, name: str, drawn: Values, generated: Floats, rng: Rng) -> Floats:
+        """A number, put on its label's scale or into its cluster."""
+        quantities = self.columns[name].quantities(drawn[name])
+        if name in self.scales:
+            mended = self.scales[name].mended(quantities, drawn[self.scales[name].source], rng)
+        else:
+            cells = self.marginals[Variable(name)].cells
+            assert cells
+            wanted = generated[self.generated.index(Variable(name, "cluster"))]
+            mended = self.clusters[name].mended(quantities, wanted, cells)
+        return np.where(np.isnan(quantities), drawn[name], mended)
+
     def _mended(self, step: Step, drawn: Values, earlier: Values, rng: Rng) -> Floats:
         name = step.column.name
         if name in self.computed:
@@ -207,11 +238,12 @@ class VariableMap:
         marginal = self.marginals[Variable(name, "difference" if is_difference else "value")]
         values = step.redraw_unforced_states(drawn[name].copy(), earlier, marginal, rng)
         if is_difference:
-            values = self._added_to_floor(step, values, floor_of(step.lower, earlier), rng)
+            values = self._added_to_floor(step, values, step.floor(earlier), rng)
         else:
             values = step.overrule(values, earlier, marginal, rng)
             values = step.raise_to_floor(values, earlier, marginal, rng)
         values = step.lower_to_caps(values, earlier, self.column_marginal(name), rng)
+        values = step.keep_within_bounds(values, earlier, self.column_marginal(name), rng)
         return step.force_states(values, earlier)
 
     def _added_to_floor(self, step: Step, differences: Floats, floor: Floats, rng: Rng) -> Floats:

@@ -10,6 +10,7 @@ import polars as pl
 from scipy.special import stdtr, stdtrit
 
 from tabtwin.arrays import Floats
+from tabtwin.columns.codecs import LabelCodec
 from tabtwin.dp.ledger import Guarantee
 from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.errors import TabtwinError, listing
@@ -181,6 +182,13 @@ class Regression:
 
     def _notes(self) -> list[str]:
         notes = []
+        target = self._design.fields[-1]
+        if target.is_label and isinstance(codec := target.column.codec, LabelCodec) and codec.labels:
+            one = f"{target.column.name} = {codec.show(min(1, len(codec.labels) - 1))}"
+            notes.append(
+                f"This is a linear probability model: {one} counts as 1, and a coefficient is a change in its chance. "
+                "It is no logistic regression."
+            )
         if hidden := self.not_identified:
             notes.append(
                 f"Not identified: {listing(hidden)}. Noise or collinearity hides them, so the fit is shrunk towards "

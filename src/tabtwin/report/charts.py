@@ -67,3 +67,9 @@ class Scale:
             (step for step in (0.05, 0.1, 0.2, 0.5, 1, 2) if (self.high - self.low) / step <= 6), self.high - self.low
         )
         return [at * step for at in range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)]
+
+
+def forest_scale(term: Data, width: float = 220) -> Scale:
+    """Terms differ in their units, so each has its own axis, which takes in 0 and both intervals."""
+    ends = [0, *term["real_interval"], *(term["twin_interval"] or ())]
+    return Scale(min(ends), max(ends), 6, width - 6)

@@ -123,4 +123,9 @@ class Comparison(_Result):
             figures = [sentences.number(one[key]["value"]) for key in ("detection_auc", "ratio", "membership_auc")]
             rows.append([one["name"], *one["verdict"].values(), *figures, f"{one['seconds']:.1f}"])
         skipped = [f"Skipped {name}: {reason}" for name, reason in self._figures["skipped"].items()]
-        return "\n".join([*aligned_rows(rows, 4), *skipped, self._figures["reason"]])
+        analyses = [
+            f"{one['name']}: {sentences.analysis_line(analysis)}"
+            for one in self._figures["candidates"]
+            for analysis in one["analyses"]
+        ]
+        return "\n".join([*aligned_rows(rows, 4), *analyses, *skipped, self._figures["reason"]])

@@ -19,8 +19,8 @@ ANSWERS = {
         "inconclusive": "These rows are not enough to say.",
     },
     "utility": {
-        "pass": "Yes. A model trained on it predicts real rows about as well as one trained on real rows.",
-        "warn": "Partly. A model trained on it does clearly worse on real rows.",
+        "pass": "Yes. A model trained on it predicts about as well as one from real rows, and finds like effects.",
+        "warn": "Partly. A model trained on it predicts clearly worse, or finds other effects.",
         "fail": "No. A model trained on it loses much of what real rows would teach.",
         "inconclusive": "These rows are not enough to say.",
     },
@@ -59,6 +59,17 @@ def headline(audit: Data, layer: str) -> str:
     )
 
 
+def analysis_summary(analysis: Data) -> str:
+    if analysis["failure"]:
+        return "could not be fitted"
+    overlap = number(analysis["overlap"], ".0%")
+    return f"{analysis['agreeing']} of {analysis['effects']} terms agree, intervals overlap {overlap}"
+
+
+def analysis_line(analysis: Data) -> str:
+    return f"Analysis  {analysis['verdict'].upper():<5} {analysis_summary(analysis)}: {analysis['analysis']}"
+
+
 def decision(audit: Data) -> str:
     """May I use it, and may I hand it out?"""
     verdict = audit["verdict"]
@@ -89,4 +100,5 @@ def verdict_lines(audit: Data, width: int = 110, most_findings: int = 3) -> list
         texts += [f"And {len(findings) - most_findings} more in the report."] * (len(findings) > most_findings)
         for text in texts:
             lines += textwrap.wrap(text, width, initial_indent=" " * 10 + "- ", subsequent_indent=" " * 12)
+    lines += map(analysis_line, audit["analyses"])
     return [*lines, *textwrap.wrap(decision(audit), width)]

@@ -10,7 +10,7 @@ from tabtwin.columns.column import Column, Values
 from tabtwin.columns.difference import floor_of
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
-from tabtwin.rules.kinds import Cap, Columns, Formula, Implied, Lookup, Order, Rule
+from tabtwin.rules.kinds import Bound, Cap, Columns, Fixing, Formula, Implied, Lookup, Order, RowRule, Sum
 from tabtwin.rules.selection import RuleSet
 
 
@@ -38,9 +38,10 @@ class Step:
 
     column: Column
     inputs: Columns  # this column, and those that its rules read
-    fixed: Formula | Lookup | None
+    fixed: Fixing | None
     orders: list[Order]
     caps: list[Cap]
+    bounds: list[Bound]
     states: list[State]
 
     @property
@@ -52,6 +53,13 @@ class Step:
     def is_strict(self) -> bool:
         return any(order.strict for order in self.orders)
 
+    @property
+    def by_day(self) -> frozenset[str]:
+        return frozenset(order.lower for order in self.orders if order.by_day)
+
+    def floor(self, earlier: Values) -> Floats:
+        return floor_of(self.lower, self.by_day, earlier)
+
     def redraw_unforced_states(self, drawn: Floats, earlier: Values, marginal: Marginal, rng: Rng) -> Floats:
         for state in self.states:
             is_unforced = same(drawn, state.value) & ~state.is_forced(earlier, self.inputs)
@@ -60,18 +68,24 @@ class Step:
         return drawn
 
     def compute(self, earlier: Values) -> Floats:
-        """What the lookup or the formula gives; NaN where it gives nothing."""
+        """What the fixing rule gives; NaN where it gives nothing."""
         if isinstance(self.fixed, Lookup):
             return self.fixed.look_up(earlier)[0]
         assert self.fixed is not None
         decimals = self.column.grid.decimals if self.column.grid else None
-        return Grid(decimals).snap(self.fixed.compute(earlier, self.inputs))
+        result = Grid(decimals).snap(self.fixed.compute(earlier, self.inputs))
+        if self.column.is_flag:
+            return self.column.numbers(result.clip(0, 1))  # a row that needs any other number is rejected
+        return result
 
     def overrule(self, drawn: Floats, earlier: Values, marginal: Marginal, rng: Rng) -> Floats:
         """Put the computed value in place of the drawn one. A formula leaves a drawn missing value as it is."""
         if isinstance(self.fixed, Lookup):
             results, is_known = self.fixed.look_up(earlier)
             return np.where(is_known, results, drawn)
+        if isinstance(self.fixed, Sum):
+            computed = self.compute(earlier)
+            return np.where(np.isnan(self.column.quantities(drawn) + computed), drawn, computed)
         if isinstance(self.fixed, Formula):
             computed = filled_from(marginal, self.compute(earlier), rng)
             return np.where(np.isnan(self.column.quantities(drawn)), drawn, computed)
@@ -80,7 +94,7 @@ class Step:
     def raise_to_floor(self, drawn: Floats, earlier: Values, marginal: Marginal, rng: Rng) -> Floats:
         if not self.orders:
             return drawn
-        least = floor_of(self.lower, earlier)
+        least = self.floor(earlier)
         if self.is_strict:
             least = np.nextafter(least + 0.51 * (self.column.grid or Grid()).width, np.inf)
         allowed = Range(least, np.full(len(drawn), np.inf))
@@ -90,8 +104,24 @@ class Step:
         if not self.caps or marginal is None:
             return drawn
         highest = np.fmin.reduce([cap.highest(earlier, self.inputs) for cap in self.caps])
-        lowest = np.fmax(floor_of(self.lower, earlier), -np.inf) if self.orders else np.full(len(drawn), -np.inf)
+        lowest = np.fmax(self.floor(earlier), -np.inf) if self.orders else np.full(len(drawn), -np.inf)
         return redrawn_within(marginal, drawn, self.column.quantities(drawn) > highest, Range(lowest, highest), rng)
+
+    def keep_within_bounds(self, drawn: Floats, earlier: Values, marginal: Marginal | None, rng: Rng) -> Floats:
+        """A value past a bound is mirrored in it, so that one which missed narrowly stays near it."""
+        if marginal is None or marginal.cells is None:
+            return drawn
+        lowest, highest = marginal.cells.span
+        for bound in self.bounds:
+            values = earlier | {self.column.name: drawn}
+            limit = bound.limit(values, self.inputs)
+            mirrored = marginal.cells.grid.snap(np.clip(2 * limit - drawn, lowest, highest))
+            drawn = np.where(bound.broken(values, self.inputs), mirrored, drawn)
+            unbounded = np.full(len(drawn), np.inf)
+            allowed = Range(-unbounded, limit) if bound.upper else Range(limit, unbounded)
+            is_wrong = bound.broken(earlier | {self.column.name: drawn}, self.inputs)
+            drawn = redrawn_within(marginal, drawn, is_wrong, allowed, rng)
+        return drawn
 
     def force_states(self, drawn: Floats, earlier: Values) -> Floats:
         for state in self.states:
@@ -127,7 +157,7 @@ def plan_steps(rules: RuleSet, columns: Columns) -> list[Step]:
     ]
 
 
-def _step(name: str, rules: list[Rule], columns: Columns) -> Step:
+def _step(name: str, rules: list[RowRule], columns: Columns) -> Step:
     by_state: dict[str, list[Implied]] = {}
     for rule in rules:
         if isinstance(rule, Implied):
@@ -135,17 +165,18 @@ def _step(name: str, rules: list[Rule], columns: Columns) -> Step:
     return Step(
         column=columns[name],
         inputs={other: columns[other] for rule in rules for other in (name, *rule.inputs)},
-        fixed=next((rule for rule in rules if isinstance(rule, Formula | Lookup)), None),
+        fixed=next((rule for rule in rules if isinstance(rule, Fixing)), None),
         orders=[rule for rule in rules if isinstance(rule, Order)],
         caps=[rule for rule in rules if isinstance(rule, Cap)],
+        bounds=[rule for rule in rules if isinstance(rule, Bound)],
         states=[State(group, float(any(rule.exact for rule in group))) for group in by_state.values()],
     )
 
 
 def valid_rows(rules: RuleSet, values: Values, columns: Columns) -> Bools:
-    """Which rows keep every rule and every declared bound."""
+    """Which rows keep every declared bound, and every rule that is about one row."""
     valid = np.ones(len(next(iter(values.values()))), bool)
-    for rule in rules.all:
+    for rule in (*rules.built, *rules.checked):
         valid &= ~rule.broken(values, columns)
     for name, column in columns.items():
         if column.bounds:

@@ -1,6 +1,7 @@
 """Reading a declared rule. The text is parsed by the grammar below, and never run.
 
-rule       = name "->" name | name compare name {compare name} | name "=" sum
+rule       = name "->" name | name compare name {compare name} | name ("=" | compare) sum
+           | name "+" name {"+" name} "=" number | "unique" "(" name {"," name} ")"
            | name ("is empty" | "=" value) ["exactly"] "when" condition
 condition  = test {"or" test}, all on one column
 test       = name ("is empty" | "is filled" | ("=" | "!=" | compare) value | "in" "(" value {"," value} ")")
@@ -16,12 +17,12 @@ from typing import NoReturn
 import numpy as np
 
 from tabtwin.arrays import LARGEST_NUMBER
-from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.codecs import LabelCodec, NumberCodec
 from tabtwin.columns.column import Column
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.formulas import FUNCTIONS, Name, Term
-from tabtwin.rules.kinds import BARE_NAME, Columns, Formula, Implied, Lookup, Order, Rule, quoted
+from tabtwin.rules.kinds import BARE_NAME, Bound, Columns, Formula, Implied, Lookup, Order, Rule, Sum, Unique, quoted
 from tabtwin.tables.names import inner_name
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -69,22 +70,65 @@ class _Parser:
         raise TabtwinError(f"Expected {wanted}, but found {self.peek() or 'the end'}.{hint}")
 
     def rules(self) -> list[Rule]:
-        column = self.column()
-        rules: list[Rule]
-        if self.accept("->"):
-            rules = [Lookup(self.text, self.column().name, column.name, np.zeros(0), np.zeros(0))]
-        elif self.peek() in COMPARISONS:
-            rules = self.orders(column)
-        elif "when" in self.tokens:
-            rules = [self.implied(column)]
-        else:
-            self.expect("=", "->", "<=")
-            rules = [Formula(self.text, self.quantity(column).name, self.sum(0))]
+        is_unique = self.peek().lower() == "unique" and self.peek(1) == "("
+        rules = self.unique() if is_unique else self.about(self.column())
         if self.tokens:
             self.fail("the end")
         if any(rule.column in rule.inputs for rule in rules):
             raise TabtwinError("A column cannot depend on itself.")
         return rules
+
+    def about(self, column: Column) -> list[Rule]:
+        if self.accept("->"):
+            return [Lookup(self.text, self.column().name, column.name, np.zeros(0), np.zeros(0))]
+        if self.peek() in COMPARISONS:
+            is_chain = self.peek(2) in ("", *COMPARISONS) and not re.fullmatch(NUMBER, self.peek(1))
+            return self.orders(column) if is_chain else [self.bound(column)]
+        if self.peek() == "+":
+            return [self.fixed_sum(column)]
+        if "when" in self.tokens:
+            return [self.implied(column)]
+        self.expect("=", "->", "<=")
+        return [Formula(self.text, self.quantity(column).name, self.sum(0))]
+
+    def unique(self) -> list[Rule]:
+        del self.tokens[-2:]
+        columns = [self.column()]
+        while self.expect(",", ")") == ",":
+            columns.append(self.column())
+        if texts := [column.name for column in columns if column.kind == "text"]:
+            raise TabtwinError(f"Column {texts[0]!r} is free text, which becomes filler. Leave it out.")
+        if any(column.kind == "identifier" for column in columns):
+            return []  # an invented identifier is unique by itself
+        return [Unique.of(list(dict.fromkeys(column.name for column in columns)))]
+
+    def bound(self, column: Column) -> Bound:
+        sign = self.expect(*COMPARISONS)
+        name = self.quantity(column).name
+        rule = Bound(text=self.text, column=name, terms=self.sum(0), upper=sign[0] == "<", strict=len(sign) == 1)
+        if not rule.inputs:
+            raise TabtwinError("For a fixed limit, give the column `bounds`.")
+        return rule
+
+    def fixed_sum(self, first: Column) -> Sum:
+        parts = [first]
+        while self.expect("+", "=") == "+":
+            parts.append(self.column())
+        for part in parts:
+            if not (part.is_flag or isinstance(part.codec, NumberCodec)):
+                raise TabtwinError(f"Column {part.name!r} is a {part.kind}, not a number or a flag of 0 and 1.")
+        sign = self.accept("-")
+        if not re.fullmatch(NUMBER, self.peek()) or not float(self.peek()) < LARGEST_NUMBER:
+            self.fail("a number")
+        total = float(sign + self.tokens.pop())
+        *others, last = parts
+        return Sum(
+            text=self.text,
+            column=last.name,
+            others=[part.name for part in others],
+            total=total,
+            signed=not last.is_flag,
+        )
 
     def column(self) -> Column:
         token = self.peek()
@@ -108,7 +152,7 @@ class _Parser:
             if type(self.quantity(left).codec) is not type(right.codec):
                 raise TabtwinError("A date cannot be compared with a number.")
             lower, upper = (left, right) if sign[0] == "<" else (right, left)
-            rules.append(Order.between(lower.name, upper.name, strict=len(sign) == 1))
+            rules.append(Order.between(lower, upper, strict=len(sign) == 1))
             left = right
         return rules
 

@@ -10,10 +10,14 @@ from tabtwin.arrays import Ints
 from tabtwin.columns.column import Values, ValuesView
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.rules.discovery.arithmetic import find_formulas
+from tabtwin.rules.discovery.bounds import find_bounds
+from tabtwin.rules.discovery.labels import find_implied_labels
 from tabtwin.rules.discovery.lookups import find_lookups, with_table
-from tabtwin.rules.discovery.orders import find_orders
+from tabtwin.rules.discovery.orders import are_slips, find_orders
 from tabtwin.rules.discovery.presence import find_implied
-from tabtwin.rules.kinds import Cap, Columns, Formula, Implied, Lookup, Rule, quoted
+from tabtwin.rules.discovery.sums import find_sums
+from tabtwin.rules.discovery.uniqueness import find_unique
+from tabtwin.rules.kinds import Bound, Cap, Columns, Fixing, Implied, Lookup, Order, RowRule, Rule, Sum, Unique, quoted
 from tabtwin.rules.language import parse_rule
 from tabtwin.schema.spec import PublicMapping, RuleChoices
 
@@ -23,12 +27,13 @@ SEARCHED_ROWS = 50_000
 
 @dataclass(frozen=True)
 class RuleSet:
-    built: list[Rule] = field(default_factory=list)  # these form no cycle, so rows can be built to keep them
-    checked: list[Rule] = field(default_factory=list)  # declared ones that do; rows that break them are redrawn
+    built: list[RowRule] = field(default_factory=list)  # these form no cycle, so rows can be built to keep them
+    checked: list[RowRule] = field(default_factory=list)  # declared ones that do; rows that break them are redrawn
+    unique: list[Unique] = field(default_factory=list)
 
     @property
     def all(self) -> list[Rule]:
-        return [*self.built, *self.checked]
+        return [*self.built, *self.checked, *self.unique]
 
 
 class _Builder:
@@ -41,9 +46,11 @@ class _Builder:
 
     def add(self, rule: Rule) -> bool:
         """Take the rule if rows can be built to keep it along with the others."""
+        if isinstance(rule, Unique):
+            return self._add_unique(rule)
         if rule.column in self.given:
             return False
-        fixes = isinstance(rule, Formula | Lookup)
+        fixes = isinstance(rule, Fixing)
         may_blank = isinstance(rule, Implied) and np.isnan(rule.state)
         if (rule.column in self.fixed and not may_blank) or (fixes and self.inputs[rule.column]):
             return False
@@ -56,8 +63,21 @@ class _Builder:
             self.fixed.add(rule.column)
         return True
 
+    def _add_unique(self, rule: Unique) -> bool:
+        if not any(set(one.columns) <= set(rule.columns) for one in self.rules.unique):
+            self.rules.unique.append(rule)
+        return True
+
     def explains(self, rule: Rule) -> bool:
-        """Whether an exact rule for the same state is already taken."""
+        """Whether the rules that are taken leave this one nothing to say."""
+        members = {rule.column, *rule.inputs}
+        fixing = [{one.column, *one.inputs} for one in self.rules.built if isinstance(one, Fixing)]
+        if isinstance(rule, Bound) and any(len(members & others) > 1 for others in fixing):
+            return True
+        sums = [{one.column, *one.inputs} for one in self.rules.built if isinstance(one, Sum)]
+        is_filled_state = isinstance(rule, Implied) and not np.isnan(rule.state)
+        if (is_filled_state or isinstance(rule, Fixing)) and any(members <= parts for parts in sums):
+            return True
         return isinstance(rule, Implied) and any(
             isinstance(one, Implied) and one.exact and str(one.state) == str(rule.state)
             for one in self.rules.built
@@ -77,6 +97,10 @@ class _Builder:
 def _key(rule: Rule) -> object:
     if isinstance(rule, Cap):
         return _key(rule.order)
+    if isinstance(rule, Sum | Unique):
+        return type(rule), frozenset([rule.column, *rule.inputs])
+    if isinstance(rule, Bound):
+        return type(rule), rule.column, tuple(rule.terms), rule.upper
     return type(rule), frozenset([rule.column, *rule.inputs]), str(getattr(rule, "state", "")), rule.column
 
 
@@ -103,8 +127,8 @@ def _public_lookup(mapping: PublicMapping, columns: Columns) -> Lookup:
 
 def _arranged(declared: list[Rule], given: Collection[str] = ()) -> _Builder:
     builder = _Builder(given)
-    for rule in sorted(declared, key=lambda rule: not isinstance(rule, Formula | Lookup)):
-        if not builder.add(rule):
+    for rule in sorted(declared, key=lambda rule: not isinstance(rule, Fixing)):
+        if not builder.add(rule) and not isinstance(rule, Unique):
             builder.rules.checked.append(rule)
     return builder
 
@@ -135,6 +159,8 @@ def select_rules(
     def completed(rule: Rule) -> Rule:
         if isinstance(rule, Lookup) and not len(rule.keys):
             return with_table(rule, values, columns, least, people)
+        if isinstance(rule, Sum) and rule.signed:
+            return replace(rule, signed=bool((columns[rule.column].numbers(values[rule.column]) < 0).any()))
         return rule
 
     declared = [completed(rule) for rule in declared_rules(choices, columns)]
@@ -151,9 +177,23 @@ def select_rules(
         for rule in map(completed, alternatives):
             if _key(rule) in off or builder.explains(rule):
                 break
-            if not rule.broken(values, columns).any() and builder.add(rule):
+            count = int(rule.broken(values, columns).sum())
+            if (not count or _has_only_slips(rule, values, columns)) and builder.add(rule):
+                if count:
+                    warn(f"All but {count:,} real row(s) keep {rule.text}. The twin keeps it in every row.")
                 break
+    for unique in find_unique(values, searched):
+        if _key(unique) not in off:
+            builder.add(unique)
     return builder.rules
+
+
+def _has_only_slips(rule: Rule, values: ValuesView, columns: Columns) -> bool:
+    order = rule.order if isinstance(rule, Cap) else rule
+    if not isinstance(order, Order):
+        return False
+    lower, upper = order.sides(values, columns)
+    return are_slips(upper - lower, order.broken(values, columns))
 
 
 def _sample(values: ValuesView, people: Ints | None) -> Values:
@@ -167,11 +207,14 @@ def _sample(values: ValuesView, people: Ints | None) -> Values:
 def _found(values: ValuesView, columns: Columns, least: int) -> Iterator[Sequence[Rule]]:
     """Lists of rules that say the same; one of each is enough."""
     quantities = {name: column.quantities(values[name]) for name, column in columns.items() if column.grid}
+    yield from find_sums(values, columns)
     yield from ([rule] for rule in find_formulas(quantities, columns))
     yield from ([rule] for rule in find_lookups(values, columns, least))
     groups = list(find_implied(values, columns, least))
     yield from ([rule for rule in group if rule.exact] for group in groups)
     yield from ([rule] for group in groups for rule in group if not rule.exact)
-    # Orders come last, because they can be built from either end and so give way to the others.
+    yield from ([rule] for rule in find_bounds(quantities, columns))
+    # Orders come late, because they can be built from either end and so give way to the others.
     for order in find_orders(quantities, columns):
         yield [order, Cap(order)]
+    yield from ([rule] for rule in find_implied_labels(values, columns))

@@ -8,7 +8,7 @@ from tabtwin.auditing.rows import Rows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.errors import TabtwinWarning
-from tabtwin.rules.kinds import Rule
+from tabtwin.rules.kinds import Rule, Unique
 from tabtwin.rules.selection import select_rules
 
 
@@ -31,6 +31,8 @@ def count_violations(tables: AuditTables) -> list[Violations]:
         rules = select_rules(tables.train.values, tables.columns, choices, least=least, people=people).all
 
     def broken(rule: Rule, rows: Rows) -> Estimate:
+        if isinstance(rule, Unique):  # a larger twin may have more rows than there are combinations
+            rows = rows.take(slice(len(tables.real)))
         return wilson(int(rule.broken(rows.values, tables.columns).sum()), len(rows))
 
     return [Violations(rule, broken(rule, tables.synthetic), broken(rule, tables.holdout)) for rule in rules]

@@ -1,7 +1,7 @@
 """Would a regression on the twin lead to the same conclusions?"""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -64,10 +64,12 @@ def compare_coefficients(task: Task, train: Rows, twin: Rows, holdout: Rows) -> 
         _regress(task.dense.matrix(rows)[:, kept], response(rows), is_logistic=is_logistic)
         for rows in (train, twin, holdout)
     )
-    overlaps = _overlaps(real, synthetic)
+    overlaps = interval_overlap(real, synthetic)
     is_clear = np.abs(real.slopes) > Z * real.errors
     return Coefficients(
-        overlap=around(overlaps.mean(), overlaps.std() / count**0.5, baseline=float(_overlaps(real, fresh).mean())),
+        overlap=around(
+            overlaps.mean(), overlaps.std() / count**0.5, baseline=float(interval_overlap(real, fresh).mean())
+        ),
         terms=[
             Term(task.dense.titles[column], real.figure(term), synthetic.figure(term))
             for term, column in enumerate(kept)
@@ -93,8 +95,8 @@ def _regress(design: Floats, response: Floats, *, is_logistic: bool) -> _Fit:
     return _Fit(weights[1:], np.sqrt(variance * np.diag(np.linalg.inv(curvature)))[1:])
 
 
-def _overlaps(first: _Fit, second: _Fit) -> Floats:
-    """Karr's measure: the shared part of two intervals, as the mean share of each."""
-    high = np.minimum(first.slopes + Z * first.errors, second.slopes + Z * second.errors)
-    low = np.maximum(first.slopes - Z * first.errors, second.slopes - Z * second.errors)
-    return np.asarray(np.maximum(high - low, 0) * (1 / first.errors + 1 / second.errors) / (4 * Z))
+def interval_overlap(first: tuple[Any, Any], second: tuple[Any, Any]) -> Floats:
+    """Karr's measure: the shared part of two intervals, as the mean share of each. Each is a value and its error."""
+    values, errors = np.stack([first, second], axis=1)
+    shared = (values + Z * errors).min(axis=0) - (values - Z * errors).max(axis=0)
+    return np.asarray(np.maximum(shared, 0) * (1 / errors).sum(axis=0) / (4 * Z))

@@ -1,9 +1,14 @@
 """The thresholds of utility. docs/report.md lists them."""
 
+import math
 from dataclasses import dataclass
 
-from tabtwin.auditing.estimates import SURE
+from scipy.special import ndtri
+
+from tabtwin.auditing.estimates import SURE, Z
 from tabtwin.auditing.levels import Graded, Level, level_if
+from tabtwin.auditing.utility.analyses import AnalysisResult, TermPair
+from tabtwin.auditing.utility.effects import Effects
 from tabtwin.auditing.utility.lift import Scores
 from tabtwin.auditing.utility.tstr import ClassScores, TaskResult, Utility
 
@@ -14,6 +19,9 @@ UNSURE_BELOW = 0.4
 CONCLUSIVE_ROWS = 50
 FEWEST_CLASS_ROWS = 20
 LEARNED_CLASS_AUC = 0.7
+EFFECTS_WARN_BELOW = 0.85
+EFFECTS_SURE = 2.3  # standard errors, on one side: p = 0.01
+TERM_CHANCE = 0.05  # that a faithful twin has any term of an analysis so far off
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +30,8 @@ class UtilityGrades:
     tasks: list[Graded[TaskResult]]  # those that could be judged
     classes: list[Graded[tuple[TaskResult, ClassScores]]]
     power: Level
+    effects: Level
+    analyses: list[Graded[AnalysisResult]]
 
 
 def grade_utility(results: Utility) -> UtilityGrades:
@@ -33,7 +43,30 @@ def grade_utility(results: Utility) -> UtilityGrades:
         tasks=judged,
         classes=[Graded((task, one), _class_level(one)) for task in passed for one in task.classes],
         power=level_if(not judged, "inconclusive"),
+        effects=_effects_level(results.effects),
+        analyses=[Graded(one, _analysis_level(one)) for one in results.analyses],
     )
+
+
+def _effects_level(effects: Effects | None) -> Level:
+    return level_if(effects and effects.kept < min(EFFECTS_WARN_BELOW, 1 - EFFECTS_SURE * effects.error), "warn")
+
+
+def _analysis_level(analysis: AnalysisResult) -> Level:
+    if analysis.real_failure:
+        return "inconclusive"
+    pairs = analysis.effects.values()
+    limit = ndtri(1 - TERM_CHANCE / 2 / max(len(pairs), 1))
+    far = [pair for pair in pairs if pair.distance > limit and (pair.twin or pair.is_clear)]
+    if analysis.twin_failure or any(_is_reversed(pair) for pair in far):
+        return "fail"
+    return level_if(far, "warn")
+
+
+def _is_reversed(pair: TermPair) -> bool:
+    """Whether both tables show an effect, in opposite directions."""
+    twin = pair.twin
+    return pair.is_clear and twin is not None and twin.value * math.copysign(1, pair.real.value) < -Z * twin.error
 
 
 def _task_level(task: TaskResult) -> Level:

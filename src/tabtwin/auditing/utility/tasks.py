@@ -10,7 +10,7 @@ from tabtwin.auditing.features import DenseEncoder, common_levels
 from tabtwin.auditing.fidelity.pairs import PairComparison
 from tabtwin.auditing.rows import Rows
 from tabtwin.auditing.tables import AuditTables
-from tabtwin.rules.kinds import Formula, Lookup, Rule
+from tabtwin.rules.kinds import Fixing, Rule
 
 MOST_CLASSES = 10
 STAND_IN_TARGETS = 3
@@ -71,7 +71,7 @@ class Task:
 
 def stand_in_targets(tables: AuditTables, pairs: PairComparison | None, rules: list[Rule]) -> list[str]:
     """Columns that the others say much about, but that no rule gives away, from different parts of the table."""
-    fixed = {name for rule in rules if isinstance(rule, Formula | Lookup) for name in (rule.column, *rule.inputs)}
+    fixed = {name for rule in rules if isinstance(rule, Fixing) for name in (rule.column, *rule.inputs)}
     strengths = {}
     if pairs:
         for (first, second), strength in zip(pairs.positions, pairs.strength.tolist(), strict=True):

@@ -12,11 +12,14 @@ from tabtwin.auditing.fidelity.coverage import class_counts, is_lacking
 from tabtwin.auditing.rows import Rows
 from tabtwin.auditing.tables import AuditTables, Capped
 from tabtwin.auditing.utility import learners
+from tabtwin.auditing.utility.analyses import AnalysisResult, run_analysis
 from tabtwin.auditing.utility.coefficients import Coefficients, compare_coefficients
+from tabtwin.auditing.utility.effects import Effects, compare_effects
 from tabtwin.auditing.utility.learners import Predictor
 from tabtwin.auditing.utility.lift import Scores
 from tabtwin.auditing.utility.scoring import Scorer
 from tabtwin.auditing.utility.tasks import Task
+from tabtwin.public_types import Analysis
 from tabtwin.threads import parallel_map
 
 MOST_ROWS = 50_000
@@ -33,6 +36,7 @@ class UtilityOptions:
     target: str | None = None
     estimator: Any = None
     metric: Any = None
+    analyses: Sequence[Analysis] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +85,8 @@ class Utility:
     obstacle: str  # why there is no task, if there is none
     lost_classes: dict[str, list[str]]  # by target, those of which the twin has few or no rows
     unscored: dict[str, int]  # by target, the holdout rows that lack it
+    effects: Effects | None
+    analyses: list[AnalysisResult]
 
     @property
     def overall(self) -> Scores:
@@ -120,6 +126,8 @@ def measure_utility(
         obstacle=obstacle,
         lost_classes=lost_classes,
         unscored=unscored,
+        effects=compare_effects(tables, draws, rng),
+        analyses=[run_analysis(analysis, tables, rng) for analysis in options.analyses],
     )
 
 

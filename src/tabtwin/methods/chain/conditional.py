@@ -10,6 +10,7 @@ from scipy.special import ndtr
 from tabtwin.arrays import Floats, Ints, Range, Rng, pick
 from tabtwin.columns.marginal import allowed_ranks, within
 from tabtwin.methods.chain import head
+from tabtwin.methods.chain.correction import Correction
 from tabtwin.methods.chain.encoding import LARGEST_SCORE, Encoding, EncodingParameters, normal_score
 from tabtwin.methods.chain.network import Network
 
@@ -31,6 +32,7 @@ class Conditional:
     parents: Ints  # the positions in the chain of the earlier variables that the networks see
     residual_weights: Floats | None  # see `Inputs`
     networks: list[Network] = field(default_factory=list)  # none for a variable of the context
+    corrections: list[Correction] = field(default_factory=list)
     calibration: Floats = field(default_factory=KNOTS.copy)  # the mixture's scores that stand for KNOTS
 
     def draw(self, inputs: Floats, encoding: Encoding, rng: Rng) -> Drawn:
@@ -67,11 +69,8 @@ class Conditional:
         quantiles = np.quantile(head.draw_mixture(mixture_outputs[:, rows], rng), ndtr(KNOTS))
         return replace(shifted, calibration=quantiles + 1e-9 * KNOTS)  # strictly rising, so that it can be inverted
 
-    def _distribution(self, inputs: Floats, encoding: Encoding, rng: Rng) -> tuple[Floats, Floats]:
-        """The choices' chances, and the mixture's outputs.
-
-        Each network serves a run of the rows, which draws from the ensemble at the cost of one member.
-        """
+    def outputs(self, inputs: Floats, choices: int, rng: Rng) -> Floats:
+        """Each network serves a run of the rows, which draws from the ensemble at the cost of one member."""
         count = len(self.networks)
         rows = inputs.shape[1]
         cuts = ((np.arange(count + 1) * rows + rng.integers(count)) // count).tolist()
@@ -81,7 +80,14 @@ class Conditional:
             for first in range(start, end, TILE_ROWS):
                 tile = slice(first, min(first + TILE_ROWS, end))
                 outputs[:, tile] = network.forward(inputs[:, tile]).outputs
+        for correction in self.corrections:
+            correction.apply(outputs, choices, inputs)
+        return outputs
+
+    def _distribution(self, inputs: Floats, encoding: Encoding, rng: Rng) -> tuple[Floats, Floats]:
+        """The choices' chances, and the mixture's outputs."""
         choices = len(encoding.shares)
+        outputs = self.outputs(inputs, choices, rng)
         return head.softmax(outputs[:choices]), outputs[choices:]
 
     def _values(self, encoding: Encoding, choices: Ints, scores: Floats) -> Floats:

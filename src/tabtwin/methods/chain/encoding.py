@@ -37,6 +37,12 @@ class Outcomes:
     low: Floats  # the interval of a value in the body, in normal scores
     width: Floats
 
+    @property
+    def middles(self) -> Floats:
+        """An interval at an end of the ranks is wide, and has nearly all its chance on the inner side."""
+        half = np.minimum(self.width, 1) / 2
+        return np.asarray(np.clip(0, self.low + half, self.low + self.width - half))
+
     def __getitem__(self, rows: slice | Ints) -> "Outcomes":
         return Outcomes(self.choice[rows], self.low[rows], self.width[rows])
 

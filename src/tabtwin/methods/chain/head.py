@@ -53,7 +53,7 @@ def overwrite_with_gradient(outputs: Floats, choices: int, outcomes: Outcomes) -
     of_choice = _choice_gradient(outputs[:choices], outcomes)
     if len(outputs) == choices:
         return of_choice
-    of_interval = _mixture_gradient(outputs[choices:], outcomes)
+    of_interval = overwrite_with_interval_gradient(outputs[choices:], outcomes)
     if choices == 1:
         return of_interval
     in_body = outcomes.choice == choices - 1
@@ -72,7 +72,7 @@ def _choice_gradient(logits: Floats, outcomes: Outcomes) -> Floats:
     return likelihood
 
 
-def _mixture_gradient(outputs: Floats, outcomes: Outcomes) -> Floats:
+def overwrite_with_interval_gradient(outputs: Floats, outcomes: Outcomes) -> Floats:
     size = len(outputs) // 3
     weights, centres, inverse_scales = Mixture.of(outputs)
     low = (outcomes.low - centres) * inverse_scales

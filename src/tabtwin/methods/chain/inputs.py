@@ -9,6 +9,8 @@ from tabtwin.methods.chain.encoding import LARGEST_INPUT, Encoding
 
 FEWEST_REGRESSION_ROWS = 50
 MOST_REGRESSION_ROWS = 6_000
+LEAST_CORRELATION = 0.85  # of a value with its score; a lognormal with a deviation of 1 has about that
+WIDEST_GAP = 0.2  # in standard deviations
 RIDGES = (0.1, 1, 10, 100, 1e3, 1e4)
 LARGEST_USEFUL_RESIDUAL = 0.8  # as a share of the score's deviation; a larger one would only repeat the score
 
@@ -50,16 +52,30 @@ class Inputs:
         if not (encoding.body and encoding.marginal.cells) or len(rows) < FEWEST_REGRESSION_ROWS:
             return None
         score = self._score(position)[rows].astype(float)
-        slopes, deviation = _ridge_regression(predictors[:, rows], score)
+        slopes, deviation = ridge_regression(predictors[:, rows], score)
         if deviation > LARGEST_USEFUL_RESIDUAL * score.std():
             return None
         return np.asarray((np.append(slopes, 1) / deviation).astype(np.float32))
+
+    def matched_scale(self, position: int) -> Floats:
+        """A body's standardised values. Its scores, if a long tail or a leap over a gap would rule the values' mean."""
+        encoding = self.encodings[position]
+        cells = encoding.marginal.cells
+        if not (encoding.body and cells):
+            return np.zeros(0)
+        score = self._score(position)
+        value = self.matrix[self.blocks[position].start + len(encoding.masses) + 1]
+        correlation = value @ score / (np.linalg.norm(value) * np.linalg.norm(score) + 1e-30)
+        is_central = np.abs(np.cumsum(cells.share)[:-1] - 0.5) < 0.48
+        widest_gap = (cells.low[1:] - cells.high[:-1] - cells.grid.width)[is_central].max(initial=0)
+        is_smooth = correlation > LEAST_CORRELATION and widest_gap < WIDEST_GAP * encoding.parameters.deviation
+        return value if is_smooth else score
 
     def _score(self, position: int) -> Floats:
         return np.asarray(self.matrix[self.blocks[position].start + len(self.encodings[position].masses)])
 
 
-def _ridge_regression(design: Floats, response: Floats) -> tuple[Floats, float]:
+def ridge_regression(design: Floats, response: Floats) -> tuple[Floats, float]:
     """The slopes and the residuals' deviation, with the penalty chosen by generalised cross-validation."""
     rows = len(response)
     eigenvalues, eigenvectors = np.linalg.eigh((design @ design.T).astype(float))

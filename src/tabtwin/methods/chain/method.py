@@ -14,10 +14,11 @@ from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.folds import shuffled_folds
 from tabtwin.methods.chain.generator import Chain
 from tabtwin.methods.chain.inputs import Inputs
-from tabtwin.methods.chain.network import Network
+from tabtwin.methods.chain.moment_matching import Moments
 from tabtwin.methods.chain.ordering import chain_order, choose_parents
 from tabtwin.methods.chain.prior import with_prior_rows
-from tabtwin.methods.chain.training import Dataset, Hyperparameters, marginal_network, train_ensemble
+from tabtwin.methods.chain.training import Dataset, Hyperparameters, marginal_network
+from tabtwin.methods.chain.variable_fit import VariableFit
 from tabtwin.methods.protocol import Method, Training
 from tabtwin.processes import map_in_processes
 from tabtwin.threads import worker_count
@@ -57,6 +58,7 @@ class TrainingSet:
     values: Floats
     inputs: Inputs
     folds: list[slice]
+    people: Floats  # each row's share of its person
 
     @classmethod
     def of(cls, data: Training, order: list[int], encodings: list[Encoding], rng: Rng) -> "TrainingSet":
@@ -67,7 +69,8 @@ class TrainingSet:
         inputs = Inputs(encodings, len(rows))
         for position, encoding in enumerate(encodings):
             inputs.write(position, values[position], encoding.choices(values[position]))
-        return cls(values, inputs, folds)
+        people = rows if data.people is None else data.people[rows]
+        return cls(values, inputs, folds, (1 / np.bincount(people)[people]).astype(np.float32))
 
     def write_residual(self, position: int, conditional: Conditional) -> None:
         predictors = self.inputs.of_parents(position, conditional.parents)
@@ -79,6 +82,15 @@ class TrainingSet:
         predictors = self.inputs.of_parents(position, conditional.parents)
         return Dataset(predictors, encoding.outcomes(self.values[position]), len(encoding.shares))
 
+    def moments(self, position: int, conditional: Conditional, min_count: int) -> Moments:
+        return Moments(
+            data=self.dataset(position, conditional),
+            values=self.inputs.matched_scale(position),
+            parents=[self.inputs.encodings[parent] for parent in conditional.parents],
+            people=self.people,
+            min_count=min_count,
+        )
+
 
 def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     by_variable = [Encoding.fitted(marginal, data.rows) for marginal in data.marginals]
@@ -87,7 +99,7 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     real = TrainingSet.of(data, order, encodings, rng)
     conditionals = _untrained(real, order)
     training_sets = [real] * len(order)
-    if augmented := with_prior_rows(data, rng):
+    if len(order) > 1 and (augmented := with_prior_rows(data, rng)):
         # Only the target, which is last, learns from the prior's rows.
         for_target = TrainingSet.of(augmented, order, encodings, rng)
         for position, conditional in enumerate(conditionals):
@@ -122,42 +134,42 @@ def _trained(
 ) -> list[Conditional]:
     """Every variable's inputs are real values, so the variables train independently, on several cores."""
     count = len(conditionals)
-    steps = _steps(effort, training_sets[0].values.shape[1], count)
+    real = training_sets[0]
+    steps = _steps(effort, real.values.shape[1], count)
     streams = rng.spawn(count)
 
-    def job(from_end: int) -> Callable[[], list[Network]]:
+    def job(from_end: int) -> Callable[[], Conditional]:
         position = count - 1 - from_end  # the last ones are the slowest, so they start first
         conditional = conditionals[position]
         training_set = training_sets[position]
         encoding = training_set.inputs.encodings[position]
         if conditional.variable in data.context:
-            return _no_networks
+            return functools.partial(replace, conditional, networks=[])
         if position == 0:
-            return functools.partial(_only_the_marginal, encoding)
+            return functools.partial(replace, conditional, networks=[marginal_network(encoding, inputs=1)])
         settings = Hyperparameters(steps=round(steps))
         networks = effort.networks
         if conditional.variable == data.target:
             settings = replace(settings, hidden=TARGET_HIDDEN, least_gain_to_ensemble=-np.inf)
             networks = effort.target_networks
-        folds = list(itertools.islice(itertools.cycle(training_set.folds), networks))
-        dataset = training_set.dataset(position, conditional)
-        return functools.partial(train_ensemble, dataset, encoding, folds, settings, streams[position])
+        moments = real.moments(position, conditional, data.min_count)
+        return VariableFit(
+            conditional=conditional,
+            encoding=encoding,
+            data=moments.data if training_set is real else training_set.dataset(position, conditional),
+            folds=list(itertools.islice(itertools.cycle(training_set.folds), networks)),
+            settings=settings,
+            moments=moments,
+            rng=streams[position],
+        )
 
-    ensembles = map_in_processes(
+    from_end = map_in_processes(
         job,
         count,
         workers=worker_count() - 1 if steps * count >= STEPS_WORTH_A_PROCESS else 0,
         on_done=lambda done: data.progress(f"Learning the columns ({done} of {count})"),
     )
-    return [replace(one, networks=networks) for one, networks in zip(conditionals, reversed(ensembles), strict=True)]
-
-
-def _no_networks() -> list[Network]:
-    return []
-
-
-def _only_the_marginal(encoding: Encoding) -> list[Network]:
-    return [marginal_network(encoding, inputs=1)]
+    return from_end[::-1]
 
 
 def _steps(effort: Effort, rows: int, variables: int) -> float:
@@ -188,4 +200,4 @@ def _calibrated(conditionals: list[Conditional], real: TrainingSet, rng: Rng) ->
     return calibrated
 
 
-CHAIN = Method(fit=fit_chain, generator=Chain, settings=ChainSettings, uses_context=True)
+CHAIN = Method(fit=fit_chain, generator=Chain, settings=ChainSettings, uses_context=True, finds_groups=True)

@@ -23,4 +23,4 @@ def with_prior_rows(data: Training, rng: Rng) -> Training | None:
     copula = fit_linear("copula", data, LinearSettings(), rng)
     drawn = copula.draw(data.marginals, count, rng, {}).values
     groups = np.append(data.groups, data.groups.max() + 1 + np.arange(count))
-    return replace(data, values=np.hstack([data.values, drawn]), groups=groups)
+    return replace(data, values=np.hstack([data.values, drawn]), groups=groups, people=None)

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from tabtwin.columns.calendar import Calendar
+from tabtwin.columns.clusters import Clusters
 from tabtwin.columns.column import Codec, Column
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.scales import Scales
 from tabtwin.dp.ledger import Guarantee
 from tabtwin.methods.registry import METHODS, method_named
 from tabtwin.model.storage.archive import LayoutError
@@ -52,6 +54,8 @@ class ColumnEntry:
     pandas: PandasColumn | None
     coding: Codec
     calendar: Calendar | None = None
+    clusters: Clusters | None = None
+    scales: Scales | None = None
     redraw_chances: list[float] = field(default_factory=list)
 
 
@@ -146,6 +150,8 @@ def _column_entry(model: TableModel, column: Column) -> ColumnEntry:
         pandas=layout.pandas,
         coding=column.codec,
         calendar=model.variables.calendars.get(name),
+        clusters=model.variables.clusters.get(name),
+        scales=model.variables.scales.get(name),
         redraw_chances=[state.redraw_chance for state in states],
     )
 
@@ -183,6 +189,8 @@ def _variable_map(document: Document) -> VariableMap:
         columns=columns,
         steps=steps,
         calendars={name: entry.calendar for name, entry in entries.items() if entry.calendar},
+        clusters={name: entry.clusters for name, entry in entries.items() if entry.clusters},
+        scales={name: entry.scales for name, entry in entries.items() if entry.scales},
         computed=computed,
         marginals={Variable(entry.column, entry.part): entry.marginal for entry in document.variables},
         generated=[Variable(entry.column, entry.part) for entry in document.variables if entry.generated],

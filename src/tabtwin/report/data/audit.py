@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from tabtwin.auditing.grading import AuditGrades
 from tabtwin.auditing.levels import SEVERITY
 from tabtwin.auditing.measuring import AuditResults
+from tabtwin.report.data.effects import analysis_data
 from tabtwin.report.data.fidelity import fidelity_data
 from tabtwin.report.data.figures import Data, rounded
 from tabtwin.report.data.privacy import privacy_data
@@ -32,6 +33,7 @@ def audit_data(
             "columns": results.kinds,
             "fidelity": fidelity,
             "utility": utility_data(results.utility),
+            "analyses": [analysis_data(one) for one in grades.utility.analyses],
             "privacy": privacy_data(results.privacy, grades.privacy),
             "notes": [*audit_notes(results), *notes],
         }

@@ -20,6 +20,8 @@ CAPS = {
     Capped.COLUMN_SETS: "Sets of columns were searched in a random {:,} real rows.",
     Capped.TRAINING: f"Model training {SAMPLED}",
     Capped.TESTING: f"Model testing {SAMPLED}",
+    Capped.EFFECTS: f"The comparison of effects {SAMPLED}",
+    Capped.ANALYSES: f"Your analyses each {SAMPLED}",
 }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from tabtwin.auditing.levels import Level
+from tabtwin.auditing.utility.analyses import AnalysisResult
+from tabtwin.auditing.utility.effects import Effects
 from tabtwin.auditing.utility.grading import UtilityGrades
 from tabtwin.auditing.utility.tstr import Utility
 from tabtwin.errors import listing
@@ -32,6 +34,42 @@ def utility_findings(results: Utility, grades: UtilityGrades) -> Iterator[Findin
             text = f"{task.target} = {own.name} is recognised worse (AUC {auc.tstr[0]:.2f} against {auc.trtr[0]:.2f})."
             yield _loss(graded.level, text, task.target)
     yield _power(results, grades.power)
+    if results.effects and grades.effects != "pass":
+        yield _shrunk(results.effects, grades.effects)
+    yield from (_analysis(one.result, one.level) for one in grades.analyses if one.level != "pass")
+
+
+def _shrunk(effects: Effects, level: Level) -> Finding:
+    text = f"Regressions on the twin find effects at {max(effects.kept, 0):.0%} of their real size, on average."
+    for one in effects.most_shrunk[:1]:
+        text += f" The slope of {one.outcome} on {one.term} is {one.twin:.2f}, against {one.real:.2f}."
+    return Finding(
+        level,
+        text,
+        "Do not estimate effects from this twin. The chain method keeps them; test your own model with --analysis.",
+        "Do not estimate effects from this twin. `tabtwin regress` gives private ones, with valid intervals.",
+    )
+
+
+def _analysis(analysis: AnalysisResult, level: Level) -> Finding:
+    if analysis.real_failure:
+        return Finding(level, analysis.real_failure, "Mend the analysis, and audit again.")
+    if analysis.twin_failure:
+        text = f"The analysis {analysis.title!r} fails on the twin. {analysis.twin_failure}"
+    else:
+        by_distance = sorted(analysis.effects.items(), key=lambda item: -item[1].distance)
+        terms = [
+            f"{name} ({f'{pair.twin.value:.3g}' if pair.twin else 'no estimate'} against {pair.real.value:.3g})"
+            for name, pair in by_distance
+            if not pair.agrees
+        ]
+        text = f"The analysis {analysis.title!r} comes out otherwise on the twin: {listing(terms, 3)}."
+    return Finding(
+        level,
+        text,
+        "Do not use this twin for that analysis. Try the chain method, with its outcome as --target and fewer columns.",
+        f"Do not use this twin for that analysis. {LESS_NOISE}",
+    )
 
 
 def _loss(level: Level, text: str, target: str) -> Finding:

@@ -4,36 +4,65 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tabtwin.arrays import Bools, Floats
 from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Column, ValuesView
-from tabtwin.rules.discovery import EVIDENCE
+from tabtwin.rules.discovery import EVIDENCE, is_tight
 from tabtwin.rules.kinds import Columns, Order
 
 PROBE_ROWS = 128
+MOST_PROBE_SLIPS = 5
+MOST_SLIPS = 0.01  # of the rows
+SHARP_EDGE = 25  # rows just within the order for each one just past it; a normal tail of 1% has about 2
+# The shares of rows that unrelated columns would put out of order, for an order to say something.
+LEAST_PREVENTED = 0.01
+LEAST_PREVENTED_IF_LOOSE = 0.05
 
 
 def find_orders(quantities: ValuesView, columns: Columns) -> Iterator[Order]:
     names = list(quantities)
     probe = np.array([values[:PROBE_ROWS] for values in quantities.values()])
-    found: dict[tuple[str, str], bool] = {}
-    for lower, row in zip(names, probe, strict=True):
-        for at in np.flatnonzero(~(row > probe).any(axis=1)):
-            upper = names[at]
-            if upper == lower or _family(columns[lower]) != _family(columns[upper]):
-                continue
-            both = ~np.isnan(quantities[lower] + quantities[upper])
-            low = quantities[lower][both]
-            high = quantities[upper][both]
-            if (low > high).any() or not (low < high).any() or low.max() <= high.min():
-                continue
-            chance = np.searchsorted(np.sort(low), high, "right").mean() / len(low)
-            if -len(low) * np.log(chance) > EVIDENCE and chance < 0.99:
-                found[lower, upper] = bool((low < high).all())
+    days = np.array([columns[name].days(row) for name, row in zip(names, probe, strict=True)])
+    found = {}
+    for lower, row in zip(names, days, strict=True):
+        for upper in np.array(names, object)[(row > probe).sum(axis=1) <= MOST_PROBE_SLIPS]:
+            is_comparable = upper != lower and _family(columns[lower]) == _family(columns[upper])
+            if is_comparable and (order := _order(columns[lower], columns[upper], quantities)):
+                found[lower, upper] = order
     filled = {name: ~np.isnan(values) for name, values in quantities.items()}
-    for (lower, upper), strict in found.items():
+    for (lower, upper), order in found.items():
         middles = (name for name in names if (lower, name) in found and (name, upper) in found)
         if not any(filled[name][filled[lower] & filled[upper]].all() for name in middles):
-            yield Order.between(lower, upper, strict=strict)
+            yield order
+
+
+def _order(lower: Column, upper: Column, quantities: ValuesView) -> Order | None:
+    low, high = Order.between(lower, upper, strict=False).sides(quantities, {lower.name: lower, upper.name: upper})
+    both = ~np.isnan(low + high)
+    # Rows where both are at the same lowest value, such as 0 or a code for missing, show no order.
+    telling = both & ((low != high) | (high > np.nanmin(low, initial=np.inf)))
+    low = low[telling]
+    high = high[telling]
+    has_ties = len(low) < both.sum() or bool((low == high).any())
+    is_broken = low > high
+    if not (low < high).any() or (is_broken.any() and not are_slips(high - low, is_broken)):
+        return None
+    chance = np.searchsorted(np.sort(low), high, "right").mean() / len(low)
+    if -len(low) * np.log(chance) <= EVIDENCE + is_broken.sum() * np.log(len(low)):
+        return None
+    is_near = is_tight((high - low)[~is_broken])
+    if 1 - chance <= (LEAST_PREVENTED if is_near else LEAST_PREVENTED_IF_LOOSE):
+        return None
+    return Order.between(lower, upper, strict=not has_ties)
+
+
+def are_slips(slack: Floats, is_broken: Bools) -> bool:
+    """Whether the rows out of order are few and past a sharp edge, as typing errors are and a thin tail is not."""
+    count = int(is_broken.sum())
+    if count > MOST_SLIPS * np.count_nonzero(~np.isnan(slack)):
+        return False
+    just_within = ~is_broken & (slack <= np.median(np.abs(slack[is_broken])))
+    return bool(just_within.sum() >= SHARP_EDGE * count)
 
 
 def _family(column: Column) -> object:

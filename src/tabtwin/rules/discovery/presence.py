@@ -47,19 +47,8 @@ def find_implied(values: ValuesView, columns: Columns, least: int) -> Iterator[l
                 covered = test[1].holds(values[source.column.name], source.column)
                 exact = bool(covered.sum() == len(rows))
                 text = f"{show_state(column, state)} {'exactly ' * exact}when {test[0]}"
-                options.append(
-                    (
-                        Implied(
-                            text=text,
-                            column=column.name,
-                            state=state,
-                            source=source.column.name,
-                            when=test[1],
-                            exact=exact,
-                        ),
-                        covered,
-                    )
-                )
+                rule = Implied(text, column.name, state, source.column.name, when=test[1], exact=exact)
+                options.append((rule, covered))
         # Among equals, a filled-in answer explains an empty cell better than another empty cell does.
         options.sort(key=lambda option: (-option[1].sum(), bool(np.isnan(option[0].when.low).all())))
         if options:
@@ -71,19 +60,19 @@ def _telling(options: list[tuple[Implied, Bools]], holds: Bools) -> list[Implied
 
     Of columns that are empty together, one can follow no exact rule, and it needs the partial ones.
     """
-    exact = [rule for rule, covered in options if rule.exact and _is_evident(covered.sum(), holds.mean())]
+    exact = [rule for rule, covered in options if rule.exact and is_evident(covered.sum(), holds.mean())]
     partial: list[Implied] = []
     explained = np.zeros(len(holds), bool)
     for rule, covered in options:
         if rule.exact or len(partial) == MOST_RULES_A_STATE:
             continue
-        if _is_evident((covered & ~explained).sum(), holds[~explained].mean()):
+        if is_evident((covered & ~explained).sum(), holds[~explained].mean()):
             partial.append(rule)
             explained |= covered
     return exact + partial
 
 
-def _is_evident(rows: float, chance: float) -> bool:
+def is_evident(rows: float, chance: float) -> bool:
     return bool(rows >= LEAST_ROWS and -rows * np.log(max(chance, 1e-300)) > EVIDENCE)
 
 
@@ -119,8 +108,7 @@ def _test(source: _Source, pure: Bools, share: float, rows: int, least: int) -> 
     if len(labels) and column.kind in ("identifier", "text"):
         parts.append((f"{name} is filled", Allowed.of(labels)))
     elif len(labels):
-        several = f"{name} in ({', '.join(show_value(column, label) for label in labels)})"
-        parts.append((several if len(labels) > 1 else show_state(column, labels[0]), Allowed.of(labels)))
+        parts.append((label_test(column, labels), Allowed.of(labels)))
     if not unordered.all():
         parts += _range_tests(
             column, source.levels[~unordered], source.sizes[~unordered], pure[~unordered], share, least
@@ -129,6 +117,12 @@ def _test(source: _Source, pure: Bools, share: float, rows: int, least: int) -> 
         return None
     allowed = Allowed(np.concatenate([one.low for _, one in parts]), np.concatenate([one.high for _, one in parts]))
     return " or ".join(text for text, _ in parts), allowed
+
+
+def label_test(column: Column, labels: Floats) -> str:
+    if len(labels) == 1:
+        return show_state(column, labels[0])
+    return f"{quoted(column.name)} in ({', '.join(show_value(column, label) for label in labels)})"
 
 
 def _range_tests(
@@ -140,7 +134,7 @@ def _range_tests(
     tests = []
     first, last = np.flatnonzero(~pure)[[0, -1]]
     # A threshold is a real value, so it must be a common one.
-    if first and sizes[first - 1] >= least and _is_evident(sizes[:first].sum(), share):
+    if first and sizes[first - 1] >= least and is_evident(sizes[:first].sum(), share):
         limit = float(levels[first - 1])
         tests.append(
             (
@@ -148,7 +142,7 @@ def _range_tests(
                 Allowed.between(-np.inf if first > 1 else limit, limit),
             )
         )
-    if sizes[last] >= least and _is_evident(sizes[last + 1 :].sum(), share):
+    if sizes[last] >= least and is_evident(sizes[last + 1 :].sum(), share):
         limit = float(levels[last])
         tests.append((f"{name} > {show_value(column, limit)}", Allowed.between(np.nextafter(limit, np.inf), np.inf)))
     return tests

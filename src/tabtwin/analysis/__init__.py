@@ -1,0 +1,1 @@
+"""The user's own analysis: its formula, its design matrix, and its estimates from statsmodels."""

@@ -1,0 +1,149 @@
+"""The terms whose moments with a variable are matched: what an analyst would put on the right of a regression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tabtwin.arrays import Bools, Floats, Ints
+from tabtwin.methods.chain.encoding import Encoding
+
+LEAST_INDICATOR_PEOPLE = 8  # the mean of fewer would mostly be noise, and would say much about each of them
+PEOPLE_A_TERM = 10  # as in the rule of thumb for a regression; more terms would start to describe single people
+# In standard errors. Pairs of terms are many, so a product needs more evidence.
+CLEAR_TERM = 3.0
+CLEAR_PRODUCT = 3.5
+SHRUNK_PRODUCT = 1.5
+MOST_PRODUCTS = 8
+FEWEST_PEOPLE_FOR_PRODUCTS = 100
+MOST_FACTORS = 32
+SETTLED = 0.1  # a usual misfit that is left, in standard errors
+SAME_SCALE = 0.97  # the correlation past which a quantity's score adds nothing to its value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """The single terms, of which the first is the constant."""
+
+    positions: Ints  # among the network's inputs
+    parents: Ints  # which variable each belongs to
+    is_indicator: Bools
+    values: Floats  # shaped (terms, rows)
+    people: Floats  # each row's share of its person, so that a sum is at most a number of people
+    min_count: int
+
+    @classmethod
+    def of(cls, inputs: Floats, encodings: list[Encoding], people: Floats, min_count: int) -> "Terms":
+        """`encodings` are those of the parents."""
+        entries = [(0, -1, False)]
+        start = 1
+        for parent, encoding in enumerate(encodings):
+            entries += [(position, parent, True) for position in range(start, start + len(encoding.masses))]
+            entries += [(position, parent, False) for position in _quantity_terms(inputs, start, encoding)]
+            start += encoding.width
+        positions, parents, is_indicator = map(np.array, zip(*entries, strict=True))
+        return cls(
+            positions=positions,
+            parents=parents,
+            is_indicator=is_indicator,
+            values=inputs[positions],
+            people=people,
+            min_count=min_count,
+        )
+
+    def on_rows(self, rows: Ints) -> "Terms":
+        return Terms(
+            positions=self.positions,
+            parents=self.parents,
+            is_indicator=self.is_indicator,
+            values=self.values[:, rows],
+            people=self.people[rows],
+            min_count=self.min_count,
+        )
+
+    def is_usable(self) -> Bools:
+        holders = self.values @ self.people
+        least = max(LEAST_INDICATOR_PEOPLE, self.min_count)
+        return np.asarray(~self.is_indicator | (np.minimum(holders, self.people.sum() - holders) >= least - 0.5))
+
+    def rows_of_small_cells(self, *groups: Floats) -> Bools:
+        """The rows of each indicator that too few people of one of the groups have. A group gives each row 0 or 1.
+
+        These rows must be left out. To leave out only the term would not do, since the others imply its moment.
+        """
+        holders = np.column_stack([self.values @ (group * self.people) for group in groups])
+        is_small = self.is_indicator & ((holders > 0) & (holders < self.min_count - 0.5)).any(axis=1)
+        return np.asarray(self.values[is_small].any(axis=0))
+
+    def pairs(self, chosen: Ints) -> Ints:
+        """Single terms as a `Correction` has them."""
+        return np.array([np.zeros_like(chosen), self.positions[chosen]])
+
+
+def _quantity_terms(inputs: Floats, start: int, encoding: Encoding) -> list[int]:
+    """A quantity's value and, if it is skewed, its score, which is near its logarithm."""
+    score = start + len(encoding.masses)
+    if encoding.width == len(encoding.masses):
+        return []
+    if not encoding.body:
+        return [score]
+    value = score + 1
+    squares = float(inputs[score] @ inputs[score]) * float(inputs[value] @ inputs[value])
+    return [value] if float(inputs[score] @ inputs[value]) > SAME_SCALE * squares**0.5 else [value, score]
+
+
+class Selector:
+    """Chooses terms for one outcome at a time, by how far their moments are off."""
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+        self._usable = np.flatnonzero(terms.is_usable())[1:]
+        self._centred = terms.values[self._usable]
+        self._centred -= self._centred.mean(axis=1, keepdims=True)
+        self._squares = np.square(self._centred)
+        gram = (self._centred @ self._centred.T).astype(float)
+        self._lengths = np.sqrt(np.diag(gram)) + 1e-6
+        self._inverse = np.linalg.inv(gram + np.eye(len(gram))).astype(np.float32)
+
+    def misfits(self, residuals: Floats, variances: Floats) -> Floats:
+        """In standard errors, shaped (terms,) or, for several outcomes, (outcomes, terms)."""
+        return np.asarray(np.abs(residuals @ self._centred.T) / (np.sqrt(variances @ self._squares.T) + 1e-6))
+
+    def singles(self, residuals: Floats, variances: Floats, people: float) -> Ints:
+        """The constant, the terms that are clearly off, and as many more as these people can bear."""
+        misfits = self.misfits(residuals, variances)
+        count = max(int(people / PEOPLE_A_TERM), int((misfits > CLEAR_TERM).sum()))
+        return np.append(0, np.sort(self._usable[np.argsort(-misfits, kind="stable")[:count]]))
+
+    def products(self, outcome: Floats, residuals: Floats, people: float) -> Ints:
+        """Pairs of single terms, shaped (2, products), whose interaction the rows show and the model falls short of."""
+        if people < FEWEST_PEOPLE_FOR_PRODUCTS or len(self._usable) < 2:
+            return np.zeros((2, 0), np.int64)
+        moments = self._centred @ outcome
+        additive = outcome - outcome.mean() - (self._inverse @ moments) @ self._centred
+        residuals = residuals - residuals.mean() - (self._inverse @ (self._centred @ residuals)) @ self._centred
+        strengths = np.abs(moments) / self._lengths
+        factors = np.sort(np.argsort(-strengths, kind="stable")[:MOST_FACTORS])
+        centred = self._centred[factors]
+        squares = self._squares[factors]
+        errors = np.sqrt((squares * np.square(residuals)) @ squares.T) + 1e-6
+        misfits = np.abs((centred * residuals) @ centred.T) / errors
+        supports = np.abs((centred * additive) @ centred.T) / errors
+        parents = self.terms.parents[self._usable[factors]]
+        is_wanted = (misfits > CLEAR_PRODUCT) | ((supports > CLEAR_PRODUCT) & (misfits > SHRUNK_PRODUCT))
+        first, second = np.nonzero(is_wanted & (parents[:, None] < parents))
+        best = np.argsort(-misfits[first, second], kind="stable")[:MOST_PRODUCTS]
+        pairs = self._usable[factors[np.array([first[best], second[best]])]]
+        return np.asarray(pairs[:, [self._is_common(*pair) for pair in pairs.T]] if len(best) else pairs)
+
+    def _is_common(self, first: int, second: int) -> bool:
+        """Whether enough people are in each quarter that two indicators make."""
+        terms = self.terms
+        sides = [terms.values[term] != 0 if terms.is_indicator[term] else False for term in (first, second)]
+        quarters = np.bincount(np.broadcast_to(2 * sides[0] + sides[1], len(terms.people)), terms.people)
+        return bool((quarters[quarters > 0] >= max(LEAST_INDICATOR_PEOPLE, terms.min_count)).all())
+
+
+def joined(singles: Ints, products: Ints) -> Ints:
+    """Terms as a `Correction` has them, but by their places among the single ones. A product brings its factors."""
+    singles = np.union1d(singles, products)
+    return np.hstack([[np.zeros_like(singles), singles], products])
