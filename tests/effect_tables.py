@@ -80,3 +80,13 @@ def trial(rows, seed):
             "event": event.astype(int),
         }
     )
+
+
+def like_colon():
+    """Made-up rows with the columns of the trial that the manual uses."""
+    rng = np.random.default_rng(0)
+    columns = {name: rng.integers(2, size=300) for name in ("sex", "node4", "status")}
+    treatment = rng.choice(["Obs", "Lev", "Lev+5FU"], 300)
+    return pl.DataFrame(
+        {**columns, "rx": treatment, "age": rng.integers(30, 80, 300), "time": rng.integers(3_000, size=300)}
+    )

@@ -103,3 +103,12 @@ def test_ranks_are_uniform_and_lead_back_to_the_values():
         ranks = fitted.ranks(values, rng)
         assert stats.kstest(ranks, "uniform").statistic < 0.05
         assert np.array_equal(fitted.at(ranks), values, equal_nan=True)
+
+
+def test_hundreds_of_values_that_a_few_people_share_do_not_come_back_exactly():
+    rng = np.random.default_rng(0)
+    shared = rng.integers(10**7, size=500)
+    values = np.concatenate([np.repeat(shared, 3), rng.integers(10**7, size=4_000), np.full(40, 5e6)]).astype(float)
+    drawn = marginal(values).draw(5_000, rng)
+    assert np.isin(drawn, shared).mean() < 0.01
+    assert (drawn == 5e6).sum() > 15

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from support import ROOT, fit, run, run_process, saved
+from effect_tables import like_colon
+from support import ROOT, fit, need_module, run, run_process, saved
 
 import tabtwin
 
@@ -208,6 +209,9 @@ def test_the_manuals_examples_run_and_its_links_lead_somewhere(page):
     """Each page starts with patients.csv. A `toml` block is saved under the name in its first comment."""
     tabtwin.write(tabtwin.example_table(1_000), "patients.csv")
     text, names = page.read_text(encoding="utf-8"), {}
+    if "statsmodels" in text and "```python" in text:
+        need_module("statsmodels")
+        tabtwin.write(like_colon(), "colon.csv")
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / link).exists()
     for language, block in re.findall(r"(?ms)^```(\w*)\n(.*?)^```", text):

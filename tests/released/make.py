@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from figures import figures_of
 
@@ -26,6 +27,16 @@ options["chain"] = {"effort": "fast"}
 options["marginals"] = private | {"settings": {"components": 16}}
 models = {method: tabtwin.fit(real, method, target="double", seed=0, **own) for method, own in options.items()}
 models["pandas"] = tabtwin.fit(real.to_pandas().astype({"clinic": "category", "age": "Int8"}), "copula", seed=0)
+rng = np.random.default_rng(0)
+structured = real["age", "double", "smoker"].with_columns(
+    rest=400 - pl.col("double"),
+    place=(rng.integers(3, size=400) + rng.normal(0, 0.02, 400)).round(4),
+    dose=pl.when("smoker")
+    .then(pl.Series(rng.normal(500, 40, 400).round()))
+    .otherwise(rng.normal(2, 0.2, 400).round(2)),
+)
+rules = {"keep": ["dose <= 12 * age + 400", "unique(place, age, dose)"]}
+models["structured"] = tabtwin.fit(structured, seed=0, effort="fast", schema={"rules": rules})
 expected = {}
 for name, model in models.items():
     model.save(folder / f"{name}.tabtwin")

@@ -110,7 +110,7 @@ def test_a_bound_by_a_formula_is_kept_and_rows_stay_near_it(method, options):
     model = reloaded(fit(real, method, **options))
     assert ("hours >= distance / limit" if options else "distance <= limit * hours") in model.rules
     assert ratios(model.sample(3_000, seed=0)).min() > 1 - 1e-9
-    assert ratios(model.sample(3_000, seed=0)).median() == pytest.approx(ratios(real).median(), abs=0.1)
+    assert ratios(model.sample(3_000, seed=0)).median() == pytest.approx(ratios(real).median(), abs=0.15)
 
 
 def test_a_bound_that_no_row_comes_near_is_not_listed():

@@ -1,4 +1,8 @@
-"""Does the twin keep effects at their size? Each column is regressed on all the others, in both tables."""
+"""Does the twin keep effects at their size? Each column is regressed on the others, in both tables.
+
+That is done on each other column alone, and on all of them together. Adjusting shows effects that others mask, but it
+also takes out what runs through a third column.
+"""
 
 from dataclasses import dataclass
 
@@ -37,10 +41,17 @@ class Effect:
 
 @dataclass(frozen=True, kw_only=True)
 class Effects:
+    adjusted: bool
     count: int  # of those that are clear in the real rows
-    kept: float  # their mean size in the twin, as a share of that in a fresh real sample
-    error: float
+    kept: float  # their mean size in the twin, as a share of the real one
+    baseline: float  # what a fresh real sample would keep
+    error: float  # of the difference between those two
     most_shrunk: list[Effect]
+
+    @property
+    def shortfall(self) -> float:
+        """In standard errors."""
+        return (self.baseline - self.kept) / self.error
 
 
 @dataclass(frozen=True)
@@ -61,32 +72,38 @@ class _Term:
         return np.asarray(np.nan_to_num(np.interp(values, distinct, scores)), np.float32)
 
 
-def compare_effects(tables: AuditTables, draws: list[Rows], rng: Rng) -> Effects | None:
-    """`draws` are further samples from the twin's model. None where the real rows have no clear effect."""
+def compare_effects(tables: AuditTables, draws: list[Rows], rng: Rng) -> list[Effects]:
+    """The simple and the adjusted effects, where any are clear. `draws` are further samples from the twin's model."""
     real = tables.sampled(tables.train, MOST_ROWS, Capped.EFFECTS, rng)
     twins = [tables.sampled(rows, MOST_ROWS, Capped.EFFECTS, rng) for rows in (tables.synthetic, *draws)]
     people = min(real.people_count, sum(twin.people_count for twin in twins))
     terms, matrix = _chosen_terms(tables, real, min(MOST_TERMS, people // PEOPLE_A_TERM))
+    if len({term.column for term in terms}) < 2:
+        return []
+    deviations = matrix.std(axis=1)
+    moments = sum(_block_moments(np.array([term.of(tables, twin) for term in terms]), twin, rng) for twin in twins)
+    of_real = _covariances(_block_moments(matrix, real, rng), deviations, rng)
+    of_twin = _covariances(np.asarray(moments), deviations, rng)
+    compared = (_compared(terms, of_real, of_twin, adjusted=adjusted) for adjusted in (False, True))
+    return [effects for effects in compared if effects]
+
+
+def _compared(terms: list[_Term], real: Floats, twin: Floats, *, adjusted: bool) -> Effects | None:
     columns = np.array([term.column for term in terms], object)
     outcomes, predictors = np.nonzero(np.tril(columns[:, None] != columns))
-    if not len(outcomes):
-        return None
-    deviations = matrix.std(axis=1)
-    real_slopes = _slopes(_block_moments(matrix, real, rng), deviations, rng)[:, outcomes, predictors]
-    moments = sum(_block_moments(np.array([term.of(tables, twin) for term in terms]), twin, rng) for twin in twins)
-    twin_slopes = _slopes(np.asarray(moments), deviations, rng)[:, outcomes, predictors]
+    real_slopes, twin_slopes = (_slopes(own, adjusted=adjusted)[:, outcomes, predictors] for own in (real, twin))
     errors = real_slopes[1:].std(axis=0) + 1e-12
     real_z = real_slopes / errors
     twin_z = twin_slopes / errors
     weights = _weight(real_z[0])
+    total = float(weights @ real_z[0])
     # An effect that stands out was partly lucky, so even a fresh real sample shows less of it. Stein's lemma says by
     # how much.
     luck = (_weight(real_z[0] + 1e-3) - weights) / 1e-3
-    expected = weights @ real_z[0] - luck.sum()
-    if expected < FEWEST_EFFECTS:
+    is_clear = np.abs(real_z[0]) > CLEAR
+    if total - luck.sum() < FEWEST_EFFECTS or not is_clear.any():
         return None
     variance = np.var(real_z[1:] @ weights) + np.var(twin_z[1:] @ weights) + luck @ luck
-    is_clear = np.abs(real_z[0]) > CLEAR
     losses = np.where(is_clear, weights * (real_z[0] - twin_z[0]) * np.abs(real_z[0]) ** 0.5, -np.inf)
     most_shrunk = [
         Effect(
@@ -99,8 +116,14 @@ def compare_effects(tables: AuditTables, draws: list[Rows], rng: Rng) -> Effects
         )
         for pair in np.argsort(-losses, kind="stable")[: min(SHOWN_EFFECTS, is_clear.sum())]
     ]
-    kept = float(weights @ twin_z[0] / expected)
-    return Effects(count=int(is_clear.sum()), kept=kept, error=float(variance**0.5 / expected), most_shrunk=most_shrunk)
+    return Effects(
+        adjusted=adjusted,
+        count=int(is_clear.sum()),
+        kept=float(weights @ twin_z[0]) / total,
+        baseline=1 - float(luck.sum()) / total,
+        error=float(variance**0.5) / total,
+        most_shrunk=most_shrunk,
+    )
 
 
 def _weight(z: Floats) -> Floats:
@@ -153,13 +176,18 @@ def _block_moments(matrix: Floats, rows: Rows, rng: Rng) -> Floats:
     return np.array([part.T @ part for part in parts], float)
 
 
-def _slopes(moments: Floats, deviations: Floats, rng: Rng) -> Floats:
-    """Shaped (1 + replicates, outcomes, predictors), in the real rows' standard deviations."""
+def _covariances(moments: Floats, deviations: Floats, rng: Rng) -> Floats:
+    """Shaped (1 + replicates, terms, terms), in the real rows' standard deviations."""
     weights = np.vstack([np.ones(BLOCKS), rng.exponential(size=(REPLICATES, BLOCKS))])
     sums = np.tensordot(weights, moments, 1)
-    means = sums[:, 1:, :1] / sums[:, :1, :1]
-    covariances = (sums[:, 1:, 1:] / sums[:, :1, :1] - means * means.transpose(0, 2, 1)) / np.outer(
-        deviations, deviations
-    )
-    precisions = np.linalg.inv(covariances + RIDGE * np.eye(len(deviations)))
+    means = sums / sums[:, :1, :1]
+    covariances = means[:, 1:, 1:] - means[:, 1:, :1] * means[:, :1, 1:]
+    return np.asarray(covariances / np.outer(deviations, deviations) + RIDGE * np.eye(len(deviations)))
+
+
+def _slopes(covariances: Floats, *, adjusted: bool) -> Floats:
+    """Shaped (1 + replicates, outcomes, predictors)."""
+    if not adjusted:
+        return np.asarray(covariances / np.diagonal(covariances, axis1=1, axis2=2)[:, None, :])
+    precisions = np.linalg.inv(covariances)
     return np.asarray(-precisions / np.diagonal(precisions, axis1=1, axis2=2)[:, :, None])

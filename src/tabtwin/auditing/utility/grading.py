@@ -20,7 +20,7 @@ CONCLUSIVE_ROWS = 50
 FEWEST_CLASS_ROWS = 20
 LEARNED_CLASS_AUC = 0.7
 EFFECTS_WARN_BELOW = 0.85
-EFFECTS_SURE = 2.3  # standard errors, on one side: p = 0.01
+EFFECTS_SURE = 2.05  # standard errors, on one side: p = 0.02
 TERM_CHANCE = 0.05  # that a faithful twin has any term of an analysis so far off
 
 
@@ -30,7 +30,7 @@ class UtilityGrades:
     tasks: list[Graded[TaskResult]]  # those that could be judged
     classes: list[Graded[tuple[TaskResult, ClassScores]]]
     power: Level
-    effects: Level
+    effects: list[Graded[Effects]]  # the worst first
     analyses: list[Graded[AnalysisResult]]
 
 
@@ -38,18 +38,19 @@ def grade_utility(results: Utility) -> UtilityGrades:
     tasks = [Graded(task, _task_level(task)) for task in results.tasks]
     judged = [one for one in tasks if one.level != "inconclusive"]
     passed = [one.result for one in judged if one.level == "pass"]
+    effects = [Graded(one, _effects_level(one)) for one in results.effects]
     return UtilityGrades(
         lost_classes=level_if(results.lost_classes, "fail"),
         tasks=judged,
         classes=[Graded((task, one), _class_level(one)) for task in passed for one in task.classes],
         power=level_if(not judged, "inconclusive"),
-        effects=_effects_level(results.effects),
+        effects=sorted(effects, key=lambda one: (one.level == "pass", -one.result.shortfall)),
         analyses=[Graded(one, _analysis_level(one)) for one in results.analyses],
     )
 
 
-def _effects_level(effects: Effects | None) -> Level:
-    return level_if(effects and effects.kept < min(EFFECTS_WARN_BELOW, 1 - EFFECTS_SURE * effects.error), "warn")
+def _effects_level(effects: Effects) -> Level:
+    return level_if(effects.kept < EFFECTS_WARN_BELOW and effects.shortfall > EFFECTS_SURE, "warn")
 
 
 def _analysis_level(analysis: AnalysisResult) -> Level:

@@ -85,7 +85,7 @@ class Utility:
     obstacle: str  # why there is no task, if there is none
     lost_classes: dict[str, list[str]]  # by target, those of which the twin has few or no rows
     unscored: dict[str, int]  # by target, the holdout rows that lack it
-    effects: Effects | None
+    effects: list[Effects]
     analyses: list[AnalysisResult]
 
     @property

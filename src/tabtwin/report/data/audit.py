@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from tabtwin.auditing.grading import AuditGrades
 from tabtwin.auditing.levels import SEVERITY
 from tabtwin.auditing.measuring import AuditResults
-from tabtwin.report.data.effects import analysis_data
+from tabtwin.report.data.effects import analysis_data, effects_data
 from tabtwin.report.data.fidelity import fidelity_data
 from tabtwin.report.data.figures import Data, rounded
 from tabtwin.report.data.privacy import privacy_data
@@ -32,7 +32,7 @@ def audit_data(
             "rows": rows_data(results),
             "columns": results.kinds,
             "fidelity": fidelity,
-            "utility": utility_data(results.utility),
+            "utility": utility_data(results.utility) | {"effects": effects_data(grades.utility.effects)},
             "analyses": [analysis_data(one) for one in grades.utility.analyses],
             "privacy": privacy_data(results.privacy, grades.privacy),
             "notes": [*audit_notes(results), *notes],

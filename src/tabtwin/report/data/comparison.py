@@ -2,7 +2,7 @@
 
 from tabtwin.auditing.ranking import Candidate, recommended
 from tabtwin.report.data.audit import findings_data, rows_data
-from tabtwin.report.data.effects import analysis_data
+from tabtwin.report.data.effects import analysis_data, effects_data
 from tabtwin.report.data.fidelity import detection_data
 from tabtwin.report.data.figures import Data, rounded
 from tabtwin.report.data.privacy import membership_data
@@ -32,7 +32,7 @@ def _candidate(candidate: Candidate) -> Data:
         "detection_auc": rounded(detection_data(results.fidelity)),
         "ratio": rounded(utility["ratio"]),
         "lift_share": rounded(utility["lift_share"]),
-        "effects_kept": rounded(utility["effects"]["kept"]),
+        "effects_kept": rounded(effects_data(candidate.grades.utility.effects)["kept"]),
         "analyses": rounded([analysis_data(one) for one in candidate.grades.utility.analyses]),
         "membership_auc": rounded(membership_data(results.privacy)),
         "seconds": round(candidate.seconds, 2),

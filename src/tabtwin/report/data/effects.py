@@ -10,9 +10,11 @@ from tabtwin.auditing.utility.effects import Effects
 from tabtwin.report.data.figures import Data, figure_data, not_computed
 
 
-def effects_data(effects: Effects | None) -> Data:
-    if effects is None:
+def effects_data(graded: list[Graded[Effects]]) -> Data:
+    """Of the simple or the adjusted effects, whichever do worse."""
+    if not graded:
         return {"kept": not_computed("the real rows show no clear effect"), "count": 0, "most_shrunk": {}}
+    effects = graded[0].result
     pairs = {
         f"{one.outcome} ~ {one.term}": TermPair(
             Coefficient(one.real, one.real_error), Coefficient(one.twin, one.twin_error + 1e-12)
@@ -20,7 +22,8 @@ def effects_data(effects: Effects | None) -> Data:
         for one in effects.most_shrunk
     }
     return {
-        "kept": figure_data(around(effects.kept, effects.error, UNBOUNDED, baseline=1.0), "near 1"),
+        "kept": figure_data(around(effects.kept, effects.error, UNBOUNDED, baseline=effects.baseline), "near 1"),
+        "adjusted": effects.adjusted,
         "count": effects.count,
         "most_shrunk": {title: _term(pair) for title, pair in pairs.items()},
     }

@@ -4,7 +4,6 @@ from tabtwin.auditing.estimates import from_replicates
 from tabtwin.auditing.utility.coefficients import Coefficients
 from tabtwin.auditing.utility.lift import Scores
 from tabtwin.auditing.utility.tstr import ClassScores, FurtherTests, TaskResult, Utility
-from tabtwin.report.data.effects import effects_data
 from tabtwin.report.data.figures import Data, figure_data, not_computed
 
 HEADLINES = ("trtr", "tstr", "ratio", "lift_share")
@@ -12,7 +11,7 @@ HEADLINES = ("trtr", "tstr", "ratio", "lift_share")
 
 def utility_data(results: Utility) -> Data:
     """A named target's figures stand at the top. Otherwise their means do, and each target has an entry in `tasks`."""
-    start = {"target": results.target, "model": results.model, "effects": effects_data(results.effects)}
+    start = {"target": results.target, "model": results.model}
     if not results.tasks:
         return start | {"tasks": []} | dict.fromkeys(HEADLINES, not_computed(results.obstacle))
     if results.target is not None:

@@ -34,15 +34,18 @@ def utility_findings(results: Utility, grades: UtilityGrades) -> Iterator[Findin
             text = f"{task.target} = {own.name} is recognised worse (AUC {auc.tstr[0]:.2f} against {auc.trtr[0]:.2f})."
             yield _loss(graded.level, text, task.target)
     yield _power(results, grades.power)
-    if results.effects and grades.effects != "pass":
-        yield _shrunk(results.effects, grades.effects)
+    yield from (_shrunk(one.result, one.level) for one in grades.effects[:1])
     yield from (_analysis(one.result, one.level) for one in grades.analyses if one.level != "pass")
 
 
 def _shrunk(effects: Effects, level: Level) -> Finding:
-    text = f"Regressions on the twin find effects at {max(effects.kept, 0):.0%} of their real size, on average."
+    text = (
+        f"Regressions on the twin find effects at {max(effects.kept, 0):.0%} of their real size, on average; "
+        f"fresh real rows would keep {min(effects.baseline, 1):.0%}."
+    )
     for one in effects.most_shrunk[:1]:
-        text += f" The slope of {one.outcome} on {one.term} is {one.twin:.2f}, against {one.real:.2f}."
+        slope = "adjusted slope" if effects.adjusted else "slope"
+        text += f" The {slope} of {one.outcome} on {one.term} is {one.twin:.2f}, against {one.real:.2f}."
     return Finding(
         level,
         text,
