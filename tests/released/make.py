@@ -28,8 +28,8 @@ options["marginals"] = private | {"settings": {"components": 16}}
 models = {method: tabtwin.fit(real, method, target="double", seed=0, **own) for method, own in options.items()}
 models["pandas"] = tabtwin.fit(real.to_pandas().astype({"clinic": "category", "age": "Int8"}), "copula", seed=0)
 rng = np.random.default_rng(0)
-structured = real["age", "double", "smoker"].with_columns(
-    rest=400 - pl.col("double"),
+structured = real.with_columns(
+    rest=100 - pl.col("age"),
     place=(rng.integers(3, size=400) + rng.normal(0, 0.02, 400)).round(4),
     dose=pl.when("smoker")
     .then(pl.Series(rng.normal(500, 40, 400).round()))
