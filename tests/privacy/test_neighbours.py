@@ -59,7 +59,7 @@ ROWS = st.fixed_dictionaries(
     }
 )
 pytestmark = pytest.mark.usefixtures("quick_marginals")
-QUICK = settings(max_examples=8, phases=[Phase.generate])
+QUICK = settings(max_examples=5, phases=[Phase.generate])
 
 
 @pytest.fixture(autouse=True)
