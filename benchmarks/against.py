@@ -6,7 +6,6 @@ Each job runs in a fresh process, for the two versions in turn, and the medians 
 """
 
 import argparse
-import functools
 import os
 import statistics
 import subprocess
@@ -23,7 +22,6 @@ import tabtwin
 ROOT = Path(__file__).resolve().parents[1]
 CSV_ROWS = 2_000_000
 LARGE_ROWS = 1_000_000
-COMPLETED_ROWS = 50_000
 COMMAND = ["-m", "tabtwin"]
 
 
@@ -71,25 +69,22 @@ def compare(name, arguments, sources, repeats):
     )
 
 
-def least_cpu(work):
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+def cpu_seconds(work, *arguments):
+    start = time.process_time()
+    work(*arguments, seed=2)
+    return time.process_time() - start
 
 
 def completion(model):
     """`complete` over `sample`, with each column known alone, and with random sets of columns."""
-    rows = model.sample(COMPLETED_ROWS, seed=1)
-    sampling = least_cpu(functools.partial(model.sample, COMPLETED_ROWS, seed=2))
+    rows = model.sample(seed=1)
+    sampling = statistics.median(cpu_seconds(model.sample) for _ in range(5))
     names = pl.Series(rows.columns)
     sets = {1: [[name] for name in names]}
     for size in sorted({2, 3, len(names) // 2, len(names) - 1}):
-        sets[size] = [names.sample(size, seed=seed).to_list() for seed in range(6)]
+        sets[size] = [names.sample(size, seed=seed).to_list() for seed in range(5)]
     for size, chosen in sets.items():
-        ratios = [least_cpu(functools.partial(model.complete, rows[known], seed=2)) / sampling for known in chosen]
+        ratios = [cpu_seconds(model.complete, rows[known]) / sampling for known in chosen]
         print(f"complete from {size:>2} columns: median {statistics.median(ratios):.1f}, worst {max(ratios):.1f} times")
 
 

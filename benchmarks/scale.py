@@ -28,13 +28,13 @@ def table(rows, columns, seed=0):
 
 
 def peak_memory(command, **settings):
-    """The highest sum over a job and its helper processes, in bytes, read 50 times a second."""
+    """The highest sum over a job and its helper processes, in bytes, read 10 times a second."""
     peak = 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **settings)
     while process.poll() is None:
         with contextlib.suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
-        time.sleep(0.02)
+        time.sleep(0.1)
     if process.wait():
         sys.exit(f"{command} failed")
     return peak

@@ -64,7 +64,8 @@ def _sums(numbers: Values) -> Iterator[Formula]:
     for at, name in enumerate(names[: rows.shape[1] // 2]):
         weights = np.linalg.solve(gram[np.ix_(basis, basis)], gram[basis, at])
         left = gram[at, at] - gram[basis, at] @ weights
-        signs = np.rint(weights * (scale[at] / scale[basis]))
+        with np.errstate(over="ignore", invalid="ignore"):
+            signs = np.rint(weights * (scale[at] / scale[basis]))
         used = [(names[part], sign) for part, sign in zip(basis, signs, strict=True) if sign]
         if left < 1e-3 * gram[at, at] and 0 < len(used) <= LONGEST_SUM and np.abs(signs).max() == 1 == signs.max():
             yield _sum_of(name, sorted(used, key=lambda part: -part[1]))
