@@ -11,7 +11,7 @@ import tabtwin
 from tabtwin.methods.chain import head, moment_matching
 from tabtwin.methods.chain.body_moments import ExpectedValues
 from tabtwin.methods.chain.choice_moments import match_choices
-from tabtwin.methods.chain.terms import Terms
+from tabtwin.methods.chain.terms import Limits, Terms
 from tabtwin.model.records import repeated_records
 
 
@@ -107,7 +107,7 @@ def indicator_terms(groups, min_count):
         is_indicator=np.arange(len(values)) > 0,
         values=values,
         people=np.ones(len(groups), np.float32),
-        min_count=min_count,
+        limits=Limits(min_count),
     )
 
 
@@ -117,7 +117,7 @@ def test_the_count_of_a_cell_of_too_few_people_is_not_matched_nor_implied(min_co
     taken = (np.tile(np.arange(100), 3) < np.array([60, 20, 2])[groups]).astype(int)
     terms = indicator_terms(groups, min_count)
     logits = np.log([[0.7], [0.3]]).astype(np.float32).repeat(300, axis=1)
-    (correction,) = match_choices(logits.copy(), taken, terms)
+    (correction,) = match_choices(logits.copy(), taken, np.ones(2, bool), terms)
     correction.apply(logits, 2, terms.values)
     assert np.bincount(groups, expit(logits[1] - logits[0])) == pytest.approx([60, 20, expected], abs=1.2)
 

@@ -84,15 +84,17 @@ def compare_effects(tables: AuditTables, draws: list[Rows], rng: Rng) -> list[Ef
     moments = sum(_block_moments(np.array([term.of(tables, twin) for term in terms]), twin, rng) for twin in twins)
     of_real = _covariances(_block_moments(matrix, real, rng), deviations, rng)
     of_twin = _covariances(np.asarray(moments), deviations, rng)
-    compared = (_compared(terms, of_real, of_twin, adjusted=adjusted) for adjusted in (False, True))
+    compared = (_compared(terms, of_real, of_twin, rows=len(real), adjusted=adjusted) for adjusted in (False, True))
     return [effects for effects in compared if effects]
 
 
-def _compared(terms: list[_Term], real: Floats, twin: Floats, *, adjusted: bool) -> Effects | None:
+def _compared(terms: list[_Term], real: Floats, twin: Floats, *, rows: int, adjusted: bool) -> Effects | None:
     columns = np.array([term.column for term in terms], object)
     outcomes, predictors = np.nonzero(np.tril(columns[:, None] != columns))
     real_slopes, twin_slopes = (_slopes(own, adjusted=adjusted)[:, outcomes, predictors] for own in (real, twin))
-    errors = real_slopes[1:].std(axis=0) + 1e-12
+    # An empty cell of two rare labels does not vary in a bootstrap, so no error is taken below that of least squares.
+    precisions = np.diag(np.linalg.inv(real[0])) if adjusted else np.ones(len(terms))
+    errors = np.maximum(real_slopes[1:].std(axis=0), np.sqrt(precisions[predictors] / precisions[outcomes] / rows))
     real_z = real_slopes / errors
     twin_z = twin_slopes / errors
     weights = _weight(real_z[0])

@@ -1,12 +1,14 @@
 """Matching each choice's moments: a logistic regression with the networks' logits as its offset."""
 
+import itertools
+
 import numpy as np
 from scipy.special import expit
 
-from tabtwin.arrays import Floats, Ints
+from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.methods.chain import head
 from tabtwin.methods.chain.correction import Correction, term_values
-from tabtwin.methods.chain.terms import LEAST_INDICATOR_PEOPLE, SETTLED, Selector, Terms, joined
+from tabtwin.methods.chain.terms import SETTLED, Selector, Terms, joined
 
 SWEEPS = 2  # over the choices; each is fitted with the others held still
 MOST_NEWTON_STEPS = 6
@@ -18,30 +20,34 @@ FEW_CHOICES = 6
 CLEARLY_OFF = 4.0  # in standard errors, for the worst of many terms and choices
 
 
-def match_choices(logits: Floats, taken: Ints, terms: Terms) -> list[Correction]:
+def match_choices(logits: Floats, taken: Ints, is_class: Bools, terms: Terms) -> list[Correction]:
     odds = head.softmax(logits).astype(float)
     people = np.bincount(taken, terms.people, len(odds))
-    least = max(LEAST_INDICATOR_PEOPLE, terms.min_count)
+    least = terms.limits.least_people
     fitted = [choice for choice in np.argsort(people, kind="stable") if least <= people[choice] <= people.sum() - least]
     if len(odds) == 2:
         fitted = fitted[:1]  # the other is its mirror image
     if not fitted:
         return []
     selector = Selector(terms)
-    is_few = len(fitted) <= FEW_CHOICES
-    if not is_few:
-        rarer = np.array(fitted[:-FEW_CHOICES])
-        chances = odds[rarer].astype(np.float32)
+    always = [choice for choice in fitted if is_class[choice]][-FEW_CHOICES:]
+    is_few = int(is_class[fitted].sum()) <= FEW_CHOICES
+    if others := [choice for choice in fitted if choice not in always]:
+        chances = odds[others].astype(np.float32)
         # The added variance keeps one row with a tiny chance from looking like evidence.
-        misfits = selector.misfits((taken == rarer[:, None]) - chances, chances + 1 / len(taken))
-        fitted = [*rarer[misfits.max(axis=1, initial=0) > CLEARLY_OFF], *fitted[-FEW_CHOICES:]]
-    regressions = {one: _Regression(taken == one, odds[one], selector, with_products=is_few) for one in fitted}
+        misfits = selector.misfits((taken == np.array(others)[:, None]) - chances, chances + 1 / len(taken))
+        fitted = [*itertools.compress(others, misfits.max(axis=1, initial=0) > CLEARLY_OFF), *always]
+    if not fitted:
+        return []
+    regressions = {
+        one: _Regression(taken == one, odds[one], selector, with_products=is_few and one in always) for one in fitted
+    }
     for _ in range(SWEEPS if len(fitted) > 1 else 1):
         total = odds.sum(axis=0)
         for choice, regression in regressions.items():
-            others = np.maximum(total - odds[choice], 1e-15 * total)
-            odds[choice] *= np.exp(regression.improve(np.log(odds[choice] / others).astype(np.float32)))
-            total = others + odds[choice]
+            rest = np.maximum(total - odds[choice], 1e-15 * total)
+            odds[choice] *= np.exp(regression.improve(np.log(odds[choice] / rest).astype(np.float32)))
+            total = rest + odds[choice]
     pairs, places = np.unique(np.hstack([one.terms for one in regressions.values()]), axis=1, return_inverse=True)
     choices = np.repeat(list(regressions), [len(one.weights) for one in regressions.values()])
     weights = np.zeros((len(odds), pairs.shape[1]), np.float32)

@@ -3,7 +3,6 @@
 Weight decay then pulls towards the regression and not towards independence, and a tight relation stays tight.
 """
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +14,7 @@ from tabtwin.methods.chain.network import Network
 from tabtwin.methods.chain.training import Dataset
 
 MOST_ROWS = 12_000
-LARGEST_RESIDUAL = float(os.environ.get("LS", 0.5))  # as a share of the scores' deviation
+LARGEST_RESIDUAL = 0.5  # as a share of the scores' deviation
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.chain.moment_matching import Moments
 from tabtwin.methods.chain.ordering import chain_order, choose_parents
 from tabtwin.methods.chain.prior import with_prior_rows
+from tabtwin.methods.chain.terms import Limits
 from tabtwin.methods.chain.training import Dataset, Hyperparameters, marginal_network
 from tabtwin.methods.chain.variable_fit import VariableFit
 from tabtwin.methods.protocol import Method, Training
@@ -82,13 +83,13 @@ class TrainingSet:
         predictors = self.inputs.of_parents(position, conditional.parents)
         return Dataset(predictors, encoding.outcomes(self.values[position]), len(encoding.shares))
 
-    def moments(self, position: int, conditional: Conditional, min_count: int) -> Moments:
+    def moments(self, position: int, conditional: Conditional, limits: Limits) -> Moments:
         return Moments(
             data=self.dataset(position, conditional),
             values=self.inputs.matched_scale(position),
             parents=[self.inputs.encodings[parent] for parent in conditional.parents],
             people=self.people,
-            min_count=min_count,
+            limits=limits,
         )
 
 
@@ -137,6 +138,8 @@ def _trained(
     real = training_sets[0]
     steps = _steps(effort, real.values.shape[1], count)
     streams = rng.spawn(count)
+    parents = [conditional.parents for conditional in conditionals]
+    limits = Limits.of(real.inputs.encodings, parents, float(real.people.sum()), data.min_count)
 
     def job(from_end: int) -> Callable[[], Conditional]:
         position = count - 1 - from_end  # the last ones are the slowest, so they start first
@@ -152,7 +155,7 @@ def _trained(
         if conditional.variable == data.target:
             settings = replace(settings, hidden=TARGET_HIDDEN, least_gain_to_ensemble=-np.inf)
             networks = effort.target_networks
-        moments = real.moments(position, conditional, data.min_count)
+        moments = real.moments(position, conditional, limits)
         return VariableFit(
             conditional=conditional,
             encoding=encoding,

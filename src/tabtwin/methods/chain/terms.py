@@ -1,14 +1,17 @@
 """The terms whose moments with a variable are matched: what an analyst would put on the right of a regression."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import chdtri
 
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.methods.chain.encoding import Encoding
 
 LEAST_INDICATOR_PEOPLE = 8  # the mean of fewer would mostly be noise, and would say much about each of them
 PEOPLE_A_TERM = 10  # as in the rule of thumb for a regression; more terms would start to describe single people
+MOMENTS_A_PERSON = 0.3  # in all; with no limit, a membership attack gains 0.02 to 0.03 on a few hundred rows
+LEAST_SPIKE = 0.05  # of the rows
 # In standard errors. Pairs of terms are many, so a product needs more evidence.
 CLEAR_TERM = 3.0
 CLEAR_PRODUCT = 3.5
@@ -20,6 +23,40 @@ SETTLED = 0.1  # a usual misfit that is left, in standard errors
 SAME_SCALE = 0.97  # the correlation past which a quantity's score adds nothing to its value
 
 
+def is_class(encoding: Encoding) -> Bools:
+    """Which choices an analyst would see as a class of their own. A small spike among numbers is just a number."""
+    is_spike = np.zeros(len(encoding.shares), bool)
+    if encoding.body and encoding.marginal.cells:
+        is_spike[len(encoding.marginal.levels) : -1] = True
+    return np.asarray(~is_spike | (encoding.shares >= LEAST_SPIKE))
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What keeps the matched moments from describing single people."""
+
+    min_count: int  # of people in a cell
+    least_misfit: float = 0.0  # in standard errors
+
+    @classmethod
+    def of(cls, encodings: list[Encoding], parents: list[Ints], people: float, min_count: int) -> "Limits":
+        """Each matched moment also copies its sampling noise, and a membership attack adds all of that up.
+
+        Where the moments are too many, only those that are far enough off are matched. Of the noise, the share past a
+        threshold is the tail of a chi-squared with three degrees of freedom.
+        """
+        is_common = [is_class(one) & (one.shares * people >= LEAST_INDICATOR_PEOPLE) for one in encodings]
+        sizes = np.array([own.sum() for own in is_common])
+        sizes = np.maximum(sizes - 1 + np.array([one.body is not None for one in encodings]), 0)
+        moments = sum(size * sizes[own].sum() for size, own in zip(sizes, parents, strict=True))
+        share = min(MOMENTS_A_PERSON * people / max(moments, 1), 1)
+        return cls(min_count, min(float(chdtri(3, share)) ** 0.5, CLEAR_TERM))
+
+    @property
+    def least_people(self) -> int:
+        return max(LEAST_INDICATOR_PEOPLE, self.min_count)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Terms:
     """The single terms, of which the first is the constant."""
@@ -29,15 +66,16 @@ class Terms:
     is_indicator: Bools
     values: Floats  # shaped (terms, rows)
     people: Floats  # each row's share of its person, so that a sum is at most a number of people
-    min_count: int
+    limits: Limits
 
     @classmethod
-    def of(cls, inputs: Floats, encodings: list[Encoding], people: Floats, min_count: int) -> "Terms":
+    def of(cls, inputs: Floats, encodings: list[Encoding], people: Floats, limits: Limits) -> "Terms":
         """`encodings` are those of the parents."""
         entries = [(0, -1, False)]
         start = 1
         for parent, encoding in enumerate(encodings):
-            entries += [(position, parent, True) for position in range(start, start + len(encoding.masses))]
+            classes = np.flatnonzero(is_class(encoding)[: len(encoding.masses)])
+            entries += [(start + mass, parent, True) for mass in classes]
             entries += [(position, parent, False) for position in _quantity_terms(inputs, start, encoding)]
             start += encoding.width
         positions, parents, is_indicator = map(np.array, zip(*entries, strict=True))
@@ -47,22 +85,15 @@ class Terms:
             is_indicator=is_indicator,
             values=inputs[positions],
             people=people,
-            min_count=min_count,
+            limits=limits,
         )
 
     def on_rows(self, rows: Ints) -> "Terms":
-        return Terms(
-            positions=self.positions,
-            parents=self.parents,
-            is_indicator=self.is_indicator,
-            values=self.values[:, rows],
-            people=self.people[rows],
-            min_count=self.min_count,
-        )
+        return replace(self, values=self.values[:, rows], people=self.people[rows])
 
     def is_usable(self) -> Bools:
         holders = self.values @ self.people
-        least = max(LEAST_INDICATOR_PEOPLE, self.min_count)
+        least = self.limits.least_people
         return np.asarray(~self.is_indicator | (np.minimum(holders, self.people.sum() - holders) >= least - 0.5))
 
     def rows_of_small_cells(self, *groups: Floats) -> Bools:
@@ -71,7 +102,7 @@ class Terms:
         These rows must be left out. To leave out only the term would not do, since the others imply its moment.
         """
         holders = np.column_stack([self.values @ (group * self.people) for group in groups])
-        is_small = self.is_indicator & ((holders > 0) & (holders < self.min_count - 0.5)).any(axis=1)
+        is_small = self.is_indicator & ((holders > 0) & (holders < self.limits.min_count - 0.5)).any(axis=1)
         return np.asarray(self.values[is_small].any(axis=0))
 
     def pairs(self, chosen: Ints) -> Ints:
@@ -111,7 +142,8 @@ class Selector:
     def singles(self, residuals: Floats, variances: Floats, people: float) -> Ints:
         """The constant, the terms that are clearly off, and as many more as these people can bear."""
         misfits = self.misfits(residuals, variances)
-        count = max(int(people / PEOPLE_A_TERM), int((misfits > CLEAR_TERM).sum()))
+        bearable = min(int(people / PEOPLE_A_TERM), int((misfits >= self.terms.limits.least_misfit).sum()))
+        count = max(bearable, int((misfits > CLEAR_TERM).sum()))
         return np.append(0, np.sort(self._usable[np.argsort(-misfits, kind="stable")[:count]]))
 
     def products(self, outcome: Floats, residuals: Floats, people: float) -> Ints:
@@ -140,7 +172,7 @@ class Selector:
         terms = self.terms
         sides = [terms.values[term] != 0 if terms.is_indicator[term] else False for term in (first, second)]
         quarters = np.bincount(np.broadcast_to(2 * sides[0] + sides[1], len(terms.people)), terms.people)
-        return bool((quarters[quarters > 0] >= max(LEAST_INDICATOR_PEOPLE, terms.min_count)).all())
+        return bool((quarters[quarters > 0] >= terms.limits.least_people).all())
 
 
 def joined(singles: Ints, products: Ints) -> Ints:
