@@ -58,7 +58,8 @@ def scale_source(quantities: Floats, labels: dict[str, Floats]) -> str | None:
     if len(rows) < 2 * FEWEST_PEOPLE or not np.ptp(quantities[rows]):
         return None
     ordered = np.sort(quantities[rows])
-    ranks = sum(np.searchsorted(ordered, quantities[rows], side) for side in ("left", "right")) / len(rows) - 1
+    below = np.searchsorted(ordered, quantities[rows], "left")
+    ranks = (below + np.searchsorted(ordered, quantities[rows], "right")) / len(rows) - 1
     explained = {}
     for name, values in labels.items():
         codes = np.nan_to_num(values[rows] + 1).astype(np.int64)

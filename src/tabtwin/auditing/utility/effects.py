@@ -4,6 +4,7 @@ That is done on each other column alone, and on all of them together. Adjusting 
 also takes out what runs through a third column.
 """
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,17 +85,22 @@ def compare_effects(tables: AuditTables, draws: list[Rows], rng: Rng) -> list[Ef
     moments = sum(_block_moments(np.array([term.of(tables, twin) for term in terms]), twin, rng) for twin in twins)
     of_real = _covariances(_block_moments(matrix, real, rng), deviations, rng)
     of_twin = _covariances(np.asarray(moments), deviations, rng)
-    compared = (_compared(terms, of_real, of_twin, rows=len(real), adjusted=adjusted) for adjusted in (False, True))
+    compare = functools.partial(
+        _compared, terms, of_real, of_twin, people=tables.effective(real), twin_size=sum(map(len, twins)) / len(real)
+    )
+    compared = (compare(adjusted=adjusted) for adjusted in (False, True))
     return [effects for effects in compared if effects]
 
 
-def _compared(terms: list[_Term], real: Floats, twin: Floats, *, rows: int, adjusted: bool) -> Effects | None:
+def _compared(
+    terms: list[_Term], real: Floats, twin: Floats, *, people: float, twin_size: float, adjusted: bool
+) -> Effects | None:
     columns = np.array([term.column for term in terms], object)
     outcomes, predictors = np.nonzero(np.tril(columns[:, None] != columns))
     real_slopes, twin_slopes = (_slopes(own, adjusted=adjusted)[:, outcomes, predictors] for own in (real, twin))
     # An empty cell of two rare labels does not vary in a bootstrap, so no error is taken below that of least squares.
     precisions = np.diag(np.linalg.inv(real[0])) if adjusted else np.ones(len(terms))
-    errors = np.maximum(real_slopes[1:].std(axis=0), np.sqrt(precisions[predictors] / precisions[outcomes] / rows))
+    errors = np.maximum(real_slopes[1:].std(axis=0), np.sqrt(precisions[predictors] / precisions[outcomes] / people))
     real_z = real_slopes / errors
     twin_z = twin_slopes / errors
     weights = _weight(real_z[0])
@@ -105,7 +111,9 @@ def _compared(terms: list[_Term], real: Floats, twin: Floats, *, rows: int, adju
     is_clear = np.abs(real_z[0]) > CLEAR
     if total - luck.sum() < FEWEST_EFFECTS or not is_clear.any():
         return None
-    variance = np.var(real_z[1:] @ weights) + np.var(twin_z[1:] @ weights) + luck @ luck
+    # Real rows in the twin's place would have the real rows' variance, even where their people cannot be told.
+    of_real = np.var(real_z[1:] @ weights)
+    variance = of_real + max(np.var(twin_z[1:] @ weights), of_real / twin_size) + luck @ luck
     losses = np.where(is_clear, weights * (real_z[0] - twin_z[0]) * np.abs(real_z[0]) ** 0.5, -np.inf)
     most_shrunk = [
         Effect(

@@ -74,7 +74,7 @@ class Terms:
         entries = [(0, -1, False)]
         start = 1
         for parent, encoding in enumerate(encodings):
-            classes = np.flatnonzero(is_class(encoding)[: len(encoding.masses)])
+            classes = np.flatnonzero(is_class(encoding)[: len(encoding.masses)]).tolist()
             entries += [(start + mass, parent, True) for mass in classes]
             entries += [(position, parent, False) for position in _quantity_terms(inputs, start, encoding)]
             start += encoding.width
