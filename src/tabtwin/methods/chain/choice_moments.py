@@ -8,15 +8,12 @@ from scipy.special import expit
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.methods.chain import head
 from tabtwin.methods.chain.correction import Correction, term_values
-from tabtwin.methods.chain.terms import SETTLED, Selector, Terms, joined
+from tabtwin.methods.chain.terms import FEW_CHOICES, SETTLED, Selector, Terms, joined
 
 SWEEPS = 2  # over the choices; each is fitted with the others held still
 MOST_NEWTON_STEPS = 6
 RIDGE = 0.25  # a prior deviation of 2 in a logit, which only keeps an empty cell finite
 LARGEST_STEP = 2.0  # in a row's logit
-# A regression's outcome has few choices. Past so many, the rarer ones are fitted only where they are clearly off, and
-# none gets products, which saves most of the time.
-FEW_CHOICES = 6
 CLEARLY_OFF = 4.0  # in standard errors, for the worst of many terms and choices
 
 

@@ -16,6 +16,9 @@ LEAST_SPIKE = 0.05  # of the rows
 CLEAR_TERM = 3.0
 CLEAR_PRODUCT = 3.5
 SHRUNK_PRODUCT = 1.5
+# A regression's outcome has few choices. Past so many, the rarer ones are fitted only where they are clearly off, and
+# none gets products, which saves most of the time.
+FEW_CHOICES = 6
 MOST_PRODUCTS = 8
 FEWEST_PEOPLE_FOR_PRODUCTS = 100
 MOST_FACTORS = 32
@@ -48,7 +51,7 @@ class Limits:
         is_common = [is_class(one) & (one.shares * people >= LEAST_INDICATOR_PEOPLE) for one in encodings]
         sizes = np.array([own.sum() for own in is_common])
         sizes = np.maximum(sizes - 1 + np.array([one.body is not None for one in encodings]), 0)
-        moments = sum(size * sizes[own].sum() for size, own in zip(sizes, parents, strict=True))
+        moments = sum(min(size, FEW_CHOICES) * sizes[own].sum() for size, own in zip(sizes, parents, strict=True))
         share = min(MOMENTS_A_PERSON * people / max(moments, 1), 1)
         return cls(min_count, min(float(chdtri(3, share)) ** 0.5, CLEAR_TERM))
 

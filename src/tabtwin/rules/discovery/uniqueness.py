@@ -23,7 +23,7 @@ MOST_RULES = 3
 @dataclass(frozen=True)
 class _Part:
     name: str
-    values: Floats
+    rows: int
     distinct: int
     agreement: float  # the chance that two rows are equal in it
 
@@ -34,7 +34,7 @@ class _Part:
         agreement = float(counts @ (counts - 1.0)) / (rows * (rows - 1))
         if not agreement and column.grid:  # no two are equal, so it is judged by how densely they fill their grid
             agreement = float(column.grid.width / np.median(np.diff(levels))) / rows
-        return cls(column.name, values, len(levels), agreement)
+        return cls(column.name, rows, len(levels), agreement)
 
 
 def find_unique(values: ValuesView, columns: Columns) -> Iterator[Unique]:
@@ -46,21 +46,21 @@ def find_unique(values: ValuesView, columns: Columns) -> Iterator[Unique]:
     for size, searched in SEARCHED_COLUMNS.items():
         for chosen in itertools.combinations(parts[:searched], size):
             members = {part.name for part in chosen}
-            if len(found) < MOST_RULES and not any(one <= members for one in found) and _is_key(chosen):
+            if len(found) < MOST_RULES and not any(one <= members for one in found) and _is_key(chosen, values):
                 found.append(members)
                 combinations = math.prod(float(part.distinct) for part in chosen)
                 yield Unique.of([part.name for part in chosen], combinations)
 
 
-def _is_key(parts: tuple[_Part, ...]) -> bool:
-    rows = len(parts[0].values)
+def _is_key(parts: tuple[_Part, ...], values: ValuesView) -> bool:
+    rows = parts[0].rows
     if math.prod(part.distinct for part in parts) < rows or (len(parts) > 1 and any(p.distinct == rows for p in parts)):
         return False
     pairs = rows * (rows - 1) / 2 * math.prod(part.agreement for part in parts)
     if pairs < max(EVIDENCE, LEAST_REPEATS * rows):
         return False
     probe = np.random.default_rng(0).choice(rows, int(rows * (PROBE_PAIRS / pairs) ** 0.5), replace=False)
-    return not any(_repeats([part.values[taken] for part in parts]) for taken in (probe, slice(None)))
+    return not any(_repeats([values[part.name][taken] for part in parts]) for taken in (probe, slice(None)))
 
 
 def _repeats(columns: list[Floats]) -> bool:
