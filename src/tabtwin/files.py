@@ -1,8 +1,11 @@
 """Writing files whole or not at all."""
 
+import html
 import os
+import re
 import secrets
 import shutil
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +15,7 @@ from tabtwin.errors import TabtwinError
 
 PathLike = str | os.PathLike[str]
 DRAFT_SUFFIX = ".tabtwin-part"
+LARGEST_REPORT = 10**8  # bytes
 
 
 def check_readable(path: Path) -> None:
@@ -48,6 +52,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
 @contextmanager
 def _drafted(target: Path) -> Iterator[Path]:
     check_outputs([target])
+    target = target.resolve() if target.is_symlink() else target
     draft = target.with_name(f".{secrets.token_hex(6)}{DRAFT_SUFFIX}")
     try:
         yield draft
@@ -62,11 +67,15 @@ def _drafted(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` only once it is complete."""
+def atomic_write(path: PathLike, mode: int | None = None) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is complete. By default it gets the old file's mode."""
     with _drafted(Path(path)) as draft:
+        if mode is None and Path(path).exists():
+            mode = Path(path).stat().st_mode
         nameless = _nameless_file(draft.parent)
         with nameless or draft.open("xb") as stream:
+            if mode is not None:  # before any row is in it
+                os.chmod(stream.fileno() if nameless else draft, stat.S_IMODE(mode))  # noqa: PTH101
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
@@ -96,6 +105,25 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             leftover.unlink()
 
 
-def write_text(path: PathLike, text: str) -> None:
-    with atomic_write(path) as stream:
+def write_text(path: PathLike, text: str, mode: int | None = None) -> None:
+    with atomic_write(path, mode) as stream:
         stream.write(text.encode())
+
+
+def report_beside(twin: Path) -> Path:
+    return twin.with_name(f"{twin.stem}.report.html")
+
+
+def subject_of_report(path: Path) -> str | None:
+    """The name of the twin that a report of ours is about. None for any other file."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)) or path.stat().st_size > LARGEST_REPORT:  # noqa: PTH113
+        return None
+    page = path.read_text("utf-8", "replace")
+    title = re.search("<title>Audit of (.*?)</title>", page)
+    return html.unescape(title[1]) if title and "<footer>Made by tabtwin." in page else None
+
+
+def remove_report(twin: Path) -> None:
+    """Once a twin is replaced, its report would vouch for rows that it never saw."""
+    if subject_of_report(report_beside(twin)) == twin.name:
+        report_beside(twin).unlink()

@@ -16,6 +16,7 @@ from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.resolve import resolve, retyped
 from tabtwin.schema.spec import INVENTED, LABELS, Schema
+from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Table
 
@@ -26,12 +27,14 @@ def align(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> A
     for role, table in (("training", train), ("synthetic", synthetic), ("holdout", holdout)):
         if table.frame.is_empty():
             raise TabtwinError(f"The {role} table has no rows. An audit needs rows in all three.")
-    train, declared = retyped(train, declared)
+    train, declared = retyped(_without_codes(train), declared)
+    holdout = split_like(_without_codes(holdout), train.layout.composites)
+    synthetic = split_like(_without_codes(synthetic), train.layout.composites)
     _check_holdout(train, holdout, declared)
     as_given = _keeping(train, holdout.frame.columns)
     real = pl.concat([as_given.frame, _as_read(holdout, as_given, declared)], how="vertical_relaxed")
     view = own_view(Table(real, as_given.layout), declared)
-    train, schema = resolve(as_given, declared, view.findings)
+    train, schema = resolve(as_given, declared, view.findings, quiet=True)
     absent = {name: one.kind for name, one in schema.columns.items() if name not in synthetic.frame.columns}
     shared = [name for name in schema.columns if name not in absent]
     if absent and all(schema.columns[name].kind in INVENTED for name in shared):
@@ -62,8 +65,15 @@ def align(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> A
 
 def align_draw(draw: Table, tables: AuditTables) -> Rows:
     """A further sample from the twin's model."""
+    draw = split_like(_without_codes(draw), tables.header.layout.composites)
     frame = _without_personal_labels(_conformed(draw, tables.header, tables.schema), tables.schema)
     return Rows(frame, _encoded(frame, tables.columns), np.arange(frame.height))
+
+
+def _without_codes(table: Table) -> Table:
+    """Only SPSS and Stata files tell their codes for missing apart, so all three tables are compared without."""
+    coded = [column for column in table.layout.columns if column.metadata and column.metadata.missing]
+    return replace(table, frame=table.frame.with_columns(one.without_codes(table.frame[one.name]) for one in coded))
 
 
 def _check_holdout(train: Table, holdout: Table, declared: Schema) -> None:

@@ -26,7 +26,7 @@ class AuditGrades:
 
 def grade_audit(results: AuditResults) -> AuditGrades:
     return AuditGrades(
-        fidelity=grade_fidelity(results.fidelity, results.absent, results.misses),
+        fidelity=grade_fidelity(results.fidelity, results.absent, results.uncompared, results.misses),
         utility=grade_utility(results.utility),
         privacy=grade_privacy(results.privacy, has_budget=results.guarantee is not None),
     )

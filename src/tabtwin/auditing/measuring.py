@@ -20,6 +20,7 @@ from tabtwin.dp.ledger import Guarantee
 from tabtwin.dp.owner import Miss
 from tabtwin.errors import TabtwinError
 from tabtwin.progress import Progress, silent
+from tabtwin.schema.inference import is_plainly_personal
 from tabtwin.schema.spec import INVENTED, Kind, Schema
 from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
@@ -48,6 +49,7 @@ class AuditResults:
     synthetic_rows: int
     kinds: dict[str, Kind]
     absent: list[str]  # real columns of data that the twin lacks
+    uncompared: list[str]  # columns that are taken for identifiers or free text, but are not plainly personal
     caps: dict[Capped, int]
     guarantee: Guarantee | None
     misses: list[Miss]
@@ -59,6 +61,8 @@ class AuditResults:
 def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPlan) -> AuditResults:
     tables = align(train, synthetic, holdout, plan.schema)
     target = plan.utility.target
+    if target is not None and target not in train.frame:
+        tables.header.layout.name_of(target)  # raises, unless it is a part of a cell
     if target is not None and target not in tables.names:
         why = "is not in the synthetic table" if target in tables.absent else "is an identifier, a text or dropped"
         raise TabtwinError(f"The target {target!r} {why}. Name another, or change its kind in a schema.")
@@ -89,6 +93,7 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
         synthetic_rows=len(tables.synthetic),
         kinds={name: column.kind for name, column in tables.columns.items()},
         absent=[name for name, kind in tables.absent.items() if kind not in INVENTED],
+        uncompared=[name for name in tables.schema.named(*INVENTED) if _is_doubtful(tables, name)],
         caps=tables.caps,
         guarantee=plan.guarantee,
         misses=list(plan.misses),
@@ -96,6 +101,11 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
         utility=utility,
         privacy=privacy,
     )
+
+
+def _is_doubtful(tables: AuditTables, name: str) -> bool:
+    is_settled = tables.schema.columns[name].is_owners_word or name in tables.view.personal
+    return not (is_settled or name in tables.view.person.columns or is_plainly_personal(tables.train.frame[name]))
 
 
 def _on_values(

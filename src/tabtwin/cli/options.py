@@ -59,6 +59,7 @@ class Reading:
     header: Annotated[
         bool | None, option(READ, "--header/--no-header", help="Whether the first row names the columns.")
     ] = None
+    header_rows: Annotated[int | None, option(READ, help="How many rows the header has.", metavar="N")] = None
     na: Annotated[
         list[str] | None, option(READ, help="A value that means missing. May be repeated.", metavar="VALUE")
     ] = None
@@ -74,6 +75,7 @@ class Reading:
             header=self.header,
             na=self.na or (),
             decimal=self.decimal,
+            header_rows=self.header_rows,
         )
 
 

@@ -1,6 +1,8 @@
 """The commands that make a twin: demo, synth, schema, fit, sample and inspect."""
 
+import filecmp
 import json as json_text
+import tempfile
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,9 +12,11 @@ from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
 from tabtwin.cli.options import AUDIT, Fitting, People, Reading, Sampling, Spending, option
 from tabtwin.errors import TabtwinError
-from tabtwin.files import check_outputs, write_text
+from tabtwin.files import check_outputs, report_beside, subject_of_report, write_text
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from tabtwin.model.table_model import TableModel
 
 SHOWN_SUPPRESSIONS = 3
@@ -27,8 +31,13 @@ def demo(
     table = output / "patients.csv"
     twin = output / "twin.csv"
     with command() as console:
+        example = tabtwin.example_table()
+        # The twin of an earlier demo has that demo's table beside it.
+        if (table.exists() or twin.exists()) and not _is_example(table, example):
+            taken = table if table.exists() else twin
+            raise TabtwinError(f"{taken} exists, and is not from a demo. Name another folder with -o.")
         output.mkdir(parents=True, exist_ok=True)
-        tabtwin.write(tabtwin.example_table(), table)
+        tabtwin.write(example, table)
         console.say(f"Wrote {table}, a made-up table that stands in for yours. Now running:")
         console.say(f"  tabtwin synth {table} -o {twin} --target readmitted --seed 0\n")
     synth(
@@ -40,6 +49,12 @@ def demo(
         spending=Spending(),
         reading=Reading(),
     )
+
+
+def _is_example(path: Path, example: "pl.DataFrame") -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        tabtwin.write(example, own := Path(folder) / path.name)
+        return path.is_file() and filecmp.cmp(path, own, shallow=False)
 
 
 def synth(
@@ -67,8 +82,14 @@ def synth(
             raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
         plan = fitting.plan(people, spending, console.progress)
         open_writer(output)
-        report = None if no_audit else report or output.with_name(f"{output.stem}.report.html")
+        if not (report or no_audit):
+            report = report_beside(output)
+            if report.exists() and subject_of_report(report) is None:
+                raise TabtwinError(
+                    f"{report} exists, and is no report of tabtwin's. Move it, or name one with --report."
+                )
         check_outputs([output, report, json], [data, fitting.schema])
+        modes = {path: path.stat().st_mode for path in (report, json) if path and path.exists()}
         outcome = job.synth(
             data,
             output,
@@ -77,14 +98,16 @@ def synth(
             asked=job.SampleOptions(rows=sampling.rows, where=sampling.where or (), balance=sampling.balance),
             holdout_share=None if no_audit else holdout_share,
             analyses=analysis or (),
+            reports=[path for path in (report, json) if path],
         )
         model = outcome.sample.model
         console.say(f"{_heading(model)} {output}: {outcome.sample.rows:,} rows, {_made_by(model)}")
         _say_limits(console, model)
         if outcome.audit:
-            outcome.audit.to_html(report)
+            assert report
+            write_text(report, outcome.audit.to_html(), modes.get(report))
             if json:
-                outcome.audit.to_json(json)
+                write_text(json, outcome.audit.to_json(), modes.get(json))
             console.say("")
             if plan.budget:
                 console.say("For the owner alone, as it reads the real rows with no noise:")
@@ -100,7 +123,7 @@ def _heading(model: "TableModel") -> str:
 def _made_by(model: "TableModel") -> str:
     count = len(model.rules.all)
     rules = f", keeping {count} {'rule' if count == 1 else 'rules'}" if count else ""
-    return f"{len(model.columns)} columns, by {model.method}{rules}."
+    return f"{len(model.layout.whole_names())} columns, by {model.method}{rules}."
 
 
 def _say_limits(console: Console, model: "TableModel") -> None:
@@ -110,6 +133,9 @@ def _say_limits(console: Console, model: "TableModel") -> None:
     texts = describe_person(model.person) if model.person else []
     if invented := [name for name, column in model.columns.items() if column.kind in INVENTED]:
         texts.append(f"Invented afresh: {', '.join(invented)}.")
+    if composites := [name for name in model.layout.whole_names() if model.layout.composite_of(name)]:
+        parts = [f"{name} ({len(model.layout.parts_of(name))})" for name in composites]
+        texts.append(f"Modelled by their parts: {', '.join(parts)}.")
     if model.suppressed:
         more = "; and more" if len(model.suppressed) > SHOWN_SUPPRESSIONS else ""
         texts.append(f"Suppressed: {'; '.join(model.suppressed[:SHOWN_SUPPRESSIONS])}{more}.")

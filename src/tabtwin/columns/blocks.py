@@ -19,7 +19,7 @@ def merged_cells(cells: Cells, apart: Bools) -> Cells:
     half = cells.single * cells.grid.width / 2
     low = cells.low - half
     high = cells.high + half
-    finest = 1e-12 * (high[-1] - low[0]) + 1e-300
+    finest = 1e-12 * np.minimum(high[-1] - low[0], np.abs(high)) + 1e-300
     before = np.append(0, np.cumsum(cells.weight))
     best = np.zeros(len(low) + 1)
     starts = np.zeros(len(low), np.int64)
@@ -27,7 +27,7 @@ def merged_cells(cells: Cells, apart: Bools) -> Cells:
     for end in range(len(low)):
         earliest = end if apart[end] or apart[end - 1] else max(earliest, end - LONGEST)
         rows = before[end + 1] - before[earliest : end + 1]
-        scores = best[earliest : end + 1] + rows * np.log(rows / (high[end] - low[earliest : end + 1] + finest))
+        scores = best[earliest : end + 1] + rows * np.log(rows / (high[end] - low[earliest : end + 1] + finest[end]))
         at = int(scores.argmax())
         best[end + 1] = scores[at] - PENALTY
         starts[end] = earliest + at

@@ -16,6 +16,7 @@ from tabtwin.tables.dtypes import Dtype, Scalar
 UNSEEN = -1.0  # the code of a label that the codec does not list
 TICKS = {"ns": 1e9, "us": 1e6, "ms": 1e3}
 LARGEST_INTEGER = 2.0**63 - 1024
+INT64 = (-(2**63), 2**63 - 1)
 TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 
@@ -71,23 +72,33 @@ class NumberCodec:
     integer: bool
     grid: Grid
     codes: Floats  # numbers that mean missing
+    origin: int = 0  # is taken off whole numbers that are too long for a float
+
+    @property
+    def _origin(self) -> pl.Series:
+        return pl.Series([self.origin], dtype=pl.Int128)
 
     def encode(self, values: pl.Series) -> Floats:
+        if self.origin:
+            values = values.cast(pl.Int128, strict=False) - self._origin
         numbers = values.cast(pl.Float64).to_numpy()
         return np.where(np.abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
 
     def decode(self, values: Floats) -> pl.Series:
         if not self.integer:
             return pl.Series(values, nan_to_null=True)
-        return pl.Series(np.rint(values).clip(-LARGEST_INTEGER, LARGEST_INTEGER), nan_to_null=True).cast(pl.Int64)
+        whole = pl.Series(np.rint(values).clip(-LARGEST_INTEGER, LARGEST_INTEGER), nan_to_null=True).cast(pl.Int64)
+        return (whole.cast(pl.Int128) + self._origin).clip(*INT64).cast(pl.Int64) if self.origin else whole
 
     def value_of(self, given: Any) -> float:
         try:
-            return float(given)
+            return float(int(given) - self.origin if self.origin else given)
         except (TypeError, ValueError, OverflowError):
             raise TabtwinError(f"{given!r} is not a number.") from None
 
     def show(self, value: float) -> Scalar:
+        if self.origin:
+            return int(value) + self.origin
         return int(value) if value == int(value) and abs(value) < 1e15 else float(value)
 
 
@@ -132,7 +143,9 @@ class TimeCodec:
         if self.dtype.name == "Time":
             values = values.clip(0, DAY - 1e-6)
         finest = min(self._ticks, 1e6)
-        ticks = pl.Series(np.rint(values * finest), nan_to_null=True).cast(pl.Int64) * int(self._ticks / finest)
+        factor = int(self._ticks / finest)
+        steps = pl.Series(np.rint(values * finest).clip(-LARGEST_INTEGER, LARGEST_INTEGER), nan_to_null=True)
+        ticks = steps.cast(pl.Int64).clip(-(INT64[1] // factor), INT64[1] // factor) * factor
         if not self.local:
             return ticks.cast(self.dtype.polars)
         clock = ticks.cast(pl.Datetime(self.dtype.unit))

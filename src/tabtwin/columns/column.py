@@ -10,7 +10,7 @@ import polars as pl
 from tabtwin.arrays import Floats, positions
 from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec, typed_labels
 from tabtwin.columns.grid import DAY, Grid, find_grid
-from tabtwin.columns.invented import Maker
+from tabtwin.columns.makers import Maker
 from tabtwin.errors import TabtwinError
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
 from tabtwin.tables.dtypes import Dtype, Scalar
@@ -103,12 +103,23 @@ def _build(values: pl.Series, declared: ColumnSchema) -> Column:
     if isinstance(codec, TimeCodec) and codec.dtype.zone:
         local = replace(codec, local=True)
         codec = local if not np.nansum(local.encode(values) % DAY) else codec
+    if isinstance(codec, NumberCodec) and codec.integer and not len(codec.codes):
+        codec = replace(codec, origin=_origin(values))
     if codec.grid == Grid():
         dates = isinstance(codec, TimeCodec) and codec.has_days
         codec = replace(codec, grid=find_grid(column.quantities(codec.encode(values)), dates=dates))
     if kind == "integer" and codec.grid.decimals != 0:
         codec = replace(codec, grid=Grid(0))
     return with_bounds(replace(column, codec=codec), declared)
+
+
+def _origin(values: pl.Series) -> int:
+    """A round number to count from, where floats would blur whole numbers that lie close together."""
+    ends = values.filter(values.cast(pl.Float64).abs() >= 2**53).sort()
+    if len(ends) <= values.count() / 2 or ends[-1] - ends[0] > 10**13:
+        return 0
+    unit = 10 ** len(str(ends[-1] - ends[0]))
+    return int(ends[len(ends) // 2] // (10 * unit) * (10 * unit))
 
 
 def quantity_codec(dtype: Dtype, declared: ColumnSchema) -> NumberCodec | TimeCodec:

@@ -1,6 +1,5 @@
-"""Fresh identifiers in the real ones' shape, and stand-ins for free text."""
+"""Fresh identifiers in the real ones' shape."""
 
-import hashlib
 import math
 import re
 import string
@@ -11,15 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabtwin.agreement import folded_texts
 from tabtwin.arrays import Ints, Rng
-from tabtwin.columns.serials import LARGEST, Clashes, Serials, round_range
-from tabtwin.schema.headers import words_of
-from tabtwin.schema.personal_data import EMAIL, USER_NAMES, personal_shape
+from tabtwin.columns.serials import LARGEST, Serials, round_range
+from tabtwin.schema.personal_data import EMAIL
 from tabtwin.tables.dtypes import Dtype
 
-POOL = 2_000
 LONGEST_PATTERN = 200
+MOST_UNUSUAL = 0.04  # of the real identifiers, that have no say in the shape
 ALPHABETS = [
     string.digits,
     "89ab",  # a UUID's variant
@@ -31,20 +28,6 @@ ALPHABETS = [
     string.digits + string.ascii_lowercase,
     string.digits + string.ascii_letters,
 ]
-FAKED_BY_WORD = {
-    "first": "first_name",
-    "firstname": "first_name",
-    "given": "first_name",
-    "last": "last_name",
-    "lastname": "last_name",
-    "surname": "last_name",
-    "login": "user_name",
-    "company": "company",
-    "address": "street_address",
-    "street": "street_address",
-    "name": "name",
-    "fullname": "name",
-}
 
 
 @dataclass(frozen=True)
@@ -124,36 +107,7 @@ class Patterned:
         return rows > len(self.serials.residues) * self.serials.laps
 
 
-@dataclass(frozen=True)
-class Pooled:
-    """Invented names or sentences."""
-
-    form: Literal["pooled"] = field(default="pooled", kw_only=True)
-    pool: list[str]
-
-    def make(self, rows: Ints, key: int, rng: Rng) -> pl.Series:
-        return pl.Series(self.pool).gather(rng.integers(len(self.pool), size=len(rows)))
-
-    def widens(self, rows: int) -> bool:
-        return False
-
-
-Maker = Numbered | Patterned | Pooled
-
-
-def clashes_with(maker: Maker, real: pl.Series) -> Clashes:
-    if isinstance(maker, Pooled):
-        return Clashes(folded_texts(pl.Series(maker.pool)).is_in(folded_texts(real).implode()).to_numpy())
-    return maker.serials.clashes(maker.numbers_in(real))
-
-
-def without_clashes(maker: Maker, clashes: Clashes) -> Maker:
-    if isinstance(maker, Pooled):
-        return Pooled([text for text, taken in zip(maker.pool, clashes.taken, strict=True) if not taken] or ["(text)"])
-    return replace(maker, serials=maker.serials.without(clashes))
-
-
-def fit_identifier(real: pl.Series, rng: Rng, pattern: str | None = None, unseen: int = 0) -> Maker:
+def fit_identifier(real: pl.Series, rng: Rng, pattern: str | None = None, unseen: int = 0) -> Numbered | Patterned:
     """Identifiers in the shape of the real ones, or of a declared `pattern`. `unseen` more real ones are to come."""
     real = real.drop_nulls().unique().sort()
     if pattern:
@@ -164,8 +118,21 @@ def fit_identifier(real: pl.Series, rng: Rng, pattern: str | None = None, unseen
         return replace(
             maker, serials=Serials.avoiding(maker.numbers_in(real), low, high, rng, unseen=unseen, share=0.5)
         )
-    shaped, low, high = _shaped_like(real)
+    shaped, low, high = _shaped_like(_usual(real))
     return replace(shaped, serials=Serials.avoiding(shaped.numbers_in(real), low, high, rng, unseen=unseen))
+
+
+def _usual(real: pl.Series) -> pl.Series:
+    """Without the few that are far longer than the rest, or that alone lack the others' prefix."""
+    texts = real.cast(pl.String)
+    few = int(MOST_UNUSUAL * len(real))
+    if not few:
+        return real
+    lengths = texts.str.len_chars()
+    is_usual = lengths <= lengths.sort()[-few - 1] + 1
+    affixes = texts.str.replace("[0-9]+", "#")
+    is_affixed_so = affixes == affixes.mode().sort()[0]
+    return real.filter(is_usual & is_affixed_so if (~is_affixed_so).sum() <= few else is_usual)
 
 
 def _shaped_like(real: pl.Series) -> tuple[Numbered | Patterned, int, int]:
@@ -230,23 +197,3 @@ def public_identifier(pattern: str | None, dtype: Dtype) -> Numbered:
         width=0,
         longest=len(digits),
     )
-
-
-def fit_text(name: str, real: pl.Series) -> Pooled:
-    """A pool in the style that the column's name or values suggest. No real value is in it."""
-    from faker import Faker
-
-    real = real.drop_nulls().cast(pl.String).unique().sort()
-    style = next((FAKED_BY_WORD[word] for word in FAKED_BY_WORD if word in words_of(name)), None)
-    shape = personal_shape(real.alias(name))
-    if shape and (style is None or shape is USER_NAMES):
-        style = shape.style
-    if style is None:
-        style = "name" if len(real) and real.str.contains(r"^\p{Lu}\S+,?( \p{Lu}\S*){1,2}$").all() else "sentence"
-    faker = Faker("en_US", use_weighting=False)
-    # A seed that others could guess would show the real values: they are the ones missing from the pool.
-    faker.seed_instance(hashlib.sha256("\n".join([name, *real]).encode()).hexdigest())
-    taken = set(folded_texts(real))
-    count = POOL if style in ("name", "sentence", "user_name") else POOL // 10
-    made = dict.fromkeys(getattr(faker, style)() for _ in range(count))
-    return Pooled([text for text in made if text.lower() not in taken] or [f"({name})"])

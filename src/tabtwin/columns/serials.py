@@ -12,6 +12,7 @@ MOST_RESIDUES = 2**17
 SHUFFLE_ROUNDS = 3
 LEAST_FREE = 0.75  # where real numbers fill more of the range, the gaps are other real people who were left out
 LARGEST = 2**63 - 2**40
+REACH = 10**12  # past `beyond`; no sample counts that far, so a higher real number is out of the way
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Serials:
 
     def clashes(self, real: Ints) -> Clashes:
         inside = real[(real >= self.start) & (real < self.start + self.laps * self.modulus)]
-        highest = int(real[real < LARGEST].max(initial=0))
+        highest = int(real[real < min(self.beyond + REACH, LARGEST)].max(initial=0))
         return Clashes(np.isin(self.residues, (inside - self.start) % self.modulus), highest)
 
     def without(self, clashes: Clashes) -> "Serials":

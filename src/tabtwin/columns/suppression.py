@@ -13,8 +13,10 @@ from tabtwin.columns.tally import Tally
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import held_by_one, personal_labels
+from tabtwin.schema.rare_parts import FEWEST_PEOPLE
 from tabtwin.schema.spec import ColumnSchema
 from tabtwin.tables.dtypes import Scalar
+from tabtwin.tables.metadata import Metadata
 
 PLACEHOLDER = "(other)"
 MOST_UNUSED = 20
@@ -129,3 +131,19 @@ def passable_categories(listed: list[Scalar], column: Column, real: pl.Series) -
     if used <= allowed and len(listed) <= len(used) + MOST_UNUSED:
         return listed
     return [label for label in listed if label in allowed]
+
+
+def passable_metadata(metadata: Metadata, column: Column, real: pl.Series) -> Metadata:
+    """Without the value labels that name someone, or that belong to values which may not leave."""
+    values = [value for value, _ in metadata.value_labels]
+    if column.grid is None:
+        values = passable_categories(values, column, metadata.without_codes(real))
+    elif len(values) > MOST_UNUSED:  # such as a name for each of many numbers
+        counts = dict(real.alias("value").value_counts().rows())
+        values = [value for value in values if counts.get(value, 0) >= FEWEST_PEOPLE]
+    texts = pl.Series([label for _, label in metadata.value_labels], dtype=pl.String)
+    is_personal = personal_labels(texts, Header(column.name))
+    pairs = zip(metadata.value_labels, is_personal, strict=True)
+    return metadata.labelling(
+        {value for (value, _), personal in pairs if not personal and (value in values or metadata.is_code(value))}
+    )

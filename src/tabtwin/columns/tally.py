@@ -55,6 +55,7 @@ class Tally:
         """The kept values, each with the rows of the others that are nearest to it."""
         values = self.values[kept]
         nearest = np.searchsorted(values[:-1] / 2 + values[1:] / 2, self.values)
+        nearest[kept] = np.arange(len(values))  # between neighbouring floats, the middle is one of them
         rows = np.bincount(nearest, self.rows, len(values))
         evidence = np.bincount(nearest, self.evidence, len(values))
         return replace(self.only(kept), rows=rows.astype(float), evidence=evidence.astype(float))

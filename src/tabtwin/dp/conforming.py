@@ -8,14 +8,16 @@ import polars as pl
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.schema.resolve import check_settings, implied_kind
-from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
+from tabtwin.schema.resolve import check_settings
+from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema, implied_kind
 from tabtwin.tables.date_spelling import DateSpelling
-from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.dtypes import Dtype, is_overlong
+from tabtwin.tables.number_format import number_format
 from tabtwin.tables.number_spelling import NumberSpelling
+from tabtwin.tables.quantity_search import bounds_of
 from tabtwin.tables.retyping import checked_pattern
-from tabtwin.tables.spelling import BooleanSpelling, Spelling
-from tabtwin.tables.table import ColumnLayout, ReadOptions, Table
+from tabtwin.tables.spelling import BooleanSpelling, Notation, Spelling, parsed
+from tabtwin.tables.table import ColumnLayout, ReadOptions, Table, check_cells
 
 ISO_PATTERNS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
 TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
@@ -33,6 +35,10 @@ def conform(table: Table, declared: Schema, options: ReadOptions, untyped: Colle
         column = declared.columns.get(layout.name, ColumnSchema())
         if column.kind == "drop":
             continue
+        check_cells(replace(table, frame=table.frame.clear()), [layout.name])
+        values = values.set(is_overlong(values), None) if values.dtype == pl.String else values
+        if layout.metadata:
+            values = layout.metadata.without_codes(values, kept=[*column.missing, *(column.values or ())])
         typed = layout.name not in untyped
         # In a typed table, an untyped column comes from the names of folders, which are labels.
         default = _kind_of(values) if len(untyped) < len(table.layout.columns) else None
@@ -51,7 +57,8 @@ def conform(table: Table, declared: Schema, options: ReadOptions, untyped: Colle
             f"or use {argument('domain_from_data', True)}."
         )
     frame = pl.DataFrame({values.name: values for values in series})
-    return Table(frame, replace(table.layout, columns=layouts), table.source), replace(declared, columns=columns)
+    kept = replace(table.layout, columns=layouts).keeping(frame.columns)
+    return Table(frame, kept, table.source), replace(declared, columns=columns)
 
 
 def _without_signed_zero(values: pl.Series) -> pl.Series:
@@ -82,14 +89,30 @@ def _typed(values: pl.Series, column: ColumnSchema, options: ReadOptions) -> tup
         )
     if column.kind in ("number", "integer") or (examples and examples <= {int, float}):
         integer = column.kind == "integer" or examples == {int}
-        notation = NumberSpelling(integer, 0 if integer else column.decimals or 0, mark=options.decimal or ".")
-        numbers = replace(notation, integer=False).parse(texts).fill_nan(None)
-        numbers = notation.parse(texts).fill_null(numbers.round().cast(pl.Int64, strict=False)) if integer else numbers
+        decimals = 0 if integer else column.decimals or 0
+        notation: Notation = NumberSpelling(integer, decimals, mark=options.decimal or ".")
+        if column.format:
+            notation = number_format(values.name, column.format, options.decimal)
+            notation = replace(notation, integer=integer) if isinstance(notation, NumberSpelling) else notation
+        numbers = _numbers(texts, notation, integer=integer)
         codes = pl.Series(list(options.na), dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
         return numbers.set(numbers.cast(pl.Float64).is_in(codes).fill_null(False), None), Spelling(notation, missing)
     if column.values:  # a listed label may itself have spaces about it
         texts = values.zip_with(values.is_in([str(value) for value in column.values]).fill_null(False), texts)
     return texts, Spelling(None, missing)
+
+
+def _numbers(texts: pl.Series, notation: Notation, *, integer: bool) -> pl.Series:
+    """A censored value counts as its bound."""
+    loose = replace(notation, integer=False) if isinstance(notation, NumberSpelling) else notation
+    numbers = parsed(texts, loose).cast(pl.Float64)
+    if numbers.null_count() > texts.null_count():
+        numbers = numbers.fill_null(parsed(bounds_of(texts), loose).cast(pl.Float64))
+    numbers = numbers.fill_nan(None)
+    if not integer:
+        return numbers
+    rounded = numbers.round().cast(pl.Int64, strict=False)
+    return notation.parse(texts).fill_null(rounded) if isinstance(notation, NumberSpelling) else rounded
 
 
 def _dates(texts: pl.Series, column: ColumnSchema, missing: str) -> tuple[pl.Series, Spelling]:
@@ -103,10 +126,12 @@ def _dates(texts: pl.Series, column: ColumnSchema, missing: str) -> tuple[pl.Ser
 
 
 def _layout(layout: ColumnLayout, values: pl.Series, spelling: Spelling | None, *, typed: bool) -> ColumnLayout:
-    """A frame keeps its dtypes, but not a list of categories that its rows may have made."""
+    """A frame keeps its dtypes, but not a list of categories or labels that its rows may have made."""
     keeps = typed and (spelling is None or layout.dtype.is_text)
     dtype = replace(layout.dtype, categories=[])
     pandas = layout.pandas and (layout.pandas if keeps else replace(layout.pandas, dtype="object", categorical=False))
     if keeps and layout.pandas and layout.pandas.dtype == "object":
         keeps = False
-    return ColumnLayout(layout.name, dtype if keeps else Dtype.of(values), spelling, False, pandas)
+    metadata = layout.metadata and layout.metadata.labelling(())
+    dtype = dtype if keeps else Dtype.of(values)
+    return ColumnLayout(layout.name, dtype, spelling, pandas=pandas, titles=layout.titles, metadata=metadata)

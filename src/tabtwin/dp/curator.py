@@ -10,7 +10,7 @@ from tabtwin.arrays import Bools
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column
 from tabtwin.columns.difference import Difference
-from tabtwin.columns.suppression import passable_categories
+from tabtwin.columns.suppression import passable_categories, passable_metadata
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.discrete import DiscreteDomain
 from tabtwin.dp.domain import Domain, budget_for, domains_from_data, public_domains
@@ -104,7 +104,9 @@ class Curator:
     def layout(self) -> Layout:
         """The table's layout, in which a categorical dtype lists only the labels of the domain."""
         layout = self._rows.source.header.layout
-        return replace(layout, columns=[self._with_domain_labels(column) for column in layout.columns])
+        # A whole cell's own categories and labels are no part's domain.
+        composites = [replace(one, whole=one.whole.without_labels()) for one in layout.composites]
+        return replace(layout, columns=list(map(self._with_domain_labels, layout.columns)), composites=composites)
 
     def variable_queries(self, domains: list[DiscreteDomain], differences: Sequence[Difference]) -> VariableQueries:
         """A variable is the column of its domain's name, or that column's difference if one is given."""
@@ -124,4 +126,7 @@ class Curator:
             categories = passable_categories(categories, column, self._rows.source.exempt[layout.name])
         elif layout.dtype.name == "Enum" and isinstance(column.codec, LabelCodec):
             categories = layout.spell(column.codec.series).to_list()
-        return replace(layout, dtype=replace(layout.dtype, categories=categories))
+        metadata = layout.metadata
+        if metadata and metadata.value_labels:
+            metadata = passable_metadata(metadata, column, self._rows.source.exempt[layout.name])
+        return replace(layout, dtype=replace(layout.dtype, categories=categories), metadata=metadata)

@@ -16,8 +16,9 @@ from tabtwin.arguments import argument
 from tabtwin.arrays import Floats, positions
 from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec
 from tabtwin.columns.column import Column, PresenceCodec, build_columns, declared_labels, quantity_codec, with_bounds
+from tabtwin.columns.filler import fit_text
 from tabtwin.columns.grid import DAY, Grid
-from tabtwin.columns.invented import fit_text, public_identifier
+from tabtwin.columns.invented import public_identifier
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.discovery import Numbers, private_bounds, thresholded_labels
 from tabtwin.dp.ledger import Ledger

@@ -9,10 +9,11 @@ import polars as pl
 
 from tabtwin.dp.conforming import conform
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.schema.resolve import check_declared_names, resolve
+from tabtwin.schema.composites import declared_composites, is_part
+from tabtwin.schema.resolve import check_declared_names, resolve, retyped
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
 from tabtwin.tables.formats import open_reader
-from tabtwin.tables.parts import Parts, Whole
+from tabtwin.tables.parts import Parts, SplitParts, Whole
 from tabtwin.tables.retyping import parsed_like
 from tabtwin.tables.sampling import sampled_columns
 from tabtwin.tables.table import ReadOptions, Table
@@ -59,19 +60,25 @@ def open_source(
         )
     if domain_from_data:
         return _all_exempt(data, declared, options, only)
+    wholes = [name for name in declared.columns if not is_part(name, declared)]
     try:
-        parts = open_reader(data, options).isolated_parts(list(declared.columns))
+        parts = open_reader(data, options).isolated_parts(wholes)
     except TabtwinError:
         # A whole draft may rest on a layout that was guessed from the rows, such as that there is no header.
-        if not declared.columns or _unmarked(declared.columns, declared):
+        if not declared.columns or _unmarked(
+            [name for name, one in declared.columns.items() if not one.split], declared
+        ):
             raise
         source = _all_exempt(data, declared, options, only)
         if _unmarked(source.schema.columns, declared):
             raise
         return source
+    if composites := declared_composites(parts.header.layout, declared):
+        parts = SplitParts(parts, composites)
     names = parts.header.frame.columns
-    check_declared_names(names, declared)
-    narrowed = _narrowed(parts.header, declared, only)
+    by_parts = {name: column for name, column in declared.columns.items() if name in names or not column.split}
+    check_declared_names(names, replace(declared, columns=by_parts))
+    narrowed = _narrowed(parts.header, replace(declared, columns=by_parts), only)
     if all(column.kind == "drop" for column in _entries(names, narrowed).values()):
         raise TabtwinError(f"No column of {parts.header.source} is left to work on. Keep at least one in the schema.")
     if not _unmarked(names, narrowed):
@@ -81,7 +88,8 @@ def open_source(
 
 def _all_exempt(data: object, declared: Schema, options: ReadOptions, only: Sequence[object] | None) -> RowSource:
     sample, whole = open_reader(data, options).read_bounded()
-    table, schema = resolve(sample, _narrowed(sample, declared, only))
+    sample, declared = retyped(sample, declared, quiet=True)
+    table, schema = resolve(sample, _narrowed(sample, declared, only), quiet=True)
     names = list(schema.columns)
     exempt = table.frame[names]
     header = table.with_rows(exempt.clear())
@@ -110,7 +118,8 @@ def _by_schema(parts: Parts, declared: Schema, options: ReadOptions) -> RowSourc
 def _with_exempt(source: RowSource, marked: dict[str, ColumnSchema], options: ReadOptions) -> RowSource:
     """Add columns that are typed from a sample of their own cells, in which the other columns have no say."""
     sample, _ = sampled_columns(source.parts, list(marked), options)
-    sample, drafts = resolve(sample, Schema(marked, person=Person()))
+    sample, drafts = resolve(sample, Schema(marked, person=Person()), quiet=True)
+    sample = sample.with_rows(sample.frame[list(marked)])
     sample_header = sample.with_rows(sample.frame.clear())
     entries = source.schema.columns | drafts.columns
     names = [name for name in source.parts.header.frame.columns if name in entries]
@@ -120,7 +129,8 @@ def _with_exempt(source: RowSource, marked: dict[str, ColumnSchema], options: Re
         return typed_public(part).hstack(parsed_like(part, sample_header, options.na))[names]
 
     layouts = [(sample if name in marked else source.header).layout[name] for name in names]
-    header = Table(typed(source.parts.header), replace(source.header.layout, columns=layouts), source.header.source)
+    layout = replace(source.parts.header.layout, columns=layouts).keeping(names)
+    header = Table(typed(source.parts.header), layout, source.header.source)
     schema = replace(source.schema, columns={name: entries[name] for name in names})
     return RowSource(header=header, schema=schema, exempt=sample.frame, parts=source.parts, typed=typed)
 

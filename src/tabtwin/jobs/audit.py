@@ -1,6 +1,8 @@
 """`audit`: judge any tool's synthetic table."""
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tabtwin.analysis.running import checked_analyses
@@ -73,9 +75,11 @@ def audit(
     if model:
         rows = min(twin.frame.height, MOST_DRAW_ROWS)
         draws = [as_table(model.sample(rows, seed=seed + 1 + draw)) for draw in range(FURTHER_DRAWS)]
-    target_name = None if target is None else real.layout.name_of(target)
+    target_name = None if target is None else str(target)
+    with contextlib.suppress(TabtwinError):  # it may be a part of a cell
+        target_name = None if target is None else real.layout.name_of(target)
     plan = AuditPlan(
-        schema=declared_schema(schema, person),
+        schema=replace(declared_schema(schema, person), target=target_name),
         seed=seed,
         utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric, analyses=analyses),
         draws=draws,

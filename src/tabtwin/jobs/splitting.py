@@ -59,10 +59,10 @@ def split_table(
         raise TabtwinError(f"{argument('holdout_share')} must lie between 0 and 1, not {holdout_share}.{mend}")
     split: Split
     if plan.budget:
-        table = PrivateTable.open(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
+        table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
         split = SplitByCoin(*table.split(holdout_share), holdout_share, reading)
     else:
-        split = SplitByPeople.of(WholeTable.read(data, plan.schema, reading), holdout_share, plan.seed)
+        split = SplitByPeople.of(WholeTable.read(data, plan.declared, reading), holdout_share, plan.seed)
     for analysis in analyses:
         split.check(analysis)
     return split

@@ -11,13 +11,13 @@ from tabtwin.analysis.running import checked_analyses
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import TabtwinError, warn, whole_number
 from tabtwin.jobs.audit import FURTHER_DRAWS, MOST_DRAW_ROWS
 from tabtwin.jobs.splitting import Split, split_table
 from tabtwin.model.entry import fit_table
 from tabtwin.model.plan import FitPlan
-from tabtwin.model.requests import make_request, parse_where
-from tabtwin.model.sampling import Sample
+from tabtwin.model.requests import make_request, name_and_value, parse_where
+from tabtwin.model.sampling import MAX_ROWS, Sample
 from tabtwin.model.table_model import TableModel
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import Analysis
@@ -25,8 +25,8 @@ from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.spec import ColumnSchema
-from tabtwin.tables.formats import write_table
-from tabtwin.tables.table import ReadOptions, Table
+from tabtwin.tables.formats import open_writer
+from tabtwin.tables.table import Layout, ReadOptions, Table
 
 MOST_AUDITED_ROWS = 500_000
 FEW_ROWS = 10_000  # in a twin, for further draws to sharpen the comparison of effects
@@ -40,6 +40,17 @@ class SampleOptions:
     rows: int | None = None
     where: Sequence[str] = ()
     balance: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.rows is not None:
+            whole_number("The number of rows", self.rows, most=MAX_ROWS)
+
+    def check(self, layout: Layout) -> None:
+        """Refuse conditions on columns that the twin will not have."""
+        for text in self.where:
+            name_and_value(text, layout)
+        if self.balance is not None:
+            layout.name_of(self.balance)
 
     def sample(self, model: TableModel, seed: int) -> Sample:
         request = make_request(model, parse_where(self.where, model), self.balance)
@@ -61,8 +72,12 @@ def synth(
     asked: SampleOptions,
     holdout_share: float | None,
     analyses: Sequence[Analysis] = (),
+    reports: Sequence[Path] = (),
 ) -> Outcome:
-    """With no `holdout_share` there is no audit, and the fit uses every row."""
+    """With no `holdout_share` there is no audit, and the fit uses every row. Old `reports` go with the old twin."""
+    writer = open_writer(out)
+    writer.check(asked.rows or 0)
+    plan = replace(plan, check=asked.check)
     analyses = checked_analyses(analyses)
     split = None if holdout_share is None else split_table(data, plan, reading, holdout_share, analyses)
     model = split.fit(plan) if split else fit_table(data, plan, reading)
@@ -76,7 +91,10 @@ def synth(
             yield frame
 
     plan.progress(f"Writing {sample.rows:,} rows")
-    write_table(out, frames(), model.layout)
+    writer.check(sample.rows)
+    writer.write(frames(), model.layout)
+    for report in reports:
+        report.unlink(missing_ok=True)
     if split is None:
         return Outcome(sample)
     try:

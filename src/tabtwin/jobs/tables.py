@@ -18,7 +18,7 @@ from tabtwin.schema.spec import INVENTED
 from tabtwin.schema.toml_file import declared_schema, to_toml
 from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import to_polars
-from tabtwin.tables.table import ReadOptions
+from tabtwin.tables.table import ReadOptions, check_cells
 
 
 def read(
@@ -30,6 +30,7 @@ def read(
     header: bool | None = None,
     na: str | float | Sequence[str | float] = (),
     decimal: str | None = None,
+    header_rows: int | None = None,
 ) -> pl.DataFrame:
     """Read a CSV, Parquet, Excel, SAS, SPSS or Stata file. What is None is worked out from the file.
 
@@ -41,9 +42,11 @@ def read(
         header: Whether the first row names the columns.
         na: Further values that mean missing.
         decimal: The decimal mark, "." or ",".
+        header_rows: How many rows the header has.
 
     Returns:
-        A Polars frame, with numbers, dates and booleans typed.
+        A Polars frame, with plain numbers, dates and booleans typed. A column with units, codes or odd cells stays
+        text, so nothing is lost; `fit` reads it more closely.
 
     Example:
         >>> tabtwin.write(tabtwin.example_table(300), "patients.csv")
@@ -51,8 +54,11 @@ def read(
         Date
     """
     words = [str(na)] if isinstance(na, str | int | float) else [str(word) for word in na]
-    options = ReadOptions(sep=sep, encoding=encoding, sheet=sheet, header=header, na=words, decimal=decimal)
+    options = ReadOptions(
+        sep=sep, encoding=encoding, sheet=sheet, header=header, na=words, decimal=decimal, header_rows=header_rows
+    )
     table = as_table(path, options)
+    check_cells(table, table.frame.columns)
     return to_polars(table.frame, table.layout)
 
 
@@ -67,6 +73,7 @@ def write(frame: Data, path: Path) -> None:
         >>> tabtwin.write(tabtwin.example_table(300), "patients.parquet")
     """
     table = as_table(frame)
+    check_cells(table, table.frame.columns)
     write_table(path, [table.frame], table.layout)
 
 

@@ -20,6 +20,7 @@ from tabtwin.methods.registry import method_named
 from tabtwin.model.matching import COMMON_SHARE, matched_draws
 from tabtwin.model.sampling import BLOCK_ROWS, typed_rows
 from tabtwin.model.table_model import TableModel
+from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Table
 from tabtwin.threads import parallel_map, serial_blas
@@ -45,11 +46,11 @@ def complete_rows(model: TableModel, given: Table, seed: int) -> pl.DataFrame:
         completion = Completion(model, known, model.variables.context_of_values(known), completed)
         for start in range(0, typed.height, MATCHED_ROWS):
             completion.fill(np.arange(start, min(start + MATCHED_ROWS, typed.height)), rng)
-    rows = typed_rows(model, completed, places=np.arange(typed.height), seed=seed, rng=rng)
-    return rows.with_columns(typed.get_columns())
+    return typed_rows(model, completed, places=np.arange(typed.height), seed=seed, rng=rng, known=typed)
 
 
 def typed_like_model(model: TableModel, given: Table) -> pl.DataFrame:
+    given = split_like(given, model.layout.composites)
     names = [model.layout.name_of(name) for name in given.frame.columns]
     nothing: Values = {name: np.zeros(0) for name in model.columns}
     empty = typed_rows(model, nothing, places=np.zeros(0, np.int64), seed=0, rng=np.random.default_rng(0))

@@ -22,9 +22,9 @@ from tabtwin.tables.table import ReadOptions
 
 def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> TableModel:
     if plan.budget:
-        table = PrivateTable.open(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
+        table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
         return fit_with_budget(table, plan)
-    whole = WholeTable.read(data, plan.schema, reading)
+    whole = WholeTable.read(data, plan.declared, reading)
     return fit_without_budget(whole.table, whole, plan)
 
 

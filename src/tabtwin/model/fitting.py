@@ -8,25 +8,27 @@ from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values, build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
-from tabtwin.columns.suppression import Holders, Screened, passable_categories, screen, with_stand_ins
+from tabtwin.columns.suppression import Holders, Screened, screen, with_stand_ins
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.methods.protocol import Method, Training
 from tabtwin.methods.registry import method_named
 from tabtwin.methods.settings import as_texts, parse_settings
 from tabtwin.model.invention import with_makers
+from tabtwin.model.passable_layout import passable_layout
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.preparation import RealVariables
 from tabtwin.model.records import repeated_records
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import VariableMap
 from tabtwin.model.whole_table import WholeTable
-from tabtwin.rules.kinds import Columns
 from tabtwin.rules.selection import select_rules
 from tabtwin.schema.people import most_rows, people_of, places_within
 from tabtwin.schema.personal_labels import sex_and_age
+from tabtwin.schema.rare_parts import person_among, without_rare_parts
 from tabtwin.schema.spec import Schema
+from tabtwin.tables.composite.codes import CODE_SUFFIX
 from tabtwin.tables.sampling import thinned
-from tabtwin.tables.table import Layout, Table
+from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
 
 FEW_ROWS = 50
@@ -43,12 +45,18 @@ def fit_without_budget(table: Table, whole: WholeTable, plan: FitPlan) -> TableM
     schema = whole.schema
     target = plan.target_in(table.layout, schema)
     context = [table.layout.name_of(label) for label in plan.context]
+    plan.check(table.layout.keeping(list(schema.columns)))
     table = _learnable(table)
     if column_settings.marginal == "bootstrap":
         warn("This method draws from the real values, so the twin and the model hold real numbers and dates.")
     rng = np.random.default_rng(plan.seed)
     min_count = max(column_settings.min_count, 1)
     table, people, notes = _without_excess_rows(table, schema, min_count, rng)
+    table, left_out = without_rare_parts(table, people, min_count, needed=[target, *context])
+    schema = replace(schema, columns={name: column for name, column in schema.columns.items() if name in table.frame})
+    whole = replace(whole, schema=schema)
+    if left_out:
+        notes.append(f"rare codes or options in {len(left_out)} column(s)")
     with serial_blas():
         plan.progress("Reading the columns and their rules")
         screened = _screened(table, schema, people, min_count, rng)
@@ -76,13 +84,13 @@ def fit_without_budget(table: Table, whole: WholeTable, plan: FitPlan) -> TableM
             settings=as_texts(column_settings, method_settings),
             rows=whole.rows,
             target=target,
-            layout=_without_hidden_labels(table.layout.keeping(list(columns)), columns, whole.table),
+            layout=passable_layout(table.layout, columns, whole.table.frame),
             rules=rules,
             variables=variables.mapping,
             generator=generator,
             context=context,
             suppressed=notes + _pulled_in(real, variables.mapping),
-            person=schema.person,
+            person=schema.person and person_among(schema.person, table.frame.columns),
         )
         return _with_calibrated_states(model, real, rng)
 
@@ -120,7 +128,8 @@ def _screened(table: Table, schema: Schema, people: Ints | None, least: int, rng
     columns = build_columns(table.frame, schema)
     screened = {}
     for name, values in encode(table.frame, columns).items():
-        is_closed = table.layout[name].dtype.name == "Enum"
+        is_closed = table.layout[name].dtype.name == "Enum" or table.layout[name].dtype.is_nested
+        is_closed = is_closed or name.endswith(CODE_SUFFIX)
         screened[name] = screen(columns[name], values, schema.columns[name], holders=holders, rng=rng, closed=is_closed)
     return screened
 
@@ -152,19 +161,6 @@ def _with_calibrated_states(model: TableModel, real: Values, rng: Rng) -> TableM
     context = model.variables.context_of_values({name: np.resize(real[name], PILOT_ROWS) for name in model.context})
     pilot = model.generate(PILOT_ROWS, rng, context).values
     return replace(model, variables=model.variables.with_calibrated_states(real, pilot, rng))
-
-
-def _without_hidden_labels(layout: Layout, columns: Columns, whole: Table) -> Layout:
-    """A categorical dtype lists its labels, so those that must not leave are taken out of it."""
-    cleaned = []
-    for entry in layout.columns:
-        if listed := entry.dtype.categories:
-            kept = passable_categories(listed, columns[entry.name], whole.frame[entry.name])
-            if len(kept) < len(listed):
-                warn(f"Column {entry.name!r} loses from its dtype the categories that may not be passed on.")
-            entry = replace(entry, dtype=replace(entry.dtype, categories=kept))
-        cleaned.append(entry)
-    return replace(layout, columns=cleaned)
 
 
 def _pulled_in(real: Values, variables: VariableMap) -> list[str]:

@@ -45,6 +45,5 @@ def disguised(model: TableModel, table: Table, seed: int) -> pl.DataFrame:
 
 
 def _all_columns(model: TableModel, table: Table) -> pl.DataFrame:
-    for name in model.columns:
-        table.layout.name_of(name)  # raises for one that the table lacks
-    return typed_like_model(model, table.with_rows(table.frame[list(model.columns)]))
+    names = [table.layout.name_of(name) for name in model.layout.whole_names()]  # raises for one that it lacks
+    return typed_like_model(model, table.with_rows(table.frame[names]))

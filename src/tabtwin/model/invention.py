@@ -1,20 +1,31 @@
-"""Giving each identifier and text a maker of fresh values that avoids every real one."""
+"""Giving each identifier and text a maker of fresh values that avoids every real one, and making those values."""
 
 import functools
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Rng
-from tabtwin.columns.column import Column, PresenceCodec
-from tabtwin.columns.invented import Maker, clashes_with, fit_identifier, fit_text, without_clashes
+from tabtwin.arrays import Ints, Rng
+from tabtwin.columns.codecs import LabelCodec, NumberCodec
+from tabtwin.columns.column import Column, PresenceCodec, Values
+from tabtwin.columns.filler import Pooled, fit_text
+from tabtwin.columns.invented import fit_identifier
+from tabtwin.columns.makers import Maker, clashes_with, without_clashes
+from tabtwin.columns.matching_names import FromNames, find_sex_column, fit_from_names
 from tabtwin.columns.serials import Clashes
+from tabtwin.columns.valid_identifiers import fit_valid
+from tabtwin.errors import warn
 from tabtwin.model.whole_table import WholeTable
+from tabtwin.schema.inference import is_plainly_personal
 from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.retyping import parsed_like
 from tabtwin.tables.table import Table
+
+MOST_NAME_COLUMNS = 4
+WITHIN_UINT64 = "17" + "#" * 18
 
 
 def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict[str, Column]:
@@ -24,16 +35,77 @@ def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict
     makers: dict[str, Maker] = {}
     for name in schema.named(*INVENTED):
         real = table.frame[name]
-        if columns[name].kind == "text" and real.dtype == pl.String:
+        declared = schema.columns[name]
+        if declared.kind == "text" and real.dtype == pl.String:
             makers[name] = fit_text(name, real)
         else:
-            makers[name] = fit_identifier(real, rng, schema.columns[name].format, unseen)
+            is_past_int64 = real.dtype == pl.String and table.layout[name].dtype.name == "UInt64"
+            pattern = declared.format or (WITHIN_UINT64 if is_past_int64 else None)
+            valid = None if pattern else fit_valid(real, rng, unseen)
+            makers[name] = valid or fit_identifier(real, rng, pattern, unseen)
+        is_person = schema.person is not None and name in schema.person.columns
+        if not (declared.is_owners_word or is_person or is_plainly_personal(real)):
+            warn(
+                f"Column {name!r} is replaced by filler, which keeps nothing of its values ({declared.reason}). "
+                "If they matter, give it another kind in a schema."
+            )
+    unformatted = [name for name in makers if table.frame[name].dtype == pl.String and not schema.columns[name].format]
+    makers |= _from_names(table.frame.select(pl.selectors.by_name(unformatted)), makers, rng, unseen)
     if makers and whole.parts:
         types = table.with_rows(table.frame[list(makers)].clear())
         found = whole.parts.map(functools.partial(_clashes_in, makers, types, whole.na))
         clashes = functools.reduce(lambda first, second: list(map(operator.or_, first, second)), found)
         makers = {name: without_clashes(makers[name], own) for name, own in zip(makers, clashes, strict=True)}
-    return columns | {name: replace(columns[name], codec=PresenceCodec(maker)) for name, maker in makers.items()}
+    invented = {name: replace(columns[name], codec=PresenceCodec(maker)) for name, maker in makers.items()}
+    return with_names_by_sex(columns | invented, table.frame)
+
+
+def _from_names(real: pl.DataFrame, makers: dict[str, Maker], rng: Rng, unseen: int) -> dict[str, Maker]:
+    """Makers for the columns whose real values are made from other columns' names."""
+    short = [name for name in real.columns if (real[name].str.len_bytes() < 60).all()]
+    sources = [name for name in short if isinstance(makers[name], Pooled)][:MOST_NAME_COLUMNS]
+    found: dict[str, FromNames] = {}
+    # A full name comes first, so that an address is then made from the columns that it was made from.
+    for name in sorted(real.columns, key=lambda name: name not in sources):
+        others = [source for source in sources if source != name and source not in found]
+        is_source = any(name in maker.sources for maker in found.values())
+        if others and not is_source and (maker := fit_from_names(real[name], real[others], rng, unseen)):
+            found[name] = maker
+    return dict(found)
+
+
+def with_names_by_sex(columns: dict[str, Column], real: pl.DataFrame | None) -> dict[str, Column]:
+    """Under a budget there are no `real` rows to learn from, and only the labels' words tell the sex."""
+    codecs = {name: one.codec for name, one in columns.items() if isinstance(one.codec, LabelCodec | NumberCodec)}
+    suited = {}
+    for name, maker in _makers(columns).items():
+        if isinstance(maker, Pooled) and maker.is_female:
+            codec = PresenceCodec(replace(maker, sex=find_sex_column(codecs, real, name)))
+            suited[name] = replace(columns[name], codec=codec)
+    return columns | suited
+
+
+def _makers(columns: dict[str, Column]) -> dict[str, Maker]:
+    codecs = {name: column.codec for name, column in columns.items()}
+    return {name: codec.maker for name, codec in codecs.items() if isinstance(codec, PresenceCodec) and codec.maker}
+
+
+def invented_values(
+    columns: dict[str, Column], values: Values, *, places: Ints, seed: int, rng: Rng, known: pl.DataFrame
+) -> dict[str, pl.Series]:
+    """`places` numbers the rows within the whole sample, which keeps identifiers unique."""
+    keys = {name: seed * len(values) + position for position, name in enumerate(columns)}
+    makers = _makers(columns)
+    made: dict[str, pl.Series] = {}
+    for name, maker in sorted(makers.items(), key=lambda pair: isinstance(pair[1], FromNames)):
+        if isinstance(maker, FromNames):
+            names = [known[source] if source in known else made[source] for source in maker.sources]
+            made[name] = maker.make_from(names, places, keys[name])
+        elif isinstance(maker, Pooled) and maker.sex:
+            made[name] = maker.suiting(maker.sex, values[maker.sex.source], rng)
+        else:
+            made[name] = maker.make(places, keys[name], rng)
+    return {name: own.set(pl.Series(np.isnan(values[name])), None) for name, own in made.items()}
 
 
 def _clashes_in(makers: dict[str, Maker], types: Table, na: Sequence[str], part: Table) -> list[Clashes]:

@@ -17,8 +17,10 @@ from tabtwin.model.sampling import Sample
 from tabtwin.model.storage.model_file import load_model, save_model
 from tabtwin.model.table_model import TableModel
 from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
-from tabtwin.tables.formats import as_table, write_table
+from tabtwin.tables.composite.splitting import joined, with_given_cells
+from tabtwin.tables.formats import as_table, open_writer
 from tabtwin.tables.frames import to_frame
+from tabtwin.tables.table import Table
 
 
 class Model:
@@ -130,7 +132,9 @@ class Model:
         """
         sample = self._sample(rows, seed, where, balance)
         if client is None:
-            write_table(path, sample.frames(), self.table_model.layout)
+            writer = open_writer(path)
+            writer.check(sample.rows)
+            writer.write(sample.frames(), self.table_model.layout)
         else:
             write_partitions(sample, pathlib.Path(path), client)
 
@@ -148,7 +152,8 @@ class Model:
             >>> model.complete(real[["age", "sex"]])["age"].equals(real["age"])
             True
         """
-        return self._as_given(complete_rows(self.table_model, as_table(known), settled_seed(seed)))
+        table = as_table(known)
+        return self._as_given(complete_rows(self.table_model, table, settled_seed(seed)), table)
 
     def top_up(self, data: Data, column: Label, *, seed: int | None = None) -> Frame:
         """Add synthetic rows to real ones until a column's classes are equal in size.
@@ -165,7 +170,8 @@ class Model:
             >>> (model.top_up(real, "readmitted")["readmitted"] == "yes").mean()
             0.5
         """
-        return self._as_given(topped_up(self.table_model, as_table(data), column, settled_seed(seed)))
+        table = as_table(data)
+        return self._as_given(topped_up(self.table_model, table, column, settled_seed(seed)), table)
 
     def disguise(self, data: Data, *, seed: int | None = None) -> Frame:
         """Change real rows with the generator of an "adsgan" model, as its paper does.
@@ -220,15 +226,19 @@ class Model:
         return description.summarise(self.table_model)
 
     def __repr__(self) -> str:
-        return f"<tabtwin.Model {self.method}: {len(self.table_model.columns)} columns, {len(self.rules)} rules>"
+        columns = len(self.table_model.layout.whole_names())
+        return f"<tabtwin.Model {self.method}: {columns} columns, {len(self.rules)} rules>"
 
     def _sample(self, rows: int | None, seed: int | None, where: Where | None, balance: Label | None) -> Sample:
         return Sample.checked(
             self.table_model, rows, settled_seed(seed), make_request(self.table_model, where, balance)
         )
 
-    def _as_given(self, rows: pl.DataFrame) -> Frame:
-        return to_frame(rows, self.table_model.layout)
+    def _as_given(self, rows: pl.DataFrame, first_rows: Table | None = None) -> Frame:
+        rows, layout = joined(rows, self.table_model.layout)
+        if first_rows is not None:
+            rows, layout = with_given_cells(rows, layout, self.table_model.layout, first_rows)
+        return to_frame(rows, layout)
 
 
 def _resized(frames: Iterator[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:

@@ -1,8 +1,8 @@
 """How to fit, checked before any row is read."""
 
 import secrets
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from tabtwin.arguments import argument
 from tabtwin.dp.budget import Budget
@@ -31,10 +31,15 @@ class FitPlan:
     domain_from_data: bool = False
     noise: Noise | None = None
     progress: Progress = silent
+    check: Callable[[Layout], None] = lambda layout: None  # may refuse a table before the fit starts
 
     @property
     def method_name(self) -> str:
         return self.method or (registry.PRIVATE_DEFAULT if self.budget else registry.DEFAULT)
+
+    @property
+    def declared(self) -> Schema:
+        return self.schema if self.target is None else replace(self.schema, target=str(self.target))
 
     def __post_init__(self) -> None:
         name = self.method_name

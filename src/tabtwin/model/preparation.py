@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tabtwin.columns.cells import Cells
 from tabtwin.arrays import Floats, Ints, Rng, positions
 from tabtwin.columns.calendar import Calendar
 from tabtwin.columns.clusters import Clusters
@@ -12,6 +13,7 @@ from tabtwin.columns.column import Column, Values
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.grid import DAY, Grid, find_grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.precision import Precision, find_precision
 from tabtwin.columns.scales import Scales, scale_source
 from tabtwin.columns.tally import Tally
 from tabtwin.model.variables import Variable, VariableMap, difference_of
@@ -21,7 +23,15 @@ from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.spec import LABELS
 
 LEAST_ENTROPY_SAVED = 0.25  # in nats, for a difference to take its column's place; less is within the estimate's error
+LEAST_PILE = 0.02  # of the rows
 FLOORLESS_LOSS = 3.0  # in nats: a row with no floor is drawn from the marginal, and loses what other columns tell
+
+
+def _has_pile_at_an_end(cells: Cells) -> bool:
+    """As where ages are cut off at 90."""
+    density = cells.share / np.maximum(cells.high - cells.low, max(cells.grid.width, 1e-300))
+    ends = [(0, 1), (-1, -2)] if len(density) > 2 else []
+    return any(cells.single[end] and cells.share[end] > LEAST_PILE and density[end] > 2 * density[by] for end, by in ends)
 
 
 class RealVariables:
@@ -68,12 +78,15 @@ class RealVariables:
         scales = {column.name: found for column in numbers if (found := self._try_scales(column, labels))}
         unscaled = [column for column in numbers if column.name not in scales]
         clusters = {column.name: own_clusters for column in unscaled if (own_clusters := self._try_clusters(column))}
+        plain = [column for column in free.values() if column.name not in scales and self._is_plain_number(column)]
+        precisions = {column.name: precision for column in plain if (precision := self._try_precision(column))}
         self.mapping = VariableMap(
             columns=columns,
             steps=steps,
             calendars=calendars,
             clusters=clusters,
             scales=scales,
+            precisions=precisions,
             computed=computed,
             marginals=self._marginals,
             generated=[variable for variable in self._values if not self._marginals[variable].is_constant],
@@ -138,6 +151,8 @@ class RealVariables:
             return
         if own.single.all() and marginal.cells.grid.width < own.grid.width:
             return  # a short list of values, such as a scale's codes, would be blurred by a finer difference
+        if _has_pile_at_an_end(own) and not len(marginal.spikes):
+            return  # a sum would spread it out
         difference = Variable(step.column.name, "difference")
         self._values[value] = differences
         self._values = {difference if key == value else key: values for key, values in self._values.items()}
@@ -157,6 +172,11 @@ class RealVariables:
             return None
         scales = Scales.fitted(quantities, source, labels[source], settings=self._settings, people=self._people)
         return scales if scales.cells else None
+
+    def _try_precision(self, column: Column) -> Precision | None:
+        cells = self._marginals[Variable(column.name)].cells
+        assert cells
+        return find_precision(column.quantities(self._values[Variable(column.name)]), cells)
 
     def _try_clusters(self, column: Column) -> Clusters | None:
         """Add the cluster as a label, which a generator can get exactly right."""

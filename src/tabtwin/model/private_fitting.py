@@ -16,6 +16,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.methods.protocol import PrivateMethod, PrivateTraining
 from tabtwin.methods.registry import method_named
 from tabtwin.methods.settings import parse_settings
+from tabtwin.model.invention import with_names_by_sex
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import Variable, VariableMap, difference_of
@@ -33,6 +34,7 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> TableModel:
     assert plan.budget
     (settings,) = parse_settings(plan.settings, plan.method_name, method.settings)
     target = plan.target_in(table.header.layout, table.schema)
+    plan.check(table.header.layout)
     if method.needs_target and target is None:
         raise TabtwinError(
             f"The {plan.method_name} method is built round a regression. Name its column with {argument('target')}."
@@ -73,7 +75,11 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> TableModel:
         layout=curator.layout,
         rules=rules,
         variables=VariableMap(
-            columns=curator.columns, steps=steps, computed=computed, marginals=marginals, generated=generated
+            columns=with_names_by_sex(curator.columns, None),
+            steps=steps,
+            computed=computed,
+            marginals=marginals,
+            generated=generated,
         ),
         generator=generator,
         guarantee=curator.guarantee(),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from tabtwin.arguments import argument
 from tabtwin.arrays import Ints, Range
@@ -17,7 +18,11 @@ from tabtwin.errors import TabtwinError, unknown
 from tabtwin.model.table_model import TableModel
 from tabtwin.rules.allowed import Allowed
 from tabtwin.schema.spec import INVENTED
+from tabtwin.tables.composite.codes import CODE, Codes
+from tabtwin.tables.composite.splitting import split_like
+from tabtwin.tables.frames import from_columns
 from tabtwin.tables.names import inner_name
+from tabtwin.tables.table import Layout
 
 MOST_BALANCED_CLASSES = 200
 LONGEST_NAME = 10_000
@@ -47,11 +52,11 @@ def parse_where(texts: Iterable[str], model: TableModel) -> dict[str, list[Any]]
     """COL=VALUE, COL=LOW..HIGH and COL= as the library's `where`. Repeats of a column are alternatives."""
     where: dict[str, list[Any]] = {}
     for text in texts:
-        name, value = _name_and_value(text, model)
-        codec = model.columns[name].codec
+        name, value = name_and_value(text, model.layout)
+        codec = model.columns[name].codec if name in model.columns else None
         low, dots, high = value.partition("..")
         wanted: object
-        if isinstance(codec, LabelCodec) and value in codec.labels:
+        if value in codec.labels if isinstance(codec, LabelCodec) else value and codec is None:
             wanted = value
         elif dots:
             wanted = (low.strip() or None, high.strip() or None)
@@ -61,17 +66,18 @@ def parse_where(texts: Iterable[str], model: TableModel) -> dict[str, list[Any]]
     return where
 
 
-def _name_and_value(text: str, model: TableModel) -> tuple[str, str]:
+def name_and_value(text: str, layout: Layout) -> tuple[str, str]:
     """A column's name may itself hold an equals sign."""
     splits = [(text[:place], text[place + 1 :]) for place, letter in enumerate(text[:LONGEST_NAME]) if letter == "="]
     if not splits:
         raise TabtwinError(f"{argument('where')} takes COL=VALUE, COL=LOW..HIGH or COL= (missing), not {text[:80]!r}.")
-    known = [(name, value) for name, value in splits if name in model.columns or name.strip() in model.columns]
+    names = dict.fromkeys([*layout.whole_names(), *(column.name for column in layout.columns)])
+    known = [(name, value) for name, value in splits if name in names or name.strip() in names]
     name, value = (known or splits)[0]
-    if name not in model.columns:
+    if name not in names:
         name = inner_name(name.strip())
-    if name not in model.columns:
-        raise unknown("column", name, model.columns)
+    if name not in names:
+        raise unknown("column", name, names)
     return name, value
 
 
@@ -80,15 +86,34 @@ def make_request(model: TableModel, where: Mapping[Any, object] | None, balance:
         raise TabtwinError('`where` takes a dict, such as {"sex": "F", "age": (30, 40), "fee": None}.')
     conditions = {}
     for label, wanted in (where or {}).items():
-        column = model.columns[model.layout.name_of(label)]
         options = list(wanted) if isinstance(wanted, list | set | frozenset | range) else [wanted]
         if not options:
-            raise TabtwinError(f"The condition on {column.name!r} lists no value.")
-        conditions[column.name] = functools.reduce(operator.or_, (_allowed(model, column, one) for one in options))
+            raise TabtwinError(f"The condition on {label!r} lists no value.")
+        for name, own in _by_column(model, label, options).items():
+            conditions[name] = functools.reduce(
+                operator.or_, (_allowed(model, model.columns[name], one) for one in own)
+            )
     if balance is None:
         return Request(conditions)
     column = model.columns[model.layout.name_of(balance)]
     return Request(conditions, column.name, _classes(model, column, conditions.get(column.name)))
+
+
+def _by_column(model: TableModel, label: object, options: list[object]) -> dict[str, list[object]]:
+    """A condition on a composite cell is one on its parts."""
+    composite = model.layout.composite_of(label)
+    if composite and isinstance(composite.structure, Codes):
+        codes: list[object] = [one for one in options if isinstance(one, str) and one in composite.structure.codes]
+        if not codes:
+            return {composite.whole.name: options, composite.parts[CODE]: [None]}
+        if len(codes) < len(options):
+            raise TabtwinError(f"A condition on {label!r} may name its codes or its values, but not both.")
+        return {composite.parts[CODE]: codes}
+    if composite and len(options) == 1 and isinstance(options[0], str | None):
+        cell = from_columns([pl.Series(composite.whole.name, options, pl.String)], parse=False)
+        parts = split_like(cell, model.layout.composites).frame
+        return {values.name: values.to_list() for values in parts.get_columns()}
+    return {model.layout.name_of(label): options}
 
 
 def _classes(model: TableModel, column: Column, condition: Allowed | None) -> Allowed:
@@ -134,7 +159,7 @@ def _value(model: TableModel, column: Column, wanted: object) -> float:
     try:
         return column.value_of(wanted)
     except TabtwinError:
-        spelled = model.layout[column.name].read(wanted) if isinstance(wanted, str) else None
+        spelled = model.layout[column.name].read(str(wanted)) if isinstance(wanted, str | int) else None
         if spelled is None:
             raise
         return column.value_of(spelled)

@@ -12,6 +12,7 @@ from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.column import PresenceCodec, Values
 from tabtwin.errors import TabtwinError, listing, warn, whole_number
 from tabtwin.methods.protocol import BatchGenerator
+from tabtwin.model.invention import invented_values
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.uniqueness import UniqueRows, kept_unique
@@ -124,6 +125,8 @@ def _accepted(weights: Floats, rng: Rng) -> Bools:
 
 
 def _hopeless(model: TableModel, conditions: Conditions, tried: int, found: int) -> TabtwinError:
+    if not conditions and not model.rules.all:
+        return TabtwinError(f"Only {found} of {tried:,} drawn rows were within the columns' bounds. Widen those.")
     if not conditions:
         rules = listing([rule.text for rule in model.rules.all], 4)
         return TabtwinError(
@@ -138,13 +141,14 @@ def _hopeless(model: TableModel, conditions: Conditions, tried: int, found: int)
     )
 
 
-def typed_rows(model: TableModel, values: Values, *, places: Ints, seed: int, rng: Rng) -> pl.DataFrame:
-    """`places` numbers the rows within the whole sample, which keeps identifiers unique."""
-    series = {}
-    for position, (name, column) in enumerate(model.columns.items()):
+def typed_rows(
+    model: TableModel, values: Values, *, places: Ints, seed: int, rng: Rng, known: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """`places` numbers the rows within the whole sample. The `known` columns stay as they are."""
+    known = pl.DataFrame() if known is None else known
+    series = invented_values(model.columns, values, places=places, seed=seed, rng=rng, known=known)
+    for name, column in model.columns.items():
         if not isinstance(column.codec, PresenceCodec):
             series[name] = column.codec.decode(values[name])
-        elif column.codec.maker:
-            made = column.codec.maker.make(places, seed * len(values) + position, rng)
-            series[name] = made.set(pl.Series(np.isnan(values[name])), None)
-    return pl.DataFrame(series)
+    series |= known.to_dict()
+    return pl.DataFrame({name: series[name] for name in model.columns if name in series})

@@ -8,6 +8,7 @@ from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.column import Values
 from tabtwin.dp.ledger import Guarantee
 from tabtwin.methods.protocol import Context, Draw, Generator
+from tabtwin.model.ticks import with_a_tick
 from tabtwin.model.variables import VariableMap
 from tabtwin.rules.enforcement import valid_rows
 from tabtwin.rules.kinds import Columns
@@ -44,4 +45,5 @@ class TableModel:
     def finish(self, draw: Draw, rng: Rng, known: Values | None = None) -> tuple[Values, Floats]:
         """The columns of drawn rows, and the rows' weights. A row that cannot keep the rules weighs nothing."""
         values = self.variables.decode(draw.values, rng, known)
+        values = with_a_tick(values, self.layout, self.variables, known or {}, rng)
         return values, draw.weights * valid_rows(self.rules, values, self.columns)

@@ -23,6 +23,7 @@ from tabtwin.columns.column import Values
 from tabtwin.columns.difference import Difference
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.precision import Precision
 from tabtwin.columns.scales import Scales
 from tabtwin.methods.protocol import Context
 from tabtwin.rules.allowed import Allowed
@@ -55,6 +56,7 @@ class VariableMap:
     calendars: dict[str, Calendar] = field(default_factory=dict)
     clusters: dict[str, Clusters] = field(default_factory=dict)
     scales: dict[str, Scales] = field(default_factory=dict)
+    precisions: dict[str, Precision] = field(default_factory=dict)
     computed: frozenset[str] = frozenset()  # the columns with no variable
     # Of every variable. A column that other parts stand for may also have one of its value, which no generator sees.
     marginals: dict[Variable, Marginal]
@@ -84,6 +86,11 @@ class VariableMap:
         drawn = self._by_column(generated)
         for name in [*self.clusters, *self.scales]:
             drawn[name] = self._within_groups(name, drawn | known, generated, rng)
+        for name, precision in self.precisions.items():
+            cells = self.marginals[Variable(name)].cells
+            assert cells
+            rounded = precision.rounded(self.columns[name].quantities(drawn[name]), cells, rng)
+            drawn[name] = np.where(np.isnan(rounded), drawn[name], rounded)
         values = drawn | known
         for step in self.steps:
             if step.column.name not in known:

@@ -19,6 +19,7 @@ from tabtwin.public_types import Data, Frame, Path
 from tabtwin.regression.design import INTERCEPT, Design
 from tabtwin.regression.estimators import Estimate
 from tabtwin.regression.rows import matching_rows
+from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import from_columns, to_frame
 from tabtwin.tables.retyping import aligned
@@ -125,7 +126,7 @@ class Regression:
             >>> fit.predict(real[:3]).shape
             (3,)
         """
-        table = as_table(data)
+        table = split_like(as_table(data), self._features.layout.composites)
         for name in self._features.frame.columns:
             table.layout.name_of(name)
         frame = aligned(table, self._features)

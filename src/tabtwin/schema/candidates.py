@@ -14,6 +14,7 @@ from tabtwin.agreement import joint_groups
 from tabtwin.arrays import Ints, Rng
 from tabtwin.errors import listing
 from tabtwin.schema import headers
+from tabtwin.schema.headers import POSTCODE_WORDS
 from tabtwin.schema.profiles import Profile
 from tabtwin.schema.repeats import Pairs, identifying_part
 
@@ -22,7 +23,6 @@ MANY_VALUES = 50
 ROWS_A_PERSON = 20  # with more rows to each value, a key of unknown meaning may name a group
 FEWEST_REPEATS = 10
 MOST_UNEVEN = 4  # the size of a random row's group, over that of a random group
-POSTCODE_WORDS = frozenset({"zip", "zipcode", "postcode", "postal", "plz"})
 
 
 class Verdict(enum.Enum):

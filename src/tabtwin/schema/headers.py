@@ -41,6 +41,7 @@ PLACE_WORDS = _set(
     "zip zipcode postcode postal plz zone borough district region county city town village state province country "
     "area neighborhood neighbourhood tract municipality ort stadt land ville pays ciudad pais origin destination"
 )
+POSTCODE_WORDS = _set("zip zipcode postcode postal plz")
 TIME_WORDS = _set("date day week month quarter year yr hour minute second time timestamp period step wave offset datum")
 THING_WORDS = _set(
     "product item sku article artikel produkt produit producto goods brand make model category type class group "
@@ -96,7 +97,17 @@ class Header:
 
     @property
     def is_key(self) -> bool:
-        return self.has(KEY_WORDS) or not LAST_KEY_WORDS.isdisjoint(self.words[-1:])
+        """Not so for token_count, key_presses and price_index, where the word is about something that is measured."""
+        words = self.words
+        if words[-1:] == ["index"]:
+            return len(words) == 1 or not {"row", "record", *PEOPLE_WORDS, *BELONGING_WORDS}.isdisjoint(words)
+        if not LAST_KEY_WORDS.isdisjoint(words[-1:]):
+            return True
+        keys = KEY_WORDS.intersection(words)
+        if keys and keys <= {"key", "token", "ids"}:
+            is_counted = not {"n", "num", "number", "count", "total"}.isdisjoint(words[:1])
+            return words[-1] in keys and not is_counted
+        return bool(keys) and words[-1] not in ("count", "length")
 
     @functools.cached_property
     def noun(self) -> str:

@@ -40,3 +40,12 @@ def _names_of(locales: Iterable[str]) -> Names:
                 found = family if "last" in attribute else given
                 found.update(name.casefold() for name in names if isinstance(name, str))
     return Names(frozenset(given), frozenset(family))
+
+
+@functools.cache
+def given_names_by_sex(locales: tuple[str, ...]) -> dict[bool, list[str]]:
+    """Female names under True and male ones under False, as they are written. A name of both is in neither."""
+    providers = [importlib.import_module(f"faker.providers.person.{locale}").Provider for locale in locales]
+    female = {name for provider in providers for name in provider.first_names_female}
+    male = {name for provider in providers for name in provider.first_names_male}
+    return {True: sorted(female - male), False: sorted(male - female)}

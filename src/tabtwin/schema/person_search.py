@@ -12,7 +12,6 @@ from tabtwin.schema import headers
 from tabtwin.schema.candidates import (
     FEWEST_REPEATS,
     FEWEST_VALUES,
-    POSTCODE_WORDS,
     Candidate,
     Verdict,
     grouped_by,
@@ -241,7 +240,7 @@ def _own_codes(chosen: Candidate) -> dict[str, str]:
     people = len(chosen.sizes)
     codes = {}
     for column in [*chosen.columns, *chosen.traits]:
-        is_label = column.is_code or is_named_as_key(column) or column.header.has(POSTCODE_WORDS | {"code"})
+        is_label = column.is_code or is_named_as_key(column) or column.header.has(headers.POSTCODE_WORDS | {"code"})
         is_own = people >= FEWEST_VALUES and 0.6 * people < column.coded.distinct
         if is_own and (column.is_text or column.is_whole) and (is_label or column.shape):
             codes[column.name] = "nearly every person has a value of their own"

@@ -14,6 +14,7 @@ from tabtwin.tables.spelling import MISSING_WORDS
 NOBODY = [*MISSING_WORDS, "unknown", "anonymous", "anon", "guest", "missing", "not given", "-1"]
 FEWEST_USER_NAMES = 8
 EMAIL = r"^[^@\s]+@[^@\s]+\.[^@\s]+$"
+IBAN = r"(?i:[A-Z]{2}\d\d ?[A-Z\d]{4}( ?\d){3}( ?[A-Z\d]){4,23})"
 EXAMINED_VALUES = 300
 SHORTEST_CARD = 10**12
 FEWEST_WORDS = 11  # fewer single words are taken for ordinary labels, though Brown, May and Rose are names too
@@ -46,13 +47,15 @@ def _matches(pattern: str) -> Callable[[str], bool]:
     return lambda text: compiled.fullmatch(text) is not None
 
 
-def _is_card_number(text: str) -> bool:
+def is_card_number(text: str) -> bool:
     """13 to 19 digits that pass Luhn's check."""
     digits = re.sub("[ -]", "", text)
-    if not re.fullmatch("[2-6][0-9]{12,18}", digits):
-        return False
+    return re.fullmatch("[2-6][0-9]{12,18}", digits) is not None and luhn_sum(digits) % 10 == 0
+
+
+def luhn_sum(digits: str) -> int:
     doubled = [int(digit) * (1 + place % 2) for place, digit in enumerate(reversed(digits))]
-    return sum(value - 9 * (value > 9) for value in doubled) % 10 == 0
+    return sum(value - 9 * (value > 9) for value in doubled)
 
 
 def _is_phone_number(text: str) -> bool:
@@ -73,9 +76,9 @@ _OCTET = r"(25[0-5]|2[0-4]\d|1?\d?\d)"
 PATTERNS: list[tuple[Shape, Callable[[str], bool], float]] = [
     (Shape("e-mail addresses"), lambda text: re.search(r"[^@\s]@[^@\s]+\.[^\W\d]", text) is not None, 0.2),
     (Shape("social security numbers"), _matches(r"\d{3}[- ]\d\d[- ]\d{4}"), 0.5),
-    (Shape("card numbers"), _is_card_number, 0.7),
+    (Shape("card numbers"), is_card_number, 0.7),
     (Shape("card numbers"), _matches(r"([\d*xX]{4}[ -]){3}\d{4}"), 0.5),
-    (Shape("bank account numbers"), _matches(r"(?i)[A-Z]{2}\d\d ?[A-Z\d]{4}( ?\d){3}( ?[A-Z\d]){4,23}"), 0.5),
+    (Shape("bank account numbers"), _matches(IBAN), 0.5),
     (Shape("IP addresses"), _matches(rf"[1-9]\d{{1,2}}(\.{_OCTET}){{3}}(:\d+)?"), 0.5),
     (Shape("network addresses"), _matches(r"(?i)([\da-f]{0,4}:){3,7}[\da-f]{1,4}|([\da-f]{2}-){5}[\da-f]{2}"), 0.5),
     (Shape("phone numbers"), _is_phone_number, 0.5),

@@ -5,25 +5,30 @@ from dataclasses import replace
 
 import polars as pl
 
-from tabtwin.arguments import argument
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
+from tabtwin.schema.cells import CellReader
+from tabtwin.schema.composites import is_part, split_setting
 from tabtwin.schema.inference import infer_kind
-from tabtwin.schema.people import person_in
+from tabtwin.schema.people import people_of, person_in
 from tabtwin.schema.person_search import Findings, find_person
-from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, Kind, Schema
-from tabtwin.tables.dtypes import Scalar
-from tabtwin.tables.retyping import as_dates, as_numbers, stray_texts
+from tabtwin.schema.rare_parts import FEWEST_PEOPLE, person_among, without_rare_parts
+from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, Schema, implied_kind
+from tabtwin.tables.dtypes import Scalar, is_overlong
+from tabtwin.tables.number_format import example_of
 from tabtwin.tables.sampling import thinned
-from tabtwin.tables.table import Table
+from tabtwin.tables.table import Table, check_cells
 
 
-def resolve(table: Table, declared: Schema, found: Findings | None = None) -> tuple[Table, Schema]:
+def resolve(
+    table: Table, declared: Schema, found: Findings | None = None, *, quiet: bool = False
+) -> tuple[Table, Schema]:
     """Settle the person, unless `found` has, and give every column a kind and the values that its kind calls for.
 
     Dropped columns leave the schema. They leave the table too, unless they tell its people apart.
+    If `quiet`, no note tells of odd cells.
     """
-    table, declared = retyped(table, declared)
+    table, declared = retyped(table, declared, quiet=quiet)
     if _ends_with_totals(table.frame):
         warn(f"The last row of {table.source} holds the sums of the others, and is read as a record. Remove it.")
     columns = {name: declared.columns.get(name, ColumnSchema()) for name in table.frame.columns}
@@ -31,18 +36,36 @@ def resolve(table: Table, declared: Schema, found: Findings | None = None) -> tu
     if not columns:
         raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
     found = found or find_person(thinned(table).frame, declared)
-    columns = {name: _settled(table, name, column, found.keys.get(name)) for name, column in columns.items()}
+    people = people_of(table.frame, replace(declared, person=found.person))
+    table, notes = without_rare_parts(table, people, FEWEST_PEOPLE)
+    found = replace(found, person=person_among(found.person, table.frame.columns))
+    for note in [] if quiet else notes:
+        warn(note)
+    columns = {
+        name: _settled(table, name, column, found.keys.get(name))
+        for name, column in columns.items()
+        if name in table.frame
+    }
     needed = {*columns, *found.person.columns, *found.person.traits}
     frame = table.frame.select(pl.selectors.by_name([name for name in table.frame.columns if name in needed]))
     return table.with_rows(frame), replace(declared, columns=columns, person=found.person)
 
 
-def retyped(table: Table, declared: Schema) -> tuple[Table, Schema]:
-    """The table read as the schema declares, and the schema with its person as the table names it."""
+def retyped(table: Table, declared: Schema, *, quiet: bool = False) -> tuple[Table, Schema]:
+    """The table read as the schema declares, and the schema with its columns and person as the table names them."""
+    dropped = [name for name in declared.named("drop") if name in table.frame]
+    check_cells(table, [name for name in table.frame.columns if name not in dropped])
+    overlong = [table.frame[name].clear(table.frame.height) for name in dropped if is_overlong(table.frame[name]).any()]
+    reader = CellReader(replace(table, frame=table.frame.with_columns(overlong)), declared)
+    for name in table.frame.columns:
+        reader.read(name)
+    table = reader.table
+    # A part that the schema names may be too rare in these rows to be one.
+    columns = {name: one for name, one in reader.columns.items() if name in table.frame or not is_part(name, declared)}
+    declared = replace(declared, columns=columns)
     check_declared_names(table.frame.columns, declared)
-    for name, column in declared.columns.items():
-        if column.kind != "drop":
-            table = _retyped(table, name, column)
+    for note in [] if quiet else reader.notes:
+        warn(note)
     if declared.person is not None and declared.person.declared:
         declared = replace(declared, person=person_in(table.layout, declared.person))
     return table, declared
@@ -61,12 +84,6 @@ def _settled(table: Table, name: str, column: ColumnSchema, names_people: str | 
             kind = implied
             reason = column.reason
         column = replace(column, kind=kind, reason=reason)
-        if strays := stray_texts(values):
-            warn(
-                f"Column {name!r} holds numbers but for {strays} cell(s) of text, so it is read as {kind}. "
-                f"To read it as numbers, name that text with {argument('na')} or in the schema, "
-                'as missing = ["..."].'
-            )
     check_settings(name, column)
     if column.kind in QUANTITIES and values.dtype.is_float() and _too_large(values).any():
         warn(f"Column {name!r} has numbers that are infinite, or past {LARGEST_NUMBER:g}. They count as missing.")
@@ -96,14 +113,6 @@ def check_declared_names(names: list[str], declared: Schema) -> None:
             raise TabtwinError(f"The schema does not fit the table. {unknown('column', name, names)}")
 
 
-def implied_kind(column: ColumnSchema) -> Kind | None:
-    if column.kind is not None or not (column.values or column.bounds):
-        return column.kind
-    if column.bounds is None:
-        return "category"
-    return "datetime" if isinstance(column.bounds[0], str) else "number"
-
-
 def check_settings(name: str, column: ColumnSchema) -> None:
     if column.from_data:  # a draft whose kind was changed keeps settings that no longer apply
         return
@@ -113,28 +122,16 @@ def check_settings(name: str, column: ColumnSchema) -> None:
         raise TabtwinError(f'Column {name!r} lists values, so its kind must be "category". Mend the schema.')
 
 
-def _retyped(table: Table, name: str, column: ColumnSchema) -> Table:
-    values = table.frame[name]
-    kind = implied_kind(column)
-    words = [code for code in column.missing if isinstance(code, str)]
-    if kind == "datetime" or (kind is None and column.format and "%" in column.format):
-        stays = values.dtype.is_temporal() and not (table.layout[name].spelling and (column.format or column.missing))
-        return table if stays else as_dates(table, name, column.format, [str(code) for code in column.missing])
-    if kind in ("number", "integer") and not values.dtype.is_numeric():
-        return as_numbers(table, name, words)
-    if kind in ("identifier", "category") and values.dtype.is_temporal() and table.layout[name].dtype.is_integer:
-        return as_numbers(table, name, words)
-    if kind is None and words and values.dtype == pl.String:
-        try:
-            return as_numbers(table, name, words)
-        except TabtwinError:
-            return table
-    return table
-
-
 def draft(table: Table, schema: Schema) -> Schema:
     """The resolved schema, with each column's domain read from the rows and marked as such."""
-    return replace(schema, columns={name: _drafted(table, name, column) for name, column in schema.columns.items()})
+    columns = {}
+    for name, column in schema.columns.items():
+        for composite in table.layout.composites:
+            whole = composite.whole.name
+            if (setting := split_setting(composite.structure)) and name in table.layout.parts_of(whole):
+                columns[whole] = ColumnSchema(split=setting, reason="each of its parts is a column below")
+        columns[name] = _drafted(table, name, column)
+    return replace(schema, columns=columns)
 
 
 def _drafted(table: Table, name: str, column: ColumnSchema) -> ColumnSchema:
@@ -151,6 +148,8 @@ def _drafted(table: Table, name: str, column: ColumnSchema) -> ColumnSchema:
         found = replace(found, bounds=(_scalar(present.min()), _scalar(present.max())))
     if column.kind == "datetime" and column.format is None and spelling:
         found = replace(found, format=getattr(spelling.notation, "pattern", None))
+    if column.kind in ("number", "integer") and column.format is None:
+        found = replace(found, format=example_of(table.layout[name].notation))
     return replace(found, from_data=column.from_data or found != column)
 
 

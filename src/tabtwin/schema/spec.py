@@ -11,6 +11,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 QUANTITIES = ("number", "integer", "datetime")
 LABELS = ("category", "boolean")
 INVENTED = ("identifier", "text")  # kinds whose real values never leave
+JSON_SPLITS = ("fields", "items", "options")
 DECLARED = "declared in the schema"
 
 
@@ -24,7 +25,8 @@ class ColumnSchema:
     missing: list[Scalar] = field(default_factory=list)
     nullable: bool | None = None
     decimals: int | None = None
-    format: str | None = None  # strftime for a date, "P-#####" for an identifier
+    format: str | None = None  # strftime for a date, "P-#####" for an identifier, an example for a number
+    split: str | None = None  # how a cell comes apart: a separator, or one of JSON_SPLITS
     from_data: bool = False  # drafted from the rows, and so not public
     reason: str = DECLARED
 
@@ -67,6 +69,15 @@ class Schema:
     columns: dict[str, ColumnSchema] = field(default_factory=dict)
     rules: RuleChoices = field(default_factory=RuleChoices)
     person: Person | None = None  # None: neither declared nor searched for yet
+    target: str | None = None  # is predicted as a whole, so its cells are not split unasked
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]
+
+
+def implied_kind(column: ColumnSchema) -> Kind | None:
+    if column.kind is not None or not (column.values or column.bounds):
+        return column.kind
+    if column.bounds is None:
+        return "category"
+    return "datetime" if isinstance(column.bounds[0], str) else "number"

@@ -16,7 +16,7 @@ from tabtwin.public_types import PersonArgument
 from tabtwin.schema.people import question, with_person
 from tabtwin.schema.spec import FORMAT, Person, Schema
 
-WRITTEN_KEYS = ("kind", "bounds", "values", "missing", "nullable", "decimals", "format", "from_data")
+WRITTEN_KEYS = ("kind", "split", "bounds", "values", "missing", "nullable", "decimals", "format", "from_data")
 MAX_BYTES = 50_000_000
 PREAMBLE = """\
 # What tabtwin understood of each column, and why. Edit it, then pass it with --schema.

@@ -7,6 +7,8 @@ from typing import Literal
 
 import polars as pl
 
+from tabtwin.tables.unit_spelling import find_year_span_spellings
+
 _MONTH = r"[^\W\d_]{3,9}"
 _CLOCK = r"\d{1,2}[:.]\d\d(?:[:.]\d\d(?:\.\d{1,9})?)?(?: ?[AaPp][Mm])?"
 _ZONE = r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
@@ -28,8 +30,11 @@ DAY_SHAPES = [
     (r"(?:19|20)\d{15}", ["%Y%m%d%H%M%S%3f"]),
     (r"(?:19|20)\d{18}", ["%Y%m%d%H%M%S%6f"]),
 ]
+# Dates that are only digits, by their number of digits. A leading zero may have been lost.
+COMPACT = {"%Y%m%d": 8, "%d%m%Y": 8, "%m%d%Y": 8, "%Y%m": 6, "%y%m%d": 6, "%d%m%y": 6, "%m%d%y": 6}
 UNPADDED = [{"%d": "%-d"}, {"%m": "%-m"}, {"%H": "%-H", "%I": "%-I"}, {"%p": "%P"}]
 STYLE_SAMPLE = 500
+MOST_SHAPES = 6
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class DateSpelling:
     pattern: str  # strftime
     case: Literal["", "upper", "lower"] = ""
     mixed_offsets: bool = False  # read with each text's own offset, and written in UTC
+    others: tuple["DateSpelling", ...] = ()  # which a few cells have; such a cell is read if they agree on it
 
     @property
     def dtype(self) -> pl.DataType:
@@ -47,7 +53,22 @@ class DateSpelling:
 
     def parse(self, texts: pl.Series) -> pl.Series:
         texts = texts.str.strip_chars()
+        values = self._parse_own(texts)
+        if self.dtype != pl.Time and "%Y" in self.pattern and (is_early := values.dt.year() < 1_000).any():
+            # The parser takes a short year for one in antiquity.
+            values = values.set((is_early & ~texts.str.contains(r"\b0\d{3}")).fill_null(False), None)
+        if not self.others:
+            return values
+        unread = texts.set(values.is_not_null(), None)
+        readings = pl.DataFrame({one.pattern: one.parse(unread).cast(self.dtype) for one in self.others})
+        earliest = readings.min_horizontal()
+        return values.fill_null(earliest.set((earliest != readings.max_horizontal()).fill_null(False), None))
+
+    def _parse_own(self, texts: pl.Series) -> pl.Series:
         pattern = re.sub(r"%\.\df", "%.f", self.pattern.replace("%-", "%"))
+        if digits := COMPACT.get(pattern):
+            is_other = ~texts.str.contains(f"^[0-9]{{{digits - 1},{digits}}}$").fill_null(True)
+            texts = texts.set(is_other, None).str.zfill(digits)
         if self.mixed_offsets:
             moments = texts.str.to_datetime(pattern.removesuffix("+00:00") + "%#z", time_unit="us", strict=False)
             return moments.dt.replace_time_zone(None)
@@ -68,7 +89,43 @@ def find_date_spellings(texts: pl.Series) -> list[DateSpelling]:
     readings = [reading for reading in _readings(longest, texts) if not reading.parse(texts).has_nulls()]
     if readings and readings[0].dtype == pl.Time:
         readings = readings[:1]
+    if readings and _are_year_spans(texts):
+        return []
     return [_styled(reading, texts.head(STYLE_SAMPLE)) for reading in readings]
+
+
+def _are_year_spans(texts: pl.Series) -> bool:
+    """2001-02 to 2011-12 are also months."""
+    spans = find_year_span_spellings(texts.head(1))
+    return bool(spans) and texts.n_unique() > 2 and not spans[0].parse(texts).has_nulls()
+
+
+def likely_date_spellings(texts: pl.Series) -> list[DateSpelling]:
+    """Readings of the commonest shapes among these stripped texts. Each may leave some of them unread."""
+    shapes = texts.str.replace_all(r"\d{3,}", "0000").str.replace_all(r"\b\d\d?\b|\p{L}{3,}", "1")
+    groups = pl.DataFrame({"shape": shapes, "text": texts}).group_by("shape", maintain_order=True).agg("text")
+    likely = []
+    for group in groups.sort(pl.col("text").list.len(), descending=True, maintain_order=True)["text"][:MOST_SHAPES]:
+        readings = _readings(group[group.str.len_chars().arg_max() or 0], group)
+        likely += _best_readings(readings, group)
+    return list(dict.fromkeys(likely))
+
+
+def compact_date_spellings(texts: pl.Series) -> list[DateSpelling]:
+    """Readings of numbers such as 03012021 as dates of this century or the last."""
+    return _best_readings([DateSpelling(pattern) for pattern in COMPACT], texts, years=(1900, 2099))
+
+
+def _best_readings(
+    readings: list[DateSpelling], texts: pl.Series, years: tuple[int, int] | None = None
+) -> list[DateSpelling]:
+    read = []
+    for reading in readings:
+        values = reading.parse(texts)
+        read.append(texts.filter(values.dt.year().is_between(*years) if years else values.is_not_null()))
+    most = max(map(len, read), default=0)
+    pairs = zip(readings, read, strict=True)
+    return [_styled(reading, own.head(STYLE_SAMPLE)) for reading, own in pairs if len(own) == most > 0]
 
 
 def _readings(example: str, texts: pl.Series) -> list[DateSpelling]:

@@ -12,10 +12,10 @@ from tabtwin.tables.in_memory import FrameReader, PartsReader
 from tabtwin.tables.parquet import PARQUET
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.protocol import Format, Reader, Writer
-from tabtwin.tables.statistical import STATISTICAL
+from tabtwin.tables.statistical.reading import STATISTICAL
 from tabtwin.tables.table import Layout, ReadOptions, Table
 from tabtwin.tables.text.reading import TEXT
-from tabtwin.tables.workbook import WORKBOOK
+from tabtwin.tables.workbook.reading import WORKBOOK
 
 # The first that takes a location gets it. Text takes any file, so it is last.
 FORMATS: list[Format] = [PARQUET, STATISTICAL, WORKBOOK, TEXT]

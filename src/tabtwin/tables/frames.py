@@ -9,8 +9,9 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError
 from tabtwin.tables import pandas_boundary
+from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.date_spelling import DateSpelling
-from tabtwin.tables.dtypes import Dtype, widened
+from tabtwin.tables.dtypes import Dtype, is_overlong, widened
 from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.spelling import Spelling, parse_as, parse_columns
 from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
@@ -47,6 +48,7 @@ def from_columns(
         return Table(pl.DataFrame(plain), Layout([*map(ColumnLayout, plain, dtypes)]), source)
     wide = [widened(column) for column in columns]
     texts = [column for column, dtype in zip(wide, dtypes, strict=True) if dtype.name == "String"]
+    texts = [column for column in texts if not is_overlong(column).any()]
     parsed = {values.name: (values, spelling) for values, spelling in parse_columns(texts, na=na)}
     typed = []
     layouts = []
@@ -83,11 +85,13 @@ def _without_codes(values: pl.Series, na: Sequence[str]) -> pl.Series:
 
 
 def to_polars(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    frame, layout = joined(frame, layout)
     restored = {column.name: column.restore(frame[column.name]) for column in layout.columns}
     return pl.DataFrame({outer_name(name): one for name, one in restored.items()})
 
 
 def to_frame(frame: pl.DataFrame, layout: Layout) -> Any:
     """Typed rows as the frame type and dtypes that went in."""
+    frame, layout = joined(frame, layout)
     restored = to_polars(frame, layout)
     return pandas_boundary.write_frame(restored, layout) if layout.library == "pandas" else restored

@@ -10,6 +10,20 @@ import polars as pl
 # A currency sign before the digits or a currency or percent sign after them.
 AFFIXED = re.compile(r"-?([$€£¥₹] ?)?[-+]?[\d.,'\u00a0\u202f ]*\d(\s?[%$€£¥₹])?")
 GROUP_MARKS = {".": [",", "'", " ", "\u00a0", "\u202f"], ",": [".", "'", " ", "\u00a0", "\u202f"]}
+Negative = Literal["-$#", "$-#", "($#)", "$(#)", "$#-"]  # $ stands for the prefix, and # for the digits
+SMALLEST_POSITIONAL = 1e-12  # below this, the zeros would hide the digits
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A censored value at one end of the scale, such as 90+. It stands for `value` and all beyond it."""
+
+    text: str
+    value: float
+    upper: bool
+
+    def covers(self, values: pl.Series) -> pl.Series:
+        return (values >= self.value if self.upper else values <= self.value).fill_null(False)
 
 
 @dataclass(frozen=True)
@@ -24,22 +38,41 @@ class NumberSpelling:
     prefix: str = ""
     suffix: str = ""
     exponent: str = ""  # "e" or "E" when every value is in scientific notation
+    negative: Negative = "-$#"
+    limits: tuple[Limit, ...] = ()  # of each end, the innermost first
 
     def plain(self, texts: pl.Series) -> pl.Series:
-        """The same numbers with no units or grouping, and a decimal point."""
+        """The same numbers with no units or grouping, and a decimal point. Misplaced groups give null."""
         texts = texts.str.strip_chars()
-        for extra in filter(None, (self.prefix, self.suffix, self.thousands)):
-            texts = texts.str.replace_all(extra, "", literal=True)
+        if self.negative != "-$#":
+            texts = with_minus_signs(texts)
+        if self.prefix:
+            texts = texts.str.replace(f"^([-+]?){pl.escape_regex(self.prefix.strip())} ?", "${1}")
+        if self.suffix:
+            texts = texts.str.strip_suffix(self.suffix.strip()).str.strip_chars_end()
+        if self.thousands:
+            is_misplaced = ~texts.str.contains(number_pattern(self.mark, self.thousands)).fill_null(True)
+            texts = texts.set(is_misplaced, None).str.replace_all(self.thousands, "", literal=True)
         return texts if self.mark == "." else texts.str.replace(self.mark, ".", literal=True)
 
     def parse(self, texts: pl.Series) -> pl.Series:
-        return self.plain(texts).cast(pl.Int64 if self.integer else pl.Float64, strict=False)
+        values = self.plain(texts).cast(pl.Int64 if self.integer else pl.Float64, strict=False)
+        for limit in self.limits:
+            is_limit = (texts.str.strip_chars() == limit.text).fill_null(False)
+            values = values.set(is_limit, int(limit.value) if self.integer else limit.value)
+        return values
 
     def spell(self, values: pl.Series) -> pl.Series:
+        texts = self._spell_numbers(values)
+        for limit in self.limits:
+            texts = texts.set(limit.covers(values), limit.text)
+        return texts
+
+    def _spell_numbers(self, values: pl.Series) -> pl.Series:
         if self.exponent:
             form = f".{self.decimals}{self.exponent}"
             texts = [None if value is None else format(value, form).replace(".", self.mark) for value in values]
-            return pl.Series(values.name, texts, pl.String)
+            return (self.prefix + pl.Series(texts, dtype=pl.String) + self.suffix).alias(values.name)
         parts = pl.col("text").str.strip_prefix("-").str.split_exact(".", 1)
         whole = parts.struct[0]
         if self.width:
@@ -48,20 +81,34 @@ class NumberSpelling:
             grouped = whole.str.reverse().str.replace_all(r"(\d{3})", "${1}" + self.thousands)
             whole = grouped.str.strip_suffix(self.thousands).str.reverse()
         fraction = parts.struct[1].fill_null("").str.strip_chars_end("0").str.pad_end(self.decimals, "0")
+        digits = whole + pl.when(fraction == "").then(pl.lit("")).otherwise(pl.lit(self.mark) + fraction)
+        is_tiny_or_infinite = pl.col("text").str.contains("e|inf")
+        scientific = pl.col("text").str.strip_prefix("-").str.replace(".", self.mark, literal=True)
+        digits = pl.when(is_tiny_or_infinite).then(scientific).otherwise(digits)
+        before, after = self.negative.split("#")
+        is_negative = pl.col("text").str.starts_with("-")
         text = pl.concat_str(
-            pl.when(pl.col("text").str.starts_with("-")).then(pl.lit("-")).otherwise(pl.lit("")),
-            pl.lit(self.prefix),
-            whole,
-            pl.when(fraction == "").then(pl.lit("")).otherwise(pl.lit(self.mark) + fraction),
-            pl.lit(self.suffix),
+            pl.when(is_negative).then(pl.lit(before.replace("$", self.prefix))).otherwise(pl.lit(self.prefix)),
+            digits,
+            pl.when(is_negative).then(pl.lit(self.suffix + after)).otherwise(pl.lit(self.suffix)),
         )
         return _positional(values).to_frame("text").select(text.alias(values.name)).to_series()
 
 
+def with_minus_signs(texts: pl.Series) -> pl.Series:
+    """(12.00), $(12.00) and 12.00- with a minus sign at the front."""
+    return texts.str.replace(r"^([^\d(]*)\((.+)\)$", "-${1}${2}").str.replace(r"^([^-]+)-$", "-${1}")
+
+
+def number_pattern(mark: str, thousands: str) -> str:
+    whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{3}})+" if thousands else "[0-9]+"
+    return f"^[-+]?((({whole})([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]{{1,3}})?|(?i:inf|infinity))$"
+
+
 def _positional(values: pl.Series) -> pl.Series:
-    """The shortest digits that give each value back, never with an exponent."""
+    """The shortest digits that give each value back, with an exponent only for the tiniest."""
     texts = values.cast(pl.String)
-    scientific = texts.str.contains("e", literal=True).arg_true()
+    scientific = (texts.str.contains("e", literal=True) & (values.abs() >= SMALLEST_POSITIONAL)).arg_true()
     if scientific.is_empty():
         return texts
     return texts.scatter(scientific, [np.format_float_positional(value) for value in values.gather(scientific)])
@@ -88,11 +135,9 @@ def find_number_spelling(texts: pl.Series, mark: str) -> NumberSpelling | None:
         return None
     bare = NumberSpelling(prefix=prefix, suffix=suffix).plain(texts)
     thousands = next((group for group in GROUP_MARKS[mark] if bare.str.contains(group, literal=True).any()), "")
-    whole = f"[0-9]+|[1-9][0-9]{{0,2}}([{thousands}][0-9]{{3}})+" if thousands else "[0-9]+"
-    number = f"(({whole})([{mark}][0-9]*)?|[{mark}][0-9]+)([eE][-+]?[0-9]{{1,3}})?"
     infinite = bare.str.contains("^[-+]?(?i:inf|infinity)$")
     bare = bare.filter(~infinite)
-    if bare.is_empty() or not bare.str.contains(f"^[-+]?{number}$").all():
+    if bare.is_empty() or not bare.str.contains(number_pattern(mark, thousands)).all():
         return None
     digits = NumberSpelling(mark=mark, thousands=thousands).plain(bare)
     integer = not (infinite.any() or digits.str.contains("[.eE]").any())

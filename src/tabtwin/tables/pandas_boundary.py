@@ -1,11 +1,13 @@
 """pandas columns to Polars and back, without needing PyArrow."""
 
+import json
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from tabtwin.errors import TabtwinError, warn
+from tabtwin.tables.composite.json_text import loaded
 from tabtwin.tables.dtypes import Scalar, widened
 from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.table import ColumnLayout, Layout, PandasColumn, check_names
@@ -53,6 +55,9 @@ def _read_column(
     column: Any, name: str, label: Any, objects_as_text: bool
 ) -> tuple[pl.Series, PandasColumn, list[Scalar]]:
     pandas = _pandas()
+    if _is_nested(column):
+        texts = [None if item is None else json.dumps(item, default=_plain) for item in _items(column)]
+        return pl.Series(name, texts, pl.String), PandasColumn(label, "object", nested=True), []
     if not isinstance(column.dtype, pandas.CategoricalDtype):
         return _values(column, name), PandasColumn(label, _dtype_name(column.dtype)), []
     categories = pandas.Series(column.cat.categories)
@@ -65,6 +70,20 @@ def _read_column(
     listed = widened(levels).to_physical().to_list()
     # Labels such as "1" and "2" stay labels, so the column must not look like plain text.
     return levels.gather(codes).cast(pl.Categorical if levels.dtype == pl.String else levels.dtype), origin, listed
+
+
+def _items(column: Any) -> list[Any]:
+    return [item.item() if isinstance(item, np.generic) else item for item in column.to_numpy(object, na_value=None)]
+
+
+def _is_nested(column: Any) -> bool:
+    return column.dtype.kind == "O" and any(isinstance(item, list | dict | set | tuple | np.ndarray) for item in column)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return sorted(value, key=str) if isinstance(value, set) else str(value)
 
 
 def _dtype_name(dtype: Any) -> str:
@@ -86,10 +105,8 @@ def _values(column: Any, name: str) -> pl.Series:
         return pl.Series(name, array, nan_to_null=True)
     if isinstance(column.dtype, pandas.PeriodDtype):
         return _values(column.dt.to_timestamp(), name)
-    items = [item.item() if isinstance(item, np.generic) else item for item in column.to_numpy(object, na_value=None)]
+    items = _items(column)
     kinds = {type(item) for item in items if item is not None}
-    if kinds & {list, dict, set, tuple, bytes, np.ndarray}:
-        raise TabtwinError(f"Column {name!r} holds lists or other nested values. Flatten it, or leave it out.")
     if not kinds and column.dtype != object:  # an empty column still has a type
         plain = {"i": pl.Int64, "u": pl.Int64, "f": pl.Float64, "b": pl.Boolean}.get(column.dtype.kind, pl.String)
         return pl.Series(name, items, plain)
@@ -114,6 +131,8 @@ def write_frame(frame: pl.DataFrame, layout: Layout) -> Any:
 
 
 def _write_column(values: pl.Series, column: ColumnLayout, origin: PandasColumn) -> Any:
+    if origin.nested:
+        return _pandas().Series([_loaded(text) for text in values], dtype=object)
     if not origin.categorical:
         return _series(values, origin.dtype, outgrown=values.dtype != column.dtype.polars)
     values = widened(values)
@@ -123,6 +142,10 @@ def _write_column(values: pl.Series, column: ColumnLayout, origin: PandasColumn)
     categories = _series(levels, origin.dtype, outgrown=False)
     pandas = _pandas()
     return pandas.Series(pandas.Categorical.from_codes(codes.to_numpy(), categories, ordered=origin.ordered))
+
+
+def _loaded(text: str | None) -> Any:
+    return text if loaded(text) is None else json.loads(text or "")
 
 
 def _series(values: pl.Series, dtype: str, *, outgrown: bool) -> Any:

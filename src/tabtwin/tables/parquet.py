@@ -1,8 +1,13 @@
 """Parquet files, and folders of them."""
 
+import base64
+import binascii
 import contextlib
 import itertools
+import os
 import queue
+import re
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,7 +17,7 @@ from typing import Any, BinaryIO, TypeVar
 import polars as pl
 from polars.io.plugins import register_io_source
 
-from tabtwin.errors import TabtwinError
+from tabtwin.errors import TabtwinError, warn
 from tabtwin.tables.frames import from_columns, to_polars
 from tabtwin.tables.parts import Parts, part_rows, unparsed
 from tabtwin.tables.protocol import FileFormat, Reader
@@ -22,6 +27,9 @@ from tabtwin.tables.table import Layout, ReadOptions, Table, check_names, with_s
 Result = TypeVar("Result")
 SUFFIXES = (".parquet", ".pq")
 MOST_PARTS_IN_MEMORY = 4
+OFFSET = r"[-+]\d\d:\d\d"
+ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
+_environment_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -69,7 +77,8 @@ class ParquetParts:
 
     def slices(self) -> list[tuple[int, int]]:
         size = part_rows(self.header.frame.width)
-        rows = _scan(self.path).select(pl.len()).collect().item()
+        with _explained(self.path):
+            rows = _scan(self.path).select(pl.len()).collect().item()
         return [(start, size) for start in range(0, max(rows, 1), size)]
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
@@ -87,15 +96,38 @@ def _scan(path: Path, as_text: Collection[str] = ()) -> pl.LazyFrame:
     """Of the columns in folder names, those `as_text` get no type from their values."""
     hive_schema = dict.fromkeys(as_text, pl.String()) or None
     lazy = pl.scan_parquet(_files(path), glob=False, hive_partitioning=path.is_dir(), hive_schema=hive_schema)
-    check_names(lazy.collect_schema().names(), str(path))
+    schema = lazy.collect_schema()
+    check_names(schema.names(), str(path))
+    for name, dtype in schema.items():
+        if isinstance(dtype, pl.Datetime) and re.fullmatch(OFFSET, dtype.time_zone or ""):
+            warn(f"Column {name!r} is in the fixed zone {dtype.time_zone}; its times are given in UTC.")
+            lazy = lazy.with_columns(pl.selectors.by_name(name).to_physical().cast(pl.Datetime(dtype.time_unit, "UTC")))
     return lazy
+
+
+@contextlib.contextmanager
+def _with_fixed_zones(path: Path) -> Iterator[None]:
+    """Polars panics on a zone such as +05:30, unless the environment tells it not to."""
+    stored = pl.read_parquet_metadata(_files(path)[0]).get("ARROW:schema", "")
+    if not re.search(OFFSET.encode(), base64.b64decode(stored)):
+        yield
+        return
+    with _environment_lock:
+        was_set = ANY_ZONE in os.environ
+        os.environ.setdefault(ANY_ZONE, "1")
+        try:
+            yield
+        finally:
+            if not was_set:
+                del os.environ[ANY_ZONE]
 
 
 @contextlib.contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:
-        yield
-    except (pl.exceptions.PolarsError, OSError) as error:
+        with _with_fixed_zones(path):
+            yield
+    except (pl.exceptions.PolarsError, OSError, binascii.Error) as error:
         raise TabtwinError(
             f"{path} could not be read as Parquet. Check that it is whole, and that its parts have the same columns."
         ) from error

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar, runtime_checkable
 
 from tabtwin.errors import TabtwinWarning
+from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.frames import from_frame
-from tabtwin.tables.table import Table
+from tabtwin.tables.table import Composite, Table
 
 Result = TypeVar("Result")
 PART_CELLS = 3_000_000
@@ -43,6 +44,27 @@ class Whole:
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
         yield work(self.table)
+
+
+@dataclass(frozen=True)
+class SplitParts:
+    """Parts whose composite cells are split into columns of text."""
+
+    whole: Parts
+    composites: list[Composite]
+
+    @property
+    def header(self) -> Table:
+        return split_like(self.whole.header, self.composites)
+
+    @property
+    def untyped(self) -> Collection[str]:
+        parts = {part for composite in self.composites for part in composite.parts.values()}
+        return [name for name in self.header.frame.columns if name in parts or name in self.whole.untyped]
+
+    def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
+        composites = self.composites  # a worker must not be sent `self`
+        return self.whole.map(lambda part: work(split_like(part, composites)))
 
 
 def unparsed(frame: object, source: str = "the table") -> Table:

@@ -1,5 +1,6 @@
 """What a source of a table and a sink for one must do."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,9 @@ from typing import BinaryIO, Protocol
 
 import polars as pl
 
-from tabtwin.errors import warn
-from tabtwin.files import atomic_write, check_readable
+from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.files import atomic_write, check_readable, remove_report
+from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.table import Layout, ReadOptions, Table
 
@@ -38,6 +40,10 @@ class Writer(Protocol):
         """Write at least one batch of typed rows, whole or not at all."""
         ...
 
+    def check(self, rows: int) -> None:
+        """Refuse, before any work is done, more rows than it can hold."""
+        ...
+
 
 class Format(Protocol):
     """A location is a path or an address. Each method gives None for one that is not of this format."""
@@ -56,6 +62,8 @@ class FileFormat:
     open: Callable[[Path, ReadOptions], Reader]
     write_suffixes: Sequence[str]
     write: StreamWriter
+    most_rows: int | None = None
+    keeps_labels: bool = False
 
     def reader(self, location: str, options: ReadOptions) -> Reader | None:
         path = Path(location)
@@ -64,14 +72,26 @@ class FileFormat:
 
     def writer(self, location: str) -> Writer | None:
         path = Path(location)
-        return _FileWriter(path, self.write) if path.suffix.lower() in self.write_suffixes else None
+        return _FileWriter(path, self) if path.suffix.lower() in self.write_suffixes else None
 
 
 @dataclass(frozen=True)
 class _FileWriter:
     path: Path
-    to_stream: StreamWriter
+    format: FileFormat
 
     def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+        pairs = (joined(batch, layout) for batch in batches)
+        first, whole = next(pairs)
         with atomic_write(self.path) as stream:
-            self.to_stream(stream, batches, layout, self.path)
+            self.format.write(stream, itertools.chain([first], (frame for frame, _ in pairs)), whole, self.path)
+        remove_report(self.path)
+        described = [column.name for column in whole.columns if column.metadata and column.metadata.has_labels]
+        if described and not self.format.keeps_labels:
+            names = listing(described, 4)
+            warn(f"{self.path.name} cannot hold the labels and the missing codes of {names}; .sav and .dta can.")
+
+    def check(self, rows: int) -> None:
+        most = self.format.most_rows
+        if most is not None and rows > most:
+            raise TabtwinError(f"{self.path} can hold at most {most:,} rows. Write .csv or .parquet instead.")

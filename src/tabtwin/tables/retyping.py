@@ -7,11 +7,15 @@ import polars as pl
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
+from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.date_spelling import DateSpelling, find_date_spellings
 from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling
-from tabtwin.tables.spelling import Notation, filled_texts, misfits, parse_as
+from tabtwin.tables.quantity_search import best_notations, widened_to
+from tabtwin.tables.spelling import Notation, filled_texts, misfits, parse_as, parsed
 from tabtwin.tables.table import Table
+
+MOST_ODD = 0.34  # of a column's cells, that may be unreadable and count as missing
 
 
 def texts_of(table: Table, name: str) -> pl.Series:
@@ -60,22 +64,14 @@ def _read_as(table: Table, name: str, notation: Notation, na: Sequence[str], wan
     return table.with_column(values, replace(column, dtype=dtype, spelling=spelling))
 
 
-def stray_texts(values: pl.Series) -> int:
-    """How many cells keep a column of numbers from being one, if they are only a few."""
-    if values.dtype != pl.String or values.n_unique() < 20:
-        return 0
-    texts = values.drop_nulls()
-    words = texts.filter(texts.str.replace(",", ".").str.strip_chars().cast(pl.Float64, strict=False).is_null())
-    return len(words) if len(words) < 0.2 * len(texts) and words.n_unique() <= 5 else 0
-
-
 def parsed_like(part: Table, model: Table, na: Sequence[str]) -> pl.DataFrame:
     """Unparsed rows, read as the rows of `model` were. What does not fit is missing."""
+    part = split_like(part, model.layout.composites) if model.layout.composites else part
     columns = {}
     for column in model.layout.columns:
         values = part.frame[column.name]
         if column.spelling:
-            values = parse_as(values.cast(pl.String), column.spelling.notation, na)[0]
+            values = column.spelling.trim(parsed(values.cast(pl.String), column.spelling.notation, na))
         columns[column.name] = values.cast(model.frame[column.name].dtype, strict=False)
     return pl.DataFrame(columns)
 
@@ -101,15 +97,24 @@ def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series
     own = other.layout[name].spelling
     usual = model.layout[name].spelling
     if wanted == pl.String:
-        return values if values.dtype == pl.String else texts_of(other, name).replace("", None)
+        texts = values if values.dtype == pl.String else texts_of(other, name).replace("", None)
+        if other.layout.from_text and not model.layout.from_text:  # as a twin's formulas were written
+            texts = texts.str.replace(r"^'([-=+@\t\r])", "${1}")
+        return usual.trim(texts) if usual else texts
     if wanted.is_numeric() and values.dtype.is_numeric():
         return values
-    if usual and usual.notation and own:
+    if usual and usual.notation and (own or values.dtype.is_integer()):
         # One file may settle a day-month doubt that the other leaves open.
         texts = texts_of(other, name)
-        words = [usual.missing, own.missing, *(na if not wanted.is_numeric() or values.dtype == pl.String else ())]
-        if misfits(texts, usual.notation, words).is_empty():
-            return parse_as(texts, usual.notation, words)[0].cast(wanted)
+        words = [usual.missing, own.missing if own else ""]
+        words += na if not wanted.is_numeric() or values.dtype == pl.String else ()
+        odd = texts.str.strip_chars().is_in(misfits(texts, usual.notation, words).implode()).sum()
+        if odd <= MOST_ODD * len(texts) * (not values.dtype.is_temporal()):
+            return parsed(texts, usual.notation, words).cast(wanted)
+    if values.dtype == pl.String and (typed := _on_its_own(texts_of(other, name), wanted, na)) is not None:
+        values = typed
+        if wanted.is_numeric():
+            return values
     if isinstance(wanted, pl.Datetime) and isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:
         values = values.dt.replace_time_zone("UTC" if wanted.time_zone else None)
     try:
@@ -119,3 +124,14 @@ def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series
             f"Column {name!r} holds {wanted} values in {model.source}, but not in {other.source}. "
             f"Make the two agree, or name the text that means missing with {argument('na')}."
         ) from error
+
+
+def _on_its_own(texts: pl.Series, wanted: pl.DataType, na: Sequence[str]) -> pl.Series | None:
+    """The texts in whichever spelling most of them have, if that gives values of the wanted sort."""
+    filled = filled_texts(texts, na)
+    for notation in best_notations(filled)[:1]:
+        values = parsed(texts, widened_to(notation, filled), na)
+        odd = (texts.str.strip_chars().is_in(filled.implode()) & values.is_null()).sum()
+        if values.dtype.is_numeric() == wanted.is_numeric() and odd <= MOST_ODD * len(texts):
+            return values
+    return None

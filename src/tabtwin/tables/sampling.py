@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tabtwin.tables.frames import from_columns, with_origins
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.spelling import frame_dtype, parse_columns
-from tabtwin.tables.table import ColumnLayout, ReadOptions, Table, with_some_rows
+from tabtwin.tables.table import ReadOptions, Table, with_some_rows
 
 MOST_ROWS = 200_000
 MOST_CELLS = 10_000_000
@@ -49,9 +49,12 @@ def sampled_columns(parts: Parts, names: list[str], options: ReadOptions) -> tup
     separator = header.layout.dialect.separator
     for values, spelling in parse_columns(texts, na=options.na, decimal=options.decimal, separator=separator):
         columns[values.name] = values
-        layouts[values.name] = ColumnLayout(values.name, frame_dtype(values, spelling), spelling)
-    layout = replace(header.layout, columns=[layouts[name] for name in names])
-    return Table(pl.DataFrame({name: columns[name] for name in names}), layout, header.source), total
+        layouts[values.name] = replace(
+            header.layout[values.name], dtype=frame_dtype(values, spelling), spelling=spelling
+        )
+    layout = replace(header.layout, columns=[layouts[name] for name in names], composites=[])
+    frame = pl.DataFrame({name: columns[name] for name in names})
+    return Table(frame, layout, header.source, reading=options if len(untyped) == header.frame.width else None), total
 
 
 def as_sample(table: Table, frame: pl.DataFrame, total: int) -> Table:

@@ -13,11 +13,13 @@ from tabtwin.errors import TabtwinError, warn
 from tabtwin.tables.date_spelling import DateSpelling, find_date_spellings
 from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling, find_plain_spelling
+from tabtwin.tables.unit_spelling import CompoundSpelling, ScaledSpelling, YearSpanSpelling
 
 # These mean "missing" among numbers, dates and TRUE/FALSE. Among other words they are categories.
 MISSING_WORDS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", "\\n", "?", ".", "-", "--"]
-MISSING_WORDS += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]  # a spreadsheet's failed formulas
+MISSING_WORDS += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!"]  # failed formulas
 MISSING_PATTERN = f"^(?i:{'|'.join(map(pl.escape_regex, MISSING_WORDS))})$"
+TRUTH_PATTERN = "^(?i:true|false)$"
 FIRST_FEW = 1_000
 PROBED_TEXTS = 20_000
 
@@ -36,7 +38,13 @@ class BooleanSpelling:
         return values.replace_strict({True: self.true, False: self.false}, default=None, return_dtype=pl.String)
 
 
-Notation = NumberSpelling | DateSpelling | BooleanSpelling
+def find_boolean_spellings(texts: pl.Series) -> list[BooleanSpelling]:
+    words = texts.filter(texts.str.contains(TRUTH_PATTERN)).head(1)
+    styles = [str.upper if word.isupper() else str.lower if word.islower() else str.title for word in words]
+    return [BooleanSpelling(style("true"), style("false")) for style in styles]
+
+
+Notation = NumberSpelling | DateSpelling | BooleanSpelling | ScaledSpelling | CompoundSpelling | YearSpanSpelling
 
 
 @dataclass(frozen=True)
@@ -45,11 +53,15 @@ class Spelling:
 
     notation: Notation | None = None
     missing: str = ""
+    trimmed: bool = False  # spaces about a label mean nothing
 
     def spell(self, values: pl.Series) -> pl.Series:
         """The values as text. Missing values stay null unless they had a word of their own."""
         texts = self.notation.spell(values) if self.notation else values.cast(pl.String)
         return texts.fill_null(self.missing) if self.missing else texts
+
+    def trim(self, values: pl.Series) -> pl.Series:
+        return values.str.strip_chars() if self.trimmed else values
 
 
 def default_notation(values: pl.Series) -> Notation | None:
@@ -78,16 +90,16 @@ def parse_columns(
     distinct = [texts.unique(maintain_order=True) if _repeats_much(texts) else texts for texts in columns]
     filled = [_filled(texts, na) for texts in distinct]
     candidates = [_candidates(texts, decimal) for texts in filled]
-    votes = Counter(_convention(notations[0]) for notations in candidates if len(notations) == 1)
-    parsed = []
+    settled = [notations[0] for notations in candidates if len(notations) == 1]
+    columns_read = []
     for position, (texts, notations) in enumerate(zip(columns, candidates, strict=True)):
         notation = next(iter(notations), None)
         if len(notations) > 1:
-            notation = _settle(notations, votes, filled[position], separator)
+            notation = settle(notations, settled, filled[position], separator)
         if isinstance(notation, DateSpelling) and notation.mixed_offsets:
             warn(f"Column {texts.name!r} mixes time-zone offsets; its times are given in UTC.")
-        parsed.append(_parsed_by_distinct(texts, distinct[position], notation, na))
-    return parsed
+        columns_read.append(_parsed_by_distinct(texts, distinct[position], notation, na))
+    return columns_read
 
 
 def _repeats_much(texts: pl.Series) -> bool:
@@ -102,22 +114,27 @@ def _parsed_by_distinct(
     """As `parse_as`, but where texts repeat, each is parsed once."""
     if len(distinct) > len(texts) / 4:
         return parse_as(texts, notation, na)
-    values = _parsed(distinct, notation, na)
+    values = parsed(distinct, notation, na)
     missing = distinct.filter(values.is_null())
     if notation is None and missing.is_empty():
         return texts, Spelling()
-    parsed = texts.replace_strict(distinct, values, return_dtype=values.dtype)
-    return parsed, Spelling(notation, _commonest(texts.filter(parsed.is_null()) if len(missing) > 1 else missing))
+    values = texts.replace_strict(distinct, values, return_dtype=values.dtype)
+    return values, Spelling(notation, _commonest(texts.filter(values.is_null()) if len(missing) > 1 else missing))
 
 
 def parse_as(texts: pl.Series, notation: Notation | None, na: Sequence[str] = ()) -> tuple[pl.Series, Spelling]:
     """Read texts in one notation. What does not fit it becomes missing."""
-    values = _parsed(texts, notation, na)
+    values = parsed(texts, notation, na)
     return values, Spelling(notation, _commonest(texts.filter(values.is_null())))
 
 
-def _parsed(texts: pl.Series, notation: Notation | None, na: Sequence[str]) -> pl.Series:
+def parsed(texts: pl.Series, notation: Notation | None, na: Sequence[str] = ()) -> pl.Series:
     values = notation.parse(texts) if notation else texts
+    if notation and values.null_count() > texts.null_count():
+        # Full-width digits, and the typographer's minus sign.
+        unread = texts.set(values.is_not_null() | ~texts.str.contains(r"[^\x00-\x7f]").fill_null(False), None)
+        if unread.count():
+            values = values.fill_null(notation.parse(unread.str.normalize("NFKC").str.replace("\u2212", "-")))
     if na or notation is None:  # no notation reads an empty text
         values = values.set(texts.str.strip_chars().is_in(["", *na]).fill_null(False), None)
     if isinstance(notation, NumberSpelling) and na:
@@ -131,10 +148,15 @@ def _commonest(texts: pl.Series) -> str:
     return str(words[0]) if len(words) else ""
 
 
+def missing_word(texts: pl.Series) -> str:
+    """How the cells that mean missing are mostly spelled."""
+    return _commonest(texts.filter(texts.str.strip_chars().str.contains(MISSING_PATTERN).fill_null(True)))
+
+
 def misfits(texts: pl.Series, notation: Notation, na: Sequence[str] = ()) -> pl.Series:
     """The distinct texts that are neither missing nor readable in this notation."""
     filled = filled_texts(texts, na)
-    return filled.filter(notation.parse(filled).is_null())
+    return filled.filter(parsed(filled, notation).is_null())
 
 
 def filled_texts(texts: pl.Series, na: Sequence[str]) -> pl.Series:
@@ -156,9 +178,8 @@ def _candidates(texts: pl.Series, decimal: str | None) -> list[Notation]:
         return []
     if plain := find_plain_spelling(texts, decimal):
         return [plain]
-    if texts.str.contains("^(?i:true|false)$").all():
-        style = str.upper if texts[0].isupper() else str.lower if texts[0].islower() else str.title
-        return [BooleanSpelling(style("true"), style("false"))]
+    if texts.str.contains(TRUTH_PATTERN).all():
+        return list(find_boolean_spellings(texts))
     if not texts.str.contains("[0-9]|(?i:inf)").all():
         return []
     if dates := find_date_spellings(texts):
@@ -171,12 +192,14 @@ def _convention(notation: Notation) -> str:
     """What a notation says of the whole table: its decimal mark, or whether days come before months."""
     if isinstance(notation, NumberSpelling):
         return "" if notation.integer and notation.thousands not in (".", ",") else notation.mark
-    if isinstance(notation, DateSpelling) and (first := re.match(r"%-?([dm]).%-?[dm]", notation.pattern)):
+    if isinstance(notation, DateSpelling) and (first := re.match(r"%-?([dm])[^%]?%-?[dm]", notation.pattern)):
         return first[1]
     return ""
 
 
-def _settle(notations: list[Notation], votes: Counter[str], texts: pl.Series, separator: str) -> Notation:
+def settle(notations: list[Notation], others: Sequence[Notation], texts: pl.Series, separator: str) -> Notation:
+    """Choose among readings that fit equally well, by those of the table's `others` columns if they can."""
+    votes = Counter(map(_convention, others))
     backed = [notation for notation in notations if _convention(notation) and votes[_convention(notation)]]
     if len(backed) == 1:
         return backed[0]

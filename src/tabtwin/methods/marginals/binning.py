@@ -185,4 +185,5 @@ class Binned:
 
 
 def _tidied(values: Floats, step: float) -> Floats:
-    return np.round(values, int(np.clip(6 - np.floor(np.log10(step)), 0, 300)))
+    decimals = 6 - int(np.floor(np.log10(step)))
+    return values if decimals > 300 else np.round(values, max(decimals, 0))

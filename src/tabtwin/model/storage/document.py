@@ -11,6 +11,7 @@ from tabtwin.columns.calendar import Calendar
 from tabtwin.columns.clusters import Clusters
 from tabtwin.columns.column import Codec, Column
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.precision import Precision
 from tabtwin.columns.scales import Scales
 from tabtwin.dp.ledger import Guarantee
 from tabtwin.methods.registry import METHODS, method_named
@@ -21,8 +22,9 @@ from tabtwin.rules.enforcement import Step, plan_steps
 from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.spec import Kind, Person
 from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.metadata import Metadata
 from tabtwin.tables.spelling import Spelling
-from tabtwin.tables.table import ColumnLayout, Dialect, Layout, PandasColumn
+from tabtwin.tables.table import ColumnLayout, Composite, Dialect, Layout, PandasColumn
 from tabtwin.validation import adapter
 
 FORMAT = 2
@@ -39,6 +41,9 @@ class SourceEntry:
     library: Literal["polars", "pandas"]
     dialect: Dialect
     sheet: str
+    composites: list[Composite] = field(default_factory=list)
+    from_text: bool = True  # earlier releases wrote every text as it came
+    label: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +57,13 @@ class ColumnEntry:
     spelling: Spelling | None
     quoted: bool
     pandas: PandasColumn | None
+    titles: list[str] = field(default_factory=list)
+    metadata: Metadata | None = None
     coding: Codec
     calendar: Calendar | None = None
     clusters: Clusters | None = None
     scales: Scales | None = None
+    precision: Precision | None = None
     redraw_chances: list[float] = field(default_factory=list)
 
 
@@ -95,7 +103,7 @@ def to_data(model: TableModel) -> dict[str, Any]:
         person=model.person,
         privacy=model.guarantee,
         suppressed=model.suppressed,
-        source=SourceEntry(library=model.layout.library, dialect=model.layout.dialect, sheet=model.layout.sheet),
+        source=_source_entry(model.layout),
         columns=[_column_entry(model, column) for column in model.columns.values()],
         rules=model.rules,
         variables=[_variable_entry(variables, variable) for variable in [*variables.generated, *others]],
@@ -111,14 +119,12 @@ def from_data(data: dict[str, Any]) -> TableModel:
         raise LayoutError(f"its method {document.method.name[:40]!r} is not one of this tabtwin's")
     if not document.columns or document.rows < 0:
         raise LayoutError("it has no table")
-    source = document.source
-    layouts = [_column_layout(entry) for entry in document.columns]
     return TableModel(
         method=document.method.name,
         settings=document.method.settings,
         rows=document.rows,
         target=document.target,
-        layout=Layout(layouts, library=source.library, dialect=source.dialect, sheet=source.sheet),
+        layout=_layout(document),
         rules=document.rules,
         variables=_variable_map(document),
         generator=adapter(method_named(document.method.name).generator).validate_python(document.generator),
@@ -148,10 +154,13 @@ def _column_entry(model: TableModel, column: Column) -> ColumnEntry:
         spelling=layout.spelling,
         quoted=layout.quoted,
         pandas=layout.pandas,
+        titles=layout.titles,
+        metadata=layout.metadata,
         coding=column.codec,
         calendar=model.variables.calendars.get(name),
         clusters=model.variables.clusters.get(name),
         scales=model.variables.scales.get(name),
+        precision=model.variables.precisions.get(name),
         redraw_chances=[state.redraw_chance for state in states],
     )
 
@@ -165,8 +174,40 @@ def _variable_entry(variables: VariableMap, variable: Variable) -> VariableEntry
     )
 
 
-def _column_layout(entry: ColumnEntry) -> ColumnLayout:
-    return ColumnLayout(entry.name, entry.dtype, spelling=entry.spelling, quoted=entry.quoted, pandas=entry.pandas)
+def _source_entry(layout: Layout) -> SourceEntry:
+    return SourceEntry(
+        library=layout.library,
+        dialect=layout.dialect,
+        sheet=layout.sheet,
+        composites=layout.composites,
+        from_text=layout.from_text,
+        label=layout.label,
+    )
+
+
+def _layout(document: Document) -> Layout:
+    source = document.source
+    columns = [
+        ColumnLayout(
+            entry.name,
+            entry.dtype,
+            spelling=entry.spelling,
+            quoted=entry.quoted,
+            pandas=entry.pandas,
+            titles=entry.titles,
+            metadata=entry.metadata,
+        )
+        for entry in document.columns
+    ]
+    return Layout(
+        columns,
+        library=source.library,
+        dialect=source.dialect,
+        sheet=source.sheet,
+        composites=source.composites,
+        from_text=source.from_text,
+        label=source.label,
+    )
 
 
 def _variable_map(document: Document) -> VariableMap:
@@ -191,6 +232,7 @@ def _variable_map(document: Document) -> VariableMap:
         calendars={name: entry.calendar for name, entry in entries.items() if entry.calendar},
         clusters={name: entry.clusters for name, entry in entries.items() if entry.clusters},
         scales={name: entry.scales for name, entry in entries.items() if entry.scales},
+        precisions={name: entry.precision for name, entry in entries.items() if entry.precision},
         computed=computed,
         marginals={Variable(entry.column, entry.part): entry.marginal for entry in document.variables},
         generated=[Variable(entry.column, entry.part) for entry in document.variables if entry.generated],

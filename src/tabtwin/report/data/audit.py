@@ -23,6 +23,7 @@ def audit_data(
 ) -> Data:
     """Whoever made the twin may add `notes`, and lines about its `generator`."""
     fidelity = fidelity_data(results.fidelity, grades.fidelity)
+    fidelity["uncompared"] = results.uncompared
     if results.guarantee:
         fidelity = {"domain_misses": [dataclasses.asdict(miss) for miss in results.misses]} | fidelity
     data: Data = rounded(
@@ -58,7 +59,7 @@ def findings_data(results: AuditResults, grades: AuditGrades) -> Data:
         ]
 
     return {
-        "fidelity": listed(fidelity_findings(results.fidelity, results.absent, grades.fidelity)),
+        "fidelity": listed(fidelity_findings(results.fidelity, results.absent, results.uncompared, grades.fidelity)),
         "utility": listed(utility_findings(results.utility, grades.utility)),
         "privacy": listed(privacy_findings(results.privacy, grades.privacy)),
     }

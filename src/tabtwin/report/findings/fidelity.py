@@ -23,7 +23,9 @@ MISSED_CELLS = {
 }
 
 
-def fidelity_findings(results: Fidelity | None, absent: list[str], grades: FidelityGrades) -> Iterator[Finding]:
+def fidelity_findings(
+    results: Fidelity | None, absent: list[str], uncompared: list[str], grades: FidelityGrades
+) -> Iterator[Finding]:
     for one in grades.misses:
         miss = one.result
         fate, advice = MISSED_CELLS[miss.cause]
@@ -31,6 +33,12 @@ def fidelity_findings(results: Fidelity | None, absent: list[str], grades: Fidel
     yield nothing_to_compare(grades.nothing_to_compare)
     if results is None:
         return
+    yield Finding(
+        grades.uncompared_columns,
+        f"Taken for free text or identifiers, and so not compared: {listing(uncompared, 4)}. "
+        "In a twin by tabtwin, that is filler.",
+        'If their values matter, give them another kind in a schema. If not, declare kind = "text" or "identifier".',
+    )
     yield _columns(grades)
     yield Finding(
         grades.absent_columns,

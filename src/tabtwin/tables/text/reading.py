@@ -8,7 +8,9 @@ from typing import TypeVar
 
 import polars as pl
 
-from tabtwin.tables.known_header import TITLE_LINES, Titles, find_header, titled, titles_of
+from tabtwin.tables.header import HEAD_LINES, declared_header_rows, filled, own_titles
+from tabtwin.tables.known_header import TITLE_LINES, KnownColumns, find_header, known_columns, titled
+from tabtwin.tables.names import outer_name
 from tabtwin.tables.parts import Parts, Whole, part_rows
 from tabtwin.tables.protocol import FileFormat, Reader
 from tabtwin.tables.sampling import as_sample, sample_rows
@@ -31,33 +33,38 @@ class TextReader(Reader):
 
     def read(self) -> Table:
         with opened(self.path, self.options) as stream:
-            top = scan(stream, self.path, self.options)
-            return with_some_rows(self._typed(top, pl.concat(top.cells)))
+            scanned = scan(stream, self.path, self.options)
+            return with_some_rows(self._typed(scanned, pl.concat(scanned.cells)))
 
     def read_bounded(self) -> tuple[Table, Parts | None]:
         if not self._is_large():
             return super().read_bounded()
         with opened(self.path, self.options) as stream:
-            top = scan(stream, self.path, self.options)
-            cells, total = sample_rows(in_parts(top.cells, part_rows(len(top.names))), len(top.names))
-        table = self._typed(top, cells)
-        header = table.with_rows(table.frame.clear().cast(pl.String))
-        return as_sample(table, table.frame, total), ScannedParts(self.path, self.options, header)
+            scanned = scan(stream, self.path, self.options)
+            cells, total = sample_rows(in_parts(scanned.cells, part_rows(len(scanned.names))), len(scanned.names))
+        table = self._typed(scanned, cells)
+        outline = table.with_rows(table.frame.clear().cast(pl.String))
+        return as_sample(table, table.frame, total), ScannedParts(self.path, self.options, outline)
 
     def isolated_parts(self, names: Sequence[str]) -> Parts:
-        has_header = self.options.header is not False
+        height = declared_header_rows(self.options) or 1
+        height *= self.options.header is not False
         with opened(self.path, self.options, errors="replace") as stream:
             head = [line.removeprefix(BYTE_ORDER_MARK) for line in itertools.islice(stream, TITLE_LINES)]
-        separators = [named_separator(self.options.sep)] if self.options.sep else list(",;\t|")
-        readings = [[next(split_lines([line], separator), []) for line in head] for separator in separators]
-        reading, start = find_header(readings, names, self.path) if has_header else (0, 0)
-        newline = "\r" if has_header and head[start].endswith("\r") else "\n"
+            separators = [named_separator(self.options.sep)] if self.options.sep else list(",;\t|")
+            readings = [[next(split_lines([line], separator), []) for line in head] for separator in separators]
+            reading, start = find_header(readings, names, self.path, height) if height else (0, 0)
+            header_lines = head[start : start + height]
+            if height > 1:
+                header_lines = _lines_of_records(itertools.chain(head[start:], stream), height)
+        rows = list(split_lines(header_lines, separators[reading]))
+        newline = "\r" if height and head[start].endswith("\r") else "\n"
         parts = IsolatedParts(
             path=self.path,
             options=self.options,
-            dialect=Dialect(separators[reading], encoding=self.options.encoding, header=has_header),
-            skipped_lines=sum(line.endswith(newline) for line in head[: start + has_header]),
-            titles=titles_of(readings[reading][start] if has_header else None, names, self.path),
+            dialect=Dialect(separators[reading], encoding=self.options.encoding, header=bool(height)),
+            skipped_lines=sum(line.endswith(newline) for line in [*head[:start], *header_lines]),
+            columns=known_columns(rows, names, self.path),
             newline=newline,
         )
         if self._is_large():
@@ -68,23 +75,44 @@ class TextReader(Reader):
         compression = USUAL_COMPRESSION if self.path.suffix.lower() == ".gz" else 1
         return self.path.stat().st_size * compression > READ_ONCE_BYTES
 
-    def _typed(self, top: Scan, cells: pl.DataFrame) -> Table:
+    def _typed(self, scanned: Scan, cells: pl.DataFrame) -> Table:
         # A column with neither a name nor a value is only a spreadsheet's leftover.
+        titles = scanned.top.titles(cells.width)
         kept = [
             position
-            for position, (name, column) in enumerate(zip(top.names, cells, strict=True))
-            if (top.dialect.header and name.strip()) or (column.str.strip_chars() != "").any()
+            for position, column in enumerate(cells)
+            if filled(titles[position]) or (column.str.strip_chars() != "").any()
         ]
-        check_names([top.names[position] for position in kept], str(self.path))
-        texts = [cells.to_series(position).alias(top.names[position]) for position in kept]
-        parsed = parse_columns(texts, na=self.options.na, decimal=self.options.decimal, separator=top.dialect.separator)
+        check_names([scanned.names[position] for position in kept], str(self.path))
+        texts = [cells.to_series(position).alias(scanned.names[position]) for position in kept]
+        parsed = parse_columns(
+            texts, na=self.options.na, decimal=self.options.decimal, separator=scanned.dialect.separator
+        )
         layouts = [
-            ColumnLayout(values.name, frame_dtype(values, spelling), spelling, top.quoted[position])
+            ColumnLayout(
+                values.name,
+                frame_dtype(values, spelling),
+                spelling,
+                quoted=scanned.quoted[position],
+                titles=own_titles(outer_name(values.name), titles[position]),
+            )
             for (values, spelling), position in zip(parsed, kept, strict=True)
         ]
-        dialect = replace(top.dialect, empty_last_columns=cells.width - 1 - max(kept, default=0))
+        dialect = replace(scanned.dialect, empty_last_columns=cells.width - 1 - max(kept, default=0))
         frame = pl.DataFrame({values.name: values for values, _ in parsed})
-        return Table(frame, Layout(layouts, dialect=dialect), str(self.path), top.notes)
+        layout = Layout(layouts, dialect=dialect, from_text=True)
+        return Table(frame, layout, str(self.path), scanned.top.notes(layouts), reading=self.options)
+
+
+def _lines_of_records(lines: Iterator[str], count: int) -> list[str]:
+    """A question in a header of several rows may have line breaks of its own."""
+    taken: list[str] = []
+    is_open = False
+    while count and len(taken) < HEAD_LINES and (line := next(lines, None)) is not None:
+        taken.append(line)
+        is_open ^= line.count('"') % 2 == 1
+        count -= not is_open
+    return taken
 
 
 @dataclass(frozen=True)
@@ -101,9 +129,9 @@ class ScannedParts:
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
         with opened(self.path, self.options) as stream:
-            top = scan(stream, self.path, self.options)
-            for cells in in_parts(top.cells, part_rows(len(top.names))):
-                frame = pl.DataFrame({name: cells.to_series(top.names.index(name)) for name in self.untyped})
+            scanned = scan(stream, self.path, self.options)
+            for cells in in_parts(scanned.cells, part_rows(len(scanned.names))):
+                frame = pl.DataFrame({name: cells.to_series(scanned.names.index(name)) for name in self.untyped})
                 yield work(self.header.with_rows(frame))
 
 
@@ -115,7 +143,7 @@ class IsolatedParts:
     options: ReadOptions
     dialect: Dialect
     skipped_lines: int
-    titles: Titles
+    columns: KnownColumns
     newline: str  # the header's own; any other line break is part of a cell
 
     @property
@@ -124,10 +152,10 @@ class IsolatedParts:
 
     @property
     def header(self) -> Table:
-        return self._table(cells_of([], len(self.titles)))
+        return self._table(cells_of([], len(self.columns)))
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
-        width = len(self.titles)
+        width = len(self.columns)
         with opened(self.path, self.options, errors="replace", newline=self.newline) as stream:
             for _ in range(self.skipped_lines):
                 stream.readline()
@@ -136,7 +164,7 @@ class IsolatedParts:
                 yield work(self._table(cells))
 
     def _table(self, cells: pl.DataFrame) -> Table:
-        return titled(cells, self.titles, Layout([], dialect=self.dialect), self.path)
+        return titled(cells, self.columns, Layout([], dialect=self.dialect, from_text=True), self.path)
 
 
 TEXT = FileFormat(reads=lambda path: True, open=TextReader, write_suffixes=SUFFIXES, write=write_text_table)

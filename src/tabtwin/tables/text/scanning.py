@@ -22,6 +22,26 @@ from tabtwin.tables.table import Dialect, ReadOptions, check_names
 from tabtwin.tables.text.blocks import BYTE_ORDER_MARK, blocks, cells_of, regular_cells
 
 SEPARATORS = "\t;|,"  # on a tie the comma loses, as it also serves as a decimal mark
+EXPORT = "Export one table from it as CSV or Parquet"
+GZIP = b"\x1f\x8b"
+OTHER_FILES = {
+    b"SQLite format 3": ("a SQLite database", EXPORT),
+    b".{8}DUCK[\0-\x7f]\0": ("a DuckDB database", EXPORT),
+    b".{4}Standard (Jet|ACE) DB": ("an Access database", EXPORT),
+    b"PGDMP|--\r?\n-- PostgreSQL|-- (MySQL|MariaDB) dump|(PRAGMA|BEGIN TRANSACTION;|CREATE TABLE)\\s": (
+        "a database's dump",
+        EXPORT,
+    ),
+    b"PAR1\x15": ("a Parquet file", "End its name in .parquet"),
+    b"PK\x03\x04": ("a zip archive or a workbook", "Unpack it, or end its name in .xlsx"),
+    b"\xd0\xcf\x11\xe0": ("an Office file", "If it is a workbook, end its name in .xls"),
+    b"\\$FL[23]@": ("an SPSS file", "End its name in .sav"),
+    b"<stata_dta>": ("a Stata file", "End its name in .dta"),
+    b"%PDF-": ("a PDF document", "Save its table as CSV"),
+    b"(?i)\\s*<(!doctype html|html|\\?xml)": ("a web page or XML", "Save its table as CSV"),
+    b'\\s*(\\[\\s*)?\\{\\s*"': ("JSON", "Save its records as CSV or Parquet"),
+    GZIP: ("compressed with gzip", "End its name in .gz"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,14 +49,15 @@ class Scan:
     """What the top of a delimited file says, and the cells below it, still to be read."""
 
     names: list[str]
+    top: header.Top
     quoted: list[bool]
     dialect: Dialect
-    notes: tuple[str, ...]
     cells: Iterator[pl.DataFrame]  # at least one
 
 
 @contextmanager
 def opened(path: Path, options: ReadOptions, errors: str = "strict", newline: str = "") -> Iterator[TextIO]:
+    _check_is_text(path)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding=options.encoding, errors=errors, newline=newline) as stream:
@@ -52,6 +73,16 @@ def opened(path: Path, options: ReadOptions, errors: str = "strict", newline: st
         raise TabtwinError(f"{path} could not be read: {error}. Check that the file is whole.") from error
 
 
+def _check_is_text(path: Path) -> None:
+    if not path.is_file():  # a pipe can be read only once
+        return
+    with path.open("rb") as stream:
+        start = stream.read(64)
+    for signature, (what, mend) in OTHER_FILES.items():
+        if re.match(signature, start, re.DOTALL) and not (signature == GZIP and path.suffix.lower() == ".gz"):
+            raise TabtwinError(f"{path} is {what}, and no table as text. {mend}.")
+
+
 def scan(stream: TextIO, path: Path, options: ReadOptions) -> Scan:
     head = list(itertools.islice(stream, header.HEAD_LINES))
     marked = bool(head) and head[0].startswith(BYTE_ORDER_MARK)
@@ -65,11 +96,11 @@ def scan(stream: TextIO, path: Path, options: ReadOptions) -> Scan:
     rows = _head_rows(head, separator, padded=padded)
     if not any(map(header.filled, rows)):
         raise TabtwinError(f"{path} is empty. Give a table with a header and rows.")
-    start = header.first_table_row(rows)
-    named = header.has_header(rows[start:]) if options.header is None else options.header
+    top = header.find_top(rows, options)
+    start = len(top.skipped)
+    named = bool(top.header)
     width = max(len(rows[start]), header.usual_width(rows)) if _ends_empty(rows[start + 1 :]) else len(rows[start])
     check_names(range(width), str(path))
-    names = [*rows[start], *[""] * width][:width] if named else header.numbered_names(width)
     first_line = next(line for line in head[start:] if line.strip())
     dialect = Dialect(
         separator,
@@ -81,11 +112,11 @@ def scan(stream: TextIO, path: Path, options: ReadOptions) -> Scan:
         quoted_header=named and first_line.startswith('"') and first_line.rstrip().endswith('"'),
     )
     return Scan(
-        names=[inner_name(name) for name in names],
-        quoted=_quoted_columns(head[start + named :], separator, width),
+        names=[inner_name(name) for name in header.column_names(top.titles(width))],
+        top=top,
+        quoted=_quoted_columns(head[top.height :], separator, width),
         dialect=dialect,
-        notes=header.describe_start(rows[:start], guessed_no_header=options.header is None and not named),
-        cells=_Body(stream, dialect, width, path).cells(head, start + named),
+        cells=_Body(stream, dialect, width, path).cells(head, top.height),
     )
 
 

@@ -1,0 +1,127 @@
+"""Stand-ins for names and free text."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from tabtwin.agreement import folded_texts
+from tabtwin.arrays import Bools, Floats, Ints, Rng
+from tabtwin.schema.headers import words_of
+from tabtwin.schema.known_names import given_names_by_sex
+from tabtwin.schema.personal_data import USER_NAMES, personal_shape
+
+POOL = 2_000
+FEWEST_NAMES = 40  # of one sex; with fewer left, rarer names are used too
+FAKED_BY_WORD = {
+    "first": "first_name",
+    "firstname": "first_name",
+    "given": "first_name",
+    "fname": "first_name",
+    "forename": "first_name",
+    "last": "last_name",
+    "lastname": "last_name",
+    "surname": "last_name",
+    "login": "user_name",
+    "company": "company",
+    "address": "street_address",
+    "street": "street_address",
+    "city": "city",
+    "town": "city",
+    "name": "name",
+    "fullname": "name",
+}
+
+
+@dataclass(frozen=True)
+class SexColumn:
+    """The column whose labels tell a row's sex, with their codes."""
+
+    source: str
+    female: list[float]
+    male: list[float]
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """Invented names or sentences."""
+
+    form: Literal["pooled"] = field(default="pooled", kw_only=True)
+    pool: list[str]
+    is_female: list[bool] = field(default_factory=list)  # for each name of the pool
+    sex: SexColumn | None = None
+
+    def make(self, rows: Ints, key: int, rng: Rng) -> pl.Series:
+        return pl.Series(self.pool).gather(rng.integers(len(self.pool), size=len(rows)))
+
+    def suiting(self, sex: SexColumn, codes: Floats, rng: Rng) -> pl.Series:
+        chosen = rng.integers(len(self.pool), size=len(codes))
+        for labels, wanted in ((sex.female, True), (sex.male, False)):
+            names = np.flatnonzero(np.array(self.is_female) == wanted)
+            rows = np.isin(codes, labels)
+            if len(names):
+                chosen[rows] = rng.choice(names, rows.sum())
+        return pl.Series(self.pool).gather(chosen)
+
+    def taken_by(self, real: pl.Series) -> Bools:
+        return folded_texts(pl.Series(self.pool)).is_in(folded_texts(real).implode()).to_numpy()
+
+    def without(self, taken: Bools) -> "Pooled":
+        if taken.all():
+            return Pooled(["(text)"])
+        pool = [text for text, is_taken in zip(self.pool, taken, strict=True) if not is_taken]
+        is_female = [own for own, is_taken in zip(self.is_female, taken, strict=False) if not is_taken]
+        return replace(self, pool=pool, is_female=is_female)
+
+    def widens(self, rows: int) -> bool:
+        return False
+
+
+def fit_text(name: str, real: pl.Series) -> Pooled:
+    """A pool in the style that the column's name or values suggest. No real value is in it."""
+    from faker import Faker
+
+    real = real.drop_nulls().cast(pl.String).unique().sort()
+    style = _style(name, real)
+    faker = Faker("en_US", use_weighting=False)
+    # A seed that others could guess would show the real values: they are the ones missing from the pool.
+    faker.seed_instance(hashlib.sha256("\n".join([name, *real]).encode()).hexdigest())
+    if style in ("first_name", "name"):
+        pooled = _names(faker, real, full=style == "name")
+    else:
+        count = POOL if style in ("sentence", "user_name") else POOL // 10
+        pooled = Pooled(list(dict.fromkeys(getattr(faker, style)() for _ in range(count))))
+    if len(real) and (real == real.str.to_uppercase()).all() and (real != real.str.to_lowercase()).all():
+        pooled = replace(pooled, pool=[text.upper() for text in pooled.pool])
+    return pooled.without(pooled.taken_by(real))
+
+
+def _style(name: str, real: pl.Series) -> str:
+    style = next((FAKED_BY_WORD[word] for word in FAKED_BY_WORD if word in words_of(name)), None)
+    shape = personal_shape(real.alias(name))
+    if shape and shape.style and (style in (None, "name") or shape is USER_NAMES):
+        return shape.style
+    if style:
+        return style
+    if len(real) and real.str.contains(r"^\p{Lu}\S+,?( \p{Lu}\S*){1,2}$").all():
+        return "name"
+    return "word" if len(real) and not real.str.contains(" ").any() else "sentence"
+
+
+def _names(faker: Any, real: pl.Series, *, full: bool) -> Pooled:
+    taken = set() if full else set(folded_texts(real))
+    is_family_first = real.str.contains(",").sum() > len(real) / 2
+    names = {}
+    for is_female in (True, False):
+        usual, rare = (
+            [name for name in given_names_by_sex(locales)[is_female] if name.lower() not in taken]
+            for locales in (("en_US",), ("en",))
+        )
+        choices = usual if len(usual) >= FEWEST_NAMES else usual + rare
+        for _ in range((POOL if full else POOL // 10) // 2 if choices else 0):
+            given = faker.random.choice(choices)
+            family = faker.last_name()
+            names[given if not full else f"{family}, {given}" if is_family_first else f"{given} {family}"] = is_female
+    return Pooled(list(names), list(names.values())) if names else Pooled(["(name)"])

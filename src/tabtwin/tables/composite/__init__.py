@@ -1,0 +1,1 @@
+"""Cells with parts. Inside tabtwin each part is a column; they are joined again on the way out."""

@@ -1,0 +1,77 @@
+"""Writing rows as an Excel workbook."""
+
+import datetime
+import io
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from tabtwin.errors import TabtwinError
+from tabtwin.tables.number_spelling import NumberSpelling
+from tabtwin.tables.table import ColumnLayout, Layout
+
+MAX_SHEET_ROWS = 1_048_576
+MAX_CELL_LENGTH = 32_767
+EXACT_DIGITS = 15  # Excel rounds longer whole numbers
+FIRST_DAY = datetime.date(1900, 1, 1)  # a time of day is stored as a moment before it
+DATE_FORMATS: dict[type, str] = {
+    datetime.date: "yyyy-mm-dd",
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
+
+
+def write_workbook(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout, path: Path) -> None:
+    import xlsxwriter
+
+    buffer = io.BytesIO()  # XlsxWriter leaves its zip half open when the disk refuses a write
+    # Text that looks like a formula, a link or a number stays text.
+    book = xlsxwriter.Workbook(buffer, {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False})
+    book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # the same rows give the same bytes
+    sheet = book.add_worksheet(layout.sheet)
+    formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in DATE_FORMATS.items()}
+    header = layout.header
+    top = len(header)
+    for position, column in enumerate(layout.columns):
+        sheet.set_column(position, position, 20 if column.dtype.name == "Datetime" else max(12, len(column.name) + 2))
+        for row, titles in enumerate(header):
+            if titles[position]:
+                sheet.write_string(row, position, titles[position])
+    for batch in batches:
+        if top + batch.height > MAX_SHEET_ROWS:
+            raise TabtwinError(f"A sheet holds at most {MAX_SHEET_ROWS:,} rows. Write .csv or .parquet instead.")
+        for position, column in enumerate(layout.columns):
+            for row, value in enumerate(_cell_values(batch[column.name], column), top):
+                if isinstance(value, str):
+                    sheet.write_string(row, position, value)
+                elif value is not None:
+                    sheet.write(row, position, value, formats.get(type(value)))
+        top += batch.height
+    book.close()
+    stream.write(buffer.getbuffer())
+
+
+def _cell_values(values: pl.Series, column: ColumnLayout) -> list[Any]:
+    """The values, as text wherever a sheet could not hold them exactly."""
+    texts = column.spell(values)
+    if (texts.str.len_chars() > MAX_CELL_LENGTH).any():
+        raise TabtwinError(f"Column {column.name!r} has text too long for a sheet. Write .csv or .parquet instead.")
+    if column.mostly:
+        plain = replace(column.mostly, limits=()) if isinstance(column.mostly, NumberSpelling) else column.mostly
+        values = plain.parse(texts)
+    elif column.dtype.is_text:
+        return texts.to_list()
+    if values.dtype.is_integer() and (values.cast(pl.Float64).abs() >= 10**EXACT_DIGITS).any():
+        return texts.to_list()
+    if values.dtype in (pl.Date, pl.Datetime):
+        is_outside = ~values.dt.year().is_between(FIRST_DAY.year + 1, datetime.MAXYEAR)
+        if is_outside.any() or getattr(values.dtype, "time_zone", None):
+            return texts.to_list()
+    values = column.without_codes(values)
+    if values.dtype.is_float():
+        values = values.set(~values.is_finite().fill_null(True), None)
+    return [text if value is None else value for value, text in zip(values, texts, strict=True)]
