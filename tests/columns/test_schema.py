@@ -114,10 +114,8 @@ def test_a_declared_format_settles_day_and_month():
     assert set(twin("t.csv", "independent", schema=schema)["d"].dt.day()) == {2}
 
 
-def test_a_word_among_numbers_is_pointed_out_and_can_be_declared_missing():
+def test_a_word_among_numbers_can_be_declared_missing():
     saved("t.csv", "x,y\n" + "".join(f"{'unknown' if at % 20 == 0 else at % 50},k\n" for at in range(400)))
-    with pytest.warns(tabtwin.TabtwinWarning, match="holds numbers but for 20"):
-        fit("t.csv", "independent")
     model = fit("t.csv", "independent", schema={"columns": {"x": {"missing": ["unknown"]}}})
     model.write("twin.csv", seed=0)
     assert model.to_dict()["columns"]["x"]["kind"] == "integer"

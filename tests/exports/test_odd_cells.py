@@ -150,6 +150,11 @@ def test_under_a_budget_no_note_tells_of_an_odd_cell(quick_marginals):
         assert "2021-02-30" not in result.notes
 
 
+def test_an_age_band_is_no_street_address():
+    bands = ["18 to 64", "65 or older", "12 Month Term"]
+    assert set(made(export(bands * 100)).texts["v"]) == set(bands)
+
+
 def test_padded_labels_are_the_same_labels():
     result = made(export(with_cells(["red", "blue"] * 200, {0: "red ", 2: "red ", 4: "red ", 5: " blue"})))
     assert set(result.texts["v"]) == {"red", "blue"}

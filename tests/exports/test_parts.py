@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 import tomllib
 import uuid
 
@@ -15,10 +16,13 @@ from hypothesis import strategies as st
 from support import fit, near, run, share
 
 import tabtwin
+from tabtwin.dp.source import open_source
 from tabtwin.schema.resolve import retyped
 from tabtwin.schema.spec import Schema
+from tabtwin.schema.toml_file import as_schema
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.formats import as_table
+from tabtwin.tables.table import ReadOptions
 
 ROWS = 900
 ILLS = ["gout", "asthma", "back pain", "diabetes", "eczema", "migraine"]
@@ -95,6 +99,19 @@ def test_lists_of_people_and_pairs_of_places_are_no_options():
     assert list(result.model.to_dict()["columns"]) == ["v", "x", "g", "at"]
 
 
+@pytest.mark.parametrize("template", ["{:.0f}/{:.0f}", "({:.4f}, -{:.4f})", "{:.0f} x {:.0f} cm"])
+def test_two_numbers_in_a_cell(template):
+    cells = [
+        template.format(125 + 15 * size, 80 + 8 * size + 3 * own)
+        for size, own in zip(sizes(), sizes(seed=5), strict=True)
+    ]
+    path = export(cells)
+    twin = made(path, schema=tomllib.loads(tabtwin.draft_schema(path))).texts
+    assert set(twin["v"].str.replace_all(r"\d+", "0")) == {re.sub(r"\d+", "0", cells[0])}
+    first, second = twin["v"].str.extract_groups(r"([\d.]+)[^\d.]+([\d.]+)").struct.unnest()
+    assert min(rank_correlation(first, second), rank_correlation(first, twin["x"])) > 0.85
+
+
 def records():
     rng = np.random.default_rng(2)
     return [
@@ -124,7 +141,7 @@ def test_json_objects_in_a_text_file():
     twin = made(export(cells), "chain").texts
     check_records([json.loads(text) for text in twin["v"]], twin["x"])
     cells[5] = '{"plan": "pro", "sco'
-    assert "1 cell(s) that cannot be read as JSON" in made(export(cells)).notes
+    assert "1 cell(s) that cannot be read" in made(export(cells)).notes
 
 
 def test_parquet_structs_and_lists_keep_their_types():
@@ -198,6 +215,39 @@ def test_a_uuid_is_an_identifier_and_a_dropped_column_may_hold_anything():
         fit("odd.parquet")
     dropped = {"columns": {"spans": {"kind": "drop"}, "scan": {"kind": "drop"}}}
     assert fit("odd.parquet", "copula", schema=dropped).sample().columns == ["ref", "n"]
+
+
+CELLS = st.sampled_from(
+    ['{"n": 1, "l": ["a"]}', '{"n": "x", "l": 3}', "[1]", "a;b", "3/4", "<5", "no", "{", "", '{"n": "\\ud83d"}']
+)
+DECLARED = {
+    "j": {"split": "fields"},
+    "j.n": {"kind": "integer"},
+    "j.l": {"split": "options"},
+    "j.l[a]": {"kind": "boolean"},
+    "t": {"split": ";"},
+    "t[b]": {"kind": "boolean"},
+    "p": {"split": "#/#"},
+    "p[1]": {"kind": "number"},
+    "q": {"kind": "number", "format": "1.5 kg"},
+    "q (code)": {"values": ["no", "<5"]},
+}
+
+
+@settings(max_examples=40)
+@given(st.lists(st.fixed_dictionaries(dict.fromkeys("jtpq", CELLS)), min_size=2, max_size=5))
+def test_under_a_budget_each_row_is_split_on_its_own(rows):
+    def typed(some):
+        source = open_source(
+            pl.DataFrame(some), as_schema({"columns": DECLARED}), ReadOptions(), domain_from_data=False, only=None
+        )
+        return pl.concat(source.map(lambda part: part)), source.header.layout
+
+    together, layout = typed(rows)
+    alone = [typed([row]) for row in rows]
+    assert together.width == 6
+    assert together.equals(pl.concat(frame for frame, _ in alone))
+    assert all(own == layout for _, own in alone)
 
 
 LEAVES = st.one_of(st.integers(0, 9), st.booleans(), st.sampled_from(["a", 'q"', "é\n", "{", "x,y"]))

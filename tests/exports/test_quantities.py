@@ -98,10 +98,11 @@ def test_compact_dates_are_dates(pattern, as_integer):
     assert result.texts["v"].str.starts_with("0").any() == (real.str.starts_with("0").any() and not as_integer)
 
 
-def test_amounts_of_six_or_eight_digits_are_no_dates():
+def test_amounts_and_county_codes_are_no_dates():
     rng = np.random.default_rng(0)
     result = made(export(rng.integers(100_000, 130_000, ROWS) // 10 * 10, w=rng.integers(1_010, 12_000, ROWS) * 1_000))
     assert result.kind() == result.kind("w") == "integer"
+    assert made(export(31_001 + 2 * rng.integers(0, 90, ROWS))).kind() != "datetime"
 
 
 def test_a_second_unit_keeps_its_share_and_its_own_scale():

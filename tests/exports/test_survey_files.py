@@ -69,6 +69,11 @@ def test_an_odd_first_record_is_no_header_row(first):
     assert tabtwin.read(write_rows("real.csv", [HEADERS["units"][0], first, *BODY])).height == 121
 
 
+def test_notes_in_several_cells_are_no_header():
+    notes = [["Made by", "", "", "", "the desk"], ["some", "words", "", "spread", "out"], ["", "more", "", "", "words"]]
+    assert tabtwin.read(write_rows("real.csv", [*notes, HEADERS["units"][0], *BODY])).columns == HEADERS["units"][0]
+
+
 def test_header_rows_can_be_declared_and_under_a_budget_must_be(quick_marginals):
     header = HEADERS["questions and keys"]
     path = write_rows("real.csv", header + BODY)

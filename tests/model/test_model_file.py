@@ -71,13 +71,13 @@ def test_the_figures_catch_a_scrambled_chain(weights):
     assert not keeps_its_figures(model, path)
 
 
-def classes_and_keys(kind):
-    if dataclasses.is_dataclass(kind):
+def classes_and_keys(kind, within=()):
+    if dataclasses.is_dataclass(kind) and kind not in within:
         for name, hint in typing.get_type_hints(kind).items():
             yield kind.__name__, name
-            yield from classes_and_keys(hint)
+            yield from classes_and_keys(hint, (*within, kind))
     for part in typing.get_args(kind):
-        yield from classes_and_keys(part)
+        yield from classes_and_keys(part, within)
 
 
 def test_the_manual_names_every_key_and_no_file_names_a_class():

@@ -12,6 +12,7 @@ from support import saved
 import tabtwin
 from tabtwin.tables import formats, spelling
 from tabtwin.tables.number_spelling import find_number_spelling, find_plain_spelling
+from tabtwin.tables.protocol import Writer
 from tabtwin.tables.text import blocks
 
 PLAIN = ["", "a", "x^", "é ", " b", "5", "#", "\0", "'", "NA"]
@@ -94,7 +95,7 @@ def test_parsing_each_distinct_text_once_changes_nothing(texts, has_code):
     assert found == plain
 
 
-class Memory:
+class Memory(Writer):
     """A format of addresses such as memory://visits, as a database's would be."""
 
     def __init__(self):

@@ -78,7 +78,7 @@ def test_any_column_labels_come_back_and_the_input_is_unchanged(labels):
     ("frame", "message"),
     [
         (pd.DataFrame([[1, 2]] * 9, columns=["a", "a"]), "more than one column"),
-        (pl.DataFrame({"a": [[1], [2], [3]]}), "Flatten"),
+        (pl.DataFrame({"a": [[b"1"], [b"2"], [b"3"]]}), "not supported"),
         (pl.DataFrame({"a": [1]}), "too few"),
         (pd.DataFrame(), "no rows|No column"),
         ([[1, 2]], "pandas or Polars"),

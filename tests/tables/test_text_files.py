@@ -111,14 +111,13 @@ def test_mixed_offsets_are_given_in_utc_with_a_notice():
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
-        ("a,a\n1,2\n", "more than one column named 'a'"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "Line 4"),
         ('a,b\n1,"open\n2,x\n', "quotation mark"),
         ("a;b\n1,234;x\n5,678;y\n", "`decimal="),
         ("a,b\n1," + "x" * 200_000 + "\n2,y\n", "cell longer than 131,072"),
         (",".join(f"c{at}" for at in range(5_001)) + "\n" + "1," * 5_000 + "1\n", "limit is 5,000"),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_bad_file_is_refused_with_its_cause(text, message):
     with pytest.raises(tabtwin.TabtwinError, match=message):

@@ -25,7 +25,7 @@ from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.spec import ColumnSchema
-from tabtwin.tables.formats import open_writer
+from tabtwin.tables.formats import open_writer, write_table
 from tabtwin.tables.table import Layout, ReadOptions, Table
 
 MOST_AUDITED_ROWS = 500_000
@@ -92,7 +92,7 @@ def synth(
 
     plan.progress(f"Writing {sample.rows:,} rows")
     writer.check(sample.rows)
-    writer.write(frames(), model.layout)
+    write_table(out, frames(), model.layout)
     for report in reports:
         report.unlink(missing_ok=True)
     if split is None:

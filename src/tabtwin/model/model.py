@@ -18,7 +18,7 @@ from tabtwin.model.storage.model_file import load_model, save_model
 from tabtwin.model.table_model import TableModel
 from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
 from tabtwin.tables.composite.splitting import joined, with_given_cells
-from tabtwin.tables.formats import as_table, open_writer
+from tabtwin.tables.formats import as_table, open_writer, write_table
 from tabtwin.tables.frames import to_frame
 from tabtwin.tables.table import Table
 
@@ -132,9 +132,8 @@ class Model:
         """
         sample = self._sample(rows, seed, where, balance)
         if client is None:
-            writer = open_writer(path)
-            writer.check(sample.rows)
-            writer.write(sample.frames(), self.table_model.layout)
+            open_writer(path).check(sample.rows)
+            write_table(path, sample.frames(), self.table_model.layout)
         else:
             write_partitions(sample, pathlib.Path(path), client)
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabtwin.columns.cells import Cells
 from tabtwin.arrays import Floats, Ints, Rng, positions
 from tabtwin.columns.calendar import Calendar
+from tabtwin.columns.cells import Cells
 from tabtwin.columns.clusters import Clusters
 from tabtwin.columns.codecs import NumberCodec, TimeCodec
 from tabtwin.columns.column import Column, Values
@@ -31,7 +31,9 @@ def _has_pile_at_an_end(cells: Cells) -> bool:
     """As where ages are cut off at 90."""
     density = cells.share / np.maximum(cells.high - cells.low, max(cells.grid.width, 1e-300))
     ends = [(0, 1), (-1, -2)] if len(density) > 2 else []
-    return any(cells.single[end] and cells.share[end] > LEAST_PILE and density[end] > 2 * density[by] for end, by in ends)
+    return any(
+        cells.single[end] and cells.share[end] > LEAST_PILE and density[end] > 2 * density[by] for end, by in ends
+    )
 
 
 class RealVariables:

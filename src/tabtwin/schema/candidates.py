@@ -230,5 +230,5 @@ def _names_things(column: Profile) -> bool:
     noun = column.header.noun
     if noun in headers.TIME_WORDS:
         return column.is_regular
-    is_price = noun in ("price", "cost", "fee", "fare", "rate", "total", "tip", "tax")
+    is_price = noun in ("price", "cost", "fee", "fare", "rate", "total", "tip", "tax", "sales", "profit")
     return is_price or noun in headers.THING_WORDS or noun in headers.PLACE_WORDS - POSTCODE_WORDS

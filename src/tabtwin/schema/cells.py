@@ -16,7 +16,7 @@ from tabtwin.tables.composite.splitting import split
 from tabtwin.tables.number_format import number_format
 from tabtwin.tables.retyping import as_dates, as_numbers, checked_pattern
 from tabtwin.tables.spelling import Notation, Spelling, frame_dtype, parse_columns
-from tabtwin.tables.table import MAX_COLUMNS, Composite, Table
+from tabtwin.tables.table import MAX_COLUMNS, Composite, Structure, Table
 
 DEEPEST = 4  # parts within parts
 MOST_MISSING_CODES = 50
@@ -132,13 +132,13 @@ class CellReader:
         for values, spelling in parse_columns([self.table.frame[part] for part in parts], decimal="."):
             layout = replace(self.table.layout[values.name], dtype=frame_dtype(values, spelling), spelling=spelling)
             self.table = self.table.with_column(values, layout)
-        self._note_strays(name, strays, "JSON like the others")
+        self._note_strays(name, strays, "a value like the others")
         self._note_losses(name, structure, cells)
         for part in parts:
             self.read(part, depth + 1)
         return True
 
-    def _note_losses(self, name: str, structure: Options | Fields | Items, cells: pl.Series) -> None:
+    def _note_losses(self, name: str, structure: Structure, cells: pl.Series) -> None:
         if isinstance(structure, Options):
             ticks = structure.ticks(cells).explode(empty_as_null=False).drop_nulls()
             if len(rare := ticks.filter(~ticks.is_in(structure.keys))):
@@ -150,7 +150,7 @@ class CellReader:
             most = len(structure.keys) - 1
             if longer := (self.table.frame[structure.part_name(name, LENGTH)] > most).sum():
                 self.notes.append(f"Column {name!r} has {longer:,} list(s) that are cut to their first {most} items.")
-        elif len(structure.keys) == MOST_FIELDS:
+        elif isinstance(structure, Fields) and len(structure.keys) == MOST_FIELDS:
             self.notes.append(f"Of the fields in column {name!r}, only the commonest {MOST_FIELDS} are kept.")
 
     def _trim(self, name: str, column: ColumnSchema) -> None:

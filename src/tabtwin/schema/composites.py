@@ -6,23 +6,23 @@ from typing import Any
 
 import polars as pl
 
-from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_data import personal_shape
+from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import JSON_SPLITS, ColumnSchema, Schema
 from tabtwin.tables.composite.codes import CODE_SUFFIX, Codes
 from tabtwin.tables.composite.json_text import Number, as_cells, is_string, loaded
 from tabtwin.tables.composite.nested import LENGTH, Fields, Items, find_fields, find_items
+from tabtwin.tables.composite.numbers import Numbers, find_numbers, numbers_like
 from tabtwin.tables.composite.options import Options, common_options, find_listed_options
 from tabtwin.tables.spelling import MISSING_PATTERN
-from tabtwin.tables.table import Composite, Layout
+from tabtwin.tables.table import Composite, Layout, Structure
 
-Structure = Codes | Options | Fields | Items
 LEAST_JSON = 0.8  # of the filled cells
 PROBED_CELLS = 2_000
 
 
-def find_structure(cells: pl.Series, declared: str | None) -> tuple[Options | Fields | Items | None, pl.Series]:
+def find_structure(cells: pl.Series, declared: str | None) -> tuple[Structure | None, pl.Series]:
     """The structure of a column of text, and the filled cells that do not have it."""
     filled = cells.filter(~cells.str.strip_chars().str.contains(MISSING_PATTERN))
     has_missing = len(filled) < len(cells)
@@ -38,10 +38,14 @@ def find_structure(cells: pl.Series, declared: str | None) -> tuple[Options | Fi
                 own: list[Any] = [value for value in values if isinstance(value, kind)]
                 spaced = filled.str.contains(r'": |["\d], ').sum() > filled.str.contains(r'":\S|["\d],\S').sum()
                 if kind is dict:
-                    return find_fields(own, spaced=spaced, has_missing=has_missing), odd
+                    fields = find_fields(own, spaced=spaced, has_missing=has_missing)
+                    return None if _are_personal(fields.keys, cells.name) else fields, odd
                 return _array_structure(own, cells.name, spaced=spaced, as_items=declared == "items"), odd
     if declared in JSON_SPLITS:
         return None, filled
+    numbers = numbers_like(declared) if declared else find_numbers(filled)
+    if numbers and (declared or not (Header(cells.name).is_key or personal_shape(filled))):
+        return numbers, filled.filter(~filled.str.strip_chars().str.contains(numbers.pattern))
     return _listed_options(cells, declared), filled.clear()
 
 
@@ -73,16 +77,25 @@ def _array_structure(arrays: list[list[Any]], name: str, *, spaced: bool, as_ite
 
 
 def _are_people(options: list[str], name: str) -> bool:
-    """Each would become a column's name."""
+    """Each option would become a column's name."""
     header = Header(name.removesuffix("s"))
-    texts = pl.Series(name, options, pl.String)
-    return header.names_people or bool(personal_shape(texts)) or personal_labels(texts, header).sum() > len(texts) / 2
+    return header.names_people or (header.is_key and not header.names_no_people) or _are_personal(options, name)
+
+
+def _are_personal(keys: list[str], name: str) -> bool:
+    texts = pl.Series(name, keys, pl.String)
+    return (
+        personal_labels(texts, Header(name)).sum() > len(texts) / 2
+        or personal_shape(texts.alias("" if Header(name).names_people else name)) is not None
+    )
 
 
 def split_setting(structure: Structure) -> str | None:
     """How a schema declares it. Codes need only their own column's entry."""
     if isinstance(structure, Options) and not structure.array:
         return structure.separator
+    if isinstance(structure, Numbers):
+        return structure.template
     return None if isinstance(structure, Codes) else structure.form
 
 
@@ -122,6 +135,8 @@ def _declared_structure(name: str, declared: Schema, known: Collection[str]) -> 
         return Items(keys, quoted=any(map(_is_quoted, places.values())))
     if setting == "options":
         return Options(list(places), ",", array=True, quoted=not all(map(str.isdecimal, places)))
+    if numbers := numbers_like(setting):
+        return replace(numbers, keys=[key for key in numbers.keys if key in places])
     return Options(list(places), setting)
 
 

@@ -39,7 +39,7 @@ BELONGING_WORDS = _set(
 )
 PLACE_WORDS = _set(
     "zip zipcode postcode postal plz zone borough district region county city town village state province country "
-    "area neighborhood neighbourhood tract municipality ort stadt land ville pays ciudad pais origin destination"
+    "fips area neighborhood neighbourhood tract municipality ort stadt land ville pays ciudad pais origin destination"
 )
 POSTCODE_WORDS = _set("zip zipcode postcode postal plz")
 TIME_WORDS = _set("date day week month quarter year yr hour minute second time timestamp period step wave offset datum")
@@ -53,7 +53,7 @@ THING_WORDS = _set(
 )
 QUANTITY_WORDS = _set(
     "price cost fee fare rate amount total sum balance savings salary wage income revenue value count weight size "
-    "population score preis prix precio"
+    "sales profit discount tax population score preis prix precio"
 )
 BIRTH_WORDS = _set("dob birth birthdate birthday dateofbirth born geburtsdatum naissance nacimiento nascita")
 SEX_WORDS = _set("sex gender female male geschlecht sexe sexo sesso")

@@ -25,6 +25,7 @@ MANY_LEVELS = 50
 EXACT_INTEGER = 2**53
 # A prefix and a number, a run of letters and digits, or a UUID.
 ISSUED = r"^(\p{L}{1,12}[-_ /#]?[\d-]+|[0-9A-Za-z_]*\d[0-9A-Za-z_]*|(?i:[0-9a-f]{8}(-[0-9a-f]{4,12}){4}))$"
+WORDS = r"^\p{L}[\p{Ll}\p{M}]{2}[\p{L}\p{M} .,'&()-]*$"
 FIRST_YEAR = 1700
 LAST_YEAR = 2100
 
@@ -131,7 +132,7 @@ def _text_kind(present: pl.Series) -> tuple[Kind, str]:
     if len(distinct) > MANY_LEVELS and (spaces.mean() >= 6 or header.has(TEXT_WORDS)):
         return "text", "free text"
     if share > 0.9 or (share > 0.5 and len(distinct) > MANY_LEVELS):
-        are_words = distinct.str.contains(r"^\p{L}[\p{Ll}\p{M}]{2}\D*$").sum() > 0.8 * len(distinct)
+        are_words = distinct.str.contains(WORDS).sum() > 0.8 * len(distinct)
         is_thing = header.names_no_people and not header.is_key
         if (is_thing or are_words) and _mostly_common(present, 0.1 if is_thing and are_words else 0.4):
             return "category", f"{len(distinct):,} distinct labels, many of them rare"
@@ -149,6 +150,6 @@ def is_plainly_personal(values: pl.Series) -> bool:
         return True
     if header.noun in POSTCODE_WORDS:
         return False
-    if present.dtype != pl.String or (header.has(NAME_WORDS) and not header.names_no_people):
+    if present.dtype != pl.String or (header.has(NAME_WORDS - {"name", "street"}) and not header.names_no_people):
         return True
     return present.str.contains(ISSUED).sum() >= 0.9 * len(present) and present.n_unique() >= 0.98 * len(present)

@@ -19,6 +19,25 @@ EXAMINED_VALUES = 300
 SHORTEST_CARD = 10**12
 FEWEST_WORDS = 11  # fewer single words are taken for ordinary labels, though Brown, May and Rose are names too
 TITLES = {"mr", "mrs", "ms", "miss", "dr", "prof", "sir", "herr", "frau", "jr", "sr", "md", "phd", "dds", "dvm"}
+FIRM_WORDS = frozenset(
+    [
+        "inc",
+        "ltd",
+        "llc",
+        "plc",
+        "gmbh",
+        "corp",
+        "corporation",
+        "company",
+        "group",
+        "airlines",
+        "airways",
+        "services",
+        "systems",
+        "university",
+        "hospital",
+    ]
+)
 STREET = (
     r"(?i)^\d+\w?,? .*\b(street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|court|ct|close|place|boulevard|blvd|rue)\b"
     r"|(?i)(stra(ss|ß)e|str\.|weg|gasse|platz|straat|laan|gatan|vej) \d+|(?i)\b(apt\.?|suite|flat) \d+"
@@ -132,6 +151,8 @@ def name_words(text: str) -> list[str] | None:
 def _name_shape(texts: list[str], header: Header) -> Shape | None:
     names = [words for text in texts if (words := name_words(text))]
     if len(names) < max(0.8 * len(texts), 3):
+        return None
+    if sum(not FIRM_WORDS.isdisjoint(words) for words in names) > len(names) / 2:
         return None
     several = [words for words in names if len(words) > 1]
     are_full = len(several) > len(names) / 2

@@ -20,7 +20,10 @@ CONTACT = "|".join(
         r"\b(\d{4}[ -]){3}\d{4}\b",
     ]
 )
-HOUSE = r"(?i)^\d+\w?,? \p{L}+ \p{L}+.*\b(apt\.?|suite|flat) \d+|^\d{2,5} \p{Lu}\p{Ll}+ \p{Lu}\p{Ll}+$"
+HOUSE = (
+    r"(?i:^\d+\w?,? \p{L}+ \p{L}+.*\b(apt\.?|suite|flat) \d+)|^\d{3,5} \p{Lu}\p{L}+ \p{Lu}\p{L}+$"
+    r"|(?i:^\d+\w? \p{L}+ (street|st|road|rd|avenue|ave|lane|drive|close|court|place|way)$)"
+)
 LONGEST_LABEL = 300
 MOST_ROWS_A_PERSON = 100
 TRAIT_INFORMATION = 3.0  # in nats: three strangers then share a sex and an age once in 400 times

@@ -91,7 +91,10 @@ def _compact_notation(table: Table, distinct: pl.Series, rows: int) -> Notation 
     fewest = max(FEWEST_DAYS[8 if is_named_so else digits], LEAST_VALID_DAYS * (len(distinct) - 2))
     # Numbers that count up from 100101 are days too, for a while.
     may_be_counter = len(distinct) == rows and not is_named_so and digits < 8
-    if found[0].parse(distinct).count() < fewest or may_be_counter:
+    dates = found[0].parse(distinct).drop_nulls()
+    # County codes such as 31055 are days too, but of few months.
+    is_varied = digits == 8 or is_named_so or (dates.dt.month().n_unique() > 9 and dates.dt.year().n_unique() < 30)
+    if len(dates) < fewest or may_be_counter or not is_varied:
         return None
     return _settled(table, list(found), distinct)
 

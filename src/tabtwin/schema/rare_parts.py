@@ -103,6 +103,6 @@ def _rare_parts(table: Table, composite: Composite, is_rare: IsRare, notes: list
         if (is_personal or is_rare(rows)) and not (isinstance(structure, Items) and key == LENGTH):
             rare[key] = rows
     if cells := sum(rows.sum() for rows in rare.values()):
-        fate = "Such options, fields and places in a list are left out."
+        fate = "That part of them is left out."
         notes.append(_note(composite.whole.name, int(cells), next(iter(rare)), fate))
     return [column for key in rare for column in table.layout.parts_of(composite.parts[key])]

@@ -47,7 +47,9 @@ class ColumnSection(Section):
     nullable: bool | None = Field(None, description=FLAG)
     decimals: int | None = Field(None, ge=0, le=MAX_DECIMALS, description=f"0 to {MAX_DECIMALS}")
     format: str | None = Field(None, description=TEXT)
-    split: str | None = Field(None, min_length=1, description='a separator, "fields", "items" or "options"')
+    split: str | None = Field(
+        None, min_length=1, description='a separator, a template such as "#/#", "fields", "items" or "options"'
+    )
     from_data: bool = Field(False, description=FLAG)
 
 

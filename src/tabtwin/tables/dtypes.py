@@ -1,7 +1,7 @@
 """Polars dtypes as plain data, and the few dtypes that tabtwin works in."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import polars as pl
@@ -108,9 +108,14 @@ class Dtype:
             warn(f"Column {values.name!r} has values that {self.name} cannot hold, so it is {values.dtype}.")
         return values
 
+    def _with_lists(self) -> "Dtype":
+        """Polars decodes JSON into lists, and not into arrays."""
+        inner = {key: Dtype._with_lists(one) for key, one in self.inner.items()}
+        return replace(self, name="List" if self.name == "Array" else self.name, inner=inner)
+
     def _converted(self, values: pl.Series) -> pl.Series:
         if self.is_nested:
-            return values.cast(pl.String).str.json_decode(self.polars)
+            return values.cast(pl.String).str.json_decode(self._with_lists().polars).cast(self.polars)
         if self.name == "Binary":
             texts = values.cast(pl.String)
             as_bytes = texts.str.replace_all("-", "", literal=True).str.decode("hex", strict=False)

@@ -1,5 +1,6 @@
 """The formats, and the way to a reader or a writer for whatever the user names."""
 
+import itertools
 import os
 from collections.abc import Iterable
 
@@ -8,6 +9,7 @@ import polars as pl
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
 from tabtwin.files import PathLike
+from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.in_memory import FrameReader, PartsReader
 from tabtwin.tables.parquet import PARQUET
 from tabtwin.tables.parts import Parts
@@ -44,4 +46,8 @@ def as_table(data: object, options: ReadOptions | None = None) -> Table:
 
 
 def write_table(location: PathLike, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
-    open_writer(location).write(batches, layout)
+    """A writer gets the columns as the user knows them, with the parts of cells joined."""
+    writer = open_writer(location)
+    pairs = (joined(batch, layout) for batch in batches)
+    first, whole = next(pairs)
+    writer.write(itertools.chain([first], (frame for frame, _ in pairs)), whole)

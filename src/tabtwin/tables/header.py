@@ -59,6 +59,8 @@ class Top:
 
 def find_top(rows: Sequence[Row], options: ReadOptions) -> Top:
     start = first_table_row(rows)
+    if options.header_rows is None:
+        start += _lines_of_notes(rows[start:])
     if options.header is False:
         return Top(rows[:start], [], is_guessed=False)
     if start and options.header_rows != 1 and _completes(rows[start - 1], rows[start], rows[start + 1 :]):
@@ -70,6 +72,18 @@ def find_top(rows: Sequence[Row], options: ReadOptions) -> Top:
         return Top(rows[:start], [], is_guessed=True)
     count = declared_header_rows(options) or max(least, _header_height(rows[start:]))
     return Top(rows[:start], rows[start : start + count], is_guessed=options.header_rows is None)
+
+
+def _lines_of_notes(rows: Sequence[Row]) -> int:
+    """Notes may spread over several cells, but only the header below them fills its row with different words."""
+    used = max(map(filled, rows), default=0)
+    for place, row in enumerate(rows[:LONGEST_HEADER]):
+        if any(map(_is_number, row)):
+            break
+        if filled(row) == used:
+            has_values_below = any(_is_number(cell) for below in rows[place + 1 : place + 2] for cell in below)
+            return place if place > 1 and len(set(row) - {""}) == used and has_values_below else 0
+    return 0
 
 
 def declared_header_rows(options: ReadOptions) -> int | None:

@@ -1,6 +1,5 @@
 """What a source of a table and a sink for one must do."""
 
-import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,6 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.files import atomic_write, check_readable, remove_report
-from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.table import Layout, ReadOptions, Table
 
@@ -41,8 +39,7 @@ class Writer(Protocol):
         ...
 
     def check(self, rows: int) -> None:
-        """Refuse, before any work is done, more rows than it can hold."""
-        ...
+        """Refuse, before any work is done, more rows than it can hold. By default it holds any number."""
 
 
 class Format(Protocol):
@@ -81,12 +78,10 @@ class _FileWriter:
     format: FileFormat
 
     def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
-        pairs = (joined(batch, layout) for batch in batches)
-        first, whole = next(pairs)
         with atomic_write(self.path) as stream:
-            self.format.write(stream, itertools.chain([first], (frame for frame, _ in pairs)), whole, self.path)
+            self.format.write(stream, batches, layout, self.path)
         remove_report(self.path)
-        described = [column.name for column in whole.columns if column.metadata and column.metadata.has_labels]
+        described = [column.name for column in layout.columns if column.metadata and column.metadata.has_labels]
         if described and not self.format.keeps_labels:
             names = listing(described, 4)
             warn(f"{self.path.name} cannot hold the labels and the missing codes of {names}; .sav and .dta can.")

@@ -10,6 +10,7 @@ import polars as pl
 from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.tables.composite.codes import Codes
 from tabtwin.tables.composite.nested import Fields, Items
+from tabtwin.tables.composite.numbers import Numbers
 from tabtwin.tables.composite.options import Options
 from tabtwin.tables.composite.protocol import CellStructure
 from tabtwin.tables.dtypes import MAX_CELL, UNKNOWN, Dtype, is_overlong
@@ -18,6 +19,7 @@ from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.spelling import Notation, Spelling, default_notation
 
 MAX_COLUMNS = 5_000
+Structure = Codes | Options | Fields | Items | Numbers
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Composite:
     """A column whose cells have parts."""
 
     whole: ColumnLayout
-    structure: Codes | Options | Fields | Items
+    structure: Structure
 
     @property
     def parts(self) -> dict[str, str]:

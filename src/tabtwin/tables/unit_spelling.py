@@ -36,11 +36,14 @@ class ScaledSpelling:
         return values
 
     def spell(self, values: pl.Series) -> pl.Series:
-        texts = None
+        texts = values.clear(len(values)).cast(pl.String)
+        rounded = values
         for magnitude in self.magnitudes:
-            own = magnitude.number.spell((values / magnitude.factor).round(magnitude.decimals) + 0.0)
-            texts = own if texts is None else own.zip_with((values.abs() >= magnitude.factor).fill_null(False), texts)
-        assert texts is not None
+            own = (values / magnitude.factor).round(magnitude.decimals) + 0.0
+            # 999.7K rounds to 1000K, which is 1.0M.
+            is_reached = texts.is_null() | (rounded.abs() >= magnitude.factor)
+            texts = magnitude.number.spell(own).zip_with(is_reached, texts)
+            rounded = (own * magnitude.factor).zip_with(is_reached, rounded)
         return texts
 
 

@@ -38,7 +38,7 @@ def check_extent(path: Path, sheet: str) -> None:
     if columns > MAX_COLUMNS or box > MAX_CELLS or (box > UNCHECKED_CELLS and count < LEAST_FILLED * box):
         corners = " and ".join(dict.fromkeys(b"".join(cell).decode() for cell in (rightmost, lowest)))
         raise TabtwinError(
-            f"Sheet {sheet!r} of {path} has {count:,} filled cells, which reach as far as {corners}. The limits are "
+            f"Sheet {sheet!r} of {path} has cells that reach as far as {corners}. The limits are "
             f"{MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells. Delete any stray cell there, or save the table as CSV."
         )
 

@@ -1,6 +1,7 @@
 """The reader of workbooks."""
 
 import datetime
+import logging
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,9 @@ SUFFIXES = (*XML_SUFFIXES, ".xlsb", ".xls", ".ods")
 ABOUT = re.compile(r"(?i).*(read ?me|about|contents|cover|code ?book|dictionary|metadata|instructions).*|notes?|info")
 FEWEST_ROWS = 5  # of two or more cells, in a sheet that holds a table
 ROUNDED_NUMBER = r"^-?\d+(\.\d{1,9})?$"
+
+# The library logs each empty column, which Python would print for want of a handler.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 class Book:
