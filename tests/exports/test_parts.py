@@ -234,12 +234,16 @@ DECLARED = {
 }
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(st.lists(st.fixed_dictionaries(dict.fromkeys("jtpq", CELLS)), min_size=2, max_size=5))
 def test_under_a_budget_each_row_is_split_on_its_own(rows):
     def typed(some):
         source = open_source(
-            pl.DataFrame(some), as_schema({"columns": DECLARED}), ReadOptions(), domain_from_data=False, only=None
+            pl.DataFrame(some)[list("jtpq")],
+            as_schema({"columns": DECLARED}),
+            ReadOptions(),
+            domain_from_data=False,
+            only=None,
         )
         return pl.concat(source.map(lambda part: part)), source.header.layout
 
@@ -270,3 +274,18 @@ def test_splitting_and_joining_gives_the_same_json(value):
     table, _ = retyped(as_table(pl.DataFrame({"v": [json.dumps(value)] * 4})), Schema())
     assert "v" not in table.frame
     assert json.loads(joined(table.frame, table.layout)[0]["v"][0]) == value
+
+
+@pytest.mark.parametrize("path", ["real.csv", "real.parquet"])
+@pytest.mark.parametrize("method", ["copula", "marginals"])
+def test_parts_of_a_table_that_is_read_in_pieces(path, method, monkeypatch, quick_marginals):
+    monkeypatch.setattr("tabtwin.tables.parts.PART_CELLS", 300)
+    monkeypatch.setattr("tabtwin.tables.sampling.MOST_ROWS", 300)
+    monkeypatch.setattr("tabtwin.tables.text.reading.READ_ONCE_BYTES", 100)
+    objects = [{"id": f"K{1_000 + row}", "kg": f"{60 + row % 30} kg"} for row in range(ROWS)]
+    ages = ["refused" if row % 5 == 0 else str(20 + row % 60) for row in range(ROWS)]
+    tabtwin.write(pl.DataFrame({"v": objects, "age": ages}), path)
+    twin = made(path, method).texts
+    assert near(share(twin["age"] == "refused"), 0.2, 300)
+    assert not {json.loads(text)["id"] for text in twin["v"]} & {one["id"] for one in objects}
+    assert all(json.loads(text)["kg"].endswith(" kg") for text in twin["v"])

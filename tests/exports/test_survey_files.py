@@ -31,6 +31,7 @@ HEADERS = {
     "groups": [["id", "Age", "Opinion", "Drinks", ""], ["", "Open-Ended Response", "Response", "Tea", "Milk"]],
     "sparse groups": [["", "", "Asked", "Drinks", ""], ["id", "Age", "Answer", "Answer", "Other"]],
     "units": [["id", "age", "opinion", "tea", "milk"], ["number", "years", "", "", ""]],
+    "one unit": [["id", "age", "opinion", "tea", "milk"], ["-", "yr", "", "", ""]],
     "repeats": [["id", "Answer", "Answer", "Answer", "Answer_2"]],
     "blanks": [["id", "", "opinion", "", "milk"]],
 }

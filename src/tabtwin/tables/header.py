@@ -131,6 +131,8 @@ def _describes(row: Row, names: Row, columns: list[list[str]]) -> bool:
     worded = [cell for cell, _ in above_values if cell.lower() not in MISSING_WORDS]
     if names_blanks and any(is_always_filled for _, is_always_filled in above_values):
         return True
+    if worded and sum(cell.strip().lower() not in MISSING_WORDS for cell in row) == len(worded):
+        return True  # units, and nothing else
     return len(worded) >= len(above_values) / 2 and len(set(worded)) + len(above_labels) / 2 >= 1.5
 
 
