@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from tabtwin.analysis.combining import Combined, combine
     from tabtwin.association import cmcd, cramers_v, rmsr
     from tabtwin.dp.noise import SeededNoise
-    from tabtwin.example import example_table
+    from tabtwin.example import example_histories, example_table
     from tabtwin.jobs.audit import audit
     from tabtwin.jobs.compare import compare
+    from tabtwin.jobs.fit import fit
+    from tabtwin.jobs.model import Model, load
     from tabtwin.jobs.regress import regress
     from tabtwin.jobs.tables import draft_schema, mixed_matrix, read, write
-    from tabtwin.model.entry import fit
-    from tabtwin.model.model import Model, load
     from tabtwin.regression.result import Regression
     from tabtwin.report.results import Audit, Comparison
     from tabtwin.tables.table import ReadOptions
@@ -37,6 +37,7 @@ __all__ = [
     "compare",
     "cramers_v",
     "draft_schema",
+    "example_histories",
     "example_table",
     "fit",
     "load",
@@ -51,13 +52,13 @@ _HOMES = {
     "analysis.combining": ("Combined", "combine"),
     "association": ("cmcd", "cramers_v", "rmsr"),
     "dp.noise": ("SeededNoise",),
-    "example": ("example_table",),
+    "example": ("example_histories", "example_table"),
     "jobs.audit": ("audit",),
     "jobs.compare": ("compare",),
+    "jobs.fit": ("fit",),
+    "jobs.model": ("Model", "load"),
     "jobs.regress": ("regress",),
     "jobs.tables": ("draft_schema", "mixed_matrix", "read", "write"),
-    "model.entry": ("fit",),
-    "model.model": ("Model", "load"),
     "regression.result": ("Regression",),
     "report.results": ("Audit", "Comparison"),
     "tables.table": ("ReadOptions",),

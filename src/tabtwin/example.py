@@ -1,4 +1,4 @@
-"""A built-in table to try tabtwin on: made-up hospital stays."""
+"""Built-in tables to try tabtwin on: made-up hospital stays, and visits."""
 
 import datetime
 
@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
+DRUGS = ("none", "one drug", "two drugs")
 REGIONS = {"Harbour": "Coast", "Dunes": "Coast", "Old Town": "City", "Station": "City", "Ridge": "Hills"}
 
 
@@ -61,3 +62,49 @@ def example_table(rows: int = 5_000, *, seed: int = 0) -> pl.DataFrame:
             "readmitted": np.where(rng.random(rows) < expit(risk), "yes", "no"),
         }
     )
+
+
+def example_histories(people: int = 1_000, *, seed: int = 0) -> pl.DataFrame:
+    """Make a table of visits to a blood-pressure clinic, with several rows a patient. None is a real person.
+
+    Args:
+        people: How many patients.
+        seed: The same seed gives the same table.
+
+    Returns:
+        A Polars frame with fixed traits, an age that steps, a counter, a sticky drug and a level for each patient.
+
+    Example:
+        >>> tabtwin.example_histories(200)["patient_id"].n_unique()
+        200
+    """
+    rng = np.random.default_rng(seed)
+    names = np.array([f"P-{number}" for number in 1_000_000 + rng.choice(9_000_000, people, replace=False)])
+    sex = rng.choice(["F", "M"], people)
+    born = -rng.normal(58, 12, people).clip(20, 90)
+    level = rng.normal(128 - 0.35 * born + 4 * (sex == "M"), 11)
+    weight = rng.normal(72 + 12 * (sex == "M"), 11)
+    day = rng.integers(500, size=people)
+    drug = np.zeros(people, np.int64)
+    is_seen = np.ones(people, bool)
+    visits: list[pl.DataFrame] = []
+    while is_seen.any():
+        systolic = rng.normal(level - 9 * np.sign(drug) - 3 * drug, 7).round()
+        is_done = rng.random(people) < expit(-2.2 - (systolic - 135) / 10)
+        columns = {
+            "patient_id": names,
+            "sex": sex,
+            "visit": np.full(people, len(visits) + 1),
+            "date": np.busday_offset("2022-01-03", day),
+            "age": (day / 261 - born).astype(np.int64),
+            "drug": np.array(DRUGS)[drug],
+            "systolic": systolic.astype(np.int64),
+            "weight": weight.round(1),
+            "outcome": np.where(is_done, "discharged", "return"),
+        }
+        visits.append(pl.DataFrame(columns).filter(is_seen))
+        drug = np.minimum(drug + (rng.random(people) < expit((systolic - 152) / 5)), len(DRUGS) - 1)
+        weight = weight + rng.normal(-0.2, 0.9, people)
+        day = day + np.ceil(rng.gamma(6, np.where(systolic > 145, 4, 12))).astype(np.int64)
+        is_seen &= ~is_done & (day < 780)
+    return pl.concat(visits).sort("patient_id", "visit")

@@ -29,6 +29,7 @@ Cluster: TypeAlias = str | DaskClient
 Label: TypeAlias = Hashable  # a column's name; in pandas also a number or a tuple
 SchemaSource: TypeAlias = Path | Mapping[str, Any]
 PersonArgument: TypeAlias = str | int | Sequence[str | int] | bool
+OrderArgument: TypeAlias = str | int | bool
 Value: TypeAlias = bool | int | float | str | datetime.date | datetime.time | datetime.timedelta | None
 Wanted: TypeAlias = Value | tuple[Value, Value]
 Where: TypeAlias = Mapping[Any, Wanted | list[Any] | set[Any] | frozenset[Any] | range]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from support import fit, shop_table
 
 import tabtwin
+from tabtwin.jobs.fit import fit_table
 from tabtwin.model import completion, matching
-from tabtwin.model.entry import fit_table
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.table_model import TableModel
 

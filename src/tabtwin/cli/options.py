@@ -10,6 +10,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.methods.registry import DEFAULT, METHODS, PRIVATE_DEFAULT
 
 if TYPE_CHECKING:
+    from tabtwin.jobs.synth import SampleOptions
     from tabtwin.model.plan import FitPlan
     from tabtwin.progress import Progress
     from tabtwin.tables.table import ReadOptions
@@ -46,6 +47,7 @@ FROM_DATA = "Read kinds, bounds and categories from the rows, outside the guaran
 DomainFromData = Annotated[bool, option(PRIVACY, "--domain-from-data", help=FROM_DATA)]
 METHOD = f"One of {', '.join(METHODS)}. The default is {DEFAULT} or, with a budget, {PRIVATE_DEFAULT}."
 PERSON = "The column that names the person, or several joined by commas. By default it is sought in the rows."
+ORDER = "The column by which a person's rows follow each other. By default it is sought too."
 WHERE = "COL=VALUE, COL=LOW..HIGH, or COL= for missing. May be repeated."
 
 
@@ -86,6 +88,8 @@ class People:
         False
     )
 
+    order: Annotated[str | None, option(FIT, help=ORDER, metavar="COL")] = None
+
     def declared(self) -> str | bool | None:
         if self.no_person and self.person is not None:
             raise TabtwinError("Give --person or --no-person, not both.")
@@ -121,7 +125,7 @@ class Fitting:
 
     def plan(self, people: People, spending: Spending, progress: "Progress") -> "FitPlan":
         from tabtwin.dp.budget import Budget
-        from tabtwin.model.entry import with_effort
+        from tabtwin.jobs.fit import with_effort
         from tabtwin.model.plan import FitPlan, settled_seed
         from tabtwin.schema.toml_file import declared_schema
 
@@ -132,7 +136,7 @@ class Fitting:
             settings=with_effort(settings, self.effort),
             budget=Budget.requested(spending.epsilon, spending.delta, spending.mu),
             domain_from_data=spending.domain_from_data,
-            schema=declared_schema(self.schema, people.declared()),
+            schema=declared_schema(self.schema, people.declared(), people.order),
             target=self.target,
             seed=settled_seed(self.seed),
             progress=progress,
@@ -144,10 +148,16 @@ class Sampling:
     rows: Annotated[
         int | None, option(SAMPLE, help="How many rows; by default as many as the real table.", metavar="N")
     ] = None
+    people: Annotated[int | None, option(SAMPLE, help="How many people, in place of --rows.", metavar="N")] = None
     where: Annotated[list[str] | None, option(SAMPLE, help=WHERE, metavar="CONDITION")] = None
     balance: Annotated[str | None, option(SAMPLE, help="Give this column's classes equal shares.", metavar="COL")] = (
         None
     )
+
+    def options(self) -> "SampleOptions":
+        from tabtwin.jobs.synth import SampleOptions
+
+        return SampleOptions(rows=self.rows, people=self.people, where=self.where or (), balance=self.balance)
 
 
 def _setting(text: str) -> tuple[str, str]:

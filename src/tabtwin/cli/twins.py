@@ -17,7 +17,7 @@ from tabtwin.files import check_outputs, report_beside, subject_of_report, write
 if TYPE_CHECKING:
     import polars as pl
 
-    from tabtwin.model.table_model import TableModel
+    from tabtwin.linked.history_model import FittedTable
 
 SHOWN_SUPPRESSIONS = 3
 WIDTH = 110
@@ -95,13 +95,13 @@ def synth(
             output,
             plan=plan,
             reading=reading.options(),
-            asked=job.SampleOptions(rows=sampling.rows, where=sampling.where or (), balance=sampling.balance),
+            asked=sampling.options(),
             holdout_share=None if no_audit else holdout_share,
             analyses=analysis or (),
             reports=[path for path in (report, json) if path],
         )
-        model = outcome.sample.model
-        console.say(f"{_heading(model)} {output}: {outcome.sample.rows:,} rows, {_made_by(model)}")
+        model = outcome.fitted
+        console.say(f"{_heading(model)} {output}: {outcome.rows:,} rows, {_made_by(model)}")
         _say_limits(console, model)
         if outcome.audit:
             assert report
@@ -116,21 +116,27 @@ def synth(
             raise SystemExit(AUDIT_FAILED)
 
 
-def _heading(model: "TableModel") -> str:
+def _heading(fitted: "FittedTable") -> str:
+    model = fitted.single
     return "May be released:" if model.guarantee and model.guarantee.is_full else "Wrote"
 
 
-def _made_by(model: "TableModel") -> str:
-    count = len(model.rules.all)
+def _made_by(fitted: "FittedTable") -> str:
+    model = fitted.single
+    count = len(fitted.rules)
     rules = f", keeping {count} {'rule' if count == 1 else 'rules'}" if count else ""
     return f"{len(model.layout.whole_names())} columns, by {model.method}{rules}."
 
 
-def _say_limits(console: Console, model: "TableModel") -> None:
+def _say_limits(console: Console, fitted: "FittedTable") -> None:
+    from tabtwin.linked.description import history_lines
     from tabtwin.schema.people import describe_person
     from tabtwin.schema.spec import INVENTED
 
+    model = fitted.single
     texts = describe_person(model.person) if model.person else []
+    if fitted.histories:
+        texts += history_lines(fitted.histories)
     if invented := [name for name, column in model.columns.items() if column.kind in INVENTED]:
         texts.append(f"Invented afresh: {', '.join(invented)}.")
     if composites := [name for name in model.layout.whole_names() if model.layout.composite_of(name)]:
@@ -157,7 +163,7 @@ def schema(
     """Show what was understood of each column, and why, as a file to edit."""
     with command() as console:
         check_outputs([output], [data])
-        text = tabtwin.draft_schema(data, person=people.declared(), reading=reading.options())
+        text = tabtwin.draft_schema(data, person=people.declared(), order=people.order, reading=reading.options())
         if output:
             write_text(output, text)
         console.say(f"Wrote {output}. Edit it, then pass it with --schema." if output else text.rstrip())
@@ -175,7 +181,7 @@ def fit(
 ) -> None:
     """Learn a model from a table, and save it."""
     with command() as console:
-        from tabtwin.model.entry import fit_table
+        from tabtwin.jobs.fit import fit_table
         from tabtwin.tables.cluster import on_cluster
 
         check_outputs([output], [data, fitting.schema])
@@ -197,18 +203,16 @@ def sample(
 ) -> None:
     """Draw rows from a saved model."""
     with command() as console:
-        from tabtwin.model.requests import parse_where
+        from tabtwin.jobs.writing import write_sample
+        from tabtwin.model.plan import settled_seed
 
         check_outputs([output], [model])
-        loaded = tabtwin.load(model)
-        fitted = loaded.table_model
+        fitted = tabtwin.load(model).fitted
         console.progress("Sampling")
-        where = parse_where(sampling.where or (), fitted)
-        loaded.write(output, sampling.rows, seed=seed, where=where, balance=sampling.balance, client=scheduler)
-        rows = fitted.rows if sampling.rows is None else sampling.rows
+        rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), output, scheduler)
         console.say(f"Wrote {output}: {rows:,} rows, {_made_by(fitted)}")
-        if fitted.guarantee:
-            console.say(*textwrap.wrap(fitted.guarantee.sentence, WIDTH))
+        if guarantee := fitted.single.guarantee:
+            console.say(*textwrap.wrap(guarantee.sentence, WIDTH))
 
 
 def inspect(

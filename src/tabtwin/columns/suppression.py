@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from tabtwin.agreement import CodedColumn
+from tabtwin.agreement import CodedColumn, row_keys
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, PresenceCodec, declared_labels
@@ -106,7 +106,7 @@ def is_suppressed(column: Column, values: Floats) -> Bools:
     return values >= (len(column.codec.labels) if isinstance(column.codec, LabelCodec) else np.inf)
 
 
-def with_stand_ins(screened: Screened, rng: Rng) -> Floats:
+def with_stand_ins(screened: Screened, people: Ints | None, rng: Rng) -> Floats:
     """The values, with each suppressed label replaced. Common labels get few stand-ins, and so keep their shares."""
     values = screened.values
     hidden = is_suppressed(screened.column, values)
@@ -118,7 +118,11 @@ def with_stand_ins(screened: Screened, rng: Rng) -> Floats:
     if not len(codes):
         return np.full(len(values), np.nan)
     weights = np.minimum(counts, np.median(counts))
-    return np.where(hidden, rng.choice(codes, len(values), p=weights / weights.sum()), values)
+    stand_ins = rng.choice(codes, len(values), p=weights / weights.sum())
+    if people is not None:  # a label that a person keeps gets one stand-in
+        _, first, pairs = np.unique(row_keys([people + 0.0, values]), return_index=True, return_inverse=True)
+        stand_ins = stand_ins[first][pairs]
+    return np.where(hidden, stand_ins, values)
 
 
 def passable_categories(listed: list[Scalar], column: Column, real: pl.Series) -> list[Scalar]:

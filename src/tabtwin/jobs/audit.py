@@ -10,9 +10,9 @@ from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.errors import TabtwinError, whole_number
-from tabtwin.model.model import Model
+from tabtwin.jobs.model import Model
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Analysis, Data, Estimator, Label, Metric, PersonArgument, SchemaSource
+from tabtwin.public_types import Analysis, Data, Estimator, Label, Metric, OrderArgument, PersonArgument, SchemaSource
 from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.toml_file import declared_schema
@@ -31,6 +31,7 @@ def audit(
     target: Label | None = None,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
+    order: OrderArgument | None = None,
     estimator: str | Estimator | None = None,
     metric: Metric | None = None,
     analyses: Sequence[Analysis] = (),
@@ -48,6 +49,7 @@ def audit(
         target: The column that utility is judged on. By default three are predicted in turn.
         schema: A TOML file's path, or a dict of the same shape.
         person: As for `fit`. By default the audit seeks the people itself.
+        order: As for `fit`.
         estimator: "boosted", "forest", "linear", or a scikit-learn estimator, which gets a numeric matrix.
         metric: A scikit-learn scorer's name, or a function of the true and the predicted values.
         analyses: Your own models, to compare between the tables. Each is a text such as "logit: died ~ age + sex", or
@@ -79,7 +81,7 @@ def audit(
     with contextlib.suppress(TabtwinError):  # it may be a part of a cell
         target_name = None if target is None else real.layout.name_of(target)
     plan = AuditPlan(
-        schema=replace(declared_schema(schema, person), target=target_name),
+        schema=replace(declared_schema(schema, person, order), target=target_name),
         seed=seed,
         utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric, analyses=analyses),
         draws=draws,

@@ -18,7 +18,7 @@ from tabtwin.jobs.synth import SampleOptions, audit_sample
 from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Analysis, Data, Label, PersonArgument, SchemaSource
+from tabtwin.public_types import Analysis, Data, Label, OrderArgument, PersonArgument, SchemaSource
 from tabtwin.report.data.comparison import comparison_data
 from tabtwin.report.results import Comparison
 from tabtwin.schema.toml_file import declared_schema
@@ -34,6 +34,7 @@ def compare(
     target: Label | None = None,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
+    order: OrderArgument | None = None,
     analyses: Sequence[Analysis] = (),
     epsilon: float | Sequence[float] = (),
     delta: float | None = None,
@@ -52,6 +53,7 @@ def compare(
         target: As for `fit`.
         schema: As for `fit`.
         person: As for `fit`.
+        order: As for `fit`.
         analyses: As for `audit`.
         epsilon: Budgets. A private method is run once for each, and each run spends its own.
         delta: Goes with each `epsilon`.
@@ -74,7 +76,9 @@ def compare(
     budgets |= {f"mu={value}": Budget.requested(None, delta, value) for value in _listed(mu)}
     names = [methods] if isinstance(methods, str) else methods or ([PRIVATE_DEFAULT] if budgets else USUAL_METHODS)
     has_private = any(map(is_private, names))
-    common = FitPlan(schema=declared_schema(schema, person), target=target, seed=settled_seed(seed))
+    common = FitPlan(
+        only_histories=True, schema=declared_schema(schema, person, order), target=target, seed=settled_seed(seed)
+    )
     plans = {}
     for method in names:
         if not budgets or (has_private and not is_private(method)):

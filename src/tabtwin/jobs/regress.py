@@ -14,7 +14,7 @@ from tabtwin.dp.noise import Noise
 from tabtwin.dp.regression_queries import Missing
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.model.plan import settled_seed
-from tabtwin.public_types import Data, Label, PersonArgument, SchemaSource
+from tabtwin.public_types import Data, Label, OrderArgument, PersonArgument, SchemaSource
 from tabtwin.regression.design import make_design
 from tabtwin.regression.estimators import estimate_binagg, estimate_ssp
 from tabtwin.regression.result import Regression
@@ -38,6 +38,7 @@ def regress(
     bounds: Mapping[Any, tuple[float, float]] | None = None,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
+    order: OrderArgument | None = None,
     domain_from_data: bool = False,
     method: str | None = None,
     intercept: bool = True,
@@ -59,6 +60,7 @@ def regress(
         bounds: Public `(low, high)` bounds by column. What they and `schema` leave out is paid for from the budget.
         schema: A TOML file's path, or a dict of the same shape, with the public domain.
         person: Only False is taken: the budget protects one row.
+        order: As for `fit`. A regression does not depend on it.
         domain_from_data: Read kinds, bounds and categories from the rows, outside the guarantee.
         method: "binagg", the default, or "ssp".
         intercept: False fits through the origin.
@@ -90,7 +92,7 @@ def regress(
     reading, codes = _without_codes(reading or ReadOptions())
     table = PrivateTable.open(
         data,
-        _with_bounds(declared_schema(schema, person), bounds or {}),
+        _with_bounds(declared_schema(schema, person, order), bounds or {}),
         reading,
         domain_from_data=domain_from_data,
         only=None if named is None else [*named, target],

@@ -14,7 +14,8 @@ from tabtwin.auditing.own_view import numbered_people
 from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.owner import Miss, OwnersView
 from tabtwin.errors import TabtwinError
-from tabtwin.model.fitting import fit_without_budget
+from tabtwin.linked.history_fitting import fit_rows_or_histories
+from tabtwin.linked.history_model import FittedTable
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.table_model import TableModel
@@ -22,7 +23,6 @@ from tabtwin.model.whole_table import WholeTable
 from tabtwin.public_types import Analysis
 from tabtwin.schema.people import people_of
 from tabtwin.schema.spec import Schema
-from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import ReadOptions, Table
 
 SPLIT_STREAM = 2**41  # keeps the split's random numbers apart from the fit's, which has the same seed
@@ -38,7 +38,7 @@ class Split(Protocol):
     @property
     def schema(self) -> Schema: ...
 
-    def fit(self, plan: FitPlan) -> TableModel:
+    def fit(self, plan: FitPlan) -> FittedTable:
         """A model of the training rows, whose default sample is as large as the whole table."""
         ...
 
@@ -78,7 +78,7 @@ class SplitByPeople:
 
     @classmethod
     def of(cls, whole: WholeTable, holdout_share: float, seed: int) -> "SplitByPeople":
-        table = thinned(whole.table)
+        table = whole.learnable
         people = people_of(table.frame, whole.schema)
         count = table.frame.height if people is None else people.max() + 1
         if count < 3:
@@ -96,8 +96,8 @@ class SplitByPeople:
     def schema(self) -> Schema:
         return self.whole.schema
 
-    def fit(self, plan: FitPlan) -> TableModel:
-        return fit_without_budget(self.train, self.whole, plan)
+    def fit(self, plan: FitPlan) -> FittedTable:
+        return fit_rows_or_histories(self.train, self.whole, plan)
 
     def misses(self, model: TableModel) -> list[Miss]:
         return []
@@ -128,11 +128,11 @@ class SplitByCoin:
     def schema(self) -> Schema:
         return self.private_train.schema
 
-    def fit(self, plan: FitPlan) -> TableModel:
+    def fit(self, plan: FitPlan) -> FittedTable:
         if plan.budget is None:  # a comparison may have methods of both kinds
-            return fit_without_budget(self.train, WholeTable(table=self.owner.whole(), schema=self.schema), plan)
+            return fit_rows_or_histories(self.train, WholeTable(table=self.owner.whole(), schema=self.schema), plan)
         model = fit_with_budget(self.private_train, plan)
-        return replace(model, rows=round(model.rows / (1 - self.holdout_share)))
+        return FittedTable(replace(model, rows=round(model.rows / (1 - self.holdout_share))))
 
     def misses(self, model: TableModel) -> list[Miss]:
         return self.owner.misses(model.columns, list(self.reading.na)) if model.guarantee else []

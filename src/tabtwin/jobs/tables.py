@@ -10,7 +10,7 @@ from tabtwin.association import association_matrix
 from tabtwin.columns.column import build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.model.whole_table import WholeTable
-from tabtwin.public_types import Data, Path, PersonArgument, SchemaSource
+from tabtwin.public_types import Data, OrderArgument, Path, PersonArgument, SchemaSource
 from tabtwin.rules.selection import select_rules
 from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import draft, resolve
@@ -82,6 +82,7 @@ def draft_schema(
     *,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
+    order: OrderArgument | None = None,
     reading: ReadOptions | None = None,
 ) -> str:
     """Say what tabtwin understands of each column, and why.
@@ -90,6 +91,7 @@ def draft_schema(
         data: A frame, or a file's path.
         schema: What is declared already.
         person: As for `fit`.
+        order: As for `fit`.
         reading: How to read a file.
 
     Returns:
@@ -99,7 +101,7 @@ def draft_schema(
         >>> "[columns.age]" in tabtwin.draft_schema(tabtwin.example_table(300))
         True
     """
-    declared = declared_schema(schema, person)
+    declared = declared_schema(schema, person, order)
     whole = WholeTable.read(data, declared, reading or ReadOptions())
     frame = whole.table.frame
     columns = build_columns(frame, whole.schema)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import textwrap
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tabtwin.columns.codecs import LabelCodec
@@ -44,7 +45,8 @@ def summarise(model: TableModel) -> dict[str, Any]:
     }
 
 
-def describe(model: TableModel) -> str:
+def describe(model: TableModel, more: Mapping[str, list[str]] | None = None, holds: Sequence[str] = ()) -> str:
+    """`more` has further sections, or other entries for some."""
     settings = ", ".join(f"{key}={value}" for key, value in model.settings.items())
     lines = [f"Method: {model.method} ({settings})"]
     lines.append(f"Rows: {model.rows:,} (a noisy count)" if model.guarantee else f"Rows: {model.rows:,}")
@@ -56,9 +58,10 @@ def describe(model: TableModel) -> str:
     sections = {
         "Columns": aligned_rows(columns),
         "Rules": [rule.text for rule in model.rules.all] or ["none"],
+        **(more or {}),
         "Suppressed": model.suppressed or ["nothing"],
         "Privacy": model.guarantee.lines() if model.guarantee else [NO_BUDGET],
-        f"The file (format {FORMAT})": _holds(model),
+        f"The file (format {FORMAT})": [*_holds(model), *holds],
     }
     for title, entries in sections.items():
         lines += ["", title, *(line for entry in entries for line in _indented(entry))]

@@ -1,23 +1,18 @@
 """Fitting a model with no privacy budget."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tabtwin.arrays import Ints, Rng
-from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values, build_columns, encode
-from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.columns.suppression import Holders, Screened, screen, with_stand_ins
 from tabtwin.errors import TabtwinError, listing, warn
-from tabtwin.methods.protocol import Method, Training
-from tabtwin.methods.registry import method_named
-from tabtwin.methods.settings import as_texts, parse_settings
 from tabtwin.model.invention import with_makers
+from tabtwin.model.learner import Learner, RealColumns
 from tabtwin.model.passable_layout import passable_layout
 from tabtwin.model.plan import FitPlan
-from tabtwin.model.preparation import RealVariables
-from tabtwin.model.records import repeated_records
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import VariableMap
 from tabtwin.model.whole_table import WholeTable
@@ -32,67 +27,67 @@ from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
 
 FEW_ROWS = 50
-PILOT_ROWS = 4_096
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """A table that is ready to learn from."""
+
+    table: Table
+    whole: WholeTable
+    real: RealColumns
+    notes: list[str]  # of what was suppressed
+
+    def described(self, model: TableModel) -> TableModel:
+        """A learner's model of these rows, with all that is needed to write its twin."""
+        schema = self.whole.schema
+        return replace(
+            model,
+            rows=self.whole.rows,
+            layout=passable_layout(self.table.layout, self.real.columns, self.whole.table.frame),
+            suppressed=self.notes + _pulled_in(self.real.values, model.variables),
+            person=schema.person and person_among(schema.person, self.table.frame.columns),
+        )
 
 
 def fit_without_budget(table: Table, whole: WholeTable, plan: FitPlan) -> TableModel:
     """Learn from `table`, which is all or part of `whole`."""
-    method = method_named(plan.method_name)
-    assert isinstance(method, Method)
-    column_settings, method_settings = parse_settings(
-        {**method.column_defaults, **plan.settings}, plan.method_name, ColumnSettings, method.settings
-    )
+    learner = Learner.of(plan)
+    plan.check_table(table.layout, whole.schema)
+    table = _learnable(table)
+    rng = np.random.default_rng(plan.seed)
+    table, people, notes = _without_excess_rows(table, whole.schema, learner.min_count, rng)
+    with serial_blas():
+        prepared = prepare(table, whole, plan, people=people, rng=rng, notes=notes)
+        plan.progress("Learning the columns")
+        return prepared.described(learner.learn(prepared.real, rng))
+
+
+def prepare(
+    table: Table, whole: WholeTable, plan: FitPlan, *, people: Ints | None, rng: Rng, notes: Sequence[str] = ()
+) -> Prepared:
+    """Take out what may not be passed on, fit the makers of invented values, and settle the rules within a row."""
+    learner = Learner.of(plan)
+    least = learner.min_count
+    if learner.column_settings.marginal == "bootstrap":
+        warn("This method draws from the real values, so the twin and the model hold real numbers and dates.")
     schema = whole.schema
     target = plan.target_in(table.layout, schema)
     context = [table.layout.name_of(label) for label in plan.context]
-    plan.check(table.layout.keeping(list(schema.columns)))
-    table = _learnable(table)
-    if column_settings.marginal == "bootstrap":
-        warn("This method draws from the real values, so the twin and the model hold real numbers and dates.")
-    rng = np.random.default_rng(plan.seed)
-    min_count = max(column_settings.min_count, 1)
-    table, people, notes = _without_excess_rows(table, schema, min_count, rng)
-    table, left_out = without_rare_parts(table, people, min_count, needed=[target, *context])
+    table, left_out = without_rare_parts(table, people, least, needed=[target, *context])
     schema = replace(schema, columns={name: column for name, column in schema.columns.items() if name in table.frame})
     whole = replace(whole, schema=schema)
-    if left_out:
-        notes.append(f"rare codes or options in {len(left_out)} column(s)")
-    with serial_blas():
-        plan.progress("Reading the columns and their rules")
-        screened = _screened(table, schema, people, min_count, rng)
-        notes += [one.note for one in screened.values() if one.note]
-        columns = with_makers({name: one.column for name, one in screened.items()}, whole, rng)
-        with_rare_labels = {name: one.values for name, one in screened.items()}
-        rules = select_rules(with_rare_labels, columns, schema.rules, least=min_count, people=people, given=context)
-        real = {name: with_stand_ins(one, rng) for name, one in screened.items()}
-        variables = RealVariables(
-            real,
-            columns,
-            rules=rules,
-            settings=replace(column_settings, min_count=min_count),
-            people=people,
-            rng=rng,
-            finds_groups=method.finds_groups,
-        )
-        plan.progress("Learning the columns")
-        generator = None
-        if variables.mapping.generated:
-            training = _training(variables, people, target=target, context=context)
-            generator = method.fit(replace(training, min_count=min_count, progress=plan.progress), method_settings, rng)
-        model = TableModel(
-            method=plan.method_name,
-            settings=as_texts(column_settings, method_settings),
-            rows=whole.rows,
-            target=target,
-            layout=passable_layout(table.layout, columns, whole.table.frame),
-            rules=rules,
-            variables=variables.mapping,
-            generator=generator,
-            context=context,
-            suppressed=notes + _pulled_in(real, variables.mapping),
-            person=schema.person and person_among(schema.person, table.frame.columns),
-        )
-        return _with_calibrated_states(model, real, rng)
+    notes = [*notes, f"rare codes or options in {len(left_out)} column(s)"] if left_out else list(notes)
+    plan.progress("Reading the columns and their rules")
+    screened = _screened(table, schema, people, least, rng)
+    columns = with_makers({name: one.column for name, one in screened.items()}, whole, rng)
+    with_rare_labels = {name: one.values for name, one in screened.items()}
+    rules = select_rules(with_rare_labels, columns, schema.rules, least=least, people=people, given=context)
+    values = {name: with_stand_ins(one, people, rng) for name, one in screened.items()}
+    real = RealColumns(values=values, columns=columns, people=people, rules=rules, target=target, context=context)
+    return Prepared(
+        table=table, whole=whole, real=real, notes=notes + [one.note for one in screened.values() if one.note]
+    )
 
 
 def _learnable(table: Table) -> Table:
@@ -132,35 +127,6 @@ def _screened(table: Table, schema: Schema, people: Ints | None, least: int, rng
         is_closed = is_closed or name.endswith(CODE_SUFFIX)
         screened[name] = screen(columns[name], values, schema.columns[name], holders=holders, rng=rng, closed=is_closed)
     return screened
-
-
-def _training(variables: RealVariables, people: Ints | None, *, target: str | None, context: list[str]) -> Training:
-    mapping = variables.mapping
-    values = variables.matrix()
-    alphabets = {}
-    for position, variable in enumerate(mapping.generated):
-        codec = mapping.columns[variable.column].codec
-        if isinstance(codec, LabelCodec):
-            alphabets[position] = codec.series.rank("ordinal").to_numpy()
-    of_target = [] if target is None or target in mapping.calendars else mapping.positions_of([target])
-    return Training(
-        values=values,
-        marginals=mapping.generator_marginals,
-        groups=repeated_records(values) if people is None else people,
-        refit=variables.refit,
-        people=people,
-        target=of_target[0] if of_target else None,
-        context=frozenset(mapping.positions_of(context)),
-        alphabets=alphabets,
-    )
-
-
-def _with_calibrated_states(model: TableModel, real: Values, rng: Rng) -> TableModel:
-    if all(state.redraw_chance == 1 for step in model.variables.steps for state in step.states):
-        return model
-    context = model.variables.context_of_values({name: np.resize(real[name], PILOT_ROWS) for name in model.context})
-    pilot = model.generate(PILOT_ROWS, rng, context).values
-    return replace(model, variables=model.variables.with_calibrated_states(real, pilot, rng))
 
 
 def _pulled_in(real: Values, variables: VariableMap) -> list[str]:

@@ -17,7 +17,7 @@ from tabtwin.threads import serial_blas
 
 
 def topped_up(model: TableModel, table: Table, label: object, seed: int) -> pl.DataFrame:
-    real = _all_columns(model, table)
+    real = with_all_columns(model, table)
     request = make_request(model, None, label)
     assert request.balanced is not None
     assert request.classes
@@ -33,7 +33,7 @@ def disguised(model: TableModel, table: Table, seed: int) -> pl.DataFrame:
         raise TabtwinError(f"Only an adsgan model changes given rows; this one is {model.method}.")
     warn("At a small lambda these rows stay close to the real ones. Audit them before you hand them out.")
     rng = np.random.default_rng(seed)
-    frame = _all_columns(model, table)
+    frame = with_all_columns(model, table)
     real = model.variables.encode(encode(frame, model.columns))
     with serial_blas():
         perturbed = model.generator.perturb(model.variables.generator_marginals, real, rng)
@@ -44,6 +44,6 @@ def disguised(model: TableModel, table: Table, seed: int) -> pl.DataFrame:
     return typed_rows(model, values, places=np.arange(frame.height), seed=seed, rng=rng)
 
 
-def _all_columns(model: TableModel, table: Table) -> pl.DataFrame:
+def with_all_columns(model: TableModel, table: Table) -> pl.DataFrame:
     names = [table.layout.name_of(name) for name in model.layout.whole_names()]  # raises for one that it lacks
     return typed_like_model(model, table.with_rows(table.frame[names]))

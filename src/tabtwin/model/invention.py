@@ -2,8 +2,9 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -90,21 +91,39 @@ def _makers(columns: dict[str, Column]) -> dict[str, Maker]:
     return {name: codec.maker for name, codec in codecs.items() if isinstance(codec, PresenceCodec) and codec.maker}
 
 
+class Repeats(NamedTuple):
+    """For an invented column in which rows share values."""
+
+    places: Ints  # of each row's value among all that the column gets
+    sources: Ints  # the row whose value each row takes
+
+
 def invented_values(
-    columns: dict[str, Column], values: Values, *, places: Ints, seed: int, rng: Rng, known: pl.DataFrame
+    columns: dict[str, Column],
+    values: Values,
+    *,
+    places: Ints,
+    seed: int,
+    rng: Rng,
+    known: pl.DataFrame,
+    repeats: Mapping[str, Repeats] | None = None,
 ) -> dict[str, pl.Series]:
     """`places` numbers the rows within the whole sample, which keeps identifiers unique."""
     keys = {name: seed * len(values) + position for position, name in enumerate(columns)}
-    makers = _makers(columns)
+    makers = {name: maker for name, maker in _makers(columns).items() if name not in known}
     made: dict[str, pl.Series] = {}
     for name, maker in sorted(makers.items(), key=lambda pair: isinstance(pair[1], FromNames)):
+        shared = repeats.get(name) if repeats else None
+        own = shared.places if shared else places
         if isinstance(maker, FromNames):
             names = [known[source] if source in known else made[source] for source in maker.sources]
-            made[name] = maker.make_from(names, places, keys[name])
+            made[name] = maker.make_from(names, own, keys[name])
         elif isinstance(maker, Pooled) and maker.sex:
             made[name] = maker.suiting(maker.sex, values[maker.sex.source], rng)
         else:
-            made[name] = maker.make(places, keys[name], rng)
+            made[name] = maker.make(own, keys[name], rng)
+        if shared:
+            made[name] = made[name].gather(shared.sources)
     return {name: own.set(pl.Series(np.isnan(values[name])), None) for name, own in made.items()}
 
 

@@ -1,5 +1,6 @@
 """Sampling on a Dask cluster, straight to a folder of Parquet files."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +17,7 @@ FEWEST_PARTITIONS = 16
 
 def write_partitions(sample: Sample, folder: Path, client: object) -> None:
     """The rows are those of a local run: each partition is a run of the same blocks."""
-    if PARQUET.writer(str(folder)) is None:
-        raise TabtwinError(f"A cluster writes a folder of Parquet files. End {folder.name} in .parquet.")
+    check_folder(folder)
     if sample.block_rows > BLOCK_ROWS:
         raise TabtwinError("This model draws a whole batch at once, so it cannot be sampled on a cluster.")
     if declared := [rule.text for rule in sample.unique if rule.combinations is None]:
@@ -29,7 +29,7 @@ def write_partitions(sample: Sample, folder: Path, client: object) -> None:
     blocks = range(sample.block_count)
     with connected(client) as cluster, atomic_folder(folder) as draft:
         # A task, unlike scattered data, is made again if the worker that holds it is lost.
-        shared = cluster.submit(_same, sample, pure=False)
+        shared = cluster.submit(unchanged, sample, pure=False)
         futures = (
             cluster.submit(
                 _write_partition,
@@ -40,14 +40,23 @@ def write_partitions(sample: Sample, folder: Path, client: object) -> None:
             )
             for start in range(0, len(blocks), size)
         )
-        for name in in_order(cluster, futures):
-            if not (draft / name).exists():
-                raise TabtwinError(
-                    f"The workers do not see the folder {folder.parent} as this machine does. Write to shared storage."
-                )
+        check_written(in_order(cluster, futures), draft, folder)
 
 
-def _same(sample: Sample) -> Sample:
+def check_folder(folder: Path) -> None:
+    if PARQUET.writer(str(folder)) is None:
+        raise TabtwinError(f"A cluster writes a folder of Parquet files. End {folder.name} in .parquet.")
+
+
+def check_written(names: Iterable[str], draft: Path, folder: Path) -> None:
+    for name in names:
+        if not (draft / name).exists():
+            raise TabtwinError(
+                f"The workers do not see the folder {folder.parent} as this machine does. Write to shared storage."
+            )
+
+
+def unchanged(sample: object) -> object:
     return sample
 
 

@@ -29,6 +29,7 @@ class FitPlan:
     context: Sequence[str] = ()  # columns that the model is given, and does not draw
     budget: Budget | None = None
     domain_from_data: bool = False
+    only_histories: bool = False  # no single rows will be asked of a model of histories
     noise: Noise | None = None
     progress: Progress = silent
     check: Callable[[Layout], None] = lambda layout: None  # may refuse a table before the fit starts
@@ -57,6 +58,11 @@ class FitPlan:
         if self.domain_from_data:
             raise TabtwinError(f"{argument('domain_from_data')} needs a privacy budget. {give_budget}")
         method.check_installed()
+
+    def check_table(self, layout: Layout, schema: Schema) -> None:
+        """Refuse a table that the job cannot use, before the fit starts."""
+        self.target_in(layout, schema)
+        self.check(layout.keeping(list(schema.columns)))
 
     def target_in(self, layout: Layout, schema: Schema) -> str | None:
         """The target's name. In `schema`, every column has a kind."""

@@ -1,5 +1,6 @@
 """Choosing the variables that stand for the columns from the real rows, and fitting their marginals."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -49,7 +50,9 @@ class RealVariables:
         people: Ints | None,
         rng: Rng,
         finds_groups: bool,
+        fitted: Mapping[str, Marginal],
     ) -> None:
+        """A column whose marginal is `fitted` already is one variable, as it is."""
         self._settings = settings
         self._people = people
         self._values = {Variable(name): values for name, values in real.items()}
@@ -58,21 +61,22 @@ class RealVariables:
         for name, column in columns.items():
             # A lookup's keys must come back exactly, whatever marginal was asked for.
             own = replace(settings, marginal="adaptive") if name in sources else settings
-            self._marginals[Variable(name)] = self._marginal(real[name], column.grid, own, column.codes)
+            marginal = fitted.get(name) or self._marginal(real[name], column.grid, own, column.codes)
+            self._marginals[Variable(name)] = marginal
         steps = plan_steps(rules, columns)
         computed = frozenset(step.column.name for step in steps if self._is_renaming(step))
         for step in steps:
             self._try_difference(step, real, rng)
         for name in computed:
             del self._values[Variable(name)]
-        has_formula_or_lookup = {step.column.name for step in steps if step.fixed}
+        settled = {*fitted, *(step.column.name for step in steps if step.fixed)}
         calendars = {}
         for name, column in columns.items():
-            is_free = Variable(name) in self._values and name not in has_formula_or_lookup
+            is_free = Variable(name) in self._values and name not in settled
             is_date = isinstance(column.codec, TimeCodec) and column.codec.has_days
             if is_free and is_date and (calendar := self._try_calendar(name, rng)):
                 calendars[name] = calendar
-        free = {name: column for name, column in columns.items() if name not in has_formula_or_lookup}
+        free = {name: column for name, column in columns.items() if name not in settled}
         numbers = [column for column in free.values() if finds_groups and self._is_plain_number(column)]
         labels = {
             name: real[name] for name, column in columns.items() if column.kind in LABELS and name not in computed

@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -52,11 +52,11 @@ class Sample:
             )
         if sample.block_rows > LARGE_BATCH_ROWS:
             warn("This model matches ranks over the whole batch, so it does not stream: every row is held in memory.")
-        for name, column in model.columns.items():
-            maker = column.codec.maker if isinstance(column.codec, PresenceCodec) else None
-            if maker and rows and maker.widens(rows):
-                warn(f"Column {name!r} has too few unused identifiers of its length, so some are longer.")
+        warn_of_longer_identifiers(model, dict.fromkeys(model.columns, rows))
         return sample
+
+    def again(self, rows: int, seed: int) -> "Sample":
+        return replace(self, rows=rows, seed=seed)
 
     @property
     def block_rows(self) -> int:
@@ -89,8 +89,27 @@ class Sample:
         return typed_rows(self.model, values, places=places, seed=self.seed, rng=rng)
 
 
+def warn_of_longer_identifiers(model: TableModel, counts: dict[str, int]) -> None:
+    for name, column in model.columns.items():
+        maker = column.codec.maker if isinstance(column.codec, PresenceCodec) else None
+        if maker and counts[name] and maker.widens(counts[name]):
+            warn(f"Column {name!r} has too few unused identifiers of its length, so some are longer.")
+
+
 def matching_rows(model: TableModel, rows: int, rng: Rng, conditions: Conditions) -> Values:
-    """Exactly `rows` rows that keep the rules and meet the conditions, by rejection sampling. None is used twice."""
+    """Exactly `rows` rows that keep the rules and meet the conditions."""
+
+    def candidates(count: int) -> tuple[Values, Floats]:
+        context = model.variables.context_of_conditions(conditions, count, rng)
+        return model.finish(model.generate(count, rng, context), rng)
+
+    return accepted_rows(candidates, model, rows, rng, conditions)
+
+
+def accepted_rows(
+    candidates: Callable[[int], tuple[Values, Floats]], model: TableModel, rows: int, rng: Rng, conditions: Conditions
+) -> Values:
+    """Rejection sampling from weighted candidates. None is used twice."""
     kept = []
     tried = 0
     found = 0
@@ -99,8 +118,7 @@ def matching_rows(model: TableModel, rows: int, rng: Rng, conditions: Conditions
         if tried or conditions:
             needed = int(1.2 * (rows - found) * (tried + 1) / (found + 1))
             count = min(max(needed, 1_024 if conditions else 32), 2 * BLOCK_ROWS)
-        context = model.variables.context_of_conditions(conditions, count, rng)
-        values, weights = model.finish(model.generate(count, rng, context), rng)
+        values, weights = candidates(count)
         for name, allowed in conditions.items():
             weights *= allowed.holds(values[name], model.columns[name])
         accepted = np.flatnonzero(_accepted(weights, rng))[: rows - found]
@@ -109,7 +127,7 @@ def matching_rows(model: TableModel, rows: int, rng: Rng, conditions: Conditions
         found += len(accepted)
         if tried >= HOPELESS_DRAWS and found < min(rows, tried * RAREST_SHARE):
             raise _hopeless(model, conditions, tried, found)
-    return {name: np.concatenate([part[name] for part in kept]) for name in model.columns}
+    return {name: np.concatenate([part[name] for part in kept]) for name in kept[0]}
 
 
 def _accepted(weights: Floats, rng: Rng) -> Bools:

@@ -39,7 +39,8 @@ class TableModel:
     def generate(self, rows: int, rng: Rng, context: Context) -> Draw:
         """What the generator draws, before any rule is applied."""
         if self.generator is None:
-            return Draw.unweighted(np.zeros((0, rows)))
+            given = [context[position].low for position in range(len(self.variables.generated))]
+            return Draw.unweighted(np.reshape(given, (len(given), rows)))
         return self.generator.draw(self.variables.generator_marginals, rows, rng, context)
 
     def finish(self, draw: Draw, rng: Rng, known: Values | None = None) -> tuple[Values, Floats]:

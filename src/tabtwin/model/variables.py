@@ -115,6 +115,11 @@ class VariableMap:
                 wanted[variable] = Range.exactly(np.clip(values, *cells.span))
         return self._by_position(wanted)
 
+    def context_of_ranges(self, ranges: Mapping[str, Range]) -> Context:
+        """For columns that no rule bears on."""
+        wanted = [self._variable_ranges(name, own) for name, own in ranges.items()]
+        return self._by_position({variable: own for ranges in wanted for variable, own in ranges.items()})
+
     def context_of_conditions(self, conditions: Mapping[str, Allowed], rows: int, rng: Rng) -> Context:
         """Each row takes one of a condition's alternatives at random. Its weight does the rest."""
         ranges = {}
@@ -241,17 +246,12 @@ class VariableMap:
         name = step.column.name
         if name in self.computed:
             return step.force_states(step.compute(earlier), earlier)
-        is_difference = self._is_difference(name)
-        marginal = self.marginals[Variable(name, "difference" if is_difference else "value")]
+        if not self._is_difference(name):
+            return step.mended(drawn[name], earlier, self.marginals[Variable(name)], rng)
+        marginal = self.marginals[Variable(name, "difference")]
         values = step.redraw_unforced_states(drawn[name].copy(), earlier, marginal, rng)
-        if is_difference:
-            values = self._added_to_floor(step, values, step.floor(earlier), rng)
-        else:
-            values = step.overrule(values, earlier, marginal, rng)
-            values = step.raise_to_floor(values, earlier, marginal, rng)
-        values = step.lower_to_caps(values, earlier, self.column_marginal(name), rng)
-        values = step.keep_within_bounds(values, earlier, self.column_marginal(name), rng)
-        return step.force_states(values, earlier)
+        values = self._added_to_floor(step, values, step.floor(earlier), rng)
+        return step.limited(values, earlier, self.column_marginal(name), rng)
 
     def _added_to_floor(self, step: Step, differences: Floats, floor: Floats, rng: Rng) -> Floats:
         """A sum past the column's top gets a smaller difference. A row with no floor is drawn from the marginal."""

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tabtwin.schema.people import has_histories
+from tabtwin.schema.people_sample import read_by_people, thinned_by_people
 from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.formats import open_reader
 from tabtwin.tables.parts import Parts
+from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import ReadOptions, Table
 
 
@@ -21,7 +24,17 @@ class WholeTable:
     def read(cls, data: object, declared: Schema, options: ReadOptions) -> "WholeTable":
         sample, parts = open_reader(data, options).read_bounded()
         table, schema = resolve(sample, declared)
+        if parts and table.total_rows and has_histories(schema):
+            assert schema.person
+            if set(schema.person.columns) <= set(parts.header.frame.columns):
+                sample = read_by_people(parts, table, schema.person.columns, options)
+                table, schema = resolve(sample, declared, quiet=True)
         return cls(table=table, schema=schema, parts=parts if table.total_rows else None, na=options.na)
+
+    @property
+    def learnable(self) -> Table:
+        """As many rows as a fit can use."""
+        return thinned(thinned_by_people(self.table, self.schema) if has_histories(self.schema) else self.table)
 
     @property
     def rows(self) -> int:

@@ -60,6 +60,19 @@ class Step:
     def floor(self, earlier: Values) -> Floats:
         return floor_of(self.lower, self.by_day, earlier)
 
+    def mended(self, drawn: Floats, earlier: Values, marginal: Marginal, rng: Rng) -> Floats:
+        """All the stages."""
+        values = self.redraw_unforced_states(drawn.copy(), earlier, marginal, rng)
+        values = self.overrule(values, earlier, marginal, rng)
+        values = self.raise_to_floor(values, earlier, marginal, rng)
+        return self.limited(values, earlier, marginal, rng)
+
+    def limited(self, drawn: Floats, earlier: Values, marginal: Marginal | None, rng: Rng) -> Floats:
+        """The stages after the floor."""
+        drawn = self.lower_to_caps(drawn, earlier, marginal, rng)
+        drawn = self.keep_within_bounds(drawn, earlier, marginal, rng)
+        return self.force_states(drawn, earlier)
+
     def redraw_unforced_states(self, drawn: Floats, earlier: Values, marginal: Marginal, rng: Rng) -> Floats:
         for state in self.states:
             is_unforced = same(drawn, state.value) & ~state.is_forced(earlier, self.inputs)

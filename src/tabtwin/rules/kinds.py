@@ -17,10 +17,18 @@ from tabtwin.rules.formulas import Name, Term, evaluate
 Columns = dict[str, Column]
 KEYWORDS = ("is", "empty", "filled", "when", "exactly", "in", "or")
 BINARY_NOISE = 1e-14  # relative, as in 0.1 + 0.2
+DERIVED = "\0"
 BARE_NAME = r"[^\W\d]\w*"
 
 
+def derived(function: str, name: str = "") -> str:
+    """The name of a column that is worked out from others, such as `previous(x)`. No real column has such a name."""
+    return f"{DERIVED}{function}({name and quoted(name)})"
+
+
 def quoted(name: str) -> str:
+    if name.startswith(DERIVED):
+        return name.removeprefix(DERIVED)
     bare = re.fullmatch(BARE_NAME, name) and name not in KEYWORDS
     return name if bare else "`" + name.replace("`", "``") + "`"
 

@@ -8,8 +8,10 @@ test       = name ("is empty" | "is filled" | ("=" | "!=" | compare) value | "in
 sum        = product {("+" | "-") product}
 product    = factor {("*" | "/") factor}
 factor     = number | name | "-" factor | "(" sum ")" | function "(" sum "," sum ")"
+name       = a column's name | ("previous" | "change") "(" a column's name ")" | "is_last" "(" ")"
 """
 
+import itertools
 import json
 import re
 from typing import NoReturn
@@ -20,9 +22,24 @@ from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.columns.codecs import LabelCodec, NumberCodec
 from tabtwin.columns.column import Column
 from tabtwin.errors import TabtwinError, unknown
+from tabtwin.rules import across
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.formulas import FUNCTIONS, Name, Term
-from tabtwin.rules.kinds import BARE_NAME, Bound, Columns, Formula, Implied, Lookup, Order, Rule, Sum, Unique, quoted
+from tabtwin.rules.kinds import (
+    BARE_NAME,
+    DERIVED,
+    Bound,
+    Columns,
+    Formula,
+    Implied,
+    Lookup,
+    Order,
+    Rule,
+    Sum,
+    Unique,
+    derived,
+    quoted,
+)
 from tabtwin.tables.names import inner_name
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -40,6 +57,18 @@ def parse_rule(text: str, columns: Columns) -> list[Rule]:
         return _Parser(text, columns).rules()
     except TabtwinError as error:
         raise TabtwinError(f"The rule {text[:200]!r} cannot be used. {error}") from None
+
+
+def spans_rows(text: str) -> bool:
+    """Whether a rule is about a history, and not about one row."""
+    pairs = itertools.pairwise(TOKEN.findall(text[:MAX_LENGTH]))
+    return any(word in across.FUNCTIONS and following == "(" for word, following in pairs)
+
+
+def names_of_unique(text: str, columns: Columns) -> list[str]:
+    """The columns of a `unique` rule; none for any other."""
+    parser = _Parser(text, columns)
+    return [column.name for column in parser.listed()] if parser.is_unique() else []
 
 
 def show_value(column: Column, value: float) -> str:
@@ -70,8 +99,7 @@ class _Parser:
         raise TabtwinError(f"Expected {wanted}, but found {self.peek() or 'the end'}.{hint}")
 
     def rules(self) -> list[Rule]:
-        is_unique = self.peek().lower() == "unique" and self.peek(1) == "("
-        rules = self.unique() if is_unique else self.about(self.column())
+        rules = self.unique() if self.is_unique() else self.about(self.column())
         if self.tokens:
             self.fail("the end")
         if any(rule.column in rule.inputs for rule in rules):
@@ -82,7 +110,8 @@ class _Parser:
         if self.accept("->"):
             return [Lookup(self.text, self.column().name, column.name, np.zeros(0), np.zeros(0))]
         if self.peek() in COMPARISONS:
-            is_chain = self.peek(2) in ("", *COMPARISONS) and not re.fullmatch(NUMBER, self.peek(1))
+            after = 5 if self.is_derived(1) else 2
+            is_chain = self.peek(after) in ("", *COMPARISONS) and not re.fullmatch(NUMBER, self.peek(1))
             return self.orders(column) if is_chain else [self.bound(column)]
         if self.peek() == "+":
             return [self.fixed_sum(column)]
@@ -91,11 +120,21 @@ class _Parser:
         self.expect("=", "->", "<=")
         return [Formula(self.text, self.quantity(column).name, self.sum(0))]
 
-    def unique(self) -> list[Rule]:
+    def is_unique(self) -> bool:
+        return self.peek().lower() == "unique" and self.peek(1) == "("
+
+    def is_derived(self, ahead: int = 0) -> bool:
+        return self.peek(ahead) in across.FUNCTIONS and self.peek(ahead + 1) == "("
+
+    def listed(self) -> list[Column]:
         del self.tokens[-2:]
         columns = [self.column()]
         while self.expect(",", ")") == ",":
             columns.append(self.column())
+        return columns
+
+    def unique(self) -> list[Rule]:
+        columns = self.listed()
         if texts := [column.name for column in columns if column.kind == "text"]:
             raise TabtwinError(f"Column {texts[0]!r} is free text, which becomes filler. Leave it out.")
         if any(column.kind == "identifier" for column in columns):
@@ -106,7 +145,7 @@ class _Parser:
         sign = self.expect(*COMPARISONS)
         name = self.quantity(column).name
         rule = Bound(text=self.text, column=name, terms=self.sum(0), upper=sign[0] == "<", strict=len(sign) == 1)
-        if not rule.inputs:
+        if not rule.inputs and not name.startswith(DERIVED):
             raise TabtwinError("For a fixed limit, give the column `bounds`.")
         return rule
 
@@ -130,13 +169,27 @@ class _Parser:
             signed=not last.is_flag,
         )
 
+    def derived_column(self) -> Column:
+        function = self.tokens.pop()
+        self.expect("(")
+        if function != "is_last" and self.is_derived():
+            raise TabtwinError(f"{function}() takes a plain column.")
+        name = derived(function, "" if function == "is_last" else self.column().name)
+        self.expect(")")
+        if name not in self.columns:
+            raise TabtwinError(f"{function}() needs histories: a person with several rows.")
+        return self.columns[name]
+
     def column(self) -> Column:
+        if self.is_derived():
+            return self.derived_column()
         token = self.peek()
         if not (re.fullmatch(BARE_NAME, token) or (len(token) > 1 and token[0] == "`")):
             self.fail("a column's name")
         name = inner_name(token[1:-1].replace("``", "`")) if token[0] == "`" else token
         if name not in self.columns:
-            raise TabtwinError(f"{unknown('column', name, self.columns)} Put a name with signs in `backticks`.")
+            plain = [known for known in self.columns if not known.startswith(DERIVED)]
+            raise TabtwinError(f"{unknown('column', name, plain)} Put a name with signs in `backticks`.")
         self.tokens.pop()
         return self.columns[name]
 
@@ -229,7 +282,7 @@ class _Parser:
             return [float(self.tokens.pop())]
         if self.accept("("):
             terms = self.sum(depth + 1)
-        elif self.peek(1) == "(":
+        elif self.peek(1) == "(" and not self.is_derived():
             function = self.expect(*FUNCTIONS)
             self.expect("(")
             terms = self.sum(depth + 1)

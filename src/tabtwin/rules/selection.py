@@ -18,7 +18,7 @@ from tabtwin.rules.discovery.presence import find_implied
 from tabtwin.rules.discovery.sums import find_sums
 from tabtwin.rules.discovery.uniqueness import find_unique
 from tabtwin.rules.kinds import Bound, Cap, Columns, Fixing, Implied, Lookup, Order, RowRule, Rule, Sum, Unique, quoted
-from tabtwin.rules.language import parse_rule
+from tabtwin.rules.language import parse_rule, spans_rows
 from tabtwin.schema.spec import PublicMapping, RuleChoices
 
 SEARCHED_CELLS = 3_000_000
@@ -54,10 +54,10 @@ class _Builder:
         may_blank = isinstance(rule, Implied) and np.isnan(rule.state)
         if (rule.column in self.fixed and not may_blank) or (fixes and self.inputs[rule.column]):
             return False
-        if _key(rule) in self.keys or self._reaches(rule.inputs, rule.column):
+        if rule_key(rule) in self.keys or self._reaches(rule.inputs, rule.column):
             return False
         self.rules.built.append(rule)
-        self.keys.add(_key(rule))
+        self.keys.add(rule_key(rule))
         self.inputs[rule.column].update(rule.inputs)
         if fixes:
             self.fixed.add(rule.column)
@@ -94,9 +94,10 @@ class _Builder:
         return goal in seen
 
 
-def _key(rule: Rule) -> object:
+def rule_key(rule: Rule) -> object:
+    """Equal for two rules that say the same."""
     if isinstance(rule, Cap):
-        return _key(rule.order)
+        return rule_key(rule.order)
     if isinstance(rule, Sum | Unique):
         return type(rule), frozenset([rule.column, *rule.inputs])
     if isinstance(rule, Bound):
@@ -105,9 +106,10 @@ def _key(rule: Rule) -> object:
 
 
 def declared_rules(choices: RuleChoices, columns: Columns) -> list[Rule]:
+    """Those about one row."""
     mapped: list[Rule] = [_public_lookup(mapping, columns) for mapping in choices.mappings]
-    written = [rule for text in choices.keep for rule in parse_rule(text, columns)]
-    return [*mapped, *(rule for rule in written if _key(rule) not in map(_key, mapped))]
+    written = [rule for text in choices.keep if not spans_rows(text) for rule in parse_rule(text, columns)]
+    return [*mapped, *(rule for rule in written if rule_key(rule) not in map(rule_key, mapped))]
 
 
 def _public_lookup(mapping: PublicMapping, columns: Columns) -> Lookup:
@@ -168,14 +170,13 @@ def select_rules(
         if count := int(rule.broken(values, columns).sum()):
             warn(f"{count:,} real row(s) break the declared rule {rule.text}. The twin keeps it in every row.")
     builder = _arranged(declared, given)
-    muted = {text for text in choices.off if text in columns}
-    off = {_key(rule) for text in choices.off if text not in muted for rule in parse_rule(text, columns)}
-    searched = {name: column for name, column in columns.items() if name not in muted}
+    off = switched_off(replace(choices, off=[text for text in choices.off if not spans_rows(text)]), columns)
+    searched = {name: column for name, column in columns.items() if name not in choices.off}
     if not choices.discover or len(searched) < 2:
         return builder.rules
     for alternatives in _found(_sample(values, people), searched, least):
         for rule in map(completed, alternatives):
-            if _key(rule) in off or builder.explains(rule):
+            if rule_key(rule) in off or builder.explains(rule):
                 break
             count = int(rule.broken(values, columns).sum())
             if (not count or _has_only_slips(rule, values, columns)) and builder.add(rule):
@@ -183,8 +184,24 @@ def select_rules(
                     warn(f"All but {count:,} real row(s) keep {rule.text}. The twin keeps it in every row.")
                 break
     for unique in find_unique(values, searched):
-        if _key(unique) not in off:
+        if rule_key(unique) not in off:
             builder.add(unique)
+    return builder.rules
+
+
+def switched_off(choices: RuleChoices, columns: Columns) -> set[object]:
+    return {rule_key(rule) for text in choices.off if text not in columns for rule in parse_rule(text, columns)}
+
+
+def buildable(rules: Sequence[RowRule], given: Collection[str]) -> RuleSet:
+    """The same rules, for rows of which some columns are given."""
+    builder = _Builder(given)
+    for rule in sorted(rules, key=lambda rule: not isinstance(rule, Fixing)):
+        alternatives: list[RowRule] = [rule]
+        if isinstance(rule, Order | Cap):
+            alternatives.append(Cap(rule) if isinstance(rule, Order) else rule.order)
+        if not any(builder.add(one) for one in alternatives):
+            builder.rules.checked.append(rule)
     return builder.rules
 
 

@@ -43,6 +43,7 @@ PLACE_WORDS = _set(
 )
 POSTCODE_WORDS = _set("zip zipcode postcode postal plz")
 TIME_WORDS = _set("date day week month quarter year yr hour minute second time timestamp period step wave offset datum")
+SEQUENCE_WORDS = _set("t visit visitnum seq sequence round cycle session trial epoch occasion datetime elapsed")
 THING_WORDS = _set(
     "product item sku article artikel produkt produit producto goods brand make model category type class group "
     "diagnosis diag dx icd procedure cpt drug medication atc test assessment course module exam question store shop "

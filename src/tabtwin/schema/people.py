@@ -11,7 +11,7 @@ from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.public_types import PersonArgument
 from tabtwin.schema.profiles import Profile, key_groups
-from tabtwin.schema.spec import Person, Schema
+from tabtwin.schema.spec import RECORDS, Person, Schema
 from tabtwin.tables.table import Layout
 
 LARGEST_SHARE = 0.01  # of the rows, that one person may have without being cut down
@@ -39,6 +39,14 @@ def person_in(layout: Layout, person: Person) -> Person:
     except TabtwinError as error:
         raise TabtwinError(f"The person must be named by columns of the table. {error}") from None
     return replace(person, columns=list(dict.fromkeys(names)))
+
+
+def has_histories(schema: Schema) -> bool:
+    """Whether a person's rows are a history. Repeats of one record are not, nor rows whose person is in doubt."""
+    person = schema.person
+    if person is None or not person.columns or person.reason == RECORDS:
+        return False
+    return not set(person.columns) <= set(person.unsettled) or bool(schema.order and schema.order.declared)
 
 
 def people_of(frame: pl.DataFrame, schema: Schema) -> Ints | None:

@@ -21,10 +21,9 @@ from tabtwin.schema.candidates import (
 )
 from tabtwin.schema.profiles import Profile
 from tabtwin.schema.repeats import EVIDENCE, repeating_sets, without_smooth, without_varying
-from tabtwin.schema.spec import LABELS, Person, Schema
+from tabtwin.schema.spec import LABELS, RECORDS, Person, Schema
 
 MOST_KEYS = 200  # candidates tried in a wide table; each is compared with every other column
-RECORDS = "whole rows repeat far beyond chance"
 EACH_ROW = "no key and no set of columns repeats as people do"
 
 

@@ -10,6 +10,7 @@ from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.schema.cells import CellReader
 from tabtwin.schema.composites import is_part, split_setting
 from tabtwin.schema.inference import infer_kind
+from tabtwin.schema.order import settled_order
 from tabtwin.schema.people import people_of, person_in
 from tabtwin.schema.person_search import Findings, find_person
 from tabtwin.schema.rare_parts import FEWEST_PEOPLE, person_among, without_rare_parts
@@ -25,7 +26,8 @@ def resolve(
 ) -> tuple[Table, Schema]:
     """Settle the person, unless `found` has, and give every column a kind and the values that its kind calls for.
 
-    Dropped columns leave the schema. They leave the table too, unless they tell its people apart.
+    Dropped columns leave the schema. They leave the table too, unless they tell its people apart or order
+    their rows.
     If `quiet`, no note tells of odd cells.
     """
     table, declared = retyped(table, declared, quiet=quiet)
@@ -46,9 +48,11 @@ def resolve(
         for name, column in columns.items()
         if name in table.frame
     }
-    needed = {*columns, *found.person.columns, *found.person.traits}
+    schema = replace(declared, columns=columns, person=found.person)
+    order = settled_order(table, schema, people)
+    needed = {*columns, *found.person.columns, *found.person.traits, order and order.column}
     frame = table.frame.select(pl.selectors.by_name([name for name in table.frame.columns if name in needed]))
-    return table.with_rows(frame), replace(declared, columns=columns, person=found.person)
+    return table.with_rows(frame), replace(schema, order=order)
 
 
 def retyped(table: Table, declared: Schema, *, quiet: bool = False) -> tuple[Table, Schema]:

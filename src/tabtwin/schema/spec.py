@@ -12,6 +12,7 @@ QUANTITIES = ("number", "integer", "datetime")
 LABELS = ("category", "boolean")
 INVENTED = ("identifier", "text")  # kinds whose real values never leave
 JSON_SPLITS = ("fields", "items", "options")
+RECORDS = "whole rows repeat far beyond chance"
 DECLARED = "declared in the schema"
 
 
@@ -65,11 +66,21 @@ class Person:
 
 
 @dataclass(frozen=True)
+class RowOrder:
+    """The column by which a person's rows follow each other. With none, they do so as they stand in the file."""
+
+    column: str | None = None
+    reason: str = "as declared"
+    declared: bool = True
+
+
+@dataclass(frozen=True)
 class Schema:
     columns: dict[str, ColumnSchema] = field(default_factory=dict)
     rules: RuleChoices = field(default_factory=RuleChoices)
     person: Person | None = None  # None: neither declared nor searched for yet
     target: str | None = None  # is predicted as a whole, so its cells are not split unasked
+    order: RowOrder | None = None  # None: not declared and, if the person is settled, of no use
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]

@@ -12,9 +12,10 @@ import tomli_w
 
 from tabtwin.errors import TabtwinError
 from tabtwin.files import check_readable
-from tabtwin.public_types import PersonArgument
+from tabtwin.public_types import OrderArgument, PersonArgument
+from tabtwin.schema.order import with_order
 from tabtwin.schema.people import question, with_person
-from tabtwin.schema.spec import FORMAT, Person, Schema
+from tabtwin.schema.spec import FORMAT, Person, RowOrder, Schema
 
 WRITTEN_KEYS = ("kind", "split", "bounds", "values", "missing", "nullable", "decimals", "format", "from_data")
 MAX_BYTES = 50_000_000
@@ -26,9 +27,9 @@ PREAMBLE = """\
 """
 
 
-def declared_schema(given: object, person: PersonArgument | None = None) -> Schema:
-    """The schema that the arguments `schema` and `person` declare together."""
-    return with_person(as_schema(given), person)
+def declared_schema(given: object, person: PersonArgument | None = None, order: OrderArgument | None = None) -> Schema:
+    """The schema that the arguments `schema`, `person` and `order` declare together."""
+    return with_order(with_person(as_schema(given), person), order)
 
 
 def as_schema(given: object) -> Schema:
@@ -68,7 +69,7 @@ def _plain(value: Any) -> Any:
 
 
 def to_toml(schema: Schema, found_rules: Sequence[str] = ()) -> str:
-    parts = [f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}"]
+    parts = [f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}{_order_lines(schema.order)}"]
     for name, column in schema.columns.items():
         settings = {key: value for key in WRITTEN_KEYS if (value := getattr(column, key)) is not None and value != []}
         if not column.from_data:
@@ -97,6 +98,16 @@ def _person_lines(person: Person | None) -> str:
     if person.unsettled:
         lines.append(f"{question(person)} Declare the person to answer.")
     return "".join(_comment(line) + "\n" for line in [*lines, setting])
+
+
+def _order_lines(order: RowOrder | None) -> str:
+    if order is None:
+        return ""
+    setting = tomli_w.dumps({"order": order.column or False})
+    if order.declared:
+        return setting
+    found = f"The order of a person's rows, since {order.reason}. False is the order of the file."
+    return f"{_comment(found)}\n{_comment(setting.rstrip())}\n"
 
 
 def _one_line(match: re.Match[str]) -> str:

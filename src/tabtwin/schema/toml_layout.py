@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown
+from tabtwin.schema.order import with_order
 from tabtwin.schema.people import with_person
 from tabtwin.schema.spec import FORMAT, KINDS, ColumnSchema, Kind, PublicMapping, RuleChoices, Schema
 from tabtwin.tables.names import inner_name
@@ -71,6 +72,7 @@ class TopSection(Section):
     person: Literal[False] | str | Names | None = Field(
         None, description="a column's name, a list of names, or false for each row"
     )
+    order: Literal[False] | str | None = Field(None, description="a column's name, or false for the order of the file")
     columns: dict[str, Any] = Field({}, description=TABLE)
     rules: dict[str, Any] = Field({}, description=TABLE)
 
@@ -85,7 +87,7 @@ def checked_schema(data: object, source: str) -> Schema:
     rules = _section(RulesSection, top["rules"], f"{source}, [rules]")
     place = f"{source}, [[rules.mappings]]"
     rules["mappings"] = [PublicMapping(**_section(MappingSection, entries, place)) for entries in rules["mappings"]]
-    return with_person(Schema(columns, RuleChoices(**rules)), top["person"])
+    return with_order(with_person(Schema(columns, RuleChoices(**rules)), top["person"]), top["order"])
 
 
 def _section(kind: type[Section], entries: Any, place: str) -> dict[str, Any]:

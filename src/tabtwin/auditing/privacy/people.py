@@ -7,8 +7,7 @@ import polars as pl
 
 from tabtwin.auditing.own_view import surely_same
 from tabtwin.auditing.tables import AuditTables
-from tabtwin.schema.person_search import RECORDS
-from tabtwin.schema.spec import Person
+from tabtwin.schema.spec import RECORDS, Person
 
 FEW_OVERLAPPING = 0.02  # of the holdout's people; so few are simply left out of the attacks
 

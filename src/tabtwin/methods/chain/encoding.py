@@ -19,6 +19,7 @@ MOST_MASSES = 256  # bounds a softmax; rarer labels form a body
 # Triangular basis functions along the ranks, and mixture components. A column with many modes needs more of both.
 BASIS_SIZE = 9
 COMPONENTS = 10
+READ_BASIS_SIZE = 4
 MULTIMODAL_BASIS_SIZE = 40
 MULTIMODAL_COMPONENTS = 16
 ROUGHNESS_BINS = 32
@@ -72,7 +73,8 @@ class Encoding:
     parameters: EncodingParameters = field(default_factory=EncodingParameters)
 
     @classmethod
-    def fitted(cls, marginal: Marginal, rows: int) -> "Encoding":
+    def fitted(cls, marginal: Marginal, rows: int, *, only_read: bool = False) -> "Encoding":
+        """A variable that is `only_read`, and never drawn, gets fewer inputs."""
         plain = cls(marginal)
         if plain.body is None or marginal.cells is None:
             return cls(marginal, EncodingParameters(components=COMPONENTS))
@@ -81,9 +83,9 @@ class Encoding:
         logs = np.arcsinh(quantiles / log_unit)
         mean, deviation = marginal.cells.moments()
         body_rows = round(rows * plain.shares[-1]) + 1
-        is_multimodal = _roughness(plain.body, body_rows) > MULTIMODAL_ROUGHNESS
+        is_multimodal = not only_read and _roughness(plain.body, body_rows) > MULTIMODAL_ROUGHNESS
         parameters = EncodingParameters(
-            basis_size=MULTIMODAL_BASIS_SIZE if is_multimodal else BASIS_SIZE,
+            basis_size=MULTIMODAL_BASIS_SIZE if is_multimodal else READ_BASIS_SIZE if only_read else BASIS_SIZE,
             components=MULTIMODAL_COMPONENTS if is_multimodal else COMPONENTS,
             mean=mean,
             deviation=deviation or 1.0,

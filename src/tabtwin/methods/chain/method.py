@@ -94,13 +94,16 @@ class TrainingSet:
 
 
 def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
-    by_variable = [Encoding.fitted(marginal, data.rows) for marginal in data.marginals]
+    by_variable = [
+        Encoding.fitted(marginal, data.rows, only_read=variable in data.context)
+        for variable, marginal in enumerate(data.marginals)
+    ]
     order = chain_order(by_variable, data.target, data.context)
     encodings = [by_variable[variable] for variable in order]
     real = TrainingSet.of(data, order, encodings, rng)
-    conditionals = _untrained(real, order)
+    conditionals = _untrained(real, order, len(data.context))
     training_sets = [real] * len(order)
-    if len(order) > 1 and (augmented := with_prior_rows(data, rng)):
+    if len(order) > 1 and not data.context and (augmented := with_prior_rows(data, rng)):
         # Only the target, which is last, learns from the prior's rows.
         for_target = TrainingSet.of(augmented, order, encodings, rng)
         for position, conditional in enumerate(conditionals):
@@ -112,14 +115,14 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     return Chain(_calibrated(conditionals, real, rng))
 
 
-def _untrained(real: TrainingSet, order: list[int]) -> list[Conditional]:
+def _untrained(real: TrainingSet, order: list[int], given: int) -> list[Conditional]:
     """Choose each variable's parents and fit its residual, which completes the inputs."""
     inputs = real.inputs
     conditionals = []
-    for position, parents in enumerate(choose_parents(inputs.matrix, inputs.blocks)):
+    for position, parents in enumerate(choose_parents(inputs.matrix, inputs.blocks, given)):
         encoding = inputs.encodings[position]
         residual_weights = None
-        if position < len(order) - 1:  # nothing reads the last one's inputs
+        if given <= position < len(order) - 1:  # nothing reads the last one's inputs
             choices = encoding.choices(real.values[position])
             residual_weights = inputs.fit_residual(position, inputs.of_parents(position, parents), choices)
         conditional = Conditional(
@@ -136,7 +139,8 @@ def _trained(
     """Every variable's inputs are real values, so the variables train independently, on several cores."""
     count = len(conditionals)
     real = training_sets[0]
-    steps = _steps(effort, real.values.shape[1], count)
+    drawn = count - len(data.context)
+    steps = _steps(effort, real.values.shape[1], drawn)
     streams = rng.spawn(count)
     parents = [conditional.parents for conditional in conditionals]
     limits = Limits.of(real.inputs.encodings, parents, float(real.people.sum()), data.min_count)
@@ -169,8 +173,8 @@ def _trained(
     from_end = map_in_processes(
         job,
         count,
-        workers=worker_count() - 1 if steps * count >= STEPS_WORTH_A_PROCESS else 0,
-        on_done=lambda done: data.progress(f"Learning the columns ({done} of {count})"),
+        workers=worker_count() - 1 if steps * drawn >= STEPS_WORTH_A_PROCESS else 0,
+        on_done=lambda done: data.progress(f"Learning the columns ({min(done, drawn)} of {drawn})"),
     )
     return from_end[::-1]
 
@@ -203,4 +207,6 @@ def _calibrated(conditionals: list[Conditional], real: TrainingSet, rng: Rng) ->
     return calibrated
 
 
-CHAIN = Method(fit=fit_chain, generator=Chain, settings=ChainSettings, uses_context=True, finds_groups=True)
+CHAIN = Method(
+    fit=fit_chain, generator=Chain, settings=ChainSettings, uses_context=True, draws_histories=True, finds_groups=True
+)

@@ -22,8 +22,11 @@ def chain_order(encodings: list[Encoding], target: int | None, context: frozense
     return sorted(range(len(encodings)), key=place)
 
 
-def choose_parents(inputs: Floats, blocks: list[slice]) -> list[Ints]:
-    """For each position, all the earlier ones or, in a wide table, those that correlate most with it."""
+def choose_parents(inputs: Floats, blocks: list[slice], given: int = 0) -> list[Ints]:
+    """For each position, all the earlier ones or, in a wide table, those that correlate most with it.
+
+    The first `given` need none.
+    """
     most_inputs = int(np.clip(inputs.shape[1] // ROWS_AN_INPUT, FEWEST_INPUTS, MOST_INPUTS))
     widths = np.array([block.stop - block.start for block in blocks])
     standardised = inputs[:, :CORRELATED_ROWS] - inputs[:, :CORRELATED_ROWS].mean(axis=1, keepdims=True)
@@ -31,8 +34,8 @@ def choose_parents(inputs: Floats, blocks: list[slice]) -> list[Ints]:
     by_chance = 1 / standardised.shape[1]  # the mean squared correlation of unrelated inputs
     parents: list[Ints] = []
     for position, block in enumerate(blocks):
-        if widths[:position].sum() <= most_inputs:
-            parents.append(np.arange(position))
+        if position < given or widths[:position].sum() <= most_inputs:
+            parents.append(np.arange(0 if position < given else position))
             continue
         squares = np.square(standardised[block] @ standardised[: block.start].T) - by_chance
         strengths = np.add.reduceat(squares.sum(axis=0), [earlier.start for earlier in blocks[:position]])

@@ -107,9 +107,9 @@ def to_data(model: TableModel) -> dict[str, Any]:
         columns=[_column_entry(model, column) for column in model.columns.values()],
         rules=model.rules,
         variables=[_variable_entry(variables, variable) for variable in [*variables.generated, *others]],
-        generator=_dumped(method_named(model.method).generator, model.generator),
+        generator=dumped(method_named(model.method).generator, model.generator),
     )
-    data: dict[str, Any] = _dumped(Document, document)
+    data: dict[str, Any] = dumped(Document, document)
     return data
 
 
@@ -135,7 +135,17 @@ def from_data(data: dict[str, Any]) -> TableModel:
     )
 
 
-def _dumped(kind: type, value: object) -> Any:
+class AsDocument:
+    """Marks a field that holds a whole model, which is stored as a document of its own."""
+
+    def __get_pydantic_core_schema__(self, source: object, handler: object) -> Any:
+        from pydantic_core import core_schema
+
+        written = core_schema.plain_serializer_function_ser_schema(to_data)
+        return core_schema.no_info_plain_validator_function(from_data, serialization=written)
+
+
+def dumped(kind: type, value: object) -> Any:
     # The warnings are about NumPy's scalars in place of Python's, which the archive converts.
     return adapter(kind).dump_python(value, by_alias=True, warnings=False)
 

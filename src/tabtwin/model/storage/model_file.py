@@ -3,7 +3,9 @@
 import warnings
 import zipfile
 import zlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -13,30 +15,28 @@ from tabtwin.errors import TabtwinError
 from tabtwin.files import PathLike, check_readable
 from tabtwin.model.description import describe
 from tabtwin.model.sampling import typed_rows
-from tabtwin.model.storage.archive import LayoutError, read_archive, write_archive
-from tabtwin.model.storage.document import FORMAT, from_data, to_data
+from tabtwin.model.storage.archive import LayoutError, read_archive
+from tabtwin.model.storage.document import FORMAT
 from tabtwin.model.storage.migration import from_format_1
 from tabtwin.model.table_model import TableModel
 from tabtwin.tables.frames import to_polars
 
 MIGRATIONS = {1: from_format_1}  # each leads to the next format
 TRIAL_ROWS = 8
+Built = TypeVar("Built")
 # From a file that is cut short, corrupted or foreign. Bad JSON, arrays and types all raise a ValueError.
 UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RecursionError, OSError)
 # From well-typed parts that do not fit together: a name, an index or a shape is wrong, or a number is out of range.
 MISMATCHED = (LookupError, ValueError, ArithmeticError, pl.exceptions.PolarsError)
 
 
-def save_model(model: TableModel, path: PathLike) -> None:
-    write_archive(path, to_data(model))
-
-
-def load_model(path: PathLike) -> TableModel:
+def load_document(path: PathLike, build: Callable[[dict[str, Any]], Built]) -> Built:
+    """`build` makes a model of the document, and tries it out."""
     path = Path(path)
     check_readable(path)
     try:
-        model = from_data(_in_current_format(read_archive(path), path))
-        _try_out(model)
+        with warnings.catch_warnings(action="ignore"):
+            model = build(_in_current_format(read_archive(path), path))
     except TabtwinError:
         raise
     except (*UNREADABLE, *MISMATCHED) as error:
@@ -57,16 +57,15 @@ def _in_current_format(document: object, path: Path) -> dict[str, object]:
     return document
 
 
-def _try_out(model: TableModel) -> None:
+def try_out(model: TableModel) -> None:
     """Draw, spell and describe a few rows, so that a mismatch shows now and not in the middle of a job."""
     rng = np.random.default_rng(0)
     marginals = model.variables.generator_marginals
     given = model.variables.positions_of(model.context)
-    with warnings.catch_warnings(action="ignore"):
-        context = {position: Range.exactly(marginals[position].draw(TRIAL_ROWS, rng)) for position in given}
-        values, _ = model.finish(model.generate(TRIAL_ROWS, rng, context), rng)
-        rows = typed_rows(model, values, places=np.arange(TRIAL_ROWS), seed=0, rng=rng)
-        to_polars(rows, model.layout)
-        for column in model.layout.columns:
-            column.spell(rows[column.name])
-        describe(model)
+    context = {position: Range.exactly(marginals[position].draw(TRIAL_ROWS, rng)) for position in given}
+    values, _ = model.finish(model.generate(TRIAL_ROWS, rng, context), rng)
+    rows = typed_rows(model, values, places=np.arange(TRIAL_ROWS), seed=0, rng=rng)
+    to_polars(rows, model.layout)
+    for column in model.layout.columns:
+        column.spell(rows[column.name])
+    describe(model)

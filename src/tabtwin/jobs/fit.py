@@ -6,26 +6,27 @@ from tabtwin.dp.budget import Budget
 from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.noise import Noise
 from tabtwin.errors import warn
-from tabtwin.model.fitting import fit_without_budget
-from tabtwin.model.model import Model
+from tabtwin.jobs.model import Model
+from tabtwin.linked.history_fitting import fit_rows_or_histories
+from tabtwin.linked.history_model import FittedTable
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.model.private_fitting import fit_with_budget
-from tabtwin.model.table_model import TableModel
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Cluster, Label, LargeData, PersonArgument, SchemaSource
+from tabtwin.public_types import Cluster, Label, LargeData, OrderArgument, PersonArgument, SchemaSource
+from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.toml_file import declared_schema
 from tabtwin.tables.cluster import on_cluster
 from tabtwin.tables.table import ReadOptions
 
 
-def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> TableModel:
+def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> FittedTable:
     if plan.budget:
         table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
-        return fit_with_budget(table, plan)
+        return FittedTable(fit_with_budget(table, plan))
     whole = WholeTable.read(data, plan.declared, reading)
-    return fit_without_budget(whole.table, whole, plan)
+    return fit_rows_or_histories(whole.learnable, whole, plan)
 
 
 def fit(
@@ -34,6 +35,7 @@ def fit(
     *,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
+    order: OrderArgument | None = None,
     target: Label | None = None,
     seed: int | None = None,
     epsilon: float | None = None,
@@ -55,6 +57,8 @@ def fit(
         schema: A TOML file's path, or a dict of the same shape.
         person: The column or columns that tell people apart; False says that each row is one. By default they are
             sought in the rows, and a warning says what was found.
+        order: The column by which a person's rows follow each other; False is the order of the file. By default it
+            is sought too.
         target: The column that matters most to predict.
         seed: The same seed gives the same model. It never reaches a budget's noise.
         epsilon: A privacy budget. The fit is then differentially private for each row.
@@ -79,7 +83,7 @@ def fit(
     plan = FitPlan(
         method=method,
         settings=with_effort(settings or {}, effort),
-        schema=declared_schema(schema, person),
+        schema=declared_schema(schema, person, order),
         target=target,
         seed=settled_seed(seed),
         budget=Budget.requested(epsilon, delta, mu),
@@ -89,9 +93,12 @@ def fit(
     )
     with on_cluster(data, client) as source:
         model = fit_table(source, plan, reading or ReadOptions())
-    found = model.person
-    if found and not found.declared and (found.columns or found.unsettled):
-        warn(" ".join(describe_person(found)))
+    found = model.single.person
+    lines = describe_person(found) if found and not found.declared and (found.columns or found.unsettled) else []
+    if model.histories and not model.histories.order.declared:
+        lines.append(describe_order(model.histories.order))
+    if lines:
+        warn(" ".join(lines))
     return Model(model)
 
 

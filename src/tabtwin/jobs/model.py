@@ -7,18 +7,21 @@ from typing import Any
 import polars as pl
 
 from tabtwin.errors import whole_number
-from tabtwin.model import description
+from tabtwin.jobs.writing import write_sample
+from tabtwin.linked import description
+from tabtwin.linked.extension import extended
+from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.history_sampling import HistorySample, checked_sample
+from tabtwin.linked.storage import load_model, save_model
 from tabtwin.model.completion import complete_rows
 from tabtwin.model.from_real_rows import disguised, topped_up
-from tabtwin.model.partitions import write_partitions
 from tabtwin.model.plan import settled_seed
 from tabtwin.model.requests import make_request
 from tabtwin.model.sampling import Sample
-from tabtwin.model.storage.model_file import load_model, save_model
 from tabtwin.model.table_model import TableModel
 from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
 from tabtwin.tables.composite.splitting import joined, with_given_cells
-from tabtwin.tables.formats import as_table, open_writer, write_table
+from tabtwin.tables.formats import as_table
 from tabtwin.tables.frames import to_frame
 from tabtwin.tables.table import Table
 
@@ -35,9 +38,11 @@ class Model:
         'copula'
     """
 
-    def __init__(self, blueprint: TableModel) -> None:
-        self.table_model = blueprint  # internal; the argument and the attribute below keep their released name
-        self.blueprint = blueprint
+    def __init__(self, blueprint: FittedTable | TableModel) -> None:
+        # These are internal. The argument and the last attribute keep their released name.
+        self.fitted = blueprint if isinstance(blueprint, FittedTable) else FittedTable(blueprint)
+        self.table_model = self.fitted.single
+        self.blueprint = self.table_model
 
     @property
     def method(self) -> str:
@@ -46,8 +51,8 @@ class Model:
 
     @property
     def rules(self) -> list[str]:
-        """The rules that every sampled row keeps."""
-        return [rule.text for rule in self.table_model.rules.all]
+        """The rules that every sampled row keeps, within it and across a person's rows."""
+        return self.fitted.rules
 
     def sample(
         self,
@@ -56,18 +61,20 @@ class Model:
         seed: int | None = None,
         where: Where | Frame | None = None,
         balance: Label | None = None,
+        people: int | None = None,
     ) -> Frame:
         """Draw rows.
 
         Args:
-            rows: How many; by default as many as the real table had.
+            rows: How many; by default as many as the real table had. The last history is cut short to fit.
             seed: The same seed gives the same rows.
             where: Maps a column to a value, a `(low, high)` range, None for missing, or a list of those. A frame in
                 its place is completed, as by `complete`.
             balance: A column whose classes get equal shares.
+            people: How many people, each with a whole history, in place of `rows`.
 
         Returns:
-            Exactly that many rows.
+            Exactly that many rows or people.
 
         Example:
             >>> older = model.sample(100, seed=0, where={"sex": "F", "age": (70, 90)})
@@ -75,9 +82,9 @@ class Model:
             True
         """
         given: Any = where
-        if hasattr(given, "columns") and balance is None and rows in (None, len(given)):
+        if hasattr(given, "columns") and balance is None and people is None and rows in (None, len(given)):
             return self.complete(given, seed=seed)
-        return self._as_given(pl.concat(self._sample(rows, seed, given, balance).frames()))
+        return self._as_given(pl.concat(self._sample(rows, people, seed, given, balance).frames()))
 
     def batches(
         self,
@@ -87,6 +94,7 @@ class Model:
         seed: int | None = None,
         where: Where | None = None,
         balance: Label | None = None,
+        people: int | None = None,
     ) -> Iterator[Frame]:
         """Draw the rows of `sample` a batch at a time. Identifiers are unique across them all.
 
@@ -96,6 +104,7 @@ class Model:
             seed: As for `sample`.
             where: As for `sample`.
             balance: As for `sample`.
+            people: As for `sample`.
 
         Returns:
             The batches, each drawn when it is asked for.
@@ -104,7 +113,7 @@ class Model:
             >>> [len(batch) for batch in model.batches(250, size=100)]
             [100, 100, 50]
         """
-        frames = self._sample(rows, seed, where, balance).frames()
+        frames = self._sample(rows, people, seed, where, balance).frames()
         return map(self._as_given, _resized(frames, whole_number("size", size, 1)))
 
     def write(
@@ -115,6 +124,7 @@ class Model:
         seed: int | None = None,
         where: Where | None = None,
         balance: Label | None = None,
+        people: int | None = None,
         client: Cluster | None = None,
     ) -> None:
         """Stream the rows of `sample` to a file, spelled as the real table was.
@@ -125,17 +135,13 @@ class Model:
             seed: As for `sample`.
             where: As for `sample`.
             balance: As for `sample`.
+            people: As for `sample`.
             client: A Dask client, or a scheduler's address. The workers write the same rows to a Parquet folder.
 
         Example:
             >>> model.write("twin.csv", 1_000)
         """
-        sample = self._sample(rows, seed, where, balance)
-        if client is None:
-            open_writer(path).check(sample.rows)
-            write_table(path, sample.frames(), self.table_model.layout)
-        else:
-            write_partitions(sample, pathlib.Path(path), client)
+        write_sample(self._sample(rows, people, seed, where, balance), pathlib.Path(path), client)
 
     def complete(self, known: Data, *, seed: int | None = None) -> Frame:
         """Draw the other columns to suit rows of which some columns are known.
@@ -153,6 +159,25 @@ class Model:
         """
         table = as_table(known)
         return self._as_given(complete_rows(self.table_model, table, settled_seed(seed)), table)
+
+    def extend(self, first_rows: Data, *, seed: int | None = None) -> Frame:
+        """Continue histories whose first rows are given.
+
+        Args:
+            first_rows: One or more rows of each person, with every column.
+            seed: As for `sample`.
+
+        Returns:
+            Person by person, the given rows and then the new ones. As in the real table, some histories end there.
+
+        Example:
+            >>> visits = tabtwin.example_histories(200)
+            >>> first = visits.unique("patient_id", keep="first", maintain_order=True)
+            >>> longer = tabtwin.fit(visits, "copula", person="patient_id").extend(first)
+            >>> longer["patient_id"].n_unique(), longer.height > 200
+            (200, True)
+        """
+        return self._as_given(extended(self.fitted, as_table(first_rows), settled_seed(seed)))
 
     def top_up(self, data: Data, column: Label, *, seed: int | None = None) -> Frame:
         """Add synthetic rows to real ones until a column's classes are equal in size.
@@ -198,7 +223,7 @@ class Model:
         Example:
             >>> model.save("patients.tabtwin")
         """
-        save_model(self.table_model, path)
+        save_model(self.fitted, path)
 
     def inspect(self) -> str:
         """Describe the model.
@@ -210,7 +235,7 @@ class Model:
             >>> model.inspect().splitlines()[1]
             'Rows: 300'
         """
-        return description.describe(self.table_model)
+        return description.describe(self.fitted)
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the model as plain data.
@@ -222,16 +247,17 @@ class Model:
             >>> model.to_dict()["columns"]["patient_id"]["kind"]
             'identifier'
         """
-        return description.summarise(self.table_model)
+        return description.summarise(self.fitted)
 
     def __repr__(self) -> str:
         columns = len(self.table_model.layout.whole_names())
         return f"<tabtwin.Model {self.method}: {columns} columns, {len(self.rules)} rules>"
 
-    def _sample(self, rows: int | None, seed: int | None, where: Where | None, balance: Label | None) -> Sample:
-        return Sample.checked(
-            self.table_model, rows, settled_seed(seed), make_request(self.table_model, where, balance)
-        )
+    def _sample(
+        self, rows: int | None, people: int | None, seed: int | None, where: Where | None, balance: Label | None
+    ) -> Sample | HistorySample:
+        request = make_request(self.table_model, where, balance)
+        return checked_sample(self.fitted, rows=rows, people=people, seed=settled_seed(seed), request=request)
 
     def _as_given(self, rows: pl.DataFrame, first_rows: Table | None = None) -> Frame:
         rows, layout = joined(rows, self.table_model.layout)

@@ -1,0 +1,1 @@
+"""Histories and related tables: a tree of one-table models, each drawn given a context."""

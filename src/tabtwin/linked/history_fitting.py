@@ -1,0 +1,175 @@
+"""Fitting a table with no privacy budget: as histories if its people have them, and else row by row."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Floats
+from tabtwin.columns.fitting import quantity_marginal
+from tabtwin.columns.grid import Grid, find_grid
+from tabtwin.errors import listing, warn
+from tabtwin.linked.context import take
+from tabtwin.linked.history_model import FittedTable, HistoryModel
+from tabtwin.linked.history_rows import in_history_order
+from tabtwin.linked.sequence_fitting import SequenceFitter
+from tabtwin.linked.timeline import Timeline, fit_timeline, with_limits
+from tabtwin.model.fitting import Prepared, fit_without_budget, prepare
+from tabtwin.model.learner import Learner
+from tabtwin.model.plan import FitPlan
+from tabtwin.model.table_model import TableModel
+from tabtwin.model.variables import Variable, VariableMap
+from tabtwin.model.whole_table import WholeTable
+from tabtwin.rules.across import change, previous
+from tabtwin.rules.discovery.across import Histories
+from tabtwin.rules.histories import as_histories, panel_label, select_rules_across
+from tabtwin.rules.kinds import Cap, Order, RowRule
+from tabtwin.rules.language import spans_rows
+from tabtwin.schema.order import sort_keys
+from tabtwin.schema.people import has_histories, people_of
+from tabtwin.schema.sequences import Sequences
+from tabtwin.schema.spec import INVENTED, RowOrder
+from tabtwin.tables.table import Table
+from tabtwin.threads import serial_blas
+
+FEWEST_HISTORIES = 10
+MOST_FALLING = 0.02  # for each step that rises, in an identifier that is handed out over time
+SINGLE_ROWS_STREAM = 2**42
+
+
+def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> FittedTable:
+    """Learn from `table`, which is all or part of `whole`."""
+    people = people_of(table.frame, whole.schema)
+    if people is not None and has_histories(whole.schema) and not plan.context:
+        plan.check_table(table.layout, whole.schema)
+        ordered, sequences, notes = in_history_order(table, whole.schema, people, Learner.of(plan).min_count)
+        obstacle = _obstacle(sequences, whole, plan)
+        if obstacle is None:
+            if table.total_rows:
+                warn(table.notes[-1])
+            with serial_blas():
+                return _fit_histories(ordered, sequences, whole, plan, notes)
+        warn(obstacle)
+    if across := [text for text in whole.schema.rules.keep if spans_rows(text)]:
+        warn(f"The rows are drawn independently, so the twin does not keep {listing(across, 4)}.")
+    return FittedTable(fit_without_budget(table, whole, plan))
+
+
+def _obstacle(sequences: Sequences, whole: WholeTable, plan: FitPlan) -> str | None:
+    """Why the rows of a person cannot be drawn together."""
+    learner = Learner.of(plan)
+    if not learner.method.draws_histories:
+        return f"The {learner.name} method draws rows independently, so the twin has no histories. The default has."
+    count = np.count_nonzero(sequences.lengths > 1)
+    fewest = max(FEWEST_HISTORIES, 2 * learner.min_count)
+    if count < fewest:
+        return (
+            f"Only {count} {'person has' if count == 1 else 'people have'} several rows, and histories take {fewest}. "
+            "With fewer, what people share cannot be told from what is each one's own. The twin keeps the columns and "
+            "their relations, but its rows are drawn independently: no trend, gap or step from row to row."
+        )
+    return None
+
+
+def _fit_histories(
+    table: Table, sequences: Sequences, whole: WholeTable, plan: FitPlan, notes: list[str]
+) -> FittedTable:
+    rng = np.random.default_rng(plan.seed)
+    learner = Learner.of(plan)
+    prepared = prepare(table, whole, plan, people=sequences.owners, rng=rng, notes=notes)
+    if declared := [rule.text for rule in prepared.real.rules.unique if rule.combinations is None]:
+        warn(f"To keep {listing(declared, 4)} over all people, the rows are drawn independently, with no histories.")
+        return FittedTable(prepared.described(learner.learn(prepared.real, rng)))
+    plan.progress("Learning the columns")
+    single = _single_rows(prepared, plan)
+    schema = prepared.whole.schema
+    order = schema.order or RowOrder()
+    real, keys = _as_histories(prepared, sequences, order)
+    key = schema.person.columns if schema.person else []
+    across = select_rules_across(real, schema.rules, within=single.rules, least=learner.min_count, key=key)
+    timeline = _timeline(real, single.variables, keys, learner.min_count)
+    plan.progress("Learning the histories")
+    fitter = SequenceFitter(
+        real=real,
+        table=single.variables,
+        timeline=timeline and _with_ruled_limits(timeline, real, [*single.rules.built, *across.rules]),
+        within=single.rules,
+        across=across,
+        learner=replace(learner, progress=lambda text: plan.progress(text.replace("columns", "histories"))),
+        people=sequences.owners,
+        target=single.target,
+    )
+    lengths = sequences.lengths.astype(float)
+    histories = HistoryModel(
+        order=order,
+        lengths=quantity_marginal(lengths, find_grid(lengths), learner.marginal_settings, np.zeros(0)),
+        sequences=fitter.fit(rng),
+        rules=[rule.text for rule in across.all],
+        rising=_rising(prepared, real),
+    )
+    if not plan.only_histories:
+        histories = replace(histories, remaining=fitter.fit_remaining(histories.sequences, rng))
+    return FittedTable(single, histories)
+
+
+def _single_rows(prepared: Prepared, plan: FitPlan) -> TableModel:
+    """Completing rows and meeting rare conditions need this model. It is seldom used, so it gets little effort."""
+    learner = Learner.of(plan)
+    if hasattr(learner.method_settings, "effort") and "effort" not in plan.settings:
+        learner = Learner.of(replace(plan, settings={**plan.settings, "effort": "fast"}))
+    rng = np.random.default_rng([plan.seed, SINGLE_ROWS_STREAM])
+    model = learner.learn(prepared.real, rng, only_marginals=plan.only_histories)
+    return replace(prepared.described(model), settings=Learner.of(plan).texts)
+
+
+def _as_histories(prepared: Prepared, sequences: Sequences, order: RowOrder) -> tuple[Histories, Floats | None]:
+    """The rows, with those of one time in the usual order of their labels; and the keys that sort their times."""
+    columns = prepared.real.columns
+    values = prepared.real.values
+    time = order.column if order.column in columns and columns[order.column].kind not in INVENTED else None
+    if time and (np.isnan(columns[time].quantities(values[time])).any() or not np.ptp(values[time])):
+        time = None
+    cells = prepared.table.frame.select(pl.selectors.by_name(prepared.whole.schema.named(*INVENTED)))
+    real = as_histories(values, columns, sequences, time=time, cells=cells)
+    if time and (label := panel_label(real)):
+        visits = Sequences.of(np.cumsum(real.values[change(time)] != 0))
+        codes = np.nan_to_num(values[label] + 1).astype(int)
+        usual = np.bincount(codes, visits.positions) / np.maximum(np.bincount(codes), 1)
+        rows = np.lexsort((codes, usual[codes], visits.owners))
+        real = as_histories(
+            take(values, rows), columns, sequences, time=time, cells=cells[rows] if cells.width else cells
+        )
+    return real, sort_keys(prepared.table, time) if time else None
+
+
+def _timeline(real: Histories, table: VariableMap, keys: Floats | None, least: int) -> Timeline | None:
+    if real.time is None or keys is None:
+        return None
+    column = table.columns[real.time]
+    times = real.values[real.time]
+    if column.grid:
+        return fit_timeline(column, times, table.marginals[Variable(real.time)], real.sequences, least)
+    codes = np.unique(times)
+    points = codes[np.argsort([np.median(keys[times == code]) for code in codes])]
+    timeline = Timeline(column=real.time, grid=Grid(0), points=points, is_label=True)
+    return with_limits(timeline, times, real.sequences, points[-1], least)
+
+
+def _with_ruled_limits(timeline: Timeline, real: Histories, rules: list[RowRule]) -> Timeline:
+    """An order between the time and something that is known before it narrows the gaps."""
+    orders = [rule.order if isinstance(rule, Cap) else rule for rule in rules if isinstance(rule, Order | Cap)]
+    known = {*real.traits, *map(previous, real.changing)} - {previous(timeline.column)}
+    caps = [rule.column for rule in orders if rule.lower == timeline.column and rule.column in real.traits]
+    floors = [rule.lower for rule in orders if rule.column == timeline.column and rule.lower in known]
+    return replace(timeline, caps=caps, floors=floors)
+
+
+def _rising(prepared: Prepared, real: Histories) -> list[str]:
+    later = real.sequences.later
+    names = []
+    for name in real.named("identifier"):
+        ranks = prepared.table.frame[name].rank("dense").to_numpy().astype(float)
+        steps = ranks[later] - ranks[later - 1]
+        if not np.isnan(steps).any() and (steps < 0).sum() <= MOST_FALLING * (steps > 0).sum():
+            names.append(name)
+    return names

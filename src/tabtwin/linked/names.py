@@ -1,0 +1,37 @@
+"""The names of what a row's models are given, and of what they draw, besides the table's own columns."""
+
+from tabtwin.rules.kinds import derived
+
+ROWS_LEFT = derived("rows_left")  # with this one
+POSITION = derived("position")
+GAP = derived("gap")
+CLOCK = derived("clock")
+WAIT = derived("wait")
+ROOM = derived("room")
+PACE = derived("pace")
+ELAPSED = derived("elapsed")
+PHASE = derived("phase")
+
+
+def drawn(name: str) -> str:
+    """The variable that stands for a column."""
+    return derived("drawn", name)
+
+
+def fresh(name: str) -> str:
+    """A column's value in the rows where it owes nothing to its anchor."""
+    return derived("fresh", name)
+
+
+def latest(name: str) -> str:
+    """The last value that was filled."""
+    return derived("latest", name)
+
+
+def earlier(name: str) -> str:
+    """The value before the last change."""
+    return derived("earlier", name)
+
+
+def first(name: str) -> str:
+    return derived("first", name)

@@ -1,0 +1,52 @@
+"""Sampling histories on a Dask cluster. Each block is drawn twice: first to count its rows, and then to write them."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tabtwin.arrays import Ints
+from tabtwin.files import atomic_folder
+from tabtwin.linked.history_sampling import HistorySample, Tally
+from tabtwin.model.partitions import check_folder, check_written, unchanged
+from tabtwin.tables.cluster import connected, in_order
+from tabtwin.tables.formats import write_table
+from tabtwin.threads import serial_blas
+
+
+def write_history_partitions(sample: HistorySample, folder: Path, client: object) -> int:
+    """The rows are those of a local run. Returns how many."""
+    check_folder(folder)
+    with connected(client) as cluster, atomic_folder(folder) as draft:
+        shared = cluster.submit(unchanged, sample, pure=False)
+        tallies = list(_tallies(sample, cluster, shared))
+        futures = (
+            cluster.submit(_write, shared, number, tally, draft.resolve() / f"part-{number:06d}.parquet", pure=False)
+            for number, tally in enumerate(tallies[:-1])
+        )
+        check_written(in_order(cluster, futures), draft, folder)
+    return tallies[-1].rows
+
+
+def _tallies(sample: HistorySample, cluster: Any, shared: object) -> Iterator[Tally]:
+    """Before each block, and after the last."""
+    tally = sample.start
+    yield tally
+    futures = (cluster.submit(_outline, shared, number, pure=False) for number in itertools.count())
+    for owners, classes in in_order(cluster, futures):
+        _, tally = sample.kept(owners, classes, tally)
+        yield tally
+        if sample.is_done(tally):
+            return
+
+
+def _outline(sample: HistorySample, number: int) -> tuple[Ints, Ints]:
+    with serial_blas():
+        block = sample.block(number)
+    return block.drawn.owners, block.classes
+
+
+def _write(sample: HistorySample, number: int, tally: Tally, path: Path) -> str:
+    with serial_blas():
+        write_table(path, [sample.typed(number, sample.block(number), tally)], sample.model.layout)
+    return path.name

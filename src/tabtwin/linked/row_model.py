@@ -1,0 +1,177 @@
+"""Drawing one row for each of many owners: stage by stage, then mended to keep the rules, and again if it does not."""
+
+import functools
+import graphlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tabtwin.arrays import Bools, Floats, Ints, Range, Rng
+from tabtwin.columns.column import Values
+from tabtwin.linked.codings import Anchored, Coding, Plain, Repeated, inputs_of
+from tabtwin.linked.context import take
+from tabtwin.linked.features import Feature
+from tabtwin.linked.names import GAP, ROWS_LEFT, drawn
+from tabtwin.linked.stage import Stage
+from tabtwin.linked.timeline import Timeline
+from tabtwin.model.requests import Conditions
+from tabtwin.model.ticks import with_a_tick
+from tabtwin.model.variables import Variable, VariableMap
+from tabtwin.rules.across import IS_LAST, change, change_between, names_in, previous, with_derived_columns
+from tabtwin.rules.enforcement import Step, plan_steps, valid_rows
+from tabtwin.rules.kinds import Columns
+from tabtwin.rules.selection import RuleSet
+from tabtwin.schema.spec import INVENTED
+from tabtwin.tables.table import Layout
+
+CANDIDATES = (1, 3, 12, 60)  # for each row that is still open, in each round
+BROKEN, STRAINED, SOUND = range(3)  # a strained row keeps the rules, but is out of range or leaves no time for the rest
+# Says which candidates are allowed, given the row that each is for.
+Check = Callable[[Values, Ints], Bools]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowModel:
+    stages: list[Stage]
+    codings: list[Coding]  # of each column that it draws, but for a later row's time
+    features: list[Feature] = field(default_factory=list)
+    rules: RuleSet
+
+
+class Candidates(NamedTuple):
+    values: Values
+    grades: Ints
+    weights: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowDrawer:
+    model: RowModel
+    table: VariableMap
+    layout: Layout
+    timeline: Timeline | None
+
+    def draw(self, known: Values, rng: Rng, check: Check | None = None) -> tuple[Values, Bools]:
+        """The best of a few candidates for each row, and whether it keeps the rules."""
+        pending: Ints = np.arange(len(known[ROWS_LEFT]))
+        grades = np.full(len(pending), -1)
+        best: Values = {}
+        for count in CANDIDATES:
+            rows = np.tile(pending, count)
+            values, own, _ = self.candidates(take(known, rows), rng)
+            own = (own * check(values, rows) if check else own).reshape(count, -1)
+            better = np.flatnonzero(own.max(axis=0) > grades[pending])
+            chosen = own.argmax(axis=0)[better] * len(pending) + better
+            for name in self.results:
+                best.setdefault(name, np.empty(len(grades)))[pending[better]] = values[name][chosen]
+            grades[pending[better]] = own.ravel()[chosen]
+            pending = pending[grades[pending] < SOUND]
+            if not len(pending):
+                break
+        return best, grades > BROKEN
+
+    def candidates(self, known: Values, rng: Rng, conditions: Conditions | None = None) -> Candidates:
+        """The weights say how likely each row was to meet the conditions, as far as they could steer it."""
+        rows = len(known[ROWS_LEFT])
+        values = known | {IS_LAST: (known[ROWS_LEFT] == 1).astype(float)}
+        steering = {drawn(name): own for name, own in (conditions or {}).items() if self._codings[name] == Plain(name)}
+        ranges: dict[str, Range] = {GAP: self.timeline.allowed(known)} if self._draws_gaps and self.timeline else {}
+        weights = np.ones(rows)
+        self._add_features(values)
+        for stage in self.model.stages:
+            variables, own = stage.draw(values, rows, rng, ranges, steering)
+            values |= variables
+            weights *= own
+            if self.timeline and GAP in variables:
+                values[self.timeline.column] = self.timeline.decode(values)
+            elif stage is not self.model.stages[-1]:
+                values |= {name: self._codings[name].decode(values, self.table, rng) for name in stage.columns}
+            self._add_features(values)
+        return Candidates(*self._finished(values, rng), weights)
+
+    @functools.cached_property
+    def results(self) -> list[str]:
+        """The columns that it draws, and for an invented one whether it is new."""
+        names = [name for stage in self.model.stages for name in stage.columns]
+        return [*names, *(change(one.column) for one in self.model.codings if isinstance(one, Repeated))]
+
+    @functools.cached_property
+    def _codings(self) -> dict[str, Coding]:
+        return {coding.column: coding for coding in self.model.codings}
+
+    @property
+    def _draws_gaps(self) -> bool:
+        return self.timeline is not None and self.timeline.column not in self._codings
+
+    @functools.cached_property
+    def _columns(self) -> Columns:
+        return with_derived_columns(self.table.columns)
+
+    @functools.cached_property
+    def _steps(self) -> dict[str, Step]:
+        return {step.column.name: step for step in plan_steps(self.model.rules, self._columns)}
+
+    @functools.cached_property
+    def _order(self) -> list[str]:
+        inputs = {name: inputs_of(coding, self.table) for name, coding in self._codings.items()}
+        for rule in self.model.rules.built:
+            inputs[rule.column] = [*inputs[rule.column], *rule.inputs]
+        return [name for name in graphlib.TopologicalSorter(inputs).static_order() if name in inputs]
+
+    @functools.cached_property
+    def _ruled(self) -> set[str]:
+        return {name for rule in self.model.rules.all for name in names_in(rule)}
+
+    def _add_features(self, values: Values) -> None:
+        for feature in self.model.features:
+            if feature.column in values and feature.name not in values:
+                values[feature.name] = feature.of(values)
+
+    def _finished(self, values: Values, rng: Rng) -> tuple[Values, Ints]:
+        is_strained = np.zeros(len(values[ROWS_LEFT]), bool)
+        for name in self._order:
+            own = values[name] if name in values else self._codings[name].decode(values, self.table, rng)
+            if self.timeline and name == self.timeline.column:
+                own = self.timeline.snap(own)
+            if name in self._steps:
+                own = self._steps[name].mended(own, values, self.table.marginals[Variable(name)], rng)
+            values[name], is_outside = self._in_range(name, own)
+            is_strained |= is_outside
+        settled = {name: own for name, own in values.items() if name not in self._codings}
+        values = with_a_tick(values, self.layout, self.table, settled, rng)
+        values |= self._changes(values)
+        is_valid = valid_rows(self.model.rules, values, self._columns)
+        if timeline := self.timeline:
+            room = timeline.room(values[timeline.column], values)
+            is_strained |= room < timeline.least_gap * (values[ROWS_LEFT] - 1)
+            if self._draws_gaps:
+                gaps = timeline.gaps(values[previous(timeline.column)], values[timeline.column])
+                is_valid &= (room >= 0) & (gaps >= timeline.least_gap * (1 - 1e-9))
+        return values, np.where(is_valid, SOUND - is_strained, BROKEN)
+
+    def _in_range(self, name: str, values: Floats) -> tuple[Floats, Bools]:
+        """A sum may leave the column's range. It is brought back, unless a rule across rows set it."""
+        cells = self.table.marginals[Variable(name)].cells
+        is_ruled = previous(name) in self._ruled
+        is_sum = isinstance(self._codings[name], Anchored) or (is_ruled and name in self._steps)
+        if cells is None or not is_sum:
+            return values, np.zeros(len(values), bool)
+        low, high = cells.span
+        quantities = self.table.columns[name].quantities(values)
+        is_outside = (quantities < low) | (quantities > high)
+        coding = self._codings[name]
+        if is_ruled or (isinstance(coding, Anchored) and len(coding.added) == 1):
+            return values, is_outside
+        return np.where(is_outside, values.clip(low, high), values), is_outside
+
+    def _changes(self, values: Values) -> Values:
+        changes = {}
+        for name, column in self.table.columns.items():
+            if isinstance(self._codings.get(name), Repeated):
+                changes[change(name)] = np.nan_to_num(values[drawn(name)])
+            elif change(name) in self._ruled:
+                changes[change(name)] = change_between(column, values[previous(name)], values[name])
+                changes[change(name)] += column.kind in INVENTED and name in self._codings
+        return changes

@@ -1,0 +1,248 @@
+"""Fitting the models of a first row and of the rows that follow it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+
+from tabtwin.arrays import Bools, Floats, Ints, Rng
+from tabtwin.columns.codecs import TimeCodec
+from tabtwin.columns.column import Values
+from tabtwin.columns.grid import DAY, Grid
+from tabtwin.linked.coding_search import CodingSearch
+from tabtwin.linked.codings import Anchored, Coding
+from tabtwin.linked.context import ContextColumns, take
+from tabtwin.linked.features import Feature
+from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, drawn, latest
+from tabtwin.linked.past import Memory, Past, Statistic, Summary, score, series_names
+from tabtwin.linked.row_model import RowModel
+from tabtwin.linked.sequence_model import SequenceModel
+from tabtwin.linked.stage import Stage, StageFitter, Variables
+from tabtwin.linked.timeline import Timeline
+from tabtwin.model.learner import Learner
+from tabtwin.model.variables import Variable, VariableMap
+from tabtwin.rules.across import change, names_in, needs_row_before, number_column, previous
+from tabtwin.rules.discovery.across import Histories
+from tabtwin.rules.histories import RulesAcross, panel_label
+from tabtwin.rules.kinds import DERIVED, RowRule, derived
+from tabtwin.rules.selection import RuleSet, buildable
+from tabtwin.schema.spec import INVENTED
+
+ROW = derived("row")
+MOST_ROWS = 60_000  # of the later ones, to learn from
+MOST_CELLS = 1_500_000
+CLEAR = 3.0  # standard errors, for a summary to be worth its inputs
+LEAST_CORRELATION = 0.05
+LEAST_EMPTY = 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class SequenceFitter:
+    real: Histories
+    table: VariableMap
+    timeline: Timeline | None
+    within: RuleSet  # the rules within a row
+    across: RulesAcross
+    learner: Learner
+    people: Ints  # of each row
+    target: str | None
+
+    def fit(self, rng: Rng) -> SequenceModel:
+        first = self._first_rows(rng)
+        memory, known, people = self._later_rows(rng)
+        return SequenceModel(
+            traits=self.real.traits,
+            first=first,
+            later=self._later_model(memory, known, people, rng),
+            memory=memory,
+            timeline=self.timeline,
+            distinct=self.across.distinct,
+        )
+
+    def fit_remaining(self, model: SequenceModel, rng: Rng) -> Stage:
+        """How many rows follow a row, given that row and those before it."""
+        sequences = self.real.sequences
+        past = self._past(model.memory, rng)
+        is_used = self._some(np.arange(len(self.people)), rng, MOST_ROWS // 3)
+        own = {name: self.real.values[name] for name in self.table.columns}
+        parts = []
+        for owners, rows in sequences.by_position():
+            past.add(owners, take(own, rows))
+            if len(used := np.flatnonzero(is_used[rows])):
+                known = past.known(owners[used])
+                parts.append(
+                    known | {ROWS_LEFT: sequences.lengths[owners[used]] - known[POSITION], ROW: rows[used] + 0.0}
+                )
+        known = _shuffled(parts, rng)
+        fitter = self._fitter(known, self.people[known[ROW].astype(int)])
+        left = (number_column(ROWS_LEFT, Grid(0)), known[ROWS_LEFT])
+        return fitter.fit([], [left], past_names(model.traits, model.memory, model.timeline), rng)
+
+    def _past(self, memory: Memory, rng: Rng) -> Past:
+        sequences = self.real.sequences
+        given = take({name: self.real.values[name] for name in self.real.traits}, sequences.starts)
+        return Past(memory, self.table, self.timeline, given=given, count=len(sequences.lengths), rng=rng)
+
+    def _some(self, rows: Ints, rng: Rng, most: int = MOST_ROWS) -> Bools:
+        is_used = np.zeros(len(self.people), bool)
+        is_used[rng.permutation(rows)[: min(most, MOST_CELLS // len(self.table.columns))]] = True
+        return is_used
+
+    @property
+    def _rules(self) -> list[RowRule]:
+        return [*self.within.built, *self.within.checked, *self.across.rules]
+
+    def _arranged(self, rules: list[RowRule], drawn_columns: Sequence[str]) -> RuleSet:
+        """A rule about a change is only checked, since it can be judged only once the row is whole."""
+        changes = set(map(change, self.table.columns))
+        checked = [rule for rule in rules if changes & set(names_in(rule))]
+        given = self.real.columns.keys() - set(drawn_columns)
+        arranged = buildable([rule for rule in rules if not any(rule is one for one in checked)], given)
+        return replace(arranged, checked=[*arranged.checked, *checked])
+
+    def _fitter(self, known: Values, people: Ints, features: Sequence[Feature] = ()) -> StageFitter:
+        labels = [name for name, column in self.table.columns.items() if column.grid is None]
+        names = {*labels, *map(latest, labels), *map(previous, labels)}
+        names |= {feature.name for feature in features if feature.is_label}
+        codes = {name: column.codes for name, column in self.table.columns.items()}
+        context = ContextColumns(known, names, people, self.learner.marginal_settings, codes=codes)
+        return StageFitter(
+            learner=self.learner, known=known, context=context, people=people, target=self.target and drawn(self.target)
+        )
+
+    def _variables(self, codings: Sequence[Coding], known: Values, rng: Rng) -> Variables:
+        """Differences come last, so that their networks see the plain values."""
+        in_order = sorted(codings, key=lambda coding: isinstance(coding, Anchored))
+        return [variable for coding in in_order for variable in coding.variables(known, self.table, rng)]
+
+    def _first_rows(self, rng: Rng) -> RowModel:
+        sequences = self.real.sequences
+        names = list(self.table.columns)
+        known = take({name: self.real.values[name] for name in names}, sequences.starts)
+        known[ROWS_LEFT] = sequences.lengths.astype(float)
+        people = self.people[sequences.starts]
+        rules = self._arranged([rule for rule in self._rules if not needs_row_before(rule)], names)
+        search = CodingSearch(
+            real=known, people=people, table=self.table, rules=rules, known=[], time=self.real.time, has_past=False
+        )
+        codings = search.codings(names)
+        stage = self._fitter(known, people).fit(names, self._variables(codings, known, rng), [ROWS_LEFT], rng)
+        return RowModel(stages=[stage], codings=codings, rules=rules)
+
+    def _later_rows(self, rng: Rng) -> tuple[Memory, Values, Ints]:
+        """Some later rows with all that was known before each, and the summaries that tell something about them."""
+        real = self.real
+        sequences = real.sequences
+        memory = Memory(columns=real.changing, summaries=self._possible_summaries(), series=self._series())
+        is_used = self._some(sequences.later, rng)
+        own = {name: real.values[name] for column in self.table.columns for name in (column, change(column))}
+        own[ROW] = np.arange(len(self.people), dtype=float)
+        past = self._past(memory, rng)
+        parts = []
+        for owners, rows in sequences.by_position():
+            if len(used := np.flatnonzero(is_used[rows])):
+                parts.append(take(own, rows[used]) | past.known(owners[used], sequences.lengths))
+            past.add(owners, take(own, rows))
+        known = _shuffled(parts, rng)
+        people = self.people[known[ROW].astype(int)]
+        observations = past.observations(known, known, past.scores(known, known))
+        telling = [summary for summary, seen in observations if _is_telling(summary, seen, known, people)]
+        return replace(memory, summaries=telling), known, people
+
+    def _series(self) -> dict[str, str]:
+        real = self.real
+        panel = panel_label(real)
+        series = {}
+        for name in real.changing:
+            if name in self.table.scales and self.table.scales[name].source in real.changing:
+                series[name] = self.table.scales[name].source
+            elif panel and real.time and real.columns[name].grid and self.table.marginals[Variable(name)].cells:
+                is_tied = real.values[change(real.time)] == 0
+                series |= {name: panel} if (real.values[change(name)][is_tied] != 0).any() else {}
+        return series
+
+    def _possible_summaries(self) -> list[Summary]:
+        summaries = [Summary("level", GAP)] if self.timeline else []
+        for name in self.real.changing:
+            column = self.table.columns[name]
+            statistics: Sequence[Statistic] = get_args(Statistic) if column.grid else ("level", "stays", "empty")
+            if column.kind in INVENTED:
+                statistics = ("empty",)
+            summaries += [Summary(statistic, name) for statistic in statistics if name != self.real.time]
+        return summaries
+
+    def _later_model(self, memory: Memory, known: Values, people: Ints, rng: Rng) -> RowModel:
+        real = self.real
+        time = [self.timeline.column] if self.timeline else []
+        names = [name for name in real.changing if name not in time]
+        rules = self._arranged([rule for rule in self._rules if not set(names_in(rule)) <= set(real.traits)], names)
+        settled = [*real.traits, *time]
+        search = CodingSearch(
+            real=known, people=people, table=self.table, rules=rules, known=settled, time=real.time, has_past=True
+        )
+        codings = search.codings(names)
+        features = self._features(memory, codings, known)
+        gaps = self.timeline.variables(known, rng) if self.timeline else []
+        known = known | {feature.name: feature.of(known) for feature in features}
+        known |= {column.name: values for column, values in gaps}
+        fitter = self._fitter(known, people, features)
+        given = past_names(real.traits, memory, self.timeline)
+        given += [ROWS_LEFT, PACE] if self.timeline else [ROWS_LEFT]
+        given += [feature.name for feature in features if feature.column.startswith(DERIVED)]
+        labels = [one for one in codings if _is_label(one, self.table)]
+        groups = [(time, gaps)]
+        for group in (labels, [one for one in codings if one not in labels]):
+            groups.append(([coding.column for coding in group], self._variables(group, known, rng)))
+        stages = []
+        for columns, variables in groups:
+            if variables:
+                stages.append(fitter.fit(columns, variables, given, rng))
+                given += [*columns, *(feature.name for feature in features if feature.column in columns)]
+                given += [GAP] if columns is time else []
+        return RowModel(stages=stages, codings=codings, features=features, rules=rules)
+
+    def _features(self, memory: Memory, codings: Sequence[Coding], known: Values) -> list[Feature]:
+        features = [
+            Feature("of_label", label, one) for name, label in memory.series.items() for one in series_names(name)
+        ]
+        features += [Feature("changed", one.column) for one in codings if _is_label(one, self.table)]
+        for name in memory.columns:
+            if np.isnan(known[previous(name)]).mean() >= LEAST_EMPTY:
+                features.append(Feature("is_empty", previous(name)))
+        codec = self.table.columns[self.timeline.column].codec if self.timeline else None
+        if self.timeline and isinstance(codec, TimeCodec) and codec.has_days:
+            for name in (previous(self.timeline.column), self.timeline.column):
+                features += [Feature("weekday", name), Feature("days_to_month_end", name)] * (codec.grid.width <= DAY)
+                features += [Feature("time_of_day", name)] * (codec.grid.width < DAY)
+        return features
+
+
+def _shuffled(parts: list[Values], rng: Rng) -> Values:
+    order = rng.permutation(sum(len(part[ROW]) for part in parts))
+    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
+
+
+def past_names(traits: Sequence[str], memory: Memory, timeline: Timeline | None) -> list[str]:
+    """What a model is given of the rows so far."""
+    names = [*traits, POSITION, *map(latest, memory.columns), *(summary.name for summary in memory.summaries)]
+    return [*names, ROOM, ELAPSED, previous(GAP)] if timeline else names
+
+
+def _is_label(coding: Coding, table: VariableMap) -> bool:
+    """Labels are drawn first, so that numbers are drawn given the labels themselves and not their codes."""
+    return table.columns[coding.column].grid is None
+
+
+def _is_telling(summary: Summary, seen: Floats, known: Values, people: Ints) -> bool:
+    """Whether a summary foretells what the next row adds to it, beyond what the last row does."""
+    last = known[score(summary.column)] if summary.statistic in ("level", "trend") else np.zeros(len(seen))
+    rows = ~np.isnan(seen + last)
+    if rows.sum() < 3:
+        return False
+    design = np.column_stack([np.ones(rows.sum()), last[rows]])
+    both = np.column_stack([seen[rows], known[summary.name][rows]])
+    left = both - design @ np.linalg.lstsq(design, both, rcond=None)[0]
+    products = np.bincount(people[rows], left[:, 0] * left[:, 1])
+    correlation = products.sum() / max(np.prod(np.linalg.norm(left, axis=0)), 1e-9)
+    return bool(correlation > LEAST_CORRELATION and products.sum() > CLEAR * np.linalg.norm(products))

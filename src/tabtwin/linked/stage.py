@@ -1,0 +1,64 @@
+"""One model of some of a row's variables, given what is known by then."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from tabtwin.arrays import Floats, Ints, Range, Rng
+from tabtwin.columns.column import Column, Values
+from tabtwin.linked.context import ContextColumns, within_marginal
+from tabtwin.model.learner import Learner, RealColumns
+from tabtwin.model.requests import Conditions
+from tabtwin.model.storage.document import AsDocument
+from tabtwin.model.table_model import TableModel
+from tabtwin.model.variables import Variable
+
+Variables = list[tuple[Column, Floats]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    columns: list[str]  # of the table, that are known once this is drawn
+    model: Annotated[TableModel, AsDocument()]
+
+    def draw(
+        self, known: Values, rows: int, rng: Rng, ranges: Mapping[str, Range], conditions: Conditions
+    ) -> tuple[Values, Floats]:
+        """The variables, and the rows' weights."""
+        variables = self.model.variables
+        given = {name: within_marginal(known[name], variables.marginals[Variable(name)]) for name in self.model.context}
+        context = {
+            **variables.context_of_conditions(self._own(conditions), rows, rng),
+            **variables.context_of_ranges({name: own for name, own in ranges.items() if name in variables.columns}),
+            **variables.context_of_values(given),
+        }
+        draw = self.model.generate(rows, rng, context)
+        values = variables.decode(draw.values, rng, given)
+        return {name: own for name, own in values.items() if name not in given}, draw.weights
+
+    def _own(self, conditions: Conditions) -> Conditions:
+        return {name: allowed for name, allowed in conditions.items() if name in self.model.columns}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StageFitter:
+    learner: Learner
+    known: Values
+    context: ContextColumns
+    people: Ints | None
+    target: str | None = None
+
+    def fit(self, columns: Sequence[str], variables: Variables, given: Sequence[str], rng: Rng) -> Stage:
+        marginals = {name: self.context.marginal(name) for name in given}
+        marginals = {name: marginal for name, marginal in marginals.items() if not marginal.is_constant}
+        drawn = {column.name: column for column, _ in variables}
+        real = RealColumns(
+            values={name: within_marginal(self.known[name], marginal) for name, marginal in marginals.items()}
+            | {column.name: values for column, values in variables},
+            columns={name: self.context.column(name) for name in marginals} | drawn,
+            people=self.people,
+            target=self.target if self.target in drawn else None,
+            context=list(marginals),
+            marginals=marginals,
+        )
+        return Stage(list(columns), self.learner.learn(real, rng))

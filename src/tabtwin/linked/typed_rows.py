@@ -1,0 +1,69 @@
+"""Sequences of values as a typed frame, with invented values that repeat where the real ones do."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Ints, Rng
+from tabtwin.columns.column import Values
+from tabtwin.linked.sequence_model import Drawn
+from tabtwin.model.invention import Repeats, invented_values
+from tabtwin.model.sampling import typed_rows
+from tabtwin.model.table_model import TableModel
+from tabtwin.rules.across import change
+from tabtwin.rules.kinds import derived
+from tabtwin.schema.sequences import Sequences
+from tabtwin.schema.spec import INVENTED
+
+
+def typed_sequences(
+    table: TableModel,
+    drawn: Drawn,
+    *,
+    traits: Collection[str],
+    rising: Sequence[str],
+    row_places: Ints,
+    owner_places: Ints,
+    seed: int,
+    rng: Rng,
+    known: pl.DataFrame | None = None,
+) -> pl.DataFrame:
+    """The places number each row, and its owner, within the whole sample."""
+    known = pl.DataFrame() if known is None else known
+    values = {name: drawn.values[name] for name in table.columns}
+    invented = [name for name, column in table.columns.items() if column.kind in INVENTED and name not in known]
+    sequences = Sequences.of(drawn.owners)
+    repeats = {}
+    for name in invented:
+        if name in traits:
+            repeats[name] = Repeats(owner_places, sequences.starts[sequences.owners])
+        else:
+            repeats[name] = Repeats(row_places, _run_starts(drawn.values, name, sequences))
+    made = invented_values(table.columns, values, places=row_places, seed=seed, rng=rng, known=known, repeats=repeats)
+    for name in made.keys() & set(rising):
+        made[name] = _sorted_within(made[name], repeats[name].sources, drawn.owners)
+    return typed_rows(table, values, places=row_places, seed=seed, rng=rng, known=pl.DataFrame(known.to_dict() | made))
+
+
+def with_runs(drawn: Drawn, table: TableModel) -> Drawn:
+    """With a number for each run of rows that share an invented value, which outlasts leaving rows out."""
+    repeated = [name for name in table.columns if change(name) in drawn.values]
+    return Drawn(drawn.values | {_run(name): np.cumsum(drawn.values[change(name)]) for name in repeated}, drawn.owners)
+
+
+def _run(name: str) -> str:
+    return derived("run", name)
+
+
+def _run_starts(values: Values, name: str, sequences: Sequences) -> Ints:
+    rows = np.arange(len(sequences.owners))
+    if _run(name) not in values:
+        return rows
+    is_new = (np.diff(values[_run(name)], prepend=-1) != 0) | (sequences.positions == 0)
+    return np.maximum.accumulate(np.where(is_new, rows, 0))
+
+
+def _sorted_within(made: pl.Series, sources: Ints, owners: Ints) -> pl.Series:
+    starts, runs = np.unique(sources, return_inverse=True)
+    return made.gather(starts).gather(np.lexsort((made.gather(starts).rank("dense").to_numpy(), owners[starts])))[runs]

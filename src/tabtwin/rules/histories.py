@@ -1,0 +1,145 @@
+"""The rules of a table of histories: its traits, and the rules across rows that are declared or found."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.agreement import row_keys
+from tabtwin.arrays import Bools, Floats, same
+from tabtwin.columns.column import Values
+from tabtwin.errors import TabtwinError, warn
+from tabtwin.rules.across import change, derived_values, names_in, needs_row_before, with_derived_columns
+from tabtwin.rules.discovery import EVIDENCE
+from tabtwin.rules.discovery.across import MOST_LABELS, Histories, find_across
+from tabtwin.rules.discovery.lookups import with_table
+from tabtwin.rules.kinds import Columns, Fixing, Lookup, Order, RowRule, Unique, derived, quoted
+from tabtwin.rules.language import names_of_unique, parse_rule, spans_rows
+from tabtwin.rules.selection import RuleSet, rule_key, switched_off
+from tabtwin.schema.sequences import Sequences
+from tabtwin.schema.spec import INVENTED, LABELS, RuleChoices
+
+MOST_SLIPS = 0.005  # of the people with several rows, in whom a trait may differ, as by a typing error
+
+
+@dataclass(frozen=True)
+class RulesAcross:
+    rules: list[RowRule] = field(default_factory=list)
+    distinct: list[Unique] = field(default_factory=list)  # each holds among the rows of one person
+
+    @property
+    def all(self) -> list[RowRule | Unique]:
+        return [*self.rules, *self.distinct]
+
+
+def as_histories(
+    values: Values, columns: Columns, sequences: Sequences, *, time: str | None, cells: pl.DataFrame
+) -> Histories:
+    """`cells` has the real identifiers and texts, of which `values` tells only whether they are filled."""
+    compared = values | {name: _numbered(cells[name]) for name in cells.columns}
+    slips = MOST_SLIPS * np.count_nonzero(sequences.lengths > 1)
+    traits = []
+    for name in columns:
+        differs = ~same(compared[name], compared[name][sequences.starts][sequences.owners])
+        is_fixed = sequences.holders(differs) <= min(slips, 0.05 * sequences.holders(_is_unusual(compared[name])))
+        if is_fixed and name != time:
+            traits.append(name)
+    extra = derived_values(values, columns, sequences)
+    for name in cells.columns:
+        extra[change(name)] = derived_values({name: compared[name]}, columns, sequences)[change(name)]
+    return Histories(
+        values=values | extra,
+        columns=with_derived_columns(columns),
+        sequences=sequences,
+        traits=traits,
+        changing=[name for name in columns if name not in traits],
+        time=time,
+    )
+
+
+def _numbered(cells: pl.Series) -> Floats:
+    return np.asarray(cells.rank("dense").cast(pl.Float64).to_numpy())
+
+
+def _is_unusual(values: Floats) -> Bools:
+    """Where a column is not at its commonest value. One that is seldom so, and then for one row, is no trait."""
+    levels, counts = np.unique(values, return_counts=True)
+    return ~same(values, levels[counts.argmax()])
+
+
+def broken_across(rule: RowRule | Unique, real: Histories) -> Bools:
+    if isinstance(rule, Unique):
+        owner = derived("owner")
+        return Unique.of([owner, *rule.columns]).broken({**real.values, owner: real.sequences.owners + 0.0}, {})
+    broken = rule.broken(real.values, real.columns)
+    return broken & (real.sequences.positions > 0) if needs_row_before(rule) else broken
+
+
+def select_rules_across(
+    real: Histories, choices: RuleChoices, *, within: RuleSet, least: int, key: Collection[str]
+) -> RulesAcross:
+    """`within` are the rules within a row, and `key` the columns that name the person."""
+    selected = _declared(real, choices, least)
+    for declared in selected.all:
+        if count := int(broken_across(declared, real).sum()):
+            warn(f"{count:,} real row(s) break the declared rule {declared.text}. The twin keeps it in every row.")
+    if not choices.discover:
+        return selected
+    taken = {rule_key(rule) for rule in [*within.all, *selected.all]} | switched_off(choices, real.columns)
+    fixed = {rule.column for rule in [*within.all, *selected.all] if isinstance(rule, Fixing)}
+    searched = replace(
+        real,
+        traits=[name for name in real.traits if name not in choices.off],
+        changing=[name for name in real.changing if name not in choices.off],
+        time=None if real.time in choices.off else real.time,
+    )
+    for rule in find_across(searched):
+        is_explained = rule.column in fixed and (isinstance(rule, Fixing) or _is_implied_by_counter(rule, selected))
+        if rule_key(rule) not in taken and not is_explained and not broken_across(rule, real).any():
+            selected.rules.append(rule)
+            fixed.update([rule.column] if isinstance(rule, Fixing) else [])
+    if not selected.distinct and (label := panel_label(searched)) and searched.time:
+        selected.distinct.append(_distinct([searched.time, label], key))
+    return selected
+
+
+def _is_implied_by_counter(rule: RowRule, selected: RulesAcross) -> bool:
+    return isinstance(rule, Order) and any(set(names_in(one)) == set(names_in(rule)) for one in selected.rules)
+
+
+def _declared(real: Histories, choices: RuleChoices, least: int) -> RulesAcross:
+    selected = RulesAcross()
+    later = {name: values[real.sequences.later] for name, values in real.values.items()}
+    for text in choices.keep:
+        names = names_of_unique(text, real.columns)
+        invented = [name for name in names if real.columns[name].kind in INVENTED]
+        if invented and set(invented) <= set(real.traits):
+            changing = [name for name in names if name not in real.traits]
+            selected.distinct.append(Unique(text=text.strip(), columns=changing))
+        for rule in parse_rule(text, real.columns) if spans_rows(text) else []:
+            if isinstance(rule, Unique):
+                raise TabtwinError(f"The rule {text[:200]!r} cannot be used. `unique` takes plain columns.")
+            if isinstance(rule, Lookup):
+                rule = with_table(rule, later, real.columns, least, real.sequences.owners[real.sequences.later])
+            selected.rules.append(rule)
+    return selected
+
+
+def _distinct(names: list[str], key: Collection[str]) -> Unique:
+    return Unique(text=f"unique({', '.join(map(quoted, [*key, *names]))})", columns=names)
+
+
+def panel_label(real: Histories) -> str | None:
+    """The label that never repeats among the rows of one time, as the tests of one visit do not."""
+    if real.time is None:
+        return None
+    is_tied = real.values[change(real.time)] == 0
+    visits = np.cumsum(~is_tied).astype(float)
+    for name in real.named(*LABELS):
+        shares = np.unique(real.values[name], return_counts=True)[1] / len(visits)
+        if len(shares) > MOST_LABELS or is_tied.sum() * (shares @ shares) < EVIDENCE:
+            continue
+        if len(np.unique(row_keys([visits, real.values[name]]))) == len(visits):
+            return name
+    return None
