@@ -26,11 +26,14 @@ SEARCHED_ROWS = 3_000
 FEWEST_ROWS = 30
 FEWEST_PEOPLE = 20  # who start afresh, for that to have a model
 LEAST_SAVED = 0.25  # in nats; less is within the estimate's error
-FOR_EACH_TERM = 0.1
+FOR_MORE_TERMS = 0.1
 SHARPEST = 0.1  # the least share of its spread to which a network narrows a value down
 FEW_LABELS = 4
 FEW_VALUES = 8
 LEAST_STICKY = 0.15  # the share of rows that stay, beyond chance
+LEAST_STAYS = 0.005
+CLEAR = 2.5  # standard errors
+IDENTITY = 1.2  # nats: a residual of about three values
 LEAST_RETURNS = 0.02
 MOST_SIGN_LABELS = 12
 MOST_ANCHORS = 6  # of the other columns, the likeliest
@@ -127,20 +130,29 @@ class _Quantity:
         if ageing := self._ageing():
             yield np.inf, ageing
         anchors = list(self._anchors())
-        lengths = [self._anchored_length(anchor) + FOR_EACH_TERM * len(anchor.added) for anchor in anchors]
+        lengths = [self._anchored_length(anchor) + FOR_MORE_TERMS * bool(anchor.added) for anchor in anchors]
         plain = min([self.length, *(self._length_given(one.anchor(self.real, self.search.table)) for one in anchors)])
         for anchor, length in zip(anchors, lengths, strict=True):
             saved = (self.length if self._is_ordered_by(anchor) else plain) - length
             if saved > LEAST_SAVED:
                 _, is_fresh = anchor.residuals(self.real, self.search.table)
                 has_fresh = len(np.unique(self.people[is_fresh])) >= FEWEST_PEOPLE
-                yield self.length - length, replace(anchor, has_fresh=has_fresh)
+                # Steps from the row before would drift away from an identity within the row.
+                is_identity = anchor.base != latest(self.name) and length < IDENTITY
+                yield self.length - length + IDENTITY * is_identity, replace(anchor, has_fresh=has_fresh)
         if self.search.has_past:
             before = self.real[latest(self.name)]
             moves = self.values != before
             sticky = flag_length(moves) + moves.mean() * self._length_given(before, moves)
-            if plain - sticky > LEAST_SAVED / 2:
-                yield self.length - sticky + LEAST_SAVED, Sticky(self.name, self.search.returns(self.name))
+            if plain - sticky > LEAST_SAVED / 2 or self._stays_beyond_chance():
+                saved = max(self.length - sticky + LEAST_SAVED, LEAST_SAVED)
+                yield saved, Sticky(self.name, self.search.returns(self.name))
+
+    def _stays_beyond_chance(self) -> bool:
+        """The value before the last change is about as near, and shows how often values are equal by chance."""
+        rows = ~np.isnan(self.real[earlier(self.name)])
+        stays, returns = (np.sum((self.values == self.real[name(self.name)])[rows]) for name in (latest, earlier))
+        return bool(stays - returns > max(CLEAR * np.sqrt(stays + returns), LEAST_STAYS * rows.sum(), returns))
 
     def _is_ordered_by(self, anchor: Anchored) -> bool:
         """A difference keeps an order by construction, where a network's value would often break it."""

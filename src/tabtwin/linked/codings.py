@@ -10,7 +10,7 @@
 | is any other | `Plain` | itself |
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -24,7 +24,7 @@ from tabtwin.columns.grid import Grid, find_grid
 from tabtwin.linked.names import PHASE, drawn, earlier, first, fresh, latest
 from tabtwin.linked.stage import Variables
 from tabtwin.model.variables import Variable, VariableMap
-from tabtwin.rules.across import change, label_column, number_column
+from tabtwin.rules.across import change, label_column, number_column, previous
 from tabtwin.rules.enforcement import filled_from
 from tabtwin.schema.spec import INVENTED
 
@@ -91,6 +91,10 @@ class Sticky:
         is_open = np.isnan(decoded) & ~np.isnan(coded)
         decoded[is_open] = table.marginals[Variable(self.column)].draw_except(np.nan, int(is_open.sum()), rng)
         return decoded
+
+    def copies(self, table: VariableMap) -> dict[float, str]:
+        stays, returns = self.codes(table.columns[self.column])
+        return {stays: latest(self.column), returns: earlier(self.column)}
 
     def codes(self, column: Column) -> tuple[float, float]:
         if isinstance(column.codec, LabelCodec):
@@ -200,6 +204,16 @@ def inputs_of(coding: Coding, table: VariableMap) -> list[str]:
     if isinstance(coding, Scaled):
         return [table.scales[coding.column].source]
     return coding.inputs if isinstance(coding, Anchored) else []
+
+
+def previous_residuals(codings: Sequence[Coding], known: Values, table: VariableMap) -> Values:
+    """For each column that is anchored within its row, how far off it was in the row before."""
+    residuals = {}
+    for coding in codings:
+        if isinstance(coding, Anchored) and all(previous(name) in known for name in [coding.column, *coding.inputs]):
+            before = {name: known[previous(name)] for name in [coding.column, *coding.inputs]}
+            residuals[previous(drawn(coding.column))] = coding.residuals(before, table)[0]
+    return residuals
 
 
 def finest_decimals(column: Column, values: Floats) -> int:

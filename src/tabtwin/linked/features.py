@@ -17,7 +17,7 @@ FARTHEST_DAY = 10**8
 
 @dataclass(frozen=True)
 class Feature:
-    function: Literal["weekday", "days_to_month_end", "time_of_day", "changed", "is_empty", "of_label"]
+    function: Literal["weekday", "days_to_month_end", "time_of_day", "time_since", "changed", "is_empty", "of_label"]
     column: str
     series: str = ""  # for `of_label`, what is remembered for each label of `column`
 
@@ -32,9 +32,13 @@ class Feature:
     def of(self, values: Values) -> Floats:
         own = values[self.column]
         if self.function == "of_label":
-            return np.asarray(values[by_label(self.series)][np.arange(len(own)), np.nan_to_num(own, nan=-1).astype(int)])
+            return np.asarray(
+                values[by_label(self.series)][np.arange(len(own)), np.nan_to_num(own, nan=-1).astype(int)]
+            )
         if self.function == "changed":
             return (np.abs(own - values[latest(self.column)]) > 0).astype(float)
+        if self.function == "time_since":
+            return own - values[latest(self.column)]
         if self.function == "is_empty":
             return np.isnan(own).astype(float)
         if self.function == "weekday":

@@ -9,6 +9,7 @@ CLOCK = derived("clock")
 WAIT = derived("wait")
 ROOM = derived("room")
 PACE = derived("pace")
+SLACK = derived("slack")  # the room beyond the shortest gaps
 ELAPSED = derived("elapsed")
 PHASE = derived("phase")
 

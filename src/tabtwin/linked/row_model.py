@@ -10,10 +10,11 @@ import numpy as np
 
 from tabtwin.arrays import Bools, Floats, Ints, Range, Rng
 from tabtwin.columns.column import Values
-from tabtwin.linked.codings import Anchored, Coding, Plain, Repeated, inputs_of
+from tabtwin.columns.grid import Grid
+from tabtwin.linked.codings import Anchored, Coding, Plain, Repeated, inputs_of, previous_residuals
 from tabtwin.linked.context import take
 from tabtwin.linked.features import Feature
-from tabtwin.linked.names import GAP, ROWS_LEFT, drawn
+from tabtwin.linked.names import GAP, POSITION, ROWS_LEFT, drawn
 from tabtwin.linked.stage import Stage
 from tabtwin.linked.timeline import Timeline
 from tabtwin.model.requests import Conditions
@@ -76,6 +77,7 @@ class RowDrawer:
         """The weights say how likely each row was to meet the conditions, as far as they could steer it."""
         rows = len(known[ROWS_LEFT])
         values = known | {IS_LAST: (known[ROWS_LEFT] == 1).astype(float)}
+        values |= previous_residuals(self.model.codings, known, self.table)
         steering = {drawn(name): own for name, own in (conditions or {}).items() if self._codings[name] == Plain(name)}
         ranges: dict[str, Range] = {GAP: self.timeline.allowed(known)} if self._draws_gaps and self.timeline else {}
         weights = np.ones(rows)
@@ -136,6 +138,7 @@ class RowDrawer:
             if self.timeline and name == self.timeline.column:
                 own = self.timeline.snap(own)
             if name in self._steps:
+                own = _brought_within(self._steps[name], own, values) if POSITION in values else own
                 own = self._steps[name].mended(own, values, self.table.marginals[Variable(name)], rng)
             values[name], is_outside = self._in_range(name, own)
             is_strained |= is_outside
@@ -175,3 +178,16 @@ class RowDrawer:
                 changes[change(name)] = change_between(column, values[previous(name)], values[name])
                 changes[change(name)] += column.kind in INVENTED and name in self._codings
         return changes
+
+
+def _brought_within(step: Step, drawn: Floats, values: Values) -> Floats:
+    """A value that breaks an order moves no further than it must. One drawn anew would leap out of its history."""
+    grid = step.column.grid or Grid()
+    quantities = step.column.quantities(drawn)
+    if step.orders:
+        floor = step.floor(values)
+        drawn = np.where(quantities < floor, grid.snap(2 * floor - drawn if step.is_strict else floor), drawn)
+    for cap in step.caps:
+        highest = cap.highest(values, step.inputs)
+        drawn = np.where(quantities > highest, grid.snap(2 * highest - drawn if cap.order.strict else highest), drawn)
+    return drawn

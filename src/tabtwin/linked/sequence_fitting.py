@@ -11,10 +11,10 @@ from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import DAY, Grid
 from tabtwin.linked.coding_search import CodingSearch
-from tabtwin.linked.codings import Anchored, Coding
+from tabtwin.linked.codings import Anchored, Coding, Sticky, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
 from tabtwin.linked.features import Feature
-from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, drawn, latest
+from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, SLACK, drawn, earlier, latest
 from tabtwin.linked.past import Memory, Past, Statistic, Summary, score, series_names
 from tabtwin.linked.row_model import RowModel
 from tabtwin.linked.sequence_model import SequenceModel
@@ -25,7 +25,7 @@ from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.across import change, names_in, needs_row_before, number_column, previous
 from tabtwin.rules.discovery.across import Histories
 from tabtwin.rules.histories import RulesAcross, panel_label
-from tabtwin.rules.kinds import DERIVED, RowRule, derived
+from tabtwin.rules.kinds import DERIVED, Bound, RowRule, derived
 from tabtwin.rules.selection import RuleSet, buildable
 from tabtwin.schema.spec import INVENTED
 
@@ -94,21 +94,29 @@ class SequenceFitter:
         return [*self.within.built, *self.within.checked, *self.across.rules]
 
     def _arranged(self, rules: list[RowRule], drawn_columns: Sequence[str]) -> RuleSet:
-        """A rule about a change is only checked, since it can be judged only once the row is whole."""
+        """A rule about a change can be judged only once the row is whole. A bound gives way to the anchors."""
         changes = set(map(change, self.table.columns))
-        checked = [rule for rule in rules if changes & set(names_in(rule))]
+        checked = [rule for rule in rules if changes & set(names_in(rule)) or isinstance(rule, Bound)]
         given = self.real.columns.keys() - set(drawn_columns)
         arranged = buildable([rule for rule in rules if not any(rule is one for one in checked)], given)
         return replace(arranged, checked=[*arranged.checked, *checked])
 
-    def _fitter(self, known: Values, people: Ints, features: Sequence[Feature] = ()) -> StageFitter:
+    def _fitter(
+        self, known: Values, people: Ints, features: Sequence[Feature] = (), codings: Sequence[Coding] = ()
+    ) -> StageFitter:
         labels = [name for name, column in self.table.columns.items() if column.grid is None]
-        names = {*labels, *map(latest, labels), *map(previous, labels)}
+        names = {*labels, *map(latest, labels), *map(earlier, labels), *map(previous, labels)}
         names |= {feature.name for feature in features if feature.is_label}
         codes = {name: column.codes for name, column in self.table.columns.items()}
         context = ContextColumns(known, names, people, self.learner.marginal_settings, codes=codes)
+        copies = {drawn(one.column): one.copies(self.table) for one in codings if isinstance(one, Sticky)}
         return StageFitter(
-            learner=self.learner, known=known, context=context, people=people, target=self.target and drawn(self.target)
+            copies=copies,
+            learner=self.learner,
+            known=known,
+            context=context,
+            people=people,
+            target=self.target and drawn(self.target),
         )
 
     def _variables(self, codings: Sequence[Coding], known: Values, rng: Rng) -> Variables:
@@ -186,10 +194,12 @@ class SequenceFitter:
         gaps = self.timeline.variables(known, rng) if self.timeline else []
         known = known | {feature.name: feature.of(known) for feature in features}
         known |= {column.name: values for column, values in gaps}
-        fitter = self._fitter(known, people, features)
+        residuals = previous_residuals(codings, known, self.table)
+        fitter = self._fitter(known | residuals, people, features, codings)
         given = past_names(real.traits, memory, self.timeline)
-        given += [ROWS_LEFT, PACE] if self.timeline else [ROWS_LEFT]
+        given += [*residuals, ROWS_LEFT, SLACK, PACE] if self.timeline else [*residuals, ROWS_LEFT]
         given += [feature.name for feature in features if feature.column.startswith(DERIVED)]
+        given += [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
         labels = [one for one in codings if _is_label(one, self.table)]
         groups = [(time, gaps)]
         for group in (labels, [one for one in codings if one not in labels]):
@@ -197,7 +207,8 @@ class SequenceFitter:
         stages = []
         for columns, variables in groups:
             if variables:
-                stages.append(fitter.fit(columns, variables, given, rng))
+                ranges = {GAP: self.timeline.allowed(known)} if self.timeline and columns is time else {}
+                stages.append(fitter.fit(columns, variables, given, rng, ranges if len(variables) == 1 else {}))
                 given += [*columns, *(feature.name for feature in features if feature.column in columns)]
                 given += [GAP] if columns is time else []
         return RowModel(stages=stages, codings=codings, features=features, rules=rules)
@@ -210,6 +221,8 @@ class SequenceFitter:
         for name in memory.columns:
             if np.isnan(known[previous(name)]).mean() >= LEAST_EMPTY:
                 features.append(Feature("is_empty", previous(name)))
+        if self.timeline and self.timeline.points is not None and not self.timeline.is_label:
+            features.append(Feature("time_since", self.timeline.column))
         codec = self.table.columns[self.timeline.column].codec if self.timeline else None
         if self.timeline and isinstance(codec, TimeCodec) and codec.has_days:
             for name in (previous(self.timeline.column), self.timeline.column):

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
+
 from tabtwin.arrays import Floats, Ints, Range, Rng
 from tabtwin.columns.column import Column, Values
 from tabtwin.linked.context import ContextColumns, within_marginal
@@ -13,6 +15,7 @@ from tabtwin.model.storage.document import AsDocument
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import Variable
 
+FEWEST_ROWS = 20
 Variables = list[tuple[Column, Floats]]
 
 
@@ -45,20 +48,36 @@ class StageFitter:
     learner: Learner
     known: Values
     context: ContextColumns
-    people: Ints | None
+    people: Ints
+    copies: Mapping[str, dict[float, str]]
     target: str | None = None
 
-    def fit(self, columns: Sequence[str], variables: Variables, given: Sequence[str], rng: Rng) -> Stage:
+    def fit(
+        self,
+        columns: Sequence[str],
+        variables: Variables,
+        given: Sequence[str],
+        rng: Rng,
+        ranges: Mapping[str, Range] | None = None,
+    ) -> Stage:
+        """A row whose range is a single value has nothing to teach."""
+        ranges = ranges or {}
+        is_open = np.logical_and.reduce(
+            [np.ones(len(self.people), bool), *(own.low < own.high for own in ranges.values())]
+        )
+        used = np.flatnonzero(is_open | (is_open.sum() < FEWEST_ROWS))
         marginals = {name: self.context.marginal(name) for name in given}
         marginals = {name: marginal for name, marginal in marginals.items() if not marginal.is_constant}
         drawn = {column.name: column for column, _ in variables}
         real = RealColumns(
-            values={name: within_marginal(self.known[name], marginal) for name, marginal in marginals.items()}
-            | {column.name: values for column, values in variables},
+            values={name: within_marginal(self.known[name][used], marginal) for name, marginal in marginals.items()}
+            | {column.name: values[used] for column, values in variables},
             columns={name: self.context.column(name) for name in marginals} | drawn,
-            people=self.people,
+            people=self.people[used],
             target=self.target if self.target in drawn else None,
             context=list(marginals),
             marginals=marginals,
+            ranges={name: own.take(used) for name, own in ranges.items()},
+            copies=self.copies,
         )
         return Stage(list(columns), self.learner.learn(real, rng))

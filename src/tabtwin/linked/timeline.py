@@ -11,7 +11,7 @@ from tabtwin.columns.grid import DAY, MONTH, Grid, find_grid
 from tabtwin.columns.marginal import Marginal
 from tabtwin.columns.tally import Tally
 from tabtwin.linked.entropy import code_length
-from tabtwin.linked.names import CLOCK, GAP, PACE, ROOM, ROWS_LEFT, WAIT
+from tabtwin.linked.names import CLOCK, GAP, PACE, ROOM, ROWS_LEFT, SLACK, WAIT
 from tabtwin.linked.stage import Variables
 from tabtwin.rules.across import number_column, previous
 from tabtwin.schema.sequences import Sequences
@@ -64,14 +64,17 @@ class Timeline:
 
     def outlook(self, known: Values) -> Values:
         room = np.maximum(self.room(known[previous(self.column)], known), 0)
-        return {ROOM: room, PACE: room / known[ROWS_LEFT]} if ROWS_LEFT in known else {ROOM: room}
+        if ROWS_LEFT not in known:
+            return {ROOM: room}
+        slack = np.maximum(Grid(self.grid.decimals).snap(room - self.least_gap * known[ROWS_LEFT]), 0)
+        return {ROOM: room, SLACK: slack, PACE: slack / np.maximum(known[ROWS_LEFT], 1)}
 
     def allowed(self, known: Values) -> Range:
         """The gaps that leave room for the rows to come, or else for this one."""
         before = self.place(known[previous(self.column)])
         floors = [self.place(known[name]) - before for name in self.floors]
         low = np.fmax.reduce([np.full(len(before), self.least_gap), *floors])
-        return Range(low, np.maximum(known[ROOM] - self.least_gap * (known[ROWS_LEFT] - 1), low))
+        return Range(low, np.maximum(known[SLACK] + self.least_gap, low))
 
     def variables(self, real: Values, rng: Rng) -> Variables:
         before = real[previous(self.column)]

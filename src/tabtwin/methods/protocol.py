@@ -13,6 +13,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Range, Rng
 from tabtwin.columns.marginal import Marginal
 from tabtwin.dp.queries import VariableQueries
+from tabtwin.methods.copies import Copy
 from tabtwin.progress import Progress, silent
 
 # What is known of the rows before they are drawn: for some variables, by position, a range for each row.
@@ -70,6 +71,8 @@ class Training:
     min_count: int = 1  # of people, for a figure to be passed on
     target: int | None = None
     context: frozenset[int] = frozenset()  # variables that every draw is given exactly, and that need no model
+    ranges: Context = field(default_factory=dict)  # of each row, for the variables that every draw is given one for
+    copies: Mapping[int, list[Copy]] = field(default_factory=dict)  # a method may ignore them
     progress: Progress = silent
     alphabets: dict[int, Floats] = field(default_factory=dict)  # for a category, each code's alphabetical place
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabtwin.arrays import Ints, Rng
+from tabtwin.arrays import Ints, Range, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.columns.marginal import Marginal
+from tabtwin.methods.copies import Copy
 from tabtwin.methods.protocol import Method, Training
 from tabtwin.methods.registry import method_named
 from tabtwin.methods.settings import as_texts, parse_settings
@@ -37,6 +38,8 @@ class RealColumns:
     target: str | None = None
     context: Sequence[str] = ()  # columns that are given, and not drawn
     marginals: Mapping[str, Marginal] = field(default_factory=dict)  # of columns that are to be taken as they are
+    ranges: Mapping[str, Range] = field(default_factory=dict)  # of columns that are always drawn within one
+    copies: Mapping[str, dict[float, str]] = field(default_factory=dict)  # codes that stand for a column of the context
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +116,14 @@ class Learner:
                 alphabets[position] = codec.series.rank("ordinal").to_numpy()
         target = real.target
         of_target = [] if target is None or target in mapping.calendars else mapping.positions_of([target])
+        places = {
+            variable.column: position for position, variable in enumerate(mapping.generated) if variable.part == "value"
+        }
+        copies = {
+            places[name]: [Copy(code, places[source]) for code, source in sources.items() if source in places]
+            for name, sources in real.copies.items()
+            if name in places
+        }
         return Training(
             values=values,
             marginals=mapping.generator_marginals,
@@ -122,6 +133,8 @@ class Learner:
             min_count=self.min_count,
             target=of_target[0] if of_target else None,
             context=frozenset(mapping.positions_of(real.context)),
+            ranges=mapping.context_of_ranges(real.ranges),
+            copies=copies,
             progress=self.progress,
             alphabets=alphabets,
         )

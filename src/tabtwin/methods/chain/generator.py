@@ -9,6 +9,7 @@ from tabtwin.columns.marginal import Marginal
 from tabtwin.methods.chain.conditional import Conditional, Drawn
 from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.inputs import Inputs
+from tabtwin.methods.copies import copied_values
 from tabtwin.methods.protocol import Context, Draw
 
 
@@ -33,7 +34,8 @@ class Chain:
             values[conditional.variable] = drawn.values
             weights *= drawn.weights
             if conditional is not self.conditionals[-1]:
-                inputs.write(position, drawn.values, drawn.choices)
+                copied = copied_values(drawn.values, conditional.copies, values)
+                inputs.write(position, drawn.values, drawn.choices, copied)
                 inputs.write_residual(position, predictors, conditional.residual_weights, drawn.choices)
         if context:
             return Draw(values, weights)

@@ -34,8 +34,16 @@ class Inputs:
             return self.matrix[: self.blocks[position].start]
         return np.concatenate([self.matrix[:1], *(self.matrix[self.blocks[parent]] for parent in parents)])
 
-    def write(self, position: int, values: Floats, choices: Ints) -> None:
-        self.encodings[position].write_inputs(values, choices, self.matrix[self.blocks[position]])
+    def write(self, position: int, values: Floats, choices: Ints, copied: Floats | None = None) -> None:
+        """Where a value is a code for a copy, the inputs show both the code and what was `copied`."""
+        encoding = self.encodings[position]
+        block = self.matrix[self.blocks[position]]
+        if copied is None:
+            encoding.write_inputs(values, choices, block)
+            return
+        encoding.write_inputs(copied, encoding.choices(copied), block)
+        on_mass = np.flatnonzero(choices < len(encoding.masses))
+        block[choices[on_mass], on_mass] = 1
 
     def write_residual(self, position: int, predictors: Floats, weights: Floats | None, choices: Ints) -> None:
         """`weights` has one for each predictor, then one for the score."""

@@ -3,6 +3,7 @@
 Weight decay then pulls towards the regression and not towards independence, and a tight relation stays tight.
 """
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,10 @@ from tabtwin.methods.chain.training import Dataset
 
 MOST_ROWS = 12_000
 LARGEST_RESIDUAL = 0.5  # as a share of the scores' deviation
+LARGEST_SPARSE_RESIDUAL = float(os.environ.get("LR", 0.9))
+CLEAR_GAIN = float(os.environ.get("CG", 12))  # a squared t statistic
+MOST_TERMS = 40
+RIDGE = 3.0
 
 
 @dataclass(frozen=True)
@@ -23,13 +28,14 @@ class LinearStart:
     deviation: float
 
     @classmethod
-    def fitted(cls, data: Dataset) -> "LinearStart | None":
+    def fitted(cls, data: Dataset, *, sparse: bool = False) -> "LinearStart | None":
         rows = np.flatnonzero(data.outcomes.choice == data.choices - 1)[:MOST_ROWS]
         if len(rows) < FEWEST_REGRESSION_ROWS:
             return None
         scores = data.outcomes[rows].middles.astype(float)
-        slopes, deviation = ridge_regression(data.inputs[:, rows], scores)
-        return cls(slopes.astype(np.float32), deviation) if deviation < LARGEST_RESIDUAL * scores.std() else None
+        slopes, deviation = (_sparse_regression if sparse else ridge_regression)(data.inputs[:, rows], scores)
+        largest = LARGEST_SPARSE_RESIDUAL if sparse else LARGEST_RESIDUAL
+        return cls(slopes.astype(np.float32), deviation) if deviation < largest * scores.std() else None
 
     def residuals(self, data: Dataset) -> Dataset:
         low = (data.outcomes.low - self.slopes @ data.inputs) / self.deviation
@@ -44,3 +50,27 @@ class LinearStart:
         log_scales[:, 0] += np.log(self.deviation)
         np.split(whole.output_weights[choices:], 3)[1][:] *= self.deviation
         return whole
+
+
+def _sparse_regression(design: Floats, response: Floats) -> tuple[Floats, float]:
+    """Forward selection. Among the many inputs of a context a few matter most, and a ridge would shrink those too."""
+    gram = (design @ design.T).astype(float)
+    moments = design @ response
+    left_gram = gram.copy()
+    left_moments = moments.copy()
+    squares = float(response @ response)
+    chosen = [0]
+    while True:
+        last = left_gram[chosen[-1]].copy()
+        moment = left_moments[chosen[-1]]
+        squares -= moment**2 / last[chosen[-1]]
+        left_moments -= last * moment / last[chosen[-1]]
+        left_gram -= np.outer(last, last / last[chosen[-1]])
+        # An input that few rows have, or that the chosen ones nearly explain, would fit single people.
+        gains = left_moments**2 / (np.maximum(np.diag(left_gram), 0) + RIDGE)
+        if len(chosen) == MOST_TERMS or gains.max() * len(response) <= CLEAR_GAIN * max(squares, 1e-4 * len(response)):
+            break
+        chosen.append(int(gains.argmax()))
+    slopes = np.zeros(len(design))
+    slopes[chosen] = np.linalg.solve(gram[np.ix_(chosen, chosen)], moments[chosen])
+    return slopes, max(squares / (len(response) - len(chosen)), 1e-4) ** 0.5

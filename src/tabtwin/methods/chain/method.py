@@ -2,13 +2,14 @@
 
 import functools
 import itertools
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Rng
+from tabtwin.arrays import Floats, Range, Rng
 from tabtwin.methods.chain.conditional import Conditional, Drawn
 from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.folds import shuffled_folds
@@ -20,6 +21,7 @@ from tabtwin.methods.chain.prior import with_prior_rows
 from tabtwin.methods.chain.terms import Limits
 from tabtwin.methods.chain.training import Dataset, Hyperparameters, marginal_network
 from tabtwin.methods.chain.variable_fit import VariableFit
+from tabtwin.methods.copies import copied_values
 from tabtwin.methods.protocol import Method, Training
 from tabtwin.processes import map_in_processes
 from tabtwin.threads import worker_count
@@ -60,18 +62,22 @@ class TrainingSet:
     inputs: Inputs
     folds: list[slice]
     people: Floats  # each row's share of its person
+    ranges: dict[int, Range]  # by variable
 
     @classmethod
     def of(cls, data: Training, order: list[int], encodings: list[Encoding], rng: Rng) -> "TrainingSet":
         """The residuals among the inputs are still to be written."""
         most_rows = int(MOST_INPUT_CELLS / sum(encoding.width for encoding in encodings))
         rows, folds = shuffled_folds(data.groups, most_rows, rng)
-        values = data.values[order][:, rows]
+        by_variable = data.values[:, rows]
+        values = by_variable[order]
         inputs = Inputs(encodings, len(rows))
         for position, encoding in enumerate(encodings):
-            inputs.write(position, values[position], encoding.choices(values[position]))
+            copied = copied_values(values[position], data.copies.get(order[position], []), by_variable)
+            inputs.write(position, values[position], encoding.choices(values[position]), copied)
         people = rows if data.people is None else data.people[rows]
-        return cls(values, inputs, folds, (1 / np.bincount(people)[people]).astype(np.float32))
+        ranges = {variable: wanted.take(rows) for variable, wanted in data.ranges.items()}
+        return cls(values, inputs, folds, (1 / np.bincount(people)[people]).astype(np.float32), ranges)
 
     def write_residual(self, position: int, conditional: Conditional) -> None:
         predictors = self.inputs.of_parents(position, conditional.parents)
@@ -101,7 +107,7 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     order = chain_order(by_variable, data.target, data.context)
     encodings = [by_variable[variable] for variable in order]
     real = TrainingSet.of(data, order, encodings, rng)
-    conditionals = _untrained(real, order, len(data.context))
+    conditionals = _untrained(real, order, data)
     training_sets = [real] * len(order)
     if len(order) > 1 and not data.context and (augmented := with_prior_rows(data, rng)):
         # Only the target, which is last, learns from the prior's rows.
@@ -115,9 +121,10 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
     return Chain(_calibrated(conditionals, real, rng))
 
 
-def _untrained(real: TrainingSet, order: list[int], given: int) -> list[Conditional]:
+def _untrained(real: TrainingSet, order: list[int], data: Training) -> list[Conditional]:
     """Choose each variable's parents and fit its residual, which completes the inputs."""
     inputs = real.inputs
+    given = len(data.context)
     conditionals = []
     for position, parents in enumerate(choose_parents(inputs.matrix, inputs.blocks, given)):
         encoding = inputs.encodings[position]
@@ -126,7 +133,11 @@ def _untrained(real: TrainingSet, order: list[int], given: int) -> list[Conditio
             choices = encoding.choices(real.values[position])
             residual_weights = inputs.fit_residual(position, inputs.of_parents(position, parents), choices)
         conditional = Conditional(
-            variable=order[position], encoding=encoding.parameters, parents=parents, residual_weights=residual_weights
+            variable=order[position],
+            encoding=encoding.parameters,
+            parents=parents,
+            residual_weights=residual_weights,
+            copies=data.copies.get(order[position], []),
         )
         real.write_residual(position, conditional)
         conditionals.append(conditional)
@@ -155,7 +166,9 @@ def _trained(
         if position == 0:
             return functools.partial(replace, conditional, networks=[marginal_network(encoding, inputs=1)])
         settings = Hyperparameters(steps=round(steps))
-        networks = effort.networks
+        if data.context:
+            settings = replace(settings, **eval(os.environ.get("HP", "{}")))
+        networks = int(os.environ.get("NN", 1)) if data.context else effort.networks
         if conditional.variable == data.target:
             settings = replace(settings, hidden=TARGET_HIDDEN, least_gain_to_ensemble=-np.inf)
             networks = effort.target_networks
@@ -167,6 +180,7 @@ def _trained(
             folds=list(itertools.islice(itertools.cycle(training_set.folds), networks)),
             settings=settings,
             moments=moments,
+            has_context=bool(data.context),
             rng=streams[position],
         )
 
@@ -192,16 +206,22 @@ def _calibrated(conditionals: list[Conditional], real: TrainingSet, rng: Rng) ->
     affordable = int(MOST_INPUT_CELLS / 4 / sum(encoding.width for encoding in encodings))
     rows = min(CALIBRATION_ROWS, max(affordable, FEWEST_CALIBRATION_ROWS))
     inputs = Inputs(encodings, rows)
+    values = np.empty((len(conditionals), rows))
     calibrated = []
     for position, (conditional, encoding) in enumerate(zip(conditionals, encodings, strict=True)):
         predictors = inputs.of_parents(position, conditional.parents)
-        if conditional.networks:
+        if conditional.variable in real.ranges:
+            wanted = Range(*(np.resize(end, rows) for end in real.ranges[conditional.variable]))
+            conditional = conditional.calibrated_within(predictors, encoding, wanted, rng)
+            drawn = conditional.draw_within(predictors, encoding, wanted, rng)
+        elif conditional.networks:
             conditional = conditional.calibrated(predictors, encoding, rng)
             drawn = conditional.draw(predictors, encoding, rng)
         else:
             given = np.resize(real.values[position], rows)
             drawn = Drawn(given, encoding.choices(given))
-        inputs.write(position, drawn.values, drawn.choices)
+        values[conditional.variable] = drawn.values
+        inputs.write(position, drawn.values, drawn.choices, copied_values(drawn.values, conditional.copies, values))
         inputs.write_residual(position, predictors, conditional.residual_weights, drawn.choices)
         calibrated.append(conditional)
     return calibrated

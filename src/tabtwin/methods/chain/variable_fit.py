@@ -19,6 +19,7 @@ class VariableFit:
     folds: list[slice]  # one for each network
     settings: Hyperparameters
     moments: Moments
+    has_context: bool
     rng: Rng
 
     def __call__(self) -> Conditional:
@@ -26,7 +27,8 @@ class VariableFit:
         return self.moments.matched(trained, self.encoding, self.rng)
 
     def _networks(self) -> list[Network]:
-        start = LinearStart.fitted(self.data) if self.encoding.body and self.encoding.marginal.cells else None
+        is_quantity = self.encoding.body and self.encoding.marginal.cells
+        start = LinearStart.fitted(self.data, sparse=self.has_context) if is_quantity else None
         data = start.residuals(self.data) if start else self.data
         networks = train_ensemble(data, self.encoding, self.folds, self.settings, self.rng)
         return [start.added_to(network, data.choices) for network in networks] if start else networks

@@ -1,0 +1,65 @@
+"""Fit one generator on one linked set and write its twin, in that generator's own environment.
+
+    python linked_worker.py GENERATOR SET TWIN_FOLDER SEED
+
+Prints one JSON line. Imports are not timed.
+"""
+
+import json
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+from worker import cpu_seconds
+
+
+def tabtwin_generator():
+    from tabtwin import fit
+
+    def make(folder, twin, seed):
+        (file,) = (folder / "train").glob("*.csv")
+        fit(file, schema=folder / "schema.toml", seed=seed).write(twin / file.name, seed=seed)
+
+    return make
+
+
+def argn():
+    from mostlyai import engine
+
+    def drawn(rows, *, parents=None, drawn_parents=None, **keys):
+        workspace = tempfile.mkdtemp()
+        engine.split(rows, ctx_data=parents, workspace_dir=workspace, **keys)
+        for step in (engine.analyze, engine.encode, engine.train):
+            step(workspace_dir=workspace)
+        engine.generate(ctx_data=drawn_parents, workspace_dir=workspace)
+        return pd.read_parquet(Path(workspace) / "SyntheticData")
+
+    def make(folder, twin, seed):
+        engine.set_random_state(seed)
+        schema = tomllib.loads((folder / "schema.toml").read_text())
+        (file,) = (folder / "train").glob("*.csv")
+        person = schema["person"]
+        rows = pd.read_csv(file).sort_values([person, schema["order"]], kind="stable")
+        if dates := [name for name in rows if rows[name].astype(str).str.fullmatch(r"\d{4}-\d\d-\d\d").all()]:
+            rows[dates] = rows[dates].apply(pd.to_datetime)
+        traits = [name for name in rows if name != person and rows.groupby(person)[name].nunique(False).max() == 1]
+        people = rows.drop_duplicates(person)[[person, *traits]]
+        new_people = drawn(people, tgt_primary_key=person) if traits else people
+        keys = {"tgt_context_key": person, "ctx_primary_key": person}
+        new_rows = drawn(rows.drop(columns=traits), parents=people, drawn_parents=new_people, **keys)
+        new_rows.merge(new_people, on=person)[rows.columns].to_csv(twin / file.name, index=False)
+
+    return make
+
+
+def main(generator, folder, twin, seed):
+    make = {"tabtwin": tabtwin_generator, "argn": argn}[generator]()
+    start = cpu_seconds()
+    make(Path(folder), Path(twin), int(seed))
+    print("\n" + json.dumps({"cpu": cpu_seconds() - start}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
