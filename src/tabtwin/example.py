@@ -95,7 +95,7 @@ def example_histories(people: int = 1_000, *, seed: int = 0) -> pl.DataFrame:
             "patient_id": names,
             "sex": sex,
             "visit": np.full(people, len(visits) + 1),
-            "date": np.busday_offset("2022-01-03", day),
+            "date": np.busday_offset(np.datetime64(datetime.date(2022, 1, 3)), day),
             "age": (day / 261 - born).astype(np.int64),
             "drug": np.array(DRUGS)[drug],
             "systolic": systolic.astype(np.int64),

@@ -33,9 +33,9 @@ def worst(*levels: Level) -> Level:
     return max(levels, key=SEVERITY.index, default="pass")
 
 
-def verdict_of(grades: Any) -> Level:
-    """The worst level anywhere in a dataclass of grades, so that no check can be left out of a verdict."""
-    return worst(*_levels(grades))
+def verdict_of(*grades: Any) -> Level:
+    """The worst level anywhere in dataclasses of grades, so that no check can be left out of a verdict."""
+    return worst(*_levels(list(grades)))
 
 
 def _levels(grade: Any) -> Iterator[Level]:

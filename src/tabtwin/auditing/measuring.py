@@ -11,6 +11,7 @@ from tabtwin.auditing.closeness import measure_closeness
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.fidelity import coverage, detector, marginals, missing_patterns, pairs, violations
 from tabtwin.auditing.fidelity.results import Fidelity
+from tabtwin.auditing.histories.measuring import HistoryResults, measure_histories
 from tabtwin.auditing.privacy import column_sets, copies, identifiers, inference, membership, people, texts
 from tabtwin.auditing.privacy.results import Privacy, RowAttacks
 from tabtwin.auditing.tables import AuditTables, Capped
@@ -28,7 +29,17 @@ from tabtwin.threads import serial_blas
 # A twin that was made with the same seed must not share the audit's random choices.
 CHECK_STREAMS = 2**40
 SEARCH_STREAM = 2**42
-CHECKS = ("closeness", "pairs", "regions", "detector", "membership", "attributes", "identifiability", "utility")
+CHECKS = (
+    "closeness",
+    "pairs",
+    "regions",
+    "detector",
+    "membership",
+    "attributes",
+    "identifiability",
+    "utility",
+    "histories",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +67,7 @@ class AuditResults:
     fidelity: Fidelity | None  # None where every column is an identifier or a text
     utility: Utility
     privacy: Privacy
+    histories: HistoryResults | None  # None where the real people have none
 
 
 def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPlan) -> AuditResults:
@@ -81,6 +93,7 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
             column_sets=column_sets.search_column_sets(tables, search),
             texts=texts.search_texts(tables, search),
         )
+        histories = measure_histories(tables, streams["histories"])
         plan.progress("Auditing utility")
         targets = [] if target is None else [target]
         if target is None and fidelity:
@@ -100,6 +113,7 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
         fidelity=fidelity,
         utility=utility,
         privacy=privacy,
+        histories=histories,
     )
 
 

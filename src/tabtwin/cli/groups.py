@@ -17,9 +17,8 @@ def flattened(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        for name, kind in groups.items():
-            given[name] = kind(**{key: given.pop(key) for key in members[name]})
-        command(**given)
+        made = {name: kind(**{key: given.pop(key) for key in members[name]}) for name, kind in groups.items()}
+        command(**given, **made)
 
     flat = [member for name, one in parameters.items() for member in members.get(name, {name: one}).values()]
     vars(run)["__signature__"] = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in flat])

@@ -9,6 +9,7 @@ from tabtwin.arrays import Floats
 from tabtwin.association import association_matrix
 from tabtwin.columns.column import build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
+from tabtwin.linked.history_rows import found_across
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.public_types import Data, OrderArgument, Path, PersonArgument, SchemaSource
 from tabtwin.rules.selection import select_rules
@@ -112,7 +113,8 @@ def draft_schema(
     for name, column in columns.items():
         if column.kind == "number" and column.grid and drafted[name].decimals is None:
             drafted[name] = replace(drafted[name], decimals=column.grid.decimals)
-    return to_toml(replace(whole.schema, columns=declared.columns | drafted), [rule.text for rule in rules.all])
+    texts = [rule.text for rule in [*rules.all, *found_across(whole, columns, rules)]]
+    return to_toml(replace(whole.schema, columns=declared.columns | drafted), texts)
 
 
 def mixed_matrix(data: Data, *, schema: SchemaSource | None = None) -> Floats:

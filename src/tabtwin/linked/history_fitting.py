@@ -3,15 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from tabtwin.arrays import Floats
 from tabtwin.columns.fitting import quantity_marginal
 from tabtwin.columns.grid import Grid, find_grid
 from tabtwin.errors import listing, warn
-from tabtwin.linked.context import take
 from tabtwin.linked.history_model import FittedTable, HistoryModel
-from tabtwin.linked.history_rows import in_history_order
+from tabtwin.linked.history_rows import in_history_order, real_histories, warn_of_unnamed_rows
 from tabtwin.linked.sequence_fitting import SequenceFitter
 from tabtwin.linked.timeline import Timeline, fit_timeline, with_limits
 from tabtwin.model.fitting import Prepared, fit_without_budget, prepare
@@ -20,15 +17,15 @@ from tabtwin.model.plan import FitPlan
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.model.whole_table import WholeTable
-from tabtwin.rules.across import change, previous
+from tabtwin.rules.across import previous
 from tabtwin.rules.discovery.across import Histories
-from tabtwin.rules.histories import as_histories, panel_label, select_rules_across
+from tabtwin.rules.histories import select_rules_across
 from tabtwin.rules.kinds import Cap, Order, RowRule
 from tabtwin.rules.language import spans_rows
 from tabtwin.schema.order import sort_keys
 from tabtwin.schema.people import has_histories, people_of
 from tabtwin.schema.sequences import Sequences
-from tabtwin.schema.spec import INVENTED, RowOrder
+from tabtwin.schema.spec import RowOrder
 from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
 
@@ -45,6 +42,7 @@ def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> Fit
         ordered, sequences, notes = in_history_order(table, whole.schema, people, Learner.of(plan).min_count)
         obstacle = _obstacle(sequences, whole, plan)
         if obstacle is None:
+            warn_of_unnamed_rows(table, whole.schema)
             if table.total_rows:
                 warn(table.notes[-1])
             with serial_blas():
@@ -84,10 +82,10 @@ def _fit_histories(
     single = _single_rows(prepared, plan)
     schema = prepared.whole.schema
     order = schema.order or RowOrder()
-    real, keys = _as_histories(prepared, sequences, order)
+    real = real_histories(prepared.table, prepared.real.values, prepared.real.columns, sequences, order)
     key = schema.person.columns if schema.person else []
     across = select_rules_across(real, schema.rules, within=single.rules, least=learner.min_count, key=key)
-    timeline = _timeline(real, single.variables, keys, learner.min_count)
+    timeline = _timeline(real, single.variables, prepared.table, learner.min_count)
     plan.progress("Learning the histories")
     fitter = SequenceFitter(
         real=real,
@@ -122,33 +120,14 @@ def _single_rows(prepared: Prepared, plan: FitPlan) -> TableModel:
     return replace(prepared.described(model), settings=Learner.of(plan).texts)
 
 
-def _as_histories(prepared: Prepared, sequences: Sequences, order: RowOrder) -> tuple[Histories, Floats | None]:
-    """The rows, with those of one time in the usual order of their labels; and the keys that sort their times."""
-    columns = prepared.real.columns
-    values = prepared.real.values
-    time = order.column if order.column in columns and columns[order.column].kind not in INVENTED else None
-    if time and (np.isnan(columns[time].quantities(values[time])).any() or not np.ptp(values[time])):
-        time = None
-    cells = prepared.table.frame.select(pl.selectors.by_name(prepared.whole.schema.named(*INVENTED)))
-    real = as_histories(values, columns, sequences, time=time, cells=cells)
-    if time and (label := panel_label(real)):
-        visits = Sequences.of(np.cumsum(real.values[change(time)] != 0))
-        codes = np.nan_to_num(values[label] + 1).astype(int)
-        usual = np.bincount(codes, visits.positions) / np.maximum(np.bincount(codes), 1)
-        rows = np.lexsort((codes, usual[codes], visits.owners))
-        real = as_histories(
-            take(values, rows), columns, sequences, time=time, cells=cells[rows] if cells.width else cells
-        )
-    return real, sort_keys(prepared.table, time) if time else None
-
-
-def _timeline(real: Histories, table: VariableMap, keys: Floats | None, least: int) -> Timeline | None:
-    if real.time is None or keys is None:
+def _timeline(real: Histories, table: VariableMap, rows: Table, least: int) -> Timeline | None:
+    if real.time is None:
         return None
     column = table.columns[real.time]
     times = real.values[real.time]
     if column.grid:
         return fit_timeline(column, times, table.marginals[Variable(real.time)], real.sequences, least)
+    keys = sort_keys(rows, real.time)
     codes = np.unique(times)
     points = codes[np.argsort([np.median(keys[times == code]) for code in codes])]
     timeline = Timeline(column=real.time, grid=Grid(0), points=points, is_label=True)

@@ -22,4 +22,4 @@ def copied_values(own: Floats, copies: Sequence[Copy], values: Floats) -> Floats
         return None
     sources = [values[copy.source] for copy in copies]
     is_copy = [(own == copy.code) & ~np.isnan(source) for copy, source in zip(copies, sources, strict=True)]
-    return np.select(is_copy, sources, own)
+    return np.asarray(np.select(is_copy, sources, own))

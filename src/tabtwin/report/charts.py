@@ -73,3 +73,14 @@ def forest_scale(term: Data, width: float = 220) -> Scale:
     """Terms differ in their units, so each has its own axis, which takes in 0 and both intervals."""
     ends = [0, *term["real_interval"], *(term["twin_interval"] or ())]
     return Scale(min(ends), max(ends), 6, width - 6)
+
+
+def band_scale(lines: Sequence[Sequence[float]], height: float = 110) -> Scale:
+    low = min(map(min, lines))
+    high = max(map(max, lines))
+    return Scale(low, high if high > low else low + max(abs(low), 1), height, 6)
+
+
+def line(x: Scale, y: Scale, along: Sequence[float], values: Sequence[float]) -> str:
+    """The points of an SVG polyline."""
+    return " ".join(f"{x(place)},{y(value)}" for place, value in zip(along, values, strict=True))

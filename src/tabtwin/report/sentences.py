@@ -54,6 +54,9 @@ def headline(audit: Data, layer: str) -> str:
     value = figures[key]
     if value["value"] is None:
         return f"{title} not measured: {value['reason']}"
+    whole = audit.get("histories", {}).get("people_auc" if layer == "fidelity" else key, {}).get("value")
+    if whole is not None:
+        return f"{title} {value['value']:.3f} on rows, {whole:.3f} on whole people (fresh real ones get about 0.5)"
     return (
         f"{title} {value['value']:.3f} ({value['low']:.2f} to {value['high']:.2f}; a fresh real sample gets about 0.5)"
     )

@@ -37,7 +37,7 @@ def settled_order(table: Table, schema: Schema, people: Ints | None) -> RowOrder
     """The declared order, once it is checked, or else the likeliest. In `schema`, every column has a kind."""
     if schema.order is None:
         return None if people is None or not has_histories(schema) else _found_order(table, schema, people)
-    if schema.order.column is None:
+    if schema.order.column is None or not schema.order.declared:
         return schema.order
     try:
         name = table.layout.name_of(schema.order.column)

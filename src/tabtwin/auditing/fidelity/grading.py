@@ -63,25 +63,26 @@ def grade_fidelity(
     if results is None:
         return FidelityGrades(misses=graded_misses, nothing_to_compare="inconclusive")
     patterns = results.missing_patterns
-    detection = results.detection.auc
     return FidelityGrades(
         misses=graded_misses,
-        columns=_columns(results.columns),
+        columns=grade_columns(results.columns),
         absent_columns=level_if(absent, "warn"),
         uncompared_columns=level_if(uncompared, "warn"),
         pairs=_pairs(results.pairs) if results.pairs else [],
         dependence=_dependence(results.pairs.strongest if results.pairs else None),
-        rules=_rules(results.rules),
+        rules=grade_rules(results.rules),
         missing_patterns=MISSING_PATTERNS.level(_excess(patterns.twin) if patterns else 0),
         lacking_classes=LACKING_CLASSES.level(max((one.real for one in results.classes.lacking), default=0)),
         invented_classes=level_if(results.classes.invented, "warn"),
         lacking_regions=LACKING_REGIONS.level(sum(region.real for region in results.lacking_regions)),
         far_rows=FAR_ROWS.level(results.far_rows.low if isinstance(results.far_rows, Estimate) else 0),
         detector_power=_detector_power(results.detection),
-        detector=DETECTOR.level(
-            detection.value - SURE * results.detection.error if isinstance(detection, Estimate) else 0
-        ),
+        detector=detector_level(results.detection),
     )
+
+
+def detector_level(detection: Detection) -> Level:
+    return DETECTOR.level(detection.auc.value - SURE * detection.error if isinstance(detection.auc, Estimate) else 0)
 
 
 def is_shifted(column: ColumnComparison) -> bool:
@@ -93,7 +94,7 @@ def _excess(distance: Distance) -> float:
     return distance.value - distance.by_chance - NOISE_MARGIN * distance.deviation
 
 
-def _columns(columns: list[ColumnComparison]) -> list[Graded[ColumnComparison]]:
+def grade_columns(columns: list[ColumnComparison]) -> list[Graded[ColumnComparison]]:
     graded = [Graded(one, "fail" if one.collapsed else MARGINALS.level(_excess(one.twin))) for one in columns]
     return sorted(graded, key=lambda one: (one.level != "fail", one.result.twin.by_chance - one.result.twin.value))
 
@@ -119,7 +120,7 @@ def _dependence(strongest: StrongestRelations | None) -> Level:
     return DEPENDENCE_LOST.level(1 - strongest.twin / strongest.real)
 
 
-def _rules(rules: list[Violations]) -> list[Graded[Violations]]:
+def grade_rules(rules: list[Violations]) -> list[Graded[Violations]]:
     graded = [Graded(one, RULES.level(one.twin.low - one.holdout.high)) for one in rules]
     return sorted(graded, key=lambda one: (one.level != "fail", -one.result.twin.value))
 

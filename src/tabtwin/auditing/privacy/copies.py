@@ -1,6 +1,6 @@
 """Exact and near copies of training rows, against those of holdout rows and those among real rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import binom
@@ -21,7 +21,7 @@ class Copied:
     caught: int
     outsiders: int
     control: int
-    p_value: float  # a twin that has not memorised hits each group in proportion to its size
+    p_value: float = 1.0  # a twin that has not memorised hits each group in proportion to its size
 
     @property
     def rate(self) -> float:
@@ -87,17 +87,24 @@ def _copied(closeness: Closeness, hits: Ints, *, searched: int, natural_rate: fl
         return int(np.count_nonzero(np.bincount(owners[owners >= 0])))
 
     everyone = np.arange(len(closeness.owner))
-    members = people(everyone, are_members=True)
-    outsiders = people(everyone, are_members=False)
-    caught = people(hits, are_members=True)
-    control = people(hits, are_members=False)
-    p_value = 1.0
-    if caught:
-        member_share = members / (members + outsiders)
-        p_value = binom.sf(caught - 1, caught + control, member_share)
-        if control / max(outsiders, 1) < caught / members / 3:
-            # A small holdout is a weak control, so also ask how often real rows are copies of each other.
-            natural = round(natural_rate * natural_rows)
-            weight = searched * member_share
-            p_value = min(p_value, binom.sf(caught - 1, caught + natural, weight / (weight + natural_rows)))
-    return Copied(members=members, caught=caught, outsiders=outsiders, control=control, p_value=float(p_value))
+    counts = Copied(
+        members=people(everyone, are_members=True),
+        caught=people(hits, are_members=True),
+        outsiders=people(everyone, are_members=False),
+        control=people(hits, are_members=False),
+    )
+    return with_p_value(counts, searched=searched, natural_rate=natural_rate, natural_rows=natural_rows)
+
+
+def with_p_value(counts: Copied, *, searched: int, natural_rate: float, natural_rows: int) -> Copied:
+    caught = counts.caught
+    if not caught:
+        return counts
+    member_share = counts.members / (counts.members + counts.outsiders)
+    p_value = binom.sf(caught - 1, caught + counts.control, member_share)
+    if counts.control_rate < counts.rate / 3:
+        # A small holdout is a weak control, so also ask how often real rows are copies of each other.
+        natural = round(natural_rate * natural_rows)
+        weight = searched * member_share
+        p_value = min(p_value, binom.sf(caught - 1, caught + natural, weight / (weight + natural_rows)))
+    return replace(counts, p_value=float(p_value))

@@ -97,12 +97,12 @@ def _identifier_level(values: RealValues) -> Level:
 def _rows(attacks: RowAttacks) -> RowGrades:
     copies = attacks.copies
     membership = attacks.membership
-    exact = _copy_level(copies.exact)
+    exact = copy_level(copies.exact)
     if copies.exact.caught and not copies.exact.control and not copies.natural_rate:
         exact = worst(exact, "warn")  # no two real rows are even close, so chance explains no copy
-    near = _copy_level(copies.near)
+    near = copy_level(copies.near)
     is_more_than_exact = worst(exact, near) != exact or copies.near.caught > 1.5 * copies.exact.caught
-    unusual = _membership_level(membership.unusual, UNUSUAL_ALLOWANCE)
+    unusual = membership_level(membership.unusual, UNUSUAL_ALLOWANCE)
     secret = most_exposed(attacks.secrets)
     return RowGrades(
         repeated_holdout=level_if(_holdout_repeats_train(copies), "inconclusive"),
@@ -110,13 +110,13 @@ def _rows(attacks: RowAttacks) -> RowGrades:
         near_copies=level_if(is_more_than_exact, near),
         holdout_copies=level_if(_copies_holdout(copies), "fail"),
         few_people=level_if(membership.fewest_people < CONCLUSIVE_PEOPLE, "inconclusive"),
-        membership=_membership_level(membership.everyone, 0),
+        membership=membership_level(membership.everyone, 0),
         unusual_membership=level_if(unusual != "inconclusive", unusual),
         attributes=ATTRIBUTES.level(_sure_advantage(secret) if secret else 0),
     )
 
 
-def _copy_level(copied: Copied) -> Level:
+def copy_level(copied: Copied) -> Level:
     rate = copied.rate
     control = copied.control_rate
     is_large = rate > 3 * control or (rate > 1.5 * control and rate - control > 0.005)
@@ -136,7 +136,7 @@ def _copies_holdout(copies: Copies) -> bool:
     return copies.near.control >= FEWEST_HELD_OUT_CAUGHT and copies.holdout_copies > explained
 
 
-def _membership_level(success: Success, allowance: float) -> Level:
+def membership_level(success: Success, allowance: float) -> Level:
     auc = success.auc
     rate = success.true_positive_rate
     if not isinstance(auc, Estimate):

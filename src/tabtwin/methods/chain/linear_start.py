@@ -3,7 +3,6 @@
 Weight decay then pulls towards the regression and not towards independence, and a tight relation stays tight.
 """
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,8 +15,8 @@ from tabtwin.methods.chain.training import Dataset
 
 MOST_ROWS = 12_000
 LARGEST_RESIDUAL = 0.5  # as a share of the scores' deviation
-LARGEST_SPARSE_RESIDUAL = float(os.environ.get("LR", 0.9))
-CLEAR_GAIN = float(os.environ.get("CG", 12))  # a squared t statistic
+LARGEST_SPARSE_RESIDUAL = 0.9
+CLEAR_GAIN = 16.0  # a squared t statistic
 MOST_TERMS = 40
 RIDGE = 3.0
 

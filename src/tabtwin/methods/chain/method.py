@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -40,12 +39,13 @@ class Effort:
     steps: float  # as a multiple of the usual
     networks: int
     target_networks: int
+    networks_given_context: int = 1  # these have many inputs, and more of them gain nothing that a detector sees
 
 
 EFFORTS = {
     "fast": Effort(steps=0.35, networks=1, target_networks=1),
     "normal": Effort(steps=1, networks=3, target_networks=4),
-    "best": Effort(steps=2, networks=6, target_networks=8),
+    "best": Effort(steps=2, networks=6, target_networks=8, networks_given_context=3),
 }
 
 
@@ -166,9 +166,7 @@ def _trained(
         if position == 0:
             return functools.partial(replace, conditional, networks=[marginal_network(encoding, inputs=1)])
         settings = Hyperparameters(steps=round(steps))
-        if data.context:
-            settings = replace(settings, **eval(os.environ.get("HP", "{}")))
-        networks = int(os.environ.get("NN", 1)) if data.context else effort.networks
+        networks = effort.networks_given_context if data.context else effort.networks
         if conditional.variable == data.target:
             settings = replace(settings, hidden=TARGET_HIDDEN, least_gain_to_ensemble=-np.inf)
             networks = effort.target_networks

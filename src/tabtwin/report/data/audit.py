@@ -1,6 +1,7 @@
 """A whole audit as plain data."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Sequence
 
 from tabtwin.auditing.grading import AuditGrades
@@ -9,10 +10,12 @@ from tabtwin.auditing.measuring import AuditResults
 from tabtwin.report.data.effects import analysis_data, effects_data
 from tabtwin.report.data.fidelity import fidelity_data
 from tabtwin.report.data.figures import Data, rounded
+from tabtwin.report.data.histories import histories_data
 from tabtwin.report.data.privacy import privacy_data
 from tabtwin.report.data.utility import utility_data
 from tabtwin.report.findings.fidelity import fidelity_findings
 from tabtwin.report.findings.finding import Finding
+from tabtwin.report.findings.histories import history_fidelity_findings, history_privacy_findings
 from tabtwin.report.findings.notes import audit_notes
 from tabtwin.report.findings.privacy import privacy_findings
 from tabtwin.report.findings.utility import utility_findings
@@ -39,6 +42,8 @@ def audit_data(
             "notes": [*audit_notes(results), *notes],
         }
     )
+    if results.histories:
+        data["histories"] = rounded(histories_data(results.histories, grades.history_fidelity))
     if results.guarantee:
         data["guarantee"] = results.guarantee.to_dict() | {"steps": results.guarantee.steps()}
     if generator:
@@ -51,15 +56,21 @@ def rows_data(results: AuditResults) -> Data:
 
 
 def findings_data(results: AuditResults, grades: AuditGrades) -> Data:
-    def listed(findings: Iterable[Finding]) -> list[Data]:
+    def listed(*findings: Iterable[Finding]) -> list[Data]:
         return [
             {"level": one.level, "text": one.text, "advice": (results.guarantee and one.budget_advice) or one.advice}
-            for one in sorted(findings, key=lambda one: -SEVERITY.index(one.level))
+            for one in sorted(itertools.chain(*findings), key=lambda one: -SEVERITY.index(one.level))
             if one.level != "pass"
         ]
 
     return {
-        "fidelity": listed(fidelity_findings(results.fidelity, results.absent, results.uncompared, grades.fidelity)),
+        "fidelity": listed(
+            fidelity_findings(results.fidelity, results.absent, results.uncompared, grades.fidelity),
+            history_fidelity_findings(results.histories, grades.history_fidelity),
+        ),
         "utility": listed(utility_findings(results.utility, grades.utility)),
-        "privacy": listed(privacy_findings(results.privacy, grades.privacy)),
+        "privacy": listed(
+            privacy_findings(results.privacy, grades.privacy),
+            history_privacy_findings(results.histories, grades.history_privacy),
+        ),
     }

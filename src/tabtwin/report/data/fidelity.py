@@ -9,6 +9,7 @@ from tabtwin.auditing.fidelity.grading import FidelityGrades, Pair
 from tabtwin.auditing.fidelity.marginals import ColumnComparison
 from tabtwin.auditing.fidelity.pairs import PairComparison
 from tabtwin.auditing.fidelity.results import Fidelity
+from tabtwin.auditing.fidelity.violations import Violations
 from tabtwin.auditing.levels import Graded
 from tabtwin.report.data.figures import Data, figure_data, not_computed
 from tabtwin.report.findings.fidelity import described
@@ -29,17 +30,10 @@ def fidelity_data(results: Fidelity | None, grades: FidelityGrades) -> Data:
     if found := results.missing_patterns:
         patterns = figure_data(around(found.twin.value, found.twin.deviation, baseline=found.holdout), "lower")
     return {
-        "columns": [_column(one) for one in grades.columns],
+        "columns": [column_data(one) for one in grades.columns],
         "marginal_fidelity": figure_data(_marginal_fidelity(results.columns), "higher"),
         **_pairs(results.pairs, grades.pairs),
-        "rules": [
-            {
-                "rule": one.result.rule.text,
-                "violations": figure_data(replace(one.result.twin, baseline=one.result.holdout.value)),
-                "level": one.level,
-            }
-            for one in grades.rules
-        ],
+        "rules": [rule_data(one) for one in grades.rules],
         "missing_patterns": patterns,
         "lacking_classes": [
             {"column": one.column, "value": one.value, "real": one.real, "synthetic": one.twin}
@@ -55,11 +49,16 @@ def fidelity_data(results: Fidelity | None, grades: FidelityGrades) -> Data:
     }
 
 
+def rule_data(graded: Graded[Violations]) -> Data:
+    violations = figure_data(replace(graded.result.twin, baseline=graded.result.holdout.value))
+    return {"rule": graded.result.rule.text, "violations": violations, "level": graded.level}
+
+
 def _distance(column: ColumnComparison) -> Figure:
     return around(column.twin.value, DISTANCE_ERROR * column.twin.deviation, baseline=column.holdout.value)
 
 
-def _column(graded: Graded[ColumnComparison]) -> Data:
+def column_data(graded: Graded[ColumnComparison]) -> Data:
     column = graded.result
     histogram = column.histogram
     axis = {"ends": histogram.ends} if histogram.labels is None else {"labels": histogram.labels}

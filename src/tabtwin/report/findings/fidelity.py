@@ -8,7 +8,8 @@ from tabtwin.auditing.fidelity.detector import Detection
 from tabtwin.auditing.fidelity.grading import FidelityGrades
 from tabtwin.auditing.fidelity.pairs import PairComparison
 from tabtwin.auditing.fidelity.results import Fidelity
-from tabtwin.auditing.levels import worst
+from tabtwin.auditing.fidelity.violations import Violations
+from tabtwin.auditing.levels import Graded, worst
 from tabtwin.errors import listing
 from tabtwin.report.findings.finding import LESS_NOISE, Finding, nothing_to_compare
 
@@ -47,7 +48,7 @@ def fidelity_findings(
     )
     if results.pairs:
         yield _pairs(results.pairs, grades)
-    yield _rules(grades)
+    yield broken_rules(grades.rules, "rules that the real rows keep")
     if patterns := results.missing_patterns:
         yield Finding(
             grades.missing_patterns,
@@ -93,11 +94,11 @@ def _pairs(pairs: PairComparison, grades: FidelityGrades) -> Finding:
     )
 
 
-def _rules(grades: FidelityGrades) -> Finding:
-    names = [f"{one.result.rule.text} ({one.result.twin.count:,} rows)" for one in grades.rules if one.level != "pass"]
+def broken_rules(rules: list[Graded[Violations]], which: str) -> Finding:
+    names = [f"{one.result.rule.text} ({one.result.twin.count:,} rows)" for one in rules if one.level != "pass"]
     return Finding(
-        worst(*(one.level for one in grades.rules)),
-        f"The twin breaks rules that the real rows keep: {listing(names, 2)}.",
+        worst(*(one.level for one in rules)),
+        f"The twin breaks {which}: {listing(names, 2)}.",
         "Make the twin with tabtwin, with rule discovery on, or drop those rows.",
         "No rule is read from the rows under a budget. Declare the public ones under [rules].",
     )
@@ -138,10 +139,15 @@ def _detection(detection: Detection, grades: FidelityGrades) -> Iterator[Finding
     yield Finding(
         grades.detector_power, "There are too few people to test the twin's likeness.", "Audit with more people."
     )
-    by_what = f", mostly by {listing(list(detection.giveaways)[:3])}" if detection.giveaways else ""
     yield Finding(
         grades.detector,
-        f"A classifier tells synthetic rows from real ones (AUC {detection.auc.value:.2f}){by_what}.",
+        detected(detection, "rows"),
         "Declare any rule that links those columns. The chain method is the closest.",
         f"Declare any rule that links those columns, and their decimals. {LESS_NOISE}",
     )
+
+
+def detected(detection: Detection, what: str) -> str:
+    value = f"{detection.auc.value:.2f}" if isinstance(detection.auc, Estimate) else "unknown"
+    by_what = f", mostly by {listing(list(detection.giveaways)[:3])}" if detection.giveaways else ""
+    return f"A classifier tells synthetic {what} from real ones (AUC {value}){by_what}."

@@ -28,7 +28,7 @@ def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Findin
         yield from _copies(results.rows.copies, grades.rows)
         yield from _membership(results.rows.membership, grades.rows)
         if secret := most_exposed(results.rows.secrets):
-            yield _leak(
+            yield leak(
                 grades.rows.attributes,
                 f"The twin reveals {secret.column} for {secret.members:.0%} of the people it was made from, "
                 f"against {secret.others:.0%} of others.",
@@ -36,10 +36,10 @@ def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Findin
     for one in grades.column_sets:
         people = _caught(one.result.singled)
         if one.result.is_whole_row:
-            yield _leak(one.level, f"The twin repeats whole rows of {people}.")
+            yield leak(one.level, f"The twin repeats whole rows of {people}.")
         else:
             text = f"The twin repeats the {listing(one.result.columns, 6)} of {people}."
-            yield _leak(one.level, f"{text} Nobody else in the real table has those values.")
+            yield leak(one.level, f"{text} Nobody else in the real table has those values.")
     for text_column in grades.texts:
         name, singled = text_column.result
         yield Finding(
@@ -49,7 +49,7 @@ def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Findin
         )
 
 
-def _leak(level: Level, text: str) -> Finding:
+def leak(level: Level, text: str) -> Finding:
     return Finding(
         level,
         text,
@@ -118,12 +118,12 @@ def _identifiers(results: Privacy, grades: PrivacyGrades) -> Iterator[Finding]:
 def _copies(copies: Copies, grades: RowGrades) -> Iterator[Finding]:
     text = "The holdout's rows are also in the training rows, so it cannot show a leak."
     yield Finding(grades.repeated_holdout, text, OWN_HOLDOUT)
-    yield _leak(grades.exact_copies, f"The twin has exact copies of {copies.exact.caught:,} unique training row(s).")
+    yield leak(grades.exact_copies, f"The twin has exact copies of {copies.exact.caught:,} unique training row(s).")
     near = copies.near
     text = f"The twin has near copies of {near.caught:,} training row(s): a larger share than of rows it never saw."
-    yield _leak(grades.near_copies, text)
+    yield leak(grades.near_copies, text)
     people = f"{near.caught:,} training and {near.control:,} held-out people"
-    yield _leak(grades.holdout_copies, f"The twin has copies or near copies of {people}, {HOLDOUT_SEEN}.")
+    yield leak(grades.holdout_copies, f"The twin has copies or near copies of {people}, {HOLDOUT_SEEN}.")
 
 
 def _membership(membership: Membership, grades: RowGrades) -> Iterator[Finding]:
@@ -148,4 +148,4 @@ def _membership(membership: Membership, grades: RowGrades) -> Iterator[Finding]:
             text = (
                 f"An attacker can tell which {who} were in the real table better than by chance (AUC {auc.value:.2f})."
             )
-            yield _leak(level, text)
+            yield leak(level, text)

@@ -1,0 +1,1 @@
+"""The checks that need a person's rows together and in order."""
