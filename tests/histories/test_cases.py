@@ -257,3 +257,14 @@ def test_too_few_people_get_a_message_and_no_pass(count):
     with pytest.warns(tabtwin.TabtwinWarning, match="histories take 10.*drawn independently"):
         twin = fit(real, person="id").sample(seed=0)
     assert tabtwin.audit(real[::2], twin, real[1::2], person="id").verdict["privacy"] != "pass"
+
+
+def test_one_long_series_with_no_key_gets_a_message_and_no_pass():
+    people = People([2_000])
+    real = people.frame(
+        day=START + people.position, glucose=(100 + people.running(people.rng.normal(size=2_000))).round(1)
+    ).drop("id")
+    with pytest.warns(tabtwin.TabtwinWarning, match="one long series over day"):
+        twin = fit(real, "copula").sample(seed=0)
+    assert tabtwin.audit(real[::2], twin, real[1::2]).verdict["privacy"] != "pass"
+    assert "long series" not in repr(tabtwin.audit(real[::2], twin, real[1::2], person=False))

@@ -62,7 +62,7 @@ def scale_source(quantities: Floats, labels: dict[str, Floats]) -> str | None:
     ranks = (below + np.searchsorted(ordered, quantities[rows], "right")) / len(rows) - 1
     explained = {}
     for name, values in labels.items():
-        codes = np.nan_to_num(values[rows] + 1).astype(np.int64)
+        codes = np.unique(values[rows], return_inverse=True)[1]
         sizes = np.bincount(codes)
         if np.count_nonzero(sizes) <= min(MOST_LABELS, len(rows) / 10):
             explained[name] = (np.square(np.bincount(codes, ranks)) / np.maximum(sizes, 1)).sum() / (ranks @ ranks)

@@ -173,7 +173,7 @@ class Model:
         Example:
             >>> visits = tabtwin.example_histories(200)
             >>> first = visits.unique("patient_id", keep="first", maintain_order=True)
-            >>> longer = tabtwin.fit(visits, "copula", person="patient_id").extend(first)
+            >>> longer = tabtwin.fit(visits, effort="fast").extend(first)
             >>> longer["patient_id"].n_unique(), longer.height > 200
             (200, True)
         """

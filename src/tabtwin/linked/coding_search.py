@@ -15,7 +15,7 @@ from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import DAY
 from tabtwin.linked.codings import Ageing, Anchored, Coding, Plain, Repeated, Scaled, Sticky, finest_decimals, inputs_of
 from tabtwin.linked.entropy import code_length, flag_length
-from tabtwin.linked.names import earlier, first, latest
+from tabtwin.linked.names import earlier, first, last_step, latest
 from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.across import change, previous
 from tabtwin.rules.kinds import Cap, Fixing, Order
@@ -138,7 +138,7 @@ class _Quantity:
                 _, is_fresh = anchor.residuals(self.real, self.search.table)
                 has_fresh = len(np.unique(self.people[is_fresh])) >= FEWEST_PEOPLE
                 # Steps from the row before would drift away from an identity within the row.
-                is_identity = anchor.base != latest(self.name) and length < IDENTITY
+                is_identity = not anchor.is_step and length < IDENTITY
                 yield self.length - length + IDENTITY * is_identity, replace(anchor, has_fresh=has_fresh)
         if self.search.has_past:
             before = self.real[latest(self.name)]
@@ -156,7 +156,7 @@ class _Quantity:
 
     def _is_ordered_by(self, anchor: Anchored) -> bool:
         """A difference keeps an order by construction, where a network's value would often break it."""
-        base = previous(self.name) if anchor.base == latest(self.name) else anchor.base
+        base = previous(self.name) if anchor.is_step else anchor.base
         orders = [rule.order if isinstance(rule, Cap) else rule for rule in self.search.rules.built]
         return any(isinstance(rule, Order) and {rule.column, rule.lower} == {self.name, base} for rule in orders)
 
@@ -206,6 +206,7 @@ class _Quantity:
         steps = self.values - self.real[bare.base]
         anchors = [bare, *(self._with_time(bare, rate) for rate in self._rates(steps))]
         yield from anchors
+        yield replace(bare, added=[last_step(self.name)], factors=[1.0])
         if 0 < (steps < 0).mean() < 0.5 * (steps > 0).mean():
             yield from (replace(anchor, resets=True) for anchor in anchors)
         if _family(self.column) != "number":

@@ -120,6 +120,10 @@ class Anchored:
     def inputs(self) -> list[str]:
         return [self.base, *self.added, *([self.signed_by] if self.signed_by else [])]
 
+    @property
+    def is_step(self) -> bool:
+        return self.base == latest(self.column)
+
     def anchor(self, values: Values, table: VariableMap) -> Floats:
         def quantities(name: str) -> Floats:
             return table.columns[name].quantities(values[name]) if name in table.columns else values[name]

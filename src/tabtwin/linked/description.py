@@ -4,7 +4,7 @@ from typing import Any
 
 from tabtwin.linked.codings import Ageing, Anchored, Coding, Repeated, Scaled, Sticky
 from tabtwin.linked.history_model import FittedTable, HistoryModel
-from tabtwin.linked.names import latest
+from tabtwin.linked.names import last_step
 from tabtwin.linked.sequence_model import SequenceModel
 from tabtwin.model import description
 from tabtwin.model.table_model import TableModel
@@ -70,10 +70,12 @@ def _in_words(coding: Coding) -> str:
 
 
 def _anchor_in_words(coding: Anchored) -> str:
-    base = previous(coding.column) if coding.base == latest(coding.column) else coding.base
+    base = previous(coding.column) if coding.is_step else coding.base
     text = f"follows {quoted(base)}"
     if len(coding.added) == 2 and coding.added[1] == previous(coding.added[0]):
         text += f" and the change in {coding.added[0]}"
+    elif coding.added == [last_step(coding.column)]:
+        text += " and its last step"
     elif coding.signed_by:
         text += f" ± {quoted(coding.added[0])}, as {coding.signed_by} says"
     else:

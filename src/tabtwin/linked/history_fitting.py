@@ -25,11 +25,16 @@ from tabtwin.rules.language import spans_rows
 from tabtwin.schema.order import sort_keys
 from tabtwin.schema.people import has_histories, people_of
 from tabtwin.schema.sequences import Sequences
+from tabtwin.schema.series import series_time
 from tabtwin.schema.spec import RowOrder
 from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
 
 FEWEST_HISTORIES = 10
+NO_HISTORIES = (
+    "The twin keeps the columns and their relations, but its rows are drawn independently: it has no trend, gap or "
+    "step from row to row."
+)
 MOST_FALLING = 0.02  # for each step that rises, in an identifier that is handed out over time
 SINGLE_ROWS_STREAM = 2**42
 
@@ -48,6 +53,8 @@ def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> Fit
             with serial_blas():
                 return _fit_histories(ordered, sequences, whole, plan, notes)
         warn(obstacle)
+    elif time := series_time(whole.table.frame, whole.schema):
+        warn(f"The rows look like one long series over {time}, and histories take many people. {NO_HISTORIES}")
     if across := [text for text in whole.schema.rules.keep if spans_rows(text)]:
         warn(f"The rows are drawn independently, so the twin does not keep {listing(across, 4)}.")
     return FittedTable(fit_without_budget(table, whole, plan))
@@ -63,8 +70,7 @@ def _obstacle(sequences: Sequences, whole: WholeTable, plan: FitPlan) -> str | N
     if count < fewest:
         return (
             f"Only {count} {'person has' if count == 1 else 'people have'} several rows, and histories take {fewest}. "
-            "With fewer, what people share cannot be told from what is each one's own. The twin keeps the columns and "
-            "their relations, but its rows are drawn independently: no trend, gap or step from row to row."
+            f"With fewer, what people share cannot be told from what is each one's own. {NO_HISTORIES}"
         )
     return None
 

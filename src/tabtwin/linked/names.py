@@ -34,5 +34,10 @@ def earlier(name: str) -> str:
     return derived("earlier", name)
 
 
+def last_step(name: str) -> str:
+    """How much it changed the last time that it was filled."""
+    return derived("last_step", name)
+
+
 def first(name: str) -> str:
     return derived("first", name)

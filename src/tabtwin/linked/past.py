@@ -11,7 +11,7 @@ from tabtwin.arrays import Floats, Ints, Rng, same
 from tabtwin.columns.column import Values
 from tabtwin.linked.codings import scale_ranks
 from tabtwin.linked.context import take
-from tabtwin.linked.names import ELAPSED, GAP, PHASE, POSITION, ROWS_LEFT, earlier, first, latest
+from tabtwin.linked.names import ELAPSED, GAP, PHASE, POSITION, ROWS_LEFT, earlier, first, last_step, latest
 from tabtwin.linked.timeline import Timeline
 from tabtwin.model.variables import VariableMap
 from tabtwin.rules.across import previous
@@ -66,7 +66,7 @@ class Past:
         self._timeline = timeline
         self._scored = {one.column for one in memory.summaries if one.statistic in ("level", "moves", "trend")}
         self._scored |= memory.series.keys()
-        names = [name(column) for column in memory.columns for name in (previous, latest, earlier, first)]
+        names = [name(column) for column in memory.columns for name in (previous, latest, earlier, last_step, first)]
         names += [previous(GAP), *map(score, self._scored), *(summary.name for summary in memory.summaries)]
         self._state = given | {name: np.full(count, np.nan) for name in names}
         self._state |= {POSITION: np.zeros(count), PHASE: rng.random(count)}
@@ -109,6 +109,7 @@ class Past:
             state[previous(name)][owners] = row[name]
             state[latest(name)][owners] = np.where(np.isnan(filled), last, filled)
             state[earlier(name)][owners] = np.where(np.abs(filled - last) > 0, last, before[earlier(name)])
+            state[last_step(name)][owners] = np.where(np.isnan(filled), before[last_step(name)], filled - last)
             state[first(name)][owners] = np.where(before[POSITION] == 0, filled, before[first(name)])
         state[POSITION][owners] += 1
 

@@ -165,7 +165,7 @@ class RowDrawer:
         quantities = self.table.columns[name].quantities(values)
         is_outside = (quantities < low) | (quantities > high)
         coding = self._codings[name]
-        if is_ruled or (isinstance(coding, Anchored) and len(coding.added) == 1):
+        if is_ruled or (isinstance(coding, Anchored) and coding.signed_by):
             return values, is_outside
         return np.where(is_outside, values.clip(low, high), values), is_outside
 

@@ -14,7 +14,7 @@ from tabtwin.linked.coding_search import CodingSearch
 from tabtwin.linked.codings import Anchored, Coding, Sticky, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
 from tabtwin.linked.features import Feature
-from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, SLACK, drawn, earlier, latest
+from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, SLACK, drawn, earlier, last_step, latest
 from tabtwin.linked.past import Memory, Past, Statistic, Summary, score, series_names
 from tabtwin.linked.row_model import RowModel
 from tabtwin.linked.sequence_model import SequenceModel
@@ -30,8 +30,8 @@ from tabtwin.rules.selection import RuleSet, buildable
 from tabtwin.schema.spec import INVENTED
 
 ROW = derived("row")
-MOST_ROWS = 60_000  # of the later ones, to learn from
-MOST_CELLS = 1_500_000
+MOST_ROWS = 60_000  # for one model to learn from
+MOST_CELLS = 1_200_000
 CLEAR = 3.0  # standard errors, for a summary to be worth its inputs
 LEAST_CORRELATION = 0.05
 LEAST_EMPTY = 0.01
@@ -127,9 +127,10 @@ class SequenceFitter:
     def _first_rows(self, rng: Rng) -> RowModel:
         sequences = self.real.sequences
         names = list(self.table.columns)
-        known = take({name: self.real.values[name] for name in names}, sequences.starts)
-        known[ROWS_LEFT] = sequences.lengths.astype(float)
-        people = self.people[sequences.starts]
+        rows = np.flatnonzero(self._some(sequences.starts, rng))
+        known = take({name: self.real.values[name] for name in names}, rows)
+        known[ROWS_LEFT] = sequences.lengths[sequences.owners[rows]].astype(float)
+        people = self.people[rows]
         rules = self._arranged([rule for rule in self._rules if not needs_row_before(rule)], names)
         search = CodingSearch(
             real=known, people=people, table=self.table, rules=rules, known=[], time=self.real.time, has_past=False
@@ -200,6 +201,7 @@ class SequenceFitter:
         given += [*residuals, ROWS_LEFT, SLACK, PACE] if self.timeline else [*residuals, ROWS_LEFT]
         given += [feature.name for feature in features if feature.column.startswith(DERIVED)]
         given += [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
+        given += [last_step(one.column) for one in codings if isinstance(one, Anchored) and one.is_step]
         labels = [one for one in codings if _is_label(one, self.table)]
         groups = [(time, gaps)]
         for group in (labels, [one for one in codings if one not in labels]):

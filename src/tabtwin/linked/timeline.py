@@ -19,7 +19,7 @@ from tabtwin.schema.sequences import Sequences
 MOST_POINTS = 40_000
 LEAST_ON_POINTS = 0.99  # of the rows
 FEWEST_FOR_WEEKDAYS = 100  # distinct days, among which no weekday is lacking by chance
-LEAST_SAVED_BY_CLOCK = 0.1  # in nats
+LEAST_SAVED = 0.1  # in nats
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,11 +47,19 @@ class Timeline:
             return times // DAY if self.by_day else times
         if self.is_label:
             return np.maximum(positions(times, self.points), 0).astype(float)
-        nearest = np.searchsorted(self.points[:-1] / 2 + self.points[1:] / 2, times)
+        nearest = np.searchsorted(self.points[:-1] / 2 + self.points[1:] / 2, times - self._clock(times))
         return np.where(np.isnan(times), np.nan, nearest)
 
     def snap(self, times: Floats) -> Floats:
-        return times if self.points is None else self.points[np.nan_to_num(self.place(times)).astype(int)]
+        return times if self.points is None else self._at(np.nan_to_num(self.place(times))) + self._clock(times)
+
+    def _at(self, places: Floats) -> Floats:
+        if self.points is None:
+            return places * DAY if self.by_day else places
+        return self.points.take(np.rint(places).astype(int), mode="clip")
+
+    def _clock(self, times: Floats) -> Floats | float:
+        return times % DAY if self.by_day else 0.0
 
     def gaps(self, before: Floats, times: Floats) -> Floats:
         gaps = self.place(times) - self.place(before)
@@ -89,12 +97,10 @@ class Timeline:
     def decode(self, values: Values) -> Floats:
         before = values[previous(self.column)]
         gaps = np.clip(values[GAP], *self.allowed(values))
-        if self.points is not None:
-            return self.points.take((self.place(before) + np.rint(gaps)).astype(int), mode="clip")
-        if not self.by_day:
-            return self.grid.snap(before + gaps)
-        on_a_later_day = (self.place(before) + gaps) * DAY + values[CLOCK]
-        return self.grid.snap(np.where(gaps > 0, on_a_later_day, before + values[WAIT]))
+        times = self._at(self.place(before) + gaps)
+        return self.grid.snap(
+            np.where(gaps > 0, times + values[CLOCK], before + values[WAIT]) if self.by_day else times
+        )
 
 
 def _where_it_applies(values: Floats, applies: Bools, rng: Rng) -> Floats:
@@ -106,11 +112,20 @@ def fit_timeline(column: Column, times: Floats, marginal: Marginal, sequences: S
     """Of a column that is a quantity."""
     assert column.grid
     assert marginal.cells
-    points = _points(column, Tally.of(times, sequences.owners), marginal.cells.span, least)
-    timeline = Timeline(column=column.name, grid=column.grid, points=points)
-    if points is None and _has_daily_rhythm(column, sequences.previous(times)[sequences.later], times[sequences.later]):
-        timeline = Timeline(column=column.name, grid=column.grid, by_day=True)
-    return with_limits(timeline, times, sequences, marginal.cells.span[1], least)
+    before = times[sequences.later - 1]
+    after = times[sequences.later]
+    plain = Timeline(column=column.name, grid=column.grid)
+    low, high = marginal.cells.span
+    timeline = replace(plain, points=_points(column, Tally.of(times, sequences.owners), (low, high), least))
+    if timeline.points is None and _has_daily_rhythm(column, before, after):
+        days = _working_days(times // DAY * DAY, low // DAY * DAY, high // DAY * DAY)
+        timeline = replace(plain, by_day=True, points=days)
+    elif timeline.points is not None and not column.grid.calendar:
+        # Times may be few only because the gaps are, and then it is the gaps that must be kept.
+        by_points = code_length(timeline.gaps(before, after), 1)
+        if code_length(plain.gaps(before, after), plain.unit) < by_points - LEAST_SAVED:
+            timeline = plain
+    return with_limits(timeline, times, sequences, high, least)
 
 
 def with_limits(timeline: Timeline, times: Floats, sequences: Sequences, last: float, least: int) -> Timeline:
@@ -132,12 +147,17 @@ def _points(column: Column, tally: Tally, span: tuple[float, float], least: int)
         return common
     if grid.calendar:
         return np.unique(grid.snap(np.arange(low, high + MONTH / 2, grid.width)))
-    if not (isinstance(column.codec, TimeCodec) and grid.width == DAY) or high - low > MOST_POINTS * DAY:
+    is_days = isinstance(column.codec, TimeCodec) and grid.width == DAY
+    return _working_days(tally.values, low, high) if is_days else None
+
+
+def _working_days(real: Floats, low: float, high: float) -> Floats | None:
+    """If the real days lack some weekday."""
+    weekdays = np.unique(real // DAY % 7)
+    if len(weekdays) == 7 or len(np.unique(real)) < FEWEST_FOR_WEEKDAYS or high - low > MOST_POINTS * DAY:
         return None
-    weekdays = np.unique(tally.values // DAY % 7)
     days = np.arange(low, high + DAY / 2, DAY)
-    is_lacking = len(weekdays) < 7 and len(tally.values) >= FEWEST_FOR_WEEKDAYS
-    return days[np.isin(days // DAY % 7, weekdays)] if is_lacking else None
+    return days[np.isin(days // DAY % 7, weekdays)]
 
 
 def _has_daily_rhythm(column: Column, before: Floats, times: Floats) -> bool:
@@ -151,4 +171,4 @@ def _has_daily_rhythm(column: Column, before: Floats, times: Floats) -> bool:
         return False
     width = column.grid.width or 1e-6
     apart = code_length(days[rows], 1) + code_length(times[rows] % DAY, width)
-    return apart < code_length((times - before)[rows], width) - LEAST_SAVED_BY_CLOCK
+    return apart < code_length((times - before)[rows], width) - LEAST_SAVED

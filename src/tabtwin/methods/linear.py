@@ -150,9 +150,7 @@ def _normal_cells(cells: Cells) -> Cells:
 
 def _method(variant: Variant) -> Method:
     fit = functools.partial(fit_linear, variant)
-    return Method(
-        fit=fit, generator=Linear, settings=LinearSettings, uses_context=True, draws_histories=variant != "independent"
-    )
+    return Method(fit=fit, generator=Linear, settings=LinearSettings, uses_context=True)
 
 
 COPULA = _method("copula")

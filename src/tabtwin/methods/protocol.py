@@ -113,7 +113,7 @@ class Method(_MethodBase):
     fit: Callable[[Training, Any, Rng], Generator]
     column_defaults: Mapping[str, object] = field(default_factory=dict)  # in place of those of `ColumnSettings`
     finds_groups: bool = False  # whether numbers are kept within their clusters, or on the scale that a label sets
-    draws_histories: bool = False  # whether one draw follows a context of many variables, with no need of weights
+    draws_histories: bool = False  # whether it can be fitted given a context of many, closely related variables
     check_installed: Callable[[], None] = lambda: None
 
 

@@ -40,6 +40,8 @@ def detect(tables: AuditTables, rng: Rng) -> Detection:
     count = min(available, MOST_ROWS, max(MOST_CELLS // len(tables.names), 2_000))
     if count < FEWEST_ROWS:
         return Detection(rows=count, auc=NotComputed(f"it needs {FEWEST_ROWS} holdout and synthetic rows"))
+    if min(tables.holdout.people_count, tables.synthetic.people_count) < FOLDS:
+        return Detection(rows=count, auc=NotComputed(f"it needs {FOLDS} held-out and synthetic people"))
     if count < available:
         tables.caps[Capped.DETECTOR] = count
     real = tables.holdout.at_most(count, rng)
@@ -82,6 +84,7 @@ def _cross_validated(tables: AuditTables, real: Rows, other: Rows, rng: Rng, *, 
 
 def _folds(matrix: Floats, people: Ints, rng: Rng) -> Ints:
     """One person's rows, or equal rows, on both sides of a fold would be recognised and not detected."""
-    folds = rng.integers(FOLDS, size=len(matrix))[np.unique(people, return_inverse=True)[1]]
+    distinct, person = np.unique(people, return_inverse=True)
+    folds = rng.permutation(len(distinct))[person] % FOLDS
     _, first, group = np.unique(row_groups(matrix), return_index=True, return_inverse=True)
     return np.asarray(folds[first][group] if len(first) > len(matrix) / 2 else folds)

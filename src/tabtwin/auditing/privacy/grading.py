@@ -44,6 +44,7 @@ class RowGrades:
 class PrivacyGrades:
     open_question: Level
     overruled: Level
+    one_series: Level
     rows_under_budget: Level
     overlap: Level
     unchecked: Level
@@ -61,6 +62,7 @@ def grade_privacy(results: Privacy, *, has_budget: bool) -> PrivacyGrades:
     return PrivacyGrades(
         open_question=level_if(people.person.unsettled, "inconclusive"),
         overruled=level_if(people.overruled, "inconclusive"),
+        one_series=level_if(people.series, "inconclusive"),
         rows_under_budget=level_if(repeats_under_budget, "warn"),
         overlap=level_if(not repeats_under_budget and _is_large(people.overlap), "inconclusive"),
         unchecked=level_if(people.unchecked, "inconclusive"),

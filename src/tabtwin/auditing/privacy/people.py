@@ -7,6 +7,7 @@ import polars as pl
 
 from tabtwin.auditing.own_view import surely_same
 from tabtwin.auditing.tables import AuditTables
+from tabtwin.schema.series import series_time
 from tabtwin.schema.spec import RECORDS, Person
 
 FEW_OVERLAPPING = 0.02  # of the holdout's people; so few are simply left out of the attacks
@@ -28,6 +29,7 @@ class People:
     mean_rows: float  # of one person
     most_rows: int
     overlap: Overlap | None
+    series: str | None  # the time, if the rows are one long series
     extra_columns: list[str]  # that only the twin has
     unchecked: list[str]  # those of them that hold data
 
@@ -47,6 +49,7 @@ def measure_people(tables: AuditTables) -> People:
         mean_rows=float(sizes.mean()),
         most_rows=int(sizes.max()),
         overlap=_overlap(tables),
+        series=series_time(tables.train.frame, tables.schema),
         extra_columns=tables.extra.columns,
         unchecked=[values.name for values in tables.extra.get_columns() if not _says_nothing(values)],
     )

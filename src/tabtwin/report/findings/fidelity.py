@@ -133,7 +133,7 @@ def _coverage(results: Fidelity, grades: FidelityGrades) -> Iterator[Finding]:
 
 def _detection(detection: Detection, grades: FidelityGrades) -> Iterator[Finding]:
     if not isinstance(detection.auc, Estimate):
-        text = f"There are too few rows ({detection.rows}) to test the twin's likeness."
+        text = f"There are too few rows ({detection.rows}) or people to test the twin's likeness."
         yield Finding(grades.detector_power, text, "Audit with more rows.")
         return
     yield Finding(

@@ -71,6 +71,12 @@ def _people(people: People, grades: PrivacyGrades) -> Iterator[Finding]:
         mend = answers(people.person)
     under_budget = "If so, keep one row of each: the budget protects one row. If not, give --no-person."
     yield Finding(grades.open_question, question(people.person), mend, under_budget)
+    yield Finding(
+        grades.one_series,
+        f"The rows look like one long series over {people.series}. The holdout is part of the same series, so it "
+        "cannot show what the twin gives away of whoever the series is about.",
+        "If the series is about nobody, or each row is a person, give --no-person.",
+    )
     if overruled := people.overruled:
         yield Finding(
             grades.overruled,

@@ -144,7 +144,9 @@ def _lasting_states(real: Histories, sample: Values) -> Iterator[Implied]:
         before = real.values[previous(name)]
         is_left = (real.values[change(name)] > 0) & ~np.isnan(real.values[name])
         labels = np.unique(before[~np.isnan(before)])
-        for label in np.setdiff1d(labels, before[is_left]) if len(labels) <= MOST_LABELS else ():
+        if len(labels) > MOST_LABELS or not real.is_shown(is_left):
+            continue
+        for label in np.setdiff1d(labels, before[is_left]):
             is_elsewhere = ~np.isnan(before) & (before != label)
             chance = 1 - is_left.sum() / max(is_elsewhere.sum(), 1)
             if _is_evident(sample[previous(name)] == label, chance):
@@ -186,14 +188,14 @@ def _ends(real: Histories) -> Iterator[Implied]:
         values = real.values[name]
         if column.kind in LABELS:
             final = np.setdiff1d(values[is_last & ~np.isnan(values)], values[~is_last])
-            shown = [label for label in final[:MOST_LABELS] if _is_evident(values == label, is_last.mean() ** 2)]
+            shown = [label for label in final[:MOST_LABELS] if _is_evident(values == label, is_last.mean())]
             when = Allowed.of(shown)
             test = label_test(column, np.array(shown)) if shown else ""
         else:
             when = Allowed.of([0]) if column.kind in INVENTED else Allowed.between(-np.inf, np.inf)
             test = f"{quoted(name)} is filled"
         held = when.holds(values, column)
-        if test and is_last[held].all() and _is_evident(held, is_last.mean() ** 2):
+        if test and is_last[held].all() and _is_evident(held, is_last.mean()):
             exact = np.array_equal(held, is_last)
             text = f"{quoted(IS_LAST)} = true {'exactly ' * exact}when {test}"
             yield Implied(text, IS_LAST, 1.0, name, when=when, exact=exact)
