@@ -1,6 +1,6 @@
 """Time and peak memory as tables grow. Each job runs in a process of its own.
 
-python benchmarks/scale.py [rows] [columns] [stream] [regress] [dask]
+python benchmarks/scale.py [rows] [columns] [stream] [regress] [dask] [histories]
 """
 
 import contextlib
@@ -77,6 +77,25 @@ def stream():
     )
 
 
+def long_table(people, length):
+    rng = np.random.default_rng(0)
+    rows = table(people * length, 5)
+    return rows.with_columns(
+        id=np.repeat(rng.permutation(people), length),
+        sex=np.repeat(rng.choice(["F", "M"], people), length),
+        day=rng.integers(1, 30, (people, length)).cumsum(axis=1).ravel(),
+        c1=rows["c1"] + np.repeat(rng.integers(30, size=people), length),
+    )
+
+
+def histories():
+    for people, length in [(2_000, 20), (2_000, 100), (100_000, 20)]:
+        long_table(people, length).write_csv("h.csv")
+        timed(f"fit {people:,} people of {length} rows", "fit", "h.csv", "-o", "h.tabtwin", "--person", "id")
+        timed("sample 1,000,000 rows", "sample", "h.tabtwin", "-o", "s.parquet", "--rows", 1_000_000)
+    timed("sample 10,000,000 rows", "sample", "h.tabtwin", "-o", "s.parquet", "--rows", 10_000_000)
+
+
 def regress():
     rng = np.random.default_rng(0)
     x = rng.random((1_000_000, 12))
@@ -114,6 +133,7 @@ PARTS = {
     "rows": lambda: [whole_job(rows, 15) for rows in (100_000, 1_000_000)],
     "columns": lambda: [whole_job(10_000, columns) for columns in (20, 200)],
     "stream": stream,
+    "histories": histories,
     "regress": regress,
     "dask": dask,
 }

@@ -16,8 +16,10 @@ from hypothesis import strategies as st
 from support import ROOT, fit, unpacked
 
 import tabtwin
+from tabtwin.linked.history_model import HistoryModel
 from tabtwin.methods.registry import METHODS, method_named
 from tabtwin.model.storage import archive, document, model_file
+from tabtwin.model.table_model import TableModel
 
 RELEASED = sorted((ROOT / "tests" / "released").glob("format-*"))
 MODELS = [path for folder in RELEASED for path in sorted(folder.glob("*.tabtwin"))]
@@ -72,7 +74,7 @@ def test_the_figures_catch_a_scrambled_chain(weights):
 
 
 def classes_and_keys(kind, within=()):
-    if dataclasses.is_dataclass(kind) and kind not in within:
+    if dataclasses.is_dataclass(kind) and kind not in (*within, TableModel):  # that is stored as a document
         for name, hint in typing.get_type_hints(kind).items():
             yield kind.__name__, name
             yield from classes_and_keys(hint, (*within, kind))
@@ -81,7 +83,7 @@ def classes_and_keys(kind, within=()):
 
 
 def test_the_manual_names_every_key_and_no_file_names_a_class():
-    kinds = [document.Document, *(method_named(name).generator for name in METHODS)]
+    kinds = [document.Document, HistoryModel, *(method_named(name).generator for name in METHODS)]
     classes, keys = map(set, zip(*(pair for kind in kinds for pair in classes_and_keys(kind)), strict=True))
     described = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "model-file.md").read_text(encoding="utf-8")))
     assert keys <= described
