@@ -9,11 +9,11 @@ if TYPE_CHECKING:
     from tabtwin.analysis.combining import Combined, combine
     from tabtwin.association import cmcd, cramers_v, rmsr
     from tabtwin.dp.noise import SeededNoise
-    from tabtwin.example import example_histories, example_table
+    from tabtwin.example import example_histories, example_table, example_tables
     from tabtwin.jobs.audit import audit
     from tabtwin.jobs.compare import compare
-    from tabtwin.jobs.fit import fit
-    from tabtwin.jobs.model import Model, load
+    from tabtwin.jobs.fit import fit, load
+    from tabtwin.jobs.model import Model
     from tabtwin.jobs.regress import regress
     from tabtwin.jobs.tables import draft_schema, mixed_matrix, read, write
     from tabtwin.regression.result import Regression
@@ -39,6 +39,7 @@ __all__ = [
     "draft_schema",
     "example_histories",
     "example_table",
+    "example_tables",
     "fit",
     "load",
     "mixed_matrix",
@@ -52,11 +53,11 @@ _HOMES = {
     "analysis.combining": ("Combined", "combine"),
     "association": ("cmcd", "cramers_v", "rmsr"),
     "dp.noise": ("SeededNoise",),
-    "example": ("example_histories", "example_table"),
+    "example": ("example_histories", "example_table", "example_tables"),
     "jobs.audit": ("audit",),
     "jobs.compare": ("compare",),
-    "jobs.fit": ("fit",),
-    "jobs.model": ("Model", "load"),
+    "jobs.fit": ("fit", "load"),
+    "jobs.model": ("Model",),
     "jobs.regress": ("regress",),
     "jobs.tables": ("draft_schema", "mixed_matrix", "read", "write"),
     "regression.result": ("Regression",),

@@ -143,3 +143,12 @@ def rmsr(first: ArrayLike, second: ArrayLike) -> float:
         raise TabtwinError("RMSR takes two square matrices of the same size.")
     residuals = (one - other)[np.tril_indices(len(one), -1)]
     return float(np.sqrt(np.mean(residuals**2))) if len(residuals) else 0.0
+
+
+def unit_ranks(columns: list[Floats]) -> Floats:
+    """Ranks whose products are Spearman's correlations, with missing values above all others."""
+    from scipy.stats import rankdata
+
+    ranks = rankdata(np.nan_to_num(columns, nan=np.inf), axis=1)
+    ranks -= ranks.mean(axis=1, keepdims=True)
+    return np.asarray(ranks / np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9))

@@ -1,9 +1,10 @@
 """The one error and the one warning that tabtwin raises on purpose."""
 
+import contextlib
 import difflib
 import numbers
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 LISTED_CHOICES = 12
 
@@ -41,3 +42,15 @@ def whole_number(name: str, value: object, least: int = 0, most: int = 2**128) -
         limit = f"from {least} to {most:,}" if most < 2**128 else f"of {least} or more"
         raise TabtwinError(f"{name} must be a whole number {limit}, not {value!r}.")
     return int(value)
+
+
+@contextlib.contextmanager
+def about_table(name: str) -> Iterator[None]:
+    """Say which of several tables the errors and warnings inside are about."""
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=TabtwinWarning) as caught:
+            yield
+    except TabtwinError as error:
+        raise TabtwinError(f"Table {name!r}: {error}") from error
+    for one in caught:
+        warnings.warn(f"Table {name!r}: {one.message}", one.category, stacklevel=3)

@@ -1,4 +1,4 @@
-"""Built-in tables to try tabtwin on: made-up hospital stays, and visits."""
+"""Built-in tables to try tabtwin on: made-up hospital stays, visits, and a shop."""
 
 import datetime
 
@@ -108,3 +108,56 @@ def example_histories(people: int = 1_000, *, seed: int = 0) -> pl.DataFrame:
         day = day + np.ceil(rng.gamma(6, np.where(systolic > 145, 4, 12))).astype(np.int64)
         is_seen &= ~is_done & (day < 780)
     return pl.concat(visits).sort("patient_id", "visit")
+
+
+def example_tables(people: int = 600, *, seed: int = 0) -> dict[str, pl.DataFrame]:
+    """Make a small shop's related tables: customers, their orders, the orders' lines, and products.
+
+    Args:
+        people: How many customers. None is a real person.
+        seed: The same seed gives the same tables.
+
+    Returns:
+        Polars frames by name. An order follows its customer's sign-up, and its total is the sum of its lines.
+
+    Example:
+        >>> list(tabtwin.example_tables(50))
+        ['customers', 'orders', 'lines', 'products']
+    """
+    rng = np.random.default_rng(seed)
+    prices = np.round(np.geomspace(2, 90, 24)) - 0.01
+    is_trade = rng.random(people) < 0.3
+    joined = np.datetime64(datetime.date(2023, 1, 1)) + rng.integers(400, size=people)
+    customer_ids = 100_000 + rng.choice(900_000, people, replace=False)
+    customer = np.repeat(np.arange(people), rng.poisson(1.5 + 3 * is_trade))
+    order_ids = 10_000_000 + rng.choice(90_000_000, len(customer), replace=False)
+    order = np.repeat(np.arange(len(customer)), 1 + rng.poisson(0.8 + is_trade[customer]))
+    product = (len(prices) * rng.beta(1.2 + is_trade[customer[order]], 2)).astype(np.int64)
+    quantity = 1 + rng.poisson((0.3 + 3 * is_trade[customer[order]]) * 10 / (8 + product))
+    customers = {
+        "customer_id": customer_ids,
+        "segment": np.where(is_trade, "trade", "home"),
+        "age": rng.normal(40 + 8 * is_trade, 12).clip(18, 85).astype(np.int64),
+        "joined": joined,
+    }
+    orders = {
+        "order_id": order_ids,
+        "customer_id": customer_ids[customer],
+        "placed": joined[customer] + rng.integers(300, size=len(customer)),
+        "channel": np.where(rng.random(len(customer)) < 0.75 - 0.5 * is_trade[customer], "web", "phone"),
+        "total": np.bincount(order, quantity * prices[product]).round(2),
+    }
+    lines = {
+        "order_id": order_ids[order],
+        "line": np.arange(len(order)) - np.searchsorted(order, order) + 1,
+        "product_id": 1 + product,
+        "quantity": quantity,
+        "price": prices[product].round(2),
+    }
+    products = {
+        "product_id": 1 + np.arange(len(prices)),
+        "aisle": np.repeat(["paper", "ink", "tools"], 8),
+        "price": prices.round(2),
+    }
+    tables = {"customers": customers, "orders": orders, "lines": lines, "products": products}
+    return {name: pl.DataFrame(columns) for name, columns in tables.items()}

@@ -6,7 +6,8 @@ import re
 import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -103,6 +104,48 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         yield draft
         for leftover in draft.glob(f".*{DRAFT_SUFFIX}"):
             leftover.unlink()
+
+
+def check_apart(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse an output, which may be a folder, that is an input, holds one or lies within one."""
+    for source in (one.resolve() for one in inputs if one is not None and one.exists()):
+        if path.resolve() in (source, *source.parents):
+            raise TabtwinError(f"{path} is an input and would be overwritten, or holds one. Name another output.")
+        if source in path.resolve().parents:
+            raise TabtwinError(
+                f"{path} is inside the input's folder, and would become part of it. Name another output."
+            )
+
+
+def check_folder_output(path: Path, names: Collection[str]) -> None:
+    """A folder that exists is replaced only if it holds nothing but files of these names, as an earlier twin does."""
+    if not path.is_dir():
+        check_outputs([path])
+        if path.exists():
+            raise TabtwinError(f"{path} exists, and is no folder. Name another output.")
+    elif others := sorted(file.name for file in path.iterdir() if file.name not in names):
+        raise TabtwinError(f"{path} holds other files, such as {others[0]}. Name a new or an empty folder.")
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """A folder that takes the place of `path` only once it is complete."""
+    target = path.resolve()
+    with tempfile.TemporaryDirectory(DRAFT_SUFFIX, ".", target.parent) as scratch:
+        draft = Path(scratch) / "new"
+        old = Path(scratch) / "old"
+        draft.mkdir()
+        yield draft
+        try:
+            if target.exists():
+                shutil.copymode(target, draft)
+                target.rename(old)
+            draft.rename(target)
+        except OSError as error:
+            raise TabtwinError(f"{path} could not be written: {error.strerror or error}.") from error
+        finally:
+            if old.exists() and not target.exists():
+                old.rename(target)
 
 
 def write_text(path: PathLike, text: str, mode: int | None = None) -> None:

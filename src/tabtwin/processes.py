@@ -6,13 +6,15 @@ loky starts fresh interpreters. Unlike a fork they are safe beside Polars' threa
 
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
 from tabtwin.threads import serial_blas
 
 Result = TypeVar("Result")
+_is_sharing = ContextVar("is_sharing", default=False)  # the cores are then taken, and inner work is not shared
 IDLE_SECONDS = 5  # after which a worker ends, so that none outlives a caller that was killed
 
 
@@ -25,7 +27,8 @@ def map_in_processes(
     """
     results: dict[int, Result] = {}
     waiting = iter(range(count))  # taking from it is atomic
-    with serial_blas(), contextlib.ExitStack() as cleanup:
+    workers = 0 if _is_sharing.get() else workers
+    with serial_blas(), _sharing(workers > 0), contextlib.ExitStack() as cleanup:
         busy = []
         if workers and not hasattr(sys, "frozen"):  # a bundled program has no interpreter to start
             from loky import ProcessPoolExecutor
@@ -53,6 +56,15 @@ def map_in_processes(
         return [results[position] if position in results else job(position)() for position in range(count)]
 
 
+@contextlib.contextmanager
+def _sharing(is_sharing: bool) -> Iterator[None]:
+    token = _is_sharing.set(is_sharing or _is_sharing.get())
+    try:
+        yield
+    finally:
+        _is_sharing.reset(token)
+
+
 def _run(work: Callable[[], Result]) -> Result:
-    with serial_blas():
+    with serial_blas(), _sharing(True):
         return work()

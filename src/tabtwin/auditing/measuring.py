@@ -50,6 +50,7 @@ class AuditPlan:
     draws: Sequence[Table] = ()  # further samples from the twin's model
     guarantee: Guarantee | None = None
     misses: Sequence[Miss] = ()  # real cells that a private twin's domain does not cover
+    predicts: bool = True  # whether utility is measured with no target too
     progress: Progress = silent
 
 
@@ -96,7 +97,7 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
         histories = measure_histories(tables, streams["histories"])
         plan.progress("Auditing utility")
         targets = [] if target is None else [target]
-        if target is None and fidelity:
+        if target is None and fidelity and plan.predicts:
             targets = stand_in_targets(tables, fidelity.pairs, [one.rule for one in fidelity.rules])
         draws = [align_draw(draw, tables) for draw in plan.draws]
         utility = measure_utility(tables, targets, plan.utility, draws, streams["utility"])

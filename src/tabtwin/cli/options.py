@@ -27,9 +27,16 @@ def option(panel: str | None, *names: str, help: str, metavar: str | None = None
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-Data = Annotated[Path, typer.Argument(help="A CSV, Parquet, Excel, SAS, SPSS or Stata file.", metavar="DATA")]
+Data = Annotated[
+    Path, typer.Argument(help="A CSV, Parquet, Excel, SAS, SPSS or Stata file, or a folder of them.", metavar="DATA")
+]
 ModelFile = Annotated[Path, typer.Argument(help="A file from `tabtwin fit`.", metavar="MODEL")]
-Out = Annotated[Path, option(None, "--output", "-o", help="The twin; its extension gives the format.", metavar="OUT")]
+Out = Annotated[
+    Path,
+    option(
+        None, "--output", "-o", help="The twin; its extension gives the format. With none, a folder.", metavar="OUT"
+    ),
+]
 SchemaFile = Annotated[Path | None, option(FIT, help="A TOML file, as from `tabtwin schema`.", metavar="FILE")]
 Seed = Annotated[int | None, option(FIT, help="The same seed gives the same result, privacy noise aside.", metavar="N")]
 Target = Annotated[str | None, option(FIT, help="The column that matters most to predict.", metavar="COL")]
@@ -46,7 +53,11 @@ Delta = Annotated[float | None, option(PRIVACY, help="The chance that the bound 
 FROM_DATA = "Read kinds, bounds and categories from the rows, outside the guarantee."
 DomainFromData = Annotated[bool, option(PRIVACY, "--domain-from-data", help=FROM_DATA)]
 METHOD = f"One of {', '.join(METHODS)}. The default is {DEFAULT} or, with a budget, {PRIVATE_DEFAULT}."
-PERSON = "The column that names the person, or several joined by commas. By default it is sought in the rows."
+PERSON = (
+    "The column that names the person, or several joined by commas; or the people's table. By default it is sought."
+)
+PUBLIC = "Among several tables, those to copy as they are, joined by commas."
+Public = Annotated[list[str] | None, option(FIT, help=PUBLIC, metavar="TABLES")]
 ORDER = "The column by which a person's rows follow each other. By default it is sought too."
 WHERE = "COL=VALUE, COL=LOW..HIGH, or COL= for missing. May be repeated."
 
@@ -123,7 +134,7 @@ class Fitting:
         list[str] | None, option(FIT, "--set", help="A method's setting. May be repeated.", metavar="KEY=VALUE")
     ] = None
 
-    def plan(self, people: People, spending: Spending, progress: "Progress") -> "FitPlan":
+    def plan(self, people: People, spending: Spending, progress: "Progress", public: list[str] | None) -> "FitPlan":
         from tabtwin.dp.budget import Budget
         from tabtwin.jobs.fit import with_effort
         from tabtwin.model.plan import FitPlan, settled_seed
@@ -136,7 +147,7 @@ class Fitting:
             settings=with_effort(settings, self.effort),
             budget=Budget.requested(spending.epsilon, spending.delta, spending.mu),
             domain_from_data=spending.domain_from_data,
-            schema=declared_schema(self.schema, people.declared(), people.order),
+            schema=declared_schema(self.schema, people.declared(), people.order, listed(public)),
             target=self.target,
             seed=settled_seed(self.seed),
             progress=progress,

@@ -12,12 +12,13 @@ from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
 from tabtwin.cli.options import AUDIT, Fitting, People, Reading, Sampling, Spending, option
 from tabtwin.errors import TabtwinError
-from tabtwin.files import check_outputs, report_beside, subject_of_report, write_text
+from tabtwin.files import check_apart, check_outputs, report_beside, subject_of_report, write_text
 
 if TYPE_CHECKING:
     import polars as pl
 
     from tabtwin.linked.history_model import FittedTable
+    from tabtwin.linked.related.model import RelatedModel
 
 SHOWN_SUPPRESSIONS = 3
 WIDTH = 110
@@ -26,8 +27,12 @@ DEMO_FOLDER = Path("tabtwin-demo")
 
 def demo(
     output: Annotated[Path, option(None, "--output", "-o", help="The folder to write.", metavar="DIR")] = DEMO_FOLDER,
+    related: Annotated[bool, option(None, "--related", help="Take a small shop's related tables.")] = False,
 ) -> None:
     """Do the whole job on a built-in example table."""
+    if related:
+        _related_demo(output)
+        return
     table = output / "patients.csv"
     twin = output / "twin.csv"
     with command() as console:
@@ -51,6 +56,31 @@ def demo(
     )
 
 
+def _related_demo(output: Path) -> None:
+    shop = output / "shop"
+    twin = output / "shop-twin"
+    with command() as console:
+        example = tabtwin.example_tables()
+        if (shop.exists() or twin.exists()) and not _is_example(shop / "customers.csv", example["customers"]):
+            raise TabtwinError(
+                f"{shop if shop.exists() else twin} exists, and is not from a demo. Name another folder with -o."
+            )
+        output.mkdir(parents=True, exist_ok=True)
+        tabtwin.write(example, shop)
+        console.say(f"Wrote {shop}, made-up tables that stand in for yours. Now running:")
+        console.say(f"  tabtwin synth {shop} -o {twin} --public products --seed 0\n")
+    synth(
+        data=shop,
+        output=twin,
+        fitting=Fitting(seed=0),
+        people=People(),
+        public=["products"],
+        sampling=Sampling(),
+        spending=Spending(),
+        reading=Reading(),
+    )
+
+
 def _is_example(path: Path, example: "pl.DataFrame") -> bool:
     with tempfile.TemporaryDirectory() as folder:
         tabtwin.write(example, own := Path(folder) / path.name)
@@ -63,6 +93,7 @@ def synth(
     output: options.Out,
     fitting: Fitting,
     people: People,
+    public: options.Public = None,
     sampling: Sampling,
     analysis: options.Analyses = None,
     report: options.Report = None,
@@ -75,45 +106,79 @@ def synth(
 ) -> None:
     """Make a synthetic twin of a table, audit it and write a report."""
     with command() as console:
+        from tabtwin.jobs import related
         from tabtwin.jobs import synth as job
+        from tabtwin.jobs.related_model import refuse_row_requests
         from tabtwin.tables.formats import open_writer
 
         if no_audit and (report or json or strict or analysis):
             raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
-        plan = fitting.plan(people, spending, console.progress)
-        open_writer(output)
+        plan = fitting.plan(people, spending, console.progress, public)
+        are_several = related.are_several(data, plan.schema)
+        if are_several:
+            related.refuse_analyses(analysis)
+            refuse_row_requests(rows=sampling.rows, where=sampling.where, balance=sampling.balance)
+            check_apart(output, [data, fitting.schema])
+        else:
+            open_writer(output)
         if not (report or no_audit):
             report = report_beside(output)
             if report.exists() and subject_of_report(report) is None:
                 raise TabtwinError(
                     f"{report} exists, and is no report of tabtwin's. Move it, or name one with --report."
                 )
-        check_outputs([output, report, json], [data, fitting.schema])
-        modes = {path: path.stat().st_mode for path in (report, json) if path and path.exists()}
-        outcome = job.synth(
-            data,
-            output,
-            plan=plan,
-            reading=reading.options(),
-            asked=sampling.options(),
-            holdout_share=None if no_audit else holdout_share,
-            analyses=analysis or (),
-            reports=[path for path in (report, json) if path],
-        )
-        model = outcome.fitted
-        console.say(f"{_heading(model)} {output}: {outcome.rows:,} rows, {_made_by(model)}")
-        _say_limits(console, model)
-        if outcome.audit:
+        reports = [path for path in (report, json) if path]
+        check_outputs(reports if are_several else [output, *reports], [data, fitting.schema])
+        modes = {path: path.stat().st_mode for path in reports if path.exists()}
+        share = None if no_audit else holdout_share
+        if are_several:
+            made = related.synth_related(
+                data,
+                output,
+                plan=plan,
+                reading=reading.options(),
+                people=sampling.options().people,
+                holdout_share=share,
+                reports=reports,
+            )
+            _say_tables(console, output, made.model, made.rows)
+            _say_wrapped(console, made.lines)
+            audit = made.audit
+        else:
+            outcome = job.synth(
+                data,
+                output,
+                plan=plan,
+                reading=reading.options(),
+                asked=sampling.options(),
+                holdout_share=share,
+                analyses=analysis or (),
+                reports=reports,
+            )
+            console.say(f"{_heading(outcome.fitted)} {output}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}")
+            _say_limits(console, outcome.fitted)
+            audit = outcome.audit
+        if audit:
             assert report
-            write_text(report, outcome.audit.to_html(), modes.get(report))
+            write_text(report, audit.to_html(), modes.get(report))
             if json:
-                write_text(json, outcome.audit.to_json(), modes.get(json))
+                write_text(json, audit.to_json(), modes.get(json))
             console.say("")
             if plan.budget:
                 console.say("For the owner alone, as it reads the real rows with no noise:")
-            console.say(repr(outcome.audit), f"Report (owner only): {report}" if plan.budget else f"Report: {report}")
-        if strict and (outcome.audit is None or outcome.audit.failed):
+            console.say(repr(audit), f"Report (owner only): {report}" if plan.budget else f"Report: {report}")
+        if strict and (audit is None or audit.failed):
             raise SystemExit(AUDIT_FAILED)
+
+
+def _say_tables(console: Console, output: Path, model: "RelatedModel", rows: dict[str, int]) -> None:
+    counts = ", ".join(f"{name} ({count:,})" for name, count in rows.items())
+    _say_wrapped(console, [f"Wrote {output}: {len(rows)} tables, keeping {len(model.rules)} rule(s). Rows: {counts}."])
+
+
+def _say_wrapped(console: Console, texts: list[str]) -> None:
+    for text in texts:
+        console.say(*textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def _heading(fitted: "FittedTable") -> str:
@@ -147,8 +212,7 @@ def _say_limits(console: Console, fitted: "FittedTable") -> None:
         texts.append(f"Suppressed: {'; '.join(model.suppressed[:SHOWN_SUPPRESSIONS])}{more}.")
     if model.guarantee:
         texts.append(model.guarantee.sentence)
-    for text in texts:
-        console.say(*textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
+    _say_wrapped(console, texts)
 
 
 def schema(
@@ -158,12 +222,15 @@ def schema(
         Path | None, option(None, "--output", "-o", help="Write it here, and not to the screen.", metavar="FILE.toml")
     ] = None,
     people: People,
+    public: options.Public = None,
     reading: Reading,
 ) -> None:
     """Show what was understood of each column, and why, as a file to edit."""
     with command() as console:
         check_outputs([output], [data])
-        text = tabtwin.draft_schema(data, person=people.declared(), order=people.order, reading=reading.options())
+        text = tabtwin.draft_schema(
+            data, person=people.declared(), order=people.order, public=options.listed(public), reading=reading.options()
+        )
         if output:
             write_text(output, text)
         console.say(f"Wrote {output}. Edit it, then pass it with --schema." if output else text.rstrip())
@@ -175,17 +242,29 @@ def fit(
     output: Annotated[Path, option(None, "--output", "-o", help="The model file to write.", metavar="MODEL")],
     fitting: Fitting,
     people: People,
+    public: options.Public = None,
     spending: Spending,
     scheduler: options.Scheduler = None,
     reading: Reading,
 ) -> None:
     """Learn a model from a table, and save it."""
     with command() as console:
+        from tabtwin.jobs import related
         from tabtwin.jobs.fit import fit_table
+        from tabtwin.linked.related.fitting import check_plan, fit_related
+        from tabtwin.linked.storage import save_model
         from tabtwin.tables.cluster import on_cluster
 
         check_outputs([output], [data, fitting.schema])
-        plan = fitting.plan(people, spending, console.progress)
+        plan = fitting.plan(people, spending, console.progress, public)
+        if related.are_several(data, plan.schema):
+            check_plan(plan)
+            tables = related.read_related(data, plan.schema, reading.options())
+            fitted = fit_related(tables, tables, plan)
+            save_model(fitted, output)
+            console.say(f"Wrote {output}: {len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s).")
+            _say_wrapped(console, related.said_of(tables))
+            return
         with on_cluster(data, scheduler) as source:
             model = fit_table(source, plan, reading.options())
         tabtwin.Model(model).save(output)
@@ -203,12 +282,21 @@ def sample(
 ) -> None:
     """Draw rows from a saved model."""
     with command() as console:
+        from tabtwin.jobs.related_model import related_sample, write_related
         from tabtwin.jobs.writing import write_sample
+        from tabtwin.linked.related.model import RelatedModel
+        from tabtwin.linked.storage import load_model
         from tabtwin.model.plan import settled_seed
 
-        check_outputs([output], [model])
-        fitted = tabtwin.load(model).fitted
+        check_apart(output, [model])
+        fitted = load_model(model)
         console.progress("Sampling")
+        if isinstance(fitted, RelatedModel):
+            asked = {"rows": sampling.rows, "where": sampling.where, "balance": sampling.balance}
+            drawn = related_sample(fitted, sampling.people, seed, **asked)
+            _say_tables(console, output, fitted, write_related(drawn, output, scheduler))
+            return
+        check_outputs([output], [model])
         rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), output, scheduler)
         console.say(f"Wrote {output}: {rows:,} rows, {_made_by(fitted)}")
         if guarantee := fitted.single.guarantee:

@@ -11,8 +11,21 @@ from tabtwin.auditing.measuring import AuditPlan, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.jobs.model import Model
+from tabtwin.jobs.related import are_several, audit_sets, refuse_analyses
+from tabtwin.jobs.related_model import TablesModel
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Analysis, Data, Estimator, Label, Metric, OrderArgument, PersonArgument, SchemaSource
+from tabtwin.public_types import (
+    Analysis,
+    Data,
+    Estimator,
+    Label,
+    Metric,
+    Names,
+    OrderArgument,
+    PersonArgument,
+    SchemaSource,
+    Tables,
+)
 from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.toml_file import declared_schema
@@ -24,14 +37,15 @@ MOST_DRAW_ROWS = 50_000
 
 
 def audit(
-    train: Data,
-    synthetic: Data,
-    holdout: Data | None = None,
+    train: Data | Tables,
+    synthetic: Data | Tables,
+    holdout: Data | Tables | None = None,
     *,
     target: Label | None = None,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    public: Names = (),
     estimator: str | Estimator | None = None,
     metric: Metric | None = None,
     analyses: Sequence[Analysis] = (),
@@ -40,7 +54,7 @@ def audit(
     reading: ReadOptions | None = None,
     progress: Progress = silent,
 ) -> Audit:
-    """Measure a synthetic table's fidelity, utility and privacy. Each table is a frame or a file's path.
+    """Measure a synthetic table's fidelity, utility and privacy. Each is a frame, a path or several tables.
 
     Args:
         train: The real rows that the generator saw.
@@ -50,6 +64,7 @@ def audit(
         schema: A TOML file's path, or a dict of the same shape.
         person: As for `fit`. By default the audit seeks the people itself.
         order: As for `fit`.
+        public: As for `fit`.
         estimator: "boosted", "forest", "linear", or a scikit-learn estimator, which gets a numeric matrix.
         metric: A scikit-learn scorer's name, or a function of the true and the predicted values.
         analyses: Your own models, to compare between the tables. Each is a text such as "logit: died ~ age + sex", or
@@ -71,8 +86,16 @@ def audit(
     if holdout is None:
         raise TabtwinError("An audit needs a holdout: real rows that the generator did not see.")
     analyses = checked_analyses(analyses)
-    real, twin, held = (as_table(data, reading) for data in (train, synthetic, holdout))
     seed = whole_number("The seed", seed)
+    declared = declared_schema(schema, person, order, public)
+    if are_several(train, declared):
+        refuse_analyses(analyses)
+        utility = UtilityOptions(estimator=estimator, metric=metric)
+        plan = AuditPlan(schema=declared, seed=seed, utility=utility, progress=progress)
+        return audit_sets([train, synthetic, holdout], reading or ReadOptions(), target=target, plan=plan)
+    if isinstance(model, TablesModel):
+        raise TabtwinError("The model is one of several tables, but the training table is only one.")
+    real, twin, held = (as_table(data, reading) for data in (train, synthetic, holdout))
     draws = []
     if model:
         rows = min(twin.frame.height, MOST_DRAW_ROWS)
@@ -81,7 +104,7 @@ def audit(
     with contextlib.suppress(TabtwinError):  # it may be a part of a cell
         target_name = None if target is None else real.layout.name_of(target)
     plan = AuditPlan(
-        schema=replace(declared_schema(schema, person, order), target=target_name),
+        schema=replace(declared, target=target_name),
         seed=seed,
         utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric, analyses=analyses),
         draws=draws,

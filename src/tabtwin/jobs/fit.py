@@ -1,4 +1,4 @@
-"""`fit`: the way from a table to a model."""
+"""`fit` and `load`: the ways to a model."""
 
 from collections.abc import Mapping
 
@@ -7,13 +7,27 @@ from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.noise import Noise
 from tabtwin.errors import warn
 from tabtwin.jobs.model import Model
+from tabtwin.jobs.related import are_several, read_related, said_of
+from tabtwin.jobs.related_model import TablesModel
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.related.fitting import check_plan, fit_related
+from tabtwin.linked.storage import load_model
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Cluster, Label, LargeData, OrderArgument, PersonArgument, SchemaSource
+from tabtwin.public_types import (
+    Cluster,
+    Label,
+    LargeData,
+    Names,
+    OrderArgument,
+    Path,
+    PersonArgument,
+    SchemaSource,
+    Tables,
+)
 from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.toml_file import declared_schema
@@ -30,12 +44,13 @@ def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> FittedTable:
 
 
 def fit(
-    data: LargeData,
+    data: LargeData | Tables,
     method: str | None = None,
     *,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    public: Names = (),
     target: Label | None = None,
     seed: int | None = None,
     epsilon: float | None = None,
@@ -52,13 +67,15 @@ def fit(
     """Learn a generator of rows like those of a table.
 
     Args:
-        data: A pandas, Polars or Dask frame, or a file's path.
+        data: A pandas, Polars or Dask frame, or a file's path. Several tables are a dict of frames, a folder or a
+            workbook; the model's samples are then dicts.
         method: By default "chain" or, with a budget, "marginals".
         schema: A TOML file's path, or a dict of the same shape.
         person: The column or columns that tell people apart; False says that each row is one. By default they are
-            sought in the rows, and a warning says what was found.
+            sought in the rows, and a warning says what was found. Among several tables, the people's table.
         order: The column by which a person's rows follow each other; False is the order of the file. By default it
             is sought too.
+        public: Among several tables, those that are copied as they are.
         target: The column that matters most to predict.
         seed: The same seed gives the same model. It never reaches a budget's noise.
         epsilon: A privacy budget. The fit is then differentially private for each row.
@@ -83,7 +100,7 @@ def fit(
     plan = FitPlan(
         method=method,
         settings=with_effort(settings or {}, effort),
-        schema=declared_schema(schema, person, order),
+        schema=declared_schema(schema, person, order, public),
         target=target,
         seed=settled_seed(seed),
         budget=Budget.requested(epsilon, delta, mu),
@@ -91,6 +108,12 @@ def fit(
         noise=noise,
         progress=progress,
     )
+    if are_several(data, plan.schema):
+        check_plan(plan)
+        related = read_related(data, plan.schema, reading or ReadOptions())
+        if lines := said_of(related, only_found=True):
+            warn(" ".join(lines))
+        return TablesModel(fit_related(related, related, plan))
     with on_cluster(data, client) as source:
         model = fit_table(source, plan, reading or ReadOptions())
     found = model.single.person
@@ -104,3 +127,21 @@ def fit(
 
 def with_effort(settings: Mapping[str, object], effort: str | None) -> dict[str, object]:
     return {**settings, "effort": effort} if effort else dict(settings)
+
+
+def load(path: Path) -> Model:
+    """Open a saved model. The file holds only data, and no code in it is run.
+
+    Args:
+        path: A file from `Model.save` or `tabtwin fit`, of this or any earlier release.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> tabtwin.fit(tabtwin.example_table(300), "copula").save("patients.tabtwin")
+        >>> tabtwin.load("patients.tabtwin").method
+        'copula'
+    """
+    model = load_model(path)
+    return Model(model) if isinstance(model, FittedTable) else TablesModel(model)

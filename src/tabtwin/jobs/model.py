@@ -1,6 +1,5 @@
 """The model that users hold."""
 
-import pathlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,7 @@ from tabtwin.linked import description
 from tabtwin.linked.extension import extended
 from tabtwin.linked.history_model import FittedTable
 from tabtwin.linked.history_sampling import HistorySample, checked_sample
-from tabtwin.linked.storage import load_model, save_model
+from tabtwin.linked.storage import save_model
 from tabtwin.model.completion import complete_rows
 from tabtwin.model.from_real_rows import disguised, topped_up
 from tabtwin.model.plan import settled_seed
@@ -141,7 +140,7 @@ class Model:
         Example:
             >>> model.write("twin.csv", 1_000)
         """
-        write_sample(self._sample(rows, people, seed, where, balance), pathlib.Path(path), client)
+        write_sample(self._sample(rows, people, seed, where, balance), path, client)
 
     def complete(self, known: Data, *, seed: int | None = None) -> Frame:
         """Draw the other columns to suit rows of which some columns are known.
@@ -277,20 +276,3 @@ def _resized(frames: Iterator[pl.DataFrame], size: int) -> Iterator[pl.DataFrame
         waiting = pl.concat([waiting, more])
     if waiting.height:
         yield waiting
-
-
-def load(path: Path) -> Model:
-    """Open a saved model. The file holds only data, and no code in it is run.
-
-    Args:
-        path: A file from `Model.save` or `tabtwin fit`, of this or any earlier release.
-
-    Returns:
-        The model.
-
-    Example:
-        >>> tabtwin.fit(tabtwin.example_table(300), "copula").save("patients.tabtwin")
-        >>> tabtwin.load("patients.tabtwin").method
-        'copula'
-    """
-    return Model(load_model(path))

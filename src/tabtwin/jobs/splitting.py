@@ -51,12 +51,16 @@ class Split(Protocol):
         ...
 
 
-def split_table(
-    data: object, plan: FitPlan, reading: ReadOptions, holdout_share: float, analyses: Sequence[Analysis] = ()
-) -> Split:
+def check_share(holdout_share: float) -> None:
     if not 0 < holdout_share < 1:
         mend = f" To hold nothing out, use {argument('audit', False)}." if is_command_line() else ""
         raise TabtwinError(f"{argument('holdout_share')} must lie between 0 and 1, not {holdout_share}.{mend}")
+
+
+def split_table(
+    data: object, plan: FitPlan, reading: ReadOptions, holdout_share: float, analyses: Sequence[Analysis] = ()
+) -> Split:
+    check_share(holdout_share)
     split: Split
     if plan.budget:
         table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)

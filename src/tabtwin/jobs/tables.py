@@ -1,6 +1,7 @@
 """Jobs on one table: read it, write it, draft its schema, measure its associations."""
 
-from collections.abc import Sequence
+import pathlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -9,9 +10,10 @@ from tabtwin.arrays import Floats
 from tabtwin.association import association_matrix
 from tabtwin.columns.column import build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
+from tabtwin.jobs.related import are_several, draft_related, read_related
 from tabtwin.linked.history_rows import found_across
 from tabtwin.model.whole_table import WholeTable
-from tabtwin.public_types import Data, OrderArgument, Path, PersonArgument, SchemaSource
+from tabtwin.public_types import Data, Names, OrderArgument, Path, PersonArgument, SchemaSource, Tables
 from tabtwin.rules.selection import select_rules
 from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import draft, resolve
@@ -19,6 +21,8 @@ from tabtwin.schema.spec import INVENTED
 from tabtwin.schema.toml_file import declared_schema, to_toml
 from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import to_polars
+from tabtwin.tables.sets.reading import read_set
+from tabtwin.tables.sets.writing import write_set
 from tabtwin.tables.table import ReadOptions, check_cells
 
 
@@ -63,36 +67,50 @@ def read(
     return to_polars(table.frame, table.layout)
 
 
-def write(frame: Data, path: Path) -> None:
+def write(frame: Data | Tables, path: Path) -> None:
     """Write a table, whole or not at all.
 
     Args:
-        frame: A pandas or Polars frame.
-        path: Its extension gives the format.
+        frame: A pandas or Polars frame, or a dict of several.
+        path: Its extension gives the format. Several tables go to a workbook or, with no extension, a folder.
 
     Example:
         >>> tabtwin.write(tabtwin.example_table(300), "patients.parquet")
     """
+    if isinstance(frame, Mapping):
+        tables = read_set(frame, ReadOptions()).tables
+        for table in tables.values():
+            check_cells(table, table.frame.columns)
+        layouts = {name: table.layout for name, table in tables.items()}
+        write_set(
+            pathlib.Path(path),
+            [{name: one.frame for name, one in tables.items()}],
+            layouts,
+            dict.fromkeys(tables, ".csv"),
+        )
+        return
     table = as_table(frame)
     check_cells(table, table.frame.columns)
     write_table(path, [table.frame], table.layout)
 
 
 def draft_schema(
-    data: Data,
+    data: Data | Tables,
     *,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    public: Names = (),
     reading: ReadOptions | None = None,
 ) -> str:
     """Say what tabtwin understands of each column, and why.
 
     Args:
-        data: A frame, or a file's path.
+        data: A frame, a file's path, or several tables, whose keys and links it then proposes.
         schema: What is declared already.
         person: As for `fit`.
         order: As for `fit`.
+        public: As for `fit`.
         reading: How to read a file.
 
     Returns:
@@ -102,7 +120,9 @@ def draft_schema(
         >>> "[columns.age]" in tabtwin.draft_schema(tabtwin.example_table(300))
         True
     """
-    declared = declared_schema(schema, person, order)
+    declared = declared_schema(schema, person, order, public)
+    if are_several(data, declared):
+        return draft_related(read_related(data, declared, reading or ReadOptions()))
     whole = WholeTable.read(data, declared, reading or ReadOptions())
     frame = whole.table.frame
     columns = build_columns(frame, whole.schema)

@@ -50,8 +50,9 @@ def how_drawn(model: SequenceModel, table: TableModel) -> dict[str, str]:
     texts = dict.fromkeys(model.traits, "fixed")
     if model.timeline:
         texts[model.timeline.column] = "the time, as gaps"
-    texts |= {coding.column: _in_words(coding) for coding in model.later.codings}
-    texts |= {rule.column: "by a rule" for rule in model.later.rules.built if isinstance(rule, Fixing)}
+    if later := model.later:
+        texts |= {coding.column: _in_words(coding) for coding in later.codings}
+        texts |= {rule.column: "by a rule" for rule in later.rules.built if isinstance(rule, Fixing)}
     return {name: texts[name] for name in table.columns}
 
 
@@ -85,7 +86,7 @@ def _anchor_in_words(coding: Anchored) -> str:
 
 
 def _holds(model: SequenceModel) -> list[str]:
-    stages = len(model.first.stages) + len(model.later.stages)
+    stages = len(model.first.stages) + (len(model.later.stages) if model.later else 0)
     return [
         f"Holds {stages} more such models, of a person's first row and of the rows that follow. None holds a history."
     ]

@@ -5,24 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from tabtwin.columns.fitting import quantity_marginal
-from tabtwin.columns.grid import Grid, find_grid
+from tabtwin.columns.grid import find_grid
 from tabtwin.errors import listing, warn
 from tabtwin.linked.history_model import FittedTable, HistoryModel
-from tabtwin.linked.history_rows import in_history_order, real_histories, warn_of_unnamed_rows
+from tabtwin.linked.history_rows import in_history_order, real_histories, rising_identifiers, warn_of_unnamed_rows
 from tabtwin.linked.sequence_fitting import SequenceFitter
-from tabtwin.linked.timeline import Timeline, fit_timeline, with_limits
+from tabtwin.linked.timeline_fitting import timeline_of
 from tabtwin.model.fitting import Prepared, fit_without_budget, prepare
 from tabtwin.model.learner import Learner
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.table_model import TableModel
-from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.model.whole_table import WholeTable
-from tabtwin.rules.across import previous
-from tabtwin.rules.discovery.across import Histories
 from tabtwin.rules.histories import select_rules_across
-from tabtwin.rules.kinds import Cap, Order, RowRule
 from tabtwin.rules.language import spans_rows
-from tabtwin.schema.order import sort_keys
 from tabtwin.schema.people import has_histories, people_of
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.series import series_time
@@ -35,7 +30,6 @@ NO_HISTORIES = (
     "The twin keeps the columns and their relations, but its rows are drawn independently: it has no trend, gap or "
     "step from row to row."
 )
-MOST_FALLING = 0.02  # for each step that rises, in an identifier that is handed out over time
 SINGLE_ROWS_STREAM = 2**42
 
 
@@ -91,12 +85,12 @@ def _fit_histories(
     real = real_histories(prepared.table, prepared.real.values, prepared.real.columns, sequences, order)
     key = schema.person.columns if schema.person else []
     across = select_rules_across(real, schema.rules, within=single.rules, least=learner.min_count, key=key)
-    timeline = _timeline(real, single.variables, prepared.table, learner.min_count)
+    rules = [*single.rules.built, *across.rules]
     plan.progress("Learning the histories")
     fitter = SequenceFitter(
         real=real,
         table=single.variables,
-        timeline=timeline and _with_ruled_limits(timeline, real, [*single.rules.built, *across.rules]),
+        timeline=timeline_of(real, single.variables, rules, learner.min_count, prepared.table),
         within=single.rules,
         across=across,
         learner=replace(learner, progress=lambda text: plan.progress(text.replace("columns", "histories"))),
@@ -109,7 +103,7 @@ def _fit_histories(
         lengths=quantity_marginal(lengths, find_grid(lengths), learner.marginal_settings, np.zeros(0)),
         sequences=fitter.fit(rng),
         rules=[rule.text for rule in across.all],
-        rising=_rising(prepared, real),
+        rising=rising_identifiers(prepared.table, real),
     )
     if not plan.only_histories:
         histories = replace(histories, remaining=fitter.fit_remaining(histories.sequences, rng))
@@ -124,37 +118,3 @@ def _single_rows(prepared: Prepared, plan: FitPlan) -> TableModel:
     rng = np.random.default_rng([plan.seed, SINGLE_ROWS_STREAM])
     model = learner.learn(prepared.real, rng, only_marginals=plan.only_histories)
     return replace(prepared.described(model), settings=Learner.of(plan).texts)
-
-
-def _timeline(real: Histories, table: VariableMap, rows: Table, least: int) -> Timeline | None:
-    if real.time is None:
-        return None
-    column = table.columns[real.time]
-    times = real.values[real.time]
-    if column.grid:
-        return fit_timeline(column, times, table.marginals[Variable(real.time)], real.sequences, least)
-    keys = sort_keys(rows, real.time)
-    codes = np.unique(times)
-    points = codes[np.argsort([np.median(keys[times == code]) for code in codes])]
-    timeline = Timeline(column=real.time, grid=Grid(0), points=points, is_label=True)
-    return with_limits(timeline, times, real.sequences, points[-1], least)
-
-
-def _with_ruled_limits(timeline: Timeline, real: Histories, rules: list[RowRule]) -> Timeline:
-    """An order between the time and something that is known before it narrows the gaps."""
-    orders = [rule.order if isinstance(rule, Cap) else rule for rule in rules if isinstance(rule, Order | Cap)]
-    known = {*real.traits, *map(previous, real.changing)} - {previous(timeline.column)}
-    caps = [rule.column for rule in orders if rule.lower == timeline.column and rule.column in real.traits]
-    floors = [rule.lower for rule in orders if rule.column == timeline.column and rule.lower in known]
-    return replace(timeline, caps=caps, floors=floors)
-
-
-def _rising(prepared: Prepared, real: Histories) -> list[str]:
-    later = real.sequences.later
-    names = []
-    for name in real.named("identifier"):
-        ranks = prepared.table.frame[name].rank("dense").to_numpy().astype(float)
-        steps = ranks[later] - ranks[later - 1]
-        if not np.isnan(steps).any() and (steps < 0).sum() <= MOST_FALLING * (steps > 0).sum():
-            names.append(name)
-    return names

@@ -23,6 +23,8 @@ from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED, RowOrder, Schema
 from tabtwin.tables.table import Table
 
+MOST_FALLING = 0.02  # for each step that rises, in an identifier that is handed out over time
+
 
 def in_history_order(table: Table, schema: Schema, people: Ints, least: int) -> tuple[Table, Sequences, list[str]]:
     """The rows person by person and in order, with notes of those that were left out."""
@@ -62,14 +64,16 @@ def found_across(whole: WholeTable, columns: Columns, within: RuleSet) -> Sequen
     return select_rules_across(real, schema.rules, within=within, least=least, key=schema.person.columns).all
 
 
-def real_histories(table: Table, values: Values, columns: Columns, sequences: Sequences, order: RowOrder) -> Histories:
+def real_histories(
+    table: Table, values: Values, columns: Columns, sequences: Sequences, order: RowOrder, *, sorts_ties: bool = True
+) -> Histories:
     """The rows, with those of one time in the usual order of their labels."""
     time = order.column if order.column in columns and columns[order.column].kind not in INVENTED else None
     if time and (np.isnan(columns[time].quantities(values[time])).any() or not np.ptp(values[time])):
         time = None
     cells = table.frame.select(pl.selectors.by_name([name for name in columns if columns[name].kind in INVENTED]))
     real = as_histories(values, columns, sequences, time=time, cells=cells)
-    if time and (label := panel_label(real)):
+    if sorts_ties and time and (label := panel_label(real)):
         visits = Sequences.of(np.cumsum(real.values[change(time)] != 0))
         codes = np.nan_to_num(values[label] + 1).astype(int)
         usual = np.bincount(codes, visits.positions) / np.maximum(np.bincount(codes), 1)
@@ -78,3 +82,14 @@ def real_histories(table: Table, values: Values, columns: Columns, sequences: Se
             take(values, rows), columns, sequences, time=time, cells=cells[rows] if cells.width else cells
         )
     return real
+
+
+def rising_identifiers(table: Table, real: Histories) -> list[str]:
+    later = real.sequences.later
+    names = []
+    for name in real.named("identifier"):
+        ranks = table.frame[name].rank("dense").to_numpy().astype(float)
+        steps = ranks[later] - ranks[later - 1]
+        if not np.isnan(steps).any() and (steps < 0).sum() <= MOST_FALLING * (steps > 0).sum():
+            names.append(name)
+    return names

@@ -39,6 +39,7 @@ class Memory:
     """What is remembered of a history."""
 
     columns: list[str]  # those that change
+    given: list[str] = field(default_factory=list)  # columns that are known of each row before it is drawn
     summaries: list[Summary] = field(default_factory=list)
     series: dict[str, str] = field(
         default_factory=dict
@@ -67,7 +68,12 @@ class Past:
         self._scored = {one.column for one in memory.summaries if one.statistic in ("level", "moves", "trend")}
         self._scored |= memory.series.keys()
         names = [name(column) for column in memory.columns for name in (previous, latest, earlier, last_step, first)]
-        names += [previous(GAP), *map(score, self._scored), *(summary.name for summary in memory.summaries)]
+        names += [
+            previous(GAP),
+            *map(previous, memory.given),
+            *map(score, self._scored),
+            *(summary.name for summary in memory.summaries),
+        ]
         self._state = given | {name: np.full(count, np.nan) for name in names}
         self._state |= {POSITION: np.zeros(count), PHASE: rng.random(count)}
         self._counts = {summary.name: np.zeros(count) for summary in memory.summaries}
@@ -111,6 +117,8 @@ class Past:
             state[earlier(name)][owners] = np.where(np.abs(filled - last) > 0, last, before[earlier(name)])
             state[last_step(name)][owners] = np.where(np.isnan(filled), before[last_step(name)], filled - last)
             state[first(name)][owners] = np.where(before[POSITION] == 0, filled, before[first(name)])
+        for name in self._memory.given:
+            state[previous(name)][owners] = row[name]
         state[POSITION][owners] += 1
 
     def scores(self, row: Values, before: Values) -> Values:

@@ -25,7 +25,7 @@ from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.across import change, names_in, needs_row_before, number_column, previous
 from tabtwin.rules.discovery.across import Histories
 from tabtwin.rules.histories import RulesAcross, panel_label
-from tabtwin.rules.kinds import DERIVED, Bound, RowRule, derived
+from tabtwin.rules.kinds import Bound, RowRule, derived
 from tabtwin.rules.selection import RuleSet, buildable
 from tabtwin.schema.spec import INVENTED
 
@@ -47,9 +47,14 @@ class SequenceFitter:
     learner: Learner
     people: Ints  # of each row
     target: str | None
+    given: Sequence[str] = ()  # columns that are known of each row, and not drawn
 
     def fit(self, rng: Rng) -> SequenceModel:
         first = self._first_rows(rng)
+        if not len(self.real.sequences.later):
+            return SequenceModel(
+                traits=self.real.traits, first=first, later=None, memory=Memory(columns=[]), timeline=None
+            )
         memory, known, people = self._later_rows(rng)
         return SequenceModel(
             traits=self.real.traits,
@@ -126,26 +131,36 @@ class SequenceFitter:
 
     def _first_rows(self, rng: Rng) -> RowModel:
         sequences = self.real.sequences
-        names = list(self.table.columns)
+        names = [name for name in self.table.columns if name not in self.given]
         rows = np.flatnonzero(self._some(sequences.starts, rng))
-        known = take({name: self.real.values[name] for name in names}, rows)
+        known = take({name: self.real.values[name] for name in self.table.columns}, rows)
         known[ROWS_LEFT] = sequences.lengths[sequences.owners[rows]].astype(float)
         people = self.people[rows]
         rules = self._arranged([rule for rule in self._rules if not needs_row_before(rule)], names)
         search = CodingSearch(
-            real=known, people=people, table=self.table, rules=rules, known=[], time=self.real.time, has_past=False
+            real=known,
+            people=people,
+            table=self.table,
+            rules=rules,
+            known=self.given,
+            time=self.real.time,
+            has_past=False,
         )
         codings = search.codings(names)
-        stage = self._fitter(known, people).fit(names, self._variables(codings, known, rng), [ROWS_LEFT], rng)
+        stage = self._fitter(known, people).fit(
+            names, self._variables(codings, known, rng), [ROWS_LEFT, *self.given], rng
+        )
         return RowModel(stages=[stage], codings=codings, rules=rules)
 
     def _later_rows(self, rng: Rng) -> tuple[Memory, Values, Ints]:
         """Some later rows with all that was known before each, and the summaries that tell something about them."""
         real = self.real
         sequences = real.sequences
-        memory = Memory(columns=real.changing, summaries=self._possible_summaries(), series=self._series())
+        memory = Memory(
+            columns=real.changing, given=list(self.given), summaries=self._possible_summaries(), series=self._series()
+        )
         is_used = self._some(sequences.later, rng)
-        own = {name: real.values[name] for column in self.table.columns for name in (column, change(column))}
+        own = {name: real.values[name] for name in [*self.table.columns, *map(change, real.changing)]}
         own[ROW] = np.arange(len(self.people), dtype=float)
         past = self._past(memory, rng)
         parts = []
@@ -186,7 +201,7 @@ class SequenceFitter:
         time = [self.timeline.column] if self.timeline else []
         names = [name for name in real.changing if name not in time]
         rules = self._arranged([rule for rule in self._rules if not set(names_in(rule)) <= set(real.traits)], names)
-        settled = [*real.traits, *time]
+        settled = [*real.traits, *time, *self.given]
         search = CodingSearch(
             real=known, people=people, table=self.table, rules=rules, known=settled, time=real.time, has_past=True
         )
@@ -197,9 +212,9 @@ class SequenceFitter:
         known |= {column.name: values for column, values in gaps}
         residuals = previous_residuals(codings, known, self.table)
         fitter = self._fitter(known | residuals, people, features, codings)
-        given = past_names(real.traits, memory, self.timeline)
+        given = [*self.given, *past_names(real.traits, memory, self.timeline)]
         given += [*residuals, ROWS_LEFT, SLACK, PACE] if self.timeline else [*residuals, ROWS_LEFT]
-        given += [feature.name for feature in features if feature.column.startswith(DERIVED)]
+        given += [feature.name for feature in features if feature.column not in real.changing]
         given += [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
         given += [last_step(one.column) for one in codings if isinstance(one, Anchored) and one.is_step]
         labels = [one for one in codings if _is_label(one, self.table)]

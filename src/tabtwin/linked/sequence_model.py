@@ -21,7 +21,7 @@ from tabtwin.schema.sequences import Sequences
 class SequenceModel:
     traits: list[str]  # the columns that all of an owner's rows share
     first: RowModel  # draws the traits too
-    later: RowModel
+    later: RowModel | None  # None where no owner has a second row
     memory: Memory
     timeline: Timeline | None
     distinct: list[Unique] = field(default_factory=list)  # each holds among the rows of one owner
@@ -49,6 +49,7 @@ class SequenceDrawer:
 
     @functools.cached_property
     def _later(self) -> RowDrawer:
+        assert self.model.later
         return self._drawer(self.model.later)
 
     def _drawer(self, model: RowModel) -> RowDrawer:
@@ -59,7 +60,7 @@ class SequenceDrawer:
     def walked(self, rows: Values, sequences: Sequences, rng: Rng) -> Past:
         """The past of owners who have had these rows."""
         model = self.model
-        given = take({name: own for name, own in rows.items() if name not in model.memory.columns}, sequences.starts)
+        given = take({name: rows[name] for name in model.traits}, sequences.starts)
         past = Past(
             model.memory, self.table.variables, model.timeline, given=given, count=len(sequences.lengths), rng=rng
         )
@@ -67,8 +68,14 @@ class SequenceDrawer:
             past.add(owners, take(rows, at))
         return past
 
-    def continued(self, rows: Values, sequences: Sequences, lengths: Ints, rng: Rng) -> Drawn:
-        """The rows that follow these, until each owner has its length. One that cannot keep the rules ends early."""
+    def continued(
+        self, rows: Values, sequences: Sequences, lengths: Ints, rng: Rng, given: Values | None = None
+    ) -> Drawn:
+        """The rows that follow these, until each owner has its length. One that cannot keep the rules ends early.
+
+        `given` has a value for every row that is planned.
+        """
+        ends = np.cumsum(lengths)
         past = self.walked(rows, sequences, rng)
         seen = _SeenKeys(self.model.distinct)
         seen.add(sequences.owners, rows)
@@ -76,7 +83,7 @@ class SequenceDrawer:
         owners = np.flatnonzero(left > 0)
         parts = [Drawn({name: np.zeros(0) for name in self._later.results}, owners[:0])]
         while len(owners):
-            known = past.known(owners, lengths)
+            known = past.known(owners, lengths) | take(given or {}, ends[owners] - left[owners])
             row, is_valid = self._later.draw(known, rng, functools.partial(seen.are_new, owners))
             row = take(row, np.flatnonzero(is_valid))
             owners = owners[is_valid]
@@ -90,11 +97,15 @@ class SequenceDrawer:
         kept = {name: rows[name][sequences.starts][drawn.owners] for name in self.model.traits}
         return Drawn(drawn.values | kept, drawn.owners)
 
-    def completed(self, first: Values, lengths: Ints, rng: Rng) -> Drawn:
+    def completed(self, first: Values, lengths: Ints, rng: Rng, given: Values | None = None) -> Drawn:
         """Whole sequences with these first rows."""
-        later = self.continued(first, Sequences(np.ones(len(lengths), np.int64)), lengths, rng)
+        owners = np.arange(len(lengths))
+        if self.model.later is None:
+            return Drawn(first, owners)
+        rows = first | take(given or {}, Sequences(lengths).starts)
+        later = self.continued(rows, Sequences(np.ones(len(lengths), np.int64)), lengths, rng, given)
         opening = {name: first.get(name, np.ones(len(lengths))) for name in later.values}  # an invented value is new
-        return in_sequence([Drawn(opening, np.arange(len(lengths))), later])
+        return in_sequence([Drawn(opening, owners), later])
 
 
 def in_sequence(parts: list[Drawn]) -> Drawn:

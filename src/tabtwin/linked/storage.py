@@ -1,4 +1,4 @@
-"""Histories in a model file: the document of one table, with one more key."""
+"""A model file holds one table, which with one more key has histories, or else related tables."""
 
 from dataclasses import replace
 from typing import Any
@@ -10,26 +10,40 @@ from tabtwin.columns.marginal import Marginal
 from tabtwin.files import PathLike
 from tabtwin.linked.history_model import FittedTable, HistoryModel
 from tabtwin.linked.history_sampling import HistorySample
+from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.related.sampling import RelatedSample
 from tabtwin.model.requests import Request
 from tabtwin.model.storage.archive import LayoutError, write_archive
-from tabtwin.model.storage.document import dumped, from_data, to_data
+from tabtwin.model.storage.document import FORMAT, dumped, from_data, to_data
 from tabtwin.model.storage.model_file import load_document, try_out
 from tabtwin.tables.sampling import MOST_ROWS
 from tabtwin.validation import adapter
 
 HISTORIES = "histories"
+RELATED = "related"
 TRIAL_LENGTH = 2.0
 
 
-def save_model(fitted: FittedTable, path: PathLike) -> None:
+def save_model(fitted: FittedTable | RelatedModel, path: PathLike) -> None:
+    if isinstance(fitted, RelatedModel):
+        write_archive(path, {"format": FORMAT, RELATED: dumped(RelatedModel, fitted)})
+        return
     document = to_data(fitted.single)
     if fitted.histories:
         document[HISTORIES] = dumped(HistoryModel, fitted.histories)
     write_archive(path, document)
 
 
-def load_model(path: PathLike) -> FittedTable:
-    return load_document(path, _built)
+def load_model(path: PathLike) -> FittedTable | RelatedModel:
+    return load_document(path, lambda document: _related(document) if RELATED in document else _built(document))
+
+
+def _related(document: dict[str, Any]) -> RelatedModel:
+    model: RelatedModel | None = adapter(RelatedModel).validate_python(document[RELATED])
+    if model is None or model.members.keys() != model.structure.nodes.keys() or model.people < 1:
+        raise LayoutError("its tables do not fit its structure")
+    RelatedSample(model, 0, 0).whole()
+    return model
 
 
 def _built(document: dict[str, Any]) -> FittedTable:

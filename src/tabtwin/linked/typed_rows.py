@@ -49,18 +49,20 @@ def typed_sequences(
 def with_runs(drawn: Drawn, table: TableModel) -> Drawn:
     """With a number for each run of rows that share an invented value, which outlasts leaving rows out."""
     repeated = [name for name in table.columns if change(name) in drawn.values]
-    return Drawn(drawn.values | {_run(name): np.cumsum(drawn.values[change(name)]) for name in repeated}, drawn.owners)
+    return Drawn(
+        drawn.values | {run_name(name): np.cumsum(drawn.values[change(name)]) for name in repeated}, drawn.owners
+    )
 
 
-def _run(name: str) -> str:
+def run_name(name: str) -> str:
     return derived("run", name)
 
 
 def _run_starts(values: Values, name: str, sequences: Sequences) -> Ints:
     rows = np.arange(len(sequences.owners))
-    if _run(name) not in values:
+    if run_name(name) not in values:
         return rows
-    is_new = (np.diff(values[_run(name)], prepend=-1) != 0) | (sequences.positions == 0)
+    is_new = (np.diff(values[run_name(name)], prepend=-1) != 0) | (sequences.positions == 0)
     return np.maximum.accumulate(np.where(is_new, rows, 0))
 
 

@@ -64,7 +64,7 @@ def describe(model: TableModel, more: Mapping[str, list[str]] | None = None, hol
         f"The file (format {FORMAT})": [*_holds(model), *holds],
     }
     for title, entries in sections.items():
-        lines += ["", title, *(line for entry in entries for line in _indented(entry))]
+        lines += ["", title, *(line for entry in entries for line in indented(entry))]
     return "\n".join(lines)
 
 
@@ -94,6 +94,6 @@ def _values(model: TableModel, column: Column) -> str:
     return f"{text}; {marginal.missing_share:.1%} missing" if marginal and marginal.missing_share > 0 else text
 
 
-def _indented(entry: str) -> list[str]:
+def indented(entry: str) -> list[str]:
     is_prose = entry.endswith(".")
     return textwrap.wrap(entry, 110, initial_indent="  ", subsequent_indent="  ") if is_prose else [f"  {entry}"]

@@ -5,7 +5,7 @@ import html
 
 import jinja2
 
-from tabtwin.report import charts, sentences
+from tabtwin.report import charts, diagram, sentences
 from tabtwin.report.data.figures import Data
 
 
@@ -18,7 +18,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"charts": charts, "sentences": sentences}
+    environment.globals |= {"charts": charts, "diagram": diagram, "sentences": sentences}
     environment.filters["number"] = sentences.number
     return environment
 

@@ -95,6 +95,12 @@ class Audit(_Result):
         return "\n".join(sentences.verdict_lines(self._figures))
 
 
+class TablesAudit(Audit):
+    """Of several tables. Its headline figures are those of whole people."""
+
+    template = "related.html"
+
+
 class Comparison(_Result):
     """Several methods, or several budgets, on one split. Get one from `compare`, and print it for a table.
 

@@ -43,7 +43,8 @@ from tabtwin.rules.kinds import (
 from tabtwin.tables.names import inner_name
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-TOKEN = re.compile(rf"""`(?:[^`]|``)*`|"(?:[^"\\]|\\.)*"|'[^']*'|{NUMBER}|{BARE_NAME}|->|[<>!=]=|\S""")
+DOTTED_NAME = rf"{BARE_NAME}(?:\.{BARE_NAME})?"  # as a parent's column is named
+TOKEN = re.compile(rf"""`(?:[^`]|``)*`|"(?:[^"\\]|\\.)*"|'[^']*'|{NUMBER}|{DOTTED_NAME}|->|[<>!=]=|\S""")
 COMPARISONS = ("<", "<=", ">", ">=")
 MAX_LENGTH = 20_000
 MAX_DEPTH = 50
@@ -184,7 +185,7 @@ class _Parser:
         if self.is_derived():
             return self.derived_column()
         token = self.peek()
-        if not (re.fullmatch(BARE_NAME, token) or (len(token) > 1 and token[0] == "`")):
+        if not (re.fullmatch(DOTTED_NAME, token) or (len(token) > 1 and token[0] == "`")):
             self.fail("a column's name")
         name = inner_name(token[1:-1].replace("``", "`")) if token[0] == "`" else token
         if name not in self.columns:

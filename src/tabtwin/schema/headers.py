@@ -6,45 +6,47 @@ import unicodedata
 from dataclasses import dataclass
 
 
-def _set(words: str) -> frozenset[str]:
+def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-KEY_WORDS = _set("id ids pid uid uuid guid key seqn ssn mrn iban passport token idcode idno")
+KEY_WORDS = word_set("id ids pid uid uuid guid key seqn ssn mrn iban passport token idcode idno")
 # These name a key as the last word only: person_no, but not number_of_rooms.
-NUMBERING_WORDS = _set("no nr nbr num number ref")
-LAST_KEY_WORDS = NUMBERING_WORDS | _set("phone mobile tel telephone account member index")
-NAME_WORDS = _set(
+NUMBERING_WORDS = word_set("no nr nbr num number ref")
+LAST_KEY_WORDS = NUMBERING_WORDS | word_set("phone mobile tel telephone account member index")
+NAME_WORDS = word_set(
     "name firstname lastname fullname surname forename username fname lname nickname login email address street "
     "vorname nachname familienname nom prenom nombre apellido apellidos nome cognome sobrenome naam voornaam "
     "achternaam namn efternamn navn imie nazwisko jmeno prijmeni soyad soyadi isim имя фамилия фио 姓名 氏名 名前 이름"
 )
-TEXT_WORDS = _set("note notes comment comments remarks feedback")
-PEOPLE_WORDS = _set(
+TEXT_WORDS = word_set("note notes comment comments remarks feedback")
+PEOPLE_WORDS = word_set(
     "person patient customer cust client employee emp user member subject subj participant respondent student pupil "
     "child owner holder cardholder caller donor tenant borrower applicant buyer guest visitor passenger player "
     "handle worker resident citizen individual subscriber "
     "kunde kundin mitarbeiter paciente cliente usuario paziente klant"
 )
 # People who serve those whom the table is about. They are protected too, but are the last choice for its person.
-STAFF_WORDS = _set(
+STAFF_WORDS = word_set(
     "doctor physician surgeon nurse clinician provider gp teacher tutor agent rep seller salesperson manager "
     "supervisor operator driver cashier clerk interviewer staff author"
 )
-PART_OF_NAME_WORDS = _set("first last full given family middle maiden")
+PART_OF_NAME_WORDS = word_set("first last full given family middle maiden")
 # What one person has or does. Its key is as private as the person's own.
-BELONGING_WORDS = _set(
+BELONGING_WORDS = word_set(
     "account household home card device vehicle policy loan case claim order invoice visit stay encounter admission "
     "episode session transaction trans trip call booking ticket record sample phone mobile tel telephone acct plate"
 )
-PLACE_WORDS = _set(
+PLACE_WORDS = word_set(
     "zip zipcode postcode postal plz zone borough district region county city town village state province country "
     "fips area neighborhood neighbourhood tract municipality ort stadt land ville pays ciudad pais origin destination"
 )
-POSTCODE_WORDS = _set("zip zipcode postcode postal plz")
-TIME_WORDS = _set("date day week month quarter year yr hour minute second time timestamp period step wave offset datum")
-SEQUENCE_WORDS = _set("t visit visitnum seq sequence round cycle session trial epoch occasion datetime elapsed")
-THING_WORDS = _set(
+POSTCODE_WORDS = word_set("zip zipcode postcode postal plz")
+TIME_WORDS = word_set(
+    "date day week month quarter year yr hour minute second time timestamp period step wave offset datum"
+)
+SEQUENCE_WORDS = word_set("t visit visitnum seq sequence round cycle session trial epoch occasion datetime elapsed")
+THING_WORDS = word_set(
     "product item sku article artikel produkt produit producto goods brand make model category type class group "
     "diagnosis diag dx icd procedure cpt drug medication atc test assessment course module exam question store shop "
     "branch site station hospital clinic ward unit school department dept team company vendor supplier merchant "
@@ -52,14 +54,14 @@ THING_WORDS = _set(
     "breed color colour occupation job industry specialty language campaign page channel sensor machine part "
     "currency ticker status source disposition ean isbn upc gtin"
 )
-QUANTITY_WORDS = _set(
+QUANTITY_WORDS = word_set(
     "price cost fee fare rate amount total sum balance savings salary wage income revenue value count weight size "
     "sales profit discount tax population score preis prix precio"
 )
-BIRTH_WORDS = _set("dob birth birthdate birthday dateofbirth born geburtsdatum naissance nacimiento nascita")
-SEX_WORDS = _set("sex gender female male geschlecht sexe sexo sesso")
-AGE_WORDS = _set("age alter edad")
-COORDINATE_WORDS = _set("lat latitude lon lng longitude easting northing")
+BIRTH_WORDS = word_set("dob birth birthdate birthday dateofbirth born geburtsdatum naissance nacimiento nascita")
+SEX_WORDS = word_set("sex gender female male geschlecht sexe sexo sesso")
+AGE_WORDS = word_set("age alter edad")
+COORDINATE_WORDS = word_set("lat latitude lon lng longitude easting northing")
 _ENDINGS = ("id", "key", "no", "nr", "number", "code", "name")
 _NOUNS = PEOPLE_WORDS | STAFF_WORDS | BELONGING_WORDS | PLACE_WORDS | THING_WORDS
 

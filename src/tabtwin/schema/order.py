@@ -36,7 +36,7 @@ def with_order(schema: Schema, order: OrderArgument | None) -> Schema:
 def settled_order(table: Table, schema: Schema, people: Ints | None) -> RowOrder | None:
     """The declared order, once it is checked, or else the likeliest. In `schema`, every column has a kind."""
     if schema.order is None:
-        return None if people is None or not has_histories(schema) else _found_order(table, schema, people)
+        return None if people is None or not has_histories(schema) else found_order(table, schema, people)
     if schema.order.column is None or not schema.order.declared:
         return schema.order
     try:
@@ -81,7 +81,7 @@ def _is_no_year(digits: str) -> bool:
     return len(digits) != YEAR_DIGITS
 
 
-def _found_order(table: Table, schema: Schema, people: Ints) -> RowOrder:
+def found_order(table: Table, schema: Schema, people: Ints) -> RowOrder:
     rows = np.argsort(people, kind="stable")
     is_step = np.diff(people[rows]) == 0
     found = {}

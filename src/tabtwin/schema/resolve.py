@@ -57,6 +57,8 @@ def resolve(
 
 def retyped(table: Table, declared: Schema, *, quiet: bool = False) -> tuple[Table, Schema]:
     """The table read as the schema declares, and the schema with its columns and person as the table names them."""
+    if declared.tables:
+        raise TabtwinError(f"{table.source} is one table, but the schema or `public` names several.")
     dropped = [name for name in declared.named("drop") if name in table.frame]
     check_cells(table, [name for name in table.frame.columns if name not in dropped])
     overlong = [table.frame[name].clear(table.frame.height) for name in dropped if is_overlong(table.frame[name]).any()]

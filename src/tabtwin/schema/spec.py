@@ -81,9 +81,30 @@ class Schema:
     person: Person | None = None  # None: neither declared nor searched for yet
     target: str | None = None  # is predicted as a whole, so its cells are not split unasked
     order: RowOrder | None = None  # None: not declared and, if the person is settled, of no use
+    tables: dict[str, "TableSchema"] = field(default_factory=dict)  # of several; `person` then names one of them
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]
+
+
+@dataclass(frozen=True)
+class Link:
+    """Each row's `columns` hold the values that one row of the table `to` has `at` its own."""
+
+    columns: list[str]
+    to: str
+    at: list[str] = field(default_factory=list)  # none: its key
+    reason: str = DECLARED
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSchema:
+    """One of several tables. None means: not declared."""
+
+    key: list[str] | None = None
+    links: list[Link] | None = None
+    public: bool = False
+    own: Schema = field(default_factory=Schema)  # its columns, rules and order
 
 
 def implied_kind(column: ColumnSchema) -> Kind | None:

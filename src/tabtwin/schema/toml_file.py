@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,10 @@ import tomli_w
 
 from tabtwin.errors import TabtwinError
 from tabtwin.files import check_readable
-from tabtwin.public_types import OrderArgument, PersonArgument
+from tabtwin.public_types import Names, OrderArgument, PersonArgument
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import question, with_person
-from tabtwin.schema.spec import FORMAT, Person, RowOrder, Schema
+from tabtwin.schema.spec import FORMAT, Person, RowOrder, RuleChoices, Schema, TableSchema
 
 WRITTEN_KEYS = ("kind", "split", "bounds", "values", "missing", "nullable", "decimals", "format", "from_data")
 MAX_BYTES = 50_000_000
@@ -27,9 +28,14 @@ PREAMBLE = """\
 """
 
 
-def declared_schema(given: object, person: PersonArgument | None = None, order: OrderArgument | None = None) -> Schema:
-    """The schema that the arguments `schema`, `person` and `order` declare together."""
-    return with_order(with_person(as_schema(given), person), order)
+def declared_schema(
+    given: object, person: PersonArgument | None = None, order: OrderArgument | None = None, public: Names = ()
+) -> Schema:
+    """The schema that the arguments `schema`, `person`, `order` and `public` declare together."""
+    schema = with_order(with_person(as_schema(given), person), order)
+    names = [name.strip() for name in public.split(",")] if isinstance(public, str) else map(str, public)
+    tables = {name: replace(schema.tables.get(name, TableSchema()), public=True) for name in names}
+    return replace(schema, tables=schema.tables | tables)
 
 
 def as_schema(given: object) -> Schema:
@@ -69,21 +75,33 @@ def _plain(value: Any) -> Any:
 
 
 def to_toml(schema: Schema, found_rules: Sequence[str] = ()) -> str:
-    parts = [f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}{_order_lines(schema.order)}"]
+    top = f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}{order_lines(schema.order)}"
+    return "\n".join([top, *column_sections(schema), rules_section(schema.rules, found_rules)])
+
+
+def _nested(settings: dict[str, Any], table: str | None) -> dict[str, Any]:
+    return settings if table is None else {"tables": {table: settings}}
+
+
+def column_sections(schema: Schema, table: str | None = None) -> list[str]:
+    parts = []
     for name, column in schema.columns.items():
         settings = {key: value for key in WRITTEN_KEYS if (value := getattr(column, key)) is not None and value != []}
         if not column.from_data:
             del settings["from_data"]
-        text = tomli_w.dumps({"columns": {name: settings}})
-        heading, kind, *rest = re.sub(r"(?m)^(bounds|missing) = \[\n[^]]*\]", _one_line, text).split("\n")
-        parts.append("\n".join([heading, f"{kind}  {_comment(column.reason)}", *rest]))
-    rules = schema.rules
+        text = tomli_w.dumps(_nested({"columns": {name: settings}}, table))
+        heading, kind, *rest = re.sub(r"(?m)^(bounds|missing) = \[\n[^]]*\]", one_line, text).split("\n")
+        parts.append("\n".join([heading, f"{kind}  {comment(column.reason)}", *rest]))
+    return parts
+
+
+def rules_section(rules: RuleChoices, found_rules: Sequence[str], table: str | None = None) -> str:
     choices: dict[str, object] = {"discover": rules.discover, "keep": rules.keep, "off": rules.off}
     if rules.mappings:
         choices["mappings"] = [{"from": one.source, "to": one.column, "values": one.values} for one in rules.mappings]
     found = ["Found in the rows. Copy one into off to drop it, or into keep to declare it:", *found_rules]
-    comments = "".join(_comment(line) + "\n" for line in found) if found_rules else ""
-    return "\n".join([*parts, comments + tomli_w.dumps({"rules": choices})])
+    comments = "".join(comment(line) + "\n" for line in found) if found_rules else ""
+    return comments + tomli_w.dumps(_nested({"rules": choices}, table))
 
 
 def _person_lines(person: Person | None) -> str:
@@ -91,28 +109,28 @@ def _person_lines(person: Person | None) -> str:
     if person is None or not (person.declared or person.columns):
         return ""
     value = person.columns[0] if len(person.columns) == 1 else person.columns or False
-    setting = re.sub(r"(?s)\[\n.*\]", _one_line, tomli_w.dumps({"person": value})).rstrip()
+    setting = re.sub(r"(?s)\[\n.*\]", one_line, tomli_w.dumps({"person": value})).rstrip()
     if person.declared:
         return setting + "\n"
     lines = [f"Found in the rows, since {person.reason}. To overrule that, name another or write person = false."]
     if person.unsettled:
         lines.append(f"{question(person)} Declare the person to answer.")
-    return "".join(_comment(line) + "\n" for line in [*lines, setting])
+    return "".join(comment(line) + "\n" for line in [*lines, setting])
 
 
-def _order_lines(order: RowOrder | None) -> str:
+def order_lines(order: RowOrder | None) -> str:
     if order is None:
         return ""
     setting = tomli_w.dumps({"order": order.column or False})
     if order.declared:
         return setting
     found = f"The order of a person's rows, since {order.reason}. False is the order of the file."
-    return f"{_comment(found)}\n{_comment(setting.rstrip())}\n"
+    return f"{comment(found)}\n{comment(setting.rstrip())}\n"
 
 
-def _one_line(match: re.Match[str]) -> str:
+def one_line(match: re.Match[str]) -> str:
     return re.sub(r",?\n *", lambda space: ", " if space[0].startswith(",\n ") else "", match[0])
 
 
-def _comment(text: str) -> str:
+def comment(text: str) -> str:
     return "# " + "".join(letter if letter.isprintable() else " " for letter in text)

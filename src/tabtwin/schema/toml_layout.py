@@ -1,5 +1,6 @@
 """The keys of a schema file, and their types. Each description says what a key must be."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
@@ -8,7 +9,7 @@ from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import with_person
-from tabtwin.schema.spec import FORMAT, KINDS, ColumnSchema, Kind, PublicMapping, RuleChoices, Schema
+from tabtwin.schema.spec import FORMAT, KINDS, ColumnSchema, Kind, Link, PublicMapping, RuleChoices, Schema, TableSchema
 from tabtwin.tables.names import inner_name
 
 MAX_DECIMALS = 15
@@ -67,18 +68,47 @@ class RulesSection(Section):
     mappings: list[Any] = Field([], description="a list of [[rules.mappings]] tables")
 
 
-class TopSection(Section):
-    format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}; a higher number needs a newer tabtwin")
-    person: Literal[False] | str | Names | None = Field(
-        None, description="a column's name, a list of names, or false for each row"
-    )
+class LinkSection(Section):
+    columns: Names = Field(description="a list of this table's columns")
+    to: str = Field(description="a table's name in quotes")
+    at: list[str] = Field([], description="a list of that table's columns")
+
+
+class OneTableSection(Section):
     order: Literal[False] | str | None = Field(None, description="a column's name, or false for the order of the file")
     columns: dict[str, Any] = Field({}, description=TABLE)
     rules: dict[str, Any] = Field({}, description=TABLE)
 
 
+class RelatedSection(OneTableSection):
+    key: list[str] | None = Field(None, description="a list of columns")
+    links: list[Any] | None = Field(None, description='a list such as [{ columns = ["customer"], to = "customers" }]')
+    public: bool = Field(False, description=FLAG)
+
+
+class TopSection(OneTableSection):
+    format: int = Field(FORMAT, ge=1, le=FORMAT, description=f"{FORMAT}; a higher number needs a newer tabtwin")
+    person: Literal[False] | str | Names | None = Field(
+        None, description="a column's name, a list of names, or false for each row"
+    )
+    tables: dict[str, Any] = Field({}, description=TABLE)
+
+
 def checked_schema(data: object, source: str) -> Schema:
     top = _section(TopSection, data, source)
+    if top["tables"] and (top["columns"] or top["rules"] or top["order"] is not None):
+        raise TabtwinError(f"In {source}, with [tables], each table has its own columns, rules and order.")
+    tables = {name: _related(entries, f"{source}, table {name!r}") for name, entries in top["tables"].items()}
+    return with_person(replace(_one_table(top, source), tables=tables), top["person"])
+
+
+def _related(entries: object, source: str) -> TableSchema:
+    table = _section(RelatedSection, entries, source)
+    links = table["links"] and [Link(**_section(LinkSection, link, f"{source}, links")) for link in table["links"]]
+    return TableSchema(key=table["key"], links=links, public=table["public"], own=_one_table(table, source))
+
+
+def _one_table(top: dict[str, Any], source: str) -> Schema:
     columns = {}
     for name, entries in top["columns"].items():
         settings = _section(ColumnSection, entries, f"{source}, column {name!r}")
@@ -87,7 +117,7 @@ def checked_schema(data: object, source: str) -> Schema:
     rules = _section(RulesSection, top["rules"], f"{source}, [rules]")
     place = f"{source}, [[rules.mappings]]"
     rules["mappings"] = [PublicMapping(**_section(MappingSection, entries, place)) for entries in rules["mappings"]]
-    return with_order(with_person(Schema(columns, RuleChoices(**rules)), top["person"]), top["order"])
+    return with_order(Schema(columns, RuleChoices(**rules)), top["order"])
 
 
 def _section(kind: type[Section], entries: Any, place: str) -> dict[str, Any]:
@@ -103,5 +133,7 @@ def _section(kind: type[Section], entries: Any, place: str) -> dict[str, Any]:
     if key not in fields:
         raise TabtwinError(f"In {place}: {unknown('setting', key, fields)}")
     if key not in entries:
-        raise TabtwinError(f"In {place}, each mapping needs from, to and values.")
+        needed = [name for name, field in fields.items() if field.is_required()]
+        what = "link" if kind is LinkSection else "mapping"
+        raise TabtwinError(f"In {place}, each {what} needs {', '.join(needed[:-1])} and {needed[-1]}.")
     raise TabtwinError(f"In {place}, {key} must be {fields[key].description}, not {str(entries[key])[:60]}.")

@@ -88,7 +88,10 @@ class ParquetParts:
 def _files(path: Path) -> list[Path]:
     files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
     if not files:
-        raise TabtwinError(f"{path} is a folder with no .parquet file in it. Name a table's file.")
+        raise TabtwinError(
+            f"{path} is a folder with no .parquet file in it. Name a table's file: "
+            "only schema, fit, synth and audit take several."
+        )
     return files
 
 

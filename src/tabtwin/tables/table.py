@@ -242,7 +242,15 @@ def check_cells(table: Table, names: Iterable[str]) -> None:
             )
 
 
+class NoRowsError(TabtwinError):
+    """Among related tables an empty one is no fault, so this carries the table."""
+
+    table: Table
+
+
 def with_some_rows(table: Table) -> Table:
     if table.frame.is_empty():
-        raise TabtwinError(f"{table.source} has no rows. Give a table with rows below its header.")
+        error = NoRowsError(f"{table.source} has no rows. Give a table with rows below its header.")
+        error.table = table
+        raise error
     return table

@@ -84,6 +84,12 @@ def _opened(path: Path) -> Iterator[Book]:
         raise TabtwinError(f"{path} could not be read as a workbook. Check that the file is whole.") from error
 
 
+def table_sheets(path: Path) -> list[str]:
+    """The sheets that have any cell, but for those that describe the others."""
+    with _opened(path) as book:
+        return [sheet for sheet in book.names if not ABOUT.fullmatch(sheet) and book.top_rows(sheet)]
+
+
 @dataclass(frozen=True)
 class WorkbookReader(Reader):
     path: Path

@@ -26,12 +26,23 @@ DATE_FORMATS: dict[type, str] = {
 
 
 def write_workbook(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout, path: Path) -> None:
+    write_sheets(stream, [(layout, batches)])
+
+
+def write_sheets(stream: BinaryIO, sheets: Iterable[tuple[Layout, Iterable[pl.DataFrame]]]) -> None:
     import xlsxwriter
 
     buffer = io.BytesIO()  # XlsxWriter leaves its zip half open when the disk refuses a write
     # Text that looks like a formula, a link or a number stays text.
     book = xlsxwriter.Workbook(buffer, {"in_memory": True, "strings_to_formulas": False, "strings_to_urls": False})
     book.set_properties({"created": datetime.datetime(2000, 1, 1)})  # the same rows give the same bytes
+    for layout, batches in sheets:
+        _write_sheet(book, batches, layout)
+    book.close()
+    stream.write(buffer.getbuffer())
+
+
+def _write_sheet(book: Any, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
     sheet = book.add_worksheet(layout.sheet)
     formats = {kind: book.add_format({"num_format": pattern}) for kind, pattern in DATE_FORMATS.items()}
     header = layout.header
@@ -51,8 +62,6 @@ def write_workbook(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: La
                 elif value is not None:
                     sheet.write(row, position, value, formats.get(type(value)))
         top += batch.height
-    book.close()
-    stream.write(buffer.getbuffer())
 
 
 def _cell_values(values: pl.Series, column: ColumnLayout) -> list[Any]:

@@ -1,0 +1,1 @@
+"""The audit of several tables: each table, each link, and whole people."""

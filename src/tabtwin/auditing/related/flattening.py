@@ -1,0 +1,158 @@
+"""Related tables as single ones that the audit can score: each on its own, and the people with all that they have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Floats, Ints
+from tabtwin.auditing.histories.arranging import in_days
+from tabtwin.columns.codecs import LabelCodec
+from tabtwin.columns.column import Column, Values, build_columns
+from tabtwin.columns.grid import DAY
+from tabtwin.rules.kinds import Columns
+from tabtwin.schema.related.columns import own_columns
+from tabtwin.schema.related.resolving import Related
+from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
+from tabtwin.tables.composite.splitting import split_like
+from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.frames import from_columns
+from tabtwin.tables.retyping import aligned
+from tabtwin.tables.table import ColumnLayout, Table
+
+PERSON = "(person)"
+MOST_SUMMARIES = 60
+MOST_OF_A_TABLE = 12
+COMMON_LABELS = 2
+Three = Sequence[Related]  # the training tables, the twin and the holdout
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One table's own labels and quantities, in each of the three."""
+
+    columns: Columns
+    values: list[Values]
+
+
+def encoded(three: Three, name: str) -> Encoded:
+    resolved = own_columns(three[0], name, without=[], quiet=True)
+    if resolved is None:
+        return Encoded({}, [{} for _ in three])
+    table, schema = resolved
+    others = [split_like(one.tables[name], table.layout.composites) for one in three[1:]]
+    shared = [own for own in schema.columns if all(own in other.frame for other in others)]
+    columns = {
+        own: one
+        for own, one in build_columns(table.frame, schema).items()
+        if own in shared and one.kind not in INVENTED
+    }
+    model = table.with_rows(table.frame.select(pl.selectors.by_name(list(columns))))
+    frames = [model.frame, *(aligned(other, model) if columns else model.frame for other in others)]
+    return Encoded(
+        columns,
+        [{own: one.quantities(one.codec.encode(frame[own])) for own, one in columns.items()} for frame in frames],
+    )
+
+
+def alone(three: Three, name: str) -> tuple[list[Table], Schema] | None:
+    """A table's own columns, with one more that says whose each row is."""
+    real = three[0]
+    node = real.structure.nodes[name]
+    resolved = own_columns(real, name, without=[], quiet=True)
+    if resolved is None:
+        return None
+    declared = real.schemas[name].own
+    keys = {
+        own: ColumnSchema("identifier")
+        for own, one in resolved[1].columns.items()
+        if one.kind == "identifier" and one.is_owners_word
+    }
+    columns = {own: one for own, one in declared.columns.items() if own not in node.linked} | keys
+    order = declared.order if declared.order and declared.order.column not in node.linked else None
+    tables = [one.tables[name] for one in three]
+    tables = [one.with_rows(one.frame.select(pl.selectors.all() - pl.selectors.by_name(node.linked))) for one in tables]
+    if node.owner is None:
+        return tables, Schema(columns, person=Person())
+    labelled = [
+        _with_people(table, one.people_of(name), side) for table, one, side in zip(tables, three, "abc", strict=True)
+    ]
+    return labelled, Schema(columns | {PERSON: ColumnSchema("identifier")}, person=Person([PERSON]), order=order)
+
+
+def _with_people(table: Table, people: Ints, side: str) -> Table:
+    frame = table.frame.with_columns((side + pl.Series(people).cast(pl.String)).alias(PERSON))
+    layout = replace(table.layout, columns=[*table.layout.columns, ColumnLayout(PERSON, Dtype("String"))])
+    return replace(table, frame=frame, layout=layout)
+
+
+def whole_people(three: Three, tables: dict[str, Encoded]) -> tuple[list[Table], Schema]:
+    """One row a person: their own columns, and summaries of all the rows below them."""
+    structure = three[0].structure
+    own = tables[structure.person]
+    flat = []
+    for side, related in enumerate(three):
+        summaries = _below(related, structure.person, tables, side)
+        labels = {name: one.codec for name, one in own.columns.items() if isinstance(one.codec, LabelCodec)}
+        columns = [
+            labels[name].decode(np.where(codes < 0, np.nan, codes)).alias(name)
+            for name, codes in own.values[side].items()
+            if name in labels
+        ]
+        numbers = {
+            name: _in_units(own.columns[name], values)
+            for name, values in own.values[side].items()
+            if name not in labels
+        }
+        numbers |= dict(list(summaries.items())[:MOST_SUMMARIES])
+        columns += [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
+        flat.append(from_columns(columns, parse=False))
+    kinds = {name: ColumnSchema("category" if name in labels else "number") for name in flat[0].frame.columns}
+    return flat, Schema(kinds, person=Person())
+
+
+def _in_units(column: Column, values: Floats) -> Floats:
+    return values / DAY if in_days(column) else values
+
+
+def _below(related: Related, name: str, tables: dict[str, Encoded], side: int) -> Values:
+    """For each of a table's rows: the counts first, and then the means of its children's columns."""
+    counts = {}
+    means = {}
+    for edge in related.structure.into(name):
+        if edge.role != "owner":
+            continue
+        parents = related.parents[edge.name]
+        rows = np.flatnonzero(parents >= 0)
+        size = related.size(name)
+        counts[f"{edge.table} rows"] = np.bincount(parents[rows], minlength=size).astype(float)
+        figures = as_numbers(tables[edge.table], side, edge.table, MOST_OF_A_TABLE)
+        for other in related.structure.nodes[edge.table].edges:
+            if other.role == "choice":
+                chosen = as_numbers(tables[other.link.to], side, other.link.to, MOST_OF_A_TABLE // 2)
+                figures |= {key: at_rows(values, related.parents[other.name]) for key, values in chosen.items()}
+        for key, values in (figures | _below(related, edge.table, tables, side)).items():
+            filled = rows[~np.isnan(values[rows])]
+            held = np.bincount(parents[filled], minlength=size)
+            mean = np.bincount(parents[filled], values[filled], size) / np.where(held, held, np.nan)
+            means[key if key.startswith("mean ") else f"mean {key}"] = mean.astype(np.float32).astype(float)
+    return counts | means
+
+
+def as_numbers(table: Encoded, side: int, title: str, most: int) -> Values:
+    """Quantities as they are, and the commonest labels as flags. The names show no label."""
+    numbers = {}
+    for name, column in list(table.columns.items())[:most]:
+        values = table.values[side][name]
+        if column.grid:
+            numbers[f"{title}.{name}"] = _in_units(column, values)
+        labels = column.codec.labels if isinstance(column.codec, LabelCodec) else []
+        for code in range(min(COMMON_LABELS, len(labels) - 1)):
+            numbers[f"{title}.{name} (label {code + 1})"] = (values == code).astype(float)
+    return numbers
+
+
+def at_rows(values: Floats, rows: Ints) -> Floats:
+    """NaN for a link that is empty or leads nowhere."""
+    return np.asarray(np.append(values, [np.nan, np.nan])[rows])

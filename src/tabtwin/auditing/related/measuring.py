@@ -1,0 +1,150 @@
+"""Running every check on several tables."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
+from tabtwin.auditing.related.flattening import Encoded, Three, alone, encoded, whole_people
+from tabtwin.auditing.related.links import LinkComparison, compare_link
+from tabtwin.errors import TabtwinWarning, about_table
+from tabtwin.progress import silent
+from tabtwin.rules.related import Copied, Total, agreement_text, find_copies, find_totals, rows_that_break
+from tabtwin.schema.related.columns import own_columns
+from tabtwin.schema.related.matching import follow, parent_rows, repeats
+from tabtwin.schema.related.resolving import Related
+from tabtwin.schema.related.structure import Structure
+from tabtwin.schema.spec import INVENTED
+from tabtwin.tables.composite.splitting import split_like
+from tabtwin.tables.retyping import aligned
+from tabtwin.tables.table import Table
+
+MOST_SHARED = 0.5  # of the holdout's rows; with more, the table was not split
+SHORTEST_TEXT = 4
+TELLING = 3.0  # nats beyond what tells the rows apart, so that few are met by chance
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reuse:
+    """In a table with no holdout, what only one real row has and the twin repeats."""
+
+    rows: int
+    values: dict[str, int]  # of identifiers and texts
+    of: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableResults:
+    rows: tuple[int, int, int]  # of the training table, the twin and the holdout
+    repeated_keys: int
+    broken_rules: dict[str, int]  # rules across tables, with the twin's rows that break each
+    audit: AuditResults | None = None
+    reuse: Reuse | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelatedResults:
+    structure: Structure
+    tables: dict[str, TableResults]
+    links: list[LinkComparison]
+    people: AuditResults | None  # None where there is nothing to know of a person
+    target_table: str | None  # whose utility stands for the whole, if not the people's
+
+
+def measure_related(
+    train: Related, twin: Related, holdout: Related, plan: AuditPlan, target: tuple[str, str] | None
+) -> RelatedResults:
+    three = [train, twin, holdout]
+    structure = train.structure
+    quiet = replace(plan, progress=silent)
+    values: dict[str, Encoded] = {}
+    tables = {}
+    for name in structure.nodes:
+        plan.progress(f"Auditing {name}")
+        with about_table(name), warnings.catch_warnings(action="ignore", category=TabtwinWarning):
+            values[name] = encoded(three, name)
+            column = target[1] if target and target[0] == name != structure.person else None
+            tables[name] = _measure_table(
+                three, name, replace(quiet, predicts=False, utility=replace(plan.utility, target=column))
+            )
+    plan.progress("Auditing whole people")
+    flat, schema = whole_people(three, values)
+    people = None
+    if all(table.frame.height for table in flat):
+        column = target[1] if target and target[0] == structure.person else None
+        with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
+            utility = replace(plan.utility, target=column)
+            people = _audit(flat, replace(quiet, schema=schema, utility=utility, predicts=target is None))
+    edges = [edge for edge in structure.edges.values() if not structure.nodes[edge.table].public]
+    return RelatedResults(
+        structure=structure,
+        tables={name: tables[name] for name in train.tables},
+        links=[compare_link(three, edge, values) for edge in edges],
+        people=people,
+        target_table=target[0] if target and target[0] != structure.person else None,
+    )
+
+
+def _audit(tables: list[Table], plan: AuditPlan) -> AuditResults:
+    train, twin, holdout = tables
+    return measure_audit(train, twin, holdout, plan)
+
+
+def _measure_table(three: Three, name: str, plan: AuditPlan) -> TableResults:
+    train, twin, holdout = three
+    node = train.structure.nodes[name]
+    results = TableResults(
+        rows=(train.size(name), twin.size(name), holdout.size(name)),
+        repeated_keys=repeats(twin.tables[name].frame, node.key) if node.key else 0,
+        broken_rules={} if node.public else _broken_rules(train, twin, name),
+    )
+    own = None if node.public or not twin.size(name) else alone(three, name)
+    if own is None:
+        return results
+    if _is_shared(train, holdout, name):
+        return replace(results, reuse=_reuse(train, twin, name))
+    return replace(results, audit=_audit(own[0], replace(plan, schema=own[1])))
+
+
+def _broken_rules(train: Related, twin: Related, name: str) -> dict[str, int]:
+    broken = {}
+    rows = np.arange(twin.size(name))
+    for edge in train.structure.nodes[name].edges:
+        if edge.agreement and edge.role != "root":
+            own, theirs = (
+                follow(twin.parents, path, rows) for path in (edge.agreement.own, [edge.name, *edge.agreement.theirs])
+            )
+            broken[agreement_text(train.structure, edge)] = int(((own != theirs) & (own >= 0) & (theirs >= 0)).sum())
+    rules: list[Copied | Total] = [*find_copies(train, name), *find_totals(train, name)]
+    return broken | {rule.text: rows_that_break(rule, twin, name) for rule in rules}
+
+
+def _is_shared(train: Related, holdout: Related, name: str) -> bool:
+    """Whether the holdout has no rows of its own, as of a table that all people share."""
+    real = train.tables[name]
+    names = train.structure.nodes[name].key or real.frame.columns
+    if holdout.size(name) == 0:
+        return True
+    return bool((parent_rows(holdout.tables[name], names, real, names) >= 0).mean() > MOST_SHARED)
+
+
+def _reuse(train: Related, twin: Related, name: str) -> Reuse:
+    resolved = own_columns(train, name, without=train.structure.nodes[name].key, quiet=True)
+    if resolved is None:
+        return Reuse(rows=0, values={}, of=train.size(name))
+    table, schema = resolved
+    theirs = split_like(twin.tables[name], table.layout.composites)
+    names = [own for own in schema.columns if own in theirs.frame]
+    real = table.frame.select(pl.selectors.by_name(names))
+    fake = aligned(theirs, table.with_rows(real), loose=names).cast(pl.String)
+    real = real.cast(pl.String)
+    values = {}
+    for own in real:
+        alone_in_it = own.filter(own.is_unique() & (own.str.len_chars() >= SHORTEST_TEXT))
+        if table.frame[own.name].dtype == pl.String or schema.columns[own.name].kind in INVENTED:
+            values[own.name] = int(alone_in_it.is_in(fake[own.name].implode()).sum())
+    is_telling = sum(np.log(own.n_unique()) for own in real) > np.log(real.height) + TELLING
+    rows = real.filter(real.is_unique()).join(fake, on=names, how="semi", nulls_equal=True).height if is_telling else 0
+    return Reuse(rows=rows, values={own: count for own, count in values.items() if count}, of=real.height)

@@ -1,0 +1,117 @@
+"""The model that users hold, where it is one of several tables."""
+
+import pathlib
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+from tabtwin.arguments import argument
+from tabtwin.errors import TabtwinError, whole_number
+from tabtwin.jobs.model import Model
+from tabtwin.linked.related import description
+from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.related.partitions import write_related_partitions
+from tabtwin.linked.related.sampling import Frames, RelatedSample
+from tabtwin.linked.storage import save_model
+from tabtwin.model.plan import settled_seed
+from tabtwin.model.sampling import MAX_ROWS
+from tabtwin.public_types import Path
+from tabtwin.tables.frames import to_frame
+from tabtwin.tables.sets.writing import write_set
+
+
+class TablesModel(Model):
+    """Its samples are dicts of frames, and are counted in people."""
+
+    def __init__(self, related: RelatedModel) -> None:
+        self.related = related
+
+    @property
+    def method(self) -> str:
+        return self.related.method
+
+    @property
+    def rules(self) -> list[str]:
+        return self.related.rules
+
+    def sample(
+        self, rows: int | None = None, *, seed: int | None = None, people: int | None = None, **asked: Any
+    ) -> Any:
+        return self._as_frames(related_sample(self.related, people, seed, rows=rows, **asked).whole())
+
+    def batches(
+        self,
+        rows: int | None = None,
+        *,
+        size: int = 0,
+        seed: int | None = None,
+        people: int | None = None,
+        **asked: Any,
+    ) -> Iterator[Any]:
+        return map(self._as_frames, related_sample(self.related, people, seed, rows=rows, **asked).batches())
+
+    def write(
+        self,
+        path: Path,
+        rows: int | None = None,
+        *,
+        seed: int | None = None,
+        people: int | None = None,
+        client: Any = None,
+        **asked: Any,
+    ) -> None:
+        write_related(related_sample(self.related, people, seed, rows=rows, **asked), pathlib.Path(path), client)
+
+    def complete(self, *given: Any, **settings: Any) -> NoReturn:
+        raise TabtwinError("That takes a model of one table, and this one has several.")
+
+    extend = top_up = disguise = complete
+
+    def save(self, path: Path) -> None:
+        save_model(self.related, path)
+
+    def inspect(self) -> str:
+        return description.describe(self.related)
+
+    def to_dict(self) -> dict[str, Any]:
+        return description.summarise(self.related)
+
+    def __repr__(self) -> str:
+        return f"<tabtwin.Model {self.method}: {len(self.related.shown)} tables, {len(self.rules)} rules>"
+
+    def _as_frames(self, frames: Frames) -> dict[str, Any]:
+        return {name: to_frame(frame, self.related.members[name].layout) for name, frame in frames.items()}
+
+
+def refuse_row_requests(*, rows: int | None = None, where: object = None, balance: object = None) -> None:
+    if rows is not None:
+        raise TabtwinError(
+            f"Several tables are counted in people. Give {argument('people')} in place of {argument('rows')}."
+        )
+    if where or balance is not None:
+        raise TabtwinError(f"{argument('where')} and {argument('balance')} take a model of one table.")
+
+
+def related_sample(model: RelatedModel, people: int | None, seed: int | None, **asked: Any) -> RelatedSample:
+    refuse_row_requests(**asked)
+    people = model.people if people is None else whole_number("The number of people", people, most=MAX_ROWS)
+    return RelatedSample(model, people, settled_seed(seed))
+
+
+def write_related(
+    sample: RelatedSample,
+    path: pathlib.Path,
+    client: object = None,
+    on_batch: Callable[[Frames], None] = lambda batch: None,
+) -> dict[str, int]:
+    """Returns each table's rows."""
+    if client is not None:
+        return write_related_partitions(sample, path, client)
+
+    def batches() -> Iterator[Frames]:
+        for batch in sample.batches():
+            on_batch(batch)
+            yield batch
+
+    members = sample.model.shown
+    layouts = {name: member.layout for name, member in members.items()}
+    return write_set(path, batches(), layouts, {name: member.suffix for name, member in members.items()})

@@ -1,0 +1,1 @@
+"""Related tables: each is drawn as the sequences of its owners, given what its links lead to."""

@@ -1,0 +1,75 @@
+"""Everything that the model of several tables holds."""
+
+import functools
+import io
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Floats, Ints
+from tabtwin.columns.column import Column
+from tabtwin.linked.related.choices import Choice
+from tabtwin.linked.related.rows_model import RowsModel
+from tabtwin.linked.related.sources import Source
+from tabtwin.rules.related import Copied, Total
+from tabtwin.schema.related.structure import Structure
+from tabtwin.tables.table import Layout
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredRows:
+    """Real rows, which only a public table has. Of any other, these are its columns with no row."""
+
+    parquet: Ints  # the bytes of such a file
+    columns: list[Column] = field(default_factory=list)  # those that other tables are given
+    values: list[Floats] = field(default_factory=list)  # of each of those
+
+    @staticmethod
+    def packed(frame: pl.DataFrame) -> Ints:
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer)
+        return np.frombuffer(buffer.getvalue(), np.uint8)
+
+    @functools.cached_property
+    def frame(self) -> pl.DataFrame:
+        return pl.read_parquet(self.parquet.tobytes())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    """One of the tables."""
+
+    rows: int  # of the real one
+    layout: Layout
+    suffix: str
+    stored: StoredRows
+    model: RowsModel | None = None  # None with no column of its own
+    sources: list[Source] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    copies: list[Copied] = field(default_factory=list)
+    totals: list[Total] = field(default_factory=list)
+    unique: list[list[str]] = field(default_factory=list)  # its key, and other such sets of columns
+    counter: tuple[str, int] | None = None  # the column that counts an owner's rows, and its first number
+    order: str | None = None
+    rules: list[str] = field(default_factory=list)
+    suppressed: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelatedModel:
+    method: str
+    structure: Structure
+    members: dict[str, Member]  # in the order in which they were given
+
+    @property
+    def people(self) -> int:
+        return self.members[self.structure.person].rows
+
+    @property
+    def shown(self) -> dict[str, Member]:
+        return {name: member for name, member in self.members.items() if not self.structure.nodes[name].hidden}
+
+    @property
+    def rules(self) -> list[str]:
+        return [f"{name}: {text}" for name, member in self.members.items() for text in member.rules]

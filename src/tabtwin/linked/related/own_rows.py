@@ -1,0 +1,106 @@
+"""One private table's own columns, made ready to learn from."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tabtwin.arrays import Ints, Rng
+from tabtwin.columns.column import Values
+from tabtwin.columns.grid import Grid
+from tabtwin.linked.related.sources import count_name
+from tabtwin.model.fitting import prepare
+from tabtwin.model.passable_layout import passable_layout
+from tabtwin.model.plan import FitPlan
+from tabtwin.model.whole_table import WholeTable
+from tabtwin.rules.across import number_column
+from tabtwin.rules.kinds import Columns, derived
+from tabtwin.rules.related import Copied, find_copies
+from tabtwin.schema.people import most_rows
+from tabtwin.schema.related.columns import counting_key, own_columns
+from tabtwin.schema.related.forests import depths_of
+from tabtwin.schema.related.resolving import Related
+from tabtwin.schema.spec import RuleChoices, Schema
+from tabtwin.tables.table import Layout, Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnRows:
+    table: Table  # the columns that are drawn
+    schema: Schema
+    layout: Layout  # of all that are written
+    columns: Columns  # the drawn ones, with the numbers of children and the depths in a forest
+    values: Values
+    people: Ints
+    copies: list[Copied]
+    counter: tuple[str, int] | None
+    notes: list[str] = field(default_factory=list)
+
+
+def depth_name(edge: str) -> str:
+    return derived("depth", edge)
+
+
+def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: int, rng: Rng) -> OwnRows:
+    """The kinds are settled, and real identifiers avoided, on the `whole` table."""
+    copies = find_copies(whole, name)
+    counter = counting_key(whole, name)
+    without = [*(rule.column for rule in copies), *(counter[:1] if counter else ())]
+    people = train.people_of(name)
+    columns, values = _structural(train, name, least)
+    table = train.tables[name]
+    rows = OwnRows(
+        table=table.with_rows(table.frame.drop(table.frame.columns)),
+        schema=Schema(),
+        layout=Layout([]),
+        columns=columns,
+        values=values,
+        people=people,
+        copies=copies,
+        counter=counter,
+    )
+    if len(people) and (resolved := own_columns(whole, name, without=without)):
+        table, schema = resolved
+        all_rows = WholeTable(table=table, schema=replace(schema, rules=RuleChoices(discover=False)))
+        table = table.with_rows(table.frame[train.origin(name)])
+        prepared = prepare(table, all_rows, replace(plan, target=None), people=people, rng=rng)
+        rows = replace(
+            rows,
+            table=prepared.table,
+            schema=prepared.whole.schema,
+            layout=passable_layout(prepared.table.layout, prepared.real.columns, all_rows.table.frame),
+            columns=prepared.real.columns | columns,
+            values=prepared.real.values | values,
+            notes=prepared.notes,
+        )
+    return replace(rows, layout=_written_layout(whole, name, rows))
+
+
+def _structural(train: Related, name: str, least: int) -> tuple[Columns, Values]:
+    values: Values = {}
+    for edge in train.structure.into(name):
+        parents = train.parents[edge.name]
+        if edge.role in ("owner", "choice", "forest"):
+            counts = np.bincount(parents[parents >= 0], minlength=train.size(name)).astype(float)
+            is_cut = edge.role == "owner" and counts.any()
+            values[count_name(edge.name)] = (
+                np.minimum(counts, most_rows(parents[parents >= 0], least)) if is_cut else counts
+            )
+        if edge.role == "forest":
+            values[depth_name(edge.name)] = depths_of(parents).astype(float)
+    return {name: replace(number_column(name, Grid(0)), kind="integer") for name in values}, values
+
+
+def _written_layout(whole: Related, name: str, rows: OwnRows) -> Layout:
+    """The drawn columns as they were settled, and in their places those that links and rules fill."""
+    real = whole.tables[name].layout
+    node = whole.structure.nodes[name]
+    filled = {*node.linked, *(rule.column for rule in rows.copies), *(rows.counter[:1] if rows.counter else ())}
+    drawn = {column.name: column for column in rows.layout.columns}
+    columns = []
+    for column in real.columns:
+        if column.name in filled or not whole.size(name):
+            columns.append(column.without_labels())
+        else:
+            columns += [drawn[part] for part in rows.layout.parts_of(column.name) if part in drawn]
+    kept = [column for column in columns if column.name not in node.borrowed]
+    return replace(real, columns=kept, composites=rows.layout.composites)

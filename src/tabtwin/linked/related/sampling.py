@@ -1,0 +1,195 @@
+"""Drawing related tables in blocks of people. Tables that all people share are drawn once, before the blocks."""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Rng
+from tabtwin.linked.related.drawing import OWNER, SEQUENCE, Drawer
+from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.related.sources import Rows
+from tabtwin.linked.sequence_model import Drawn
+from tabtwin.linked.typed_rows import typed_sequences
+from tabtwin.schema.related.matching import NONE, parent_rows
+from tabtwin.schema.sequences import Sequences
+from tabtwin.schema.spec import INVENTED
+from tabtwin.tables.table import Table
+from tabtwin.threads import parallel_map, serial_blas, worker_count
+
+BLOCK_CELLS = 1_500_000
+SHARED_STREAM = 2**43
+Frames = dict[str, pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class RelatedSample:
+    model: RelatedModel
+    people: int
+    seed: int
+
+    @functools.cached_property
+    def block_count(self) -> int:
+        model = self.model
+        scaling = [member for name, member in model.members.items() if model.structure.nodes[name].scales]
+        cells = sum(member.rows * (len(member.layout.columns) + len(member.sources) / 2) for member in scaling)
+        if not all(map(self._is_kept_apart, self._names(scales=True))):
+            return 1
+        return max(min(math.ceil(cells * self.people / model.people / BLOCK_CELLS), self.people), 1)
+
+    def _is_kept_apart(self, name: str) -> bool:
+        """Whether the rows of two blocks can never share a key."""
+        member = self.model.members[name]
+        nodes = self.model.structure.nodes
+        apart = {column for edge in nodes[name].edges if nodes[edge.link.to].scales for column in edge.link.columns}
+        if member.model:
+            apart |= {column.name for column in member.model.table.columns.values() if column.kind in INVENTED}
+        is_once = any(edge.unique and not nodes[edge.link.to].scales for edge in nodes[name].edges)
+        return not is_once and all(not apart.isdisjoint(names) for names in member.unique)
+
+    def _names(self, *, scales: bool) -> list[str]:
+        return [name for name, node in self.model.structure.nodes.items() if not node.public and node.scales == scales]
+
+    def _ownerless(self, name: str) -> float:
+        """Of the real table's rows."""
+        owner = self.model.structure.nodes[name].owner
+        return self.model.members[name].rows * (owner.empty_share if owner else 1)
+
+    @functools.cached_property
+    def _shared(self) -> tuple[Rows, Frames]:
+        model = self.model
+        rows = Rows(model.structure)
+        frames = {
+            name: member.stored.frame for name, member in model.members.items() if model.structure.nodes[name].public
+        }
+        for name, frame in frames.items():
+            stored = model.members[name].stored
+            rows.sizes[name] = frame.height
+            rows.values[name] = {
+                column.name: values for column, values in zip(stored.columns, stored.values, strict=True)
+            }
+            for edge in model.structure.nodes[name].edges:
+                child, parent = (Table(frames[one], model.members[one].layout) for one in (name, edge.link.to))
+                rows.parents[edge.name] = np.maximum(parent_rows(child, edge.link.columns, parent, edge.link.at), NONE)
+        rng = np.random.default_rng([self.seed, SHARED_STREAM])
+        names = self._names(scales=False)
+        with serial_blas():
+            Drawer(model, rows, rng).draw({name: round(self._ownerless(name)) for name in names})
+        return rows, frames | _Typist(self, rows, frames, dict.fromkeys(names, 0), rng).frames()
+
+    def block(self, number: int) -> Rows:
+        shared = self._shared[0]
+        rows = replace(shared, sizes=dict(shared.sizes), values=dict(shared.values), parents=dict(shared.parents))
+        start, end = (self.people * place // self.block_count for place in (number, number + 1))
+        sizes = {}
+        for name in self._names(scales=True):
+            each = self._ownerless(name) / self.model.people
+            is_needed = end > start and each > 0 and self.model.structure.nodes[name].owner is None
+            sizes[name] = max(round(each * end) - round(each * start), int(is_needed))
+        Drawer(self.model, rows, np.random.default_rng([self.seed, number])).draw(sizes)
+        return rows
+
+    def sizes(self, rows: Rows) -> dict[str, int]:
+        return {name: rows.sizes[name] for name in self._names(scales=True)}
+
+    def typed(self, number: int, rows: Rows, before: Mapping[str, int]) -> Frames:
+        """`before` has the rows of the earlier blocks. The first block also has the shared tables."""
+        shared = self._shared[1]
+        before = {name: before.get(name, 0) for name in self._names(scales=True)}
+        frames = _Typist(self, rows, shared, before, np.random.default_rng([self.seed, number, 1])).frames()
+        frames = frames if number else shared | frames
+        return {name: self._written(name, frames[name], rows) for name in self.model.shown if name in frames}
+
+    def _written(self, name: str, frame: pl.DataFrame, rows: Rows) -> pl.DataFrame:
+        member = self.model.members[name]
+        if member.order and member.order in frame and frame[member.order].dtype != pl.String:
+            frame = frame[np.lexsort((frame[member.order].rank("min").to_numpy(), rows.values[name][OWNER]))]
+        return frame.select(pl.selectors.by_name([column.name for column in member.layout.columns]))
+
+    def batches(self) -> Iterator[Frames]:
+        before: dict[str, int] = {}
+        at_once = min(worker_count(), 2)
+        assert self._shared
+        for first in range(0, self.block_count, at_once):
+            numbers = range(first, min(first + at_once, self.block_count))
+            for number, rows in zip(numbers, parallel_map(self.block, numbers), strict=True):
+                yield self.typed(number, rows, before)
+                before = {name: before.get(name, 0) + size for name, size in self.sizes(rows).items()}
+
+    def whole(self) -> Frames:
+        batches = list(self.batches())
+        return {name: pl.concat(batch[name] for batch in batches if name in batch) for name in self.model.shown}
+
+
+class _Typist:
+    """Types some tables, and fills the columns that are other tables' values."""
+
+    def __init__(self, sample: RelatedSample, rows: Rows, others: Frames, before: Mapping[str, int], rng: Rng) -> None:
+        self._model = sample.model
+        self._rows = rows
+        self._names = list(before)
+        self._columns = {name: frame.to_dict() for name, frame in others.items()}
+        for position, name in enumerate(self._model.members):
+            if name in before:
+                self._columns[name] = self._own(
+                    name, before[name], sample.seed * len(self._model.members) + position, rng
+                )
+
+    def _own(self, name: str, before: int, seed: int, rng: Rng) -> dict[str, pl.Series]:
+        member = self._model.members[name]
+        values = self._rows.values[name]
+        columns = {}
+        if member.model:
+            drawn = Drawn(values, values[SEQUENCE].astype(np.int64))
+            sequences = Sequences.of(drawn.owners)
+            columns = typed_sequences(
+                member.model.table,
+                drawn,
+                traits=member.model.sequences.traits,
+                rising=member.model.rising,
+                row_places=before + np.arange(len(drawn.owners)),
+                owner_places=before + sequences.starts[sequences.owners],
+                seed=seed,
+                rng=rng,
+            ).to_dict()
+        if member.counter:
+            columns[member.counter[0]] = pl.Series(
+                Sequences.of(values[OWNER].astype(np.int64)).positions + member.counter[1]
+            )
+        return columns
+
+    def frames(self) -> Frames:
+        frames = {}
+        for name in self._names:
+            names = [
+                *(column.name for column in self._model.members[name].layout.columns),
+                *self._model.structure.nodes[name].linked,
+            ]
+            frames[name] = pl.DataFrame({column: self._column(name, column) for column in names})
+        return frames
+
+    def _column(self, name: str, column: str) -> pl.Series:
+        if column not in self._columns[name]:
+            member = self._model.members[name]
+            edges = [edge for edge in self._model.structure.nodes[name].edges if column in edge.link.columns]
+            sources = [([edge.name], edge.link.at[edge.link.columns.index(column)]) for edge in edges[:1]]
+            sources += [(rule.path, rule.source) for rule in member.copies if rule.column == column]
+            empty = member.stored.frame[column]
+            self._columns[name][column] = (
+                self._gathered(name, *sources[0], like=empty) if sources and member.rows else empty
+            )
+        return self._columns[name][column]
+
+    def _gathered(self, name: str, path: list[str], source: str, like: pl.Series) -> pl.Series:
+        end = self._model.structure.end_of(name, path)
+        rows = pl.Series(self._rows.follow(name, path))
+        values = self._column(end, source).gather(rows.set(rows == NONE, None))
+        if values.dtype == like.dtype or (values.dtype.is_numeric() and like.dtype.is_numeric()):
+            return values.cast(like.dtype, strict=False)
+        # The two tables read the same text as different types.
+        texts = self._model.members[end].layout[source].spell(values).set(values.is_null(), None)
+        notation = self._model.members[name].layout[like.name].notation
+        return notation.parse(texts) if notation else texts.cast(like.dtype, strict=False)

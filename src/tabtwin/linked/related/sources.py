@@ -1,0 +1,112 @@
+"""What a row is given: the columns of the rows that its links lead to, and summaries of its owner's other children."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Ints
+from tabtwin.columns.column import Column, Values
+from tabtwin.rules.across import label_column, number_column
+from tabtwin.rules.kinds import DERIVED, Columns, derived
+from tabtwin.rules.related import ancestors, summed
+from tabtwin.schema.related.matching import follow
+from tabtwin.schema.related.structure import Structure
+from tabtwin.schema.spec import INVENTED
+
+MOST_SOURCES = 48
+MOST_OF_A_SIBLING = 6
+Summary = Literal["mean", "share"]  # the share is that of the commonest label
+IS_THERE = derived("is_there")
+
+
+@dataclass
+class Rows:
+    """Several tables as numbers, real or drawn."""
+
+    structure: Structure
+    sizes: dict[str, int] = field(default_factory=dict)
+    values: dict[str, Values] = field(default_factory=dict)
+    parents: dict[str, Ints] = field(default_factory=dict)
+
+    def follow(self, table: str, path: Sequence[str]) -> Ints:
+        return follow(self.parents, path, np.arange(self.sizes[table]))
+
+    def keep(self, table: str, rows: Ints) -> None:
+        """Only while no other table points at it."""
+        self.sizes[table] = len(rows)
+        self.values[table] = {name: own[rows] for name, own in self.values.get(table, {}).items()}
+        for edge in self.structure.nodes[table].edges:
+            if edge.name in self.parents:
+                self.parents[edge.name] = self.parents[edge.name][rows]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    name: str
+    path: list[str]
+    column: str
+    children: str | None = None  # a link into the path's end; the column is then those rows'
+    summary: Summary = "mean"
+
+    def of(self, table: str, rows: Rows) -> Floats:
+        end = rows.structure.end_of(table, self.path)
+        count = rows.sizes[end]
+        if self.column == IS_THERE:
+            return (rows.follow(table, self.path) >= 0).astype(float)
+        if self.children is None:
+            return np.append(rows.values[end][self.column], np.nan)[rows.follow(table, self.path)]
+        parents = rows.parents[self.children]
+        own = rows.values[rows.structure.edges[self.children].table][self.column]
+        own = (own == 0).astype(float) if self.summary == "share" else own
+        counts = summed((~np.isnan(own)).astype(float), parents, count)
+        means = summed(own, parents, count) / np.where(counts, counts, np.nan)
+        return np.append(means, np.nan)[rows.follow(table, self.path)]
+
+
+def count_name(edge: str) -> str:
+    return derived("count", edge)
+
+
+def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> list[tuple[Source, Column]]:
+    """The nearest first. `columns` has the tables that are drawn before this one."""
+    found = []
+    owner = structure.nodes[name].owner
+    for title, path in ancestors(structure, name).items():
+        end = structure.end_of(name, path)
+        if len(path) == 1 and structure.edges[path[0]].empty_share:
+            flag = label_column(derived("is_there", title), 2)
+            found.append((Source(name=flag.name, path=path, column=IS_THERE), flag))
+        for column in _told(columns[end]):
+            own = f"{column.name}{title}" if column.name.startswith(DERIVED) else f"{title}.{column.name}"
+            if column.name != count_name(path[-1]) or len(path) > 1 or path[0] != (owner and owner.name):
+                found.append((Source(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)))
+        if owner and path == [owner.name]:
+            found += _of_siblings(structure, path, columns)
+    taken = set(columns.get(name, ()))
+    return [pair for pair in found if pair[0].name not in taken][:MOST_SOURCES]
+
+
+def _told(columns: Columns) -> list[Column]:
+    return [column for column in columns.values() if column.kind not in INVENTED]
+
+
+def _of_siblings(structure: Structure, path: list[str], columns: Mapping[str, Columns]) -> list[tuple[Source, Column]]:
+    found = []
+    order = list(structure.nodes)
+    own = structure.edges[path[0]]
+    for edge in structure.into(own.link.to):
+        if edge.role != "owner" or order.index(edge.table) >= order.index(own.table):
+            continue
+        for column in _told(columns[edge.table])[:MOST_OF_A_SIBLING]:
+            name = f"{edge.table}.{column.name}"
+            if edge.unique and not column.name.startswith(DERIVED):
+                source = Source(name=name, path=path, column=column.name, children=edge.name)
+                found.append((source, replace(column, name=name, bounds=None)))
+            else:
+                name = derived("mean", name)
+                summary: Summary = "mean" if column.grid else "share"
+                source = Source(name=name, path=path, column=column.name, children=edge.name, summary=summary)
+                found.append((source, number_column(name)))
+    return found

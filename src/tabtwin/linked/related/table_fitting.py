@@ -1,0 +1,227 @@
+"""Planning the fits of one private table: one for each link that is a choice, and one for its own columns."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.association import unit_ranks
+from tabtwin.columns.column import Column, Values
+from tabtwin.columns.grid import Grid
+from tabtwin.columns.tally import Tally
+from tabtwin.linked.context import take
+from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Places, real_ranks
+from tabtwin.linked.related.own_rows import OwnRows
+from tabtwin.linked.related.rows_model import RealRows, RowsFit, planned_fit
+from tabtwin.linked.related.sources import Rows, Source, count_name
+from tabtwin.model.learner import Learner
+from tabtwin.rules.across import label_column, number_column
+from tabtwin.rules.kinds import DERIVED, Columns, Order, Unique
+from tabtwin.rules.language import names_of_unique
+from tabtwin.rules.related import is_about, is_total
+from tabtwin.rules.selection import RuleSet, select_rules
+from tabtwin.schema.order import found_order, settled_order, sort_keys, sorted_rows
+from tabtwin.schema.people import most_rows
+from tabtwin.schema.related.matching import NONE
+from tabtwin.schema.related.resolving import Related
+from tabtwin.schema.related.structure import Edge
+from tabtwin.schema.sequences import Sequences
+from tabtwin.schema.spec import INVENTED, RowOrder, RuleChoices
+
+MOST_LABELLED = 256  # public rows that are chosen among as labels
+LEAST_IN_STEP = 0.8  # of the steps, in which the order of the rows is that of the places too
+SEARCHED_ROWS = 3_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablePlan:
+    order: str | None
+    choices: list[tuple[str, str | None, RowsFit]] = field(default_factory=list)  # the link, its `sort_by` and its fit
+    own: RowsFit | None = None
+    unique: list[list[str]] = field(default_factory=list)
+    rules: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TablePlanner:
+    name: str
+    train: Related
+    real: Rows
+    own: OwnRows
+    sources: list[tuple[Source, Column]]
+    columns: dict[str, Columns]  # of every table
+    learner: Learner
+    target: str | None
+
+    @property
+    def _edges(self) -> list[Edge]:
+        return self.train.structure.nodes[self.name].edges
+
+    def planned(self, rng: Rng) -> TablePlan:
+        owner = self.train.structure.nodes[self.name].owner
+        everyone = np.arange(self.real.sizes[self.name])
+        parents = self.real.parents[owner.name] if owner else np.full(len(everyone), NONE)
+        owners = np.unique(np.where(parents == NONE, -1 - everyone, parents), return_inverse=True)[1]
+        order = self._order(owners)
+        given = {source.name: source.of(self.name, self.real) for source, _ in self.sources}
+        edges = [edge for edge in self._edges if edge.role == "choice"]
+        sort_by = {edge.name: self._sort_by(edge, given, order) for edge in edges}
+        places = {edge.name: self._places(edge, sort_by[edge.name], rng) for edge in edges}
+        rows = sorted_rows(self.train.tables[self.name], order, owners)
+        leading = next((edge for edge in edges if self._leads(edge, places[edge.name][PLACE], owners, rows)), None)
+        if leading:
+            rows = np.lexsort((places[leading.name][PLACE], owners))
+        rows = rows[Sequences.of(owners[rows]).positions < most_rows(owners, self.learner.min_count)]
+        base = RealRows(
+            cells=self.own.table.with_rows(self.own.table.frame[rows])
+            if self.own.table.frame.width
+            else self.own.table,
+            values=take(given, rows),
+            columns={},
+            given=[],
+            owners=owners[rows],
+            people=self.own.people[rows],
+            order=RowOrder(),
+            within=RuleSet(),
+        )
+        choices = []
+        for edge in edges:
+            chosen = self._choice_rows(base, edge, take(places[edge.name], rows), rng, leads=edge is leading)
+            choices.append((edge.name, sort_by[edge.name], planned_fit(chosen, self.learner, rng)))
+        plan = TablePlan(order=order.column, choices=choices, unique=self._unique())
+        if not self.own.columns:
+            return plan
+        own = self._own_rows(replace(base, order=RowOrder() if leading else order), rows, plan.unique)
+        fit = planned_fit(own, self.learner, rng)
+        rules = [*own.within.built, *own.within.checked, *fit.fitter.across.rules]
+        structural = {name for name in [*self.own.columns, *given] if name.startswith(DERIVED)}
+        texts = [rule.text for rule in rules if structural.isdisjoint([rule.column, *rule.inputs])]
+        return replace(plan, own=fit, rules=texts)
+
+    def _order(self, owners: Ints) -> RowOrder:
+        table = self.train.tables[self.name]
+        if declared := self.train.schemas[self.name].own.order:
+            return settled_order(table, replace(self.own.schema, order=declared), owners) or RowOrder()
+        if self.own.counter:
+            return RowOrder(self.own.counter[0])
+        if owners.max() + 1 == len(owners) or not self.own.table.frame.width:
+            return RowOrder()
+        order = found_order(self.own.table, self.own.schema, owners)
+        return order if order.column in table.frame.columns else RowOrder()
+
+    def _is_public(self, edge: Edge) -> bool:
+        return self.train.structure.nodes[edge.link.to].public
+
+    def _known_before(self, edge: Edge) -> list[Column]:
+        earlier = [one.name for one in self._edges[: self._edges.index(edge)]]
+        return [column for source, column in self.sources if source.path[0] in earlier]
+
+    def _sort_by(self, edge: Edge, given: Values, order: RowOrder) -> str | None:
+        """The parent's column that goes most with the order of the rows or, if it is private, with what is known."""
+        if self._is_public(edge):
+            others = [sort_keys(self.train.tables[self.name], order.column)] if order.column else []
+        else:
+            others = [given[column.name] for column in self._known_before(edge)]
+        parents = self.real.parents[edge.name]
+        rows = np.flatnonzero(parents != NONE)
+        rows = rows[:: len(rows) // SEARCHED_ROWS + 1]
+        names = [name for name, column in self.columns[edge.link.to].items() if column.kind not in INVENTED]
+        fallback = None if self._is_public(edge) else count_name(edge.name)
+        if not (others and names and len(rows)):
+            return fallback
+        own = unit_ranks([self.real.values[edge.link.to][name][parents[rows]] for name in names])
+        strengths = np.abs(own @ unit_ranks([other[rows] for other in others]).T).max(axis=1)
+        is_clear = strengths.max() > (0.5 if self._is_public(edge) else 3 / len(rows) ** 0.5)
+        return names[int(strengths.argmax())] if is_clear else fallback
+
+    def _places(self, edge: Edge, sort_by: str | None, rng: Rng) -> Values:
+        if not self._is_public(edge):
+            return {PLACE: real_ranks(edge, sort_by, self.real, rng)}
+        places = Places(edge, sort_by, self.real)
+        return {PLACE: places.of(self.real.parents[edge.name]), LAST_PLACE: places.last}
+
+    def _is_distinct(self, edge: Edge, places: Floats, owners: Ints) -> bool:
+        return self._is_public(edge) and not Unique.of(["a", "b"]).broken({"a": owners + 0.0, "b": places}, {}).any()
+
+    def _leads(self, edge: Edge, places: Floats, owners: Ints, rows: Ints) -> bool:
+        """Whether an owner's rows go through the public ones in turn, as a student's results do through assessments."""
+        steps = np.diff(places[rows])[np.diff(owners[rows]) == 0]
+        if self.own.counter or not len(steps) or np.isnan(places).any() or not self._is_distinct(edge, places, owners):
+            return False
+        return bool((steps > 0).mean() >= LEAST_IN_STEP)
+
+    def _choice_rows(self, base: RealRows, edge: Edge, values: Values, rng: Rng, *, leads: bool) -> RealRows:
+        places = values[PLACE]
+        if not edge.empty_share:  # a split by people may have emptied it
+            filled = places[~np.isnan(places)]
+            places = np.where(np.isnan(places), rng.choice(filled, len(places)) if len(filled) else 0.0, places)
+        column = number_column(PLACE, Grid(0 if self._is_public(edge) else 6))
+        given = self._known_before(edge)
+        within = RuleSet()
+        count = self.real.sizes[edge.link.to]
+        if self._is_public(edge) and (edge.agreement or leads):
+            given = [*given, number_column(LAST_PLACE, Grid(0))]
+            within = RuleSet([Order.between(column, given[-1], strict=False)])
+        elif self._is_public(edge) and count <= MOST_LABELLED:
+            column = label_column(PLACE, count)
+            tally = Tally.of(np.nan_to_num(places, nan=-1), base.people)
+            is_rare = np.isin(places, tally.values[tally.people < self.learner.min_count])
+            places = np.where(is_rare, rng.integers(max(count, 1), size=len(places)), places)
+        is_distinct = not leads and self._is_distinct(edge, places, base.owners) and self._is_in_key(edge)
+        return replace(
+            base,
+            values=base.values | values | {PLACE: places},
+            columns={PLACE: column},
+            given=given,
+            order=RowOrder(PLACE if leads else None),
+            within=within,
+            choices=RuleChoices(discover=False),
+            distinct=[Unique.of([PLACE])] * is_distinct,
+        )
+
+    def _is_in_key(self, edge: Edge) -> bool:
+        return set(edge.link.columns) <= set(self.train.structure.nodes[self.name].key)
+
+    def _unique(self) -> list[list[str]]:
+        structure = self.train.structure
+        named = self.own.columns | {name: number_column(name) for name in structure.nodes[self.name].linked}
+        declared = [names_of_unique(text, named) for text in self.train.schemas[self.name].own.rules.keep]
+        sets = [structure.nodes[self.name].key, *(edge.link.at for edge in structure.into(self.name)), *declared]
+        return [list(names) for names in dict.fromkeys(map(tuple, sets)) if names]
+
+    def _own_rows(self, base: RealRows, rows: Ints, unique: list[list[str]]) -> RealRows:
+        given = [column for _, column in self.sources]
+        columns = {column.name: column for column in given} | self.own.columns
+        values = base.values | take(self.own.values, rows)
+        choices = self._choices(columns)
+        names = [column.name for column in given]
+        within = select_rules(values, columns, choices, least=self.learner.min_count, people=base.people, given=names)
+        node = self.train.structure.nodes[self.name]
+        owned = set(node.owner.link.columns) if node.owner else set()
+        rests = [[name for name in names if name not in owned] for names in unique if owned and owned <= set(names)]
+        drawn = {name for name, column in self.own.columns.items() if column.kind not in INVENTED}
+        return replace(
+            base,
+            values=values,
+            columns=self.own.columns,
+            given=given,
+            within=replace(within, unique=[]),
+            choices=choices,
+            distinct=[Unique.of(rest) for rest in rests if rest and set(rest) <= drawn],
+            target=self.target if self.target in self.own.columns else None,
+        )
+
+    def _choices(self, columns: Columns) -> RuleChoices:
+        """Without the rules that are kept elsewhere."""
+        choices = self.train.schemas[self.name].own.rules
+
+        def is_left(text: str) -> bool:
+            is_unique = text.strip().lower().startswith(("unique(", "unique ("))
+            return not (is_total(text) or is_unique or is_about(text, self.own.copies))
+
+        off = [
+            text
+            for text in choices.off
+            if is_left(text) and (text in columns or text not in self.train.tables[self.name].frame)
+        ]
+        return replace(choices, keep=list(filter(is_left, choices.keep)), off=off)

@@ -1,0 +1,119 @@
+"""Finding the times that a table has, and what limits its gaps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tabtwin.arrays import Floats
+from tabtwin.columns.codecs import TimeCodec
+from tabtwin.columns.column import Column
+from tabtwin.columns.grid import DAY, MONTH, Grid
+from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.tally import Tally
+from tabtwin.linked.entropy import code_length
+from tabtwin.linked.timeline import Timeline
+from tabtwin.model.variables import Variable, VariableMap
+from tabtwin.rules.across import previous
+from tabtwin.rules.discovery.across import Histories
+from tabtwin.rules.kinds import Cap, Order, RowRule
+from tabtwin.schema.order import sort_keys
+from tabtwin.schema.sequences import Sequences
+from tabtwin.tables.table import Table
+
+MOST_POINTS = 40_000
+LEAST_ON_POINTS = 0.99  # of the rows
+FEWEST_FOR_WEEKDAYS = 100  # distinct days, among which no weekday is lacking by chance
+LEAST_SAVED = 0.1  # in nats
+
+
+def timeline_of(
+    real: Histories, table: VariableMap, rules: list[RowRule], least: int, rows: Table | None
+) -> Timeline | None:
+    """`rows` are needed only to sort a time that is a label."""
+    if real.time is None or not len(real.sequences.later):
+        return None
+    column = table.columns[real.time]
+    times = real.values[real.time]
+    if column.grid:
+        timeline = _of_quantity(column, times, table.marginals[Variable(real.time)], real.sequences, least)
+        return _with_ruled_limits(timeline, real, rules)
+    assert rows
+    keys = sort_keys(rows, real.time)
+    codes = np.unique(times)
+    points = codes[np.argsort([np.median(keys[times == code]) for code in codes])]
+    timeline = Timeline(column=real.time, grid=Grid(0), points=points, is_label=True)
+    return _with_limits(timeline, times, real.sequences, points[-1], least)
+
+
+def _with_ruled_limits(timeline: Timeline, real: Histories, rules: list[RowRule]) -> Timeline:
+    """An order between the time and something that is known before it narrows the gaps."""
+    orders = [rule.order if isinstance(rule, Cap) else rule for rule in rules if isinstance(rule, Order | Cap)]
+    unknown = {*real.changing, previous(timeline.column)}
+    caps = [rule.column for rule in orders if rule.lower == timeline.column and rule.column not in unknown]
+    floors = [rule.lower for rule in orders if rule.column == timeline.column and rule.lower not in unknown]
+    return replace(timeline, caps=caps, floors=floors)
+
+
+def _of_quantity(column: Column, times: Floats, marginal: Marginal, sequences: Sequences, least: int) -> Timeline:
+    assert column.grid
+    assert marginal.cells
+    before = times[sequences.later - 1]
+    after = times[sequences.later]
+    plain = Timeline(column=column.name, grid=column.grid)
+    low, high = marginal.cells.span
+    timeline = replace(plain, points=_points(column, Tally.of(times, sequences.owners), (low, high), least))
+    if timeline.points is None and _has_daily_rhythm(column, before, after):
+        days = _working_days(times // DAY * DAY, low // DAY * DAY, high // DAY * DAY)
+        timeline = replace(plain, by_day=True, points=days)
+    elif timeline.points is not None and not column.grid.calendar:
+        # Times may be few only because the gaps are, and then it is the gaps that must be kept.
+        by_points = code_length(timeline.gaps(before, after), 1)
+        if code_length(plain.gaps(before, after), plain.unit) < by_points - LEAST_SAVED:
+            timeline = plain
+    return _with_limits(timeline, times, sequences, high, least)
+
+
+def _with_limits(timeline: Timeline, times: Floats, sequences: Sequences, last: float, least: int) -> Timeline:
+    later = sequences.later
+    gaps = Tally.of(timeline.gaps(times[later - 1], times[later]), sequences.owners[later])
+    shortest = float(gaps.lowest[min(least, len(gaps.lowest)) - 1])
+    if timeline.points is None and not timeline.by_day and (gaps.people[gaps.values == shortest] < least).all():
+        shortest = min(shortest, timeline.grid.width or shortest / 1_000)  # the gap itself is too rare to pass on
+    return replace(timeline, end=float(timeline.place(np.array([last]))[0]), least_gap=shortest)
+
+
+def _points(column: Column, tally: Tally, span: tuple[float, float], least: int) -> Floats | None:
+    assert column.grid
+    grid = column.grid
+    low, high = span
+    common = tally.values[(tally.people >= least) & (tally.values >= low) & (tally.values <= high)]
+    is_listed = tally.rows[np.isin(tally.values, common)].sum() >= LEAST_ON_POINTS * tally.rows.sum()
+    if is_listed and 1 < len(common) <= MOST_POINTS and (len(common) - 0.5) * grid.width < high - low:
+        return common
+    if grid.calendar:
+        return np.unique(grid.snap(np.arange(low, high + MONTH / 2, grid.width)))
+    is_days = isinstance(column.codec, TimeCodec) and grid.width == DAY
+    return _working_days(tally.values, low, high) if is_days else None
+
+
+def _working_days(real: Floats, low: float, high: float) -> Floats | None:
+    """If the real days lack some weekday."""
+    weekdays = np.unique(real // DAY % 7)
+    if len(weekdays) == 7 or len(np.unique(real)) < FEWEST_FOR_WEEKDAYS or high - low > MOST_POINTS * DAY:
+        return None
+    days = np.arange(low, high + DAY / 2, DAY)
+    return days[np.isin(days // DAY % 7, weekdays)]
+
+
+def _has_daily_rhythm(column: Column, before: Floats, times: Floats) -> bool:
+    """Whether the time of day says more about a row than its gap does."""
+    assert column.grid
+    if not (isinstance(column.codec, TimeCodec) and column.codec.has_days) or column.grid.width >= DAY:
+        return False
+    days = times // DAY - before // DAY
+    rows = days > 0
+    if rows.mean() < 0.05:
+        return False
+    width = column.grid.width or 1e-6
+    apart = code_length(days[rows], 1) + code_length(times[rows] % DAY, width)
+    return apart < code_length((times - before)[rows], width) - LEAST_SAVED

@@ -1,0 +1,101 @@
+"""The audit of several tables as plain data."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+
+from tabtwin.auditing.grading import grade_audit
+from tabtwin.auditing.levels import SEVERITY, Level, worst
+from tabtwin.auditing.measuring import AuditResults
+from tabtwin.auditing.related.grading import grade_link, grade_table
+from tabtwin.auditing.related.links import LinkComparison
+from tabtwin.auditing.related.measuring import RelatedResults, TableResults
+from tabtwin.report.data.audit import audit_data
+from tabtwin.report.data.fidelity import NO_DATA_COLUMN
+from tabtwin.report.data.figures import Data, figure_data, rounded
+from tabtwin.report.findings.finding import Finding
+from tabtwin.report.findings.related import link_findings, reuse_findings, table_findings
+
+PEOPLE = "Whole people"
+NOTHING_KNOWN = Finding("inconclusive", "Nothing is known of a person but a key.", "Check the person and the links.")
+
+
+def related_data(results: RelatedResults, generator: Sequence[str] = ()) -> Data:
+    structure = results.structure
+    tables = {
+        name: _table(one, name, results) for name, one in results.tables.items() if not structure.nodes[name].hidden
+    }
+    links = [_link(one, results) for one in results.links]
+    people = _audit(results.people)
+    for_utility = tables[results.target_table]["audit"] if results.target_table else people
+    nothing = _listed([NOTHING_KNOWN])
+    findings = {"utility": for_utility["findings"]["utility"] if for_utility else nothing}
+    for layer in ("fidelity", "privacy"):
+        parts = [(name, table["findings"][layer]) for name, table in tables.items()]
+        parts += [(link["link"], link["findings"]) for link in links if layer == "fidelity"]
+        parts.append((PEOPLE, people["findings"][layer] if people else nothing))
+        named = [finding | {"text": f"{name}: {finding['text']}"} for name, own in parts for finding in own]
+        findings[layer] = sorted(named, key=lambda finding: -SEVERITY.index(finding["level"]))
+    unknown = figure_data(NO_DATA_COLUMN)
+    real, twin, holdout = results.tables[structure.person].rows
+    data = {
+        "verdict": {layer: _worst(findings[layer]) for layer in ("fidelity", "utility", "privacy")},
+        "findings": findings,
+        "person": structure.person,
+        "rows": {"train": real, "holdout": holdout, "synthetic": twin},
+        "fidelity": people["fidelity"] if people else {"detection_auc": unknown},
+        "utility": for_utility["utility"] if for_utility else {"tstr": unknown},
+        "privacy": people["privacy"] if people else {"membership_auc": unknown},
+        "analyses": [],
+        "people": people and {key: people[key] for key in ("verdict", "columns", "notes")},
+        "tables": tables,
+        "links": links,
+    }
+    return data | {"generator": list(generator)} if generator else data
+
+
+def _audit(results: AuditResults | None) -> Data | None:
+    return audit_data(results, grade_audit(results)) if results else None
+
+
+def _listed(findings: Iterable[Finding]) -> list[Data]:
+    return [{"level": one.level, "text": one.text, "advice": one.advice} for one in findings if one.level != "pass"]
+
+
+def _worst(findings: list[Data]) -> Level:
+    return worst(*(finding["level"] for finding in findings))
+
+
+def _table(table: TableResults, name: str, results: RelatedResults) -> Data:
+    grades = grade_table(table)
+    audit = _audit(table.audit)
+    findings = {"fidelity": _listed(table_findings(table, grades)), "privacy": _listed(reuse_findings(table, grades))}
+    if audit:
+        findings = {layer: own + audit["findings"][layer] for layer, own in findings.items()}
+    return {
+        "rows": dict(zip(("train", "synthetic", "holdout"), table.rows, strict=True)),
+        "public": results.structure.nodes[name].public,
+        "shared": table.reuse is not None,
+        "repeated_keys": table.repeated_keys,
+        "rules": table.broken_rules,
+        "verdict": {layer: _worst(own) for layer, own in findings.items()},
+        "findings": findings,
+        "audit": audit,
+    }
+
+
+def _link(link: LinkComparison, results: RelatedResults) -> Data:
+    findings = _listed(link_findings(link, grade_link(link, results.tables[link.edge.table].rows[1])))
+    data: Data = rounded(
+        {
+            "link": link.edge.name,
+            "table": link.edge.table,
+            "to": link.edge.link.to,
+            "orphans": link.orphans,
+            "empty": {"real": link.empty[0], "synthetic": link.empty[1]},
+            "counts": link.counts and dataclasses.asdict(link.counts),
+            "dependence": link.dependence and dataclasses.asdict(link.dependence),
+            "verdict": _worst(findings),
+            "findings": findings,
+        }
+    )
+    return data

@@ -1,0 +1,1 @@
+"""What several tables are to each other: keys, links, the person, and the part that each link plays."""

@@ -1,0 +1,201 @@
+"""From keys, links and the real rows to a `Structure`."""
+
+import graphlib
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tabtwin.arrays import Ints
+from tabtwin.errors import TabtwinError, listing
+from tabtwin.schema.related.forests import depths_of, roots_of
+from tabtwin.schema.related.matching import NONE, Parents, follow
+from tabtwin.schema.related.structure import Agreement, Edge, Node, Role
+from tabtwin.schema.spec import TableSchema
+
+FEWEST_OWNERS = 30  # rows of a table, for them to count as the people behind its children
+MOST_SHARING = 3.0  # rows to one, in a table that grows with them, as an account does with its holders
+LONGEST_PATH = 5
+MOST_PATHS = 200
+MOST_SLIPS = 0.01  # of the rows, in paths that agree
+EVIDENCE = 12.0  # in nats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planner:
+    schemas: Mapping[str, TableSchema]
+    sizes: Mapping[str, int]
+    parents: Parents  # with no orphan
+    person: str
+    nodes: dict[str, Node] = field(default_factory=dict)  # those that are planned so far
+
+    def planned(self) -> dict[str, Node]:
+        edges = {
+            name: [self._measured(Edge(table=name, link=link)) for link in own.links or []]
+            for name, own in self.schemas.items()
+        }
+        scaling = self._scaling([edge for own in edges.values() for edge in own])
+        edges, order = self._without_cycles(edges)
+        for name in order:
+            self.nodes[name] = Node(
+                key=self.schemas[name].key or [], edges=[], public=self.schemas[name].public, scales=name in scaling
+            )
+            self._settle(name, [edge for edge in edges[name] if edge.role == "choice"])
+        for name in order:
+            self._settle_last(name, [edge for edge in edges[name] if edge.role != "choice"])
+        return self.nodes
+
+    def _measured(self, edge: Edge) -> Edge:
+        if self.schemas[edge.table].public and not self.schemas[edge.link.to].public:
+            raise TabtwinError(
+                f"{edge.table!r} is public, but its {listing(edge.link.columns)} points at {edge.link.to!r}, "
+                "which is not. Make both public, or neither."
+            )
+        rows = self.parents[edge.name]
+        filled = rows[rows >= 0]
+        is_key = set(self.schemas[edge.table].key or ["\0"]) <= set(edge.link.columns)
+        by_chance = len(filled) ** 2 / 2 / max(self.sizes[edge.link.to], 1)
+        return replace(
+            edge,
+            role="forest" if edge.link.to == edge.table else "choice",
+            empty_share=float(1 - len(filled) / len(rows)) if len(rows) else 0.0,
+            unique=is_key or (len(np.unique(filled)) == len(filled) and by_chance > 3),
+        )
+
+    def _scaling(self, edges: list[Edge]) -> set[str]:
+        private = [edge for edge in edges if not self.schemas[edge.link.to].public and edge.link.to != edge.table]
+        linked = {name for edge in private for name in (edge.table, edge.link.to)}
+        scaling = {self.person} | {name for name, own in self.schemas.items() if not own.public and name not in linked}
+        while True:
+            more = {edge.table for edge in private if edge.link.to in scaling}
+            for edge in private:
+                size = self.sizes[edge.link.to]
+                is_few_to_one = size >= FEWEST_OWNERS and self.sizes[edge.table] <= MOST_SHARING * size
+                if edge.table in scaling and (edge.unique or is_few_to_one):
+                    more.add(edge.link.to)
+            if more <= scaling:
+                return scaling
+            scaling |= more
+
+    def _without_cycles(self, edges: dict[str, list[Edge]]) -> tuple[dict[str, list[Edge]], list[str]]:
+        """Of siblings the smaller comes first, so that it can be the context of the larger."""
+        while True:
+            by_size = sorted(edges, key=self.sizes.__getitem__)
+            graph = {name: [edge.link.to for edge in edges[name] if edge.role == "choice"] for name in by_size}
+            try:
+                order = list(graphlib.TopologicalSorter(graph).static_order())
+            except graphlib.CycleError as error:
+                pairs = list(itertools.pairwise(error.args[1]))
+                among = [
+                    edge for to, name in pairs for edge in edges[name] if edge.link.to == to and edge.role == "choice"
+                ]
+                cut = max(
+                    among, key=lambda edge: (edge.link.to == self.person, edge.empty_share > 0, -self.sizes[edge.table])
+                )
+                edges[cut.table] = [replace(edge, role="late") if edge is cut else edge for edge in edges[cut.table]]
+                continue
+            depths: dict[str, int] = {}
+            for name in order:
+                depths[name] = 1 + max((depths[to] for to in graph[name]), default=0)
+            return edges, sorted(by_size, key=depths.__getitem__)
+
+    def _settle(self, name: str, edges: list[Edge]) -> None:
+        node = self.nodes[name]
+        if node.public:
+            node.edges.extend(edges)
+            return
+        edges = sorted(edges, key=lambda edge: -len(list(self._paths(edge.link.to))))
+        possible = [edge for edge in edges if self._can_own(edge)]
+        if possible and name != self.person:
+            owner = max(
+                possible, key=lambda edge: (self._root(edge.link.to) == self.person, edge.empty_share < MOST_SLIPS)
+            )
+            node.edges.append(replace(owner, role="owner"))
+            edges.remove(owner)
+        for edge in edges:
+            agreement = self._agreement(edge, [path for path in self._paths(name) if path])
+            is_implied = agreement and not agreement.theirs and self._has_same_gaps(edge, agreement)
+            role: Role = "implied" if is_implied else "choice"
+            self._add(replace(edge, role=role, agreement=agreement, differs_from=self._differing(edge)))
+
+    def _settle_last(self, name: str, edges: list[Edge]) -> None:
+        node = self.nodes[name]
+        rows = np.arange(self.sizes[name])
+        for edge in sorted(
+            edges, key=lambda edge: -depths_of(self.parents[edge.name]).max(initial=0) if edge.role == "forest" else 0
+        ):
+            paths = [path for path in self._paths(name) if path or edge.role == "late"]
+            own = self.parents[edge.name]
+            loops = edge.role == "forest" and bool((own == rows).any())
+            settled = replace(edge, agreement=self._agreement(edge, paths), loops=loops)
+            for tree in [one for one in node.edges if one.role == "forest" == edge.role]:
+                if np.array_equal(np.where(own < 0, rows, own), roots_of(self.parents[tree.name])):
+                    settled = replace(settled, role="root", agreement=Agreement([tree.name], []))
+            self._add(settled)
+
+    def _can_own(self, edge: Edge) -> bool:
+        parent = self.nodes[edge.link.to]
+        is_large = self.sizes[edge.link.to] >= FEWEST_OWNERS or self._root(edge.link.to) == self.person
+        return (
+            not parent.public and is_large and parent.scales == self.nodes[edge.table].scales and edge.empty_share < 1
+        )
+
+    def _root(self, name: str) -> str:
+        owner = self.nodes[name].owner
+        return self._root(owner.link.to) if owner else name
+
+    def _paths(self, name: str) -> Iterator[list[str]]:
+        """The shortest first, from the empty one."""
+        paths: list[tuple[list[str], str]] = [([], name)]
+        for path, end in itertools.islice(paths, MOST_PATHS):
+            yield path
+            edges = [edge for edge in self.nodes[end].edges if edge.role in ("owner", "choice", "implied")]
+            paths += [([*path, edge.name], edge.link.to) for edge in edges if len(path) < LONGEST_PATH]
+
+    def _end(self, name: str, path: list[str]) -> str:
+        return (
+            next(edge.link.to for node in self.nodes.values() for edge in node.edges if edge.name == path[-1])
+            if path
+            else name
+        )
+
+    def _agreement(self, edge: Edge, own_paths: list[list[str]]) -> Agreement | None:
+        """Of those that hold, the one that narrows the choice most."""
+        rows = np.arange(self.sizes[edge.table])
+        shares = set(edge.link.columns) & set(self.nodes[edge.table].linked)
+        found = []
+        for own, theirs in itertools.product(own_paths, self._paths(edge.link.to)):
+            end = self._end(edge.table, own)
+            if end != self._end(edge.link.to, theirs) or (edge.role == "forest" and not theirs):
+                continue
+            left = follow(self.parents, own, rows)
+            right = follow(self.parents, [edge.name, *theirs], rows)
+            both = (left >= 0) & (right >= 0)
+            if (left != right)[both].sum() <= MOST_SLIPS * both.sum() and (shares or _is_evident(left[both])):
+                found.append(((not theirs, self.sizes[end], -len(own) - len(theirs)), Agreement(own, theirs)))
+        return max(found, key=lambda pair: pair[0])[1] if found else None
+
+    def _has_same_gaps(self, edge: Edge, agreement: Agreement) -> bool:
+        implied = follow(self.parents, agreement.own, np.arange(self.sizes[edge.table]))
+        return bool(np.array_equal(implied == NONE, self.parents[edge.name] == NONE))
+
+    def _differing(self, edge: Edge) -> list[str]:
+        own = self.parents[edge.name]
+        others = [one.name for one in self.nodes[edge.table].edges if one.link.to == edge.link.to]
+        return [name for name in others if not ((self.parents[name] == own) & (own >= 0)).any()]
+
+    def _add(self, edge: Edge) -> None:
+        shared = [name for name in edge.link.columns if name in self.nodes[edge.table].linked]
+        if shared and edge.agreement is None:
+            raise TabtwinError(
+                f"In {edge.table!r}, two links share {listing(shared)}, and no table has that for its key. "
+                "Add a table of those values, and link to it the tables that have them."
+            )
+        self.nodes[edge.table].edges.append(edge)
+
+
+def _is_evident(rows: Ints) -> bool:
+    """Whether so many rows would not agree by chance."""
+    shares = np.unique(rows, return_counts=True)[1] / max(len(rows), 1)
+    return bool(len(rows) and shares @ shares < 0.8 and -len(rows) * np.log(shares @ shares) > EVIDENCE)

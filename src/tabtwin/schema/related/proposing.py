@@ -1,0 +1,209 @@
+"""Settling each table's key and links: those that are declared, once checked, and else those that the rows suggest."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.errors import TabtwinError, about_table, listing, unknown
+from tabtwin.schema.headers import Header
+from tabtwin.schema.profiles import Profile
+from tabtwin.schema.related.matching import NONE, ORPHAN, parent_rows, repeats
+from tabtwin.schema.related.naming import ABOVE_WORDS, is_named_as_key, is_of_staff, names_table, nouns, singular
+from tabtwin.schema.spec import Link, TableSchema
+from tabtwin.tables.table import Table
+
+LONGEST_KEY = 4
+LEAST_FOUND = 0.9  # of the filled cells, for a link that a name suggests
+LEAST_FOUND_UNNAMED = 0.99
+FEWEST_VALUES = 3  # for values alone to suggest a link
+SPARSE = 0.1  # the share of their range that whole numbers may fill, and still not be met by chance
+PROBE_ROWS = 200
+MOST_ORPHANS = 0.5  # past this, a declared link is taken to be wrong
+
+
+@dataclass(frozen=True)
+class Proposer:
+    tables: dict[str, Table]
+    declared: Mapping[str, TableSchema]
+
+    def settled(self) -> dict[str, TableSchema]:
+        """Every table has a key and links, which may be none, and every link its `at`."""
+        keys = {name: self._keys(name) for name in self.tables}
+        links = {name: self._links(name, keys) for name in self.tables}
+        settled = {}
+        for name in self.tables:
+            pointed_at = [link.at for own in links.values() for link in own if link.to == name]
+            declared = self.declared[name]
+            likely = [
+                key
+                for key in keys[name]
+                if declared.key or key in pointed_at or self._is_plain_key(name, key, links[name])
+            ]
+            key = likely[0] if likely and declared.key != [] else []
+            settled[name] = replace(declared, key=key, links=links[name])
+        return settled
+
+    def _is_plain_key(self, name: str, key: list[str], links: list[Link]) -> bool:
+        linked = {column for link in links for column in link.columns}
+        if len(key) == 1:
+            is_first = key[0] == self.tables[name].frame.columns[0]
+            return (
+                (is_first and (key[0] in linked or is_named_as_key(key[0])))
+                or names_table(key[0], name)
+                or key[0].lower() == "id"
+            )
+        return all(column in linked or is_named_as_key(column) for column in key[:-1])
+
+    def _keys(self, name: str) -> list[list[str]]:
+        """The declared key, or else each that could be one, the likeliest first."""
+        table = self.tables[name]
+        frame = table.frame
+        if declared := self.declared[name].key:
+            with about_table(name):
+                key = [table.layout.name_of(column) for column in declared]
+            check_unique(name, frame, key, "key")
+            return [key]
+        usable = [
+            one.name
+            for one in frame
+            if not one.has_nulls() and (one.dtype == pl.String or one.dtype.is_integer() or one.dtype.is_temporal())
+        ]
+        singles = [
+            one
+            for one in usable
+            if (is_named_as_key(one) or names_table(one, name) or one == frame.columns[0]) and not repeats(frame, [one])
+        ]
+        singles.sort(key=lambda one: not (names_table(one, name) or one.lower() == "id"))
+        prefixes = [
+            frame.columns[:count] for count in range(2, LONGEST_KEY + 1) if set(frame.columns[:count]) <= set(usable)
+        ]
+        composite = next((one for one in prefixes if not repeats(frame, one)), None)
+        is_needed = composite and set(composite).isdisjoint(singles)
+        return [*([one] for one in singles), *([composite] if composite and is_needed else [])]
+
+    def _links(self, name: str, keys: dict[str, list[list[str]]]) -> list[Link]:
+        if (declared := self.declared[name].links) is not None:
+            links = [self._checked(name, link, keys) for link in declared]
+            self._refuse_either(name, links)
+            return links
+        self._refuse_typed_links(name)
+        best: dict[tuple[str, ...], tuple[tuple[int, ...], Link]] = {}
+        for strength, link in self._candidates(name, keys):
+            parent = self.tables[link.to].frame
+            rank = (strength, link.at == keys[link.to][0], parent.height, parent.width)
+            if tuple(link.columns) not in best or rank > best[tuple(link.columns)][0]:
+                best[tuple(link.columns)] = (rank, link)
+        order = self.tables[name].frame.columns
+        return sorted((link for _, link in best.values()), key=lambda link: order.index(link.columns[0]))
+
+    def _candidates(self, name: str, keys: dict[str, list[list[str]]]) -> Iterator[tuple[int, Link]]:
+        child = self.tables[name]
+        for to, parent in self.tables.items():
+            for at in keys[to]:
+                if to != name and set(at) <= set(child.frame.columns) and at[0].lower() != "id":
+                    link = Link(at, to, at, "it has the name and the values of that table's key")
+                    if self._is_below(name, link, keys) and self._found(name, link) >= LEAST_FOUND:
+                        yield 2 + (len(at) == 1 and names_table(at[0], to)), link
+                for column in child.frame.columns if len(at) == 1 and not parent.frame.is_empty() else ():
+                    if to != name or column != at[0]:
+                        yield from self._by_name_or_values(name, Link([column], to, at), keys)
+
+    def _is_below(self, name: str, link: Link, keys: dict[str, list[list[str]]]) -> bool:
+        """Of two tables with the same key, the one that it names is the parent, or else the larger."""
+        if link.columns not in keys[name] and link.columns != self.declared[name].key:
+            return True
+        own, other = ((names_table(link.at[-1], one), *self.tables[one].frame.shape, one) for one in (name, link.to))
+        return own < other
+
+    def _by_name_or_values(self, name: str, link: Link, keys: dict[str, list[list[str]]]) -> Iterator[tuple[int, Link]]:
+        column = link.columns[0]
+        is_own_key = link.columns in keys[name][:1]
+        is_above = not ABOVE_WORDS.isdisjoint(Header(column).words)
+        is_named = names_table(column, link.to) and (link.to != name or not is_own_key)
+        is_hinted = (is_above and link.to == name) or (
+            is_of_staff(column) and is_of_staff(link.to) and is_named_as_key(column)
+        )
+        if is_named or (is_hinted and not is_own_key):
+            if self._found(name, link) >= LEAST_FOUND:
+                yield 3 if is_named else 1, replace(link, reason="its name and its values suggest that table")
+        elif not is_own_key and self._are_telling(name, link) and self._found(name, link) >= LEAST_FOUND_UNNAMED:
+            yield 0, replace(link, reason="its values are all keys of that table, which is beyond chance")
+
+    def _are_telling(self, name: str, link: Link) -> bool:
+        """Small whole numbers are keys of almost any table."""
+        own = self.tables[name].frame[link.columns[0]].drop_nulls()
+        keys = self.tables[link.to].frame[link.at[0]]
+        if own.dtype == pl.String and keys.dtype == pl.String:
+            is_telling = own.head(PROBE_ROWS).is_in(keys.implode()).sum() > min(len(own), PROBE_ROWS) / 2
+        else:
+            numbers = keys.to_numpy() if keys.dtype.is_integer() and own.dtype.is_numeric() else np.zeros(1)
+            is_far_out = numbers.min() > 1_000 + 5 * np.ptp(numbers) and Profile(keys).is_long_number
+            is_telling = len(numbers) < SPARSE * np.ptp(numbers) or is_far_out
+        return bool(is_telling) and own.n_unique() >= FEWEST_VALUES
+
+    def _found(self, name: str, link: Link) -> float:
+        """The share of the filled cells that lead to a row; 1 in a table with no rows."""
+        child = self.tables[name]
+        rows = parent_rows(child, link.columns, self.tables[link.to], link.at)
+        filled = np.count_nonzero(rows != NONE)
+        return float(np.count_nonzero(rows >= 0) / filled if filled else child.frame.is_empty())
+
+    def _checked(self, name: str, link: Link, keys: dict[str, list[list[str]]]) -> Link:
+        with about_table(name):
+            if link.to not in self.tables:
+                raise unknown("table", link.to, self.tables)
+            columns = [self.tables[name].layout.name_of(column) for column in link.columns]
+        with about_table(link.to):
+            at = [self.tables[link.to].layout.name_of(column) for column in link.at]
+        at = at or next((key for key in keys[link.to] if len(key) == len(columns)), [])
+        if len(at) != len(columns):
+            raise TabtwinError(
+                f"The link of {name!r} on {listing(columns)} has {len(columns)} column(s), and {link.to!r} has no key "
+                "of so many. Declare its key, or give the link an `at`."
+            )
+        check_unique(link.to, self.tables[link.to].frame, at, f"target of a link from {name!r}")
+        return replace(link, columns=columns, at=at)
+
+    def _refuse_either(self, name: str, links: list[Link]) -> None:
+        for link in links:
+            rows = parent_rows(self.tables[name], link.columns, self.tables[link.to], link.at)
+            orphans = np.count_nonzero(rows == ORPHAN)
+            others = [other.to for other in links if other.columns == link.columns and other.to != link.to]
+            if others and orphans > (1 - LEAST_FOUND) * len(rows):
+                raise _either(name, link.columns[0], [link.to, *others])
+            if orphans > MOST_ORPHANS * np.count_nonzero(rows != NONE):
+                raise TabtwinError(
+                    f"In {name!r}, {orphans:,} of {len(rows):,} rows have a {listing(link.columns)} that is no "
+                    f"{listing(link.at)} of {link.to!r}. Mend that link in the schema."
+                )
+
+    def _refuse_typed_links(self, name: str) -> None:
+        """As `item_type` and `item_id`, where the type is a table's name."""
+        frame = self.tables[name].frame
+        tables = {"".join(nouns(table)): table for table in self.tables}
+        for kind in frame:
+            if kind.dtype != pl.String or nouns(kind.name)[-1:] not in (["type"], ["kind"]):
+                continue
+            named = {
+                tables.get(singular(label.lower().replace("_", ""))) for label in kind.drop_nulls().unique().head(20)
+            }
+            keys = [one for one in frame.columns if is_named_as_key(one) and nouns(one) == nouns(kind.name)[:-1] != []]
+            if keys and len(named) > 1 and None not in named:
+                raise _either(name, keys[0], sorted(map(str, named)))
+
+
+def _either(name: str, column: str, tables: list[str]) -> TabtwinError:
+    return TabtwinError(
+        f"In {name!r}, column {column!r} points at either of {listing(tables)}, which tabtwin cannot keep. "
+        "Split it into one column for each, or drop it and declare that table's links."
+    )
+
+
+def check_unique(name: str, frame: pl.DataFrame, columns: list[str], role: str) -> None:
+    if count := repeats(frame, columns):
+        raise TabtwinError(
+            f"In {name!r}, {count:,} row(s) repeat the {listing(columns)} of another, which is the {role}. "
+            "Remove them, or mend the schema."
+        )

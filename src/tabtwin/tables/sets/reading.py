@@ -1,0 +1,101 @@
+"""Reading several tables, and telling such a source from one table."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from tabtwin.errors import TabtwinError, about_table, listing, warn
+from tabtwin.files import check_readable
+from tabtwin.tables.formats import as_table
+from tabtwin.tables.table import NoRowsError, ReadOptions, Table
+from tabtwin.tables.workbook.reading import SUFFIXES, table_sheets
+
+MOST_TABLES = 500
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".xpt", ".sas7bdat")
+WRITTEN_AS = {".tab": ".tsv", ".xls": ".xlsx", ".ods": ".xlsx", ".xpt": ".csv", ".sas7bdat": ".csv"}
+
+
+@dataclass(frozen=True)
+class TableSet:
+    tables: dict[str, Table]
+    suffixes: dict[str, str] = field(default_factory=dict)  # for each table's file in a folder; by default .csv
+    source: str = "the tables"
+
+
+def is_table_set(data: object, named: Collection[str], *, declared: bool) -> bool:
+    """`named` may be tables' names, and `declared` says that the schema has tables."""
+    if isinstance(data, Mapping | TableSet):
+        return True
+    if not isinstance(data, str | os.PathLike) or not os.path.exists(data):  # noqa: PTH110 (a name may be too long)
+        return False
+    path = Path(data)
+    if not path.is_dir():
+        return path.suffix.lower() in SUFFIXES and (
+            declared or (bool(named) and not set(named).isdisjoint(table_sheets(path)))
+        )
+    files = _files(path)
+    if declared or not set(named).isdisjoint(files):
+        return True
+    return len(files) > 1 and not _are_parts(files.values())
+
+
+def _are_parts(files: Collection[Path]) -> bool:
+    """Whether the Parquet files have the same columns, and so are one table."""
+    parts = [file for file in files if _suffix(file) == ".parquet"]
+    try:
+        names = {frozenset(pl.read_parquet_schema(next(file.rglob("*.parquet"), file))) for file in parts}
+    except (pl.exceptions.PolarsError, OSError):
+        return True  # its reader will name the fault
+    return len(names) == 1 and len(parts) > 1
+
+
+def _suffix(file: Path) -> str:
+    return Path(file.stem if file.suffix.lower() in COMPRESSIONS else file.name).suffix.lower()
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for file in sorted(folder.iterdir()):
+        if _suffix(file) in TABLE_SUFFIXES and not file.name.startswith((".", "~$", "_")):
+            name = file.name[: file.name.lower().rindex(_suffix(file))]
+            if name in files:
+                raise TabtwinError(f"{files[name].name} and {file.name} would both be the table {name!r}. Remove one.")
+            files[name] = file
+    return files
+
+
+def read_set(data: object, options: ReadOptions) -> TableSet:
+    if isinstance(data, TableSet):
+        return data
+    if isinstance(data, Mapping):
+        return _checked({str(name): (frame, options) for name, frame in data.items()}, "the tables")
+    if not isinstance(data, str | os.PathLike):
+        raise TabtwinError("Several tables are a folder, a workbook or a dict of frames.")
+    path = Path(data)
+    check_readable(path)
+    if not path.is_dir():
+        if path.suffix.lower() not in SUFFIXES:
+            raise TabtwinError(f"{path} is one table. Several tables are a folder, a workbook or a dict of frames.")
+        return _checked({name: (path, replace(options, sheet=name)) for name in table_sheets(path)}, str(path))
+    files = _files(path)
+    if skipped := [file.name for file in sorted(path.glob("*.txt"))]:
+        warn(f"Not read as tables: {listing(skipped, 4)}. If they are, end their names in .csv.")
+    suffixes = {name: WRITTEN_AS.get(_suffix(file), _suffix(file)) for name, file in files.items()}
+    return replace(_checked({name: (file, options) for name, file in files.items()}, str(path)), suffixes=suffixes)
+
+
+def _checked(sources: Mapping[str, tuple[object, ReadOptions]], source: str) -> TableSet:
+    if not 0 < len(sources) <= MOST_TABLES:
+        raise TabtwinError(f"There are {len(sources):,} tables in {source}. It takes from 1 to {MOST_TABLES}.")
+    tables = {}
+    for name, (data, options) in sources.items():
+        with about_table(name):
+            try:
+                tables[name] = as_table(data, options)
+            except NoRowsError as error:
+                tables[name] = error.table
+    return TableSet(tables, source=source)
