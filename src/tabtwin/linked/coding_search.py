@@ -49,6 +49,7 @@ class CodingSearch:
     table: VariableMap
     rules: RuleSet
     known: Sequence[str]  # the columns that are known before any of these is drawn
+    given: Sequence[str]  # of those, the columns of other tables
     time: str | None
     has_past: bool
 
@@ -78,6 +79,8 @@ class CodingSearch:
                 yield 1.0, Repeated(name)
         elif self.has_past and name in self.table.scales and self.table.scales[name].source in names:
             yield 1.0, Scaled(name)
+        elif name in self.table.scales and self.table.scales[name].source in self.given:
+            yield 1.0, Scaled(name, self.has_past and _Quantity(self, column, names).stays_beyond_chance())
         elif column.grid is None or (outcomes is not None and len(outcomes) <= FEW_VALUES):
             if self.has_past and (sticky := self._sticky_label(name)):
                 yield 1.0, sticky
@@ -144,11 +147,11 @@ class _Quantity:
             before = self.real[latest(self.name)]
             moves = self.values != before
             sticky = flag_length(moves) + moves.mean() * self._length_given(before, moves)
-            if plain - sticky > LEAST_SAVED / 2 or self._stays_beyond_chance():
+            if plain - sticky > LEAST_SAVED / 2 or self.stays_beyond_chance():
                 saved = max(self.length - sticky + LEAST_SAVED, LEAST_SAVED)
                 yield saved, Sticky(self.name, self.search.returns(self.name))
 
-    def _stays_beyond_chance(self) -> bool:
+    def stays_beyond_chance(self) -> bool:
         """The value before the last change is about as near, and shows how often values are equal by chance."""
         rows = ~np.isnan(self.real[earlier(self.name)])
         stays, returns = (np.sum((self.values == self.real[name(self.name)])[rows]) for name in (latest, earlier))

@@ -184,19 +184,27 @@ class Ageing:
 class Scaled:
     form: Literal["scaled"] = field(default="scaled", kw_only=True)
     column: str
+    is_sticky: bool = False
 
     def variables(self, real: Values, table: VariableMap, rng: Rng) -> Variables:
         column = table.columns[self.column]
         start, end = scale_ranks(self.column, real, table)
         ranks = Grid(RANK_DECIMALS).snap(start + rng.random(len(start)) * (end - start))
         coded = _with_own_codes(ranks, real[self.column], column)
-        return [(number_column(drawn(self.column), Grid(RANK_DECIMALS), _own_codes(column)), coded)]
+        codes = _own_codes(column)
+        if self.is_sticky:
+            coded = np.where(real[self.column] == real[latest(self.column)], STAYS, coded)
+            codes = np.append(codes, STAYS)
+        return [(number_column(drawn(self.column), Grid(RANK_DECIMALS), codes), coded)]
 
     def decode(self, values: Values, table: VariableMap, rng: Rng) -> Floats:
         coded = values[drawn(self.column)]
         quantities = np.empty(len(coded))
         for cells, rows in _scales(self.column, values, table):
             quantities[rows] = cells.quantile(np.nan_to_num(coded[rows]).clip(0, 1))
+        if self.is_sticky:
+            before = values[latest(self.column)]
+            quantities = np.where((coded == STAYS) & ~np.isnan(before), before, quantities)
         return _without_own_codes(quantities, coded, table.columns[self.column])
 
 

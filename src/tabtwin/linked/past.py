@@ -82,8 +82,9 @@ class Past:
             self._state |= {by_label(one): np.full(shape, np.nan) for one in series_names(name)}
             self._counts[by_label(name)] = np.zeros(shape)
 
-    def known(self, owners: Ints, lengths: Ints | None = None) -> Values:
-        known = take(self._state, owners)
+    def known(self, owners: Ints, lengths: Ints | None = None, given: Values | None = None) -> Values:
+        """`given` is what is known of each owner's next row."""
+        known = take(self._state, owners) | (given or {})
         if lengths is not None:
             known[ROWS_LEFT] = lengths[owners] - known[POSITION]
         for summary in self._memory.summaries:

@@ -11,7 +11,7 @@ from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import DAY, Grid
 from tabtwin.linked.coding_search import CodingSearch
-from tabtwin.linked.codings import Anchored, Coding, Sticky, previous_residuals
+from tabtwin.linked.codings import Anchored, Coding, Scaled, Sticky, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
 from tabtwin.linked.features import Feature
 from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, SLACK, drawn, earlier, last_step, latest
@@ -144,6 +144,7 @@ class SequenceFitter:
             rules=rules,
             known=self.given,
             time=self.real.time,
+            given=self.given,
             has_past=False,
         )
         codings = search.codings(names)
@@ -166,7 +167,7 @@ class SequenceFitter:
         parts = []
         for owners, rows in sequences.by_position():
             if len(used := np.flatnonzero(is_used[rows])):
-                parts.append(take(own, rows[used]) | past.known(owners[used], sequences.lengths))
+                parts.append(past.known(owners[used], sequences.lengths, take(own, rows[used])))
             past.add(owners, take(own, rows))
         known = _shuffled(parts, rng)
         people = self.people[known[ROW].astype(int)]
@@ -203,7 +204,14 @@ class SequenceFitter:
         rules = self._arranged([rule for rule in self._rules if not set(names_in(rule)) <= set(real.traits)], names)
         settled = [*real.traits, *time, *self.given]
         search = CodingSearch(
-            real=known, people=people, table=self.table, rules=rules, known=settled, time=real.time, has_past=True
+            real=known,
+            people=people,
+            table=self.table,
+            rules=rules,
+            known=settled,
+            given=self.given,
+            time=real.time,
+            has_past=True,
         )
         codings = search.codings(names)
         features = self._features(memory, codings, known)
@@ -215,6 +223,11 @@ class SequenceFitter:
         given = [*self.given, *past_names(real.traits, memory, self.timeline)]
         given += [*residuals, ROWS_LEFT, SLACK, PACE] if self.timeline else [*residuals, ROWS_LEFT]
         given += [feature.name for feature in features if feature.column not in real.changing]
+        given += [
+            score(one.column)
+            for one in codings
+            if isinstance(one, Scaled) and one.column not in memory.series and score(one.column) in known
+        ]
         given += [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
         given += [last_step(one.column) for one in codings if isinstance(one, Anchored) and one.is_step]
         labels = [one for one in codings if _is_label(one, self.table)]

@@ -83,7 +83,7 @@ class SequenceDrawer:
         owners = np.flatnonzero(left > 0)
         parts = [Drawn({name: np.zeros(0) for name in self._later.results}, owners[:0])]
         while len(owners):
-            known = past.known(owners, lengths) | take(given or {}, ends[owners] - left[owners])
+            known = past.known(owners, lengths, take(given or {}, ends[owners] - left[owners]))
             row, is_valid = self._later.draw(known, rng, functools.partial(seen.are_new, owners))
             row = take(row, np.flatnonzero(is_valid))
             owners = owners[is_valid]

@@ -13,14 +13,14 @@ from tabtwin.linked.related.choices import Choice
 from tabtwin.linked.related.model import Member, RelatedModel, StoredRows
 from tabtwin.linked.related.own_rows import OwnRows, own_rows
 from tabtwin.linked.related.rows_model import RowsModel
-from tabtwin.linked.related.sources import Rows, find_sources
+from tabtwin.linked.related.sources import WHICH, Rows, find_sources
 from tabtwin.linked.related.table_fitting import TablePlan, TablePlanner
 from tabtwin.model.learner import Learner
 from tabtwin.model.plan import FitPlan
 from tabtwin.processes import map_in_processes
 from tabtwin.progress import silent
 from tabtwin.rules.across import label_column
-from tabtwin.rules.kinds import Columns, derived
+from tabtwin.rules.kinds import Columns
 from tabtwin.rules.related import agreement_text, find_totals
 from tabtwin.schema.related.columns import own_columns
 from tabtwin.schema.related.families import split_by_people
@@ -29,8 +29,6 @@ from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.sampling import row_limit
 from tabtwin.threads import serial_blas, worker_count
 
-WHICH = derived("which")
-MOST_NAMED_ROWS = 40  # of a public table, for each to be a label of its own in a context
 MOST_PUBLIC_LABELS = 1_000
 CELLS_WORTH_A_PROCESS = 20_000
 
@@ -138,7 +136,7 @@ def _public(whole: Related, name: str) -> Member:
         built = build_columns(resolved[0].frame, resolved[1])
         columns = {name: column for name, column in built.items() if _is_told(column)}
         values = encode(resolved[0].frame, columns)
-    if table.frame.height <= MOST_NAMED_ROWS:
+    if table.frame.height <= MOST_PUBLIC_LABELS:
         columns[WHICH] = label_column(WHICH, table.frame.height)
         values[WHICH] = np.arange(table.frame.height, dtype=float)
     stored = StoredRows(

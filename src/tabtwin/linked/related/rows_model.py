@@ -9,6 +9,7 @@ import numpy as np
 
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Column, Values
+from tabtwin.columns.scales import Scales
 from tabtwin.linked.context import take
 from tabtwin.linked.history_rows import real_histories, rising_identifiers
 from tabtwin.linked.names import ROWS_LEFT
@@ -37,10 +38,11 @@ class RowsModel:
     given: list[Column]
     sequences: SequenceModel
     rising: list[str] = field(default_factory=list)
+    scales: dict[str, Scales] = field(default_factory=dict)  # that a given label sets
 
     @functools.cached_property
     def _drawer(self) -> SequenceDrawer:
-        return SequenceDrawer(self.sequences, _with_given(self.table, self.given))
+        return SequenceDrawer(self.sequences, _with_given(self.table, self.given, self.scales))
 
     def draw(self, owners: Ints, given: Values, rng: Rng) -> tuple[Drawn, Ints]:
         """For planned rows that stand owner by owner; and which of those they are, as some may not keep the rules."""
@@ -59,9 +61,9 @@ class RowsModel:
         return with_runs(drawn, self.table), rows
 
 
-def _with_given(table: TableModel, given: list[Column]) -> TableModel:
+def _with_given(table: TableModel, given: list[Column], scales: dict[str, Scales]) -> TableModel:
     columns = table.columns | {column.name: column for column in given}
-    return replace(table, variables=replace(table.variables, columns=columns))
+    return replace(table, variables=replace(table.variables, columns=columns, scales=table.variables.scales | scales))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,7 @@ class RealRows:
     within: RuleSet
     choices: RuleChoices = field(default_factory=RuleChoices)
     distinct: list[Unique] = field(default_factory=list)
+    scales: dict[str, Scales] = field(default_factory=dict)
     target: str | None = None
 
 
@@ -106,7 +109,7 @@ def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
     across = RulesAcross()
     if not is_singly:
         across = select_rules_across(real, rows.choices, within=rows.within, least=learner.min_count, key=[])
-    variables = _with_given(table, rows.given).variables
+    variables = _with_given(table, rows.given, rows.scales).variables
     real = replace(real, values=real.values | rows.values, columns=with_derived_columns(variables.columns))
     fitter = SequenceFitter(
         real=real,
@@ -120,4 +123,5 @@ def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
         given=[column.name for column in rows.given],
     )
     rising = [] if is_singly else rising_identifiers(rows.cells, real)
-    return RowsFit(fitter, functools.partial(RowsModel, table=table, given=rows.given, rising=rising), rng.spawn(1)[0])
+    model = functools.partial(RowsModel, table=table, given=rows.given, rising=rising, scales=rows.scales)
+    return RowsFit(fitter, model, rng.spawn(1)[0])

@@ -19,6 +19,7 @@ MOST_SOURCES = 48
 MOST_OF_A_SIBLING = 6
 Summary = Literal["mean", "share"]  # the share is that of the commonest label
 IS_THERE = derived("is_there")
+WHICH = derived("which")  # a label for each row of a public table
 
 
 @dataclass

@@ -12,8 +12,9 @@ from tabtwin.columns.tally import Tally
 from tabtwin.linked.context import take
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Places, real_ranks
 from tabtwin.linked.related.own_rows import OwnRows
+from tabtwin.linked.related.public_scales import public_scales
 from tabtwin.linked.related.rows_model import RealRows, RowsFit, planned_fit
-from tabtwin.linked.related.sources import Rows, Source, count_name
+from tabtwin.linked.related.sources import WHICH, Rows, Source, count_name
 from tabtwin.model.learner import Learner
 from tabtwin.rules.across import label_column, number_column
 from tabtwin.rules.kinds import DERIVED, Columns, Order, Unique
@@ -68,7 +69,23 @@ class TablePlanner:
         sort_by = {edge.name: self._sort_by(edge, given, order) for edge in edges}
         places = {edge.name: self._places(edge, sort_by[edge.name], rng) for edge in edges}
         rows = sorted_rows(self.train.tables[self.name], order, owners)
-        leading = next((edge for edge in edges if self._leads(edge, places[edge.name][PLACE], owners, rows)), None)
+        labels = {source.name: given[source.name] for source, _ in self.sources if source.column == WHICH}
+        scales = public_scales(
+            self.own.columns, self.own.values, labels, self.own.people, self.learner.marginal_settings
+        )
+        timing = [
+            source.path
+            for source, _ in self.sources
+            if order.column in scales and scales[order.column].source == source.name
+        ]
+        leading = next(
+            (
+                edge
+                for edge in edges
+                if self._leads(edge, places[edge.name][PLACE], owners, rows, sets_time=[edge.name] in timing)
+            ),
+            None,
+        )
         if leading:
             rows = np.lexsort((places[leading.name][PLACE], owners))
         rows = rows[Sequences.of(owners[rows]).positions < most_rows(owners, self.learner.min_count)]
@@ -91,7 +108,7 @@ class TablePlanner:
         plan = TablePlan(order=order.column, choices=choices, unique=self._unique())
         if not self.own.columns:
             return plan
-        own = self._own_rows(replace(base, order=RowOrder() if leading else order), rows, plan.unique)
+        own = self._own_rows(replace(base, order=RowOrder() if leading else order, scales=scales), rows, plan.unique)
         fit = planned_fit(own, self.learner, rng)
         rules = [*own.within.built, *own.within.checked, *fit.fitter.across.rules]
         structural = {name for name in [*self.own.columns, *given] if name.startswith(DERIVED)}
@@ -143,12 +160,12 @@ class TablePlanner:
     def _is_distinct(self, edge: Edge, places: Floats, owners: Ints) -> bool:
         return self._is_public(edge) and not Unique.of(["a", "b"]).broken({"a": owners + 0.0, "b": places}, {}).any()
 
-    def _leads(self, edge: Edge, places: Floats, owners: Ints, rows: Ints) -> bool:
+    def _leads(self, edge: Edge, places: Floats, owners: Ints, rows: Ints, *, sets_time: bool) -> bool:
         """Whether an owner's rows go through the public ones in turn, as a student's results do through assessments."""
         steps = np.diff(places[rows])[np.diff(owners[rows]) == 0]
         if self.own.counter or not len(steps) or np.isnan(places).any() or not self._is_distinct(edge, places, owners):
             return False
-        return bool((steps > 0).mean() >= LEAST_IN_STEP)
+        return sets_time or bool((steps > 0).mean() >= LEAST_IN_STEP)
 
     def _choice_rows(self, base: RealRows, edge: Edge, values: Values, rng: Rng, *, leads: bool) -> RealRows:
         places = values[PLACE]
