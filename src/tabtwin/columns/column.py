@@ -9,7 +9,7 @@ import polars as pl
 
 from tabtwin.arrays import Floats, positions
 from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec, typed_labels
-from tabtwin.columns.grid import DAY, Grid, find_grid
+from tabtwin.columns.grid import DAY, Grid, find_grid, of_clock
 from tabtwin.columns.makers import Maker
 from tabtwin.errors import TabtwinError
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
@@ -107,7 +107,9 @@ def _build(values: pl.Series, declared: ColumnSchema) -> Column:
         codec = replace(codec, origin=_origin(values))
     if codec.grid == Grid():
         dates = isinstance(codec, TimeCodec) and codec.has_days
-        codec = replace(codec, grid=find_grid(column.quantities(codec.encode(values)), dates=dates))
+        quantities = column.quantities(codec.encode(values))
+        grid = find_grid(quantities, dates=dates)
+        codec = replace(codec, grid=of_clock(grid, quantities) if isinstance(codec, TimeCodec) else grid)
     if kind == "integer" and codec.grid.decimals != 0:
         codec = replace(codec, grid=Grid(0))
     return with_bounds(replace(column, codec=codec), declared)

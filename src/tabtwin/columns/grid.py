@@ -9,6 +9,8 @@ from tabtwin.arrays import Floats, Ints
 
 DAY = 86_400.0
 MONTH = 30.436875 * DAY
+MINUTE = 60
+MOST_SLIPS = 0.005  # of the times
 MAX_DECIMALS = 15
 EXACT_SCALED = 2.0**48  # past this, scaling by a power of ten says nothing about decimals
 
@@ -58,6 +60,13 @@ def find_grid(values: Floats, *, dates: bool = False) -> Grid:
             units = np.rint(scaled).astype(np.int64)
             return Grid(decimals, *_spacing(units)) if len(units) > 4 else _plain_grid(decimals, units, dates=dates)
     return Grid()
+
+
+def of_clock(grid: Grid, seconds: Floats) -> Grid:
+    """Whole minutes, where only a few times have seconds. Else the twin's whole minutes would all be real ones."""
+    filled = seconds[np.isfinite(seconds)]
+    is_minutes = grid.width < MINUTE and np.count_nonzero(filled % MINUTE) < MOST_SLIPS * len(filled)
+    return Grid(0, MINUTE) if is_minutes else grid
 
 
 def _plain_grid(decimals: int, units: Ints, *, dates: bool) -> Grid:

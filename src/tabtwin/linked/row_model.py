@@ -28,6 +28,7 @@ from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.table import Layout
 
 CANDIDATES = (1, 3, 12, 60)  # for each row that is still open, in each round
+FEW_ROWS = 16  # for which a round costs the same with many candidates as with one
 BROKEN, STRAINED, SOUND = range(3)  # a strained row keeps the rules, but is out of range or leaves no time for the rest
 # Says which candidates are allowed, given the row that each is for.
 Check = Callable[[Values, Ints], Bools]
@@ -59,7 +60,7 @@ class RowDrawer:
         pending: Ints = np.arange(len(known[ROWS_LEFT]))
         grades = np.full(len(pending), -1)
         best: Values = {}
-        for count in CANDIDATES:
+        for count in CANDIDATES if len(pending) > FEW_ROWS else CANDIDATES[2:]:
             rows = np.tile(pending, count)
             values, own, _ = self.candidates(take(known, rows), rng)
             own = (own * check(values, rows) if check else own).reshape(count, -1)

@@ -136,7 +136,8 @@ class SequenceFitter:
         known = take({name: self.real.values[name] for name in self.table.columns}, rows)
         known[ROWS_LEFT] = sequences.lengths[sequences.owners[rows]].astype(float)
         people = self.people[rows]
-        rules = self._arranged([rule for rule in self._rules if not needs_row_before(rule)], names)
+        across = [rule for rule in self.across.rules if not needs_row_before(rule)]
+        rules = self._arranged([*self.within.built, *self.within.checked, *across], names)
         search = CodingSearch(
             real=known,
             people=people,

@@ -66,6 +66,10 @@ class StageFitter:
             [np.ones(len(self.people), bool), *(own.low < own.high for own in ranges.values())]
         )
         used = np.flatnonzero(is_open | (is_open.sum() < FEWEST_ROWS))
+        people = self.people[used]
+        if not np.ptp(people):  # a network needs two folds
+            people = np.repeat([0, 1], len(used))
+            used = np.tile(used, 2)
         marginals = {name: self.context.marginal(name) for name in given}
         marginals = {name: marginal for name, marginal in marginals.items() if not marginal.is_constant}
         drawn = {column.name: column for column, _ in variables}
@@ -73,7 +77,7 @@ class StageFitter:
             values={name: within_marginal(self.known[name][used], marginal) for name, marginal in marginals.items()}
             | {column.name: values[used] for column, values in variables},
             columns={name: self.context.column(name) for name in marginals} | drawn,
-            people=self.people[used],
+            people=people,
             target=self.target if self.target in drawn else None,
             context=list(marginals),
             marginals=marginals,

@@ -36,6 +36,7 @@ class Prepared:
     table: Table
     whole: WholeTable
     real: RealColumns
+    with_rare_labels: Values  # in which rules can be found, since a stand-in breaks them
     notes: list[str]  # of what was suppressed
 
     def described(self, model: TableModel) -> TableModel:
@@ -86,7 +87,11 @@ def prepare(
     values = {name: with_stand_ins(one, people, rng) for name, one in screened.items()}
     real = RealColumns(values=values, columns=columns, people=people, rules=rules, target=target, context=context)
     return Prepared(
-        table=table, whole=whole, real=real, notes=notes + [one.note for one in screened.values() if one.note]
+        table=table,
+        whole=whole,
+        real=real,
+        with_rare_labels=with_rare_labels,
+        notes=notes + [one.note for one in screened.values() if one.note],
     )
 
 

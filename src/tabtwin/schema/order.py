@@ -87,7 +87,8 @@ def found_order(table: Table, schema: Schema, people: Ints) -> RowOrder:
     found = {}
     for name, column in schema.columns.items():
         is_date = table.frame[name].dtype.is_temporal()
-        is_named = Header(name).has(TIME_WORDS)
+        is_offset = name.lower().endswith("offset")  # the time since some event, as hospitals' records have it
+        is_named = Header(name).has(TIME_WORDS) or is_offset
         if not (is_date or is_named) or column.kind in INVENTED or Header(name).has(headers.BIRTH_WORDS):
             continue
         keys = sort_keys(table, name)
@@ -98,7 +99,7 @@ def found_order(table: Table, schema: Schema, people: Ints) -> RowOrder:
         is_sorted = max((steps >= 0).mean(), (steps <= 0).mean()) >= LEAST_SORTED
         distinct = len(np.unique(people * len(keys) + np.nan_to_num(keys))) - (people.max() + 1)
         has_days = table.frame[name].dtype in (pl.Date, pl.Datetime)
-        if is_sorted or has_days or (_is_a_time(name) and distinct >= LEAST_DISTINCT * len(steps)):
+        if is_sorted or has_days or is_offset or (_is_a_time(name) and distinct >= LEAST_DISTINCT * len(steps)):
             found[name] = (is_sorted, has_days, not np.isnan(keys).any(), round(distinct / len(steps), 1))
     if not found:
         return RowOrder(None, FILE_ORDER, declared=False)

@@ -30,6 +30,7 @@ DAY_SHAPES = [
     (r"(?:19|20)\d{15}", ["%Y%m%d%H%M%S%3f"]),
     (r"(?:19|20)\d{18}", ["%Y%m%d%H%M%S%6f"]),
 ]
+SHAPES_BEFORE_A_CLOCK = [(r"\d{6}", ["%y%m%d", "%d%m%y", "%m%d%y"])]
 # Dates that are only digits, by their number of digits. A leading zero may have been lost.
 COMPACT = {"%Y%m%d": 8, "%d%m%Y": 8, "%m%d%Y": 8, "%Y%m": 6, "%y%m%d": 6, "%d%m%y": 6, "%m%d%y": 6}
 UNPADDED = [{"%d": "%-d"}, {"%m": "%-m"}, {"%H": "%-H", "%I": "%-I"}, {"%p": "%P"}]
@@ -136,7 +137,7 @@ def _readings(example: str, texts: pl.Series) -> list[DateSpelling]:
     tail = stamp["joiner"] + _clock_pattern(stamp["clock"]) if stamp["clock"] else ""
     mixed = bool(stamp["zone"]) and not texts.str.ends_with(stamp["zone"]).all()
     tail += "+00:00" if mixed else stamp["zone"] or ""
-    for shape, patterns in DAY_SHAPES:
+    for shape, patterns in DAY_SHAPES + SHAPES_BEFORE_A_CLOCK * bool(stamp["clock"]):
         day = re.fullmatch(shape, stamp["day"])
         # The parser would take a short year or a short run of digits for a date in antiquity.
         if day and texts.str.contains(f"^{shape}").all():

@@ -68,7 +68,8 @@ def _counts(three: Three, edge: Edge) -> Distance | None:
 
 
 def _grows_with(three: Three, edge: Edge) -> bool:
-    return edge.role == "owner" or edge.link.to == edge.table
+    nodes = three[0].structure.nodes
+    return nodes[edge.link.to].scales == nodes[edge.table].scales
 
 
 def _dependence(three: Three, edge: Edge, tables: dict[str, Encoded]) -> Dependence | None:

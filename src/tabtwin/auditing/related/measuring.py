@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from tabtwin.auditing.estimates import SURE
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.related.flattening import Encoded, Three, alone, encoded, whole_people
 from tabtwin.auditing.related.links import LinkComparison, compare_link
@@ -67,7 +68,10 @@ def measure_related(
             values[name] = encoded(three, name)
             column = target[1] if target and target[0] == name != structure.person else None
             tables[name] = _measure_table(
-                three, name, replace(quiet, predicts=False, utility=replace(plan.utility, target=column))
+                three,
+                name,
+                replace(quiet, predicts=False, utility=replace(plan.utility, target=column)),
+                has_figures=bool(values[name].columns),
             )
     plan.progress("Auditing whole people")
     flat, schema = whole_people(three, values)
@@ -92,7 +96,7 @@ def _audit(tables: list[Table], plan: AuditPlan) -> AuditResults:
     return measure_audit(train, twin, holdout, plan)
 
 
-def _measure_table(three: Three, name: str, plan: AuditPlan) -> TableResults:
+def _measure_table(three: Three, name: str, plan: AuditPlan, *, has_figures: bool) -> TableResults:
     train, twin, holdout = three
     node = train.structure.nodes[name]
     results = TableResults(
@@ -103,7 +107,7 @@ def _measure_table(three: Three, name: str, plan: AuditPlan) -> TableResults:
     own = None if node.public or not twin.size(name) else alone(three, name)
     if own is None:
         return results
-    if _is_shared(train, holdout, name):
+    if _is_shared(train, holdout, name) or not has_figures:
         return replace(results, reuse=_reuse(train, twin, name))
     return replace(results, audit=_audit(own[0], replace(plan, schema=own[1])))
 
@@ -147,4 +151,7 @@ def _reuse(train: Related, twin: Related, name: str) -> Reuse:
             values[own.name] = int(alone_in_it.is_in(fake[own.name].implode()).sum())
     is_telling = sum(np.log(own.n_unique()) for own in real) > np.log(real.height) + TELLING
     rows = real.filter(real.is_unique()).join(fake, on=names, how="semi", nulls_equal=True).height if is_telling else 0
+    # By Good and Turing, a fresh sample meets about two lone rows for each row that the real table has twice.
+    by_chance = 2 * int((real.to_struct().unique_counts() == 2).sum())
+    rows = rows if rows > by_chance + SURE * by_chance**0.5 else 0
     return Reuse(rows=rows, values={own: count for own, count in values.items() if count}, of=real.height)

@@ -1,7 +1,7 @@
 """A link that is not to the owner: the choice of a row, as a number that a model can draw.
 
-Among public rows that is the row's place in its group. A private table has new rows in the twin, so there it is the
-row's rank by one of its columns, and the rows are dealt out by it.
+Among public rows that is the row's place in its group, and also where an owner's rows go through a group in turn.
+Else it is the row's rank by one of its columns, and the twin's new rows are dealt out by it.
 """
 
 from dataclasses import dataclass
@@ -23,9 +23,15 @@ NEAR_ENOUGH = 2.0  # the ratio of rows to quotas within which these are kept exa
 
 
 @dataclass(frozen=True, kw_only=True)
+class Way:
+    sort_by: str | None  # a column of the parent
+    by_place: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Choice:
     edge: str
-    sort_by: str | None  # a column of the parent
+    way: Way
     model: RowsModel
 
 
@@ -43,7 +49,7 @@ def scores_of(edge: Edge, sort_by: str | None, rows: Rows) -> Floats:
 
 
 class Places:
-    """The public rows in order, group by group."""
+    """The rows to choose from in order, group by group."""
 
     def __init__(self, edge: Edge, sort_by: str | None, rows: Rows) -> None:
         groups, parent_groups = groups_of(edge, rows)
@@ -85,8 +91,9 @@ def by_quotas(edge: Edge, sort_by: str | None, ranks: Floats, rows: Rows, rng: R
     filled = np.flatnonzero(~np.isnan(ranks))
     counts = rows.values[edge.link.to][count_name(edge.name)]
     is_near = len(filled) / NEAR_ENOUGH <= counts.sum() <= len(filled) * NEAR_ENOUGH
+    is_near &= rows.structure.nodes[edge.link.to].scales  # the quotas of a shared parent are shares
     if edge.agreement is None and len(counts) and (is_near or edge.unique):
-        counts = with_total(counts, len(filled), counts.min(), 1 if edge.unique else NEAR_ENOUGH * counts.max(), rng)
+        counts = with_total(counts, len(filled), counts.min(), max(counts.max(), 1), rng)
     scores = scores_of(edge, sort_by, rows)
     chosen = np.full(len(ranks), NONE)
     chosen[filled] = dealt(groups[filled], ranks[filled], parent_groups, scores, counts, rng)

@@ -77,11 +77,15 @@ class Drawer:
         if choice is None or not self.rows.sizes[name]:
             self.rows.parents[edge.name] = np.full(self.rows.sizes[name], NONE)
             return
-        if self.model.structure.nodes[edge.link.to].public:
-            places = self._drawn(name, choice.model, {LAST_PLACE: Places(edge, choice.sort_by, self.rows).last})[PLACE]
-            chosen = Places(edge, choice.sort_by, self.rows).rows_at(places)
+        if choice.way.by_place:
+            places = self._drawn(name, choice.model, {LAST_PLACE: Places(edge, choice.way.sort_by, self.rows).last})[
+                PLACE
+            ]
+            chosen = Places(edge, choice.way.sort_by, self.rows).rows_at(places)
         else:
-            chosen = by_quotas(edge, choice.sort_by, self._drawn(name, choice.model, {})[PLACE], self.rows, self.rng)
+            chosen = by_quotas(
+                edge, choice.way.sort_by, self._drawn(name, choice.model, {})[PLACE], self.rows, self.rng
+            )
         chosen, is_wrong = without_clashes(
             chosen, *groups_of(edge, self.rows), lambda own: self._clashes(edge, own), self.rng
         )

@@ -104,8 +104,11 @@ def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
                 plans[name] = planner.planned(rng) if real.sizes[name] else TablePlan(order=None)
                 members[name] = replace(_private(whole, name, own, plans[name]), sources=[one for one, _ in sources])
     for name, models in _fitted(plans, plan).items():
-        choices = [Choice(edge=edge, sort_by=by, model=next(models)) for edge, by, _ in plans[name].choices]
-        members[name] = replace(members[name], choices=choices, model=next(models, None))
+        choices = [Choice(edge=edge, way=way, model=next(models)) for edge, way, _ in plans[name].choices]
+        rest = next(models, None)
+        given = {column.name for model in [rest, *(one.model for one in choices)] if model for column in model.given}
+        used = [source for source in members[name].sources if source.name in given]
+        members[name] = replace(members[name], choices=choices, model=rest, sources=used)
     return RelatedModel(
         method=plan.method_name, structure=structure, members={name: members[name] for name in whole.tables}
     )

@@ -7,6 +7,7 @@ import numpy as np
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
+from tabtwin.errors import warn
 from tabtwin.linked.related.sources import count_name
 from tabtwin.model.fitting import prepare
 from tabtwin.model.passable_layout import passable_layout
@@ -30,6 +31,7 @@ class OwnRows:
     layout: Layout  # of all that are written
     columns: Columns  # the drawn ones, with the numbers of children and the depths in a forest
     values: Values
+    with_rare_labels: Values = field(default_factory=dict)
     people: Ints
     copies: list[Copied]
     counter: tuple[str, int] | None
@@ -60,6 +62,8 @@ def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: in
     )
     if len(people) and (resolved := own_columns(whole, name, without=without)):
         table, schema = resolved
+        if (count := len(np.unique(people))) < least:
+            warn(f"With rows of only {count} owner(s), its twin is rough, and may say much about each of them.")
         all_rows = WholeTable(table=table, schema=replace(schema, rules=RuleChoices(discover=False)))
         table = table.with_rows(table.frame[train.origin(name)])
         prepared = prepare(table, all_rows, replace(plan, target=None), people=people, rng=rng)
@@ -70,6 +74,7 @@ def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: in
             layout=passable_layout(prepared.table.layout, prepared.real.columns, all_rows.table.frame),
             columns=prepared.real.columns | columns,
             values=prepared.real.values | values,
+            with_rare_labels=prepared.with_rare_labels,
             notes=prepared.notes,
         )
     return replace(rows, layout=_written_layout(whole, name, rows))

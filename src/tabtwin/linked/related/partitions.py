@@ -10,7 +10,6 @@ from tabtwin.model.partitions import check_written, unchanged
 from tabtwin.tables.cluster import connected, in_order
 from tabtwin.tables.formats import write_table
 from tabtwin.tables.sets.writing import check_set_output
-from tabtwin.threads import serial_blas
 
 
 def write_related_partitions(sample: RelatedSample, folder: Path, client: object) -> dict[str, int]:
@@ -35,13 +34,11 @@ def _added(first: Mapping[str, int], second: Mapping[str, int]) -> dict[str, int
 
 
 def _sizes(sample: RelatedSample, number: int) -> dict[str, int]:
-    with serial_blas():
-        return sample.sizes(sample.block(number))
+    return sample.sizes(sample.block(number))
 
 
 def _write(sample: RelatedSample, number: int, before: Mapping[str, int], folder: Path) -> str:
-    with serial_blas():
-        frames = sample.typed(number, sample.block(number), before)
+    frames = sample.typed(number, sample.block(number), before)
     files = [f"{name}.parquet/part-{number:06d}.parquet" for name in frames]
     for file, (name, frame) in zip(files, frames.items(), strict=True):
         write_table(folder / file, [frame], sample.model.members[name].layout)

@@ -18,9 +18,9 @@ from tabtwin.schema.related.matching import NONE, parent_rows
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.table import Table
-from tabtwin.threads import parallel_map, serial_blas, worker_count
+from tabtwin.threads import serial_blas
 
-BLOCK_CELLS = 1_500_000
+BLOCK_CELLS = 10_000_000  # a block takes a step for each row of its longest sequence, so blocks are few
 SHARED_STREAM = 2**43
 Frames = dict[str, pl.DataFrame]
 
@@ -35,7 +35,7 @@ class RelatedSample:
     def block_count(self) -> int:
         model = self.model
         scaling = [member for name, member in model.members.items() if model.structure.nodes[name].scales]
-        cells = sum(member.rows * (len(member.layout.columns) + len(member.sources) / 2) for member in scaling)
+        cells = sum(member.rows * (len(member.layout.columns) + len(member.sources)) for member in scaling)
         if not all(map(self._is_kept_apart, self._names(scales=True))):
             return 1
         return max(min(math.ceil(cells * self.people / model.people / BLOCK_CELLS), self.people), 1)
@@ -89,7 +89,8 @@ class RelatedSample:
             each = self._ownerless(name) / self.model.people
             is_needed = end > start and each > 0 and self.model.structure.nodes[name].owner is None
             sizes[name] = max(round(each * end) - round(each * start), int(is_needed))
-        Drawer(self.model, rows, np.random.default_rng([self.seed, number])).draw(sizes)
+        with serial_blas():
+            Drawer(self.model, rows, np.random.default_rng([self.seed, number])).draw(sizes)
         return rows
 
     def sizes(self, rows: Rows) -> dict[str, int]:
@@ -111,13 +112,10 @@ class RelatedSample:
 
     def batches(self) -> Iterator[Frames]:
         before: dict[str, int] = {}
-        at_once = min(worker_count(), 2)
-        assert self._shared
-        for first in range(0, self.block_count, at_once):
-            numbers = range(first, min(first + at_once, self.block_count))
-            for number, rows in zip(numbers, parallel_map(self.block, numbers), strict=True):
-                yield self.typed(number, rows, before)
-                before = {name: before.get(name, 0) + size for name, size in self.sizes(rows).items()}
+        for number in range(self.block_count):
+            rows = self.block(number)
+            yield self.typed(number, rows, before)
+            before = {name: before.get(name, 0) + size for name, size in self.sizes(rows).items()}
 
     def whole(self) -> Frames:
         batches = list(self.batches())

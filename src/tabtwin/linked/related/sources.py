@@ -1,13 +1,15 @@
 """What a row is given: the columns of the rows that its links lead to, and summaries of its owner's other children."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints
+from tabtwin.association import unit_ranks
 from tabtwin.columns.column import Column, Values
+from tabtwin.linked.related.assignment import repeats_earlier
 from tabtwin.rules.across import label_column, number_column
 from tabtwin.rules.kinds import DERIVED, Columns, derived
 from tabtwin.rules.related import ancestors, summed
@@ -15,10 +17,14 @@ from tabtwin.schema.related.matching import follow
 from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED
 
-MOST_SOURCES = 48
+MOST_SOURCES = 64  # that are looked at
+MOST_GIVEN = 18
+COMMON_LABELS = 3
+SEARCHED_ROWS = 5_000
 MOST_OF_A_SIBLING = 6
 Summary = Literal["mean", "share"]  # the share is that of the commonest label
 IS_THERE = derived("is_there")
+IS_FIRST = derived("is_first")  # of a parent's rows, so that only one of an account's holders is its owner
 WHICH = derived("which")  # a label for each row of a public table
 
 
@@ -56,6 +62,9 @@ class Source:
         count = rows.sizes[end]
         if self.column == IS_THERE:
             return (rows.follow(table, self.path) >= 0).astype(float)
+        if self.column == IS_FIRST:
+            parents = rows.follow(table, self.path)
+            return np.where(parents < 0, np.nan, ~repeats_earlier([parents]))
         if self.children is None:
             return np.append(rows.values[end][self.column], np.nan)[rows.follow(table, self.path)]
         parents = rows.parents[self.children]
@@ -79,12 +88,16 @@ def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]
         if len(path) == 1 and structure.edges[path[0]].empty_share:
             flag = label_column(derived("is_there", title), 2)
             found.append((Source(name=flag.name, path=path, column=IS_THERE), flag))
+        if len(path) == 1 and structure.edges[path[0]].role == "choice" and structure.nodes[end].scales:
+            flag = label_column(derived("is_first", title), 2)
+            found.append((Source(name=flag.name, path=path, column=IS_FIRST), flag))
         for column in _told(columns[end]):
             own = f"{column.name}{title}" if column.name.startswith(DERIVED) else f"{title}.{column.name}"
             if column.name != count_name(path[-1]) or len(path) > 1 or path[0] != (owner and owner.name):
                 found.append((Source(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)))
         if owner and path == [owner.name]:
-            found += _of_siblings(structure, path, columns)
+            others = {table: own for table, own in columns.items() if table not in ancestors(structure, name)}
+            found += _of_siblings(structure, path, others)
     taken = set(columns.get(name, ()))
     return [pair for pair in found if pair[0].name not in taken][:MOST_SOURCES]
 
@@ -95,10 +108,9 @@ def _told(columns: Columns) -> list[Column]:
 
 def _of_siblings(structure: Structure, path: list[str], columns: Mapping[str, Columns]) -> list[tuple[Source, Column]]:
     found = []
-    order = list(structure.nodes)
     own = structure.edges[path[0]]
     for edge in structure.into(own.link.to):
-        if edge.role != "owner" or order.index(edge.table) >= order.index(own.table):
+        if edge.role != "owner" or edge.table == own.table or edge.table not in columns:
             continue
         for column in _told(columns[edge.table])[:MOST_OF_A_SIBLING]:
             name = f"{edge.table}.{column.name}"
@@ -111,3 +123,21 @@ def _of_siblings(structure: Structure, path: list[str], columns: Mapping[str, Co
                 source = Source(name=name, path=path, column=column.name, children=edge.name, summary=summary)
                 found.append((source, number_column(name)))
     return found
+
+
+def most_telling(given: list[Column], own: Columns, values: Values, needed: Collection[str]) -> list[Column]:
+    """Many columns of a parent would tell a network which parent it is, and each makes a draw slower."""
+    if len(given) <= MOST_GIVEN or not _told(own):
+        return given
+    drawn = np.vstack([_signals(column, values) for column in _told(own)])
+    strengths = {column.name: np.square(_signals(column, values) @ drawn.T).max() for column in given}
+    kept = sorted(strengths, key=lambda name: (name not in needed, -strengths[name]))
+    return [column for column in given if column.name in {*kept[:MOST_GIVEN], *needed}]
+
+
+def _signals(column: Column, values: Values) -> Floats:
+    """Whether it is empty, and its ranks or its commonest labels."""
+    own = values[column.name][:: len(values[column.name]) // SEARCHED_ROWS + 1]
+    codes, counts = np.unique(own, return_counts=True)
+    parts = [own] if column.grid else [own == code for code in codes[np.argsort(-counts)[:COMMON_LABELS]]]
+    return unit_ranks([part + 0.0 for part in [*parts, np.isnan(own)]])

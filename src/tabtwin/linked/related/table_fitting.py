@@ -9,14 +9,15 @@ from tabtwin.association import unit_ranks
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.tally import Tally
+from tabtwin.linked.codings import RANK_DECIMALS
 from tabtwin.linked.context import take
-from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Places, real_ranks
+from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Places, Way, real_ranks
 from tabtwin.linked.related.own_rows import OwnRows
 from tabtwin.linked.related.public_scales import public_scales
 from tabtwin.linked.related.rows_model import RealRows, RowsFit, planned_fit
-from tabtwin.linked.related.sources import WHICH, Rows, Source, count_name
+from tabtwin.linked.related.sources import WHICH, Rows, Source, count_name, most_telling
 from tabtwin.model.learner import Learner
-from tabtwin.rules.across import label_column, number_column
+from tabtwin.rules.across import label_column, names_in, number_column
 from tabtwin.rules.kinds import DERIVED, Columns, Order, Unique
 from tabtwin.rules.language import names_of_unique
 from tabtwin.rules.related import is_about, is_total
@@ -30,14 +31,15 @@ from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED, RowOrder, RuleChoices
 
 MOST_LABELLED = 256  # public rows that are chosen among as labels
-LEAST_IN_STEP = 0.8  # of the steps, in which the order of the rows is that of the places too
+LEAST_IN_ORDER = 0.5  # the correlation of a parent's column with the order of the rows
+LEAST_IN_STEP = 0.75  # of the steps, in which the order of the rows is that of the places too
 SEARCHED_ROWS = 3_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class TablePlan:
     order: str | None
-    choices: list[tuple[str, str | None, RowsFit]] = field(default_factory=list)  # the link, its `sort_by` and its fit
+    choices: list[tuple[str, Way, RowsFit]] = field(default_factory=list)  # for each link by name
     own: RowsFit | None = None
     unique: list[list[str]] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
@@ -66,26 +68,15 @@ class TablePlanner:
         order = self._order(owners)
         given = {source.name: source.of(self.name, self.real) for source, _ in self.sources}
         edges = [edge for edge in self._edges if edge.role == "choice"]
-        sort_by = {edge.name: self._sort_by(edge, given, order) for edge in edges}
-        places = {edge.name: self._places(edge, sort_by[edge.name], rng) for edge in edges}
         rows = sorted_rows(self.train.tables[self.name], order, owners)
         labels = {source.name: given[source.name] for source, _ in self.sources if source.column == WHICH}
         scales = public_scales(
             self.own.columns, self.own.values, labels, self.own.people, self.learner.marginal_settings
         )
-        timing = [
-            source.path
-            for source, _ in self.sources
-            if order.column in scales and scales[order.column].source == source.name
-        ]
-        leading = next(
-            (
-                edge
-                for edge in edges
-                if self._leads(edge, places[edge.name][PLACE], owners, rows, sets_time=[edge.name] in timing)
-            ),
-            None,
-        )
+        timing = scales[order.column].source if order.column in scales else None
+        leading = next((edge for edge in edges if self._leads(edge, order, timing, owners, rows)), None)
+        ways = {edge.name: self._way(edge, given, order, leads=edge is leading) for edge in edges}
+        places = {edge.name: self._places(edge, ways[edge.name], rng) for edge in edges}
         if leading:
             rows = np.lexsort((places[leading.name][PLACE], owners))
         rows = rows[Sequences.of(owners[rows]).positions < most_rows(owners, self.learner.min_count)]
@@ -104,7 +95,7 @@ class TablePlanner:
         choices = []
         for edge in edges:
             chosen = self._choice_rows(base, edge, take(places[edge.name], rows), rng, leads=edge is leading)
-            choices.append((edge.name, sort_by[edge.name], planned_fit(chosen, self.learner, rng)))
+            choices.append((edge.name, ways[edge.name], planned_fit(chosen, self.learner, rng)))
         plan = TablePlan(order=order.column, choices=choices, unique=self._unique())
         if not self.own.columns:
             return plan
@@ -133,38 +124,48 @@ class TablePlanner:
         earlier = [one.name for one in self._edges[: self._edges.index(edge)]]
         return [column for source, column in self.sources if source.path[0] in earlier]
 
-    def _sort_by(self, edge: Edge, given: Values, order: RowOrder) -> str | None:
-        """The parent's column that goes most with the order of the rows or, if it is private, with what is known."""
-        if self._is_public(edge):
-            others = [sort_keys(self.train.tables[self.name], order.column)] if order.column else []
-        else:
-            others = [given[column.name] for column in self._known_before(edge)]
+    def _way(self, edge: Edge, given: Values, order: RowOrder, *, leads: bool) -> Way:
+        """Places are sorted to go with the order of the rows, and ranks to go with what is known."""
+        if self._is_public(edge) or leads:
+            times = [sort_keys(self.train.tables[self.name], order.column)] if order.column else []
+            return Way(sort_by=self._most_alike(edge, times, least=LEAST_IN_ORDER), by_place=True)
+        known = [given[column.name] for column in self._known_before(edge)]
+        least = 3 / min(self.real.sizes[self.name], SEARCHED_ROWS) ** 0.5
+        return Way(sort_by=self._most_alike(edge, known, least=least) or count_name(edge.name), by_place=False)
+
+    def _most_alike(self, edge: Edge, others: list[Floats], *, least: float) -> str | None:
+        """The parent's column that goes most with any of these."""
         parents = self.real.parents[edge.name]
         rows = np.flatnonzero(parents != NONE)
         rows = rows[:: len(rows) // SEARCHED_ROWS + 1]
         names = [name for name, column in self.columns[edge.link.to].items() if column.kind not in INVENTED]
-        fallback = None if self._is_public(edge) else count_name(edge.name)
         if not (others and names and len(rows)):
-            return fallback
+            return None
         own = unit_ranks([self.real.values[edge.link.to][name][parents[rows]] for name in names])
         strengths = np.abs(own @ unit_ranks([other[rows] for other in others]).T).max(axis=1)
-        is_clear = strengths.max() > (0.5 if self._is_public(edge) else 3 / len(rows) ** 0.5)
-        return names[int(strengths.argmax())] if is_clear else fallback
+        return names[int(strengths.argmax())] if strengths.max() > least else None
 
-    def _places(self, edge: Edge, sort_by: str | None, rng: Rng) -> Values:
-        if not self._is_public(edge):
-            return {PLACE: real_ranks(edge, sort_by, self.real, rng)}
-        places = Places(edge, sort_by, self.real)
+    def _places(self, edge: Edge, way: Way, rng: Rng) -> Values:
+        if not way.by_place:
+            return {PLACE: real_ranks(edge, way.sort_by, self.real, rng)}
+        places = Places(edge, way.sort_by, self.real)
         return {PLACE: places.of(self.real.parents[edge.name]), LAST_PLACE: places.last}
 
-    def _is_distinct(self, edge: Edge, places: Floats, owners: Ints) -> bool:
-        return self._is_public(edge) and not Unique.of(["a", "b"]).broken({"a": owners + 0.0, "b": places}, {}).any()
+    def _leads(self, edge: Edge, order: RowOrder, timing: str | None, owners: Ints, rows: Ints) -> bool:
+        """Whether an owner's rows go through the parents in turn, as a student's results do through assessments.
 
-    def _leads(self, edge: Edge, places: Floats, owners: Ints, rows: Ints, *, sets_time: bool) -> bool:
-        """Whether an owner's rows go through the public ones in turn, as a student's results do through assessments."""
-        steps = np.diff(places[rows])[np.diff(owners[rows]) == 0]
-        if self.own.counter or not len(steps) or np.isnan(places).any() or not self._is_distinct(edge, places, owners):
+        `timing` is the source that sets the scale of their times.
+        """
+        is_shared = not self.train.structure.nodes[edge.link.to].scales
+        if self.own.counter or not (self._is_public(edge) or (is_shared and edge.agreement)):
             return False
+        places = Places(edge, self._way(edge, {}, order, leads=True).sort_by, self.real).of(
+            self.real.parents[edge.name]
+        )
+        steps = np.diff(places[rows])[np.diff(owners[rows]) == 0]
+        if not len(steps) or np.isnan(places).any() or not _are_distinct(places, owners):
+            return False
+        sets_time = any(source.name == timing and source.path == [edge.name] for source, _ in self.sources)
         return sets_time or bool((steps > 0).mean() >= LEAST_IN_STEP)
 
     def _choice_rows(self, base: RealRows, edge: Edge, values: Values, rng: Rng, *, leads: bool) -> RealRows:
@@ -172,11 +173,11 @@ class TablePlanner:
         if not edge.empty_share:  # a split by people may have emptied it
             filled = places[~np.isnan(places)]
             places = np.where(np.isnan(places), rng.choice(filled, len(places)) if len(filled) else 0.0, places)
-        column = number_column(PLACE, Grid(0 if self._is_public(edge) else 6))
+        column = number_column(PLACE, Grid(0 if LAST_PLACE in values else RANK_DECIMALS))
         given = self._known_before(edge)
         within = RuleSet()
         count = self.real.sizes[edge.link.to]
-        if self._is_public(edge) and (edge.agreement or leads):
+        if LAST_PLACE in values and (edge.agreement or leads):
             given = [*given, number_column(LAST_PLACE, Grid(0))]
             within = RuleSet([Order.between(column, given[-1], strict=False)])
         elif self._is_public(edge) and count <= MOST_LABELLED:
@@ -184,7 +185,8 @@ class TablePlanner:
             tally = Tally.of(np.nan_to_num(places, nan=-1), base.people)
             is_rare = np.isin(places, tally.values[tally.people < self.learner.min_count])
             places = np.where(is_rare, rng.integers(max(count, 1), size=len(places)), places)
-        is_distinct = not leads and self._is_distinct(edge, places, base.owners) and self._is_in_key(edge)
+        is_distinct = self._is_public(edge) and not leads and self._is_in_key(edge)
+        is_distinct = is_distinct and _are_distinct(places, base.owners)
         return replace(
             base,
             values=base.values | values | {PLACE: places},
@@ -212,16 +214,18 @@ class TablePlanner:
         values = base.values | take(self.own.values, rows)
         choices = self._choices(columns)
         names = [column.name for column in given]
-        within = select_rules(values, columns, choices, least=self.learner.min_count, people=base.people, given=names)
+        searched = values | take(self.own.with_rare_labels, rows)
+        within = select_rules(searched, columns, choices, least=self.learner.min_count, people=base.people, given=names)
         node = self.train.structure.nodes[self.name]
         owned = set(node.owner.link.columns) if node.owner else set()
         rests = [[name for name in names if name not in owned] for names in unique if owned and owned <= set(names)]
         drawn = {name for name, column in self.own.columns.items() if column.kind not in INVENTED}
+        needed = {name for rule in within.all for name in names_in(rule)} | {one.source for one in base.scales.values()}
         return replace(
             base,
             values=values,
             columns=self.own.columns,
-            given=given,
+            given=most_telling(given, self.own.columns, values, needed),
             within=replace(within, unique=[]),
             choices=choices,
             distinct=[Unique.of(rest) for rest in rests if rest and set(rest) <= drawn],
@@ -242,3 +246,7 @@ class TablePlanner:
             if is_left(text) and (text in columns or text not in self.train.tables[self.name].frame)
         ]
         return replace(choices, keep=list(filter(is_left, choices.keep)), off=off)
+
+
+def _are_distinct(places: Floats, owners: Ints) -> bool:
+    return not Unique.of(["owner", "place"]).broken({"owner": owners + 0.0, "place": places}, {}).any()

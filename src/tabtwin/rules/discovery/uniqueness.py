@@ -31,8 +31,8 @@ class _Part:
     def of(cls, column: Column, values: Floats) -> "_Part":
         levels, counts = np.unique(values, return_counts=True)
         rows = len(values)
-        agreement = float(counts @ (counts - 1.0)) / (rows * (rows - 1))
-        if not agreement and column.grid:  # no two are equal, so it is judged by how densely they fill their grid
+        agreement = float(counts @ (counts - 1.0)) / max(rows * (rows - 1), 1)
+        if not agreement and column.grid and rows > 1:  # no two are equal, so it is judged by how they fill their grid
             agreement = float(column.grid.width / np.median(np.diff(levels))) / rows
         return cls(column.name, rows, len(levels), agreement)
 

@@ -90,15 +90,18 @@ class Planner:
                 among = [
                     edge for to, name in pairs for edge in edges[name] if edge.link.to == to and edge.role == "choice"
                 ]
-                cut = max(
-                    among, key=lambda edge: (edge.link.to == self.person, edge.empty_share > 0, -self.sizes[edge.table])
-                )
+                cut = max(among, key=self._ease_of_cutting)
                 edges[cut.table] = [replace(edge, role="late") if edge is cut else edge for edge in edges[cut.table]]
                 continue
             depths: dict[str, int] = {}
             for name in order:
                 depths[name] = 1 + max((depths[to] for to in graph[name]), default=0)
             return edges, sorted(by_size, key=depths.__getitem__)
+
+    def _ease_of_cutting(self, edge: Edge) -> tuple[bool, int, bool]:
+        """A key must be known when its row is drawn. A link from the smaller table singles out one of its children."""
+        is_apart = set(edge.link.columns).isdisjoint(self.schemas[edge.table].key or [])
+        return is_apart, -self.sizes[edge.table], edge.empty_share > 0
 
     def _settle(self, name: str, edges: list[Edge]) -> None:
         node = self.nodes[name]

@@ -1,5 +1,7 @@
 """Settling each table's key and links: those that are declared, once checked, and else those that the rows suggest."""
 
+import graphlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -19,6 +21,7 @@ LEAST_FOUND = 0.9  # of the filled cells, for a link that a name suggests
 LEAST_FOUND_UNNAMED = 0.99
 FEWEST_VALUES = 3  # for values alone to suggest a link
 SPARSE = 0.1  # the share of their range that whole numbers may fill, and still not be met by chance
+MOST_REPEATS = 0.05  # of the rows, in what was meant to be a key
 PROBE_ROWS = 200
 MOST_ORPHANS = 0.5  # past this, a declared link is taken to be wrong
 
@@ -31,7 +34,7 @@ class Proposer:
     def settled(self) -> dict[str, TableSchema]:
         """Every table has a key and links, which may be none, and every link its `at`."""
         keys = {name: self._keys(name) for name in self.tables}
-        links = {name: self._links(name, keys) for name in self.tables}
+        links = self._without_circles({name: self._links(name, keys) for name in self.tables})
         settled = {}
         for name in self.tables:
             pointed_at = [link.at for own in links.values() for link in own if link.to == name]
@@ -44,6 +47,25 @@ class Proposer:
             key = likely[0] if likely and declared.key != [] else []
             settled[name] = replace(declared, key=key, links=links[name])
         return settled
+
+    def _without_circles(self, links: dict[str, list[Link]]) -> dict[str, list[Link]]:
+        """A column cannot take its values from one that takes them from it."""
+        sources: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+        for name, own in links.items():
+            for link in own:
+                for column, at in zip(link.columns, link.at, strict=True):
+                    sources[name, column].append((link.to, at))
+        try:
+            graphlib.TopologicalSorter(sources).prepare()
+        except graphlib.CycleError as error:
+            circle = error.args[1][1:]
+            found = [(name, column) for name, column in circle if self.declared[name].links is None]
+            if not found:
+                names = listing(f"{name}.{column}" for name, column in circle)
+                raise TabtwinError(f"The keys {names} point at each other. Remove one of those links.") from None
+            name, column = max(found, key=lambda pair: names_table(pair[1], pair[0]))
+            return self._without_circles(links | {name: [one for one in links[name] if column not in one.columns]})
+        return links
 
     def _is_plain_key(self, name: str, key: list[str], links: list[Link]) -> bool:
         linked = {column for link in links for column in link.columns}
@@ -65,6 +87,7 @@ class Proposer:
                 key = [table.layout.name_of(column) for column in declared]
             check_unique(name, frame, key, "key")
             return [key]
+        self._refuse_repeated_key(name)
         usable = [
             one.name
             for one in frame
@@ -82,6 +105,15 @@ class Proposer:
         composite = next((one for one in prefixes if not repeats(frame, one)), None)
         is_needed = composite and set(composite).isdisjoint(singles)
         return [*([one] for one in singles), *([composite] if composite and is_needed else [])]
+
+    def _refuse_repeated_key(self, name: str) -> None:
+        """A first column that names its table, that others have too, and that would be a key but for a few rows."""
+        frame = self.tables[name].frame
+        key = frame.columns[0]
+        others = [other for other, table in self.tables.items() if other != name and key in table.frame.columns]
+        is_used = any(self.declared[other].links is None for other in others) and self.declared[name].key is None
+        if is_used and names_table(key, name) and repeats(frame, [key]) <= MOST_REPEATS * frame.height:
+            check_unique(name, frame, [key], "likely key")
 
     def _links(self, name: str, keys: dict[str, list[list[str]]]) -> list[Link]:
         if (declared := self.declared[name].links) is not None:

@@ -1,0 +1,64 @@
+"""The audit of related tables, on twins whose faults are known."""
+
+import numpy as np
+import polars as pl
+import pytest
+from related_tables import clinic, keys
+
+import tabtwin
+
+PEOPLE = 1_200
+TRAIN, FRESH, HOLDOUT = (clinic(PEOPLE, seed) for seed in range(3))
+
+
+def audited(twin, more=None, **options):
+    more = more or {}
+    return tabtwin.audit(TRAIN | more, twin, HOLDOUT | more, seed=0, **options).to_dict()
+
+
+def texts(result, layer, level="fail"):
+    return " ".join(finding["text"] for finding in result["findings"][layer] if finding["level"] == level)
+
+
+def under_new_keys(name, share=1):
+    """A real child table, in which each person's rows are given to a fresh person."""
+    real, fresh = (one["patients"]["patient_id"].head(round(share * PEOPLE)) for one in (TRAIN, FRESH))
+    copied = TRAIN[name].filter(pl.col("patient_id").is_in(real.implode()))
+    others = FRESH[name].filter(~pl.col("patient_id").is_in(fresh.implode()))
+    return FRESH | {name: pl.concat([others, copied.with_columns(pl.col("patient_id").replace(real, fresh))])}
+
+
+def test_a_fresh_sample_of_people_passes():
+    assert audited(FRESH, target="illness")["verdict"] == dict.fromkeys(["fidelity", "utility", "privacy"], "pass")
+
+
+def test_children_dealt_to_random_parents_fail_fidelity():
+    dealt = FRESH["visits"].with_columns(pl.col("patient_id").shuffle(0))
+    assert "visits(patient_id) -> patients: Only" in texts(audited(FRESH | {"visits": dealt}), "fidelity")
+
+
+@pytest.mark.parametrize(("name", "share"), [("visits", 1), ("bills", 1), ("visits", 0.05)])
+def test_one_real_child_table_under_new_keys_fails_privacy(name, share):
+    assert f"{name}: " in texts(audited(under_new_keys(name, share)), "privacy")
+
+
+def test_orphans_and_repeated_keys_are_counted():
+    patients = FRESH["patients"]
+    result = audited(FRESH | {"patients": pl.concat([patients.slice(4), patients.tail(2)])})
+    lost = FRESH["bills"]["patient_id"].is_in(patients["patient_id"].head(4).implode()).sum()
+    assert f"{lost} row(s) lead nowhere" in texts(result, "fidelity")
+    assert "patients: 2 row(s) repeat a key" in texts(result, "fidelity")
+
+
+def test_a_copied_table_of_other_people_fails_unless_it_is_public():
+    rng = np.random.default_rng(0)
+    staff = pl.DataFrame({"staff_id": keys(25, rng), "pay": rng.normal(5e4, 9e3, 25).round(), "age": range(30, 55)})
+    assert "staff: " in texts(audited(FRESH | {"staff": staff}, {"staff": staff}), "privacy")
+    assert audited(FRESH | {"staff": staff}, {"staff": staff}, public="staff")["verdict"]["privacy"] == "pass"
+
+
+def test_a_name_stays_text_in_the_page():
+    sets = [{name.replace("bills", "<b>ills"): frame for name, frame in clinic(120, seed).items()} for seed in range(3)]
+    page = tabtwin.audit(*sets).to_html()
+    assert "&lt;b&gt;ills" in page
+    assert "<b>ills" not in page
