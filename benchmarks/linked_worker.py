@@ -19,8 +19,9 @@ def tabtwin_generator():
     from tabtwin import fit
 
     def make(folder, twin, seed):
-        (file,) = (folder / "train").glob("*.csv")
-        fit(file, schema=folder / "schema.toml", seed=seed).write(twin / file.name, seed=seed)
+        files = list((folder / "train").glob("*.csv"))
+        real, out = (folder / "train", twin) if len(files) > 1 else (files[0], twin / files[0].name)
+        fit(real, schema=folder / "schema.toml", seed=seed).write(out, seed=seed)
 
     return make
 
@@ -36,9 +37,28 @@ def argn():
         engine.generate(ctx_data=drawn_parents, workspace_dir=workspace)
         return pd.read_parquet(Path(workspace) / "SyntheticData")
 
+    def make_related(folder, twin, schema):
+        """The people, and each table of their children. A link to a public table is a label."""
+        real = {name: pd.read_csv(folder / "train" / f"{name}.csv") for name in schema["tables"]}
+        people = real[schema["person"]]
+        (key,) = schema["tables"][schema["person"]]["key"]
+        new_people = drawn(people, tgt_primary_key=key)
+        for name, own in schema["tables"].items():
+            rows = new_people if name == schema["person"] else real[name]
+            if name != schema["person"] and not own.get("public"):
+                rows = rows.sort_values([key, own.get("order", key)], kind="stable")
+                labels = [column for link in own["links"] for column in link["columns"] if column != key]
+                keys = {"tgt_context_key": key, "ctx_primary_key": key}
+                rows = drawn(rows.astype(dict.fromkeys(labels, str)), parents=people, drawn_parents=new_people, **keys)
+                rows[labels] = rows[labels].apply(pd.to_numeric, errors="coerce")
+            rows[real[name].columns].to_csv(twin / f"{name}.csv", index=False)
+
     def make(folder, twin, seed):
         engine.set_random_state(seed)
         schema = tomllib.loads((folder / "schema.toml").read_text())
+        if "tables" in schema:
+            make_related(folder, twin, schema)
+            return
         (file,) = (folder / "train").glob("*.csv")
         person = schema["person"]
         rows = pd.read_csv(file).sort_values([person, schema["order"]], kind="stable")

@@ -299,3 +299,29 @@ def test_thirty_tables():
     twin = twin_of(real, schema=schema)
     assert not faults(twin, schema)
     assert sum(frame.height for frame in twin.values()) > 0.7 * sum(frame.height for frame in real.values())
+
+
+def test_a_rare_measurement_stays_with_few_people(rng):
+    own = people(400, rng)
+    owner = np.repeat(np.arange(400), 25)
+    is_measured = (owner < 30) & (rng.random(10_000) < 0.2)
+    pressure = pl.Series(rng.normal(12, 3, 10_000).round()).set(pl.Series(~is_measured), None)
+    vitals = {"person_id": own["person_id"][owner], "pulse": rng.integers(50, 120, 10_000), "pressure": pressure}
+    twin = twin_of(frames(people=own, vitals=vitals))["vitals"]
+    assert 12 < twin.drop_nulls()["person_id"].n_unique() < 55
+
+
+def test_only_children_follow_their_owners_siblings(rng):
+    own = people(400, rng)
+    stays = {
+        "stay_id": keys(1_200, rng),
+        "person_id": np.repeat(own["person_id"], 3),
+        "days": rng.integers(9, size=1_200),
+    }
+    forms = {
+        "stay_id": stays["stay_id"],
+        "weight": (np.repeat(rng.normal(75, 12, 400), 3) + rng.normal(0, 2, 1_200)).round(1),
+    }
+    twin = twin_of(frames(people=own, stays=stays, forms=forms))
+    rows = twin["forms"].join(twin["stays"], on="stay_id")
+    assert rows.group_by("person_id").agg(pl.col("weight").std())["weight"].median() < 4

@@ -87,7 +87,7 @@ def found_order(table: Table, schema: Schema, people: Ints) -> RowOrder:
     found = {}
     for name, column in schema.columns.items():
         is_date = table.frame[name].dtype.is_temporal()
-        is_offset = name.lower().endswith("offset")  # the time since some event, as hospitals' records have it
+        is_offset = name.lower().endswith("offset") or "date" in Header(name).words  # the time since some event
         is_named = Header(name).has(TIME_WORDS) or is_offset
         if not (is_date or is_named) or column.kind in INVENTED or Header(name).has(headers.BIRTH_WORDS):
             continue

@@ -59,6 +59,8 @@ class Drawer:
             parents = np.append(np.repeat(np.arange(len(counts)), counts), parents)
             self.rows.parents[owner.name] = parents
         self.rows.sizes[name] = len(parents)
+        if owner:
+            parents = self.rows.follow(name, self.model.structure.sequence_path(name))
         self.rows.values[name] = {OWNER: np.cumsum((np.diff(parents, prepend=NONE) != 0) | (parents == NONE)) + 0.0}
 
     def _can_draw(self, name: str) -> bool:

@@ -23,6 +23,8 @@ from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.spec import RuleChoices, Schema
 from tabtwin.tables.table import Layout, Table
 
+MOST_OF_CHANCE = 0.5
+
 
 @dataclass(frozen=True, kw_only=True)
 class OwnRows:
@@ -93,6 +95,20 @@ def _structural(train: Related, name: str, least: int) -> tuple[Columns, Values]
         if edge.role == "forest":
             values[depth_name(edge.name)] = depths_of(parents).astype(float)
     return {name: replace(number_column(name, Grid(0)), kind="integer") for name in values}, values
+
+
+def owners_flags(columns: Columns, values: Values, owners: Ints) -> Values:
+    """For a column that only some owners ever have, whether each row's does. Else rare values spread over them all."""
+    sizes = np.bincount(owners)
+    flags = {}
+    for name in columns:
+        is_filled = ~np.isnan(values[name])
+        has_any = np.bincount(owners, is_filled) > 0
+        by_chance = (1 - (1 - is_filled.mean()) ** sizes).sum()
+        is_trait = is_filled[has_any[owners]].all()
+        if has_any.sum() < MOST_OF_CHANCE * by_chance and not is_trait:
+            flags[derived("has", name)] = has_any[owners] + 0.0
+    return flags
 
 
 def _written_layout(whole: Related, name: str, rows: OwnRows) -> Layout:

@@ -18,7 +18,6 @@ from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED
 
 MOST_SOURCES = 64  # that are looked at
-MOST_GIVEN = 18
 COMMON_LABELS = 3
 SEARCHED_ROWS = 5_000
 MOST_OF_A_SIBLING = 6
@@ -125,14 +124,14 @@ def _of_siblings(structure: Structure, path: list[str], columns: Mapping[str, Co
     return found
 
 
-def most_telling(given: list[Column], own: Columns, values: Values, needed: Collection[str]) -> list[Column]:
+def most_telling(given: list[Column], own: Columns, values: Values, needed: Collection[str], most: int) -> list[Column]:
     """Many columns of a parent would tell a network which parent it is, and each makes a draw slower."""
-    if len(given) <= MOST_GIVEN or not _told(own):
+    if len(given) <= most or not _told(own):
         return given
     drawn = np.vstack([_signals(column, values) for column in _told(own)])
     strengths = {column.name: np.square(_signals(column, values) @ drawn.T).max() for column in given}
     kept = sorted(strengths, key=lambda name: (name not in needed, -strengths[name]))
-    return [column for column in given if column.name in {*kept[:MOST_GIVEN], *needed}]
+    return [column for column in given if column.name in {*kept[:most], *needed}]
 
 
 def _signals(column: Column, values: Values) -> Floats:

@@ -1,5 +1,6 @@
 """Planning the fits of one private table: one for each link that is a choice, and one for its own columns."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from tabtwin.columns.tally import Tally
 from tabtwin.linked.codings import RANK_DECIMALS
 from tabtwin.linked.context import take
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Places, Way, real_ranks
-from tabtwin.linked.related.own_rows import OwnRows
+from tabtwin.linked.related.own_rows import OwnRows, owners_flags
 from tabtwin.linked.related.public_scales import public_scales
 from tabtwin.linked.related.rows_model import RealRows, RowsFit, planned_fit
 from tabtwin.linked.related.sources import WHICH, Rows, Source, count_name, most_telling
@@ -34,6 +35,8 @@ MOST_LABELLED = 256  # public rows that are chosen among as labels
 LEAST_IN_ORDER = 0.5  # the correlation of a parent's column with the order of the rows
 LEAST_IN_STEP = 0.75  # of the steps, in which the order of the rows is that of the places too
 SEARCHED_ROWS = 3_000
+MOST_GIVEN = 18
+ROWS_FOR_A_COLUMN = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,11 +64,11 @@ class TablePlanner:
         return self.train.structure.nodes[self.name].edges
 
     def planned(self, rng: Rng) -> TablePlan:
-        owner = self.train.structure.nodes[self.name].owner
+        path = self.train.structure.sequence_path(self.name)
         everyone = np.arange(self.real.sizes[self.name])
-        parents = self.real.parents[owner.name] if owner else np.full(len(everyone), NONE)
+        parents = self.real.follow(self.name, path) if path else np.full(len(everyone), NONE)
         owners = np.unique(np.where(parents == NONE, -1 - everyone, parents), return_inverse=True)[1]
-        order = self._order(owners)
+        order = self._order(owners) if len(path) < 2 else RowOrder()
         given = {source.name: source.of(self.name, self.real) for source, _ in self.sources}
         edges = [edge for edge in self._edges if edge.role == "choice"]
         rows = sorted_rows(self.train.tables[self.name], order, owners)
@@ -102,7 +105,7 @@ class TablePlanner:
         own = self._own_rows(replace(base, order=RowOrder() if leading else order, scales=scales), rows, plan.unique)
         fit = planned_fit(own, self.learner, rng)
         rules = [*own.within.built, *own.within.checked, *fit.fitter.across.rules]
-        structural = {name for name in [*self.own.columns, *given] if name.startswith(DERIVED)}
+        structural = {name for name in [*own.columns, *given] if name.startswith(DERIVED)}
         texts = [rule.text for rule in rules if structural.isdisjoint([rule.column, *rule.inputs])]
         return replace(plan, own=fit, rules=texts)
 
@@ -159,10 +162,11 @@ class TablePlanner:
         is_shared = not self.train.structure.nodes[edge.link.to].scales
         if self.own.counter or not (self._is_public(edge) or (is_shared and edge.agreement)):
             return False
-        places = Places(edge, self._way(edge, {}, order, leads=True).sort_by, self.real).of(
-            self.real.parents[edge.name]
-        )
+        way = self._way(edge, {}, order, leads=True)
+        places = Places(edge, way.sort_by, self.real).of(self.real.parents[edge.name])
         steps = np.diff(places[rows])[np.diff(owners[rows]) == 0]
+        if not (self._is_public(edge) or way.sort_by):  # new rows are in no order of their own
+            return False
         if not len(steps) or np.isnan(places).any() or not _are_distinct(places, owners):
             return False
         sets_time = any(source.name == timing and source.path == [edge.name] for source, _ in self.sources)
@@ -210,8 +214,11 @@ class TablePlanner:
 
     def _own_rows(self, base: RealRows, rows: Ints, unique: list[list[str]]) -> RealRows:
         given = [column for _, column in self.sources]
-        columns = {column.name: column for column in given} | self.own.columns
         values = base.values | take(self.own.values, rows)
+        flags = owners_flags(self.own.columns, values, base.owners)
+        values |= flags
+        own = {name: label_column(name, 2) for name in flags} | self.own.columns
+        columns = {column.name: column for column in given} | own
         choices = self._choices(columns)
         names = [column.name for column in given]
         searched = values | take(self.own.with_rare_labels, rows)
@@ -224,13 +231,26 @@ class TablePlanner:
         return replace(
             base,
             values=values,
-            columns=self.own.columns,
-            given=most_telling(given, self.own.columns, values, needed),
+            columns=own,
+            given=self._given(values, needed),
             within=replace(within, unique=[]),
             choices=choices,
             distinct=[Unique.of(rest) for rest in rests if rest and set(rest) <= drawn],
             target=self.target if self.target in self.own.columns else None,
         )
+
+    def _given(self, values: Values, needed: set[str]) -> list[Column]:
+        """A private table has new rows in the twin, and a few real ones can teach only a few columns' effects."""
+        structure = self.train.structure
+        by_table: dict[str, list[Column]] = defaultdict(list)
+        for source, column in self.sources:
+            by_table[structure.end_of(self.name, source.path)].append(column)
+        given = []
+        for name, own in by_table.items():
+            node = structure.nodes[name]
+            most = len(own) if node.public or node.scales else self.real.sizes[name] // ROWS_FOR_A_COLUMN
+            given += most_telling(own, self.own.columns, values, needed, most)
+        return most_telling(given, self.own.columns, values, needed, MOST_GIVEN)
 
     def _choices(self, columns: Columns) -> RuleChoices:
         """Without the rules that are kept elsewhere."""

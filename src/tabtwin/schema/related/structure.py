@@ -87,3 +87,8 @@ class Structure:
 
     def root_of(self, table: str) -> str:
         return self.end_of(table, self.owner_path(table))
+
+    def sequence_path(self, table: str) -> list[str]:
+        """Up to the row whose descendants are drawn as one sequence. An only child takes its owner's place in one."""
+        path = self.owner_path(table)
+        return next((path[: place + 1] for place, name in enumerate(path) if not self.edges[name].unique), path)
