@@ -23,6 +23,7 @@ from scipy.stats import ks_2samp
 from support import fit
 
 import tabtwin
+from tabtwin.linked.codings import Plain
 from tabtwin.linked.sequence_fitting import SequenceFitter
 
 
@@ -268,3 +269,18 @@ def test_one_long_series_with_no_key_gets_a_message_and_no_pass():
         twin = fit(real, "copula").sample(seed=0)
     assert tabtwin.audit(real[::2], twin, real[1::2]).verdict["privacy"] != "pass"
     assert "long series" not in repr(tabtwin.audit(real[::2], twin, real[1::2], person=False))
+
+
+def test_a_long_history_does_not_drift(monkeypatch):
+    """A bias is put into every step, as a network's own would be."""
+    people = People(np.full(250, 60))
+    level = people.each(people.rng.normal(120, 15, people.count))
+    pressure = (level + people.rng.normal(0, 10, people.rows)).round(1)
+    real = pl.DataFrame({"id": people.ids, "visit": people.position, "pressure": pressure})
+    decode = Plain.decode
+    monkeypatch.setattr(Plain, "decode", lambda self, *given: decode(self, *given) + 3 * (self.column == "pressure"))
+    late = (
+        tabtwin.fit(real, person="id", seed=0, effort="fast").sample(people=1_000, seed=0).filter(pl.col("visit") > 40)
+    )
+    assert late["pressure"].mean() == pytest.approx(pressure.mean(), abs=4)  # about 15 higher with no correction
+    assert late["pressure"].std() == pytest.approx(pressure.std(), rel=0.15)

@@ -13,6 +13,7 @@ from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
 from tabtwin.linked.codings import Anchored, Coding, Plain, Repeated, inputs_of, previous_residuals
 from tabtwin.linked.context import take
+from tabtwin.linked.drift import Correction
 from tabtwin.linked.features import Feature
 from tabtwin.linked.names import GAP, POSITION, ROWS_LEFT, drawn
 from tabtwin.linked.stage import Stage
@@ -40,6 +41,7 @@ class RowModel:
     codings: list[Coding]  # of each column that it draws, but for a later row's time
     features: list[Feature] = field(default_factory=list)
     rules: RuleSet
+    corrections: dict[str, Correction] = field(default_factory=dict)
 
 
 class Candidates(NamedTuple):
@@ -136,6 +138,8 @@ class RowDrawer:
         is_strained = np.zeros(len(values[ROWS_LEFT]), bool)
         for name in self._order:
             own = values[name] if name in values else self._codings[name].decode(values, self.table, rng)
+            if name in self.model.corrections:
+                own = self._corrected(name, own, values[POSITION], rng)
             if self.timeline and name == self.timeline.column:
                 own = self.timeline.snap(own)
             if name in self._steps:
@@ -154,6 +158,14 @@ class RowDrawer:
                 gaps = timeline.gaps(values[previous(timeline.column)], values[timeline.column])
                 is_valid &= (room >= 0) & (gaps >= timeline.least_gap * (1 - 1e-9))
         return values, np.where(is_valid, SOUND - is_strained, BROKEN)
+
+    def _corrected(self, name: str, values: Floats, positions: Floats, rng: Rng) -> Floats:
+        cells = self.table.marginals[Variable(name)].cells
+        assert cells
+        quantities = self.table.columns[name].quantities(values)
+        return np.where(
+            np.isnan(quantities), values, self.model.corrections[name].applied(quantities, positions, cells, rng)
+        )
 
     def _in_range(self, name: str, values: Floats) -> tuple[Floats, Bools]:
         """A sum may leave the column's range. It is brought back, unless a rule across rows set it."""

@@ -13,10 +13,11 @@ from tabtwin.columns.grid import DAY, Grid
 from tabtwin.linked.coding_search import CodingSearch
 from tabtwin.linked.codings import Anchored, Coding, Scaled, Sticky, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
+from tabtwin.linked.drift_fitting import fit_corrections
 from tabtwin.linked.features import Feature
 from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, SLACK, drawn, earlier, last_step, latest
 from tabtwin.linked.past import Memory, Past, Statistic, Summary, score, series_names
-from tabtwin.linked.row_model import RowModel
+from tabtwin.linked.row_model import RowDrawer, RowModel
 from tabtwin.linked.sequence_model import SequenceModel
 from tabtwin.linked.stage import Stage, StageFitter, Variables
 from tabtwin.linked.timeline import Timeline
@@ -28,6 +29,7 @@ from tabtwin.rules.histories import RulesAcross, panel_label
 from tabtwin.rules.kinds import Bound, RowRule, derived
 from tabtwin.rules.selection import RuleSet, buildable
 from tabtwin.schema.spec import INVENTED
+from tabtwin.tables.table import Layout
 
 ROW = derived("row")
 MOST_ROWS = 60_000  # for one model to learn from
@@ -56,10 +58,12 @@ class SequenceFitter:
                 traits=self.real.traits, first=first, later=None, memory=Memory(columns=[]), timeline=None
             )
         memory, known, people = self._later_rows(rng)
+        later = self._later_model(memory, known, people, rng)
+        drawer = RowDrawer(model=later, table=self.table, layout=Layout([]), timeline=self.timeline)
         return SequenceModel(
             traits=self.real.traits,
             first=first,
-            later=self._later_model(memory, known, people, rng),
+            later=replace(later, corrections=fit_corrections(self.real, drawer, memory, rng)),
             memory=memory,
             timeline=self.timeline,
             distinct=self.across.distinct,
