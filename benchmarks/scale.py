@@ -1,6 +1,6 @@
 """Time and peak memory as tables grow. Each job runs in a process of its own.
 
-python benchmarks/scale.py [rows] [columns] [stream] [regress] [dask] [histories]
+python benchmarks/scale.py [rows] [columns] [stream] [regress] [dask] [histories] [related]
 """
 
 import contextlib
@@ -96,6 +96,14 @@ def histories():
     timed("sample 10,000,000 rows", "sample", "h.tabtwin", "-o", "s.parquet", "--rows", 10_000_000)
 
 
+def related():
+    for people in (10_000, 100_000):
+        tabtwin.write(tabtwin.example_tables(people), "shop")
+        timed(f"fit a shop of {people:,} people", "fit", "shop", "-o", "shop.tabtwin", "--public", "products")
+    for people in (100_000, 1_000_000):
+        timed(f"sample {people:,} people", "sample", "shop.tabtwin", "-o", "twin", "--people", people)
+
+
 def regress():
     rng = np.random.default_rng(0)
     x = rng.random((1_000_000, 12))
@@ -134,6 +142,7 @@ PARTS = {
     "columns": lambda: [whole_job(10_000, columns) for columns in (20, 200)],
     "stream": stream,
     "histories": histories,
+    "related": related,
     "regress": regress,
     "dask": dask,
 }

@@ -216,3 +216,16 @@ def test_working_days_and_opening_hours_are_kept(method):
     ]
     assert share((drawn.dt.weekday() <= 5) & drawn.dt.hour().is_between(9, 16)) > 0.995
     assert (drawn.dt.second() == 0).all()
+
+
+def test_a_few_times_with_seconds_leave_the_twin_on_whole_minutes():
+    seconds = 60 * np.random.default_rng(0).integers(1_440, size=1_000) + 7 * (np.arange(1_000) < 2)
+    real = pl.DataFrame({"left": pl.Series(seconds * 10**9).cast(pl.Time)})
+    drawn = tabtwin.fit(real, "copula", seed=0).sample(seed=0)["left"]
+    assert (drawn.dt.second() == 0).all()
+
+
+def test_six_digits_before_a_clock_are_a_date():
+    days = pl.Series(np.datetime64("1993-01-01") + np.arange(0, 900, 3))
+    pl.DataFrame({"issued": days.dt.to_string("%y%m%d") + " 00:00:00"}).write_csv("cards.csv")
+    assert (tabtwin.read("cards.csv")["issued"].dt.date() == days).all()

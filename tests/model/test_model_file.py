@@ -10,19 +10,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from figures import largest_errors
+from figures import largest_errors, linked_figures
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, fit, unpacked
 
 import tabtwin
 from tabtwin.linked.history_model import HistoryModel
+from tabtwin.linked.related.model import RelatedModel
 from tabtwin.methods.registry import METHODS, method_named
 from tabtwin.model.storage import archive, document, model_file
 from tabtwin.model.table_model import TableModel
 
 RELEASED = sorted((ROOT / "tests" / "released").glob("format-*"))
 MODELS = [path for folder in RELEASED for path in sorted(folder.glob("*.tabtwin"))]
+LINKED = [path for folder in RELEASED for path in sorted(folder.glob("linked/*.tabtwin"))]
 
 
 @functools.cache
@@ -63,6 +65,14 @@ def test_released_models_load_whole_and_sample(path):
     assert pl.read_parquet("again.parquet").equals(drawn)
 
 
+@pytest.mark.parametrize("path", LINKED, ids=lambda path: f"{path.parent.parent.name}-{path.stem}")
+def test_released_linked_models_load_whole_and_sample(path):
+    model = tabtwin.load(path)
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert model.rules == expected["rules"]
+    assert linked_figures(model, 2_000) == pytest.approx(expected["figures"], rel=0.1)
+
+
 @pytest.mark.parametrize("weights", ["input_weights", "output_weights"])
 def test_the_figures_catch_a_scrambled_chain(weights):
     path = RELEASED[0] / "chain.tabtwin"
@@ -83,7 +93,7 @@ def classes_and_keys(kind, within=()):
 
 
 def test_the_manual_names_every_key_and_no_file_names_a_class():
-    kinds = [document.Document, HistoryModel, *(method_named(name).generator for name in METHODS)]
+    kinds = [document.Document, HistoryModel, RelatedModel, *(method_named(name).generator for name in METHODS)]
     classes, keys = map(set, zip(*(pair for kind in kinds for pair in classes_and_keys(kind)), strict=True))
     described = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "model-file.md").read_text(encoding="utf-8")))
     assert keys <= described

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from related_tables import clinic, keys
+from related_tables import clinic, frames, keys
 
 import tabtwin
 
@@ -62,3 +62,25 @@ def test_a_name_stays_text_in_the_page():
     page = tabtwin.audit(*sets).to_html()
     assert "&lt;b&gt;ills" in page
     assert "<b>ills" not in page
+
+
+def test_real_keys_in_a_table_with_nothing_else_fail():
+    users = pl.DataFrame({"login": [f"user{number}" for number in keys(50, np.random.default_rng(0))]})
+    assert "the login of 50" in texts(audited(FRESH | {"staff": users}, {"staff": users}), "privacy")
+
+
+def test_real_links_to_public_rows_under_new_keys_fail():
+    def viewers(seed, links_seed):
+        ids = 1_000_000 * (seed + 1) + keys(600, np.random.default_rng(seed))
+        viewer, film = np.nonzero(np.random.default_rng(links_seed).random((600, 80)) < 0.08)
+        return frames(
+            viewers={"viewer_id": ids, "age": np.random.default_rng([seed, 1]).integers(18, 80, 600)},
+            films={"film_id": range(80)},
+            views={"viewer_id": ids[viewer], "film_id": film},
+        )
+
+    def privacy(twin):
+        return tabtwin.audit(viewers(0, 10), twin, viewers(1, 11), public="films").verdict["privacy"]
+
+    assert privacy(viewers(2, 10)) == "fail"
+    assert privacy(viewers(2, 12)) == "pass"

@@ -53,3 +53,15 @@ def largest_errors(model, stored):
         for point, share in points
     ]
     return max(shares), np.abs(spearman(columns) - stored["spearman"]).max()
+
+
+def linked_figures(model, people):
+    """Each table's rows a person, and the means of its numbers."""
+    drawn = model.sample(people=people, seed=0)
+    figures = {}
+    for table, rows in (drawn if isinstance(drawn, dict) else {"visits": drawn}).items():
+        if table != "products":
+            figures[table] = rows.height / people
+            numbers = [column for column in rows if column.dtype.is_numeric() and not column.name.endswith("_id")]
+            figures |= {f"{table}.{column.name}": round(column.mean(), 2) for column in numbers}
+    return figures

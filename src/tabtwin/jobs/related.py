@@ -20,7 +20,7 @@ from tabtwin.model.plan import FitPlan
 from tabtwin.report.data.related import related_data
 from tabtwin.report.results import Audit, TablesAudit
 from tabtwin.rules.related import find_copies, find_totals
-from tabtwin.schema.related.columns import own_columns
+from tabtwin.schema.related.columns import invented_keys, own_columns
 from tabtwin.schema.related.drafting import Drafted, related_toml
 from tabtwin.schema.related.families import split_by_people
 from tabtwin.schema.related.lookups import likely_lookups
@@ -73,7 +73,10 @@ def draft_related(related: Related) -> str:
                     rule.text for rule in find_totals(related, name)
                 ]
                 if resolved := own_columns(related, name, without=[]):
-                    own = replace(own, columns=own.columns | draft(*resolved).columns)
+                    columns = draft(*resolved).columns
+                    for key in (set(invented_keys(related, name)) & columns.keys()) - own.columns.keys():
+                        columns[key] = replace(columns[key], reason="it is a key")
+                    own = replace(own, columns=own.columns | columns)
         drafts[name] = Drafted(own, rules)
     return related_toml(related, drafts, likely_lookups(related))
 

@@ -14,6 +14,7 @@ from tabtwin.columns.grid import DAY
 from tabtwin.rules.kinds import Columns
 from tabtwin.schema.related.columns import own_columns
 from tabtwin.schema.related.resolving import Related
+from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
 from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.dtypes import Dtype
@@ -56,23 +57,27 @@ def encoded(three: Three, name: str) -> Encoded:
     )
 
 
-def alone(three: Three, name: str) -> tuple[list[Table], Schema] | None:
-    """A table's own columns, with one more that says whose each row is."""
+def public_links(structure: Structure, name: str) -> list[str]:
+    """The columns that point at public rows, and so mean the same in a twin."""
+    node = structure.nodes[name]
+    edges = [edge for edge in node.edges if edge.role == "choice" and structure.nodes[edge.link.to].public]
+    return [column for edge in edges for column in edge.link.columns if column not in node.borrowed]
+
+
+def alone(three: Three, name: str, labels: list[str]) -> tuple[list[Table], Schema]:
+    """A table's own columns and the linked ones in `labels`, with one more that says whose each row is."""
     real = three[0]
     node = real.structure.nodes[name]
     resolved = own_columns(real, name, without=[], quiet=True)
-    if resolved is None:
-        return None
     declared = real.schemas[name].own
-    keys = {
-        own: ColumnSchema("identifier")
-        for own, one in resolved[1].columns.items()
-        if one.kind == "identifier" and one.is_owners_word
-    }
-    columns = {own: one for own, one in declared.columns.items() if own not in node.linked} | keys
+    columns = {own: one for own, one in declared.columns.items() if own not in node.linked}
+    for own, one in resolved[1].columns.items() if resolved else ():
+        if one.kind == "identifier" and one.is_owners_word:
+            columns[own] = ColumnSchema("identifier")
+    columns |= dict.fromkeys(labels, ColumnSchema("category"))
     order = declared.order if declared.order and declared.order.column not in node.linked else None
-    tables = [one.tables[name] for one in three]
-    tables = [one.with_rows(one.frame.select(pl.selectors.all() - pl.selectors.by_name(node.linked))) for one in tables]
+    kept = pl.selectors.all() - pl.selectors.by_name([own for own in node.linked if own not in labels])
+    tables = [one.tables[name].with_rows(one.tables[name].frame.select(kept)) for one in three]
     if node.owner is None:
         return tables, Schema(columns, person=Person())
     labelled = [

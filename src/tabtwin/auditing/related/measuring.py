@@ -8,13 +8,14 @@ import polars as pl
 
 from tabtwin.auditing.estimates import SURE
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
-from tabtwin.auditing.related.flattening import Encoded, Three, alone, encoded, whole_people
+from tabtwin.auditing.related.flattening import Encoded, Three, alone, encoded, public_links, whole_people
 from tabtwin.auditing.related.links import LinkComparison, compare_link
 from tabtwin.errors import TabtwinWarning, about_table
 from tabtwin.progress import silent
 from tabtwin.rules.related import Copied, Total, agreement_text, find_copies, find_totals, rows_that_break
 from tabtwin.schema.related.columns import own_columns
 from tabtwin.schema.related.matching import follow, parent_rows, repeats
+from tabtwin.schema.related.proposing import SPARSE
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED
@@ -104,12 +105,13 @@ def _measure_table(three: Three, name: str, plan: AuditPlan, *, has_figures: boo
         repeated_keys=repeats(twin.tables[name].frame, node.key) if node.key else 0,
         broken_rules={} if node.public else _broken_rules(train, twin, name),
     )
-    own = None if node.public or not twin.size(name) else alone(three, name)
-    if own is None:
+    if node.public or not (train.size(name) and twin.size(name)):
         return results
-    if _is_shared(train, holdout, name) or not has_figures:
+    labels = [] if has_figures else public_links(train.structure, name)
+    if _is_shared(train, holdout, name) or not (has_figures or labels):
         return replace(results, reuse=_reuse(train, twin, name))
-    return replace(results, audit=_audit(own[0], replace(plan, schema=own[1])))
+    tables, schema = alone(three, name, labels)
+    return replace(results, audit=_audit(tables, replace(plan, schema=schema)))
 
 
 def _broken_rules(train: Related, twin: Related, name: str) -> dict[str, int]:
@@ -134,10 +136,17 @@ def _is_shared(train: Related, holdout: Related, name: str) -> bool:
     return bool((parent_rows(holdout.tables[name], names, real, names) >= 0).mean() > MOST_SHARED)
 
 
-def _reuse(train: Related, twin: Related, name: str) -> Reuse:
-    resolved = own_columns(train, name, without=train.structure.nodes[name].key, quiet=True)
+def _is_serial(keys: pl.Series) -> bool:
+    """Numbers that fill their range are in any twin, and say nothing."""
+    return keys.dtype.is_integer() and keys.n_unique() > SPARSE * np.ptp(keys.drop_nulls().to_numpy())
+
+
+def _reuse(train: Related, twin: Related, name: str) -> Reuse | None:
+    frame = train.tables[name].frame
+    serials = [own for own in train.structure.nodes[name].key if _is_serial(frame[own])]
+    resolved = own_columns(train, name, without=serials, quiet=True)
     if resolved is None:
-        return Reuse(rows=0, values={}, of=train.size(name))
+        return None
     table, schema = resolved
     theirs = split_like(twin.tables[name], table.layout.composites)
     names = [own for own in schema.columns if own in theirs.frame]
@@ -149,6 +158,8 @@ def _reuse(train: Related, twin: Related, name: str) -> Reuse:
         alone_in_it = own.filter(own.is_unique() & (own.str.len_chars() >= SHORTEST_TEXT))
         if table.frame[own.name].dtype == pl.String or schema.columns[own.name].kind in INVENTED:
             values[own.name] = int(alone_in_it.is_in(fake[own.name].implode()).sum())
+    names = [own for own in names if own not in train.structure.nodes[name].key] or names
+    real = real.select(pl.selectors.by_name(names))
     is_telling = sum(np.log(own.n_unique()) for own in real) > np.log(real.height) + TELLING
     rows = real.filter(real.is_unique()).join(fake, on=names, how="semi", nulls_equal=True).height if is_telling else 0
     # By Good and Turing, a fresh sample meets about two lone rows for each row that the real table has twice.

@@ -13,7 +13,8 @@ from tabtwin.report.data.audit import audit_data
 from tabtwin.report.data.fidelity import NO_DATA_COLUMN
 from tabtwin.report.data.figures import Data, figure_data, rounded
 from tabtwin.report.findings.finding import Finding
-from tabtwin.report.findings.related import link_findings, reuse_findings, table_findings
+from tabtwin.report.findings.privacy import REFIT
+from tabtwin.report.findings.related import REFIT_TABLES, link_findings, reuse_findings, table_findings
 
 PEOPLE = "Whole people"
 NOTHING_KNOWN = Finding("inconclusive", "Nothing is known of a person but a key.", "Check the person and the links.")
@@ -33,7 +34,7 @@ def related_data(results: RelatedResults, generator: Sequence[str] = ()) -> Data
         parts = [(name, table["findings"][layer]) for name, table in tables.items()]
         parts += [(link["link"], link["findings"]) for link in links if layer == "fidelity"]
         parts.append((PEOPLE, people["findings"][layer] if people else nothing))
-        named = [finding | {"text": f"{name}: {finding['text']}"} for name, own in parts for finding in own]
+        named = [_named(finding, name) for name, own in parts for finding in own]
         findings[layer] = sorted(named, key=lambda finding: -SEVERITY.index(finding["level"]))
     unknown = figure_data(NO_DATA_COLUMN)
     real, twin, holdout = results.tables[structure.person].rows
@@ -51,6 +52,11 @@ def related_data(results: RelatedResults, generator: Sequence[str] = ()) -> Data
         "links": links,
     }
     return data | {"generator": list(generator)} if generator else data
+
+
+def _named(finding: Data, name: str) -> Data:
+    advice = finding["advice"].replace(REFIT, REFIT_TABLES)
+    return finding | {"text": f"{name}: {finding['text']}", "advice": advice}
 
 
 def _audit(results: AuditResults | None) -> Data | None:

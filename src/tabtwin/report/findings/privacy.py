@@ -18,6 +18,7 @@ from tabtwin.schema.people import answers, question
 OWN_HOLDOUT = "Give a holdout of people whom the generator never saw."
 ROW_BUDGET = "Keep one row of each person. Someone with k rows is protected only as by k times the budget's μ."
 HOLDOUT_SEEN = "so the generator saw the holdout too, or other rows of its people"
+REFIT = "Do not hand this twin out. Refit under a privacy budget (--epsilon), or let tabtwin compare pick a method."
 
 
 def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Finding]:
@@ -53,7 +54,7 @@ def leak(level: Level, text: str) -> Finding:
     return Finding(
         level,
         text,
-        "Do not hand this twin out. Refit under a privacy budget (--epsilon), or let tabtwin compare pick a method.",
+        REFIT,
         "Do not hand this twin out. Lower ε, take no domain from the rows, and check that no person has several rows.",
     )
 

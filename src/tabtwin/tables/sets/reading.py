@@ -15,8 +15,14 @@ from tabtwin.tables.workbook.reading import SUFFIXES, table_sheets
 
 MOST_TABLES = 500
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".parquet", ".xlsx", ".xls", ".ods", ".sav", ".dta", ".xpt", ".sas7bdat")
-WRITTEN_AS = {".tab": ".tsv", ".xls": ".xlsx", ".ods": ".xlsx", ".xpt": ".csv", ".sas7bdat": ".csv"}
+WRITTEN_AS = {  # for each suffix that is read
+    **{suffix: suffix for suffix in (".csv", ".tsv", ".psv", ".parquet", ".sav", ".dta")},
+    **dict.fromkeys(SUFFIXES, ".xlsx"),
+    **dict.fromkeys((".xpt", ".sas7bdat"), ".csv"),
+    **dict.fromkeys((".zsav", ".por"), ".sav"),
+    ".tab": ".tsv",
+}
+DOUBTFUL_SUFFIXES = (".txt", ".dat", ".data", ".asc")  # of tables, and of the notes beside them
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ def _suffix(file: Path) -> str:
 def _files(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for file in sorted(folder.iterdir()):
-        if _suffix(file) in TABLE_SUFFIXES and not file.name.startswith((".", "~$", "_")):
+        if _suffix(file) in WRITTEN_AS and not file.name.startswith((".", "~$", "_")):
             name = file.name[: file.name.lower().rindex(_suffix(file))]
             if name in files:
                 raise TabtwinError(f"{files[name].name} and {file.name} would both be the table {name!r}. Remove one.")
@@ -82,9 +88,9 @@ def read_set(data: object, options: ReadOptions) -> TableSet:
             raise TabtwinError(f"{path} is one table. Several tables are a folder, a workbook or a dict of frames.")
         return _checked({name: (path, replace(options, sheet=name)) for name in table_sheets(path)}, str(path))
     files = _files(path)
-    if skipped := [file.name for file in sorted(path.glob("*.txt"))]:
+    if skipped := [file.name for file in sorted(path.iterdir()) if _suffix(file) in DOUBTFUL_SUFFIXES]:
         warn(f"Not read as tables: {listing(skipped, 4)}. If they are, end their names in .csv.")
-    suffixes = {name: WRITTEN_AS.get(_suffix(file), _suffix(file)) for name, file in files.items()}
+    suffixes = {name: WRITTEN_AS[_suffix(file)] for name, file in files.items()}
     return replace(_checked({name: (file, options) for name, file in files.items()}, str(path)), suffixes=suffixes)
 
 
