@@ -1,16 +1,24 @@
 """Quantities with a distribution of their own for each public row, as the day of submission has for each assessment."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from tabtwin.arrays import Floats, Ints
+from tabtwin.columns.cells import Cells
 from tabtwin.columns.column import Values
-from tabtwin.columns.fitting import ColumnSettings
+from tabtwin.columns.fitting import ColumnSettings, quantity_marginal
 from tabtwin.columns.scales import FEWEST_PEOPLE, Scales
 from tabtwin.linked.entropy import code_length
 from tabtwin.rules.kinds import DERIVED, Columns
 
 LEAST_SAVED = 0.15  # in nats a row
 FEWEST_VALUES = 10  # with fewer, a network learns each one's share
+LEAST_GAIN = 0.02  # in nats a row
+MOST_POINTS = 2_000
+DETAIL_WIDTH = 3.0  # in steps of the grid
+TINY = 1e-6
 
 
 def public_scales(
@@ -27,8 +35,39 @@ def public_scales(
         saved = {source: _saved(quantities, own, column.grid.width) for source, own in labels.items()}
         source = max(saved, key=saved.__getitem__)
         if saved[source] > LEAST_SAVED:
-            found[name] = Scales.fitted(quantities, source, labels[source], settings=settings, people=people)
+            scales = Scales.fitted(quantities, source, labels[source], settings=settings, people=people)
+            overall = quantity_marginal(quantities, column.grid, settings, np.zeros(0), people).cells
+            assert overall
+            groups = [quantities[(labels[source] == key) & ~np.isnan(quantities)] for key in scales.keys]
+            found[name] = replace(scales, cells=_with_shared_detail(scales.cells, overall, groups))
     return {name: scales for name, scales in found.items() if scales.cells}
+
+
+def _with_shared_detail(scales: list[Cells], overall: Cells, groups: list[Floats]) -> list[Cells]:
+    """One label has too few rows to show a fine pattern, such as a week's. It takes that of all, if that fits better."""
+    low, high = overall.span
+    if not scales or high - low > MOST_POINTS * overall.grid.width:
+        return scales
+    points = np.unique(overall.grid.snap(np.arange(low, high + overall.grid.width / 2, overall.grid.width)))
+    shares = _shares(overall, points)
+    detail = (shares + TINY) / (gaussian_filter1d(shares, DETAIL_WIDTH) + TINY)
+    detailed = []
+    gain = 0.0
+    for cells, values in zip(scales, groups, strict=True):
+        plain = _shares(cells, points)
+        weights = np.where(np.isin(points, cells.low[cells.single]), plain, plain * detail)
+        if not weights.any():
+            return scales
+        weights /= weights.sum()
+        at = np.searchsorted(points, values).clip(0, len(points) - 1)
+        gain += np.log((weights[at] + TINY) / (plain[at] + TINY)).sum()
+        detailed.append(Cells.of_values(points[weights > 0], len(values) * weights[weights > 0], overall.grid))
+    return detailed if gain > LEAST_GAIN * sum(map(len, groups)) else scales
+
+
+def _shares(cells: Cells, points: Floats) -> Floats:
+    start, end = cells.ranks(points, points)
+    return np.asarray(end - start)
 
 
 def _saved(quantities: Floats, labels: Floats, width: float) -> float:
