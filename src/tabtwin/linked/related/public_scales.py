@@ -44,7 +44,7 @@ def public_scales(
 
 
 def _with_shared_detail(scales: list[Cells], overall: Cells, groups: list[Floats]) -> list[Cells]:
-    """One label has too few rows to show a fine pattern, such as a week's. It takes that of all, if that fits better."""
+    """One label has too few rows to show a fine pattern, as of weeks. It takes that of all, if that fits better."""
     low, high = overall.span
     if not scales or high - low > MOST_POINTS * overall.grid.width:
         return scales
