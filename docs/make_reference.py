@@ -11,7 +11,8 @@ PAGE = Path(__file__).with_name("python.md")
 ORDER = [
     *("fit", "load", "Model", "audit", "Audit", "compare", "Comparison", "regress", "Regression"),
     *("combine", "Combined"),
-    *("read", "write", "draft_schema", "ReadOptions", "example_table"),
+    *("read", "write", "draft_schema", "ReadOptions"),
+    *("example_table", "example_histories", "example_tables"),
     *("mixed_matrix", "cramers_v", "cmcd", "rmsr", "SeededNoise", "TabtwinError", "TabtwinWarning"),
 ]
 INTRODUCTION = """\

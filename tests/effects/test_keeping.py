@@ -70,9 +70,10 @@ def test_points_stay_in_their_towns_also_when_one_coordinate_is_asked_for():
         assert (distances.min(axis=1) < 0.08).mean() > 0.95
 
 
+@pytest.mark.parametrize("seed", [0, 2])
 @pytest.mark.parametrize("alone", [True, False])
-def test_each_test_keeps_its_own_range_and_decimals(alone):
-    real = lab_results(0, alone=alone)
+def test_each_test_keeps_its_own_range_and_decimals(alone, seed):
+    real = lab_results(seed, alone=alone)
     fit(real).save("lab.tabtwin")
     drawn = tabtwin.load("lab.tabtwin").sample(6_000, seed=0)
     for name, (_, deviation, decimals) in TESTS.items():

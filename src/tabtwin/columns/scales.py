@@ -14,6 +14,7 @@ MOST_LABELS = 200
 LEAST_EXPLAINED = 0.85  # of the variance of the ranks; the labels' ranges then hardly overlap
 NARROW_MISS = 0.1  # of a label's range
 SEARCHED_ROWS = 5_000
+MIXED_UNITS_RATIO = 20  # of the widest label's deviation to the narrowest's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,12 @@ class Scales:
                 keys.append(key)
                 cells.append(marginal.cells)
         return cls(source=source, keys=np.array(keys), cells=cells)
+
+    @property
+    def has_mixed_units(self) -> bool:
+        """Whether the labels' spreads are so unlike that a few rows of one would rule the mean of another."""
+        deviations = [cells.moments()[1] for cells in self.cells if len(cells.low) > 1]
+        return bool(deviations) and max(deviations) > MIXED_UNITS_RATIO * min(deviations)
 
     def mended(self, quantities: Floats, labels: Floats, rng: Rng) -> Floats:
         """Each on its label's scale. One that is far off is drawn again."""

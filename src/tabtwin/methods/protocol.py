@@ -73,6 +73,7 @@ class Training:
     context: frozenset[int] = frozenset()  # variables that every draw is given exactly, and that need no model
     ranges: Context = field(default_factory=dict)  # of each row, for the variables that every draw is given one for
     copies: Mapping[int, list[Copy]] = field(default_factory=dict)  # a method may ignore them
+    mixed_units: frozenset[int] = frozenset()  # variables whose rows are in several units, and so have no useful mean
     progress: Progress = silent
     alphabets: dict[int, Floats] = field(default_factory=dict)  # for a category, each code's alphabetical place
 

@@ -124,6 +124,7 @@ class Learner:
             for name, sources in real.copies.items()
             if name in places
         }
+        in_mixed_units = [name for name, scales in mapping.scales.items() if scales.has_mixed_units]
         return Training(
             values=values,
             marginals=mapping.generator_marginals,
@@ -135,6 +136,7 @@ class Learner:
             context=frozenset(mapping.positions_of(real.context)),
             ranges=mapping.context_of_ranges(real.ranges),
             copies=copies,
+            mixed_units=frozenset(mapping.positions_of(in_mixed_units)),
             progress=self.progress,
             alphabets=alphabets,
         )

@@ -65,8 +65,8 @@ class Inputs:
             return None
         return np.asarray((np.append(slopes, 1) / deviation).astype(np.float32))
 
-    def matched_scale(self, position: int) -> Floats:
-        """A body's standardised values. Its scores, if a long tail or a leap over a gap would rule the values' mean."""
+    def matched_scale(self, position: int, *, has_mixed_units: bool) -> Floats:
+        """A body's standardised values. Its scores, if a long tail, a gap or one of its units would rule the mean."""
         encoding = self.encodings[position]
         cells = encoding.marginal.cells
         if not (encoding.body and cells):
@@ -77,7 +77,7 @@ class Inputs:
         is_central = np.abs(np.cumsum(cells.share)[:-1] - 0.5) < 0.48
         widest_gap = (cells.low[1:] - cells.high[:-1] - cells.grid.width)[is_central].max(initial=0)
         is_smooth = correlation > LEAST_CORRELATION and widest_gap < WIDEST_GAP * encoding.parameters.deviation
-        return value if is_smooth else score
+        return value if is_smooth and not has_mixed_units else score
 
     def _score(self, position: int) -> Floats:
         return np.asarray(self.matrix[self.blocks[position].start + len(self.encodings[position].masses)])

@@ -63,6 +63,7 @@ class TrainingSet:
     folds: list[slice]
     people: Floats  # each row's share of its person
     ranges: dict[int, Range]  # by variable
+    mixed_units: frozenset[int]  # variables
 
     @classmethod
     def of(cls, data: Training, order: list[int], encodings: list[Encoding], rng: Rng) -> "TrainingSet":
@@ -77,7 +78,8 @@ class TrainingSet:
             inputs.write(position, values[position], encoding.choices(values[position]), copied)
         people = rows if data.people is None else data.people[rows]
         ranges = {variable: wanted.take(rows) for variable, wanted in data.ranges.items()}
-        return cls(values, inputs, folds, (1 / np.bincount(people)[people]).astype(np.float32), ranges)
+        shares = (1 / np.bincount(people)[people]).astype(np.float32)
+        return cls(values, inputs, folds, shares, ranges, data.mixed_units)
 
     def write_residual(self, position: int, conditional: Conditional) -> None:
         predictors = self.inputs.of_parents(position, conditional.parents)
@@ -92,7 +94,7 @@ class TrainingSet:
     def moments(self, position: int, conditional: Conditional, limits: Limits) -> Moments:
         return Moments(
             data=self.dataset(position, conditional),
-            values=self.inputs.matched_scale(position),
+            values=self.inputs.matched_scale(position, has_mixed_units=conditional.variable in self.mixed_units),
             parents=[self.inputs.encodings[parent] for parent in conditional.parents],
             people=self.people,
             limits=limits,
