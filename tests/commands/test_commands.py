@@ -170,6 +170,28 @@ def test_a_stopped_run_leaves_no_partial_file_and_keeps_the_earlier_one(stop, na
     assert {key: value for key, value in files().items() if key in before or sys.platform == "linux"} == before
 
 
+STOPPED_AS_THE_WRITER_STARTS = """
+from concurrent.futures import ThreadPoolExecutor
+import tabtwin
+
+table = tabtwin.example_table(50)
+submit = ThreadPoolExecutor.submit
+
+def stopped(*arguments):
+    submit(*arguments)
+    raise SystemExit(143)
+
+ThreadPoolExecutor.submit = stopped
+tabtwin.write(table, "twin.parquet")
+"""
+
+
+def test_a_run_that_is_stopped_as_the_parquet_writer_starts_still_ends():
+    process = subprocess.run([sys.executable, "-c", STOPPED_AS_THE_WRITER_STARTS], timeout=30, check=False)
+    assert process.returncode == 143
+    assert files() == {}
+
+
 @posix_only
 @pytest.mark.parametrize("name", ["twin.csv", "twin.parquet", "twin.xlsx"])
 def test_a_full_disk_gets_a_message_and_keeps_the_earlier_file(name, table):

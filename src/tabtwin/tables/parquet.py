@@ -140,29 +140,26 @@ def _write(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout, pa
     """Polars pulls the frames from a queue, in a thread, so that this thread stays free to hear Ctrl-C."""
     frames = (to_polars(batch, layout) for batch in batches)
     first = next(frames)
-    waiting = queue.Queue[pl.DataFrame | None](maxsize=1)
+    waiting = queue.SimpleQueue[pl.DataFrame | None]()
+    is_taken = queue.SimpleQueue[bool]()  # an answer for each frame; False once the writer has ended
 
     def source(*_: Any) -> Iterator[pl.DataFrame]:
         while (frame := waiting.get()) is not None:
+            is_taken.put(True)
             yield frame
 
-    def hand_over(frame: pl.DataFrame | None) -> None:
-        while not sink.done():
-            with contextlib.suppress(queue.Full):
-                waiting.put(frame, timeout=0.1)
-                return
-
     with ThreadPoolExecutor(1) as pool:
-        sink = pool.submit(register_io_source(source, schema=first.schema).sink_parquet, stream)
-        try:
+        try:  # a signal can also come while the thread starts, which must then be told to end
+            sink = pool.submit(register_io_source(source, schema=first.schema).sink_parquet, stream)
+            sink.add_done_callback(lambda _: is_taken.put(False))
             for frame in itertools.chain([first], frames):
                 if frame.schema != first.schema:
                     raise TabtwinError("A column outgrew its type part-way. Ask for fewer rows, or write .csv.")
-                if sink.done():
+                waiting.put(frame)
+                if not is_taken.get():
                     break
-                hand_over(frame)
         finally:
-            hand_over(None)
+            waiting.put(None)
     if error := sink.exception():
         raise OSError(str(error)) from error
 
