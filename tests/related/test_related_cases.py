@@ -213,6 +213,24 @@ def test_a_result_is_of_the_pupils_own_course(public):
         assert (rows["day"] == rows["due"]).mean() == pytest.approx(0.6, abs=0.06)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_number_on_a_public_rows_scale_may_owe_nothing_to_the_row_before(seed):
+    rng = np.random.default_rng(seed)
+    own = people(300, rng)
+    products = {"product_id": keys(8, rng), "weight": 10 * np.arange(1, 9)}
+    product = rng.integers(8, size=2_400)
+    sales = {
+        "sale_id": keys(2_400, rng),
+        "person_id": rng.choice(own["person_id"], 2_400),
+        "product_id": products["product_id"][product],
+        "day": START + rng.integers(400, size=2_400),
+        "paid": (2.0**product * rng.uniform(0.9, 1.1, 2_400)).round(2),
+    }
+    twin = twin_of(frames(people=own, products=products, sales=sales), public="products")
+    rows = twin["sales"].join(twin["products"], on="product_id")
+    assert (rows["paid"] / 2 ** (rows["weight"] / 10 - 1)).is_between(0.85, 1.15).mean() > 0.98
+
+
 def test_a_payment_is_of_its_own_customers_rental(rng):
     own = people(200, rng)
     rentals = {

@@ -41,9 +41,14 @@ class Memory:
     columns: list[str]  # those that change
     given: list[str] = field(default_factory=list)  # columns that are known of each row before it is drawn
     summaries: list[Summary] = field(default_factory=list)
-    series: dict[str, str] = field(
-        default_factory=dict
-    )  # columns with a past for each label of another, as lab results
+    # Columns with a past for each label of another, as lab results.
+    series: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def scored(self) -> set[str]:
+        """The columns whose last score is remembered."""
+        summarised = {one.column for one in self.summaries if one.statistic in ("level", "moves", "trend")}
+        return summarised | self.series.keys()
 
 
 def score(name: str) -> str:
@@ -65,8 +70,7 @@ class Past:
         self._table = table
         self._given = list(given)
         self._timeline = timeline
-        self._scored = {one.column for one in memory.summaries if one.statistic in ("level", "moves", "trend")}
-        self._scored |= memory.series.keys()
+        self._scored = memory.scored
         names = [name(column) for column in memory.columns for name in (previous, latest, earlier, last_step, first)]
         names += [
             previous(GAP),

@@ -228,11 +228,8 @@ class SequenceFitter:
         given = [*self.given, *past_names(real.traits, memory, self.timeline)]
         given += [*residuals, ROWS_LEFT, SLACK, PACE] if self.timeline else [*residuals, ROWS_LEFT]
         given += [feature.name for feature in features if feature.column not in real.changing]
-        given += [
-            score(one.column)
-            for one in codings
-            if isinstance(one, Scaled) and one.column not in memory.series and score(one.column) in known
-        ]
+        scored = memory.scored - memory.series.keys()
+        given += [score(one.column) for one in codings if isinstance(one, Scaled) and one.column in scored]
         given += [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
         given += [last_step(one.column) for one in codings if isinstance(one, Anchored) and one.is_step]
         labels = [one for one in codings if _is_label(one, self.table)]
