@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from tabtwin.example import example_histories, example_table, example_tables
     from tabtwin.jobs.audit import audit
     from tabtwin.jobs.compare import compare
-    from tabtwin.jobs.fit import fit, load
+    from tabtwin.jobs.fit import fit
+    from tabtwin.jobs.load import load
     from tabtwin.jobs.model import Model
     from tabtwin.jobs.regress import regress
     from tabtwin.jobs.tables import draft_schema, mixed_matrix, read, write
@@ -56,7 +57,8 @@ _HOMES = {
     "example": ("example_histories", "example_table", "example_tables"),
     "jobs.audit": ("audit",),
     "jobs.compare": ("compare",),
-    "jobs.fit": ("fit", "load"),
+    "jobs.fit": ("fit",),
+    "jobs.load": ("load",),
     "jobs.model": ("Model",),
     "jobs.regress": ("regress",),
     "jobs.tables": ("draft_schema", "mixed_matrix", "read", "write"),

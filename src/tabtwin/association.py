@@ -147,8 +147,5 @@ def rmsr(first: ArrayLike, second: ArrayLike) -> float:
 
 def unit_ranks(columns: list[Floats]) -> Floats:
     """Ranks whose products are Spearman's correlations, with missing values above all others."""
-    from scipy.stats import rankdata
-
-    ranks = rankdata(np.nan_to_num(columns, nan=np.inf), axis=1)
-    ranks -= ranks.mean(axis=1, keepdims=True)
+    ranks = np.array([midranks(np.unique(column, return_inverse=True)[1]) for column in columns])
     return np.asarray(ranks / np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9))

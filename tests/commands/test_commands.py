@@ -170,6 +170,14 @@ def test_a_stopped_run_leaves_no_partial_file_and_keeps_the_earlier_one(stop, na
     assert {key: value for key, value in files().items() if key in before or sys.platform == "linux"} == before
 
 
+@pytest.mark.parametrize("call", ["read('t.csv')", "draft_schema('t.csv')", "load('m.tabtwin').inspect()"])
+def test_a_light_job_imports_neither_the_audit_nor_scipys_statistics(call, table):
+    fit(table, "independent").save("m.tabtwin")
+    code = f"import sys, tabtwin; tabtwin.{call}; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert {"tabtwin.auditing", "scipy.stats"}.isdisjoint(modules)
+
+
 STOPPED_AS_THE_WRITER_STARTS = """
 from concurrent.futures import ThreadPoolExecutor
 import tabtwin

@@ -108,7 +108,9 @@ def synth(
     with command() as console:
         from tabtwin.jobs import related
         from tabtwin.jobs import synth as job
+        from tabtwin.jobs.related_audit import refuse_analyses
         from tabtwin.jobs.related_model import refuse_row_requests
+        from tabtwin.jobs.related_synth import synth_related
         from tabtwin.tables.formats import open_writer
 
         if no_audit and (report or json or strict or analysis):
@@ -116,7 +118,7 @@ def synth(
         plan = fitting.plan(people, spending, console.progress, public)
         are_several = related.are_several(data, plan.schema)
         if are_several:
-            related.refuse_analyses(analysis)
+            refuse_analyses(analysis)
             refuse_row_requests(rows=sampling.rows, where=sampling.where, balance=sampling.balance)
             check_apart(output, [data, fitting.schema])
         else:
@@ -132,7 +134,7 @@ def synth(
         modes = {path: path.stat().st_mode for path in reports if path.exists()}
         share = None if no_audit else holdout_share
         if are_several:
-            made = related.synth_related(
+            made = synth_related(
                 data,
                 output,
                 plan=plan,
@@ -251,6 +253,7 @@ def fit(
     with command() as console:
         from tabtwin.jobs import related
         from tabtwin.jobs.fit import fit_table
+        from tabtwin.linked.related.description import structure_lines
         from tabtwin.linked.related.fitting import check_plan, fit_related
         from tabtwin.linked.storage import save_model
         from tabtwin.tables.cluster import on_cluster
@@ -263,7 +266,7 @@ def fit(
             fitted = fit_related(tables, tables, plan)
             save_model(fitted, output)
             console.say(f"Wrote {output}: {len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s).")
-            _say_wrapped(console, related.said_of(tables))
+            _say_wrapped(console, structure_lines(tables))
             return
         with on_cluster(data, scheduler) as source:
             model = fit_table(source, plan, reading.options())

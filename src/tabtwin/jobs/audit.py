@@ -11,7 +11,8 @@ from tabtwin.auditing.measuring import AuditPlan, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.jobs.model import Model
-from tabtwin.jobs.related import are_several, audit_sets, refuse_analyses
+from tabtwin.jobs.related import are_several
+from tabtwin.jobs.related_audit import audit_sets, refuse_analyses
 from tabtwin.jobs.related_model import TablesModel
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import (

@@ -1,4 +1,4 @@
-"""`fit` and `load`: the ways to a model."""
+"""`fit`: the way from a table to a model."""
 
 from collections.abc import Mapping
 
@@ -7,12 +7,12 @@ from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.noise import Noise
 from tabtwin.errors import warn
 from tabtwin.jobs.model import Model
-from tabtwin.jobs.related import are_several, read_related, said_of
+from tabtwin.jobs.related import are_several, read_related
 from tabtwin.jobs.related_model import TablesModel
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.related.description import structure_lines
 from tabtwin.linked.related.fitting import check_plan, fit_related
-from tabtwin.linked.storage import load_model
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.whole_table import WholeTable
@@ -23,7 +23,6 @@ from tabtwin.public_types import (
     LargeData,
     Names,
     OrderArgument,
-    Path,
     PersonArgument,
     SchemaSource,
     Tables,
@@ -111,7 +110,7 @@ def fit(
     if are_several(data, plan.schema):
         check_plan(plan)
         related = read_related(data, plan.schema, reading or ReadOptions())
-        if lines := said_of(related, only_found=True):
+        if lines := structure_lines(related, only_found=True):
             warn(" ".join(lines))
         return TablesModel(fit_related(related, related, plan))
     with on_cluster(data, client) as source:
@@ -127,21 +126,3 @@ def fit(
 
 def with_effort(settings: Mapping[str, object], effort: str | None) -> dict[str, object]:
     return {**settings, "effort": effort} if effort else dict(settings)
-
-
-def load(path: Path) -> Model:
-    """Open a saved model. The file holds only data, and no code in it is run.
-
-    Args:
-        path: A file from `Model.save` or `tabtwin fit`, of this or any earlier release.
-
-    Returns:
-        The model.
-
-    Example:
-        >>> tabtwin.fit(tabtwin.example_table(300), "copula").save("patients.tabtwin")
-        >>> tabtwin.load("patients.tabtwin").method
-        'copula'
-    """
-    model = load_model(path)
-    return Model(model) if isinstance(model, FittedTable) else TablesModel(model)

@@ -7,9 +7,9 @@ Else it is the row's rank by one of its columns, and the twin's new rows are dea
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from tabtwin.arrays import Floats, Ints, Rng
+from tabtwin.association import midranks
 from tabtwin.linked.related.assignment import dealt, with_total
 from tabtwin.linked.related.rows_model import RowsModel
 from tabtwin.linked.related.sources import Rows, count_name
@@ -80,9 +80,9 @@ def real_ranks(edge: Edge, sort_by: str | None, rows: Rows, rng: Rng) -> Floats:
     group = np.unique(groups[filled], return_inverse=True)[1]
     sizes = np.bincount(group)
     ranks = np.full(len(parents), np.nan)
-    ranks[filled] = (rankdata(group * len(scores) + order[filled]) - 0.5 - (np.cumsum(sizes) - sizes)[group]) / sizes[
-        group
-    ]
+    codes = np.unique(group * len(scores) + order[filled], return_inverse=True)[1]
+    rows_before = midranks(codes) + len(filled) / 2
+    ranks[filled] = (rows_before - (np.cumsum(sizes) - sizes)[group]) / sizes[group]
     return ranks.round(6)
 
 

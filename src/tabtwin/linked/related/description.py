@@ -9,7 +9,8 @@ from tabtwin.linked.related.model import Member, RelatedModel
 from tabtwin.model import description
 from tabtwin.model.storage.document import FORMAT
 from tabtwin.rules.kinds import DERIVED
-from tabtwin.schema.related.resolving import describe_person
+from tabtwin.schema.related.lookups import likely_lookups
+from tabtwin.schema.related.resolving import Related, describe_person
 from tabtwin.schema.related.structure import Edge, Structure
 from tabtwin.schema.spec import DECLARED
 from tabtwin.wording import aligned_rows
@@ -81,8 +82,9 @@ def describe(model: RelatedModel) -> str:
     return "\n".join(lines)
 
 
-def structure_lines(structure: Structure, lookups: list[str], *, only_found: bool = False) -> list[str]:
+def structure_lines(related: Related, *, only_found: bool = False) -> list[str]:
     """What was taken for the person and the links, and what is or could be public."""
+    structure = related.structure
     lines = [] if only_found and structure.reason == "as declared" else [describe_person(structure)]
     edges = [edge for name in structure.shown for edge in _shown_edges(structure, name)]
     if found := [edge.name for edge in edges if edge.link.reason != DECLARED]:
@@ -90,7 +92,7 @@ def structure_lines(structure: Structure, lookups: list[str], *, only_found: boo
     public = [name for name, node in structure.nodes.items() if node.public]
     if public and not only_found:
         lines.append(f"Copied as they are, being public: {listing(public)}.")
-    if lookups:
+    if lookups := likely_lookups(related):
         option = argument("public", ",".join([*public, *lookups]))
         lines.append(f"These look like lookups, but were replaced: {listing(lookups)}. To copy them, give {option}.")
     return lines

@@ -10,9 +10,8 @@ from tabtwin.columns.grid import Grid
 from tabtwin.linked.related.assignment import any_of_group, dealt, repeats_earlier, without_clashes
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Choice, Places, by_quotas, groups_of
 from tabtwin.linked.related.model import RelatedModel
-from tabtwin.linked.related.own_rows import depth_name
 from tabtwin.linked.related.rows_model import RowsModel
-from tabtwin.linked.related.sources import Rows, count_name
+from tabtwin.linked.related.sources import Rows, count_name, depth_name
 from tabtwin.linked.typed_rows import run_name
 from tabtwin.rules.kinds import Formula, derived
 from tabtwin.rules.related import summed

@@ -8,7 +8,7 @@ from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
 from tabtwin.errors import warn
-from tabtwin.linked.related.sources import count_name
+from tabtwin.linked.related.sources import count_name, depth_name
 from tabtwin.model.fitting import prepare
 from tabtwin.model.passable_layout import passable_layout
 from tabtwin.model.plan import FitPlan
@@ -38,10 +38,6 @@ class OwnRows:
     copies: list[Copied]
     counter: tuple[str, int] | None
     notes: list[str] = field(default_factory=list)
-
-
-def depth_name(edge: str) -> str:
-    return derived("depth", edge)
 
 
 def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: int, rng: Rng) -> OwnRows:

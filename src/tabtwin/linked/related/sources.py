@@ -78,6 +78,10 @@ def count_name(edge: str) -> str:
     return derived("count", edge)
 
 
+def depth_name(edge: str) -> str:
+    return derived("depth", edge)
+
+
 def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> list[tuple[Source, Column]]:
     """The nearest first. `columns` has the tables that are drawn before this one."""
     found = []

@@ -15,7 +15,7 @@ from tabtwin.linked.context import take
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Places, Way, real_ranks
 from tabtwin.linked.related.own_rows import OwnRows, owners_flags
 from tabtwin.linked.related.public_scales import public_scales
-from tabtwin.linked.related.rows_model import RealRows, RowsFit, planned_fit
+from tabtwin.linked.related.rows_fitting import RealRows, RowsFit, planned_fit
 from tabtwin.linked.related.sources import WHICH, Rows, Source, count_name, most_telling
 from tabtwin.model.learner import Learner
 from tabtwin.rules.across import label_column, names_in, number_column

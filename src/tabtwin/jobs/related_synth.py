@@ -1,0 +1,92 @@
+"""`synth` of several tables: set people aside, fit, write the twin and audit it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from tabtwin.auditing.measuring import AuditPlan
+from tabtwin.errors import TabtwinError, warn
+from tabtwin.jobs.related import read_related
+from tabtwin.jobs.related_audit import audit_related
+from tabtwin.jobs.related_model import related_sample, write_related
+from tabtwin.jobs.splitting import SPLIT_STREAM, check_share
+from tabtwin.linked.related.description import structure_lines
+from tabtwin.linked.related.fitting import check_plan, fit_related
+from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.related.sampling import Frames
+from tabtwin.model.plan import FitPlan
+from tabtwin.report.results import Audit
+from tabtwin.schema.related.families import split_by_people
+from tabtwin.schema.related.resolving import related_like
+from tabtwin.tables.composite.splitting import joined
+from tabtwin.tables.sets.reading import TableSet
+from tabtwin.tables.sets.writing import check_set_output
+from tabtwin.tables.table import ReadOptions, Table
+
+MOST_AUDITED_ROWS = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RelatedOutcome:
+    model: RelatedModel
+    rows: dict[str, int]
+    lines: list[str]  # about the structure
+    audit: Audit | None = None
+
+
+def synth_related(
+    data: object,
+    out: Path,
+    *,
+    plan: FitPlan,
+    reading: ReadOptions,
+    people: int | None,
+    holdout_share: float | None,
+    reports: Sequence[Path] = (),
+) -> RelatedOutcome:
+    """With no `holdout_share` there is no audit, and the fit uses everyone."""
+    check_plan(plan)
+    whole = read_related(data, plan.schema, reading)
+    check_set_output(out, whole.suffixes)
+    train, holdout = whole, None
+    if holdout_share is not None:
+        check_share(holdout_share)
+        holdout, train = split_by_people(whole, holdout_share, np.random.default_rng([plan.seed, SPLIT_STREAM]))
+        if not train.size(whole.structure.person):
+            raise TabtwinError(
+                f"{whole.structure.person!r} has too few people to set some aside. Give more, or no audit."
+            )
+    model = fit_related(train, whole, plan)
+    kept: list[Frames] = []
+
+    def keep(batch: Frames) -> None:
+        if holdout and sum(frame.height for one in kept for frame in one.values()) < MOST_AUDITED_ROWS:
+            kept.append(batch)
+
+    sample = related_sample(model, people, plan.seed)
+    plan.progress(f"Writing {sample.people:,} people")
+    outcome = RelatedOutcome(model=model, rows=write_related(sample, out, on_batch=keep), lines=structure_lines(whole))
+    for report in reports:
+        report.unlink(missing_ok=True)
+    if holdout is None:
+        return outcome
+    frames = {name: pl.concat(batch[name] for batch in kept if name in batch) for name in model.shown}
+    twin = TableSet({name: Table(*joined(frame, model.members[name].layout)) for name, frame in frames.items()})
+    audit_plan = AuditPlan(schema=plan.schema, seed=plan.seed, progress=plan.progress)
+    try:
+        audit = audit_related(
+            train,
+            related_like(twin, whole),
+            holdout,
+            target=plan.target,
+            plan=audit_plan,
+            subject=out.name,
+            generator=outcome.lines,
+        )
+    except TabtwinError as error:
+        warn(f"The twin was written, but could not be audited. {error}")
+        return outcome
+    return replace(outcome, audit=audit)

@@ -1,0 +1,86 @@
+"""Planning the fit of a `RowsModel`."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tabtwin.arrays import Ints, Rng
+from tabtwin.columns.column import Column, Values
+from tabtwin.columns.scales import Scales
+from tabtwin.linked.history_rows import real_histories, rising_identifiers
+from tabtwin.linked.related.rows_model import RowsModel, with_given
+from tabtwin.linked.sequence_fitting import SequenceFitter
+from tabtwin.linked.timeline_fitting import timeline_of
+from tabtwin.model.learner import Learner, RealColumns
+from tabtwin.rules.across import with_derived_columns
+from tabtwin.rules.histories import RulesAcross, select_rules_across
+from tabtwin.rules.kinds import Columns, Unique
+from tabtwin.rules.selection import RuleSet
+from tabtwin.schema.sequences import Sequences
+from tabtwin.schema.spec import RowOrder, RuleChoices
+from tabtwin.tables.table import Table
+
+FEWEST_SEQUENCES = 10  # of several rows; with fewer, siblings are drawn independently, given their parent
+
+
+@dataclass(frozen=True, kw_only=True)
+class RealRows:
+    """Rows that stand owner by owner."""
+
+    cells: Table  # the real identifiers and texts, and the order
+    values: Values  # of the given columns too
+    columns: Columns
+    given: list[Column]
+    owners: Ints
+    people: Ints
+    order: RowOrder
+    within: RuleSet
+    choices: RuleChoices = field(default_factory=RuleChoices)
+    distinct: list[Unique] = field(default_factory=list)
+    scales: dict[str, Scales] = field(default_factory=dict)
+    target: str | None = None
+
+
+@dataclass(frozen=True)
+class RowsFit:
+    """What takes time in the fit of a `RowsModel`. It may run in another process."""
+
+    fitter: SequenceFitter
+    model: Callable[..., RowsModel]
+    rng: Rng
+
+    def __call__(self) -> RowsModel:
+        return self.model(sequences=self.fitter.fit(self.rng))
+
+
+def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
+    own = {name: rows.values[name] for name in rows.columns}
+    table = learner.learn(RealColumns(values=own, columns=rows.columns, people=rows.people), rng, only_marginals=True)
+    table = replace(table, layout=replace(table.layout, composites=rows.cells.layout.composites))
+    sequences = Sequences.of(rows.owners)
+    is_singly = np.count_nonzero(sequences.lengths > 1) < FEWEST_SEQUENCES
+    if is_singly:
+        sequences = Sequences(np.ones(len(rows.owners), np.int64))
+    order = RowOrder() if is_singly else rows.order
+    real = real_histories(rows.cells, own, rows.columns, sequences, order, sorts_ties=False)
+    across = RulesAcross()
+    if not is_singly:
+        across = select_rules_across(real, rows.choices, within=rows.within, least=learner.min_count, key=[])
+    variables = with_given(table, rows.given, rows.scales).variables
+    real = replace(real, values=real.values | rows.values, columns=with_derived_columns(variables.columns))
+    fitter = SequenceFitter(
+        real=real,
+        table=variables,
+        timeline=timeline_of(real, variables, [*rows.within.built, *across.rules], learner.min_count, rows.cells),
+        within=rows.within,
+        across=replace(across, distinct=[*across.distinct, *rows.distinct]),
+        learner=learner,
+        people=rows.people,
+        target=rows.target,
+        given=[column.name for column in rows.given],
+    )
+    rising = [] if is_singly else rising_identifiers(rows.cells, real)
+    model = functools.partial(RowsModel, table=table, given=rows.given, rising=rising, scales=rows.scales)
+    return RowsFit(fitter, model, rng.spawn(1)[0])
