@@ -35,10 +35,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
             continue
         if path.exists() and any(path.samefile(source) for source in sources):
             raise TabtwinError(f"{path} is an input and would be overwritten. Name another output.")
-        if any(source.resolve() in path.resolve().parents for source in sources):
-            raise TabtwinError(
-                f"{path} is inside the input's folder, and would become part of it. Name another output."
-            )
+        for source in sources:
+            _check_outside(path, source)
         if path.resolve() in taken:
             raise TabtwinError(f"{path} is named for two outputs. Give each its own file.")
         if path.exists() and not path.is_file():
@@ -111,10 +109,12 @@ def check_apart(path: Path, inputs: Iterable[Path | None]) -> None:
     for source in (one.resolve() for one in inputs if one is not None and one.exists()):
         if path.resolve() in (source, *source.parents):
             raise TabtwinError(f"{path} is an input and would be overwritten, or holds one. Name another output.")
-        if source in path.resolve().parents:
-            raise TabtwinError(
-                f"{path} is inside the input's folder, and would become part of it. Name another output."
-            )
+        _check_outside(path, source)
+
+
+def _check_outside(path: Path, source: Path) -> None:
+    if source.resolve() in path.resolve().parents:
+        raise TabtwinError(f"{path} is inside the input's folder, and would become part of it. Name another output.")
 
 
 def check_folder_output(path: Path, names: Collection[str]) -> None:

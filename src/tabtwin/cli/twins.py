@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from tabtwin.linked.history_model import FittedTable
     from tabtwin.linked.related.model import RelatedModel
+    from tabtwin.public_types import Tables
 
 SHOWN_SUPPRESSIONS = 3
 WIDTH = 110
@@ -37,12 +38,7 @@ def demo(
     twin = output / "twin.csv"
     with command() as console:
         example = tabtwin.example_table()
-        # The twin of an earlier demo has that demo's table beside it.
-        if (table.exists() or twin.exists()) and not _is_example(table, example):
-            taken = table if table.exists() else twin
-            raise TabtwinError(f"{taken} exists, and is not from a demo. Name another folder with -o.")
-        output.mkdir(parents=True, exist_ok=True)
-        tabtwin.write(example, table)
+        _write_example(example, table, twin, is_from_demo=_is_example(table, example))
         console.say(f"Wrote {table}, a made-up table that stands in for yours. Now running:")
         console.say(f"  tabtwin synth {table} -o {twin} --target readmitted --seed 0\n")
     synth(
@@ -61,12 +57,7 @@ def _related_demo(output: Path) -> None:
     twin = output / "shop-twin"
     with command() as console:
         example = tabtwin.example_tables()
-        if (shop.exists() or twin.exists()) and not _is_example(shop / "customers.csv", example["customers"]):
-            raise TabtwinError(
-                f"{shop if shop.exists() else twin} exists, and is not from a demo. Name another folder with -o."
-            )
-        output.mkdir(parents=True, exist_ok=True)
-        tabtwin.write(example, shop)
+        _write_example(example, shop, twin, is_from_demo=_is_example(shop / "customers.csv", example["customers"]))
         console.say(f"Wrote {shop}, made-up tables that stand in for yours. Now running:")
         console.say(f"  tabtwin synth {shop} -o {twin} --public products --seed 0\n")
     synth(
@@ -81,10 +72,21 @@ def _related_demo(output: Path) -> None:
     )
 
 
+def _write_example(example: "pl.DataFrame | Tables", path: Path, twin: Path, *, is_from_demo: bool) -> None:
+    """The twin of an earlier demo has that demo's example beside it."""
+    taken = path if path.exists() else twin
+    if taken.exists() and not is_from_demo:
+        raise TabtwinError(f"{taken} exists, and is not from a demo. Name another folder with -o.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tabtwin.write(example, path)
+
+
 def _is_example(path: Path, example: "pl.DataFrame") -> bool:
+    if not path.is_file():
+        return False
     with tempfile.TemporaryDirectory() as folder:
         tabtwin.write(example, own := Path(folder) / path.name)
-        return path.is_file() and filecmp.cmp(path, own, shallow=False)
+        return filecmp.cmp(path, own, shallow=False)
 
 
 def synth(

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from tabtwin.auditing.measuring import AuditPlan
 from tabtwin.errors import TabtwinError, warn
@@ -73,7 +72,7 @@ def synth_related(
         report.unlink(missing_ok=True)
     if holdout is None:
         return outcome
-    frames = {name: pl.concat(batch[name] for batch in kept if name in batch) for name in model.shown}
+    frames = sample.concatenated(kept)
     twin = TableSet({name: Table(*joined(frame, model.members[name].layout)) for name, frame in frames.items()})
     audit_plan = AuditPlan(schema=plan.schema, seed=plan.seed, progress=plan.progress)
     try:

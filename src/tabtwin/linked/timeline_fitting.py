@@ -26,9 +26,7 @@ FEWEST_FOR_WEEKDAYS = 100  # distinct days, among which no weekday is lacking by
 LEAST_SAVED = 0.1  # in nats
 
 
-def timeline_of(
-    real: Histories, table: VariableMap, rules: list[RowRule], least: int, rows: Table | None
-) -> Timeline | None:
+def timeline_of(real: Histories, table: VariableMap, rules: list[RowRule], least: int, rows: Table) -> Timeline | None:
     """`rows` are needed only to sort a time that is a label."""
     if real.time is None or not len(real.sequences.later):
         return None
@@ -37,7 +35,6 @@ def timeline_of(
     if column.grid:
         timeline = _of_quantity(column, times, table.marginals[Variable(real.time)], real.sequences, least)
         return _with_ruled_limits(timeline, real, rules)
-    assert rows
     keys = sort_keys(rows, real.time)
     codes = np.unique(times)
     points = codes[np.argsort([np.median(keys[times == code]) for code in codes])]

@@ -11,6 +11,11 @@ import polars as pl
 from tabtwin.arrays import Floats, Ints
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.rules.kinds import quoted
+from tabtwin.schema.related.along_links import (
+    cells_at_rows,
+    child_counts,
+    child_sums,
+)
 from tabtwin.schema.related.matching import comparable, follow
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.related.structure import Edge, Structure
@@ -92,8 +97,7 @@ def find_copies(related: Related, name: str) -> list[Copied]:
     found: dict[str, Copied] = {}
     for title, path in ancestors(related.structure, name).items():
         end = related.structure.end_of(name, path)
-        rows = pl.Series(follow(related.parents, path, np.arange(table.frame.height)))
-        rows = rows.set(rows < 0, None)
+        rows = follow(related.parents, path, np.arange(table.frame.height))
         for column, source in itertools.product(_own(related, name), _own(related, end)):
             rule = Copied(text=f"{quoted(column)} = {title}.{quoted(source)}", column=column, path=path, source=source)
             is_declared = any(is_about(text, [rule]) for text in choices.keep)
@@ -105,7 +109,7 @@ def find_copies(related: Related, name: str) -> list[Copied]:
             is_alike = own.dtype == theirs.dtype or (own.dtype.is_numeric() and theirs.dtype.is_numeric())
             if column in found or not is_alike or (is_off and not is_declared):
                 continue
-            if not (is_declared or own.head(FEWEST_ROWS).eq_missing(theirs.gather(rows.head(FEWEST_ROWS))).all()):
+            if not (is_declared or own.head(FEWEST_ROWS).eq_missing(cells_at_rows(theirs, rows[:FEWEST_ROWS])).all()):
                 continue
             broken = rows_that_break(rule, related, name)
             if is_declared and broken:
@@ -130,7 +134,7 @@ def find_totals(related: Related, name: str) -> list[Total]:
         is_drawn_apart = related.structure.nodes[edge.table].scales != related.structure.nodes[name].scales
         if edge.role not in ("owner", "choice", "implied") or is_drawn_apart:
             continue
-        counts = summed(np.ones(related.size(edge.table)), related.parents[edge.name], frame.height)
+        counts = child_counts(related.parents[edge.name], frame.height)
         for factors, sums in _sums(related, edge):
             for column in numbers:
                 terms = " * ".join(f"{edge.table}.{quoted(factor)}" for factor in factors)
@@ -162,12 +166,12 @@ def _sums(related: Related, edge: Edge) -> Iterator[tuple[list[str], Floats]]:
 def _sum_of(related: Related, edge: Edge, factors: Sequence[str]) -> Floats:
     frame = related.tables[edge.table].frame
     values = [frame[factor].cast(pl.Float64, strict=False).to_numpy() for factor in factors]
-    return summed(
+    return child_sums(
         np.prod([np.ones(frame.height), *values], axis=0), related.parents[edge.name], related.size(edge.link.to)
     )
 
 
-def _off(totals: pl.Series, sums: Floats, counts: Floats) -> int:
+def _off(totals: pl.Series, sums: Floats, counts: Ints) -> int:
     own = totals.cast(pl.Float64, strict=False).fill_null(0).to_numpy()
     return int(np.count_nonzero(np.abs(own - sums) > ROUNDING * np.maximum(counts, 1)))
 
@@ -179,15 +183,11 @@ def rows_that_break(rule: Copied | Total, related: Related, name: str) -> int:
         edge = related.structure.edges[rule.edge]
         if rule.column not in table.frame or not set(rule.factors) <= set(related.tables[edge.table].frame.columns):
             return 0
-        return _off(table.frame[rule.column], _sum_of(related, edge, rule.factors), _sum_of(related, edge, ()))
+        counts = child_counts(related.parents[edge.name], table.frame.height)
+        return _off(table.frame[rule.column], _sum_of(related, edge, rule.factors), counts)
     parent = related.tables[related.structure.end_of(name, rule.path)]
     if rule.column not in table.frame or rule.source not in parent.frame:
         return 0
     own, theirs = comparable(table, rule.column, parent, rule.source)
-    rows = pl.Series(follow(related.parents, rule.path, np.arange(table.frame.height)))
-    return int(own.ne_missing(theirs.gather(rows.set(rows < 0, None))).sum())
-
-
-def summed(values: Floats, parents: Ints, count: int) -> Floats:
-    """For each parent. An empty value adds nothing."""
-    return np.bincount(parents[parents >= 0], np.nan_to_num(values[parents >= 0]), count).astype(float)
+    rows = follow(related.parents, rule.path, np.arange(table.frame.height))
+    return int(own.ne_missing(cells_at_rows(theirs, rows)).sum())

@@ -90,7 +90,7 @@ def column_sections(schema: Schema, table: str | None = None) -> list[str]:
         if not column.from_data:
             del settings["from_data"]
         text = tomli_w.dumps(_nested({"columns": {name: settings}}, table))
-        heading, kind, *rest = re.sub(r"(?m)^(bounds|missing) = \[\n[^]]*\]", one_line, text).split("\n")
+        heading, kind, *rest = re.sub(r"(?m)^(bounds|missing) = \[\n[^]]*\]", _one_line, text).split("\n")
         parts.append("\n".join([heading, f"{kind}  {comment(column.reason)}", *rest]))
     return parts
 
@@ -109,7 +109,7 @@ def _person_lines(person: Person | None) -> str:
     if person is None or not (person.declared or person.columns):
         return ""
     value = person.columns[0] if len(person.columns) == 1 else person.columns or False
-    setting = re.sub(r"(?s)\[\n.*\]", one_line, tomli_w.dumps({"person": value})).rstrip()
+    setting = re.sub(r"(?s)\[\n.*\]", _one_line, tomli_w.dumps({"person": value})).rstrip()
     if person.declared:
         return setting + "\n"
     lines = [f"Found in the rows, since {person.reason}. To overrule that, name another or write person = false."]
@@ -128,7 +128,7 @@ def order_lines(order: RowOrder | None) -> str:
     return f"{comment(found)}\n{comment(setting.rstrip())}\n"
 
 
-def one_line(match: re.Match[str]) -> str:
+def _one_line(match: re.Match[str]) -> str:
     return re.sub(r",?\n *", lambda space: ", " if space[0].startswith(",\n ") else "", match[0])
 
 

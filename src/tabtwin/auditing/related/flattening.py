@@ -12,6 +12,11 @@ from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, Values, build_columns
 from tabtwin.columns.grid import DAY
 from tabtwin.rules.kinds import Columns
+from tabtwin.schema.related.along_links import (
+    at_rows,
+    child_counts,
+    child_means,
+)
 from tabtwin.schema.related.columns import own_columns
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.related.structure import Structure
@@ -129,18 +134,15 @@ def _below(related: Related, name: str, tables: dict[str, Encoded], side: int) -
         if edge.role != "owner":
             continue
         parents = related.parents[edge.name]
-        rows = np.flatnonzero(parents >= 0)
         size = related.size(name)
-        counts[f"{edge.table} rows"] = np.bincount(parents[rows], minlength=size).astype(float)
+        counts[f"{edge.table} rows"] = child_counts(parents, size).astype(float)
         figures = as_numbers(tables[edge.table], side, edge.table, MOST_OF_A_TABLE)
         for other in related.structure.nodes[edge.table].edges:
             if other.role == "choice":
                 chosen = as_numbers(tables[other.link.to], side, other.link.to, MOST_OF_A_TABLE // 2)
                 figures |= {key: at_rows(values, related.parents[other.name]) for key, values in chosen.items()}
         for key, values in (figures | _below(related, edge.table, tables, side)).items():
-            filled = rows[~np.isnan(values[rows])]
-            held = np.bincount(parents[filled], minlength=size)
-            mean = np.bincount(parents[filled], values[filled], size) / np.where(held, held, np.nan)
+            mean = child_means(values, parents, size)
             means[key if key.startswith("mean ") else f"mean {key}"] = mean.astype(np.float32).astype(float)
     return counts | means
 
@@ -156,8 +158,3 @@ def as_numbers(table: Encoded, side: int, title: str, most: int) -> Values:
         for code in range(min(COMMON_LABELS, len(labels) - 1)):
             numbers[f"{title}.{name} (label {code + 1})"] = (values == code).astype(float)
     return numbers
-
-
-def at_rows(values: Floats, rows: Ints) -> Floats:
-    """NaN for a link that is empty or leads nowhere."""
-    return np.asarray(np.append(values, [np.nan, np.nan])[rows])

@@ -7,7 +7,11 @@ import numpy as np
 from tabtwin.arrays import Ints
 from tabtwin.association import unit_ranks
 from tabtwin.auditing.fidelity.marginals import KS_DEVIATION, KS_MEAN, Distance, ks_distance
-from tabtwin.auditing.related.flattening import Encoded, Three, as_numbers, at_rows
+from tabtwin.auditing.related.flattening import Encoded, Three, as_numbers
+from tabtwin.schema.related.along_links import (
+    at_rows,
+    child_counts,
+)
 from tabtwin.schema.related.matching import NONE, ORPHAN
 from tabtwin.schema.related.structure import Edge
 
@@ -53,10 +57,7 @@ def compare_link(three: Three, edge: Edge, tables: dict[str, Encoded]) -> LinkCo
 def _counts(three: Three, edge: Edge) -> Distance | None:
     """A parent that all people share has more rows with more people, so there only the shares count."""
     sizes = [one.size(edge.link.to) for one in three[:2]]
-    real, twin = (
-        np.bincount(own[own >= 0], minlength=size)
-        for own, size in zip((one.parents[edge.name] for one in three[:2]), sizes, strict=True)
-    )
+    real, twin = (child_counts(one.parents[edge.name], one.size(edge.link.to)) for one in three[:2])
     if min(sizes) < FEWEST_PARENTS or not real.any():
         return None
     if not _grows_with(three, edge) and twin.any():

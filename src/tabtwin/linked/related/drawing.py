@@ -14,7 +14,10 @@ from tabtwin.linked.related.rows_model import RowsModel
 from tabtwin.linked.related.sources import Rows, count_name, depth_name
 from tabtwin.linked.typed_rows import run_name
 from tabtwin.rules.kinds import Formula, derived
-from tabtwin.rules.related import summed
+from tabtwin.schema.related.along_links import (
+    at_rows,
+    child_sums,
+)
 from tabtwin.schema.related.forests import roots_of
 from tabtwin.schema.related.matching import NONE
 from tabtwin.schema.related.structure import Edge
@@ -191,7 +194,7 @@ class Drawer:
                 [np.ones(self.rows.sizes[children]), *(self._numbers(children, one) for one in rule.factors)], axis=0
             )
             values[rule.column] = _rounded(
-                summed(terms, self.rows.parents[rule.edge], self.rows.sizes[name]), columns[rule.column].grid
+                child_sums(terms, self.rows.parents[rule.edge], self.rows.sizes[name]), columns[rule.column].grid
             )
         totals = {rule.column for rule in member.totals}
         for formula in member.model.sequences.first.rules.built:
@@ -206,7 +209,7 @@ class Drawer:
         for rule in member.copies:
             if rule.column == column:
                 end = self.model.structure.end_of(name, rule.path)
-                return np.append(self._numbers(end, rule.source), np.nan)[self.rows.follow(name, rule.path)]
+                return at_rows(self._numbers(end, rule.source), self.rows.follow(name, rule.path))
         if member.model is None or column not in member.model.table.columns:
             return member.stored.frame[column].cast(float).to_numpy()
         codec = member.model.table.columns[column].codec

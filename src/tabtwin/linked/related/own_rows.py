@@ -17,6 +17,9 @@ from tabtwin.rules.across import number_column
 from tabtwin.rules.kinds import Columns, derived
 from tabtwin.rules.related import Copied, find_copies
 from tabtwin.schema.people import most_rows
+from tabtwin.schema.related.along_links import (
+    child_counts,
+)
 from tabtwin.schema.related.columns import counting_key, own_columns
 from tabtwin.schema.related.forests import depths_of
 from tabtwin.schema.related.resolving import Related
@@ -83,7 +86,7 @@ def _structural(train: Related, name: str, least: int) -> tuple[Columns, Values]
     for edge in train.structure.into(name):
         parents = train.parents[edge.name]
         if edge.role in ("owner", "choice", "forest"):
-            counts = np.bincount(parents[parents >= 0], minlength=train.size(name)).astype(float)
+            counts = child_counts(parents, train.size(name)).astype(float)
             is_cut = edge.role == "owner" and counts.any()
             values[count_name(edge.name)] = (
                 np.minimum(counts, most_rows(parents[parents >= 0], least)) if is_cut else counts

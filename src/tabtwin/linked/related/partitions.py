@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tabtwin.files import atomic_folder
-from tabtwin.linked.related.sampling import RelatedSample
+from tabtwin.linked.related.sampling import RelatedSample, added_sizes
 from tabtwin.model.partitions import check_written, unchanged
 from tabtwin.tables.cluster import connected, in_order
 from tabtwin.tables.formats import write_table
@@ -21,16 +21,12 @@ def write_related_partitions(sample: RelatedSample, folder: Path, client: object
             (draft / f"{name}.parquet").mkdir()
         shared = cluster.submit(unchanged, sample, pure=False)
         sizes = in_order(cluster, (cluster.submit(_sizes, shared, number, pure=False) for number in numbers))
-        before = list(itertools.accumulate(sizes, _added, initial=dict[str, int]()))
+        before = list(itertools.accumulate(sizes, added_sizes, initial=dict[str, int]()))
         futures = (
             cluster.submit(_write, shared, number, before[number], draft.resolve(), pure=False) for number in numbers
         )
         check_written(in_order(cluster, futures), draft, folder)
     return {name: before[-1].get(name, member.rows) for name, member in sample.model.shown.items()}
-
-
-def _added(first: Mapping[str, int], second: Mapping[str, int]) -> dict[str, int]:
-    return {name: first.get(name, 0) + size for name, size in second.items()}
 
 
 def _sizes(sample: RelatedSample, number: int) -> dict[str, int]:

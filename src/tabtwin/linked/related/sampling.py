@@ -14,6 +14,9 @@ from tabtwin.linked.related.model import RelatedModel
 from tabtwin.linked.related.sources import Rows
 from tabtwin.linked.sequence_model import Drawn
 from tabtwin.linked.typed_rows import typed_sequences
+from tabtwin.schema.related.along_links import (
+    cells_at_rows,
+)
 from tabtwin.schema.related.matching import NONE, parent_rows
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED
@@ -115,11 +118,17 @@ class RelatedSample:
         for number in range(self.block_count):
             rows = self.block(number)
             yield self.typed(number, rows, before)
-            before = {name: before.get(name, 0) + size for name, size in self.sizes(rows).items()}
+            before = added_sizes(before, self.sizes(rows))
 
     def whole(self) -> Frames:
-        batches = list(self.batches())
+        return self.concatenated(list(self.batches()))
+
+    def concatenated(self, batches: list[Frames]) -> Frames:
         return {name: pl.concat(batch[name] for batch in batches if name in batch) for name in self.model.shown}
+
+
+def added_sizes(before: Mapping[str, int], block: Mapping[str, int]) -> dict[str, int]:
+    return {name: before.get(name, 0) + size for name, size in block.items()}
 
 
 class _Typist:
@@ -183,8 +192,7 @@ class _Typist:
 
     def _gathered(self, name: str, path: list[str], source: str, like: pl.Series) -> pl.Series:
         end = self._model.structure.end_of(name, path)
-        rows = pl.Series(self._rows.follow(name, path))
-        values = self._column(end, source).gather(rows.set(rows == NONE, None))
+        values = cells_at_rows(self._column(end, source), self._rows.follow(name, path))
         if values.dtype == like.dtype or (values.dtype.is_numeric() and like.dtype.is_numeric()):
             return values.cast(like.dtype, strict=False)
         # The two tables read the same text as different types.

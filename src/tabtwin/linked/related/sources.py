@@ -12,7 +12,11 @@ from tabtwin.columns.column import Column, Values
 from tabtwin.linked.related.assignment import repeats_earlier
 from tabtwin.rules.across import label_column, number_column
 from tabtwin.rules.kinds import DERIVED, Columns, derived
-from tabtwin.rules.related import ancestors, summed
+from tabtwin.rules.related import ancestors
+from tabtwin.schema.related.along_links import (
+    at_rows,
+    child_means,
+)
 from tabtwin.schema.related.matching import follow
 from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED
@@ -58,20 +62,16 @@ class Source:
 
     def of(self, table: str, rows: Rows) -> Floats:
         end = rows.structure.end_of(table, self.path)
-        count = rows.sizes[end]
+        parents = rows.follow(table, self.path)
         if self.column == IS_THERE:
-            return (rows.follow(table, self.path) >= 0).astype(float)
+            return (parents >= 0).astype(float)
         if self.column == IS_FIRST:
-            parents = rows.follow(table, self.path)
             return np.where(parents < 0, np.nan, ~repeats_earlier([parents]))
         if self.children is None:
-            return np.append(rows.values[end][self.column], np.nan)[rows.follow(table, self.path)]
-        parents = rows.parents[self.children]
+            return at_rows(rows.values[end][self.column], parents)
         own = rows.values[rows.structure.edges[self.children].table][self.column]
         own = (own == 0).astype(float) if self.summary == "share" else own
-        counts = summed((~np.isnan(own)).astype(float), parents, count)
-        means = summed(own, parents, count) / np.where(counts, counts, np.nan)
-        return np.append(means, np.nan)[rows.follow(table, self.path)]
+        return at_rows(child_means(own, rows.parents[self.children], rows.sizes[end]), parents)
 
 
 def count_name(edge: str) -> str:
@@ -86,7 +86,8 @@ def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]
     """The nearest first. `columns` has the tables that are drawn before this one."""
     found = []
     owner = structure.nodes[name].owner
-    for title, path in ancestors(structure, name).items():
+    above = ancestors(structure, name)
+    for title, path in above.items():
         end = structure.end_of(name, path)
         if len(path) == 1 and structure.edges[path[0]].empty_share:
             flag = label_column(derived("is_there", title), 2)
@@ -99,7 +100,7 @@ def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]
             if column.name != count_name(path[-1]) or len(path) > 1 or path[0] != (owner and owner.name):
                 found.append((Source(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)))
         if owner and path == [owner.name]:
-            others = {table: own for table, own in columns.items() if table not in ancestors(structure, name)}
+            others = {table: own for table, own in columns.items() if table not in above}
             found += _of_siblings(structure, path, others)
     taken = set(columns.get(name, ()))
     return [pair for pair in found if pair[0].name not in taken][:MOST_SOURCES]

@@ -25,6 +25,9 @@ from tabtwin.rules.related import is_about, is_total
 from tabtwin.rules.selection import RuleSet, select_rules
 from tabtwin.schema.order import found_order, settled_order, sort_keys, sorted_rows
 from tabtwin.schema.people import most_rows
+from tabtwin.schema.related.along_links import (
+    owner_numbers,
+)
 from tabtwin.schema.related.matching import NONE
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.related.structure import Edge
@@ -65,9 +68,7 @@ class TablePlanner:
 
     def planned(self, rng: Rng) -> TablePlan:
         path = self.train.structure.sequence_path(self.name)
-        everyone = np.arange(self.real.sizes[self.name])
-        parents = self.real.follow(self.name, path) if path else np.full(len(everyone), NONE)
-        owners = np.unique(np.where(parents == NONE, -1 - everyone, parents), return_inverse=True)[1]
+        owners = owner_numbers(self.real.follow(self.name, path) if path else np.full(self.real.sizes[self.name], NONE))
         order = self._order(owners) if len(path) < 2 else RowOrder()
         given = {source.name: source.of(self.name, self.real) for source, _ in self.sources}
         edges = [edge for edge in self._edges if edge.role == "choice"]

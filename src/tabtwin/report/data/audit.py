@@ -55,13 +55,18 @@ def rows_data(results: AuditResults) -> Data:
     return {"train": results.train_rows, "holdout": results.holdout_rows, "synthetic": results.synthetic_rows}
 
 
+def not_passed(findings: Iterable[Finding], *, has_budget: bool = False) -> list[Data]:
+    return [
+        {"level": one.level, "text": one.text, "advice": (has_budget and one.budget_advice) or one.advice}
+        for one in findings
+        if one.level != "pass"
+    ]
+
+
 def findings_data(results: AuditResults, grades: AuditGrades) -> Data:
     def listed(*findings: Iterable[Finding]) -> list[Data]:
-        return [
-            {"level": one.level, "text": one.text, "advice": (results.guarantee and one.budget_advice) or one.advice}
-            for one in sorted(itertools.chain(*findings), key=lambda one: -SEVERITY.index(one.level))
-            if one.level != "pass"
-        ]
+        worst_first = sorted(itertools.chain(*findings), key=lambda one: -SEVERITY.index(one.level))
+        return not_passed(worst_first, has_budget=bool(results.guarantee))
 
     return {
         "fidelity": listed(

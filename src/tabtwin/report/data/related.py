@@ -1,7 +1,7 @@
 """The audit of several tables as plain data."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.levels import SEVERITY, Level, worst
@@ -9,7 +9,7 @@ from tabtwin.auditing.measuring import AuditResults
 from tabtwin.auditing.related.grading import grade_link, grade_table
 from tabtwin.auditing.related.links import LinkComparison
 from tabtwin.auditing.related.measuring import RelatedResults, TableResults
-from tabtwin.report.data.audit import audit_data
+from tabtwin.report.data.audit import audit_data, not_passed
 from tabtwin.report.data.fidelity import NO_DATA_COLUMN
 from tabtwin.report.data.figures import Data, figure_data, rounded
 from tabtwin.report.findings.finding import Finding
@@ -28,7 +28,7 @@ def related_data(results: RelatedResults, generator: Sequence[str] = ()) -> Data
     links = [_link(one, results) for one in results.links]
     people = _audit(results.people)
     for_utility = tables[results.target_table]["audit"] if results.target_table else people
-    nothing = _listed([NOTHING_KNOWN])
+    nothing = not_passed([NOTHING_KNOWN])
     findings = {"utility": for_utility["findings"]["utility"] if for_utility else nothing}
     for layer in ("fidelity", "privacy"):
         parts = [(name, table["findings"][layer]) for name, table in tables.items()]
@@ -63,10 +63,6 @@ def _audit(results: AuditResults | None) -> Data | None:
     return audit_data(results, grade_audit(results)) if results else None
 
 
-def _listed(findings: Iterable[Finding]) -> list[Data]:
-    return [{"level": one.level, "text": one.text, "advice": one.advice} for one in findings if one.level != "pass"]
-
-
 def _worst(findings: list[Data]) -> Level:
     return worst(*(finding["level"] for finding in findings))
 
@@ -74,7 +70,10 @@ def _worst(findings: list[Data]) -> Level:
 def _table(table: TableResults, name: str, results: RelatedResults) -> Data:
     grades = grade_table(table)
     audit = _audit(table.audit)
-    findings = {"fidelity": _listed(table_findings(table, grades)), "privacy": _listed(reuse_findings(table, grades))}
+    findings = {
+        "fidelity": not_passed(table_findings(table, grades)),
+        "privacy": not_passed(reuse_findings(table, grades)),
+    }
     if audit:
         findings = {layer: own + audit["findings"][layer] for layer, own in findings.items()}
     return {
@@ -90,7 +89,7 @@ def _table(table: TableResults, name: str, results: RelatedResults) -> Data:
 
 
 def _link(link: LinkComparison, results: RelatedResults) -> Data:
-    findings = _listed(link_findings(link, grade_link(link, results.tables[link.edge.table].rows[1])))
+    findings = not_passed(link_findings(link, grade_link(link, results.tables[link.edge.table].rows[1])))
     data: Data = rounded(
         {
             "link": link.edge.name,

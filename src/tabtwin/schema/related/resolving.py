@@ -11,6 +11,10 @@ from tabtwin.arrays import Bools, Ints
 from tabtwin.errors import TabtwinError, about_table, listing, unknown, warn
 from tabtwin.schema.people import has_histories
 from tabtwin.schema.person_search import find_person
+from tabtwin.schema.related.along_links import (
+    cells_at_rows,
+    owner_numbers,
+)
 from tabtwin.schema.related.matching import NONE, ORPHAN, follow, parent_rows
 from tabtwin.schema.related.naming import is_of_people
 from tabtwin.schema.related.planning import FEWEST_OWNERS, Planner
@@ -38,9 +42,7 @@ class Related:
 
     def people_of(self, name: str) -> Ints:
         """For each row, the root of its family. A row with no owner is its own."""
-        rows = np.arange(self.size(name))
-        roots = follow(self.parents, self.structure.owner_path(name), rows)
-        return np.unique(np.where(roots < 0, -1 - rows, roots), return_inverse=True)[1]
+        return owner_numbers(follow(self.parents, self.structure.owner_path(name), np.arange(self.size(name))))
 
     def only(self, kept: Mapping[str, Bools]) -> "Related":
         """These rows, less those whose owner is left out. Any other link to a row that is left out becomes empty."""
@@ -141,8 +143,8 @@ def _link_through_others(
 def _borrowing(tables: Mapping[str, Table], name: str, link: Link, columns: list[str]) -> Table:
     child = tables[name]
     parent = tables[link.to]
-    rows = pl.Series(parent_rows(child, link.columns, parent, link.at))
-    frame = child.frame.with_columns(parent.frame[column].gather(rows.set(rows < 0, None)) for column in columns)
+    rows = parent_rows(child, link.columns, parent, link.at)
+    frame = child.frame.with_columns(cells_at_rows(parent.frame[column], rows) for column in columns)
     layout = replace(child.layout, columns=[*child.layout.columns, *(parent.layout[column] for column in columns)])
     return replace(child, frame=frame, layout=layout)
 

@@ -10,6 +10,7 @@
 | root | is the top of its tree in a forest |
 """
 
+import functools
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -66,7 +67,7 @@ class Structure:
     reason: str
     nodes: dict[str, Node]  # parents first
 
-    @property
+    @functools.cached_property
     def edges(self) -> dict[str, Edge]:
         return {edge.name: edge for node in self.nodes.values() for edge in node.edges}
 
