@@ -1,6 +1,6 @@
 # Each target sets up the environment that it needs. Only Python 3.11+ and make are assumed.
 PYTHON ?= python3
-EXTRAS ?= test,stats,dask,analysis
+EXTRAS ?= test,stats,dask,analysis,postgres,mysql,duckdb
 
 .PHONY: demo test lint
 

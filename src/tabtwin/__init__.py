@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from tabtwin.jobs.audit import audit
     from tabtwin.jobs.compare import compare
     from tabtwin.jobs.fit import fit
+    from tabtwin.jobs.frames import read, write
     from tabtwin.jobs.load import load
     from tabtwin.jobs.model import Model
     from tabtwin.jobs.regress import regress
-    from tabtwin.jobs.tables import draft_schema, mixed_matrix, read, write
+    from tabtwin.jobs.tables import draft_schema, mixed_matrix
     from tabtwin.regression.result import Regression
     from tabtwin.report.results import Audit, Comparison
     from tabtwin.tables.table import ReadOptions
@@ -58,10 +59,11 @@ _HOMES = {
     "jobs.audit": ("audit",),
     "jobs.compare": ("compare",),
     "jobs.fit": ("fit",),
+    "jobs.frames": ("read", "write"),
     "jobs.load": ("load",),
     "jobs.model": ("Model",),
     "jobs.regress": ("regress",),
-    "jobs.tables": ("draft_schema", "mixed_matrix", "read", "write"),
+    "jobs.tables": ("draft_schema", "mixed_matrix"),
     "regression.result": ("Regression",),
     "report.results": ("Audit", "Comparison"),
     "tables.table": ("ReadOptions",),

@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import numbers
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 
@@ -12,9 +13,18 @@ LISTED_CHOICES = 12
 class TabtwinError(ValueError):
     """Bad input or usage. The message names the cause and the mend."""
 
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_passwords(one) if isinstance(one, str) else one for one in args))
+
 
 class TabtwinWarning(UserWarning):
     """The work goes on, but the user should look at something."""
+
+
+def without_passwords(text: str) -> str:
+    """An address may be given where a file's path belongs, and so be repeated in a message."""
+    text = re.sub(r"(?<=\w\w:/)(/?[^\s:/]*):\S*@", r"\1@", text)
+    return re.sub(r"(?i)(?<=[?&])(\w*password)=[^\s&]*", r"\1=***", text)
 
 
 def warn(message: str) -> None:

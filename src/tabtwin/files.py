@@ -26,9 +26,13 @@ def check_readable(path: Path) -> None:
         raise TabtwinError(f"{path} may not be read. Check its permissions.")
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] = ()) -> None:
+def _existing(paths: Iterable[PathLike | None]) -> list[Path]:
+    return [Path(path) for path in paths if path is not None and os.path.exists(path)]  # noqa: PTH110
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any work is done, outputs that cannot or must not be written."""
-    sources = [path for path in inputs if path is not None and path.exists()]
+    sources = _existing(inputs)
     taken: set[Path] = set()
     for path in outputs:
         if path is None:
@@ -49,7 +53,8 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
 
 
 @contextmanager
-def _drafted(target: Path) -> Iterator[Path]:
+def drafted(target: Path) -> Iterator[Path]:
+    """A free name beside `target`. What is made under it takes the target's place, unless that work fails."""
     check_outputs([target])
     target = target.resolve() if target.is_symlink() else target
     draft = target.with_name(f".{secrets.token_hex(6)}{DRAFT_SUFFIX}")
@@ -68,7 +73,7 @@ def _drafted(target: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_write(path: PathLike, mode: int | None = None) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is complete. By default it gets the old file's mode."""
-    with _drafted(Path(path)) as draft:
+    with drafted(Path(path)) as draft:
         if mode is None and Path(path).exists():
             mode = Path(path).stat().st_mode
         nameless = _nameless_file(draft.parent)
@@ -97,17 +102,19 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     """A new folder that gets its name only once it is complete."""
     if path.exists():
         raise TabtwinError(f"{path} exists already. Name a new folder.")
-    with _drafted(path) as draft:
+    with drafted(path) as draft:
         draft.mkdir()
         yield draft
         for leftover in draft.glob(f".*{DRAFT_SUFFIX}"):
             leftover.unlink()
 
 
-def check_apart(path: Path, inputs: Iterable[Path | None]) -> None:
+def check_apart(path: Path | None, inputs: Iterable[PathLike | None]) -> None:
     """Refuse an output, which may be a folder, that is an input, holds one or lies within one."""
-    for source in (one.resolve() for one in inputs if one is not None and one.exists()):
-        if path.resolve() in (source, *source.parents):
+    if path is None:
+        return
+    for source in map(Path.resolve, _existing(inputs)):
+        if path.resolve() in (source, *source.parents) or (path.exists() and path.samefile(source)):
             raise TabtwinError(f"{path} is an input and would be overwritten, or holds one. Name another output.")
         _check_outside(path, source)
 

@@ -10,7 +10,7 @@ from types import FrameType
 from typing import NoReturn
 
 from tabtwin.arguments import as_flags
-from tabtwin.errors import TabtwinError, TabtwinWarning
+from tabtwin.errors import TabtwinError, TabtwinWarning, without_passwords
 from tabtwin.wording import printable
 
 BAD_INPUT = 2
@@ -75,7 +75,7 @@ def command() -> Iterator[Console]:
     except BrokenPipeError:
         raise
     except (TabtwinError, OSError) as error:
-        console.note(f"Error: {error}")
+        console.note(without_passwords(f"Error: {error}"))
         raise SystemExit(BAD_INPUT) from None
     except MemoryError:
         console.note("Error: There is not enough memory for this table. Drop columns in a schema, or use --no-audit.")

@@ -29,9 +29,9 @@ def _deliver(
 
 def audit(
     *,
-    train: Annotated[Path, typer.Argument(help="The real rows that the generator saw.", metavar="TRAIN")],
-    synthetic: Annotated[Path, typer.Argument(help="The synthetic rows, from any tool.", metavar="SYNTHETIC")],
-    holdout: Annotated[Path, option(None, help="Real rows that the generator did not see.", metavar="REAL")],
+    train: Annotated[str, typer.Argument(help="The real rows that the generator saw.", metavar="TRAIN")],
+    synthetic: Annotated[str, typer.Argument(help="The synthetic rows, from any tool.", metavar="SYNTHETIC")],
+    holdout: Annotated[str, option(None, help="Real rows that the generator did not see.", metavar="REAL")],
     target: options.Target = None,
     schema: options.SchemaFile = None,
     people: People,
@@ -63,7 +63,7 @@ def audit(
             analyses=analysis or (),
             model=tabtwin.load(model) if model else None,
             seed=seed or 0,
-            reading=reading.options(),
+            reading=reading.options(train, synthetic, holdout),
             progress=console.progress,
         )
         _deliver(console, result, report, json, failed=strict and result.failed)
@@ -102,7 +102,7 @@ def compare(
             analyses=analysis or (),
             holdout_share=holdout_share,
             seed=seed,
-            reading=reading.options(),
+            reading=reading.options(data),
             progress=console.progress,
             schema=schema,
             person=people.declared(),
@@ -126,7 +126,8 @@ def regress(
     ] = "drop",
     standardize: Annotated[bool, option(None, "--standardize", help="Scale the features to mean 0 and sd 1.")] = False,
     no_intercept: Annotated[bool, option(None, "--no-intercept", help="Fit through the origin.")] = False,
-    synthetic: Annotated[Path | None, option(None, help="Also write rows that give this fit.", metavar="OUT")] = None,
+    synthetic: Annotated[str | None, option(None, help="Also write rows that give this fit.", metavar="OUT")] = None,
+    replace: options.Replace = False,
     json: Annotated[Path | None, option(None, "--json", help="Also write the result as JSON.", metavar="FILE")] = None,
     schema: options.SchemaFile = None,
     people: People,
@@ -136,11 +137,14 @@ def regress(
 ) -> None:
     """Fit a linear regression under a privacy budget, with valid intervals."""
     with command() as console:
+        from tabtwin.jobs.targets import output_for
         from tabtwin.tables.formats import open_writer
 
-        check_outputs([synthetic, json], [data, schema])
-        if synthetic:
-            open_writer(synthetic)
+        read = reading.options(data, target=synthetic)
+        out = None if synthetic is None else output_for(data, read, synthetic, replace_rows=replace)
+        check_outputs([out.file if out else None, json], [data, schema])
+        if out:
+            open_writer(out)
         spending.check(schema)
         result = tabtwin.regress(
             data,
@@ -151,7 +155,7 @@ def regress(
             missing=missing,
             standardize=standardize,
             seed=seed,
-            reading=reading.options(),
+            reading=read,
             schema=schema,
             person=people.declared(),
             order=people.order,
@@ -163,10 +167,10 @@ def regress(
         console.say(result.summary())  # first: the budget is spent, whatever becomes of the files
         if json:
             result.to_json(json)
-        if synthetic:
-            result.write_synthetic(synthetic, seed=seed)
+        if synthetic and out:
+            result.write_synthetic(synthetic, seed=seed, table=out.table, replace=replace)
             console.say(
-                f"\nWrote {synthetic} from the same release, at no more budget.",
+                f"\nWrote {out} from the same release, at no more budget.",
                 "Least squares on it gives these coefficients, but not their intervals.",
                 "It has a bin column, and its values may lie outside the bounds.",
             )

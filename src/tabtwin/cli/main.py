@@ -1,15 +1,28 @@
 """The `tabtwin` command."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from tabtwin import __version__
 from tabtwin.cli import evidence, twins
 from tabtwin.cli.groups import flattened
+from tabtwin.errors import without_passwords
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+class _Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # a usage error repeats the stray argument, which may be an address
+            if isinstance(message := getattr(error, "message", None), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
+app = typer.Typer(cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.info.context_settings = {"help_option_names": ["-h", "--help"]}
 COMMANDS: tuple[Callable[..., None], ...] = (
     twins.demo,

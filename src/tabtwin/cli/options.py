@@ -27,16 +27,25 @@ def option(panel: str | None, *names: str, help: str, metavar: str | None = None
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
+DATABASE = "or a database: .sqlite, .duckdb, postgresql:// or mysql://."
 Data = Annotated[
-    Path, typer.Argument(help="A CSV, Parquet, Excel, SAS, SPSS or Stata file, or a folder of them.", metavar="DATA")
+    str,
+    typer.Argument(
+        help=f"A CSV, Parquet, Excel, SAS, SPSS or Stata file, or a folder of them; {DATABASE}", metavar="DATA"
+    ),
 ]
 ModelFile = Annotated[Path, typer.Argument(help="A file from `tabtwin fit`.", metavar="MODEL")]
 Out = Annotated[
-    Path,
+    str,
     option(
-        None, "--output", "-o", help="The twin; its extension gives the format. With none, a folder.", metavar="OUT"
+        None,
+        "--output",
+        "-o",
+        help=f"The twin: a file, whose extension gives the format; a folder; {DATABASE}",
+        metavar="OUT",
     ),
 ]
+Replace = Annotated[bool, option(None, "--replace", help="Delete the rows that the target database's tables have.")]
 SchemaFile = Annotated[Path | None, option(FIT, help="A TOML file, as from `tabtwin schema`.", metavar="FILE")]
 Seed = Annotated[int | None, option(FIT, help="The same seed gives the same result, privacy noise aside.", metavar="N")]
 Target = Annotated[str | None, option(FIT, help="The column that matters most to predict.", metavar="COL")]
@@ -78,9 +87,18 @@ class Reading:
     ] = None
     decimal: Annotated[str | None, option(READ, help="The decimal mark: a point or a comma.", metavar="CHAR")] = None
 
-    def options(self) -> "ReadOptions":
+    table: Annotated[
+        list[str] | None, option(READ, help="Take this table of a database. May be repeated.", metavar="NAME")
+    ] = None
+    query: Annotated[str | None, option(READ, help="Take the result of this SELECT statement.", metavar="SQL")] = None
+
+    def options(self, *sources: str, target: str | None = None) -> "ReadOptions":
+        from tabtwin.tables.databases.address import address_of
         from tabtwin.tables.table import ReadOptions
 
+        names_target = len(self.table or ()) == 1 and address_of(target)
+        if (self.query or (self.table and not names_target)) and not any(map(address_of, sources)):
+            raise TabtwinError(f"--table and --query are for a database, and {sources[0]} is none.")
         return ReadOptions(
             sep=self.sep,
             encoding=self.encoding,
@@ -88,6 +106,8 @@ class Reading:
             header=self.header,
             na=self.na or (),
             decimal=self.decimal,
+            table=self.table,
+            query=self.query,
             header_rows=self.header_rows,
         )
 

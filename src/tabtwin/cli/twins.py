@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tabtwin.linked.history_model import FittedTable
     from tabtwin.linked.related.model import RelatedModel
     from tabtwin.public_types import Tables
+    from tabtwin.tables.output import Output
 
 SHOWN_SUPPRESSIONS = 3
 WIDTH = 110
@@ -42,8 +43,8 @@ def demo(
         console.say(f"Wrote {table}, a made-up table that stands in for yours. Now running:")
         console.say(f"  tabtwin synth {table} -o {twin} --target readmitted --seed 0\n")
     synth(
-        data=table,
-        output=twin,
+        data=str(table),
+        output=str(twin),
         fitting=Fitting(target="readmitted", seed=0),
         people=People(),
         sampling=Sampling(),
@@ -61,8 +62,8 @@ def _related_demo(output: Path) -> None:
         console.say(f"Wrote {shop}, made-up tables that stand in for yours. Now running:")
         console.say(f"  tabtwin synth {shop} -o {twin} --public products --seed 0\n")
     synth(
-        data=shop,
-        output=twin,
+        data=str(shop),
+        output=str(twin),
         fitting=Fitting(seed=0),
         people=People(),
         public=["products"],
@@ -93,6 +94,7 @@ def synth(
     *,
     data: options.Data,
     output: options.Out,
+    replace: options.Replace = False,
     fitting: Fitting,
     people: People,
     public: options.Public = None,
@@ -113,53 +115,56 @@ def synth(
         from tabtwin.jobs.related_audit import refuse_analyses
         from tabtwin.jobs.related_model import refuse_row_requests
         from tabtwin.jobs.related_synth import synth_related
+        from tabtwin.jobs.targets import output_for
         from tabtwin.tables.formats import open_writer
 
         if no_audit and (report or json or strict or analysis):
             raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
         plan = fitting.plan(people, spending, console.progress, public)
-        are_several = related.are_several(data, plan.schema)
+        read = reading.options(data, target=output)
+        are_several = related.are_several(data, plan.schema, read)
+        out = output_for(data, read, output, replace_rows=replace)
         if are_several:
             refuse_analyses(analysis)
             refuse_row_requests(rows=sampling.rows, where=sampling.where, balance=sampling.balance)
-            check_apart(output, [data, fitting.schema])
+            check_apart(out.file, [data, fitting.schema])
         else:
-            open_writer(output)
+            open_writer(out)
         if not (report or no_audit):
-            report = report_beside(output)
+            report = report_beside(out.path)
             if report.exists() and subject_of_report(report) is None:
                 raise TabtwinError(
                     f"{report} exists, and is no report of tabtwin's. Move it, or name one with --report."
                 )
         reports = [path for path in (report, json) if path]
-        check_outputs(reports if are_several else [output, *reports], [data, fitting.schema])
+        check_outputs(reports if are_several else [out.file, *reports], [data, fitting.schema])
         modes = {path: path.stat().st_mode for path in reports if path.exists()}
         share = None if no_audit else holdout_share
         if are_several:
             made = synth_related(
                 data,
-                output,
+                out,
                 plan=plan,
-                reading=reading.options(),
+                reading=read,
                 people=sampling.options().people,
                 holdout_share=share,
                 reports=reports,
             )
-            _say_tables(console, output, made.model, made.rows)
+            _say_tables(console, out, made.model, made.rows)
             _say_wrapped(console, made.lines)
             audit = made.audit
         else:
             outcome = job.synth(
                 data,
-                output,
+                out,
                 plan=plan,
-                reading=reading.options(),
+                reading=read,
                 asked=sampling.options(),
                 holdout_share=share,
                 analyses=analysis or (),
                 reports=reports,
             )
-            console.say(f"{_heading(outcome.fitted)} {output}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}")
+            console.say(f"{_heading(outcome.fitted)} {out}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}")
             _say_limits(console, outcome.fitted)
             audit = outcome.audit
         if audit:
@@ -175,7 +180,7 @@ def synth(
             raise SystemExit(AUDIT_FAILED)
 
 
-def _say_tables(console: Console, output: Path, model: "RelatedModel", rows: dict[str, int]) -> None:
+def _say_tables(console: Console, output: "Output", model: "RelatedModel", rows: dict[str, int]) -> None:
     counts = ", ".join(f"{name} ({count:,})" for name, count in rows.items())
     _say_wrapped(console, [f"Wrote {output}: {len(rows)} tables, keeping {len(model.rules)} rule(s). Rows: {counts}."])
 
@@ -233,7 +238,11 @@ def schema(
     with command() as console:
         check_outputs([output], [data])
         text = tabtwin.draft_schema(
-            data, person=people.declared(), order=people.order, public=options.listed(public), reading=reading.options()
+            data,
+            person=people.declared(),
+            order=people.order,
+            public=options.listed(public),
+            reading=reading.options(data),
         )
         if output:
             write_text(output, text)
@@ -262,16 +271,16 @@ def fit(
 
         check_outputs([output], [data, fitting.schema])
         plan = fitting.plan(people, spending, console.progress, public)
-        if related.are_several(data, plan.schema):
+        if related.are_several(data, plan.schema, reading.options(data)):
             check_plan(plan)
-            tables = related.read_related(data, plan.schema, reading.options())
+            tables = related.read_related(data, plan.schema, reading.options(data))
             fitted = fit_related(tables, tables, plan)
             save_model(fitted, output)
             console.say(f"Wrote {output}: {len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s).")
             _say_wrapped(console, structure_lines(tables))
             return
         with on_cluster(data, scheduler) as source:
-            model = fit_table(source, plan, reading.options())
+            model = fit_table(source, plan, reading.options(data))
         tabtwin.Model(model).save(output)
         console.say(f"{_heading(model)} {output}: {_made_by(model)}")
         _say_limits(console, model)
@@ -281,8 +290,10 @@ def sample(
     *,
     model: options.ModelFile,
     output: options.Out,
+    replace: options.Replace = False,
     sampling: Sampling,
     seed: options.Seed = None,
+    table: Annotated[str | None, option(None, help="In a database, the name of a lone table.", metavar="NAME")] = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Draw rows from a saved model."""
@@ -292,18 +303,20 @@ def sample(
         from tabtwin.linked.related.model import RelatedModel
         from tabtwin.linked.storage import load_model
         from tabtwin.model.plan import settled_seed
+        from tabtwin.tables.output import Output
 
-        check_apart(output, [model])
+        out = Output.of(output, table=table, replace=replace)
+        check_apart(out.file, [model])
         fitted = load_model(model)
         console.progress("Sampling")
         if isinstance(fitted, RelatedModel):
             asked = {"rows": sampling.rows, "where": sampling.where, "balance": sampling.balance}
             drawn = related_sample(fitted, sampling.people, seed, **asked)
-            _say_tables(console, output, fitted, write_related(drawn, output, scheduler))
+            _say_tables(console, out, fitted, write_related(drawn, out, scheduler))
             return
-        check_outputs([output], [model])
-        rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), output, scheduler)
-        console.say(f"Wrote {output}: {rows:,} rows, {_made_by(fitted)}")
+        check_outputs([out.file], [model])
+        rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), out, scheduler)
+        console.say(f"Wrote {out}: {rows:,} rows, {_made_by(fitted)}")
         if guarantee := fitted.single.guarantee:
             console.say(*textwrap.wrap(guarantee.sentence, WIDTH))
 

@@ -10,6 +10,7 @@ import polars as pl
 from tabtwin.dp.conforming import conform
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.composites import declared_composites, is_part
+from tabtwin.schema.from_database import with_public_constraints
 from tabtwin.schema.resolve import check_declared_names, resolve, retyped
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
 from tabtwin.tables.formats import open_reader
@@ -73,6 +74,7 @@ def open_source(
         if _unmarked(source.schema.columns, declared):
             raise
         return source
+    declared = with_public_constraints(parts.header, declared)
     if composites := declared_composites(parts.header.layout, declared):
         parts = SplitParts(parts, composites)
     names = parts.header.frame.columns

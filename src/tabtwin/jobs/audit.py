@@ -89,7 +89,7 @@ def audit(
     analyses = checked_analyses(analyses)
     seed = whole_number("The seed", seed)
     declared = declared_schema(schema, person, order, public)
-    if are_several(train, declared):
+    if are_several(train, declared, reading or ReadOptions()):
         refuse_analyses(analyses)
         utility = UtilityOptions(estimator=estimator, metric=metric)
         plan = AuditPlan(schema=declared, seed=seed, utility=utility, progress=progress)

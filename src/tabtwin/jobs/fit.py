@@ -66,8 +66,8 @@ def fit(
     """Learn a generator of rows like those of a table.
 
     Args:
-        data: A pandas, Polars or Dask frame, or a file's path. Several tables are a dict of frames, a folder or a
-            workbook; the model's samples are then dicts.
+        data: A pandas, Polars or Dask frame, a file's path or a database's address. Several tables are a dict of
+            frames, a folder, a workbook or a database; the model's samples are then dicts.
         method: By default "chain" or, with a budget, "marginals".
         schema: A TOML file's path, or a dict of the same shape.
         person: The column or columns that tell people apart; False says that each row is one. By default they are
@@ -83,7 +83,7 @@ def fit(
         domain_from_data: Under a budget, read kinds, bounds and categories from the rows, outside the guarantee.
         effort: For "chain": "fast", "normal" or "best".
         settings: The method's own settings.
-        reading: How to read a file.
+        reading: How to read a file, or which part of a database.
         client: A Dask client, or a scheduler's address, whose workers read the rows.
         noise: `SeededNoise`, for a repeatable experiment that is not private.
         progress: Is called with a few words at each stage.
@@ -107,7 +107,7 @@ def fit(
         noise=noise,
         progress=progress,
     )
-    if are_several(data, plan.schema):
+    if are_several(data, plan.schema, reading or ReadOptions()):
         check_plan(plan)
         related = read_related(data, plan.schema, reading or ReadOptions())
         if lines := structure_lines(related, only_found=True):

@@ -22,6 +22,7 @@ from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
 from tabtwin.tables.composite.splitting import joined, with_given_cells
 from tabtwin.tables.formats import as_table
 from tabtwin.tables.frames import to_frame
+from tabtwin.tables.output import Output
 from tabtwin.tables.table import Table
 
 
@@ -125,8 +126,10 @@ class Model:
         balance: Label | None = None,
         people: int | None = None,
         client: Cluster | None = None,
+        table: str | None = None,
+        replace: bool = False,
     ) -> None:
-        """Stream the rows of `sample` to a file, spelled as the real table was.
+        """Stream the rows of `sample` to a file or a database, spelled as the real table was.
 
         Args:
             path: Its extension gives the format.
@@ -136,11 +139,15 @@ class Model:
             balance: As for `sample`.
             people: As for `sample`.
             client: A Dask client, or a scheduler's address. The workers write the same rows to a Parquet folder.
+            table: In a database, the name of a lone table. By default, that of the real one.
+            replace: In a database, delete the rows that the twin's tables have.
 
         Example:
             >>> model.write("twin.csv", 1_000)
         """
-        write_sample(self._sample(rows, people, seed, where, balance), path, client)
+        write_sample(
+            self._sample(rows, people, seed, where, balance), Output.of(path, table=table, replace=replace), client
+        )
 
     def complete(self, known: Data, *, seed: int | None = None) -> Frame:
         """Draw the other columns to suit rows of which some columns are known.

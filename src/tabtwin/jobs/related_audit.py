@@ -37,7 +37,7 @@ def audit_related(
 
 def audit_sets(sets: Sequence[object], reading: ReadOptions, *, target: object, plan: AuditPlan) -> Audit:
     """The training tables, the twin and the holdout."""
-    train = read_related(sets[0], plan.schema, reading)
+    train = read_related(sets[0], plan.schema, reading, whole=True)
     twin, holdout = (read_set(data, reading) for data in sets[1:])
     lacking = {name: table for name, table in train.tables.items() if train.structure.nodes[name].public}
     twin, holdout = (replace(one, tables=lacking | one.tables) for one in (twin, holdout))

@@ -1,12 +1,13 @@
 """The model that users hold, where it is one of several tables."""
 
-import pathlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.jobs.model import Model
+from tabtwin.jobs.targets import cluster_folder, further_constraints
 from tabtwin.linked.related import description
 from tabtwin.linked.related.model import RelatedModel
 from tabtwin.linked.related.partitions import write_related_partitions
@@ -15,8 +16,11 @@ from tabtwin.linked.storage import save_model
 from tabtwin.model.plan import settled_seed
 from tabtwin.model.sampling import MAX_ROWS
 from tabtwin.public_types import Path
+from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
 from tabtwin.tables.frames import to_frame
+from tabtwin.tables.output import Output
 from tabtwin.tables.sets.writing import write_set
+from tabtwin.tables.table import Layout
 
 
 class TablesModel(Model):
@@ -57,9 +61,13 @@ class TablesModel(Model):
         seed: int | None = None,
         people: int | None = None,
         client: Any = None,
+        table: str | None = None,
+        replace: bool = False,
         **asked: Any,
     ) -> None:
-        write_related(related_sample(self.related, people, seed, rows=rows, **asked), pathlib.Path(path), client)
+        write_related(
+            related_sample(self.related, people, seed, rows=rows, **asked), Output.of(path, replace=replace), client
+        )
 
     def complete(self, *given: Any, **settings: Any) -> NoReturn:
         raise TabtwinError("That takes a model of one table, and this one has several.")
@@ -99,19 +107,42 @@ def related_sample(model: RelatedModel, people: int | None, seed: int | None, **
 
 def write_related(
     sample: RelatedSample,
-    path: pathlib.Path,
+    output: Output,
     client: object = None,
     on_batch: Callable[[Frames], None] = lambda batch: None,
 ) -> dict[str, int]:
     """Returns each table's rows."""
     if client is not None:
-        return write_related_partitions(sample, path, client)
+        return write_related_partitions(sample, cluster_folder(output), client)
+    members = sample.model.shown
+    layouts = {name: member.layout for name, member in members.items()}
+    stricter = further_constraints(output, layouts)
 
     def batches() -> Iterator[Frames]:
-        for batch in sample.batches():
+        for batch in sample.model.obeying(sample.batches(), stricter):
             on_batch(batch)
             yield batch
 
-    members = sample.model.shown
-    layouts = {name: member.layout for name, member in members.items()}
-    return write_set(path, batches(), layouts, {name: member.suffix for name, member in members.items()})
+    if output.address:
+        layouts = {name: _with_keys(sample.model, name) for name in members}
+    return write_set(output, batches(), layouts, {name: member.suffix for name, member in members.items()})
+
+
+def _with_keys(model: RelatedModel, name: str) -> Layout:
+    """A table from a file gets the key and the links that its twin is sure to keep. The writer adds the columns."""
+    member = model.members[name]
+    if member.layout.definition:
+        return member.layout
+    node = model.structure.nodes[name]
+    links = [] if node.public else [link for link in model.links_of(name) if _is_declarable(model, name, link)]
+    is_filled = not any(edge.empty_share for edge in node.edges if not set(edge.link.columns).isdisjoint(node.key))
+    definition = TableDefinition(
+        system="duckdb", table=name, columns=[], key=node.key if is_filled else [], links=links
+    )
+    return dataclasses.replace(member.layout, definition=definition)
+
+
+def _is_declarable(model: RelatedModel, name: str, link: ForeignKey) -> bool:
+    own, theirs = (model.members[one].layout for one in (name, link.to))
+    is_alike = [own[column].dtype for column in link.columns] == [theirs[column].dtype for column in link.at]
+    return is_alike and link.at == model.structure.nodes[link.to].key

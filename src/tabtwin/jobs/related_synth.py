@@ -21,7 +21,8 @@ from tabtwin.report.results import Audit
 from tabtwin.schema.related.families import split_by_people
 from tabtwin.schema.related.resolving import related_like
 from tabtwin.tables.composite.splitting import joined
-from tabtwin.tables.sets.reading import TableSet
+from tabtwin.tables.output import Output
+from tabtwin.tables.sets.table_set import TableSet
 from tabtwin.tables.sets.writing import check_set_output
 from tabtwin.tables.table import ReadOptions, Table
 
@@ -38,7 +39,7 @@ class RelatedOutcome:
 
 def synth_related(
     data: object,
-    out: Path,
+    out: Output,
     *,
     plan: FitPlan,
     reading: ReadOptions,
@@ -82,7 +83,7 @@ def synth_related(
             holdout,
             target=plan.target,
             plan=audit_plan,
-            subject=out.name,
+            subject=out.path.name,
             generator=outcome.lines,
         )
     except TabtwinError as error:

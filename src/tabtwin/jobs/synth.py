@@ -30,6 +30,7 @@ from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.spec import ColumnSchema
 from tabtwin.tables.formats import open_writer
+from tabtwin.tables.output import Output
 from tabtwin.tables.table import Layout, ReadOptions, Table
 
 MOST_AUDITED_ROWS = 500_000
@@ -75,7 +76,7 @@ class Outcome:
 
 def synth(
     data: object,
-    out: Path,
+    out: Output,
     *,
     plan: FitPlan,
     reading: ReadOptions,
@@ -112,7 +113,7 @@ def synth(
         return Outcome(fitted, rows)
     notes = [*split.train.notes, *_notes(sample.request, rows, results)]
     figures = audit_data(results, grade_audit(results), notes=notes, generator=_generator_lines(fitted))
-    return Outcome(fitted, rows, Audit(figures, f"Audit of {out.name}"))
+    return Outcome(fitted, rows, Audit(figures, f"Audit of {out.path.name}"))
 
 
 def audit_sample(

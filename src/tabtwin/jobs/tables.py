@@ -1,10 +1,6 @@
-"""Jobs on one table: read it, write it, draft its schema, measure its associations."""
+"""Jobs on one table: draft its schema, measure its associations."""
 
-import pathlib
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-
-import polars as pl
 
 from tabtwin.arrays import Floats
 from tabtwin.association import association_matrix
@@ -13,85 +9,15 @@ from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.jobs.related import are_several, draft_related, read_related
 from tabtwin.linked.history_rows import found_across
 from tabtwin.model.whole_table import WholeTable
-from tabtwin.public_types import Data, Names, OrderArgument, Path, PersonArgument, SchemaSource, Tables
+from tabtwin.public_types import Data, Names, OrderArgument, PersonArgument, SchemaSource, Tables
 from tabtwin.rules.selection import select_rules
+from tabtwin.schema.from_database import constraint_notes
 from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import draft, resolve
 from tabtwin.schema.spec import INVENTED
 from tabtwin.schema.toml_file import declared_schema, to_toml
-from tabtwin.tables.formats import as_table, write_table
-from tabtwin.tables.frames import to_polars
-from tabtwin.tables.sets.reading import read_set
-from tabtwin.tables.sets.writing import write_set
-from tabtwin.tables.table import ReadOptions, check_cells
-
-
-def read(
-    path: Path,
-    *,
-    sep: str | None = None,
-    encoding: str = "utf-8",
-    sheet: str | int | None = None,
-    header: bool | None = None,
-    na: str | float | Sequence[str | float] = (),
-    decimal: str | None = None,
-    header_rows: int | None = None,
-) -> pl.DataFrame:
-    """Read a CSV, Parquet, Excel, SAS, SPSS or Stata file. What is None is worked out from the file.
-
-    Args:
-        path: The file, or a folder of Parquet files.
-        sep: The separator: one character, or "tab".
-        encoding: The text encoding.
-        sheet: A workbook's sheet, by name or by number from 1.
-        header: Whether the first row names the columns.
-        na: Further values that mean missing.
-        decimal: The decimal mark, "." or ",".
-        header_rows: How many rows the header has.
-
-    Returns:
-        A Polars frame, with plain numbers, dates and booleans typed. A column with units, codes or odd cells stays
-        text, so nothing is lost; `fit` reads it more closely.
-
-    Example:
-        >>> tabtwin.write(tabtwin.example_table(300), "patients.csv")
-        >>> tabtwin.read("patients.csv")["admitted"].dtype
-        Date
-    """
-    words = [str(na)] if isinstance(na, str | int | float) else [str(word) for word in na]
-    options = ReadOptions(
-        sep=sep, encoding=encoding, sheet=sheet, header=header, na=words, decimal=decimal, header_rows=header_rows
-    )
-    table = as_table(path, options)
-    check_cells(table, table.frame.columns)
-    return to_polars(table.frame, table.layout)
-
-
-def write(frame: Data | Tables, path: Path) -> None:
-    """Write a table, whole or not at all.
-
-    Args:
-        frame: A pandas or Polars frame, or a dict of several.
-        path: Its extension gives the format. Several tables go to a workbook or, with no extension, a folder.
-
-    Example:
-        >>> tabtwin.write(tabtwin.example_table(300), "patients.parquet")
-    """
-    if isinstance(frame, Mapping):
-        tables = read_set(frame, ReadOptions()).tables
-        for table in tables.values():
-            check_cells(table, table.frame.columns)
-        layouts = {name: table.layout for name, table in tables.items()}
-        write_set(
-            pathlib.Path(path),
-            [{name: one.frame for name, one in tables.items()}],
-            layouts,
-            dict.fromkeys(tables, ".csv"),
-        )
-        return
-    table = as_table(frame)
-    check_cells(table, table.frame.columns)
-    write_table(path, [table.frame], table.layout)
+from tabtwin.tables.formats import as_table
+from tabtwin.tables.table import ReadOptions
 
 
 def draft_schema(
@@ -121,7 +47,7 @@ def draft_schema(
         True
     """
     declared = declared_schema(schema, person, order, public)
-    if are_several(data, declared):
+    if are_several(data, declared, reading or ReadOptions()):
         return draft_related(read_related(data, declared, reading or ReadOptions()))
     whole = WholeTable.read(data, declared, reading or ReadOptions())
     frame = whole.table.frame
@@ -134,7 +60,11 @@ def draft_schema(
         if column.kind == "number" and column.grid and drafted[name].decimals is None:
             drafted[name] = replace(drafted[name], decimals=column.grid.decimals)
     texts = [rule.text for rule in [*rules.all, *found_across(whole, columns, rules)]]
-    return to_toml(replace(whole.schema, columns=declared.columns | drafted), texts)
+    return to_toml(
+        replace(whole.schema, columns=declared.columns | drafted),
+        texts,
+        constraint_notes(whole.table.layout.definition),
+    )
 
 
 def mixed_matrix(data: Data, *, schema: SchemaSource | None = None) -> Floats:

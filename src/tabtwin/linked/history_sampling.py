@@ -101,6 +101,9 @@ class HistorySample:
         return bool((tally.by_class >= self._quotas).all())
 
     def frames(self) -> Iterator[pl.DataFrame]:
+        return self.model.obeying(self._drawn(), self.model.layout.definition)
+
+    def _drawn(self) -> Iterator[pl.DataFrame]:
         tally = self.start
         at_once = min(worker_count(), 2, math.ceil(max(self.people, 1) / self.block_people))
         for first in itertools.count(0, at_once):

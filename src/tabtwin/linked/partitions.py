@@ -48,5 +48,6 @@ def _outline(sample: HistorySample, number: int) -> tuple[Ints, Ints]:
 
 def _write(sample: HistorySample, number: int, tally: Tally, path: Path) -> str:
     with serial_blas():
-        write_table(path, [sample.typed(number, sample.block(number), tally)], sample.model.layout)
+        frames = [sample.typed(number, sample.block(number), tally)]
+        write_table(path, sample.model.obeying(frames, sample.model.layout.definition), sample.model.layout)
     return path.name

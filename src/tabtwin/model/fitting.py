@@ -7,7 +7,7 @@ import numpy as np
 
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Values, build_columns, encode
-from tabtwin.columns.suppression import Holders, Screened, screen, with_stand_ins
+from tabtwin.columns.suppression import PLACEHOLDER, Holders, Screened, screen, with_stand_ins
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.model.invention import with_makers
 from tabtwin.model.learner import Learner, RealColumns
@@ -23,7 +23,7 @@ from tabtwin.schema.rare_parts import person_among, without_rare_parts
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.composite.codes import CODE_SUFFIX
 from tabtwin.tables.sampling import thinned
-from tabtwin.tables.table import Table
+from tabtwin.tables.table import Layout, Table
 from tabtwin.threads import serial_blas
 
 FEW_ROWS = 50
@@ -128,10 +128,20 @@ def _screened(table: Table, schema: Schema, people: Ints | None, least: int, rng
     columns = build_columns(table.frame, schema)
     screened = {}
     for name, values in encode(table.frame, columns).items():
-        is_closed = table.layout[name].dtype.name == "Enum" or table.layout[name].dtype.is_nested
-        is_closed = is_closed or name.endswith(CODE_SUFFIX)
+        is_closed = _is_closed(table.layout, name)
         screened[name] = screen(columns[name], values, schema.columns[name], holders=holders, rng=rng, closed=is_closed)
     return screened
+
+
+def _is_closed(layout: Layout, name: str) -> bool:
+    """Whether the column can hold no placeholder."""
+    column = layout.definition and layout.definition.column(name)
+    if layout.definition and column:
+        own = column.type
+        is_checked = any(column.name in check.columns for check in layout.definition.checks)
+        if own.family != "text" or own.labels or is_checked or (own.length or len(PLACEHOLDER)) < len(PLACEHOLDER):
+            return True
+    return layout[name].dtype.name == "Enum" or layout[name].dtype.is_nested or name.endswith(CODE_SUFFIX)
 
 
 def _pulled_in(real: Values, variables: VariableMap) -> list[str]:

@@ -16,12 +16,14 @@ from tabtwin.columns.filler import Pooled, fit_text
 from tabtwin.columns.invented import fit_identifier
 from tabtwin.columns.makers import Maker, clashes_with, without_clashes
 from tabtwin.columns.matching_names import FromNames, find_sex_column, fit_from_names
+from tabtwin.columns.room import within_room
 from tabtwin.columns.serials import Clashes
 from tabtwin.columns.valid_identifiers import fit_valid
 from tabtwin.errors import warn
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.schema.inference import is_plainly_personal
 from tabtwin.schema.spec import INVENTED
+from tabtwin.tables.parts import NarrowableParts
 from tabtwin.tables.retyping import parsed_like
 from tabtwin.tables.table import Table
 
@@ -44,6 +46,8 @@ def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict
             pattern = declared.format or (WITHIN_UINT64 if is_past_int64 else None)
             valid = None if pattern else fit_valid(real, rng, unseen)
             makers[name] = valid or fit_identifier(real, rng, pattern, unseen)
+        if column := table.layout.definition and table.layout.definition.column(name):
+            makers[name] = within_room(makers[name], column.type, real, len(real) + unseen, rng)
         is_person = schema.person is not None and name in schema.person.columns
         if not (declared.is_owners_word or is_person or is_plainly_personal(real)):
             warn(
@@ -54,7 +58,10 @@ def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict
     makers |= _from_names(table.frame.select(pl.selectors.by_name(unformatted)), makers, rng, unseen)
     if makers and whole.parts:
         types = table.with_rows(table.frame[list(makers)].clear())
-        found = whole.parts.map(functools.partial(_clashes_in, makers, types, whole.na))
+        parts = whole.parts
+        if isinstance(parts, NarrowableParts):
+            parts = parts.with_columns(types.layout.whole_names())
+        found = parts.map(functools.partial(_clashes_in, makers, types, whole.na))
         clashes = functools.reduce(lambda first, second: list(map(operator.or_, first, second)), found)
         makers = {name: without_clashes(makers[name], own) for name, own in zip(makers, clashes, strict=True)}
     invented = {name: replace(columns[name], codec=PresenceCodec(maker)) for name, maker in makers.items()}

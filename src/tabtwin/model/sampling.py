@@ -68,7 +68,10 @@ class Sample:
         return max(math.ceil(self.rows / self.block_rows), 1)
 
     def frames(self, blocks: range | None = None, *, threaded: bool = True) -> Iterator[pl.DataFrame]:
-        blocks = range(self.block_count) if blocks is None else blocks
+        drawn = self._drawn(range(self.block_count) if blocks is None else blocks, threaded=threaded)
+        return self.model.obeying(drawn, self.model.layout.definition)
+
+    def _drawn(self, blocks: range, *, threaded: bool) -> Iterator[pl.DataFrame]:
         at_once = max(2, CELLS_AT_ONCE // BLOCK_ROWS // len(self.model.columns) // 2 * 2)  # even, for two cores
         draw_block = functools.partial(self._block, unique=UniqueRows(self.unique) if self.unique else None)
         workers = None if threaded and not self.unique else 1  # unique rows depend on the blocks before

@@ -1,8 +1,10 @@
 """Everything that the model of one table holds."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.column import Values
@@ -14,6 +16,8 @@ from tabtwin.rules.enforcement import valid_rows
 from tabtwin.rules.kinds import Columns
 from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.spec import Person
+from tabtwin.tables.constraints.definitions import TableDefinition
+from tabtwin.tables.constraints.obeying import obeying
 from tabtwin.tables.table import Layout
 
 
@@ -48,3 +52,9 @@ class TableModel:
         values = self.variables.decode(draw.values, rng, known)
         values = with_a_tick(values, self.layout, self.variables, known or {}, rng)
         return values, draw.weights * valid_rows(self.rules, values, self.columns)
+
+    def obeying(self, frames: Iterable[pl.DataFrame], definition: TableDefinition | None) -> Iterator[pl.DataFrame]:
+        """The typed rows of one sample, with the constraints of a database's table kept."""
+        if definition is None:
+            return iter(frames)
+        return obeying(frames, self.layout, definition, self.person.columns if self.person else ())

@@ -22,6 +22,7 @@ from tabtwin.regression.rows import matching_rows
 from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import from_columns, to_frame
+from tabtwin.tables.output import Output
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Layout, Table
 from tabtwin.wording import aligned_rows
@@ -168,18 +169,22 @@ class Regression:
         table = self._synthetic_table(seed)
         return to_frame(table.frame, table.layout)
 
-    def write_synthetic(self, path: Path, *, seed: int | None = None) -> None:
-        """Write the rows of `synthetic` to a file.
+    def write_synthetic(
+        self, path: Path, *, seed: int | None = None, table: str | None = None, replace: bool = False
+    ) -> None:
+        """Write the rows of `synthetic` to a file or a database.
 
         Args:
             path: Its extension gives the format.
             seed: The same seed gives the same rows.
+            table: In a database, the table's name.
+            replace: In a database, delete the rows that it has.
 
         Example:
             >>> fit.write_synthetic("rows.csv")
         """
-        table = self._synthetic_table(seed)
-        write_table(path, [table.frame], table.layout)
+        rows = self._synthetic_table(seed)
+        write_table(Output.of(path, table=table, replace=replace), [rows.frame], rows.layout)
 
     def _notes(self) -> list[str]:
         notes = []

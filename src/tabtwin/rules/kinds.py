@@ -1,6 +1,5 @@
 """The kinds of rule. Each says what `column` must be, given its `inputs`."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,12 +12,11 @@ from tabtwin.columns.column import Column, ValuesView
 from tabtwin.columns.grid import DAY
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.formulas import Name, Term, evaluate
+from tabtwin.schema.rule_names import in_rule
 
 Columns = dict[str, Column]
-KEYWORDS = ("is", "empty", "filled", "when", "exactly", "in", "or")
 BINARY_NOISE = 1e-14  # relative, as in 0.1 + 0.2
 DERIVED = "\0"
-BARE_NAME = r"[^\W\d]\w*"
 
 
 def derived(function: str, name: str = "") -> str:
@@ -27,10 +25,7 @@ def derived(function: str, name: str = "") -> str:
 
 
 def quoted(name: str) -> str:
-    if name.startswith(DERIVED):
-        return name.removeprefix(DERIVED)
-    bare = re.fullmatch(BARE_NAME, name) and name not in KEYWORDS
-    return name if bare else "`" + name.replace("`", "``") + "`"
+    return name.removeprefix(DERIVED) if name.startswith(DERIVED) else in_rule(name)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,6 @@ from tabtwin.rules import across
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.formulas import FUNCTIONS, Name, Term
 from tabtwin.rules.kinds import (
-    BARE_NAME,
     DERIVED,
     Bound,
     Columns,
@@ -40,6 +39,7 @@ from tabtwin.rules.kinds import (
     derived,
     quoted,
 )
+from tabtwin.schema.rule_names import BARE_NAME
 from tabtwin.tables.names import inner_name
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"

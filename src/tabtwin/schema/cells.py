@@ -8,7 +8,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.schema.composites import find_structure
 from tabtwin.schema.headers import Header
 from tabtwin.schema.quantities import Quantities, find_compact_dates, find_quantities, with_quantities
-from tabtwin.schema.spec import LABELS, ColumnSchema, Schema, implied_kind
+from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Schema, implied_kind
 from tabtwin.tables.composite.codes import CODE_SUFFIX
 from tabtwin.tables.composite.nested import LENGTH, MOST_FIELDS, Fields, Items
 from tabtwin.tables.composite.options import Options
@@ -39,6 +39,13 @@ class CellReader:
         values = self.table.frame[name]
         if kind == "drop":
             return
+        if (
+            values.dtype == pl.String
+            and self.table.layout[name].dtype.name == "Decimal"
+            and kind not in (*LABELS, *INVENTED)
+        ):
+            values = values.cast(pl.Float64)  # it was text only so that a copy loses no digit
+            self.table = self.table.with_column(values, self.table.layout[name])
         self._declare_missing_codes(name)
         if column.split:
             if not self._split(name, column.split, depth):

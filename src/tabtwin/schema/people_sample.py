@@ -12,7 +12,7 @@ from tabtwin.schema.order import sorted_rows
 from tabtwin.schema.people import people_of
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import Schema
-from tabtwin.tables.parts import Parts, Whole
+from tabtwin.tables.parts import NarrowableParts, Parts, Whole
 from tabtwin.tables.sampling import row_limit, sampled_columns
 from tabtwin.tables.table import ReadOptions, Table
 
@@ -38,6 +38,9 @@ def read_by_people(parts: Parts, sample: Table, key: list[str], options: ReadOpt
     limit = row_limit(header.frame.width)
     assert sample.total_rows
     share = max(1.2 * limit / sample.total_rows, 1.2 * FEWEST_PEOPLE / sample.frame.select(key).n_unique())
+    if isinstance(parts, NarrowableParts):
+        parts = parts.with_share(key, min(share, 1))
+        share = 1
     kept = None
     for frame in parts.map(functools.partial(_rows_of_some, key, min(share, 1))):
         kept = frame if kept is None else pl.concat([kept, frame], how="vertical_relaxed")

@@ -9,6 +9,7 @@ from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.schema.cells import CellReader
 from tabtwin.schema.composites import is_part, split_setting
+from tabtwin.schema.from_database import with_constraints, with_declared_kinds
 from tabtwin.schema.inference import infer_kind
 from tabtwin.schema.order import settled_order
 from tabtwin.schema.people import people_of, person_in
@@ -48,7 +49,7 @@ def resolve(
         for name, column in columns.items()
         if name in table.frame
     }
-    schema = replace(declared, columns=columns, person=found.person)
+    table, schema = with_constraints(table, replace(declared, columns=columns, person=found.person), quiet=quiet)
     order = settled_order(table, schema, people)
     needed = {*columns, *found.person.columns, *found.person.traits, order and order.column}
     frame = table.frame.select(pl.selectors.by_name([name for name in table.frame.columns if name in needed]))
@@ -59,6 +60,7 @@ def retyped(table: Table, declared: Schema, *, quiet: bool = False) -> tuple[Tab
     """The table read as the schema declares, and the schema with its columns and person as the table names them."""
     if declared.tables:
         raise TabtwinError(f"{table.source} is one table, but the schema or `public` names several.")
+    declared = with_declared_kinds(table, declared)
     dropped = [name for name in declared.named("drop") if name in table.frame]
     check_cells(table, [name for name in table.frame.columns if name not in dropped])
     overlong = [table.frame[name].clear(table.frame.height) for name in dropped if is_overlong(table.frame[name]).any()]

@@ -74,9 +74,9 @@ def _plain(value: Any) -> Any:
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
-def to_toml(schema: Schema, found_rules: Sequence[str] = ()) -> str:
+def to_toml(schema: Schema, found_rules: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
     top = f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}{order_lines(schema.order)}"
-    return "\n".join([top, *column_sections(schema), rules_section(schema.rules, found_rules)])
+    return "\n".join([top, *column_sections(schema), rules_section(schema.rules, found_rules, notes)])
 
 
 def _nested(settings: dict[str, Any], table: str | None) -> dict[str, Any]:
@@ -95,12 +95,14 @@ def column_sections(schema: Schema, table: str | None = None) -> list[str]:
     return parts
 
 
-def rules_section(rules: RuleChoices, found_rules: Sequence[str], table: str | None = None) -> str:
+def rules_section(
+    rules: RuleChoices, found_rules: Sequence[str], notes: Sequence[str], table: str | None = None
+) -> str:
     choices: dict[str, object] = {"discover": rules.discover, "keep": rules.keep, "off": rules.off}
     if rules.mappings:
         choices["mappings"] = [{"from": one.source, "to": one.column, "values": one.values} for one in rules.mappings]
     found = ["Found in the rows. Copy one into off to drop it, or into keep to declare it:", *found_rules]
-    comments = "".join(comment(line) + "\n" for line in found) if found_rules else ""
+    comments = "".join(comment(line) + "\n" for line in [*notes, *(found if found_rules else ())])
     return comments + tomli_w.dumps(_nested({"rules": choices}, table))
 
 

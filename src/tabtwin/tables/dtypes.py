@@ -16,6 +16,7 @@ _PLAIN = (*_INTEGERS, "Int128", "UInt128", "Float16", "Float32", "Float64", "Boo
 _NESTED = ("List", "Array", "Struct", "Map")
 UNKNOWN = "Unknown"
 UUID_GROUPS = "^(.{8})(.{4})(.{4})(.{4})(.{12})$"
+FLOAT_DIGITS = 15
 MAX_CELL = 131_072  # characters
 
 
@@ -120,6 +121,8 @@ class Dtype:
             texts = values.cast(pl.String)
             as_bytes = texts.str.replace_all("-", "", literal=True).str.decode("hex", strict=False)
             return as_bytes.fill_null(texts.cast(pl.Binary))
+        if self.name == "Decimal" and values.dtype.is_float():  # or the float's binary error would fill further digits
+            return values.cast(pl.String).cast(self.polars, strict=False)
         return values.cast(self.polars, strict=False)
 
 
@@ -127,6 +130,14 @@ def is_overlong(values: pl.Series) -> pl.Series:
     if values.dtype != pl.String or not (values.str.len_bytes() > MAX_CELL).any():
         return pl.repeat(False, len(values), eager=True)
     return (values.str.head(MAX_CELL + 1).str.len_chars() > MAX_CELL).fill_null(False)
+
+
+def outgrows_floats(values: pl.Series) -> bool:
+    """Whether decimals have more digits than a float holds."""
+    if not isinstance(values.dtype, pl.Decimal) or values.dtype.precision <= FLOAT_DIGITS:
+        return False
+    digits = values.cast(pl.String).str.replace_all("[-.]", "").str.strip_chars("0")
+    return bool((digits.str.len_bytes() > FLOAT_DIGITS).any())
 
 
 def widened(values: pl.Series) -> pl.Series:

@@ -10,7 +10,10 @@ from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
 from tabtwin.files import PathLike
 from tabtwin.tables.composite.splitting import joined
+from tabtwin.tables.databases.address import address_of
+from tabtwin.tables.databases.reading import DatabaseReader
 from tabtwin.tables.in_memory import FrameReader, PartsReader
+from tabtwin.tables.output import Output
 from tabtwin.tables.parquet import PARQUET
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.protocol import Format, Reader, Writer
@@ -28,24 +31,31 @@ def open_reader(data: object, options: ReadOptions) -> Reader:
         return PartsReader(data, options)
     if not isinstance(data, str | os.PathLike):
         return FrameReader(data)
+    if address := address_of(data):
+        return DatabaseReader(address, options)
     if options.decimal not in (None, ".", ","):
         raise TabtwinError(f"{argument('decimal')} takes . or , and not {options.decimal!r}.")
     return next(reader for one in FORMATS if (reader := one.reader(os.fspath(data), options)))
 
 
-def open_writer(location: PathLike) -> Writer:
+def open_writer(location: PathLike | Output) -> Writer:
     """Nothing is written yet, so this also checks an output before the work starts."""
+    output = Output.of(location)
+    if output.address:
+        from tabtwin.tables.databases.writing import DatabaseWriter  # sqlglot takes time to import
+
+        return DatabaseWriter(output)
     for one in FORMATS:
-        if writer := one.writer(os.fspath(location)):
+        if writer := one.writer(os.fspath(output.path)):
             return writer
-    raise TabtwinError(f"The format of {location} is not known. End its name in .csv, .tsv, .parquet or .xlsx.")
+    raise TabtwinError(f"The format of {output} is not known. End its name in .csv, .tsv, .parquet, .xlsx or .sqlite.")
 
 
 def as_table(data: object, options: ReadOptions | None = None) -> Table:
     return open_reader(data, options or ReadOptions()).read()
 
 
-def write_table(location: PathLike, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+def write_table(location: PathLike | Output, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
     """A writer gets the columns as the user knows them, with the parts of cells joined."""
     writer = open_writer(location)
     pairs = (joined(batch, layout) for batch in batches)

@@ -1,7 +1,7 @@
 """Tables from and to the frames that library users hold."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.tables import pandas_boundary
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.date_spelling import DateSpelling
-from tabtwin.tables.dtypes import Dtype, is_overlong, widened
+from tabtwin.tables.dtypes import Dtype, is_overlong, outgrows_floats, widened
 from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.spelling import Spelling, parse_as, parse_columns
 from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
@@ -35,7 +35,12 @@ def from_frame(frame: object, *, parse: bool = True) -> Table:
 
 
 def from_columns(
-    columns: Sequence[pl.Series], *, source: str = "the table", na: Sequence[str] = (), parse: bool = True
+    columns: Sequence[pl.Series],
+    *,
+    source: str = "the table",
+    na: Sequence[str] = (),
+    parse: bool = True,
+    as_they_are: Collection[str] = (),
 ) -> Table:
     """Numbers and dates that a frame holds as text are read as such, and go back as the same text."""
     columns = [column.alias(inner_name(column.name)) for column in columns]
@@ -46,15 +51,15 @@ def from_columns(
             one.name: one.cast(pl.Int64, strict=False) if one.dtype.is_integer() else widened(one) for one in columns
         }
         return Table(pl.DataFrame(plain), Layout([*map(ColumnLayout, plain, dtypes)]), source)
-    wide = [widened(column) for column in columns]
+    wide = [column.cast(pl.String) if outgrows_floats(column) else widened(column) for column in columns]
     texts = [column for column, dtype in zip(wide, dtypes, strict=True) if dtype.name == "String"]
-    texts = [column for column in texts if not is_overlong(column).any()]
+    texts = [column for column in texts if column.name not in as_they_are and not is_overlong(column).any()]
     parsed = {values.name: (values, spelling) for values, spelling in parse_columns(texts, na=na)}
     typed = []
     layouts = []
     for column, dtype in zip(wide, dtypes, strict=True):
         values, spelling = parsed.get(column.name, (column, None))
-        if spelling == Spelling():
+        if spelling == Spelling() or column.name in as_they_are:
             values = column  # in a frame, the empty string is a value like any other
         elif spelling is None and _holds_dates(values):
             values, spelling = parse_as(values.cast(pl.String), DateSpelling("%Y%m%d"))

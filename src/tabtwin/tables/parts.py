@@ -1,7 +1,7 @@
 """A table in parts, for work that must see every row of a table that may not fit in memory. Text stays text in them."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar, runtime_checkable
 
@@ -28,6 +28,17 @@ class Parts(Protocol):
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
         """The result for each part, in order. There is at least one part."""
+        ...
+
+
+@runtime_checkable
+class NarrowableParts(Parts, Protocol):
+    """Parts whose source can leave columns and rows out before it sends them."""
+
+    def with_columns(self, names: Collection[str]) -> Parts: ...
+
+    def with_share(self, key: Sequence[str], share: float) -> Parts:
+        """The rows that have one of about this share of the key's values."""
         ...
 
 

@@ -43,7 +43,7 @@ class Writer(Protocol):
 
 
 class Format(Protocol):
-    """A location is a path or an address. Each method gives None for one that is not of this format."""
+    """Of files. Each method gives None for a path that is not of this format."""
 
     def reader(self, location: str, options: ReadOptions) -> Reader | None: ...
 

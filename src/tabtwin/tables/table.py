@@ -13,6 +13,7 @@ from tabtwin.tables.composite.nested import Fields, Items
 from tabtwin.tables.composite.numbers import Numbers
 from tabtwin.tables.composite.options import Options
 from tabtwin.tables.composite.protocol import CellStructure
+from tabtwin.tables.constraints.definitions import TableDefinition
 from tabtwin.tables.dtypes import MAX_CELL, UNKNOWN, Dtype, is_overlong
 from tabtwin.tables.metadata import Metadata
 from tabtwin.tables.names import inner_name, outer_name
@@ -24,7 +25,7 @@ Structure = Codes | Options | Fields | Items | Numbers
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. None means: work it out from the file.
+    """How to read a file or a database. None means: work it out from the file.
 
     Args:
         sep: The separator: one character, or "tab".
@@ -34,6 +35,8 @@ class ReadOptions:
         na: Further texts that mean missing.
         decimal: The decimal mark, "." or ",".
         header_rows: How many rows the header has.
+        table: Which of a database's tables to take. By default, all.
+        query: A SELECT statement whose result is taken, in place of `table`.
 
     Example:
         >>> tabtwin.example_table(300).write_csv("patients.csv", include_header=False)
@@ -49,6 +52,12 @@ class ReadOptions:
     na: Sequence[str] = ()
     decimal: str | None = None
     header_rows: int | None = None
+    table: str | Sequence[str] | None = None
+    query: str | None = None
+
+    @property
+    def tables(self) -> list[str]:
+        return [self.table] if isinstance(self.table, str) else list(self.table or ())
 
 
 @dataclass(frozen=True)
@@ -145,6 +154,7 @@ class Layout:
     composites: list[Composite] = field(default_factory=list)  # outer ones first; `columns` are their parts
     from_text: bool = False  # it was read from delimited text
     label: str = ""  # that an SPSS or Stata file gives the table
+    definition: TableDefinition | None = None  # of a table that came from a database
 
     def __getitem__(self, name: str) -> ColumnLayout:
         return next(column for column in self.columns if column.name == name)

@@ -9,6 +9,7 @@ from tabtwin.linked.related.model import Member, RelatedModel
 from tabtwin.model import description
 from tabtwin.model.storage.document import FORMAT
 from tabtwin.rules.kinds import DERIVED
+from tabtwin.schema.related.constraints import IN_DATABASE
 from tabtwin.schema.related.lookups import likely_lookups
 from tabtwin.schema.related.resolving import Related, describe_person
 from tabtwin.schema.related.structure import Edge, Structure
@@ -87,7 +88,7 @@ def structure_lines(related: Related, *, only_found: bool = False) -> list[str]:
     structure = related.structure
     lines = [] if only_found and structure.reason == "as declared" else [describe_person(structure)]
     edges = [edge for name in structure.shown for edge in _shown_edges(structure, name)]
-    if found := [edge.name for edge in edges if edge.link.reason != DECLARED]:
+    if found := [edge.name for edge in edges if edge.link.reason not in (DECLARED, IN_DATABASE)]:
         lines.append(f"Links that were found: {'; '.join(found)}. To change them, edit the draft of `tabtwin schema`.")
     public = [name for name, node in structure.nodes.items() if node.public]
     if public and not only_found:

@@ -158,7 +158,7 @@ def _private(whole: Related, name: str, own: OwnRows, plan: TablePlan) -> Member
     edges = [edge for edge in whole.structure.nodes[name].edges if edge.agreement]
     agreements = [agreement_text(whole.structure, edge) for edge in edges]
     return Member(
-        rows=whole.size(name),
+        rows=whole.tables[name].total_rows or whole.size(name),
         layout=own.layout,
         suffix=whole.suffixes.get(name, ""),
         stored=StoredRows(parquet=StoredRows.packed(whole.tables[name].frame.clear())),

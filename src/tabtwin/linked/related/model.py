@@ -2,6 +2,7 @@
 
 import functools
 import io
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,8 @@ from tabtwin.linked.related.rows_model import RowsModel
 from tabtwin.linked.related.sources import Source
 from tabtwin.rules.related import Copied, Total
 from tabtwin.schema.related.structure import Structure
+from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.constraints.obeying import Batch, obeying_together
 from tabtwin.tables.table import Layout
 
 
@@ -73,3 +76,25 @@ class RelatedModel:
     @property
     def rules(self) -> list[str]:
         return [f"{name}: {text}" for name, member in self.members.items() for text in member.rules]
+
+    @property
+    def definitions(self) -> dict[str, TableDefinition]:
+        return {name: member.layout.definition for name, member in self.shown.items() if member.layout.definition}
+
+    def links_of(self, name: str) -> list[ForeignKey]:
+        """Those whose columns are all written."""
+        names = {one: set(member.layout.whole_names()) for one, member in self.shown.items()}
+        links = [edge.link for edge in self.structure.nodes[name].edges if edge.link.to in names]
+        return [
+            ForeignKey(columns=link.columns, to=link.to, at=link.at)
+            for link in links
+            if set(link.columns) <= names[name] and set(link.at) <= names[link.to]
+        ]
+
+    def obeying(self, batches: Iterable[Batch], definitions: Mapping[str, TableDefinition]) -> Iterator[Batch]:
+        """The batches of one sample, with the constraints of a database's tables kept."""
+        private = {name: one for name, one in definitions.items() if not self.structure.nodes[name].public}
+        if not private:
+            return iter(batches)
+        layouts = {name: member.layout for name, member in self.shown.items()}
+        return obeying_together(batches, layouts, private, {name: self.links_of(name) for name in layouts})

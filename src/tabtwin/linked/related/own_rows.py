@@ -65,7 +65,9 @@ def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: in
         table, schema = resolved
         if (count := len(np.unique(people))) < least:
             warn(f"With rows of only {count} owner(s), its twin is rough, and may say much about each of them.")
-        all_rows = WholeTable(table=table, schema=replace(schema, rules=RuleChoices(discover=False)))
+        all_rows = WholeTable(
+            table=table, schema=replace(schema, rules=RuleChoices(discover=False)), parts=whole.parts.get(name)
+        )
         table = table.with_rows(table.frame[train.origin(name)])
         prepared = prepare(table, all_rows, replace(plan, target=None), people=people, rng=rng)
         rows = replace(
@@ -123,4 +125,5 @@ def _written_layout(whole: Related, name: str, rows: OwnRows) -> Layout:
         else:
             columns += [drawn[part] for part in rows.layout.parts_of(column.name) if part in drawn]
     kept = [column for column in columns if column.name not in node.borrowed]
-    return replace(real, columns=kept, composites=rows.layout.composites)
+    layout = replace(real, columns=kept, composites=rows.layout.composites)
+    return replace(layout, definition=real.definition and real.definition.keeping(layout.whole_names()))

@@ -9,12 +9,13 @@ from tabtwin.linked.related.sampling import RelatedSample, added_sizes
 from tabtwin.model.partitions import check_written, unchanged
 from tabtwin.tables.cluster import connected, in_order
 from tabtwin.tables.formats import write_table
+from tabtwin.tables.output import Output
 from tabtwin.tables.sets.writing import check_set_output
 
 
 def write_related_partitions(sample: RelatedSample, folder: Path, client: object) -> dict[str, int]:
     """The rows are those of a local run. Each block is drawn twice: first to count its rows, and then to write them."""
-    check_set_output(folder, dict.fromkeys(sample.model.shown, ".parquet"))
+    check_set_output(Output(path=folder), dict.fromkeys(sample.model.shown, ".parquet"))
     numbers = range(sample.block_count)
     with connected(client) as cluster, atomic_folder(folder) as draft:
         for name in sample.model.shown:
@@ -34,7 +35,7 @@ def _sizes(sample: RelatedSample, number: int) -> dict[str, int]:
 
 
 def _write(sample: RelatedSample, number: int, before: Mapping[str, int], folder: Path) -> str:
-    frames = sample.typed(number, sample.block(number), before)
+    [frames] = sample.model.obeying([sample.typed(number, sample.block(number), before)], sample.model.definitions)
     files = [f"{name}.parquet/part-{number:06d}.parquet" for name in frames]
     for file, (name, frame) in zip(files, frames.items(), strict=True):
         write_table(folder / file, [frame], sample.model.members[name].layout)

@@ -58,7 +58,8 @@ class RowsFit:
 def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
     own = {name: rows.values[name] for name in rows.columns}
     table = learner.learn(RealColumns(values=own, columns=rows.columns, people=rows.people), rng, only_marginals=True)
-    table = replace(table, layout=replace(table.layout, composites=rows.cells.layout.composites))
+    composites = rows.cells.layout.keeping(list(rows.columns)).composites
+    table = replace(table, layout=replace(table.layout, composites=composites))
     sequences = Sequences.of(rows.owners)
     is_singly = np.count_nonzero(sequences.lengths > 1) < FEWEST_SEQUENCES
     if is_singly:

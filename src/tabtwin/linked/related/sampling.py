@@ -114,6 +114,9 @@ class RelatedSample:
         return frame.select(pl.selectors.by_name([column.name for column in member.layout.columns]))
 
     def batches(self) -> Iterator[Frames]:
+        return self.model.obeying(self._drawn(), self.model.definitions)
+
+    def _drawn(self) -> Iterator[Frames]:
         before: dict[str, int] = {}
         for number in range(self.block_count):
             rows = self.block(number)

@@ -23,11 +23,13 @@ from tabtwin.rules.kinds import DERIVED, Columns, Order, Unique
 from tabtwin.rules.language import names_of_unique
 from tabtwin.rules.related import is_about, is_total
 from tabtwin.rules.selection import RuleSet, select_rules
+from tabtwin.schema.from_database import with_database_rules
 from tabtwin.schema.order import found_order, settled_order, sort_keys, sorted_rows
 from tabtwin.schema.people import most_rows
 from tabtwin.schema.related.along_links import (
     owner_numbers,
 )
+from tabtwin.schema.related.constraints import unique_sets
 from tabtwin.schema.related.matching import NONE
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.related.structure import Edge
@@ -211,6 +213,15 @@ class TablePlanner:
         named = self.own.columns | {name: number_column(name) for name in structure.nodes[self.name].linked}
         declared = [names_of_unique(text, named) for text in self.train.schemas[self.name].own.rules.keep]
         sets = [structure.nodes[self.name].key, *(edge.link.at for edge in structure.into(self.name)), *declared]
+        # The other sets of a database are kept by mending rows, which loses none.
+        known = {
+            name for edge in self._edges if edge.role in ("owner", "choice", "implied") for name in edge.link.columns
+        }
+        sets += [
+            names
+            for names in unique_sets(self.train.tables[self.name])
+            if not known.isdisjoint(names) and set(names) <= {*known, *self.own.columns}
+        ]
         return [list(names) for names in dict.fromkeys(map(tuple, sets)) if names]
 
     def _own_rows(self, base: RealRows, rows: Ints, unique: list[list[str]]) -> RealRows:
@@ -255,7 +266,8 @@ class TablePlanner:
 
     def _choices(self, columns: Columns) -> RuleChoices:
         """Without the rules that are kept elsewhere."""
-        choices = self.train.schemas[self.name].own.rules
+        definition = self.train.tables[self.name].layout.definition
+        choices = with_database_rules(self.train.schemas[self.name].own.rules, definition, self.own.schema.columns)
 
         def is_left(text: str) -> bool:
             is_unique = text.strip().lower().startswith(("unique(", "unique ("))

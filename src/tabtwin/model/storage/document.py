@@ -21,6 +21,7 @@ from tabtwin.model.variables import Part, Variable, VariableMap
 from tabtwin.rules.enforcement import Step, plan_steps
 from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.spec import Kind, Person
+from tabtwin.tables.constraints.definitions import TableDefinition
 from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.metadata import Metadata
 from tabtwin.tables.spelling import Spelling
@@ -44,6 +45,7 @@ class SourceEntry:
     composites: list[Composite] = field(default_factory=list)
     from_text: bool = True  # earlier releases wrote every text as it came
     label: str = ""
+    definition: TableDefinition | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,6 +194,7 @@ def _source_entry(layout: Layout) -> SourceEntry:
         composites=layout.composites,
         from_text=layout.from_text,
         label=layout.label,
+        definition=layout.definition and layout.definition.keeping(layout.whole_names()),
     )
 
 
@@ -217,6 +220,7 @@ def _layout(document: Document) -> Layout:
         composites=source.composites,
         from_text=source.from_text,
         label=source.label,
+        definition=source.definition,
     )
 
 

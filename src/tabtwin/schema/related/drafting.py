@@ -14,6 +14,7 @@ from tabtwin.schema.toml_file import PREAMBLE, column_sections, comment, order_l
 class Drafted(NamedTuple):
     own: Schema
     rules: list[str]  # that were found
+    notes: list[str]
 
 
 def related_toml(related: Related, drafts: Mapping[str, Drafted], lookups: list[str]) -> str:
@@ -35,7 +36,10 @@ def related_toml(related: Related, drafts: Mapping[str, Drafted], lookups: list[
             )
         parts.append("\n".join([*lines, order_lines(drafted.own.order)]))
         if not node.public:
-            parts += [*column_sections(drafted.own, name), rules_section(drafted.own.rules, drafted.rules, name)]
+            parts += [
+                *column_sections(drafted.own, name),
+                rules_section(drafted.own.rules, drafted.rules, drafted.notes, name),
+            ]
     return "\n".join(parts)
 
 

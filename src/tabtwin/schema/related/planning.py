@@ -28,6 +28,7 @@ class Planner:
     sizes: Mapping[str, int]
     parents: Parents  # with no orphan
     person: str
+    unique: Mapping[str, list[list[str]]]  # the sets of columns that a database declares so
     nodes: dict[str, Node] = field(default_factory=dict)  # those that are planned so far
 
     def planned(self) -> dict[str, Node]:
@@ -54,7 +55,8 @@ class Planner:
             )
         rows = self.parents[edge.name]
         filled = rows[rows >= 0]
-        is_key = set(self.schemas[edge.table].key or ["\0"]) <= set(edge.link.columns)
+        keys = [self.schemas[edge.table].key, *self.unique[edge.table]]
+        is_key = any(key and set(key) <= set(edge.link.columns) for key in keys)
         by_chance = len(filled) ** 2 / 2 / max(self.sizes[edge.link.to], 1)
         return replace(
             edge,
@@ -140,9 +142,15 @@ class Planner:
     def _can_own(self, edge: Edge) -> bool:
         parent = self.nodes[edge.link.to]
         is_large = self.sizes[edge.link.to] >= FEWEST_OWNERS or self._root(edge.link.to) == self.person
-        return (
-            not parent.public and is_large and parent.scales == self.nodes[edge.table].scales and edge.empty_share < 1
-        )
+        scales = self.nodes[edge.table].scales
+        if scales and self._root(edge.link.to) != self.person and self._needs_its_size(edge.table):
+            return False
+        return not parent.public and is_large and parent.scales == scales and edge.empty_share < 1
+
+    def _needs_its_size(self, name: str) -> bool:
+        """As the addresses of people do, or a few shops. If owners drew too few rows, others would find no parent."""
+        pointing = [one for one, own in self.schemas.items() if any(link.to == name for link in own.links or [])]
+        return self.person in pointing or (bool(pointing) and self.sizes[name] < FEWEST_OWNERS)
 
     def _root(self, name: str) -> str:
         owner = self.nodes[name].owner

@@ -11,9 +11,10 @@ import polars as pl
 from tabtwin.errors import TabtwinError, about_table, listing, unknown
 from tabtwin.schema.headers import Header
 from tabtwin.schema.profiles import Profile
+from tabtwin.schema.related.constraints import IN_DATABASE, declared_key, declared_links, has_links
 from tabtwin.schema.related.matching import NONE, ORPHAN, parent_rows, repeats
 from tabtwin.schema.related.naming import ABOVE_WORDS, is_named_as_key, is_of_staff, names_table, nouns, singular
-from tabtwin.schema.spec import Link, TableSchema
+from tabtwin.schema.spec import DECLARED, Link, TableSchema
 from tabtwin.tables.table import Table
 
 LONGEST_KEY = 4
@@ -42,7 +43,10 @@ class Proposer:
             likely = [
                 key
                 for key in keys[name]
-                if declared.key or key in pointed_at or self._is_plain_key(name, key, links[name])
+                if declared.key
+                or declared_key(self.tables[name])
+                or key in pointed_at
+                or self._is_plain_key(name, key, links[name])
             ]
             key = likely[0] if likely and declared.key != [] else []
             settled[name] = replace(declared, key=key, links=links[name])
@@ -59,7 +63,14 @@ class Proposer:
             graphlib.TopologicalSorter(sources).prepare()
         except graphlib.CycleError as error:
             circle = error.args[1][1:]
-            found = [(name, column) for name, column in circle if self.declared[name].links is None]
+            proposed = {
+                (name, column)
+                for name, own in links.items()
+                for link in own
+                for column in link.columns
+                if link.reason not in (DECLARED, IN_DATABASE)
+            }
+            found = [pair for pair in circle if pair in proposed]
             if not found:
                 names = listing(f"{name}.{column}" for name, column in circle)
                 raise TabtwinError(f"The keys {names} point at each other. Remove one of those links.") from None
@@ -82,7 +93,7 @@ class Proposer:
         """The declared key, or else each that could be one, the likeliest first."""
         table = self.tables[name]
         frame = table.frame
-        if declared := self.declared[name].key:
+        if declared := self.declared[name].key or declared_key(table):
             with about_table(name):
                 key = [table.layout.name_of(column) for column in declared]
             check_unique(name, frame, key, "key")
@@ -120,15 +131,26 @@ class Proposer:
             links = [self._checked(name, link, keys) for link in declared]
             self._refuse_either(name, links)
             return links
-        self._refuse_typed_links(name)
+        known = [self._checked(name, link, keys) for link in declared_links(self.tables[name], self.tables)]
+        if not has_links(self.tables):
+            self._refuse_typed_links(name)
         best: dict[tuple[str, ...], tuple[tuple[int, ...], Link]] = {}
         for strength, link in self._candidates(name, keys):
+            if has_links(self.tables) and not (strength and self._may_add(name, link)):
+                continue
             parent = self.tables[link.to].frame
             rank = (strength, link.at == keys[link.to][0], parent.height, parent.width)
             if tuple(link.columns) not in best or rank > best[tuple(link.columns)][0]:
                 best[tuple(link.columns)] = (rank, link)
         order = self.tables[name].frame.columns
-        return sorted((link for _, link in best.values()), key=lambda link: order.index(link.columns[0]))
+        return sorted([*known, *(link for _, link in best.values())], key=lambda link: order.index(link.columns[0]))
+
+    def _may_add(self, name: str, link: Link) -> bool:
+        """To the links of a database that declares some. One that it lacks is added only where that can do no harm."""
+        definition = self.tables[name].layout.definition
+        is_free = definition is None or (definition.linked.isdisjoint(link.columns) and link.columns != definition.key)
+        is_whole = not (parent_rows(self.tables[name], link.columns, self.tables[link.to], link.at) == ORPHAN).any()
+        return is_free and is_whole and not (self.declared[name].public or self.tables[name].frame.is_empty())
 
     def _candidates(self, name: str, keys: dict[str, list[list[str]]]) -> Iterator[tuple[int, Link]]:
         child = self.tables[name]

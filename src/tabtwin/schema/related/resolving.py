@@ -15,14 +15,16 @@ from tabtwin.schema.related.along_links import (
     cells_at_rows,
     owner_numbers,
 )
+from tabtwin.schema.related.constraints import has_links, unique_sets
 from tabtwin.schema.related.matching import NONE, ORPHAN, follow, parent_rows
-from tabtwin.schema.related.naming import is_of_people
-from tabtwin.schema.related.planning import FEWEST_OWNERS, Planner
+from tabtwin.schema.related.person import proposed_person
+from tabtwin.schema.related.planning import Planner
 from tabtwin.schema.related.proposing import LEAST_FOUND, Proposer
 from tabtwin.schema.related.structure import Edge, Structure
 from tabtwin.schema.spec import Link, Person, Schema, TableSchema
+from tabtwin.tables.parts import Parts
 from tabtwin.tables.sampling import thinned
-from tabtwin.tables.sets.reading import TableSet
+from tabtwin.tables.sets.table_set import TableSet
 from tabtwin.tables.table import Table
 
 THROUGH = "its other columns come through another link"
@@ -36,6 +38,7 @@ class Related:
     parents: dict[str, Ints]  # for each link by name; real tables have no orphan here
     suffixes: dict[str, str]
     origins: dict[str, Ints] = field(default_factory=dict)  # in a part of the tables, each row's place in the whole
+    parts: dict[str, Parts] = field(default_factory=dict)  # every row, of the tables that are only a sample
 
     def size(self, name: str) -> int:
         return self.tables[name].frame.height
@@ -71,7 +74,8 @@ def resolve_related(given: TableSet, declared: Schema) -> Related:
     tables = dict(given.tables)
     stated = {name: declared.tables.get(name, TableSchema()) for name in tables}
     schemas = Proposer(tables, stated).settled()
-    borrowed = _link_through_others(tables, schemas, [name for name in tables if stated[name].links is None])
+    unsettled = [] if has_links(tables) else [name for name in tables if stated[name].links is None]
+    borrowed = _link_through_others(tables, schemas, unsettled)
     person, reason, column = _person(tables, schemas, declared.person)
     if column:
         person = _add_people(tables, schemas, person, column)
@@ -80,14 +84,17 @@ def resolve_related(given: TableSet, declared: Schema) -> Related:
     sizes = {name: table.frame.height for name, table in tables.items()}
     if not sizes[person]:
         raise TabtwinError(f"The people's table {person!r} has no rows.")
-    nodes = Planner(schemas=schemas, sizes=sizes, parents=parents, person=person).planned()
+    unique = {name: unique_sets(table) for name, table in tables.items()}
+    nodes = Planner(schemas=schemas, sizes=sizes, parents=parents, person=person, unique=unique).planned()
     nodes = {
         name: replace(node, hidden=name not in given.tables, borrowed=borrowed.get(name, []))
         for name, node in nodes.items()
     }
     structure = Structure(person=person, reason=reason, nodes=nodes)
     suffixes = {name: given.suffixes.get(name, ".csv") for name in given.tables}
-    return Related(structure=structure, schemas=schemas, tables=tables, parents=parents, suffixes=suffixes)
+    return Related(
+        structure=structure, schemas=schemas, tables=tables, parents=parents, suffixes=suffixes, parts=given.parts
+    )
 
 
 def related_like(given: TableSet, real: Related) -> Related:
@@ -155,7 +162,9 @@ def _person(
     """The people's table, the reason, and the column that names them if they have several rows of it."""
     column = None
     if declared is None or not declared.columns:
-        name, reason = _proposed_person(tables, schemas)
+        name, reason = proposed_person(
+            {name: one.total_rows or one.frame.height for name, one in tables.items()}, schemas
+        )
     else:
         name, reason = declared.columns[0], "as declared"
         if name not in tables and name.rpartition(".")[0] in tables:
@@ -175,25 +184,6 @@ def _person(
             column = found.person.columns[0]
             reason = found.person.reason
     return name, reason, column if column and tables[name].frame[column].is_duplicated().any() else None
-
-
-def _proposed_person(tables: dict[str, Table], schemas: dict[str, TableSchema]) -> tuple[str, str]:
-    private = [name for name, own in schemas.items() if not own.public and tables[name].frame.height]
-    if not private:
-        raise TabtwinError("Every table is public or empty, so there is nothing to make a twin of.")
-
-    def below(name: str) -> int:
-        reached = {name}
-        while more := {one for one in private for link in schemas[one].links or [] if link.to in reached} - reached:
-            reached |= more
-        return sum(tables[one].frame.height for one in reached)
-
-    if named := [name for name in private if is_of_people(name)]:
-        return max(
-            named, key=lambda name: (tables[name].frame.height >= FEWEST_OWNERS, below(name))
-        ), "its name is that of people"
-    tops = [name for name in private if tables[name].frame.height >= FEWEST_OWNERS] or private
-    return max(tops, key=lambda name: (below(name), tables[name].frame.height)), "most rows lead to it"
 
 
 def _distinct(table: Table, column: str) -> Table:

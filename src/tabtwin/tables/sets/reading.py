@@ -1,19 +1,24 @@
 """Reading several tables, and telling such a source from one table."""
 
 import os
+import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from tabtwin.errors import TabtwinError, about_table, listing, warn
 from tabtwin.files import check_readable
+from tabtwin.tables.databases.address import Address, address_of
+from tabtwin.tables.databases.choosing import chosen_relations
+from tabtwin.tables.databases.connection import connected
 from tabtwin.tables.formats import as_table
-from tabtwin.tables.table import NoRowsError, ReadOptions, Table
+from tabtwin.tables.sets.from_database import read_database
+from tabtwin.tables.sets.table_set import TableSet, check_count
+from tabtwin.tables.table import NoRowsError, ReadOptions
 from tabtwin.tables.workbook.reading import SUFFIXES, table_sheets
 
-MOST_TABLES = 500
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 WRITTEN_AS = {  # for each suffix that is read
     **{suffix: suffix for suffix in (".csv", ".tsv", ".psv", ".parquet", ".sav", ".dta")},
@@ -25,17 +30,12 @@ WRITTEN_AS = {  # for each suffix that is read
 DOUBTFUL_SUFFIXES = (".txt", ".dat", ".data", ".asc")  # of tables, and of the notes beside them
 
 
-@dataclass(frozen=True)
-class TableSet:
-    tables: dict[str, Table]
-    suffixes: dict[str, str] = field(default_factory=dict)  # for each table's file in a folder; by default .csv
-    source: str = "the tables"
-
-
-def is_table_set(data: object, named: Collection[str], *, declared: bool) -> bool:
+def is_table_set(data: object, options: ReadOptions, named: Collection[str], *, declared: bool) -> bool:
     """`named` may be tables' names, and `declared` says that the schema has tables."""
     if isinstance(data, Mapping | TableSet):
         return True
+    if address := address_of(data):
+        return _has_several(address, options, named) or declared
     if not isinstance(data, str | os.PathLike) or not os.path.exists(data):  # noqa: PTH110 (a name may be too long)
         return False
     path = Path(data)
@@ -47,6 +47,12 @@ def is_table_set(data: object, named: Collection[str], *, declared: bool) -> boo
     if declared or not set(named).isdisjoint(files):
         return True
     return len(files) > 1 and not _are_parts(files.values())
+
+
+def _has_several(address: Address, options: ReadOptions, named: Collection[str]) -> bool:
+    with connected(address) as source, warnings.catch_warnings(action="ignore"):  # reading gives the notes
+        (name, relation), *others = chosen_relations(source, options).items()
+    return bool(others) or (name in named and not any(map(relation.definition.column, named)))
 
 
 def _are_parts(files: Collection[Path]) -> bool:
@@ -80,12 +86,16 @@ def read_set(data: object, options: ReadOptions) -> TableSet:
     if isinstance(data, Mapping):
         return _checked({str(name): (frame, options) for name, frame in data.items()}, "the tables")
     if not isinstance(data, str | os.PathLike):
-        raise TabtwinError("Several tables are a folder, a workbook or a dict of frames.")
+        raise TabtwinError("Several tables are a folder, a workbook, a database or a dict of frames.")
+    if address := address_of(data):
+        return read_database(address, options)
     path = Path(data)
     check_readable(path)
     if not path.is_dir():
         if path.suffix.lower() not in SUFFIXES:
-            raise TabtwinError(f"{path} is one table. Several tables are a folder, a workbook or a dict of frames.")
+            raise TabtwinError(
+                f"{path} is one table. Several tables are a folder, a workbook, a database or a dict of frames."
+            )
         return _checked({name: (path, replace(options, sheet=name)) for name in table_sheets(path)}, str(path))
     files = _files(path)
     if skipped := [file.name for file in sorted(path.iterdir()) if _suffix(file) in DOUBTFUL_SUFFIXES]:
@@ -95,8 +105,7 @@ def read_set(data: object, options: ReadOptions) -> TableSet:
 
 
 def _checked(sources: Mapping[str, tuple[object, ReadOptions]], source: str) -> TableSet:
-    if not 0 < len(sources) <= MOST_TABLES:
-        raise TabtwinError(f"There are {len(sources):,} tables in {source}. It takes from 1 to {MOST_TABLES}.")
+    check_count(len(sources), source)
     tables = {}
     for name, (data, options) in sources.items():
         with about_table(name):

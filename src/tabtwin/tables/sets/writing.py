@@ -20,6 +20,7 @@ from tabtwin.files import (
 )
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.formats import write_table
+from tabtwin.tables.output import Output
 from tabtwin.tables.table import Layout
 from tabtwin.tables.workbook.writing import write_sheets
 
@@ -28,11 +29,19 @@ SHEET_NAME = r"[^][:*?/\\']{1,31}"
 FILE_NAME = r"[^./\\\0][^/\\\0]{0,200}"
 
 
-def check_set_output(path: Path, suffixes: Mapping[str, str]) -> None:
+def check_set_output(output: Output, suffixes: Mapping[str, str]) -> None:
     """`suffixes` has each table. Refuse what cannot be written before any work is done."""
+    if output.address:
+        from tabtwin.tables.databases.writing import check_target  # sqlglot takes time to import
+
+        check_target(output, dict.fromkeys(suffixes))
+        return
+    path = output.path
     is_workbook = path.suffix.lower() == ".xlsx"
     if path.suffix and not (is_workbook or path.is_dir()):
-        raise TabtwinError(f"Several tables go to a folder or a workbook. Give {path} no extension, or .xlsx.")
+        raise TabtwinError(
+            f"Several tables go to a folder, a workbook or a database. Give {path} no extension, .xlsx or .sqlite."
+        )
     wrong = [name for name in suffixes if not re.fullmatch(SHEET_NAME if is_workbook else FILE_NAME, name)]
     wrong += [name for name, count in Counter(name.lower() for name in suffixes).items() if count > 1]
     if wrong:
@@ -46,21 +55,27 @@ def check_set_output(path: Path, suffixes: Mapping[str, str]) -> None:
 
 
 def write_set(
-    path: Path, batches: Iterable[Batch], layouts: Mapping[str, Layout], suffixes: Mapping[str, str]
+    output: Output, batches: Iterable[Batch], layouts: Mapping[str, Layout], suffixes: Mapping[str, str]
 ) -> dict[str, int]:
     """Returns each table's rows. They arrive together but are written one by one, so they wait on the disk."""
-    check_set_output(path, suffixes)
+    check_set_output(output, suffixes)
+    path = output.path
     rows = dict.fromkeys(layouts, 0)
-    with tempfile.TemporaryDirectory(DRAFT_SUFFIX, ".", path.parent) as spool:
+    with tempfile.TemporaryDirectory(DRAFT_SUFFIX, ".", output.file and path.parent) as spool:
         files: dict[str, list[Path]] = {name: [] for name in layouts}
         for number, batch in enumerate(batches):
             for place, (name, frame) in enumerate(batch.items()):
                 files[name].append(Path(spool) / f"{number}-{place}")
                 frame.write_ipc(files[name][-1], compression="lz4")
                 rows[name] += frame.height
-        if path.suffix.lower() == ".xlsx":
+        if output.address:
+            from tabtwin.tables.databases.writing import write_tables
+
+            wholes = {name: _whole(layouts[name], files[name]) for name in layouts}
+            write_tables(output, wholes)
+        elif path.suffix.lower() == ".xlsx":
             with atomic_write(path) as stream:
-                write_sheets(stream, (_sheet(name, layouts[name], files[name]) for name in layouts))
+                write_sheets(stream, (_whole(replace(layouts[name], sheet=name), files[name]) for name in layouts))
         else:
             with replacing_folder(path) as draft:
                 for name, layout in layouts.items():
@@ -73,6 +88,6 @@ def _spooled(files: list[Path]) -> Iterator[pl.DataFrame]:
     return (pl.read_ipc(file.read_bytes()) for file in files)
 
 
-def _sheet(name: str, layout: Layout, files: list[Path]) -> tuple[Layout, Iterable[pl.DataFrame]]:
+def _whole(layout: Layout, files: list[Path]) -> tuple[Layout, Iterable[pl.DataFrame]]:
     whole = joined(next(_spooled(files)), layout)[1]
-    return replace(whole, sheet=name), (joined(frame, layout)[0] for frame in _spooled(files))
+    return whole, (joined(frame, layout)[0] for frame in _spooled(files))

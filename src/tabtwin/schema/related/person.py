@@ -1,0 +1,26 @@
+"""Which of several tables is likely the people's."""
+
+from collections.abc import Mapping
+
+from tabtwin.errors import TabtwinError
+from tabtwin.schema.related.naming import is_of_people
+from tabtwin.schema.related.planning import FEWEST_OWNERS
+from tabtwin.schema.spec import TableSchema
+
+
+def proposed_person(sizes: Mapping[str, int], schemas: Mapping[str, TableSchema]) -> tuple[str, str]:
+    """The table, and the reason."""
+    private = [name for name, own in schemas.items() if not own.public and sizes[name]]
+    if not private:
+        raise TabtwinError("Every table is public or empty, so there is nothing to make a twin of.")
+
+    def below(name: str) -> int:
+        reached = {name}
+        while more := {one for one in private for link in schemas[one].links or [] if link.to in reached} - reached:
+            reached |= more
+        return sum(sizes[one] for one in reached)
+
+    if named := [name for name in private if is_of_people(name)]:
+        return max(named, key=lambda name: (sizes[name] >= FEWEST_OWNERS, below(name))), "its name is that of people"
+    tops = [name for name in private if sizes[name] >= FEWEST_OWNERS] or private
+    return max(tops, key=lambda name: (below(name), sizes[name])), "most rows lead to it"

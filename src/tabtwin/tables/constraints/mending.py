@@ -1,0 +1,162 @@
+"""Making one table's drawn rows obey its constraints.
+
+The model keeps most of them as it draws. This is for the rest, such as the length of a filler or a check that is no
+rule. A failing row is edited, or takes the values of a neighbour in the twin, so no real value is needed.
+"""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arrays import Bools, Ints, Rng
+from tabtwin.tables.composite.splitting import joined
+from tabtwin.tables.constraints.conditions import Changes, Condition, conditions_of
+from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.constraints.repeats import Repeats
+from tabtwin.tables.names import inner_name
+from tabtwin.tables.table import Layout
+
+ROUNDS = 3  # since one mend may undo another
+DONOR_TRIES = 12
+MENDING_STREAM = 2**44
+
+
+class Mender:
+    """Takes the batches of one sample in turn. Other rows point at the `fixed` columns, so these never change."""
+
+    def __init__(self, layout: Layout, definition: TableDefinition, fixed: Collection[str] = ()) -> None:
+        self._layout = layout
+        self._definition = definition.keeping(layout.whole_names())
+        self._fixed = set(fixed)
+        self._conditions = conditions_of(self._definition)
+        self._repeats = [Repeats(index, self._definition) for index in self._definition.unique]
+        self._rng: Rng = np.random.default_rng(MENDING_STREAM)
+        self.broken: dict[str, None] = {}  # the constraints for which rows were left out
+
+    def mended(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Bools]:
+        """The rows, and which of them still fail."""
+        conditions = [*self._conditions, *(repeats.condition for repeats in self._repeats)]
+        is_failing = np.zeros(frame.height, bool)
+        for _ in range(ROUNDS):
+            view = self._view(frame)
+            failing = [condition for condition in conditions if condition.fails(view).any()]
+            if not failing:
+                break
+            for condition in failing:
+                frame = self._changed(frame, condition, condition.edits)
+                frame = self._from_donors(frame, condition)
+                frame = self._changed(frame, condition, condition.replacements)
+        else:
+            view = self._view(frame)
+            for condition in conditions:
+                if (fails := condition.fails(view)).any():
+                    is_failing |= fails.to_numpy()
+                    self.broken[condition.text] = None
+        for repeats in self._repeats:
+            repeats.remember(view.filter(~is_failing) if is_failing.any() else view)
+        return frame, is_failing
+
+    def _view(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Whole cells, and texts as the database will see them."""
+        frame, layout = joined(frame, self._layout)
+        texts = []
+        for column in layout.columns:
+            declared = self._definition.column(column.name)
+            if declared and declared.type.family in ("text", "enum", "uuid") and column.spelling:
+                texts.append(column.restore(frame[column.name]).cast(pl.String).alias(column.name))
+        return frame.with_columns(texts)
+
+    def _others(self, condition: Condition, names: Collection[str]) -> list[Condition]:
+        """Those that a change of these columns may break."""
+        return [one for one in self._conditions if one is not condition and not set(names).isdisjoint(one.columns)]
+
+    def _adopted(self, frame: pl.DataFrame, condition: Condition, rows: Ints, new: pl.DataFrame) -> pl.DataFrame:
+        """With those of the new values that mend their row, and break nothing in it."""
+        before = self._view(frame[rows])
+        after = self._view(frame[rows].with_columns(new.get_columns()))
+        is_better = ~condition.fails(after)
+        for other in self._others(condition, new.columns):
+            is_better &= ~other.fails(after) | other.fails(before)
+        chosen = is_better.to_numpy()
+        return frame.with_columns(frame[one.name].clone().scatter(rows[chosen], one.filter(chosen)) for one in new)
+
+    def _failing(self, frame: pl.DataFrame, condition: Condition) -> Ints:
+        return np.flatnonzero(condition.fails(self._view(frame)).to_numpy())
+
+    def _changed(self, frame: pl.DataFrame, condition: Condition, changes: Changes) -> pl.DataFrame:
+        rows = self._failing(frame, condition)
+        view = self._view(frame[rows])
+        is_left = np.ones(len(rows), bool)
+        for change in changes(view, self._rng) if len(rows) else ():
+            new = view.with_columns(change).select(_name(one) for one in change)
+            if self._may_hold(frame, new):
+                new = pl.DataFrame([self._as_stored(one, frame[one.name]) for one in new])
+                frame = self._adopted(frame, condition, rows[is_left], new.filter(is_left))
+                is_left = np.isin(rows, self._failing(frame, condition))
+            if not is_left.any():
+                break
+        return frame
+
+    def _may_hold(self, frame: pl.DataFrame, new: pl.DataFrame) -> bool:
+        """A link may be emptied, or swapped with another to the same table, but cannot be given any value."""
+        links = [link for link in self._definition.links if not set(link.columns).isdisjoint(new.columns)]
+        is_swap = new.width == len(links) == 2 and len({(link.to, *link.at) for link in links}) == 1
+        keeps_links = not links or is_swap or new.null_count().min_horizontal().item() == new.height
+        are_plain = all(name in frame and not self._layout.composite_of(name) for name in new.columns)
+        return keeps_links and are_plain and self._fixed.isdisjoint(new.columns)
+
+    def _as_stored(self, values: pl.Series, like: pl.Series) -> pl.Series:
+        notation = self._layout[like.name].notation
+        if values.dtype == pl.String and like.dtype != pl.String:
+            return notation.parse(values) if notation else _cast(values, like.dtype)
+        return _cast(values, like.dtype)
+
+    def _from_donors(self, frame: pl.DataFrame, condition: Condition) -> pl.DataFrame:
+        """First the nearest row that passes, which is often the same person's, and then any."""
+        for attempt in range(DONOR_TRIES):
+            rows = self._failing(frame, condition)
+            donors = np.setdiff1d(np.arange(frame.height), rows)
+            groups = self._donated(condition)
+            if not (len(rows) and len(donors) and groups):
+                break
+            nearest = donors[np.maximum(np.searchsorted(donors, rows) - 1, 0)]
+            chosen = nearest if attempt < len(groups) else self._rng.choice(donors, len(rows))
+            frame = self._adopted(frame, condition, rows, frame[groups[attempt % len(groups)]][chosen])
+        return frame
+
+    def _donated(self, condition: Condition) -> list[list[str]]:
+        """Each column alone, links last, and then all together. A unique value cannot be shared."""
+        links = [[inner_name(name) for name in link.columns] for link in self._definition.links]
+        linked = {name for link in links for name in link}
+        groups = [[name] for name in reversed(condition.columns) if name not in linked]
+        is_apart = sum(map(len, links)) == len(linked)
+        groups += [link for link in links if is_apart and not set(link).isdisjoint(condition.columns)]
+        groups = [one for one in groups if self._fixed.isdisjoint(one) and not self._definition.is_unique(one[0])]
+        groups += [[name for group in groups for name in group]] * (len(groups) > 1)
+        return [[part for name in group for part in self._layout.parts_of(name)] for group in groups]
+
+
+def _name(change: pl.Expr | pl.Series) -> str:
+    return change.name if isinstance(change, pl.Series) else change.meta.output_name()
+
+
+def _cast(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    try:
+        if values.dtype == pl.String and dtype.is_temporal():
+            values = values.str.to_datetime(strict=False)
+        return values.cast(dtype, strict=False)
+    except pl.exceptions.PolarsError:
+        return values.clear(len(values)).cast(pl.Null).cast(dtype)
+
+
+def with_own_links(frame: pl.DataFrame, links: Sequence[ForeignKey]) -> pl.DataFrame:
+    """A lone table's links to itself are modelled as plain values. Each is pointed at an earlier row, or the first."""
+    places = np.arange(frame.height)
+    earlier = (np.random.default_rng(MENDING_STREAM).random(frame.height) * places).astype(np.int64)
+    for link in links:
+        for name, at in zip(map(inner_name, link.columns), map(inner_name, link.at), strict=True):
+            if name != at and name in frame and at in frame:
+                keys = frame[at].gather(earlier).cast(frame[name].dtype, strict=False)
+                frame = frame.with_columns(keys.set(frame[name].is_null(), None).alias(name))
+    return frame

@@ -1,0 +1,1 @@
+"""SQLite, PostgreSQL, MySQL and DuckDB, as sources and as targets."""

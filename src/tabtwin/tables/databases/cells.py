@@ -1,0 +1,134 @@
+"""Cells as a driver gives them, in Polars' types; and a frame's cells as a target's column takes them."""
+
+import json
+
+import polars as pl
+
+from tabtwin.tables.composite.json_text import encoded, loaded
+from tabtwin.tables.constraints.definitions import NUMBERS, TIMES, ColumnDefinition, SqlType, System
+from tabtwin.tables.databases.type_names import MOST_DIGITS
+from tabtwin.tables.table import ColumnLayout
+
+INFINITE = {"infinity": "9999-12-31 00:00:00", "-infinity": "0001-01-01 00:00:00"}
+MOMENT = "%Y-%m-%d %H:%M:%S%.f"
+TRUTHS = {"t": True, "f": False, "true": True, "false": False, "1": True, "0": False}
+
+
+def dtype_of(own: SqlType) -> pl.DataType:
+    """It depends on no row. Arrays and JSON are text."""
+    if own.family == "integer":
+        bits = 32 if own.bits == 24 else own.bits
+        return pl.UInt64() if own.unsigned and bits == 64 else getattr(pl, f"Int{bits * (1 + own.unsigned)}")()
+    if own.family == "decimal" and own.precision and 0 <= own.scale <= own.precision <= MOST_DIGITS:
+        return pl.Decimal(own.precision, own.scale)
+    dtypes = {"boolean": pl.Boolean(), "date": pl.Date(), "time": pl.Time(), "binary": pl.Binary()}
+    dtypes |= {"datetime": pl.Datetime("us", "UTC" if own.zoned else None), "interval": pl.Duration("us")}
+    return pl.Float64() if own.family in NUMBERS else dtypes.get(own.family, pl.String())
+
+
+def typed(values: pl.Series, own: SqlType) -> pl.Series:
+    """What does not fit is missing. As text, bytes are hexadecimal, a moment is in UTC and an interval is seconds."""
+    dtype = dtype_of(own)
+    if values.dtype == dtype:
+        return values
+    if own.family == "interval":
+        return (values.cast(pl.Float64, strict=False) * 1e6).round().cast(pl.Int64, strict=False).cast(dtype)
+    if values.dtype != pl.String:
+        return values.cast(dtype, strict=False)
+    match own.family:
+        case "boolean":
+            return values.replace_strict(TRUTHS, default=None, return_dtype=dtype)
+        case "binary":
+            return values.str.decode("hex", strict=False)
+        case "time":
+            return values.str.to_time("%H:%M:%S%.f", strict=False)
+        case "date" | "datetime":
+            return _moments(values, dtype)
+    return values.cast(dtype, strict=False)
+
+
+def _moments(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
+    if dtype == pl.Date:
+        moments = texts.str.to_date("%Y-%m-%d", strict=False)
+    else:
+        moments = texts.str.strip_suffix("+00").str.to_datetime(MOMENT, time_unit="us", strict=False).cast(dtype)
+    if moments.null_count() == texts.null_count():
+        return moments
+    ends = texts.replace_strict(INFINITE, default=None, return_dtype=pl.String)
+    return moments.fill_null(ends.str.to_datetime(MOMENT, time_unit="us").cast(dtype))
+
+
+def with_all_digits(values: pl.Series) -> pl.Series | None:
+    """The texts of numbers with no declared scale as decimals, if one scale holds them all."""
+    if values.dtype != pl.String:
+        return None
+    scale = values.str.extract(r"\.(\d*?)0*$").str.len_bytes().fill_null(0).to_numpy().max(initial=0)
+    exact = values.cast(pl.Decimal(MOST_DIGITS, min(int(scale), MOST_DIGITS)), strict=False)
+    return exact if exact.null_count() == values.null_count() and scale < MOST_DIGITS else None
+
+
+def as_lists(values: pl.Series, own: SqlType) -> pl.Series:
+    """An array's JSON as lists, where they hold it exactly."""
+    if own.item is None or own.item.family not in ("text", "enum", "uuid", "integer", "float", "boolean"):
+        return values
+    if values.str.starts_with("[[").any():
+        return values
+    try:
+        return values.str.json_decode(pl.List(dtype_of(own.item)))
+    except pl.exceptions.PolarsError:
+        return values
+
+
+def for_target(values: pl.Series, layout: ColumnLayout, column: ColumnDefinition, system: System) -> pl.Series:
+    """`values` are tabtwin's own. A text column gets them as they were spelled, and any other as what they mean."""
+    family = column.type.family
+    is_meant = (family in TIMES and values.dtype.is_temporal() and system != "sqlite") or (
+        family in (*NUMBERS, "boolean") and layout.dtype.is_text and values.dtype != pl.String
+    )
+    if layout.dtype.is_nested:
+        return values.cast(pl.String)
+    values = layout.without_codes(values) if is_meant else layout.restore(values)
+    dtype = values.dtype
+    if dtype.is_nested():
+        return encoded(values)
+    if dtype == pl.Binary and family != "binary":
+        return values.bin.encode("hex")
+    if dtype == pl.Boolean and family in NUMBERS:
+        return values.cast(pl.Int8)
+    if dtype.is_float() and family == "integer" and (values == values.round()).all():
+        return values.cast(pl.Int64, strict=False)
+    if dtype == pl.Duration and family != "interval":
+        return values.dt.total_microseconds() / 1e6
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        values = values.dt.convert_time_zone("UTC")
+        return values if column.type.zoned or system == "sqlite" else values.dt.replace_time_zone(None)
+    return values.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) or dtype == pl.Null else values
+
+
+def as_iso(values: pl.Series) -> pl.Series:
+    """For a driver that takes Python's values one by one, and so is faster with text."""
+    dtype = values.dtype
+    if isinstance(dtype, pl.Datetime):
+        return values.dt.to_string(MOMENT + "%:z" * bool(dtype.time_zone))
+    if dtype == pl.Time:
+        return values.dt.to_string("%H:%M:%S%.f")
+    if dtype == pl.Duration:
+        return values.dt.total_microseconds() / 1e6
+    return values.cast(pl.String) if dtype == pl.Date or dtype.is_decimal() or dtype == pl.UInt64 else values
+
+
+def array_literals(values: pl.Series) -> pl.Series:
+    """From JSON to PostgreSQL's own spelling. What is no JSON list is left for the server to judge."""
+    texts = values.drop_nulls().unique()
+    lists = map(loaded, texts)
+    literals = [_literal(one) if isinstance(one, list) else text for one, text in zip(lists, texts, strict=True)]
+    return values.replace(texts, pl.Series(literals, dtype=pl.String))
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, list):
+        return "{" + ",".join(map(_literal, value)) + "}"
+    if value is None:
+        return "NULL"
+    text = value if isinstance(value, str) else json.dumps(value)
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

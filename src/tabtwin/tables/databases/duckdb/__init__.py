@@ -1,0 +1,1 @@
+"""DuckDB, through its own library and Arrow."""

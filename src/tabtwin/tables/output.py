@@ -1,0 +1,32 @@
+"""Where a table or several are written: a file, a folder or a database."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tabtwin.files import PathLike
+from tabtwin.tables.databases.address import Address, address_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    path: Path  # for a server, a name in the current folder that its report can stand beside
+    address: Address | None = field(default=None, repr=False)
+    table: str | None = None  # the name of a lone table in a database
+    default_table: str | None = None
+    replace: bool = False  # a database's rows may be deleted
+
+    @classmethod
+    def of(cls, location: "PathLike | Output", *, table: str | None = None, replace: bool = False) -> "Output":
+        if isinstance(location, Output):
+            return location
+        address = address_of(location)
+        path = Path(address.title if address and address.path is None else os.fspath(location))
+        return cls(path=path, address=address, table=table, replace=replace)
+
+    @property
+    def file(self) -> Path | None:
+        return self.address.path if self.address else self.path
+
+    def __str__(self) -> str:
+        return str(self.address or self.path)

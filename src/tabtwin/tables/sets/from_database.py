@@ -1,0 +1,75 @@
+"""Several tables of a database, from one snapshot. Of a large one, only some people are fetched."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from tabtwin.errors import about_table
+from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.databases.address import Address
+from tabtwin.tables.databases.choosing import Purpose, Relation, chosen_relations, note_unread, with_stand_ins
+from tabtwin.tables.databases.connection import Connection, connected
+from tabtwin.tables.databases.fetching import row_count, table_of, whole_columns
+from tabtwin.tables.databases.reading import DatabaseParts, hashed_columns, some_rows, title_of
+from tabtwin.tables.parts import Parts
+from tabtwin.tables.sets.table_set import TableSet, check_count
+from tabtwin.tables.table import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subset:
+    """The rows of a table that are fetched: a share by a hash, or those that are linked to fetched rows."""
+
+    share: float | None = None
+    hashed: Sequence[str] = ()  # by default its key
+    # Each link has columns of this table, and the other table's that they must equal.
+    links: Sequence[ForeignKey] = ()
+
+
+Subsetter = Callable[[Mapping[str, TableDefinition], Mapping[str, int]], Mapping[str, Subset]]
+
+
+def read_database(
+    address: Address,
+    options: ReadOptions,
+    *,
+    purpose: Purpose = "modelled",
+    public: Collection[str] = (),
+    subsetter: Subsetter | None = None,
+) -> TableSet:
+    tables = {}
+    parts: dict[str, Parts] = {}
+    with connected(address) as source:
+        chosen = chosen_relations(source, options, public)
+        check_count(len(chosen), str(address))
+        purposes: dict[str, Purpose] = {name: "copied" if name in public else purpose for name in chosen}
+        relations = {name: with_stand_ins(one, purposes[name]) for name, one in chosen.items()}
+        definitions = {name: one.definition for name, one in relations.items()}
+        note_unread(definitions.values())
+        sizes = {name: row_count(source, one) for name, one in relations.items()} if subsetter else {}
+        subsets = subsetter(definitions, sizes) if subsetter else {}
+        for name, relation in relations.items():
+            columns = whole_columns(source, relation, _condition(source, relations, subsets, name))
+            with about_table(name):
+                table = table_of(columns, relation.definition, purposes[name], title_of(source, relation), options.na)
+            tables[name] = replace(table, total_rows=sizes[name]) if name in subsets else table
+            if name in subsets:
+                parts[name] = DatabaseParts(address, relation, table.source)
+    return TableSet(tables, source=str(address), parts=parts)
+
+
+def _condition(
+    source: Connection, relations: Mapping[str, Relation], subsets: Mapping[str, Subset], name: str
+) -> str | None:
+    if name not in subsets:
+        return None
+    subset = subsets[name]
+    terms = []
+    for link in subset.links:
+        inner = _condition(source, relations, subsets, link.to)
+        rows = f"SELECT {source.names(link.at)} FROM {relations[link.to].sql}{f' WHERE {inner}' if inner else ''}"
+        terms.append(f"({source.names(link.columns)}) IN ({rows})")
+    if subset.share is not None:
+        own = some_rows(source, subset.hashed or hashed_columns(relations[name]), subset.share)
+        unlinked = [f"{source.name(link.columns[0])} IS NULL" for link in subset.links]
+        terms.append(f"({' AND '.join([*unlinked, own])})")
+    return " OR ".join(terms)
