@@ -8,7 +8,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/tabtwin demo
 
 test: .venv/ready
-	.venv/bin/pytest -n 2 --dist loadfile
+	.venv/bin/pytest -n 2 --dist loadfile -rfEs
 
 lint: .venv/ready
 	.venv/bin/ruff check .

@@ -29,7 +29,7 @@ def within_room(maker: Maker, own: SqlType, real: pl.Series, total: int, rng: Rn
     if own.family != "integer" or not (isinstance(maker, Numbered) and own.limits and made.dtype.is_integer()):
         return maker
     lowest, highest = map(int, own.limits)
-    if (made < highest).all():
+    if int(made.to_numpy().max()) < highest:
         return maker
     start = min(int(maker.numbers_in(real).min(initial=0)), 0) - 10 ** len(str(count))
     if max(start, lowest) + count <= min(int(maker.numbers_in(real).min(initial=0)), 0):

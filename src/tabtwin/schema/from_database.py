@@ -6,11 +6,12 @@ import polars as pl
 
 from tabtwin.errors import warn
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, RuleChoices, Schema
-from tabtwin.tables.constraints.definitions import NUMBERS, ColumnDefinition, TableDefinition
+from tabtwin.tables.constraints.definitions import NUMBERS, ColumnDefinition, SqlType, TableDefinition
 from tabtwin.tables.constraints.stand_ins import is_opaque, is_secret, stand_in
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Table
 
+PUBLIC_DIGITS = 12  # of an identifier with no format
 ENUM = "its values are declared in the database"
 STAND_IN = "it is not read, and gets one harmless value"
 UNIQUE = "the database declares it unique"
@@ -45,8 +46,17 @@ def with_public_constraints(header: Table, declared: Schema) -> Schema:
             own = replace(own, nullable=False)
         if own.kind is None and not (own.values or own.split) and column.type.family in NUMBERS:
             own = replace(own, kind="integer" if column.type.family == "integer" else "number")
+        if own.kind == "identifier" and own.format is None:
+            own = replace(own, format=_fitting_format(column.type))
         columns[name] = with_checked_bounds(own, column, definition)
     return replace(declared, columns=columns)
+
+
+def _fitting_format(own: SqlType) -> str | None:
+    if own.family == "uuid":
+        return "00000000-0000-4000-8000-" + "#" * PUBLIC_DIGITS
+    digits = len(str(int(own.limits[1]))) - 1 if own.limits else own.length
+    return "#" * digits if digits and digits < PUBLIC_DIGITS else None
 
 
 def _by_type(column: ColumnDefinition, definition: TableDefinition) -> ColumnSchema | None:
@@ -61,10 +71,10 @@ def _by_type(column: ColumnDefinition, definition: TableDefinition) -> ColumnSch
     if own.family == "enum" and own.labels and not definition.is_unique(column.name):
         return ColumnSchema("category", values=list(own.labels), reason=ENUM)
     if definition.checks and own.family == "text" and not definition.is_unique(column.name):
-        from tabtwin.schema.from_checks import listed_values  # sqlglot takes time to import
+        from tabtwin.tables.constraints.terms import listed_values  # sqlglot takes time to import
 
         if values := listed_values(definition, column):
-            return ColumnSchema("category", values=values, reason=ENUM)
+            return ColumnSchema("category", values=list(values), reason=ENUM)
     return None
 
 

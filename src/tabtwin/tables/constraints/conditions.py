@@ -1,6 +1,7 @@
 """A table's constraints as conditions on the rows of a frame, each with ways to make a failing row meet it."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -78,12 +79,12 @@ def _of_check(check: Check, system: System) -> Condition:
         text=check.sql if check.origin != "partitions" else "has a partition",
         columns=columns,
         holds=functools.partial(evaluated, check.sql, system),
-        edits=functools.partial(_edits, columns),
+        edits=functools.partial(_recased, columns if re.search(r"(?i)(low|upp)er\(|[lu]case\(", check.sql) else []),
         replacements=functools.partial(_replacements, check, system),
     )
 
 
-def _edits(columns: list[str], rows: pl.DataFrame, rng: Rng) -> Iterator[Change]:
+def _recased(columns: list[str], rows: pl.DataFrame, rng: Rng) -> Iterator[Change]:
     for name in columns:
         if rows[name].dtype == pl.String:
             yield from ([own] for own in (rows[name].str.to_lowercase(), rows[name].str.to_uppercase()))

@@ -173,7 +173,12 @@ class _Compiler:
             dtypes = [self._dtype(side) for side in sides]
             if any(dtype.is_float() for dtype in dtypes) and any(one.find(exp.Binary) for one in (first, second)):
                 sides = [side.cast(pl.Float64).round(DIGITS) for side in sides]
-            elif self._system == "mysql" and kind is exp.EQ and dtypes == [pl.String, pl.String] and second.is_string:
+            elif (
+                self._system == "mysql"
+                and kind in (exp.EQ, exp.NEQ)
+                and dtypes == [pl.String, pl.String]
+                and second.is_string
+            ):
                 sides = [side.str.to_lowercase() for side in sides]
         return BINARY[kind](*sides)
 

@@ -4,7 +4,7 @@ The model keeps most of them as it draws. This is for the rest, such as the leng
 rule. A failing row is edited, or takes the values of a neighbour in the twin, so no real value is needed.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ import polars as pl
 from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.constraints.conditions import Changes, Condition, conditions_of
-from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.constraints.definitions import TableDefinition
 from tabtwin.tables.constraints.repeats import Repeats
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Layout
@@ -148,15 +148,3 @@ def _cast(values: pl.Series, dtype: pl.DataType) -> pl.Series:
         return values.cast(dtype, strict=False)
     except pl.exceptions.PolarsError:
         return values.clear(len(values)).cast(pl.Null).cast(dtype)
-
-
-def with_own_links(frame: pl.DataFrame, links: Sequence[ForeignKey]) -> pl.DataFrame:
-    """A lone table's links to itself are modelled as plain values. Each is pointed at an earlier row, or the first."""
-    places = np.arange(frame.height)
-    earlier = (np.random.default_rng(MENDING_STREAM).random(frame.height) * places).astype(np.int64)
-    for link in links:
-        for name, at in zip(map(inner_name, link.columns), map(inner_name, link.at), strict=True):
-            if name != at and name in frame and at in frame:
-                keys = frame[at].gather(earlier).cast(frame[name].dtype, strict=False)
-                frame = frame.with_columns(keys.set(frame[name].is_null(), None).alias(name))
-    return frame

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from tabtwin.errors import listing, warn
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
-from tabtwin.tables.constraints.mending import Mender, with_own_links
+from tabtwin.tables.constraints.mending import MENDING_STREAM, Mender
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Layout
 
@@ -19,9 +20,23 @@ def obeying(
 ) -> Iterator[pl.DataFrame]:
     name = definition.name
     links = [link for link in definition.links if link.to == name]
-    batches = ({name: with_own_links(frame, links)} for frame in frames)
+    batches = ({name: _with_own_links(frame, definition, links)} for frame in frames)
     mender = Mender(layout, definition, [*fixed, *(inner_name(at) for link in links for at in link.at)])
     return (batch[name] for batch in _mended(batches, {name: mender}, {name: links}))
+
+
+def _with_own_links(frame: pl.DataFrame, definition: TableDefinition, links: Sequence[ForeignKey]) -> pl.DataFrame:
+    """A lone table's links to itself are modelled as plain values. Each is pointed at an earlier row."""
+    places = np.arange(frame.height)
+    earlier = (np.random.default_rng(MENDING_STREAM).random(frame.height) * places).astype(np.int64)
+    for link in links:
+        for name, at in zip(map(inner_name, link.columns), map(inner_name, link.at), strict=True):
+            column = definition.column(name)
+            if column and name != at and name in frame and at in frame:
+                keys = frame[at].gather(earlier).cast(frame[name].dtype, strict=False)
+                is_empty = frame[name].is_null() | pl.Series((places == 0) & column.nullable)
+                frame = frame.with_columns(keys.set(is_empty, None).alias(name))
+    return frame
 
 
 def obeying_together(

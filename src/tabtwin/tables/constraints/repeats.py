@@ -8,7 +8,7 @@ import polars as pl
 
 from tabtwin.arrays import Rng
 from tabtwin.tables.constraints.conditions import Change, Condition
-from tabtwin.tables.constraints.definitions import Index, TableDefinition
+from tabtwin.tables.constraints.definitions import ColumnDefinition, Index, TableDefinition
 from tabtwin.tables.names import inner_name
 
 ENDING_LENGTHS = (1, 2, 3, 4, 6)
@@ -63,6 +63,12 @@ class Repeats:
         if len(run):
             self._seen.append(np.sort(run))
 
+    def _labels(self, column: ColumnDefinition) -> list[str]:
+        """All that it may hold, if they are listed."""
+        from tabtwin.tables.constraints.terms import listed_values  # sqlglot takes time to import
+
+        return column.type.labels or listed_values(self._definition, column)
+
     def _replacements(self, rows: pl.DataFrame, rng: Rng) -> Iterator[Change]:
         """A text gets a random ending, before the @ of an address. A number or a time moves a little."""
         for name in reversed(self._columns):
@@ -70,6 +76,7 @@ class Repeats:
             values = rows[name]
             if column is None:
                 continue
+            yield from ([pl.lit(label).alias(name)] for label in self._labels(column))
             for size in ENDING_LENGTHS:
                 steps = pl.Series(rng.integers(1, 10**size, rows.height))
                 if values.dtype == pl.String and column.type.family == "text":

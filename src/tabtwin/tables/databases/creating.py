@@ -83,7 +83,9 @@ def _column(column: ColumnDefinition, source: System, target: Connection, *, ind
         return replace(column, type=replace(own, native=native))
     if own.labels and (system in ("mysql", "duckdb") if own.family == "enum" else source == system == "mysql"):
         native = f"{'ENUM' if own.family == 'enum' else 'SET'}({', '.join(map(target.literal, own.labels))})"
-        return replace(column, type=replace(own, native=native), domain=[])
+        return replace(
+            column, type=replace(own, native=native), domain=[], collation=column.collation * (source == system)
+        )
     if source == system and (own.native or system == "sqlite"):
         safe = own.native if re.fullmatch(PLAIN_TYPE, own.native) else rewritten_type(own.native, system)
         if safe is not None and target.has_type(safe):

@@ -75,8 +75,7 @@ class Duckdb(Connection):
         return f"(hash({self.names(names)}) % {HASH_RANGE})"
 
     def batches(self, query: str, columns: Sequence[ColumnDefinition], size: int) -> Iterator[list[pl.Series]]:
-        reader = self._driver.execute(_one(query)).to_arrow_reader(size)
-        assert reader is not None
+        reader = self._driver.sql(_one(query)).to_arrow_reader(size)
         for batch in reader:
             yield [pl.Series(array) for array in batch.columns]
         yield [pl.Series(array) for array in reader.schema.empty_table().columns]
