@@ -28,7 +28,7 @@ INSERT INTO customers SELECT i, 'user' || i || '@mail.test',
   (ARRAY['basic', 'plus', 'gold'])[1 + (3 * random() ^ 2)::int % 3],
   18 + 60 * random(), '2020-01-01'::date + (900 * random())::int FROM generate_series(1, {people}) i;
 INSERT INTO orders SELECT i, 1 + floor({people} * random()),
-  date_trunc('second', '2023-01-01' + random() * interval '700 days'),
+  date_trunc('second', timestamptz '2023-01-01' + random() * interval '700 days'),
   (ARRAY['shipped', 'open', 'returned'])[1 + (3 * random() ^ 3)::int % 3], 1 + 6 * random() ^ 2, 5 + 300 * random() ^ 3,
   random() < 0.1 FROM generate_series(1, {orders}) i;
 ALTER TABLE customers ADD PRIMARY KEY (id);

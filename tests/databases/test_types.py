@@ -226,3 +226,16 @@ def test_a_record_of_migrations_is_left_alone(new):
     assert "record of migrations" in run("synth", source, "-o", target, "--no-audit", "--method", "copula").output
     assert target.run("SELECT * FROM alembic_version") == [("ab12",)]
     assert target.value("SELECT count(*) FROM patients") == 200
+
+
+def test_the_targets_triggers_stay_on(new):
+    source, target = new("postgres"), new("postgres")
+    for database in (source, target):
+        database.run(
+            "CREATE TABLE films (id serial PRIMARY KEY, title text, minutes int, words tsvector NOT NULL);\n"
+            "CREATE TRIGGER fill BEFORE INSERT ON films FOR EACH ROW "
+            "EXECUTE FUNCTION tsvector_update_trigger('words', 'pg_catalog.simple', 'title')"
+        )
+    source.insert("films", [{"title": f"A real film about {at} things", "minutes": 80 + at % 40} for at in range(99)])
+    tabtwin.fit(str(source), "copula", seed=0).write(str(target), seed=0)
+    assert target.value("SELECT count(*) FROM films WHERE words = to_tsvector('simple', title)") == 99

@@ -1,7 +1,9 @@
 """`read` and `write`: between frames, and files or databases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
+
+import polars as pl
 
 from tabtwin.errors import TabtwinError
 from tabtwin.public_types import Data, Names, Path, Tables
@@ -10,6 +12,7 @@ from tabtwin.tables.databases.reading import stored_frames
 from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import to_polars
 from tabtwin.tables.output import Output
+from tabtwin.tables.parts import part_rows
 from tabtwin.tables.sets.from_database import read_database
 from tabtwin.tables.sets.reading import read_set
 from tabtwin.tables.sets.writing import write_set
@@ -91,7 +94,12 @@ def write(frame: Data | Tables, path: Path, *, table: str | None = None, replace
         check_cells(one, one.frame.columns)
     if len(tables) == 1 and not isinstance(frame, Mapping):
         [one] = tables.values()
-        write_table(output, [one.frame], one.layout)
+        write_table(output, _batches(one.frame, output), one.layout)
         return
-    frames = {name: one.frame for name, one in tables.items()}
-    write_set(output, [frames], {name: one.layout for name, one in tables.items()}, dict.fromkeys(tables, ".csv"))
+    batches = ({name: part} for name, one in tables.items() for part in _batches(one.frame, output))
+    write_set(output, batches, {name: one.layout for name, one in tables.items()}, dict.fromkeys(tables, ".csv"))
+
+
+def _batches(frame: pl.DataFrame, output: Output) -> Iterable[pl.DataFrame]:
+    """A database's driver needs a copy of each."""
+    return frame.iter_slices(part_rows(frame.width)) if output.address and frame.height else [frame]

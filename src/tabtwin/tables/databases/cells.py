@@ -51,7 +51,10 @@ def _moments(texts: pl.Series, dtype: pl.DataType) -> pl.Series:
     if dtype == pl.Date:
         moments = texts.str.to_date("%Y-%m-%d", strict=False)
     else:
-        moments = texts.str.strip_suffix("+00").str.to_datetime(MOMENT, time_unit="us", strict=False).cast(dtype)
+        # Polars reads a pattern of fixed length several times faster.
+        pattern = MOMENT if texts.str.contains(".", literal=True).any() else MOMENT.removesuffix("%.f")
+        moments = texts.str.strip_suffix("+00").str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        moments = moments.cast(dtype)
     if moments.null_count() == texts.null_count():
         return moments
     ends = texts.replace_strict(INFINITE, default=None, return_dtype=pl.String)

@@ -2,7 +2,6 @@
 
 import functools
 import io
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -27,8 +26,7 @@ SETTINGS = {
     "lock_timeout": f"{LOCK_SECONDS}s",
 }
 SELECTED = {"array": "to_json({})", "binary": "encode({}, 'hex')", "interval": "extract(epoch FROM {})"}
-RECEIVED_ROWS = 20_000  # at a time, as Python objects
-RECEIVED_BYTES = 2**25
+RECEIVED_BYTES = 2**22
 SENT_ROWS = 50_000
 
 
@@ -143,16 +141,19 @@ class Postgres(Connection):
                 del frames[1:]
         yield pl.concat(frames).get_columns()
 
-    def _received(self, statement: str) -> Iterator[bytes]:
+    def _received(self, statement: str) -> Iterator[bytearray]:
         """Straight from libpq: the server sends a message for each row, and the driver's own loop is slow at that."""
         libpq = self._driver.pgconn
         result = libpq.exec_(statement.encode())
         if result.status == psycopg.pq.ExecStatus.COPY_OUT:
-            messages = iter(functools.partial(libpq.get_copy_data, 0), (-1, b""))
-            count = 100
-            while chunk := b"".join([data for _, data in itertools.islice(messages, count)]):
-                yield chunk
-                count = max(min(RECEIVED_ROWS, count * RECEIVED_BYTES // len(chunk)), 1)
+            receive = libpq.get_copy_data
+            chunk = bytearray()
+            while (message := receive(0))[0] >= 0:
+                chunk += message[1]
+                if len(chunk) > RECEIVED_BYTES:
+                    yield chunk
+                    chunk = bytearray()
+            yield chunk
             result, *_ = iter(libpq.get_result, None)
         if result.status != psycopg.pq.ExecStatus.COMMAND_OK:
             raise psycopg.errors.error_from_result(result)
