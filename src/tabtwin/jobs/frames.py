@@ -31,7 +31,7 @@ def read(
     header_rows: int | None = None,
     table: Names | None = None,
     query: str | None = None,
-) -> Any:
+) -> pl.DataFrame | Any:  # with `dict` for Any, a type checker would refuse every plain use of the frame
     """Read a CSV, Parquet, Excel, SAS, SPSS or Stata file, or a database. What is None is worked out from the file.
 
     Args:

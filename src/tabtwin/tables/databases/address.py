@@ -56,7 +56,10 @@ def address_of(location: object) -> Address | None:
     text = os.fspath(location)
     url = URL.fullmatch(text)
     if url and not os.path.lexists(text):
-        return _server(url["scheme"].lower().removeprefix("jdbc:").partition("+")[0], url["rest"])
+        scheme = url["scheme"].lower().removeprefix("jdbc:").partition("+")[0]
+        # Another scheme is left to the formats, whose errors quote it, unless it may hold a password.
+        is_ours = scheme in SCHEMES or scheme in SIGNATURES or re.search("[@=]", url["rest"])
+        return _server(scheme, url["rest"]) if is_ours else None
     path = Path(text)
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         return None
