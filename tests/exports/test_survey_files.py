@@ -101,13 +101,17 @@ def test_a_table_on_a_later_sheet_is_found(cover):
     assert "Read sheet 'Answers'" in result.notes
 
 
-def test_a_file_of_another_kind_is_named():
+def test_a_sqlite_file_is_read_whatever_its_name():
     database = sqlite3.connect("shop.csv")
-    database.execute("create table t (a)")
+    database.executescript("create table t (a integer); insert into t values (1), (2)")
     database.close()
+    assert list(tabtwin.read("shop.csv")["a"]) == [1, 2]
+
+
+def test_a_file_of_another_kind_is_named():
     pl.DataFrame({"a": [1]}).write_parquet("table.txt")
     pl.DataFrame({"a": [1, 2]}).write_ndjson("rows.csv")
-    for path, cause in [("shop.csv", "SQLite database"), ("table.txt", "Parquet file"), ("rows.csv", "is JSON")]:
+    for path, cause in [("table.txt", "Parquet file"), ("rows.csv", "is JSON")]:
         with pytest.raises(tabtwin.TabtwinError, match=cause):
             tabtwin.read(path)
 

@@ -46,7 +46,7 @@ def open_writer(location: PathLike | Output) -> Writer:
 
         return DatabaseWriter(output)
     for one in FORMATS:
-        if writer := one.writer(os.fspath(output.path)):
+        if writer := one.writer(output.name):
             return writer
     raise TabtwinError(f"The format of {output} is not known. End its name in .csv, .tsv, .parquet, .xlsx or .sqlite.")
 

@@ -10,7 +10,7 @@ from tabtwin.tables.databases.address import Address, address_of
 
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    path: Path  # for a server, a name in the current folder that its report can stand beside
+    name: str  # for a server, a name in the current folder that its report can stand beside
     address: Address | None = field(default=None, repr=False)
     table: str | None = None  # the name of a lone table in a database
     default_table: str | None = None
@@ -21,12 +21,16 @@ class Output:
         if isinstance(location, Output):
             return location
         address = address_of(location)
-        path = Path(address.title if address and address.path is None else os.fspath(location))
-        return cls(path=path, address=address, table=table, replace=replace)
+        name = address.title if address and address.path is None else os.fspath(location)
+        return cls(name=name, address=address, table=table, replace=replace)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.name)
 
     @property
     def file(self) -> Path | None:
         return self.address.path if self.address else self.path
 
     def __str__(self) -> str:
-        return str(self.address or self.path)
+        return str(self.address or self.name)

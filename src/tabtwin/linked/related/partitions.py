@@ -15,7 +15,7 @@ from tabtwin.tables.sets.writing import check_set_output
 
 def write_related_partitions(sample: RelatedSample, folder: Path, client: object) -> dict[str, int]:
     """The rows are those of a local run. Each block is drawn twice: first to count its rows, and then to write them."""
-    check_set_output(Output(path=folder), dict.fromkeys(sample.model.shown, ".parquet"))
+    check_set_output(Output(name=str(folder)), dict.fromkeys(sample.model.shown, ".parquet"))
     numbers = range(sample.block_count)
     with connected(client) as cluster, atomic_folder(folder) as draft:
         for name in sample.model.shown:
