@@ -103,6 +103,32 @@ def test_many_to_many_has_no_pair_twice_and_keeps_both_counts(rng, is_public):
     assert twin["courses"].equals(real["courses"]) == is_public
 
 
+@pytest.mark.parametrize("kind_ids", [[907, 12, 455, 3, 70, 61], ["RO", "JZ", "PO", "FK", "BL", "SK"]])
+def test_a_replaced_lookup_keeps_only_the_keys_that_a_public_table_shows(rng, kind_ids):
+    own = people(200, rng)
+    song_ids = keys(50, rng)
+    real = frames(
+        people=own,
+        kinds={"kind_id": kind_ids, "note": [f"a secret remark on kind {one}" for one in kind_ids]},
+        songs={"song_id": song_ids, "kind_id": rng.choice(kind_ids[:4], 50)},
+        plays={"person_id": rng.choice(own["person_id"], 900), "song_id": rng.choice(song_ids, 900)},
+    )
+    schema = {"tables": {"kinds": {"key": ["kind_id"]}, "songs": {"links": [link("kind_id", "kinds")]}}}
+    model = fitted(real, public="songs", schema=schema)
+    model.save("songs.tabtwin")
+    twin = tabtwin.load("songs.tabtwin").sample(seed=0)
+    assert twin["songs"].equals(real["songs"])
+    assert twin["kinds"]["kind_id"].n_unique() == twin["kinds"].height == 6
+    assert not orphans(twin, "songs", "kind_id", "kinds")
+    assert not orphans(twin, "plays", "song_id", "songs")
+    assert not set(twin["kinds"]["note"]) & set(real["kinds"]["note"])
+
+
+def test_a_public_table_may_not_point_at_people():
+    with pytest.raises(tabtwin.TabtwinError, match="Make both public, or neither"):
+        fitted(tabtwin.example_tables(100), person="customers", public="orders")
+
+
 def test_a_key_that_is_a_link_and_a_rare_child(rng):
     own = people(600, rng)
     real = frames(

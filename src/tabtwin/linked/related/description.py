@@ -93,6 +93,10 @@ def structure_lines(related: Related, *, only_found: bool = False) -> list[str]:
     public = [name for name, node in structure.nodes.items() if node.public]
     if public and not only_found:
         lines.append(f"Copied as they are, being public: {listing(public)}.")
+    pointed_at = [edge.link.to for edge in edges if edge.table in public and edge.link.to not in public]
+    if pointed_at:
+        names = listing(dict.fromkeys(pointed_at))
+        lines.append(f"A public table points at {names}, so those keys are kept. The rest of each row is invented.")
     if lookups := likely_lookups(related):
         option = argument("public", ",".join([*public, *lookups]))
         lines.append(f"These look like lookups, but were replaced: {listing(lookups)}. To copy them, give {option}.")

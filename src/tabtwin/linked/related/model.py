@@ -91,6 +91,16 @@ class RelatedModel:
             if set(link.columns) <= names[name] and set(link.at) <= names[link.to]
         ]
 
+    def cells_like(self, cells: pl.Series, tables: tuple[str, str], like: pl.Series) -> pl.Series:
+        """The cells of a column of the first table, as a column of the second would hold them."""
+        if cells.dtype == like.dtype or (cells.dtype.is_numeric() and like.dtype.is_numeric()):
+            return cells.cast(like.dtype, strict=False).alias(like.name)
+        # The two tables read the same text as different types.
+        source, target = (self.members[name].layout for name in tables)
+        texts = source[cells.name].spell(cells).set(cells.is_null(), None)
+        notation = target[like.name].notation
+        return (notation.parse(texts) if notation else texts.cast(like.dtype, strict=False)).alias(like.name)
+
     def obeying(self, batches: Iterable[Batch], definitions: Mapping[str, TableDefinition]) -> Iterator[Batch]:
         """The batches of one sample, with the constraints of a database's tables kept."""
         private = {name: one for name, one in definitions.items() if not self.structure.nodes[name].public}

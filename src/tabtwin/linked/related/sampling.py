@@ -11,6 +11,7 @@ import polars as pl
 from tabtwin.arrays import Rng
 from tabtwin.linked.related.drawing import OWNER, SEQUENCE, Drawer
 from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.related.public_keys import public_keys, with_public_keys
 from tabtwin.linked.related.sources import Rows
 from tabtwin.linked.sequence_model import Drawn
 from tabtwin.linked.typed_rows import typed_sequences
@@ -68,6 +69,8 @@ class RelatedSample:
         frames = {
             name: member.stored.frame for name, member in model.members.items() if model.structure.nodes[name].public
         }
+        keys = public_keys(model, frames)
+        parents = frames | {name: own.to_frame() for name, own in keys.items()}
         for name, frame in frames.items():
             stored = model.members[name].stored
             rows.sizes[name] = frame.height
@@ -75,13 +78,15 @@ class RelatedSample:
                 column.name: values for column, values in zip(stored.columns, stored.values, strict=True)
             }
             for edge in model.structure.nodes[name].edges:
-                child, parent = (Table(frames[one], model.members[one].layout) for one in (name, edge.link.to))
+                child, parent = (Table(parents[one], model.members[one].layout) for one in (name, edge.link.to))
                 rows.parents[edge.name] = np.maximum(parent_rows(child, edge.link.columns, parent, edge.link.at), NONE)
         rng = np.random.default_rng([self.seed, SHARED_STREAM])
         names = self._names(scales=False)
         with serial_blas():
             Drawer(model, rows, rng).draw({name: round(self._ownerless(name)) for name in names})
-        return rows, frames | _Typist(self, rows, frames, dict.fromkeys(names, 0), rng).frames()
+        typist = _Typist(self, rows, frames, dict.fromkeys(names, 0), rng)
+        typist.take_keys(keys)
+        return rows, frames | typist.frames()
 
     def block(self, number: int) -> Rows:
         shared = self._shared[0]
@@ -171,6 +176,10 @@ class _Typist:
             )
         return columns
 
+    def take_keys(self, keys: Mapping[str, pl.Series]) -> None:
+        for name, own in keys.items():
+            self._columns[name][own.name] = with_public_keys(self._columns[name][own.name], own)
+
     def frames(self) -> Frames:
         frames = {}
         for name in self._names:
@@ -196,9 +205,4 @@ class _Typist:
     def _gathered(self, name: str, path: list[str], source: str, like: pl.Series) -> pl.Series:
         end = self._model.structure.end_of(name, path)
         values = cells_at_rows(self._column(end, source), self._rows.follow(name, path))
-        if values.dtype == like.dtype or (values.dtype.is_numeric() and like.dtype.is_numeric()):
-            return values.cast(like.dtype, strict=False)
-        # The two tables read the same text as different types.
-        texts = self._model.members[end].layout[source].spell(values).set(values.is_null(), None)
-        notation = self._model.members[name].layout[like.name].notation
-        return notation.parse(texts) if notation else texts.cast(like.dtype, strict=False)
+        return self._model.cells_like(values.alias(source), (end, name), like)

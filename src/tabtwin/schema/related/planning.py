@@ -12,7 +12,7 @@ from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.related.forests import depths_of, roots_of
 from tabtwin.schema.related.matching import NONE, Parents, follow
 from tabtwin.schema.related.structure import Agreement, Edge, Node, Role
-from tabtwin.schema.spec import TableSchema
+from tabtwin.schema.spec import Link, TableSchema
 
 FEWEST_OWNERS = 30  # rows of a table, for them to count as the people behind its children
 MOST_SHARING = 3.0  # rows to one, in a table that grows with them, as an account does with its holders
@@ -37,6 +37,8 @@ class Planner:
             for name, own in self.schemas.items()
         }
         scaling = self._scaling([edge for own in edges.values() for edge in own])
+        for name in self.schemas:
+            self._check_public_keys(name, scaling)
         edges, order = self._without_cycles(edges)
         for name in order:
             self.nodes[name] = Node(
@@ -47,12 +49,22 @@ class Planner:
             self._settle_last(name, [edge for edge in edges[name] if edge.role != "choice"])
         return self.nodes
 
+    def _links_from_public(self, name: str) -> list[tuple[str, Link]]:
+        public = {one: own for one, own in self.schemas.items() if own.public and not self.schemas[name].public}
+        return [(one, link) for one, own in public.items() for link in own.links or [] if link.to == name]
+
+    def _check_public_keys(self, name: str, scaling: set[str]) -> None:
+        """A lookup can take its keys from the public tables that point at it. A table of people must not."""
+        own = self.schemas[name]
+        linked = {column for link in own.links or [] for column in link.columns}
+        for table, link in self._links_from_public(name):
+            if name in scaling or len(link.at) > 1 or link.at != own.key or link.at[0] in linked:
+                raise TabtwinError(
+                    f"{table!r} is public, but its {listing(link.columns)} points at {name!r}, "
+                    "which is not. Make both public, or neither."
+                )
+
     def _measured(self, edge: Edge) -> Edge:
-        if self.schemas[edge.table].public and not self.schemas[edge.link.to].public:
-            raise TabtwinError(
-                f"{edge.table!r} is public, but its {listing(edge.link.columns)} points at {edge.link.to!r}, "
-                "which is not. Make both public, or neither."
-            )
         rows = self.parents[edge.name]
         filled = rows[rows >= 0]
         keys = [self.schemas[edge.table].key, *self.unique[edge.table]]
@@ -140,6 +152,8 @@ class Planner:
             self._add(settled)
 
     def _can_own(self, edge: Edge) -> bool:
+        if self._links_from_public(edge.table):  # it needs a row for each of their keys
+            return False
         parent = self.nodes[edge.link.to]
         is_large = self.sizes[edge.link.to] >= FEWEST_OWNERS or self._root(edge.link.to) == self.person
         scales = self.nodes[edge.table].scales
