@@ -31,8 +31,9 @@ def within_room(maker: Maker, own: SqlType, real: pl.Series, total: int, rng: Rn
     lowest, highest = map(int, own.limits)
     if int(made.to_numpy().max()) < highest:
         return maker
-    start = min(int(maker.numbers_in(real).min(initial=0)), 0) - 10 ** len(str(count))
-    if max(start, lowest) + count <= min(int(maker.numbers_in(real).min(initial=0)), 0):
+    least_real = int(maker.numbers_in(real).min(initial=0))
+    start = least_real - 10 ** len(str(count))
+    if max(start, lowest) + count <= least_real:
         return replace(maker, serials=_counting(max(start, lowest)))
     warn(f"Column {real.name!r} has no room beside its real values, so it counts the twin's rows from 1.")
     return replace(maker, serials=_counting(1))

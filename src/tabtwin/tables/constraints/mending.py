@@ -114,10 +114,10 @@ class Mender:
 
     def _from_donors(self, frame: pl.DataFrame, condition: Condition) -> pl.DataFrame:
         """First the nearest row that passes, which is often the same person's, and then any."""
+        groups = self._donated(condition)
         for attempt in range(DONOR_TRIES):
             rows = self._failing(frame, condition)
             donors = np.setdiff1d(np.arange(frame.height), rows)
-            groups = self._donated(condition)
             if not (len(rows) and len(donors) and groups):
                 break
             nearest = donors[np.maximum(np.searchsorted(donors, rows) - 1, 0)]

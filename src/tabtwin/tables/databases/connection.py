@@ -4,14 +4,15 @@ import abc
 import contextlib
 import hashlib
 import importlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar
 
 import polars as pl
 
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.tables.constraints.definitions import ColumnDefinition, System, TableDefinition
+from tabtwin.tables.constraints.definitions import ColumnDefinition, ForeignKey, System, TableDefinition
 from tabtwin.tables.databases.address import Address
 
 HASH_RANGE = 2**31
@@ -19,6 +20,7 @@ CONNECT_SECONDS = 10
 LOCK_SECONDS = 30
 TITLES = {"sqlite": "SQLite", "postgres": "PostgreSQL", "mysql": "MySQL", "duckdb": "DuckDB"}
 LONGEST_MESSAGE = 300
+FETCHED_CELLS = 500_000  # each is a Python object for a moment
 
 
 @dataclass(frozen=True)
@@ -119,15 +121,20 @@ class Connection(abc.ABC):
     def has_rows(self, definition: TableDefinition) -> bool:
         return bool(self.rows(f"SELECT 1 FROM {self.source(definition)} LIMIT 1"))
 
+    def matches(self, link: ForeignKey, child: str, parent: str) -> str:
+        """The condition that joins the tables of these two aliases."""
+        pairs = zip(link.columns, link.at, strict=True)
+        return " AND ".join(f"{child}.{self.name(own)} = {parent}.{self.name(at)}" for own, at in pairs)
+
     def check_links(self, table: TableDefinition, tables: Mapping[str, TableDefinition], title: str = "") -> None:
         """For the systems that cannot put off their own check until all rows are in."""
         for link in (link for link in table.links if link.to in tables):
-            pairs = [
-                (f"c.{self.name(own)}", f"p.{self.name(at)}") for own, at in zip(link.columns, link.at, strict=True)
-            ]
-            matches = " AND ".join(map(" = ".join, pairs))
+            matches = self.matches(link, "c", "p")
             joined = f"{self.table(table)} c LEFT JOIN {self.table(tables[link.to])} p ON {matches}"
-            is_orphan = " AND ".join(f"{own} IS NOT NULL AND {at} IS NULL" for own, at in pairs)
+            is_orphan = " AND ".join(
+                f"c.{self.name(own)} IS NOT NULL AND p.{self.name(at)} IS NULL"
+                for own, at in zip(link.columns, link.at, strict=True)
+            )
             if self.rows(f"SELECT 1 FROM {joined} WHERE {is_orphan} LIMIT 1"):
                 raise TabtwinError(
                     f"{self.address} could not be written, and is as it was: {title or table.name!r} would have a "
@@ -136,6 +143,30 @@ class Connection(abc.ABC):
 
     def fingerprints(self) -> list[str]:
         return [hashlib.sha256(repr(one).encode()).hexdigest()[:32] for one in self.identities()]
+
+
+class FileConnection(Connection):
+    """To a database that is one file."""
+
+    @property
+    def _path(self) -> Path:
+        assert self.address.path
+        return self.address.path
+
+    def identities(self) -> list[object]:
+        return [str(self._path.resolve())]
+
+
+def cursor_batches(
+    cursor: Any, width: int, size: int, as_series: Callable[[Sequence[Any]], pl.Series]
+) -> Iterator[list[pl.Series]]:
+    """As `Connection.batches`, for a driver that gives rows of Python's values."""
+    size = max(min(size, FETCHED_CELLS // width), 1)
+    while True:
+        rows = cursor.fetchmany(size)
+        yield [as_series(cells) for cells in zip(*rows, strict=True)] or [as_series(()) for _ in range(width)]
+        if len(rows) < size:
+            return
 
 
 @contextlib.contextmanager

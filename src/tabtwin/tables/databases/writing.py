@@ -1,5 +1,6 @@
 """A database as a target: which tables are made and which filled, what is refused, and in which order they load."""
 
+import contextlib
 import graphlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -74,20 +75,19 @@ class Target:
         return [own[name] for group in load_order(own) for name in group]
 
 
-def _checked(output: Output) -> None:
+@contextlib.contextmanager
+def _opened(output: Output) -> Iterator[Target]:
     assert output.address
-    if output.address.path:
-        check_outputs([output.path])
+    check_outputs([output.file])
+    with connected(output.address, writing=True) as connection:
+        yield Target(connection, output, connection.catalog().tables)
 
 
 def check_target(
     output: Output, layouts: Mapping[str, Layout | None], fingerprints: Collection[str] = ()
 ) -> dict[str, TableDefinition]:
     """Refuse, before any work is done, what will be refused. Returns the definitions that the target has already."""
-    assert output.address
-    _checked(output)
-    with connected(output.address, writing=True) as connection:
-        target = Target(connection, output, connection.catalog().tables)
+    with _opened(output) as target:
         names = {key: key or (target.name_for(layout) if layout else "") for key, layout in layouts.items()}
         target.refuse_source([*fingerprints, *_fingerprints(layouts.values())])
         target.emptied(names.values())
@@ -100,23 +100,20 @@ def _fingerprints(layouts: Iterable[Layout | None]) -> list[str]:
 
 def write_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]) -> None:
     """The cells are whole. A lone table may have "" for its name, and is then given one."""
-    assert output.address
     layouts = {key: layout for key, (layout, _) in tables.items()}
-    _checked(output)
-    with connected(output.address, writing=True) as connection:
-        target = Target(connection, output, connection.catalog().tables)
+    with _opened(output) as target:
         target.refuse_source(_fingerprints(layouts.values()))
         names = {key: key or target.name_for(layout) for key, layout in layouts.items()}
         emptied = target.emptied(names.values())
         loads = {}
         for key, (layout, batches) in tables.items():
             existing = target.existing(names[key])
-            definition = existing or translated(_new(target, names[key], layout, layouts), connection)
+            definition = existing or translated(_new(target, names[key], layout, layouts), target.connection)
             loads[definition.name] = _load(definition, layout, batches, is_new=existing is None)
         if len(loads) < len(layouts):
             raise TabtwinError(f"Two tables would go to one of {output}, since their names differ only in letter case.")
         order = load_order({name: load.definition for name, load in loads.items()})
-        connection.load([[loads[name] for name in group] for group in order], emptied)
+        target.connection.load([[loads[name] for name in group] for group in order], emptied)
     remove_report(output.path)
 
 

@@ -16,8 +16,8 @@ import pyarrow  # noqa: F401 (so that its lack gives the message about the extra
 
 from tabtwin.errors import listing, warn
 from tabtwin.files import check_readable, drafted
-from tabtwin.tables.constraints.definitions import ColumnDefinition, ForeignKey, TableDefinition
-from tabtwin.tables.databases.connection import HASH_RANGE, Catalog, Connection, Load
+from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
+from tabtwin.tables.databases.connection import HASH_RANGE, Catalog, FileConnection, Load
 from tabtwin.tables.databases.creating import create_indexes, create_table, key_clauses, link_clause
 from tabtwin.tables.databases.duckdb.catalog import read_catalog
 from tabtwin.tables.databases.type_names import type_named
@@ -29,14 +29,9 @@ AS_THEY_ARE = ("integer", "float", "boolean", "binary")
 MOST_SKIPPED = 10**9  # numbers of a sequence, which can only be drawn one by one
 
 
-class Duckdb(Connection):
+class Duckdb(FileConnection):
     system = "duckdb"
     errors = (duckdb.Error,)
-
-    @property
-    def _path(self) -> Path:
-        assert self.address.path
-        return self.address.path
 
     def open(self) -> None:
         if not self.writing:
@@ -60,9 +55,6 @@ class Duckdb(Connection):
     def described(self, query: str) -> list[ColumnDefinition]:
         rows = self.rows(f"DESCRIBE SELECT * FROM {query}")
         return [ColumnDefinition(name=name, type=type_named(native, "duckdb")) for name, native, *_ in rows]
-
-    def identities(self) -> list[object]:
-        return [str(self._path.resolve())]
 
     def explanation(self, error: Exception) -> str:
         return str(error).partition("\n")[0]
@@ -129,15 +121,11 @@ class Duckdb(Connection):
         for statement in create_indexes(self, definition, taken):
             self.rows(statement)
 
-    def _matches(self, link: ForeignKey, child: str, parent: str) -> str:
-        pairs = zip(link.columns, link.at, strict=True)
-        return " AND ".join(f"{child}.{self.name(own)} = {parent}.{self.name(at)}" for own, at in pairs)
-
     def _empty(self, definition: TableDefinition) -> None:
         """A tree goes from its leaves up."""
         table = self.table(definition)
         links = [link for link in definition.links if link.to == definition.name]
-        leaves = [f"NOT EXISTS (FROM {table} c WHERE {self._matches(link, 'c', 'p')})" for link in links]
+        leaves = [f"NOT EXISTS (FROM {table} c WHERE {self.matches(link, 'c', 'p')})" for link in links]
         while leaves and self.rows(f"DELETE FROM {table} p WHERE {' AND '.join(leaves)}")[0][0]:
             pass
         self.rows(f"DELETE FROM {table}")
@@ -165,7 +153,7 @@ class Duckdb(Connection):
             return
         ready = " AND ".join(
             f"({' OR '.join(f'c.{self.name(own)} IS NULL' for own in link.columns)} "
-            f"OR EXISTS (FROM {table} p WHERE {self._matches(link, 'c', 'p')}))"
+            f"OR EXISTS (FROM {table} p WHERE {self.matches(link, 'c', 'p')}))"
             for link in links
         )
         while True:

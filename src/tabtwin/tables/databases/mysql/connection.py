@@ -19,7 +19,15 @@ from pymysql.constants import FIELD_TYPE
 from tabtwin.errors import TabtwinError, listing, unknown, warn
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.databases.cells import as_iso
-from tabtwin.tables.databases.connection import CONNECT_SECONDS, HASH_RANGE, LOCK_SECONDS, Catalog, Connection, Load
+from tabtwin.tables.databases.connection import (
+    CONNECT_SECONDS,
+    HASH_RANGE,
+    LOCK_SECONDS,
+    Catalog,
+    Connection,
+    Load,
+    cursor_batches,
+)
 from tabtwin.tables.databases.creating import create_indexes, create_table, key_clauses, link_clause
 from tabtwin.tables.databases.mysql.catalog import DRAFT_PREFIX, TABLES, read_catalog
 from tabtwin.tables.databases.type_names import type_named
@@ -29,7 +37,6 @@ ENCODERS: Any = pymysql.converters.encoders  # with no decoder, so every cell co
 OPTION_FILE = "~/.my.cnf"
 NO_SERVER = (2002, 2003)
 NO_RIGHT = (1044, 1142, 1143)
-FETCHED_CELLS = 500_000
 RESULT_TYPES = {
     **dict.fromkeys(
         (FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.LONGLONG), "bigint"
@@ -127,14 +134,9 @@ class Mysql(Connection):
         return f"(conv(left(md5(concat_ws(',', {self.names(names)})), 8), 16, 10) MOD {HASH_RANGE})"
 
     def batches(self, query: str, columns: Sequence[ColumnDefinition], size: int) -> Iterator[list[pl.Series]]:
-        size = max(min(size, FETCHED_CELLS // len(columns)), 1)
         with self._driver.cursor(pymysql.cursors.SSCursor) as cursor:
             cursor.execute(query)
-            while True:
-                rows = cursor.fetchmany(size)
-                yield [_texts(cells) for cells in zip(*rows, strict=True)] or [_texts(()) for _ in columns]
-                if len(rows) < size:
-                    return
+            yield from cursor_batches(cursor, len(columns), size, _texts)
 
     def load(self, groups: list[list[Load]], emptied: list[TableDefinition]) -> None:
         loads = [load for group in groups for load in group]

@@ -3,7 +3,6 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,22 +10,16 @@ import polars as pl
 from tabtwin.files import check_readable, drafted
 from tabtwin.tables.constraints.definitions import ColumnDefinition, SqlType, TableDefinition
 from tabtwin.tables.databases.cells import as_iso
-from tabtwin.tables.databases.connection import HASH_RANGE, LOCK_SECONDS, Catalog, Connection, Load
+from tabtwin.tables.databases.connection import HASH_RANGE, LOCK_SECONDS, Catalog, FileConnection, Load, cursor_batches
 from tabtwin.tables.databases.creating import create_indexes, create_table, key_clauses, link_clause
 from tabtwin.tables.databases.sqlite.catalog import read_catalog
 
-FETCHED_CELLS = 500_000  # each is a Python object for a moment
 DTYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
 
-class Sqlite(Connection):
+class Sqlite(FileConnection):
     system = "sqlite"
     errors = (sqlite3.Error,)
-
-    @property
-    def _path(self) -> Path:
-        assert self.address.path
-        return self.address.path
 
     def open(self) -> None:
         if not self.writing:
@@ -55,9 +48,6 @@ class Sqlite(Connection):
         cursor = self._driver.execute(f"SELECT * FROM {query} LIMIT 0")
         return [ColumnDefinition(name=name, type=SqlType(family="text")) for name, *_ in cursor.description]
 
-    def identities(self) -> list[object]:
-        return [str(self._path.resolve())]
-
     def selected(self, column: ColumnDefinition) -> str:
         return self.name(column.name)
 
@@ -65,13 +55,7 @@ class Sqlite(Connection):
         return f"tabtwin_hash({self.names(names[:100])})"
 
     def batches(self, query: str, columns: Sequence[ColumnDefinition], size: int) -> Iterator[list[pl.Series]]:
-        cursor = self._driver.execute(query)
-        size = max(min(size, FETCHED_CELLS // len(columns)), 1)
-        while True:
-            rows = cursor.fetchmany(size)
-            yield [_series(cells) for cells in zip(*rows, strict=True)] or [_series(()) for _ in columns]
-            if len(rows) < size:
-                return
+        yield from cursor_batches(self._driver.execute(query), len(columns), size, _series)
 
     def load(self, groups: list[list[Load]], emptied: list[TableDefinition]) -> None:
         loads = [load for group in groups for load in group]
