@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tabtwin.association import cmcd, cramers_v, rmsr
     from tabtwin.dp.noise import SeededNoise
     from tabtwin.example import example_histories, example_table, example_tables
+    from tabtwin.jobs.account import Balance, account
     from tabtwin.jobs.audit import audit
     from tabtwin.jobs.compare import compare
     from tabtwin.jobs.fit import fit
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Audit",
+    "Balance",
     "Combined",
     "Comparison",
     "Model",
@@ -33,6 +35,7 @@ __all__ = [
     "SeededNoise",
     "TabtwinError",
     "TabtwinWarning",
+    "account",
     "audit",
     "cmcd",
     "combine",
@@ -56,6 +59,7 @@ _HOMES = {
     "association": ("cmcd", "cramers_v", "rmsr"),
     "dp.noise": ("SeededNoise",),
     "example": ("example_histories", "example_table", "example_tables"),
+    "jobs.account": ("Balance", "account"),
     "jobs.audit": ("audit",),
     "jobs.compare": ("compare",),
     "jobs.fit": ("fit",),

@@ -36,7 +36,7 @@ def grade_audit(results: AuditResults) -> AuditGrades:
     return AuditGrades(
         fidelity=grade_fidelity(results.fidelity, results.absent, results.uncompared, results.misses),
         utility=grade_utility(results.utility),
-        privacy=grade_privacy(results.privacy, has_budget=results.guarantee is not None),
+        privacy=grade_privacy(results.privacy, has_budget=bool(results.guarantee and not results.guarantee.person)),
         history_fidelity=grade_history_fidelity(results.histories),
         history_privacy=grade_history_privacy(results.histories),
     )

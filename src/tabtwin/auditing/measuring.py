@@ -17,7 +17,7 @@ from tabtwin.auditing.privacy.results import Privacy, RowAttacks
 from tabtwin.auditing.tables import AuditTables, Capped
 from tabtwin.auditing.utility.tasks import stand_in_targets
 from tabtwin.auditing.utility.tstr import Utility, UtilityOptions, measure_utility
-from tabtwin.dp.ledger import Guarantee
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.dp.owner import Miss
 from tabtwin.errors import TabtwinError
 from tabtwin.progress import Progress, silent

@@ -88,11 +88,13 @@ def compare(
     delta: options.Delta = None,
     mu: Annotated[list[str] | None, option(PRIVACY, help="Budgets in Gaussian DP.", metavar="M1,M2")] = None,
     domain_from_data: options.DomainFromData = False,
+    max_rows: options.MaxRows = None,
+    account: options.AccountFile = None,
     reading: Reading,
 ) -> None:
     """Rank methods, or privacy budgets, on one split, and recommend one."""
     with command() as console:
-        check_outputs([report, json], [data, schema])
+        check_outputs([report, json], [data, schema, account])
         if epsilon or mu:
             options.check_domain(schema, domain_from_data=domain_from_data)
         result = tabtwin.compare(
@@ -111,6 +113,8 @@ def compare(
             delta=delta,
             mu=options.budgets("mu", mu),
             domain_from_data=domain_from_data,
+            max_rows=max_rows,
+            account=account,
         )
         _deliver(console, result, report, json, failed=strict and result.failed)
 
@@ -142,7 +146,7 @@ def regress(
 
         read = reading.options(data, target=synthetic)
         out = None if synthetic is None else output_for(data, read, synthetic, replace_rows=replace)
-        check_outputs([out.file if out else None, json], [data, schema])
+        check_outputs([out.file if out else None, json, spending.certificate], [data, schema, spending.account])
         if out:
             open_writer(out)
         spending.check(schema)
@@ -163,6 +167,8 @@ def regress(
             delta=spending.delta,
             mu=spending.mu,
             domain_from_data=spending.domain_from_data,
+            max_rows=spending.max_rows,
+            account=spending.account,
         )
         console.say(result.summary())  # first: the budget is spent, whatever becomes of the files
         if json:
@@ -174,3 +180,16 @@ def regress(
                 "Least squares on it gives these coefficients, but not their intervals.",
                 "It has a bin column, and its values may lie outside the bounds.",
             )
+        for line in spending.certify(result._guarantee, [json, out.file if out else None]):  # noqa: SLF001
+            console.say(line)
+
+
+def account(
+    file: Annotated[Path, typer.Argument(help="The account: one for each body of data.", metavar="FILE")],
+    epsilon: Annotated[float | None, option(PRIVACY, help="Open it, with this cap.", metavar="E")] = None,
+    delta: options.Delta = None,
+    mu: Annotated[float | None, option(PRIVACY, help="The cap in Gaussian DP.", metavar="M")] = None,
+) -> None:
+    """Open an account that caps all releases from a body of data, or show what it has spent."""
+    with command() as console:
+        console.say(repr(tabtwin.account(file, epsilon=epsilon, delta=delta, mu=mu)))

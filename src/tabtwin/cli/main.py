@@ -34,6 +34,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     evidence.audit,
     evidence.compare,
     evidence.regress,
+    evidence.account,
 )
 for function in COMMANDS:
     app.command()(flattened(function))

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tabtwin import __version__
 from tabtwin.errors import TabtwinError
 from tabtwin.methods.registry import DEFAULT, METHODS, PRIVATE_DEFAULT
 
 if TYPE_CHECKING:
+    from tabtwin.dp.guarantee import Guarantee
     from tabtwin.jobs.synth import SampleOptions
     from tabtwin.model.plan import FitPlan
     from tabtwin.progress import Progress
@@ -61,6 +63,9 @@ HoldoutShare = Annotated[
 Delta = Annotated[float | None, option(PRIVACY, help="The chance that the bound fails (default 1e-9).", metavar="D")]
 FROM_DATA = "Read kinds, bounds and categories from the rows, outside the guarantee."
 DomainFromData = Annotated[bool, option(PRIVACY, "--domain-from-data", help=FROM_DATA)]
+MaxRows = Annotated[int | None, option(PRIVACY, help="The most rows of one person that are used.", metavar="K")]
+AccountFile = Annotated[Path | None, option(PRIVACY, help="Pay from this `tabtwin account`.", metavar="FILE")]
+CERTIFICATE = "Also write the page that may be released with the result."
 METHOD = f"One of {', '.join(METHODS)}. The default is {DEFAULT} or, with a budget, {PRIVATE_DEFAULT}."
 PERSON = (
     "The column that names the person, or several joined by commas; or the people's table. By default it is sought."
@@ -135,8 +140,22 @@ class Spending:
         float | None, option(PRIVACY, help="The budget in Gaussian DP, in place of --epsilon.", metavar="M")
     ] = None
     domain_from_data: DomainFromData = False
+    max_rows: MaxRows = None
+    account: AccountFile = None
+    certificate: Annotated[Path | None, option(PRIVACY, help=CERTIFICATE, metavar="FILE.html")] = None
+
+    def certify(self, guarantee: "Guarantee | None", released: list[Path | None]) -> list[str]:
+        """Write the certificate, if one is asked for, and give the line that says so."""
+        from tabtwin.jobs.certificate import write_certificate
+
+        if not (self.certificate and guarantee):
+            return []
+        write_certificate(self.certificate, guarantee, released, __version__)
+        return [f"Certificate (may be released): {self.certificate}"]
 
     def check(self, schema: Path | None) -> None:
+        if self.certificate and self.epsilon is None and self.mu is None:
+            raise TabtwinError("--certificate needs a privacy budget. Give --epsilon or --mu.")
         if self.epsilon or self.mu:
             check_domain(schema, domain_from_data=self.domain_from_data)
 
@@ -155,19 +174,23 @@ class Fitting:
     ] = None
 
     def plan(self, people: People, spending: Spending, progress: "Progress", public: list[str] | None) -> "FitPlan":
-        from tabtwin.dp.budget import Budget
+        from tabtwin.dp.account import Account
+        from tabtwin.dp.budget import Budget, check_cap
         from tabtwin.jobs.fit import with_effort
         from tabtwin.model.plan import FitPlan, settled_seed
         from tabtwin.schema.toml_file import declared_schema
 
         settings = dict(map(_setting, self.settings or ()))
         spending.check(self.schema)
+        budget = Budget.requested(spending.epsilon, spending.delta, spending.mu)
+        check_cap(spending.max_rows, budget)
         return FitPlan(
             method=self.method,
             settings=with_effort(settings, self.effort),
-            budget=Budget.requested(spending.epsilon, spending.delta, spending.mu),
+            budget=budget,
+            account=Account.at(spending.account),
             domain_from_data=spending.domain_from_data,
-            schema=declared_schema(self.schema, people.declared(), people.order, listed(public)),
+            schema=declared_schema(self.schema, people.declared(), people.order, listed(public), spending.max_rows),
             target=self.target,
             seed=settled_seed(self.seed),
             progress=progress,

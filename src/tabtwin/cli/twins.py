@@ -17,6 +17,7 @@ from tabtwin.files import check_apart, check_outputs, report_beside, subject_of_
 if TYPE_CHECKING:
     import polars as pl
 
+    from tabtwin.dp.guarantee import Guarantee
     from tabtwin.linked.history_model import FittedTable
     from tabtwin.linked.related.model import RelatedModel
     from tabtwin.public_types import Tables
@@ -127,7 +128,7 @@ def synth(
         if are_several:
             refuse_analyses(analysis)
             refuse_row_requests(rows=sampling.rows, where=sampling.where, balance=sampling.balance)
-            check_apart(out.file, [data, fitting.schema])
+            check_apart(out.file, [data, fitting.schema, spending.account])
         else:
             open_writer(out)
         if not (report or no_audit):
@@ -137,7 +138,8 @@ def synth(
                     f"{report} exists, and is no report of tabtwin's. Move it, or name one with --report."
                 )
         reports = [path for path in (report, json) if path]
-        check_outputs(reports if are_several else [out.file, *reports], [data, fitting.schema])
+        files = [*reports, spending.certificate]
+        check_outputs(files if are_several else [out.file, *files], [data, fitting.schema, spending.account])
         modes = {path: path.stat().st_mode for path in reports if path.exists()}
         share = None if no_audit else holdout_share
         if are_several:
@@ -152,7 +154,7 @@ def synth(
             )
             _say_tables(console, out, made.model, made.rows)
             _say_wrapped(console, made.lines)
-            audit = made.audit
+            audit, guarantee = made.audit, made.model.guarantee
         else:
             outcome = job.synth(
                 data,
@@ -164,9 +166,12 @@ def synth(
                 analyses=analysis or (),
                 reports=reports,
             )
-            console.say(f"{_heading(outcome.fitted)} {out}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}")
+            console.say(
+                f"{_heading(outcome.fitted.single.guarantee)} {out}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}"
+            )
             _say_limits(console, outcome.fitted)
-            audit = outcome.audit
+            audit, guarantee = outcome.audit, outcome.fitted.single.guarantee
+        _say_wrapped(console, spending.certify(guarantee, [out.file]))
         if audit:
             assert report
             write_text(report, audit.to_html(), modes.get(report))
@@ -182,7 +187,12 @@ def synth(
 
 def _say_tables(console: Console, output: "Output", model: "RelatedModel", rows: dict[str, int]) -> None:
     counts = ", ".join(f"{name} ({count:,})" for name, count in rows.items())
-    _say_wrapped(console, [f"Wrote {output}: {len(rows)} tables, keeping {len(model.rules)} rule(s). Rows: {counts}."])
+    text = f"{_heading(model.guarantee)} {output}: {len(rows)} tables, keeping {len(model.rules)} rule(s)."
+    _say_wrapped(console, [f"{text} Rows: {counts}.", *_sentences(model.guarantee)])
+
+
+def _sentences(guarantee: "Guarantee | None") -> list[str]:
+    return [guarantee.sentence] if guarantee else []
 
 
 def _say_wrapped(console: Console, texts: list[str]) -> None:
@@ -190,16 +200,15 @@ def _say_wrapped(console: Console, texts: list[str]) -> None:
         console.say(*textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
 
 
-def _heading(fitted: "FittedTable") -> str:
-    model = fitted.single
-    return "May be released:" if model.guarantee and model.guarantee.is_full else "Wrote"
+def _heading(guarantee: "Guarantee | None") -> str:
+    return "May be released:" if guarantee and guarantee.is_full else "Wrote"
 
 
 def _made_by(fitted: "FittedTable") -> str:
     model = fitted.single
     count = len(fitted.rules)
     rules = f", keeping {count} {'rule' if count == 1 else 'rules'}" if count else ""
-    return f"{len(model.layout.whole_names())} columns, by {model.method}{rules}."
+    return f"{len(model.layout.whole_names())} columns, by {model.method_name}{rules}."
 
 
 def _say_limits(console: Console, fitted: "FittedTable") -> None:
@@ -263,27 +272,26 @@ def fit(
     """Learn a model from a table, and save it."""
     with command() as console:
         from tabtwin.jobs import related
-        from tabtwin.jobs.fit import fit_table
-        from tabtwin.linked.related.description import structure_lines
-        from tabtwin.linked.related.fitting import check_plan, fit_related
+        from tabtwin.jobs.fit import fit_table, fit_tables
         from tabtwin.linked.storage import save_model
         from tabtwin.tables.cluster import on_cluster
 
-        check_outputs([output], [data, fitting.schema])
+        check_outputs([output, spending.certificate], [data, fitting.schema, spending.account])
         plan = fitting.plan(people, spending, console.progress, public)
         if related.are_several(data, plan.schema, reading.options(data)):
-            check_plan(plan)
-            tables = related.read_related(data, plan.schema, reading.options(data))
-            fitted = fit_related(tables, tables, plan)
+            fitted, lines = fit_tables(data, plan, reading.options(data))
             save_model(fitted, output)
-            console.say(f"Wrote {output}: {len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s).")
-            _say_wrapped(console, structure_lines(tables))
+            guarantee = fitted.guarantee
+            made = f"{len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s)."
+            console.say(f"{_heading(guarantee)} {output}: {made}")
+            _say_wrapped(console, [*lines, *_sentences(guarantee), *spending.certify(guarantee, [output])])
             return
         with on_cluster(data, scheduler) as source:
             model = fit_table(source, plan, reading.options(data))
         tabtwin.Model(model).save(output)
-        console.say(f"{_heading(model)} {output}: {_made_by(model)}")
+        console.say(f"{_heading(model.single.guarantee)} {output}: {_made_by(model)}")
         _say_limits(console, model)
+        _say_wrapped(console, spending.certify(model.single.guarantee, [output]))
 
 
 def sample(

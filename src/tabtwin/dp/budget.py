@@ -60,9 +60,18 @@ class Budget:
             return cls(_checked("mu", mu), epsilon_for(_checked("mu", mu), chance), chance, given_as_mu=True)
         return cls(mu_for(_checked("epsilon", epsilon), chance), _checked("epsilon", epsilon), chance)
 
-    def with_thresholds(self) -> "Budget":
-        """The same (epsilon, delta), with half of delta set aside."""
-        return Budget(mu_for(self.epsilon, self.delta / 2), self.epsilon, self.delta, self.delta / 2)
+    def with_thresholds(self, most: float = 1.0) -> "Budget":
+        """The same (epsilon, delta), with half of delta set aside, or `most` if that is less."""
+        aside = min(self.delta / 2, most)
+        return Budget(mu_for(self.epsilon, self.delta - aside), self.epsilon, self.delta, aside)
+
+
+def check_cap(max_rows: int | None, budget: Budget | None) -> None:
+    """With no budget a cap would do nothing, and look as if it protected."""
+    if max_rows is not None and budget is None:
+        raise TabtwinError(
+            f"{argument('max_rows')} needs a privacy budget. Give {argument('epsilon')} or {argument('mu')}."
+        )
 
 
 def _checked(name: str, value: object) -> float:

@@ -56,23 +56,7 @@ class CountQueries:
             self._tallies = [_joined(old, new) for old, new in zip(self._tallies, part, strict=True)]
 
     def tree_starts(self, variable: int, share: float, rng: Rng) -> Ints:
-        """Where PrivTree cuts the variable's points. A spike keeps being halved until it has a cell of its own."""
-        domain = self.domains[variable]
-        places, counts = self._tallies[variable]
-        first = len(domain.levels)
-        is_point = places >= first
-        boxes, _ = grow_tree(
-            self.ledger,
-            step=f"bins: {domain.name}",
-            share=share,
-            points=InMemory([Points.at_root(places[None, is_point].astype(float), counts[is_point])]),
-            domain=Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + domain.points - 1.0)),
-            whole=np.ones(1),
-            rng=rng,
-            threshold=0,
-            most_boxes=MOST_LEAVES,
-        )
-        return np.sort(boxes.low[:, 0]).astype(np.int64)
+        return tree_starts(self.ledger, self.domains[variable], *self._tallies[variable], share=share, rng=rng)
 
     def histogram(self, variable: int, starts: Ints, share: float) -> Floats:
         """One row moves one count by 1."""
@@ -124,6 +108,26 @@ class CountQueries:
         return self.ledger.select(
             "choice of joint counts", share, weights * (errors - allowances), float(weights.max())
         )
+
+
+def tree_starts(
+    ledger: Ledger, domain: DiscreteDomain, places: Ints, counts: Floats, *, share: float, rng: Rng
+) -> Ints:
+    """Where PrivTree cuts a variable's points. A spike keeps being halved until it has a cell of its own."""
+    first = len(domain.levels)
+    is_point = places >= first
+    boxes, _ = grow_tree(
+        ledger,
+        step=f"bins: {domain.name}",
+        share=share,
+        points=InMemory([Points.at_root(places[None, is_point].astype(float), counts[is_point])]),
+        domain=Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + domain.points - 1.0)),
+        whole=np.ones(1),
+        rng=rng,
+        threshold=0,
+        most_boxes=MOST_LEAVES,
+    )
+    return np.sort(boxes.low[:, 0]).astype(np.int64)
 
 
 def _joined(first: tuple[Ints, Floats], second: tuple[Ints, Ints]) -> tuple[Ints, Floats]:

@@ -11,16 +11,15 @@ from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column
 from tabtwin.columns.difference import Difference
 from tabtwin.columns.suppression import passable_categories, passable_metadata
-from tabtwin.dp.budget import Budget
 from tabtwin.dp.discrete import DiscreteDomain
-from tabtwin.dp.domain import Domain, budget_for, domains_from_data, public_domains
-from tabtwin.dp.ledger import Guarantee, Ledger
-from tabtwin.dp.noise import Noise, SecureNoise
+from tabtwin.dp.domain import Domain
+from tabtwin.dp.guarantee import Guarantee, Protected
 from tabtwin.dp.owner import OwnersView
 from tabtwin.dp.queries import VariableQueries
 from tabtwin.dp.regression_queries import Missing, RegressionQueries
 from tabtwin.dp.rows import DomainRows
 from tabtwin.dp.source import RowSource, open_source
+from tabtwin.dp.spending import Spending, Terms
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.table import ColumnLayout, Layout, ReadOptions, Table
 
@@ -33,8 +32,10 @@ def secret_coins(count: int, chance: float) -> Bools:
 class PrivateTable:
     """A table of which only the outline can be seen."""
 
-    def __init__(self, source: RowSource) -> None:
+    def __init__(self, source: RowSource, person: Protected | None = None) -> None:
+        """If a `person` is protected, each has at most one row here."""
         self._source = source
+        self._person = person
 
     @classmethod
     def open(
@@ -62,7 +63,7 @@ class PrivateTable:
     def in_memory(self, schema: Schema) -> "PrivateTable":
         """The same rows, read once, under a schema of some of the columns."""
         frame = pl.concat(self._source.map(lambda part: part))
-        return PrivateTable(replace(self._source.with_rows(frame), schema=schema))
+        return PrivateTable(replace(self._source.with_rows(frame), schema=schema), self._person)
 
     def split(self, holdout_share: float) -> tuple["PrivateTable", OwnersView]:
         """The training rows, and the owner's view of both sides.
@@ -74,23 +75,19 @@ class PrivateTable:
         training_rows = whole.frame.filter(~is_held)[list(self.schema.columns)]
         return PrivateTable(self._source.with_rows(training_rows)), OwnersView(self._source, whole, is_held)
 
-    def curator(self, budget: Budget, noise: Noise | None) -> "Curator":
+    def curator(self, terms: Terms) -> "Curator":
         """Start spending: whatever the schema leaves out of the domain is found here, and paid for."""
-        source = self._source
-        exempt = Schema({name: column for name, column in self.schema.columns.items() if name in source.exempt})
-        public = Schema({name: column for name, column in self.schema.columns.items() if name not in source.exempt})
-        ledger = Ledger(budget_for(budget, self.header.frame, public), noise or SecureNoise())
-        domains = domains_from_data(source.exempt, exempt)
-        domains |= public_domains(self.header.frame, public, ledger, source.map)
-        return Curator(DomainRows(source, {name: domains[name] for name in self.schema.columns}), ledger)
+        spending = Spending({"": self._source}, terms, self._person)
+        return Curator(DomainRows(self._source, spending.domains[""]), spending)
 
 
 class Curator:
     """Holds the rows in their domains, and answers queries through one ledger."""
 
-    def __init__(self, rows: DomainRows, ledger: Ledger) -> None:
+    def __init__(self, rows: DomainRows, spending: Spending) -> None:
         self._rows = rows
-        self._ledger = ledger
+        self._spending = spending
+        self._ledger = spending.ledger
 
     @property
     def domains(self) -> dict[str, Domain]:
@@ -116,8 +113,7 @@ class Curator:
         return RegressionQueries(self._rows, self._ledger, missing)
 
     def guarantee(self) -> Guarantee:
-        exempt = [name for name in self.domains if name in self._rows.source.exempt]
-        return self._ledger.guarantee(exempt, of_all=len(exempt) == len(self.domains))
+        return self._spending.guarantee()
 
     def _with_domain_labels(self, layout: ColumnLayout) -> ColumnLayout:
         column = self.domains[layout.name].column

@@ -59,3 +59,17 @@ class DiscreteDomain:
         nearest = np.clip(np.rint((values - self.origin) / self.step), 0, self.points - 1)
         point = np.nan_to_num(nearest, nan=self.points // 2).astype(np.int64)
         return np.where(level >= 0, level, len(self.levels) + point)
+
+    @property
+    def end(self) -> float:
+        """The last point."""
+        return self.origin + (self.points - 1) * self.step
+
+    def values_at(self, places: Ints) -> Floats:
+        points = self.grid.snap(self.origin + (places - len(self.levels)) * self.step)
+        return np.where(
+            places < len(self.levels), np.append(self.levels, 0)[np.minimum(places, len(self.levels))], points
+        )
+
+    def snapped(self, values: Floats) -> Floats:
+        return self.values_at(self.places(values))

@@ -5,7 +5,7 @@ Each row is mapped on its own, by rules that no row has a say in, so neighbourin
 
 import functools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -48,19 +48,37 @@ class Domain:
         return np.where(positions(coded, column.codes) >= 0, coded, np.clip(coded, *column.bounds))
 
 
-def _needs_labels(column: ColumnSchema, dtype: pl.DataType) -> bool:
+def needs_labels(column: ColumnSchema, dtype: pl.DataType) -> bool:
     return column.kind in LABELS and not column.values and dtype != pl.Boolean
 
 
-def budget_for(budget: Budget, frame: pl.DataFrame, schema: Schema) -> Budget:
-    """Undeclared categories cost a delta of their own."""
-    names = [repr(name) for name, column in schema.columns.items() if _needs_labels(column, frame[name].dtype)]
-    if names and budget.given_as_mu:
-        raise TabtwinError(
-            f"Under {argument('mu')}, categories must be declared, and {listing(names)} has none. "
-            f"List them in the schema, as values = [...], or give the budget as {argument('epsilon')}."
+@dataclass(frozen=True, kw_only=True)
+class Undeclared:
+    """The columns whose domain must be found privately."""
+
+    labels: list[str]
+    bounds: list[str]
+
+    @classmethod
+    def of(cls, tables: Sequence[tuple[pl.DataFrame, Schema]]) -> "Undeclared":
+        columns = [(frame[name], column) for frame, schema in tables for name, column in schema.columns.items()]
+        return cls(
+            labels=[values.name for values, column in columns if needs_labels(column, values.dtype)],
+            bounds=[values.name for values, column in columns if column.kind in QUANTITIES and not column.bounds],
         )
-    return budget.with_thresholds() if names else budget
+
+    @property
+    def share(self) -> float:
+        """Of the budget, for each."""
+        return min(DISCOVERY_SHARE, MOST_FOR_DISCOVERY / max(len(self.labels + self.bounds), 1))
+
+    def check(self, budget: Budget) -> None:
+        """Undeclared categories cost a delta of their own."""
+        if self.labels and budget.given_as_mu:
+            raise TabtwinError(
+                f"Under {argument('mu')}, categories must be declared, and {listing(map(repr, self.labels))} has none. "
+                f"List them in the schema, as values = [...], or give the budget as {argument('epsilon')}."
+            )
 
 
 def domains_from_data(frame: pl.DataFrame, schema: Schema) -> dict[str, Domain]:
@@ -85,11 +103,11 @@ def domains_from_data(frame: pl.DataFrame, schema: Schema) -> dict[str, Domain]:
     return domains
 
 
-def public_domains(frame: pl.DataFrame, schema: Schema, ledger: Ledger, over_parts: OverParts) -> dict[str, Domain]:
+def public_domains(
+    frame: pl.DataFrame, schema: Schema, ledger: Ledger, over_parts: OverParts, undeclared: Undeclared
+) -> dict[str, Domain]:
     """The domain as the schema declares it. What it leaves out is found privately, and paid for."""
-    unlisted = [name for name, column in schema.columns.items() if _needs_labels(column, frame[name].dtype)]
-    unbounded = [name for name, column in schema.columns.items() if column.kind in QUANTITIES and not column.bounds]
-    share = min(DISCOVERY_SHARE, MOST_FOR_DISCOVERY / max(len(unlisted + unbounded), 1))
+    share = undeclared.share
     domains = {}
     for name, declared in schema.columns.items():
         dtype = Dtype.of(frame[name])
@@ -97,9 +115,10 @@ def public_domains(frame: pl.DataFrame, schema: Schema, ledger: Ledger, over_par
         if kind in INVENTED:
             column = _invented(name, declared, dtype)
         elif kind in LABELS:
-            if name in unlisted:
+            if needs_labels(declared, frame[name].dtype):
                 tallies = over_parts(functools.partial(_tally, name))
-                labels = thresholded_labels(ledger, name, share, ledger.budget.threshold_delta / len(unlisted), tallies)
+                delta = ledger.budget.threshold_delta / len(undeclared.labels)
+                labels = thresholded_labels(ledger, name, share, delta, tallies)
             else:
                 labels = declared_labels(name, declared, dtype) if declared.values else pl.Series([False, True])
             if labels.is_empty():

@@ -8,9 +8,10 @@ from typing import TypeVar
 import polars as pl
 
 from tabtwin.dp.conforming import conform
-from tabtwin.errors import TabtwinError, listing
+from tabtwin.errors import TabtwinError
 from tabtwin.schema.composites import declared_composites, is_part
 from tabtwin.schema.from_database import with_public_constraints
+from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.resolve import check_declared_names, resolve, retyped
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
 from tabtwin.tables.formats import open_reader
@@ -54,11 +55,7 @@ def open_source(
     data: object, declared: Schema, options: ReadOptions, *, domain_from_data: bool, only: Sequence[object] | None
 ) -> RowSource:
     """With `domain_from_data` every column is exempt; otherwise those that a draft marks as read from the rows."""
-    if declared.person and declared.person.columns:
-        raise TabtwinError(
-            f"A privacy budget protects one row, and not yet the person that {listing(declared.person.columns)} "
-            "names. Keep one row of each person and declare none, or go without a budget."
-        )
+    assert not names_a_person(declared)
     if domain_from_data:
         return _all_exempt(data, declared, options, only)
     wholes = [name for name in declared.columns if not is_part(name, declared)]

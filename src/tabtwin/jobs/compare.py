@@ -9,9 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from tabtwin.analysis.running import checked_analyses
+from tabtwin.arguments import argument
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.ranking import Candidate, ranked
-from tabtwin.dp.budget import Budget
+from tabtwin.dp.account import Account
+from tabtwin.dp.budget import Budget, check_cap
+from tabtwin.dp.spending import check_unit
 from tabtwin.errors import TabtwinError, TabtwinWarning, warn
 from tabtwin.jobs.splitting import Split, split_table
 from tabtwin.jobs.synth import SampleOptions, audit_sample
@@ -19,6 +22,7 @@ from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import Analysis, Data, Label, OrderArgument, PersonArgument, SchemaSource
+from tabtwin.public_types import Path as PathArgument
 from tabtwin.report.data.comparison import comparison_data
 from tabtwin.report.results import Comparison
 from tabtwin.schema.toml_file import declared_schema
@@ -39,6 +43,8 @@ def compare(
     epsilon: float | Sequence[float] = (),
     delta: float | None = None,
     mu: float | Sequence[float] = (),
+    max_rows: int | None = None,
+    account: PathArgument | None = None,
     domain_from_data: bool = False,
     holdout_share: float = 0.2,
     seed: int | None = None,
@@ -58,6 +64,8 @@ def compare(
         epsilon: Budgets. A private method is run once for each, and each run spends its own.
         delta: Goes with each `epsilon`.
         mu: Budgets in Gaussian DP.
+        max_rows: As for `fit`.
+        account: As for `fit`. It must be able to pay for all the runs.
         domain_from_data: As for `fit`.
         holdout_share: The share of the people to set aside.
         seed: As for `fit`.
@@ -77,8 +85,12 @@ def compare(
     names = [methods] if isinstance(methods, str) else methods or ([PRIVATE_DEFAULT] if budgets else USUAL_METHODS)
     has_private = any(map(is_private, names))
     common = FitPlan(
-        only_histories=True, schema=declared_schema(schema, person, order), target=target, seed=settled_seed(seed)
+        only_histories=True,
+        schema=declared_schema(schema, person, order, (), max_rows),
+        target=target,
+        seed=settled_seed(seed),
     )
+    payer = Account.at(account)
     plans = {}
     for method in names:
         if not budgets or (has_private and not is_private(method)):
@@ -86,9 +98,14 @@ def compare(
             continue
         for label, budget in budgets.items():
             plans[f"{method} {label}"] = replace(
-                common, method=method, budget=budget, domain_from_data=domain_from_data
+                common, method=method, budget=budget, domain_from_data=domain_from_data, account=payer
             )
     strictest = max(plans.values(), key=lambda plan: plan.budget is not None)
+    check_cap(max_rows, strictest.budget)
+    if strictest.budget:
+        check_unit(common.schema, [plan.budget for plan in plans.values() if plan.budget], payer)
+    elif payer:
+        raise TabtwinError(f"{argument('account')} needs a privacy budget. Give {argument('epsilon')}.")
     split = split_table(data, strictest, reading or ReadOptions(), holdout_share, analyses)
     candidates = []
     skipped = {}

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 
-from tabtwin.dp.budget import Budget
+from tabtwin.dp.account import Account
+from tabtwin.dp.budget import Budget, check_cap
 from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.noise import Noise
+from tabtwin.dp.people import PrivatePeople
 from tabtwin.errors import warn
 from tabtwin.jobs.model import Model
 from tabtwin.jobs.related import are_several, read_related
 from tabtwin.jobs.related_model import TablesModel
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.private.fitting import fit_private_histories, fit_private_related
 from tabtwin.linked.related.description import structure_lines
 from tabtwin.linked.related.fitting import check_plan, fit_related
+from tabtwin.linked.related.model import RelatedModel
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.whole_table import WholeTable
@@ -23,23 +27,41 @@ from tabtwin.public_types import (
     LargeData,
     Names,
     OrderArgument,
+    Path,
     PersonArgument,
     SchemaSource,
     Tables,
 )
 from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
+from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.toml_file import declared_schema
 from tabtwin.tables.cluster import on_cluster
 from tabtwin.tables.table import ReadOptions
 
 
 def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> FittedTable:
+    if plan.budget and names_a_person(plan.schema):
+        people = PrivatePeople.of_history(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
+        return fit_private_histories(people, plan)
     if plan.budget:
         table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
         return FittedTable(fit_with_budget(table, plan))
     whole = WholeTable.read(data, plan.declared, reading)
     return fit_rows_or_histories(whole.learnable, whole, plan)
+
+
+def fit_tables(
+    data: object, plan: FitPlan, reading: ReadOptions, *, only_found: bool = False
+) -> tuple[RelatedModel, list[str]]:
+    """The model, and lines about the structure that was taken."""
+    if plan.budget:
+        people = PrivatePeople.of_related(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
+        return fit_private_related(people, plan), []
+    check_plan(plan)
+    related = read_related(data, plan.schema, reading)
+    lines = structure_lines(related, only_found=only_found)
+    return fit_related(related, related, plan), lines
 
 
 def fit(
@@ -55,6 +77,8 @@ def fit(
     epsilon: float | None = None,
     delta: float | None = None,
     mu: float | None = None,
+    max_rows: int | None = None,
+    account: Path | None = None,
     domain_from_data: bool = False,
     effort: str | None = None,
     settings: Mapping[str, str | float | bool] | None = None,
@@ -77,9 +101,12 @@ def fit(
         public: Among several tables, those that are copied as they are.
         target: The column that matters most to predict.
         seed: The same seed gives the same model. It never reaches a budget's noise.
-        epsilon: A privacy budget. The fit is then differentially private for each row.
+        epsilon: A privacy budget. The fit is then differentially private for each row or, if one is declared, for
+            each person.
         delta: Goes with `epsilon`; by default 1e-9.
         mu: The budget in Gaussian DP, in place of `epsilon`.
+        max_rows: Under a budget, the most rows of one person that are used, in each table.
+        account: A file from `account`, which pays for the budget or refuses it.
         domain_from_data: Under a budget, read kinds, bounds and categories from the rows, outside the guarantee.
         effort: For "chain": "fast", "normal" or "best".
         settings: The method's own settings.
@@ -99,20 +126,21 @@ def fit(
     plan = FitPlan(
         method=method,
         settings=with_effort(settings or {}, effort),
-        schema=declared_schema(schema, person, order, public),
+        schema=declared_schema(schema, person, order, public, max_rows),
         target=target,
         seed=settled_seed(seed),
         budget=Budget.requested(epsilon, delta, mu),
         domain_from_data=domain_from_data,
         noise=noise,
+        account=Account.at(account),
         progress=progress,
     )
+    check_cap(max_rows, plan.budget)
     if are_several(data, plan.schema, reading or ReadOptions()):
-        check_plan(plan)
-        related = read_related(data, plan.schema, reading or ReadOptions())
-        if lines := structure_lines(related, only_found=True):
+        related, lines = fit_tables(data, plan, reading or ReadOptions(), only_found=True)
+        if lines:
             warn(" ".join(lines))
-        return TablesModel(fit_related(related, related, plan))
+        return TablesModel(related)
     with on_cluster(data, client) as source:
         model = fit_table(source, plan, reading or ReadOptions())
     found = model.single.person

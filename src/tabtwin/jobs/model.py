@@ -47,7 +47,7 @@ class Model:
     @property
     def method(self) -> str:
         """The name of the method that fitted it."""
-        return self.table_model.method
+        return self.table_model.method_name
 
     @property
     def rules(self) -> list[str]:

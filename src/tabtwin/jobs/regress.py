@@ -7,17 +7,21 @@ from typing import Any, get_args
 import numpy as np
 
 from tabtwin.arguments import argument
+from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.dp.noise import Noise
+from tabtwin.dp.people import PrivatePeople
 from tabtwin.dp.regression_queries import Missing
+from tabtwin.dp.spending import Terms, check_unit
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.model.plan import settled_seed
-from tabtwin.public_types import Data, Label, OrderArgument, PersonArgument, SchemaSource
+from tabtwin.public_types import Data, Label, OrderArgument, Path, PersonArgument, SchemaSource
 from tabtwin.regression.design import make_design
 from tabtwin.regression.estimators import estimate_binagg, estimate_ssp
 from tabtwin.regression.result import Regression
+from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
 from tabtwin.schema.toml_file import as_schema, declared_schema
 from tabtwin.tables.table import ReadOptions
@@ -35,6 +39,8 @@ def regress(
     epsilon: float | None = None,
     delta: float | None = None,
     mu: float | None = None,
+    max_rows: int | None = None,
+    account: Path | None = None,
     bounds: Mapping[Any, tuple[float, float]] | None = None,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
@@ -57,9 +63,11 @@ def regress(
         epsilon: The budget.
         delta: Goes with `epsilon`; by default 1e-9.
         mu: The budget in Gaussian DP, in place of `epsilon`.
+        max_rows: As for `fit`. Of those rows of a person, one is taken at random.
+        account: As for `fit`.
         bounds: Public `(low, high)` bounds by column. What they and `schema` leave out is paid for from the budget.
         schema: A TOML file's path, or a dict of the same shape, with the public domain.
-        person: Only False is taken: the budget protects one row.
+        person: The column or columns that tell people apart. The budget is then for each person.
         order: As for `fit`. A regression does not depend on it.
         domain_from_data: Read kinds, bounds and categories from the rows, outside the guarantee.
         method: "binagg", the default, or "ssp".
@@ -90,15 +98,19 @@ def regress(
         raise unknown("way to treat missing values", missing, MISSING)
     named = [features] if isinstance(features, str) else None if features is None else list(features)
     reading, codes = _without_codes(reading or ReadOptions())
-    table = PrivateTable.open(
-        data,
-        _with_bounds(declared_schema(schema, person, order), bounds or {}),
-        reading,
-        domain_from_data=domain_from_data,
-        only=None if named is None else [*named, target],
-    )
+    declared = _with_bounds(declared_schema(schema, person, order, (), max_rows), bounds or {})
+    terms = Terms(budget=budget, job=f"regression of {target}", noise=noise, account=Account.at(account))
+    check_unit(declared, [budget], terms.account)
+    only = None if named is None else [*named, target]
+    if names_a_person(declared):
+        only = only and [*only, *filter(None, [declared.order and declared.order.column])]
+        people = PrivatePeople.of_history(data, declared, reading, domain_from_data=domain_from_data, only=only)
+        used = list(_features_then_target(people.one_row_each(), target, named, codes).columns)
+        table = people.one_row_each(filled=used)
+    else:
+        table = PrivateTable.open(data, declared, reading, domain_from_data=domain_from_data, only=only)
     table = table.in_memory(_features_then_target(table, target, named, codes))
-    curator = table.curator(budget, noise)
+    curator = table.curator(terms)
     queries = curator.regression_queries(MISSING[missing])
     if queries.fields[-1].levels:
         name = queries.fields[-1].column.name

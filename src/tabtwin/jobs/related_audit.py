@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tabtwin.auditing.measuring import AuditPlan
 from tabtwin.auditing.related.measuring import measure_related
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.errors import TabtwinError
 from tabtwin.jobs.related import read_related
 from tabtwin.linked.related.fitting import target_among
@@ -30,9 +31,10 @@ def audit_related(
     plan: AuditPlan,
     subject: str,
     generator: Sequence[str] = (),
+    guarantee: Guarantee | None = None,
 ) -> Audit:
     results = measure_related(train, twin, holdout, plan, target_among(train, target))
-    return TablesAudit(related_data(results, generator), f"Audit of {subject}")
+    return TablesAudit(related_data(results, generator, guarantee), f"Audit of {subject}")
 
 
 def audit_sets(sets: Sequence[object], reading: ReadOptions, *, target: object, plan: AuditPlan) -> Audit:

@@ -1,6 +1,7 @@
 """Setting real rows aside before a fit, so that the twin can be audited."""
 
 import functools
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -12,16 +13,21 @@ from tabtwin.analysis.running import check_columns, fit_real
 from tabtwin.arguments import argument, is_command_line
 from tabtwin.auditing.own_view import numbered_people
 from tabtwin.dp.curator import PrivateTable
-from tabtwin.dp.owner import Miss, OwnersView
-from tabtwin.errors import TabtwinError
+from tabtwin.dp.owner import Miss, OwnersPeople, OwnersView
+from tabtwin.dp.people import PrivatePeople
+from tabtwin.errors import TabtwinError, TabtwinWarning
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.private.fitting import fit_private_histories, fit_private_related, related_schema
+from tabtwin.linked.related.model import RelatedModel
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.public_types import Analysis
 from tabtwin.schema.people import people_of
+from tabtwin.schema.related.declared_families import HISTORY, names_a_person
+from tabtwin.schema.related.resolving import Related, resolve_related
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.table import ReadOptions, Table
 
@@ -62,7 +68,10 @@ def split_table(
 ) -> Split:
     check_share(holdout_share)
     split: Split
-    if plan.budget:
+    if plan.budget and names_a_person(plan.schema):
+        people = PrivatePeople.of_history(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
+        split = HistoriesByCoin(*people.split(holdout_share), holdout_share, reading, plan.schema)
+    elif plan.budget:
         table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
         split = SplitByCoin(*table.split(holdout_share), holdout_share, reading)
     else:
@@ -143,3 +152,64 @@ class SplitByCoin:
 
     def check(self, analysis: Analysis) -> None:
         check_columns(analysis, self.schema)
+
+
+@dataclass(frozen=True)
+class HistoriesByCoin:
+    """As `SplitByCoin`, with one coin for each person. The audit also sees the rows past the cap."""
+
+    private_train: PrivatePeople
+    owner: OwnersPeople
+    holdout_share: float
+    reading: ReadOptions
+    declared: Schema
+
+    @functools.cached_property
+    def _view(self) -> OwnersView:
+        return self.owner.history()
+
+    @functools.cached_property
+    def train(self) -> Table:
+        table = self._view.train()
+        return replace(table, notes=(*table.notes, *self.owner.notes()))
+
+    @functools.cached_property
+    def holdout(self) -> Table:
+        return self._view.holdout()
+
+    @property
+    def schema(self) -> Schema:
+        return replace(self.private_train.schemas[HISTORY], person=self.declared.person, order=self.declared.order)
+
+    def fit(self, plan: FitPlan) -> FittedTable:
+        if plan.budget is None:  # a comparison may have methods of both kinds
+            return fit_rows_or_histories(self.train, WholeTable(table=self._view.whole(), schema=self.schema), plan)
+        fitted = fit_private_histories(self.private_train, plan)
+        return replace(fitted, single=replace(fitted.single, rows=round(fitted.single.rows / (1 - self.holdout_share))))
+
+    def misses(self, model: TableModel) -> list[Miss]:
+        return self._view.misses(model.columns, list(self.reading.na)) if model.guarantee else []
+
+    def check(self, analysis: Analysis) -> None:
+        check_columns(analysis, self.schema)
+
+
+@dataclass(frozen=True)
+class TablesByCoin:
+    """The same for related tables."""
+
+    private_train: PrivatePeople
+    owner: OwnersPeople
+    holdout_share: float
+
+    def fit(self, plan: FitPlan) -> RelatedModel:
+        return fit_private_related(self.private_train, plan).scaled(1 / (1 - self.holdout_share))
+
+    def real(self) -> tuple[Related, Related, Related]:
+        """All people, those of the fit, and the others. A broken link causes no message."""
+        declared = related_schema(self.private_train, self.private_train.schemas)
+        with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
+            whole = resolve_related(self.owner.tables(), declared)
+        person = whole.structure.person
+        is_held = self.owner.is_held(whole.tables[person])
+        return whole, whole.only({person: ~is_held}), whole.only({person: is_held})

@@ -166,7 +166,7 @@ def _notes(request: Request, rows: int, results: AuditResults) -> Iterator[str]:
 
 def _generator_lines(fitted: FittedTable) -> list[str]:
     model = fitted.single
-    lines = [f"Method: {model.method}. Rules kept in every row: {len(fitted.rules)}."]
+    lines = [f"Method: {model.method_name}. Rules kept in every row: {len(fitted.rules)}."]
     if model.person:
         lines.append(describe_person(model.person)[0])
     if fitted.histories:

@@ -3,9 +3,9 @@
 from tabtwin.errors import warn
 
 
-def warn_of_noise(rows: float, needed: float) -> None:
+def warn_of_noise(rows: float, needed: float, unit: str = "rows") -> None:
     if rows < needed:
         warn(
-            f"Noise will dominate: this budget and these columns need about {needed:,.0f} rows, and a noisy count "
-            f"gives {rows:,.0f}. Use a larger budget, more rows or fewer columns."
+            f"Noise will dominate: this budget and these columns need about {needed:,.0f} {unit}, and a noisy count "
+            f"gives {rows:,.0f}. Use a larger budget, more {unit} or fewer columns."
         )

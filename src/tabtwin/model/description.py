@@ -7,6 +7,7 @@ from typing import Any
 
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.errors import listing
 from tabtwin.model.storage.document import FORMAT
 from tabtwin.model.table_model import TableModel
@@ -29,7 +30,7 @@ SHOWN_LABELS = 3
 def summarise(model: TableModel) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "method": model.method,
+        "method": model.method_name,
         "settings": model.settings,
         "rows": model.rows,
         "target": model.target,
@@ -48,7 +49,7 @@ def summarise(model: TableModel) -> dict[str, Any]:
 def describe(model: TableModel, more: Mapping[str, list[str]] | None = None, holds: Sequence[str] = ()) -> str:
     """`more` has further sections, or other entries for some."""
     settings = ", ".join(f"{key}={value}" for key, value in model.settings.items())
-    lines = [f"Method: {model.method} ({settings})"]
+    lines = [f"Method: {model.method_name} ({settings})"]
     lines.append(f"Rows: {model.rows:,} (a noisy count)" if model.guarantee else f"Rows: {model.rows:,}")
     if model.target:
         lines.append(f"Target: {model.target}")
@@ -68,13 +69,15 @@ def describe(model: TableModel, more: Mapping[str, list[str]] | None = None, hol
     return "\n".join(lines)
 
 
+def private_holds(guarantee: Guarantee) -> str:
+    return f"{PRIVATE_HOLDS} {FROM_DATA_HOLDS}" if guarantee.domain_from_data else PRIVATE_HOLDS
+
+
 def _holds(model: TableModel) -> list[str]:
     if model.guarantee is None:
         of_columns = BOOTSTRAP_HOLDS if model.settings.get("marginal") == "bootstrap" else HOLDS
-    elif model.guarantee.domain_from_data:
-        of_columns = f"{PRIVATE_HOLDS} {FROM_DATA_HOLDS}"
     else:
-        of_columns = PRIVATE_HOLDS
+        of_columns = private_holds(model.guarantee)
     return [of_columns, *(model.generator.describe() if model.generator else [])]
 
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tabtwin.arguments import argument
+from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.noise import Noise
+from tabtwin.dp.spending import Terms, check_unit
 from tabtwin.errors import TabtwinError, listing, whole_number
 from tabtwin.methods import registry
 from tabtwin.methods.protocol import Method
@@ -31,6 +33,7 @@ class FitPlan:
     domain_from_data: bool = False
     only_histories: bool = False  # no single rows will be asked of a model of histories
     noise: Noise | None = None
+    account: Account | None = None
     progress: Progress = silent
     check: Callable[[Layout], None] = lambda layout: None  # may refuse a table before the fit starts
 
@@ -42,6 +45,10 @@ class FitPlan:
     def declared(self) -> Schema:
         return self.schema if self.target is None else replace(self.schema, target=str(self.target))
 
+    def terms(self, what: str) -> Terms:
+        assert self.budget
+        return Terms(budget=self.budget, job=f"twin of {what}", noise=self.noise, account=self.account)
+
     def __post_init__(self) -> None:
         name = self.method_name
         method = registry.method_named(name)
@@ -51,12 +58,14 @@ class FitPlan:
         if not isinstance(method, Method):
             if not self.budget:
                 raise TabtwinError(f"The {name} method needs a privacy budget. {give_budget}")
+            check_unit(self.schema, [self.budget], self.account)
             return
         if self.budget:
             private = listing(other for other in registry.METHODS if registry.is_private(other))
             raise TabtwinError(f"The {name} method cannot honour a privacy budget. Use one of: {private}.")
-        if self.domain_from_data:
-            raise TabtwinError(f"{argument('domain_from_data')} needs a privacy budget. {give_budget}")
+        for setting, is_given in (("domain_from_data", self.domain_from_data), ("account", self.account)):
+            if is_given:
+                raise TabtwinError(f"{argument(setting)} needs a privacy budget. {give_budget}")
         method.check_installed()
 
     def check_table(self, layout: Layout, schema: Schema) -> None:

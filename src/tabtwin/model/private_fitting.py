@@ -40,14 +40,14 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> TableModel:
             f"The {plan.method_name} method is built round a regression. Name its column with {argument('target')}."
         )
     with serial_blas():
-        curator = table.curator(plan.budget, plan.noise)
+        curator = table.curator(plan.terms("one table"))
         domains = curator.domains
         rules = public_rules(table.schema.rules, curator.columns)
         steps = plan_steps(rules, curator.columns)
         computed = frozenset(step.column.name for step in steps if _is_computed(step, domains))
         differences = {step.column.name: difference_of(step) for step in steps if _is_duration(step, domains)}
         discrete = {
-            Variable(name, "difference" if name in differences else "value"): _discrete(
+            Variable(name, "difference" if name in differences else "value"): discrete_domain(
                 domain, differences.get(name), finds_missing=method.finds_missing
             )
             for name, domain in domains.items()
@@ -103,7 +103,7 @@ def _is_duration(step: Step, domains: dict[str, Domain]) -> bool:
     return bool(step.orders) and is_time and (has_floor or domains[step.column.name].nullable is not False)
 
 
-def _discrete(domain: Domain, difference: Difference | None, *, finds_missing: bool) -> DiscreteDomain:
+def discrete_domain(domain: Domain, difference: Difference | None, *, finds_missing: bool) -> DiscreteDomain:
     column = domain.column
     is_undeclared = domain.nullable is None
     missing = [np.nan] if domain.nullable or (is_undeclared and finds_missing) else []

@@ -8,8 +8,9 @@ import polars as pl
 
 from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.column import Values
-from tabtwin.dp.ledger import Guarantee
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.methods.protocol import Context, Draw, Generator
+from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
 from tabtwin.model.ticks import with_a_tick
 from tabtwin.model.variables import VariableMap
 from tabtwin.rules.enforcement import valid_rows
@@ -34,7 +35,12 @@ class TableModel:
     context: list[str] = field(default_factory=list)  # columns that it does not model, and must be given
     suppressed: list[str] = field(default_factory=list)
     guarantee: Guarantee | None = None
-    person: Person | None = None  # None under a budget, which protects a row
+    person: Person | None = None  # None under a budget for each row
+
+    @property
+    def method_name(self) -> str:
+        """As the user asked for it. Private histories are drawn by an ordinary method, from simulated people."""
+        return PRIVATE_DEFAULT if self.guarantee and not is_private(self.method) else self.method
 
     @property
     def columns(self) -> Columns:

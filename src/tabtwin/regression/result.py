@@ -11,7 +11,7 @@ from scipy.special import stdtr, stdtrit
 
 from tabtwin.arrays import Floats
 from tabtwin.columns.codecs import LabelCodec
-from tabtwin.dp.ledger import Guarantee
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.files import write_text

@@ -14,6 +14,7 @@ INVENTED = ("identifier", "text")  # kinds whose real values never leave
 JSON_SPLITS = ("fields", "items", "options")
 RECORDS = "whole rows repeat far beyond chance"
 DECLARED = "declared in the schema"
+LARGEST_CAP = 100_000  # on the rows of one person
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Schema:
     target: str | None = None  # is predicted as a whole, so its cells are not split unasked
     order: RowOrder | None = None  # None: not declared and, if the person is settled, of no use
     tables: dict[str, "TableSchema"] = field(default_factory=dict)  # of several; `person` then names one of them
+    max_rows: int | None = None  # of one person, that a budget uses
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]

@@ -11,12 +11,13 @@ from typing import Any
 
 import tomli_w
 
-from tabtwin.errors import TabtwinError
+from tabtwin.arguments import argument
+from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.files import check_readable
 from tabtwin.public_types import Names, OrderArgument, PersonArgument
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import question, with_person
-from tabtwin.schema.spec import FORMAT, Person, RowOrder, RuleChoices, Schema, TableSchema
+from tabtwin.schema.spec import FORMAT, LARGEST_CAP, Person, RowOrder, RuleChoices, Schema, TableSchema
 
 WRITTEN_KEYS = ("kind", "split", "bounds", "values", "missing", "nullable", "decimals", "format", "from_data")
 MAX_BYTES = 50_000_000
@@ -29,10 +30,16 @@ PREAMBLE = """\
 
 
 def declared_schema(
-    given: object, person: PersonArgument | None = None, order: OrderArgument | None = None, public: Names = ()
+    given: object,
+    person: PersonArgument | None = None,
+    order: OrderArgument | None = None,
+    public: Names = (),
+    max_rows: int | None = None,
 ) -> Schema:
-    """The schema that the arguments `schema`, `person`, `order` and `public` declare together."""
+    """The schema that `schema` and the other arguments of these names declare together."""
     schema = with_order(with_person(as_schema(given), person), order)
+    if max_rows is not None:
+        schema = replace(schema, max_rows=whole_number(argument("max_rows"), max_rows, 1, LARGEST_CAP))
     names = [name.strip() for name in public.split(",")] if isinstance(public, str) else map(str, public)
     tables = {name: replace(schema.tables.get(name, TableSchema()), public=True) for name in names}
     return replace(schema, tables=schema.tables | tables)
@@ -76,6 +83,7 @@ def _plain(value: Any) -> Any:
 
 def to_toml(schema: Schema, found_rules: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
     top = f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}{order_lines(schema.order)}"
+    top += cap_line(schema)
     return "\n".join([top, *column_sections(schema), rules_section(schema.rules, found_rules, notes)])
 
 
@@ -107,7 +115,7 @@ def rules_section(
 
 
 def _person_lines(person: Person | None) -> str:
-    """A person that was found is only a comment: declared, it would make the schema unusable under a budget."""
+    """A person that was found is only a comment, since a budget may not rest on what was read from the rows."""
     if person is None or not (person.declared or person.columns):
         return ""
     value = person.columns[0] if len(person.columns) == 1 else person.columns or False
@@ -128,6 +136,10 @@ def order_lines(order: RowOrder | None) -> str:
         return setting
     found = f"The order of a person's rows, since {order.reason}. False is the order of the file."
     return f"{comment(found)}\n{comment(setting.rstrip())}\n"
+
+
+def cap_line(schema: Schema) -> str:
+    return f"max_rows = {schema.max_rows}\n" if schema.max_rows else ""
 
 
 def _one_line(match: re.Match[str]) -> str:

@@ -9,7 +9,18 @@ from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import with_person
-from tabtwin.schema.spec import FORMAT, KINDS, ColumnSchema, Kind, Link, PublicMapping, RuleChoices, Schema, TableSchema
+from tabtwin.schema.spec import (
+    FORMAT,
+    KINDS,
+    LARGEST_CAP,
+    ColumnSchema,
+    Kind,
+    Link,
+    PublicMapping,
+    RuleChoices,
+    Schema,
+    TableSchema,
+)
 from tabtwin.tables.names import inner_name
 
 MAX_DECIMALS = 15
@@ -76,6 +87,7 @@ class LinkSection(Section):
 
 class OneTableSection(Section):
     order: Literal[False] | str | None = Field(None, description="a column's name, or false for the order of the file")
+    max_rows: int | None = Field(None, ge=1, le=LARGEST_CAP, description=f"a whole number from 1 to {LARGEST_CAP:,}")
     columns: dict[str, Any] = Field({}, description=TABLE)
     rules: dict[str, Any] = Field({}, description=TABLE)
 
@@ -117,7 +129,7 @@ def _one_table(top: dict[str, Any], source: str) -> Schema:
     rules = _section(RulesSection, top["rules"], f"{source}, [rules]")
     place = f"{source}, [[rules.mappings]]"
     rules["mappings"] = [PublicMapping(**_section(MappingSection, entries, place)) for entries in rules["mappings"]]
-    return with_order(Schema(columns, RuleChoices(**rules)), top["order"])
+    return with_order(Schema(columns, RuleChoices(**rules), max_rows=top["max_rows"]), top["order"])
 
 
 def _section(kind: type[Section], entries: Any, place: str) -> dict[str, Any]:

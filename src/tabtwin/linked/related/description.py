@@ -39,8 +39,8 @@ def summarise(model: RelatedModel) -> dict[str, Any]:
         "people": model.people,
         "tables": tables,
         "rules": model.rules,
-        "privacy": None,
-        "holds": _holds(structure),
+        "privacy": model.guarantee.to_dict() if model.guarantee else None,
+        "holds": _holds(model),
     }
 
 
@@ -53,17 +53,18 @@ def _columns(member: Member) -> dict[str, Any]:
     return {name: column for name, column in columns.items() if not name.startswith(DERIVED)}
 
 
-def _holds(structure: Structure) -> list[str]:
-    public = [name for name, node in structure.nodes.items() if node.public]
+def _holds(model: RelatedModel) -> list[str]:
+    public = [name for name, node in model.structure.nodes.items() if node.public]
     return [
-        description.HOLDS,
+        description.private_holds(model.guarantee) if model.guarantee else description.HOLDS,
         *([f"The exception is the public tables, which it holds whole: {listing(public)}."] * bool(public)),
     ]
 
 
 def describe(model: RelatedModel) -> str:
     summary = summarise(model)
-    lines = [f"Method: {model.method}", f"People: {model.people:,}", describe_person(model.structure)]
+    people = f"People: {model.people:,}{' (a noisy count)' * bool(model.guarantee)}"
+    lines = [f"Method: {model.method}", people, describe_person(model.structure)]
     for name, table in summary["tables"].items():
         entries = [f"Key: {listing(table['key']) or 'none'}"]
         entries += [f"Link: {listing(link['columns'])} -> {link['to']} ({link['role']})" for link in table["links"]]
@@ -78,7 +79,8 @@ def describe(model: RelatedModel) -> str:
             f"{name} ({table['rows']:,} rows{', public' * table['public']})",
             *(f"  {entry}" for entry in entries),
         ]
-    for title, entries in {"Privacy": [description.NO_BUDGET], f"The file (format {FORMAT})": summary["holds"]}.items():
+    privacy = model.guarantee.lines() if model.guarantee else [description.NO_BUDGET]
+    for title, entries in {"Privacy": privacy, f"The file (format {FORMAT})": summary["holds"]}.items():
         lines += ["", title, *(line for entry in entries for line in description.indented(entry))]
     return "\n".join(lines)
 

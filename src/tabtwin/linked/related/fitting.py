@@ -34,21 +34,27 @@ CELLS_WORTH_A_PROCESS = 20_000
 
 
 def check_plan(plan: FitPlan) -> None:
-    if plan.budget:
-        raise TabtwinError("A privacy budget protects one row of one table, and not yet a person in several tables.")
     if not Learner.of(plan).method.draws_histories:
         raise TabtwinError(f"The {plan.method_name} method cannot draw a table given another. Use the default, chain.")
 
 
 def target_among(related: Related, label: object) -> tuple[str, str] | None:
+    nodes = related.structure.nodes
+    columns = {
+        name: [column for column in related.tables[name].frame.columns if column not in nodes[name].linked]
+        for name in related.structure.shown
+        if not nodes[name].public
+    }
+    return target_in(columns, related.structure.person, label)
+
+
+def target_in(columns: dict[str, list[str]], person: str, label: object) -> tuple[str, str] | None:
     """TABLE.COLUMN, or a column of the people's table or of only one other."""
     if label is None:
         return None
-    private = [name for name in related.structure.shown if not related.structure.nodes[name].public]
-    pairs = [(name, column) for name in private for column in related.tables[name].frame.columns]
-    pairs = [(name, column) for name, column in pairs if column not in related.structure.nodes[name].linked]
+    pairs = [(name, column) for name, own in columns.items() for column in own]
     found = [pair for pair in pairs if str(label) in (".".join(pair), pair[1])]
-    found = [pair for pair in found if pair[0] == related.structure.person] or found
+    found = [pair for pair in found if pair[0] == person] or found
     if len(found) != 1:
         raise unknown("target", label, map(".".join, found or pairs))
     return found[0]

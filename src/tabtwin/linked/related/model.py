@@ -3,13 +3,14 @@
 import functools
 import io
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Floats, Ints
 from tabtwin.columns.column import Column
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.linked.related.choices import Choice
 from tabtwin.linked.related.rows_model import RowsModel
 from tabtwin.linked.related.sources import Source
@@ -64,6 +65,7 @@ class RelatedModel:
     method: str
     structure: Structure
     members: dict[str, Member]  # in the order in which they were given
+    guarantee: Guarantee | None = None
 
     @property
     def people(self) -> int:
@@ -80,6 +82,17 @@ class RelatedModel:
     @property
     def definitions(self) -> dict[str, TableDefinition]:
         return {name: member.layout.definition for name, member in self.shown.items() if member.layout.definition}
+
+    def scaled(self, factor: float) -> "RelatedModel":
+        """The same model, for this many times the people."""
+        sizes = {
+            name: replace(one, rows=max(round(one.rows * factor), min(one.rows, 1)))
+            for name, one in self.members.items()
+        }
+        return replace(
+            self,
+            members=self.members | {name: sizes[name] for name, node in self.structure.nodes.items() if node.scales},
+        )
 
     def links_of(self, name: str) -> list[ForeignKey]:
         """Those whose columns are all written."""

@@ -1,5 +1,7 @@
 """Each variable's fine cells, and their grouping into the few bins that joint counts are taken over."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +34,10 @@ def measure_one_ways(queries: CountQueries, rng: Rng) -> list[OneWay]:
     domains = queries.domains
     ledger = queries.ledger
     tree_share = ledger.left * min(TREE_SHARE, MOST_TREE_SHARE / max(sum(map(needs_tree, domains)), 1))
-    starts = [fine_starts(queries, at, tree_share, rng) for at in range(len(domains))]
+    starts = [
+        fine_starts(domain, functools.partial(queries.tree_starts, at, tree_share, rng))
+        for at, domain in enumerate(domains)
+    ]
     # The total L1 error is least when a histogram's share goes with its size to the power 2/3.
     sizes = np.array([min(len(one), 100) for one in starts]) ** (2 / 3)
     shares = sizes / sizes.sum() * ledger.left * (ONE_WAY_SHARE if len(domains) > 1 else 1)
@@ -45,15 +50,14 @@ def needs_tree(domain: DiscreteDomain) -> bool:
     return domain.points > ALL_POINTS_UP_TO
 
 
-def fine_starts(queries: CountQueries, variable: int, share: float, rng: Rng) -> Ints:
+def fine_starts(domain: DiscreteDomain, tree_starts: Callable[[], Ints]) -> Ints:
     """A cell for each level, and for each point if they are few. The usual spikes, both ends and zero, get one."""
-    domain = queries.domains[variable]
     first = len(domain.levels)
     if not needs_tree(domain):
         return np.arange(first + domain.points)
     zero = round(-domain.origin / domain.step)
     usual = first + np.clip([1, domain.points - 1, zero, zero + 1], 0, domain.points - 1)
-    return np.unique(np.concatenate([np.arange(first), queries.tree_starts(variable, share, rng), usual]))
+    return np.unique(np.concatenate([np.arange(first), tree_starts(), usual]))
 
 
 def _shrunk(total: float, deviation: float) -> float:

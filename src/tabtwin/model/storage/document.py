@@ -13,7 +13,7 @@ from tabtwin.columns.column import Codec, Column
 from tabtwin.columns.marginal import Marginal
 from tabtwin.columns.precision import Precision
 from tabtwin.columns.scales import Scales
-from tabtwin.dp.ledger import Guarantee
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.methods.registry import METHODS, method_named
 from tabtwin.model.storage.archive import LayoutError
 from tabtwin.model.table_model import TableModel

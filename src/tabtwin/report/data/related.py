@@ -9,6 +9,7 @@ from tabtwin.auditing.measuring import AuditResults
 from tabtwin.auditing.related.grading import grade_link, grade_table
 from tabtwin.auditing.related.links import LinkComparison
 from tabtwin.auditing.related.measuring import RelatedResults, TableResults
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.report.data.audit import audit_data, not_passed
 from tabtwin.report.data.fidelity import NO_DATA_COLUMN
 from tabtwin.report.data.figures import Data, figure_data, rounded
@@ -20,7 +21,7 @@ PEOPLE = "Whole people"
 NOTHING_KNOWN = Finding("inconclusive", "Nothing is known of a person but a key.", "Check the person and the links.")
 
 
-def related_data(results: RelatedResults, generator: Sequence[str] = ()) -> Data:
+def related_data(results: RelatedResults, generator: Sequence[str] = (), guarantee: Guarantee | None = None) -> Data:
     structure = results.structure
     tables = {
         name: _table(one, name, results) for name, one in results.tables.items() if not structure.nodes[name].hidden
@@ -51,6 +52,8 @@ def related_data(results: RelatedResults, generator: Sequence[str] = ()) -> Data
         "tables": tables,
         "links": links,
     }
+    if guarantee:
+        data["guarantee"] = guarantee.to_dict() | {"steps": guarantee.steps()}
     return data | {"generator": list(generator)} if generator else data
 
 

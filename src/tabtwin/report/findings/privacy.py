@@ -16,7 +16,7 @@ from tabtwin.report.findings.finding import Finding, nothing_to_compare
 from tabtwin.schema.people import answers, question
 
 OWN_HOLDOUT = "Give a holdout of people whom the generator never saw."
-ROW_BUDGET = "Keep one row of each person. Someone with k rows is protected only as by k times the budget's μ."
+ROW_BUDGET = "Give --person and --max-rows. Else someone with k rows is protected only as by k times the budget's μ."
 HOLDOUT_SEEN = "so the generator saw the holdout too, or other rows of its people"
 REFIT = "Do not hand this twin out. Refit under a privacy budget (--epsilon), or let tabtwin compare pick a method."
 

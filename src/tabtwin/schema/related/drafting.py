@@ -8,7 +8,7 @@ import tomli_w
 
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.spec import FORMAT, Link, Schema
-from tabtwin.schema.toml_file import PREAMBLE, column_sections, comment, order_lines, rules_section
+from tabtwin.schema.toml_file import PREAMBLE, cap_line, column_sections, comment, order_lines, rules_section
 
 
 class Drafted(NamedTuple):
@@ -34,7 +34,7 @@ def related_toml(related: Related, drafts: Mapping[str, Drafted], lookups: list[
                 if node.public
                 else comment("public = true  # it looks like a lookup; this copies it as it is")
             )
-        parts.append("\n".join([*lines, order_lines(drafted.own.order)]))
+        parts.append("\n".join([*lines, cap_line(drafted.own) + order_lines(drafted.own.order)]))
         if not node.public:
             parts += [
                 *column_sections(drafted.own, name),

@@ -115,8 +115,11 @@ class DatabaseParts(NarrowableParts):
 
     def map(self, work: Callable[[Table], Result]) -> Iterator[Result]:
         with connected(self.address) as source:
-            where = self.chosen and some_rows(source, *self.chosen)
-            yield from (work(self._part(batch)) for batch in raw_batches(source, self.relation, where))
+            yield from map(work, self.read_from(source))
+
+    def read_from(self, source: Connection) -> Iterator[Table]:
+        where = self.chosen and some_rows(source, *self.chosen)
+        return map(self._part, raw_batches(source, self.relation, where))
 
     def with_columns(self, names: Collection[str]) -> Parts:
         return replace(self, relation=replace(self.relation, definition=self.relation.definition.keeping(names)))

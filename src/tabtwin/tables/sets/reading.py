@@ -16,7 +16,7 @@ from tabtwin.tables.databases.connection import connected
 from tabtwin.tables.formats import as_table
 from tabtwin.tables.sets.from_database import read_database
 from tabtwin.tables.sets.table_set import TableSet, check_count
-from tabtwin.tables.table import NoRowsError, ReadOptions
+from tabtwin.tables.table import NoRowsError, ReadOptions, Table
 from tabtwin.tables.workbook.reading import SUFFIXES, table_sheets
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
@@ -28,6 +28,8 @@ WRITTEN_AS = {  # for each suffix that is read
     ".tab": ".tsv",
 }
 DOUBTFUL_SUFFIXES = (".txt", ".dat", ".data", ".asc")  # of tables, and of the notes beside them
+SEVERAL = "Several tables are a folder, a workbook, a database or a dict of frames."
+Member = tuple[object, ReadOptions]  # a table's file or frame, and how to read it
 
 
 def is_table_set(data: object, options: ReadOptions, named: Collection[str], *, declared: bool) -> bool:
@@ -83,34 +85,40 @@ def _files(folder: Path) -> dict[str, Path]:
 def read_set(data: object, options: ReadOptions) -> TableSet:
     if isinstance(data, TableSet):
         return data
-    if isinstance(data, Mapping):
-        return _checked({str(name): (frame, options) for name, frame in data.items()}, "the tables")
-    if not isinstance(data, str | os.PathLike):
-        raise TabtwinError("Several tables are a folder, a workbook, a database or a dict of frames.")
     if address := address_of(data):
         return read_database(address, options)
-    path = Path(data)
-    check_readable(path)
-    if not path.is_dir():
+    members, outline = members_of(data, options)
+    return replace(outline, tables={name: read_member(name, member) for name, member in members.items()})
+
+
+def members_of(data: object, options: ReadOptions) -> tuple[dict[str, Member], TableSet]:
+    """Where each table of files or frames is, and a set with their suffixes and no table yet."""
+    members: dict[str, Member]
+    if isinstance(data, Mapping):
+        members = {str(name): (frame, options) for name, frame in data.items()}
+        outline = TableSet({}, dict.fromkeys(members, ".csv"))
+    elif not isinstance(data, str | os.PathLike):
+        raise TabtwinError(SEVERAL)
+    elif (path := Path(data)).is_dir():
+        check_readable(path)
+        files = _files(path)
+        if skipped := [file.name for file in sorted(path.iterdir()) if _suffix(file) in DOUBTFUL_SUFFIXES]:
+            warn(f"Not read as tables: {listing(skipped, 4)}. If they are, end their names in .csv.")
+        members = {name: (file, options) for name, file in files.items()}
+        outline = TableSet({}, {name: WRITTEN_AS[_suffix(file)] for name, file in files.items()}, str(path))
+    else:
+        check_readable(path)
         if path.suffix.lower() not in SUFFIXES:
-            raise TabtwinError(
-                f"{path} is one table. Several tables are a folder, a workbook, a database or a dict of frames."
-            )
-        return _checked({name: (path, replace(options, sheet=name)) for name in table_sheets(path)}, str(path))
-    files = _files(path)
-    if skipped := [file.name for file in sorted(path.iterdir()) if _suffix(file) in DOUBTFUL_SUFFIXES]:
-        warn(f"Not read as tables: {listing(skipped, 4)}. If they are, end their names in .csv.")
-    suffixes = {name: WRITTEN_AS[_suffix(file)] for name, file in files.items()}
-    return replace(_checked({name: (file, options) for name, file in files.items()}, str(path)), suffixes=suffixes)
+            raise TabtwinError(f"{path} is one table. {SEVERAL}")
+        members = {name: (path, replace(options, sheet=name)) for name in table_sheets(path)}
+        outline = TableSet({}, dict.fromkeys(members, ".csv"), str(path))
+    check_count(len(members), outline.source)
+    return members, outline
 
 
-def _checked(sources: Mapping[str, tuple[object, ReadOptions]], source: str) -> TableSet:
-    check_count(len(sources), source)
-    tables = {}
-    for name, (data, options) in sources.items():
-        with about_table(name):
-            try:
-                tables[name] = as_table(data, options)
-            except NoRowsError as error:
-                tables[name] = error.table
-    return TableSet(tables, source=source)
+def read_member(name: str, member: Member) -> Table:
+    with about_table(name):
+        try:
+            return as_table(*member)
+        except NoRowsError as error:
+            return error.table

@@ -1,0 +1,1 @@
+"""Histories and related tables under a budget: people are simulated to match noisy counts, and then learned."""

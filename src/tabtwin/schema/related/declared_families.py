@@ -1,0 +1,209 @@
+"""Which rows are whose, from declarations alone. Under a budget no row may have a say in that."""
+
+import graphlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from tabtwin.arguments import argument
+from tabtwin.errors import TabtwinError, listing, unknown
+from tabtwin.schema.related.constraints import declared_key, declared_links, unique_sets
+from tabtwin.schema.spec import Link, Schema, TableSchema
+from tabtwin.tables.names import inner_name
+from tabtwin.tables.table import Table
+
+HISTORY = "\0rows"  # the name of a lone table
+PEOPLE = "\0people"  # the name of the people who have no table of their own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Branch:
+    """A private table, and the way from it to the person."""
+
+    key: list[str]
+    owner: Link | None = None  # None in the people's table
+    lookups: list[Link] = field(default_factory=list)  # to public tables
+    unread: list[Link] = field(default_factory=list)  # any other
+    is_single: bool = True  # an owner has at most one row
+    max_rows: int = 1  # of one person
+    order: str | None = None
+
+    @property
+    def links(self) -> list[Link]:
+        return [*([self.owner] if self.owner else []), *self.lookups, *self.unread]
+
+    @property
+    def linked(self) -> list[str]:
+        return list(dict.fromkeys(column for link in self.links for column in link.columns))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FamilyPlan:
+    person: str  # in words
+    branches: dict[str, Branch]  # owners first, from the people's
+    schemas: dict[str, TableSchema]  # of every table that is read, each with its key and links
+
+    @property
+    def root(self) -> str:
+        return next(iter(self.branches))
+
+    @property
+    def is_history(self) -> bool:
+        return HISTORY in self.branches
+
+    def children(self, name: str) -> list[str]:
+        return [child for child, branch in self.branches.items() if branch.owner and branch.owner.to == name]
+
+    def ancestors(self, name: str) -> list[str]:
+        """The nearest first."""
+        owner = self.branches[name].owner
+        return [owner.to, *self.ancestors(owner.to)] if owner else []
+
+
+def names_a_person(schema: Schema) -> bool:
+    return bool(schema.person and schema.person.columns)
+
+
+def plan_history(declared: Schema) -> FamilyPlan:
+    """Of one table, in which a person has several rows."""
+    assert declared.person
+    if declared.tables:
+        raise TabtwinError("This is one table, but the schema or `public` names several.")
+    given = [inner_name(name) for name in declared.person.columns]
+    key = [part.strip() for name in given for part in ([name] if name in declared.columns else name.split(","))]
+    if declared.max_rows is None:
+        raise _uncapped("")
+    owner = Link(key, PEOPLE, key)
+    branch = Branch(key=[], owner=owner, is_single=False, max_rows=declared.max_rows, order=_order(declared))
+    return FamilyPlan(
+        person=" + ".join(key),
+        branches={PEOPLE: Branch(key=key), HISTORY: branch},
+        schemas={HISTORY: TableSchema(key=[], links=[], own=declared)},
+    )
+
+
+def plan_related(headers: Mapping[str, Table | None], declared: Schema) -> FamilyPlan:
+    """Only the tables of a database need their headers, which hold their constraints."""
+    for name in declared.tables:
+        if name not in headers:
+            raise unknown("table", name, headers)
+    schemas = _with_keys_and_links(headers, declared)
+    person, column = _person(schemas, declared)
+    branches = {PEOPLE: Branch(key=[column])} if column else {}
+    for name, owner in _owners(schemas, person).items():
+        own = schemas[name]
+        owner = owner or (Link([column], PEOPLE, [column]) if column else None)
+        others = [link for link in own.links or [] if link is not owner]
+        header = headers[name]
+        keys = [own.key, *(unique_sets(header) if header else [])]
+        is_single = owner is None or any(key and set(key) <= set(owner.columns) for key in keys)
+        max_rows = (branches[owner.to].max_rows if owner else 1) if is_single else own.own.max_rows or declared.max_rows
+        if max_rows is None:
+            raise _uncapped(name)
+        branches[name] = Branch(
+            key=own.key or [],
+            owner=owner,
+            lookups=[link for link in others if schemas[link.to].public],
+            unread=[link for link in others if not schemas[link.to].public],
+            is_single=is_single,
+            max_rows=max_rows,
+            order=None if is_single else _order(own.own),
+        )
+    if not (column or schemas[person].key):
+        raise TabtwinError(f"Under a budget, the people's table {person!r} needs a declared key, as key = [...].")
+    return FamilyPlan(person=f"{person}.{column}" if column else person, branches=branches, schemas=schemas)
+
+
+def _uncapped(table: str) -> TabtwinError:
+    place = f"under [tables.{table}]" if table else "in the schema"
+    return TabtwinError(
+        f"A budget for a person needs a cap on the rows that are used of each. Give {argument('max_rows')}, or "
+        f"max_rows {place}. Take a number that few people pass, and that you could state without looking."
+    )
+
+
+def _order(own: Schema) -> str | None:
+    return inner_name(own.order.column) if own.order and own.order.column else None
+
+
+def _with_keys_and_links(headers: Mapping[str, Table | None], declared: Schema) -> dict[str, TableSchema]:
+    if declared.columns or declared.order or declared.rules.keep:
+        raise TabtwinError("With several tables, each has its own columns, rules and order, under [tables.NAME].")
+    known = {name: header for name, header in headers.items() if header}
+    schemas = {}
+    for name, header in headers.items():
+        own = declared.tables.get(name, TableSchema())
+        key = declared_key(header) if header and own.key is None else list(map(inner_name, own.key or []))
+        links = declared_links(header, known) if header and own.links is None else own.links or []
+        schemas[name] = replace(own, key=key, links=links)
+    return {
+        name: replace(own, links=[_checked(name, link, schemas) for link in own.links or []])
+        for name, own in schemas.items()
+    }
+
+
+def _checked(name: str, link: Link, schemas: Mapping[str, TableSchema]) -> Link:
+    if link.to not in schemas:
+        raise TabtwinError(f"A link of {name!r} leads nowhere. {unknown('table', link.to, schemas)}")
+    if schemas[name].public and not schemas[link.to].public:
+        raise TabtwinError(
+            f"{name!r} is public, but points at {link.to!r}, which is not. Make both public, or neither."
+        )
+    at = link.at or schemas[link.to].key or []
+    if len(at) != len(link.columns):
+        raise TabtwinError(
+            f"The link of {name!r} on {listing(link.columns)} has {len(link.columns)} column(s), and {link.to!r} has "
+            "no declared key of so many. Declare its key, or give the link an `at`."
+        )
+    return replace(link, columns=list(map(inner_name, link.columns)), at=list(map(inner_name, at)))
+
+
+def _person(schemas: Mapping[str, TableSchema], declared: Schema) -> tuple[str, str | None]:
+    """The people's table, and the column that names them if they have several rows of it."""
+    if declared.person is None or len(declared.person.columns) != 1:
+        raise TabtwinError(
+            f"Under a budget the person is not sought in the rows. Name the people's table, as "
+            f"{argument('person', 'TABLE')}: one of {listing(schemas)}."
+        )
+    [name] = declared.person.columns
+    table, _, column = (name, "", "") if name in schemas else name.rpartition(".")
+    if table not in schemas:
+        raise TabtwinError(f"Among several tables, the person is one table. {unknown('table', name, schemas)}")
+    if schemas[table].public:
+        raise TabtwinError(f"{table!r} is the people's table, so it cannot be public.")
+    return table, None if not column or schemas[table].key == [column] else inner_name(column)
+
+
+def _owners(schemas: Mapping[str, TableSchema], person: str) -> dict[str, Link | None]:
+    """Each private table's link towards the person. Of several it takes the shortest way: a comment is its writer's,
+    and not that of the writer of the post. Only a link whose columns are part of another gives way to it.
+    """
+    private = [name for name, own in schemas.items() if not own.public]
+    reached = [person]
+    for name in reached:
+        pointing = [one for one in private if any(link.to == name for link in schemas[one].links or [])]
+        reached += [one for one in pointing if one not in reached]
+    if apart := [name for name in private if name not in reached]:
+        raise TabtwinError(
+            f"No declared link leads from {listing(apart)} to {person!r}, so a budget cannot tell whose those are. "
+            f"Declare the links in the schema, or name what may be copied in {argument('public')}, or leave it out."
+        )
+    upward = {
+        name: [link for link in schemas[name].links or [] if link.to in reached and name not in (person, link.to)]
+        for name in reached
+    }
+    try:
+        order = list(
+            graphlib.TopologicalSorter({name: [one.to for one in upward[name]] for name in reached}).static_order()
+        )
+    except graphlib.CycleError:
+        order = reached
+    owners: dict[str, Link | None] = {person: None}
+    depths = {person: 0}
+    for name in order[1:]:
+        possible = [link for link in upward[name] if link.to in owners]
+        nearest = min(possible, key=lambda link: depths[link.to])
+        wider = [link for link in possible if set(nearest.columns) < set(link.columns)]
+        owner = max([nearest, *wider], key=lambda link: depths[link.to])
+        owners[name] = owner
+        depths[name] = depths[owner.to] + 1
+    return owners

@@ -1,0 +1,63 @@
+"""Several tables as a privacy budget needs them: the public ones whole, and the others not yet read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from tabtwin.errors import about_table
+from tabtwin.tables.databases.address import Address, address_of
+from tabtwin.tables.databases.choosing import chosen_relations, note_unread, with_stand_ins
+from tabtwin.tables.databases.connection import connected
+from tabtwin.tables.databases.fetching import table_of, whole_columns
+from tabtwin.tables.databases.reading import DatabaseParts, title_of
+from tabtwin.tables.parts import Whole
+from tabtwin.tables.sets.reading import Member, members_of, read_member
+from tabtwin.tables.sets.table_set import TableSet, check_count
+from tabtwin.tables.table import ReadOptions, Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class IsolatedSet:
+    public: TableSet  # with every table's suffix
+    private: dict[str, Member]
+    headers: dict[str, Table | None]  # of every table; None where it declares nothing
+
+
+def isolated_set(data: object, options: ReadOptions, public: Collection[str]) -> IsolatedSet:
+    if address := address_of(data):
+        return _of_database(address, options, public)
+    members, outline = members_of(data, options)
+    tables = {name: read_member(name, member) for name, member in members.items() if name in public}
+    return IsolatedSet(
+        public=replace(outline, tables=tables),
+        private={name: member for name, member in members.items() if name not in public},
+        headers=dict.fromkeys(members),
+    )
+
+
+def _of_database(address: Address, options: ReadOptions, public: Collection[str]) -> IsolatedSet:
+    """The rows are fetched now, so that all are of one snapshot."""
+    tables = {}
+    private: dict[str, Member] = {}
+    headers: dict[str, Table | None] = {}
+    with connected(address) as source:
+        chosen = chosen_relations(source, options, public)
+        check_count(len(chosen), str(address))
+        relations = {
+            name: with_stand_ins(one, "copied" if name in public else "modelled") for name, one in chosen.items()
+        }
+        note_unread(one.definition for one in relations.values())
+        for name, relation in relations.items():
+            title = title_of(source, relation)
+            if name in public:
+                with about_table(name):
+                    columns = whole_columns(source, relation, None)
+                    headers[name] = tables[name] = table_of(columns, relation.definition, "copied", title, options.na)
+                continue
+            parts = DatabaseParts(address, relation, title)
+            headers[name] = parts.header
+            frame = pl.concat(part.frame for part in parts.read_from(source))
+            private[name] = Whole(replace(parts.header, frame=frame), parts.untyped), options
+    suffixes = dict.fromkeys(relations, ".csv")
+    return IsolatedSet(public=TableSet(tables, suffixes, str(address)), private=private, headers=headers)

@@ -1,0 +1,130 @@
+"""The account never lets releases pass its cap, whatever becomes of a run."""
+
+import errno
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tabtwin
+from tabtwin.dp.account import Account, Release, Statement
+from tabtwin.dp.budget import Budget
+
+BOUNDS = {"x": (0, 1), "y": (0, 1)}
+RESERVING = """
+import os, signal, sys
+from tabtwin import TabtwinError
+from tabtwin.dp.account import Account, Release
+from tabtwin.dp.budget import Budget
+if sys.argv[1] == "killed":
+    os.replace = lambda *names, **more: os.kill(os.getpid(), signal.SIGKILL)
+granted = 0
+for _ in range(40):
+    try:
+        Account.at("spent.json").reserve(Release(job="", unit="row", budget=Budget.requested(None, None, 0.125)))
+        granted += 1
+    except TabtwinError:
+        pass
+print(granted)
+"""
+
+
+def spend(**given):
+    rng = np.random.default_rng(0)
+    real = pl.DataFrame({"id": np.arange(4_000), "x": rng.random(4_000), "y": rng.random(4_000)})
+    return tabtwin.regress(real, target="y", features=["x"], bounds=BOUNDS, account="spent.json", **given)
+
+
+def release(mu):
+    return Release(job="", unit="row", budget=Budget.requested(None, None, mu))
+
+
+def test_releases_add_up_in_squares_and_one_past_the_cap_is_refused():
+    tabtwin.account("spent.json", mu=1.1)
+    spend(mu=0.6)
+    spend(mu=0.8)
+    with pytest.raises(tabtwin.TabtwinError, match=r"would pass the cap.*mu = 0\.458"):
+        spend(mu=0.5)
+    figures = tabtwin.account("spent.json").to_dict()
+    assert figures["total"]["mu"] == pytest.approx(1)
+    assert len(figures["releases"]) == 2
+
+
+def test_a_run_may_take_the_whole_cap():
+    tabtwin.account("spent.json", epsilon=8)
+    spend(epsilon=8)
+    assert 7.9 < tabtwin.account("spent.json").epsilon <= 8  # the delta for thresholds was not used
+    assert "Nothing is left" in repr(tabtwin.account("spent.json"))
+
+
+def test_rows_and_people_do_not_add_up():
+    tabtwin.account("spent.json", mu=5)
+    spend(mu=1, person="id", max_rows=3)
+    with pytest.raises(tabtwin.TabtwinError, match="do not add up"):
+        spend(mu=1)
+
+
+def test_the_cap_stays():
+    tabtwin.account("spent.json", mu=1)
+    with pytest.raises(tabtwin.TabtwinError, match="cannot be changed"):
+        tabtwin.account("spent.json", mu=2)
+
+
+@pytest.mark.parametrize("text", [None, "", "null", "{}", '{"tabtwin_account": 2}'])
+def test_nothing_is_spent_without_a_sound_account(text):
+    if text is not None:
+        Path("spent.json").write_text(text)
+    with pytest.raises(tabtwin.TabtwinError, match="no account"):
+        spend(mu=1)
+
+
+def test_on_a_full_disk_no_noise_is_drawn(monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    class Unused:
+        private = False
+
+        def __getattr__(self, name):
+            pytest.fail(f"noise was drawn, by {name}")
+
+    tabtwin.account("spent.json", mu=1)
+    before = Path("spent.json").read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(tabtwin.TabtwinError, match="No space"):
+        spend(mu=0.5, noise=Unused())
+    assert Path("spent.json").read_bytes() == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+def test_a_kill_leaves_it_sound_and_unlocked():
+    tabtwin.account("spent.json", mu=1)
+    assert subprocess.run([sys.executable, "-c", RESERVING, "killed"], check=False).returncode == -9
+    Account.at("spent.json").reserve(release(0.5))
+    assert tabtwin.account("spent.json").to_dict()["total"]["mu"] == 0.5
+
+
+def test_runs_at_once_share_the_cap_exactly():
+    tabtwin.account("spent.json", mu=1)
+    runs = [subprocess.Popen([sys.executable, "-c", RESERVING, "whole"], stdout=subprocess.PIPE) for _ in range(3)]
+    assert sum(int(run.communicate()[0]) for run in runs) == 64
+    assert len(tabtwin.account("spent.json").to_dict()["releases"]) == 64
+
+
+@given(st.lists(st.floats(0.01, 1.5), max_size=12))
+def test_a_release_is_taken_exactly_if_it_fits(asked):
+    statement = Statement(tabtwin_account=1, cap=Budget.requested(None, None, 1), releases=[])
+    for mu in asked:
+        total = math.hypot(statement.mu, mu)
+        try:
+            statement = statement.with_release(release(mu), Path("spent.json"))
+            assert total < 1 + 1e-9
+        except tabtwin.TabtwinError:
+            assert total > 1
