@@ -3,7 +3,8 @@
     python benchmarks/linked.py SETS --scorer "python score_linked.py" cdnow=cdnow.dollar_value ...
 
 SETS has a folder for each set, with schema.toml and the CSV files in train/. The scorer gets SET TWIN TABLE.COLUMN,
-and prints a line of JSON.
+and prints a line of JSON. The generators private:EPSILON and random-links:EPSILON have a budget for each person, and
+take the public schema of the set's name from schemas/.
 """
 
 import argparse
@@ -21,7 +22,8 @@ def measure(generator, name, target, seed, options):
     folder = options.sets / name
     with tempfile.TemporaryDirectory() as twin:
         worker = [interpreter(generator, options.environments), HERE / "linked_worker.py", generator, folder, twin]
-        figures = last_json_line([*worker, str(seed)], **{"OMP_NUM_THREADS": "1"} if generator in PEERS else {})
+        threads = {"OMP_NUM_THREADS": "1"} if generator in PEERS else {}
+        figures = last_json_line([*worker, str(seed), target], **threads)
         figures |= last_json_line([*shlex.split(options.scorer), folder, twin, target])
     return {"set": name, "generator": generator, **figures}
 

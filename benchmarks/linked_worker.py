@@ -1,6 +1,6 @@
 """Fit one generator on one linked set and write its twin, in that generator's own environment.
 
-    python linked_worker.py GENERATOR SET TWIN_FOLDER SEED
+    python linked_worker.py GENERATOR SET TWIN_FOLDER SEED TABLE.COLUMN
 
 Prints one JSON line. Imports are not timed.
 """
@@ -14,14 +14,50 @@ from pathlib import Path
 import pandas as pd
 from worker import cpu_seconds
 
+SCHEMAS = Path(__file__).parent / "schemas"
+
+
+def real_and_twin(folder, twin):
+    """Two folders, or two files where the set has one table."""
+    files = list((folder / "train").glob("*.csv"))
+    return (folder / "train", twin) if len(files) > 1 else (files[0], twin / files[0].name)
+
 
 def tabtwin_generator():
     from tabtwin import fit
 
     def make(folder, twin, seed):
-        files = list((folder / "train").glob("*.csv"))
-        real, out = (folder / "train", twin) if len(files) > 1 else (files[0], twin / files[0].name)
+        real, out = real_and_twin(folder, twin)
         fit(real, schema=folder / "schema.toml", seed=seed).write(out, seed=seed)
+
+    return make
+
+
+def private_generator(epsilon, target):
+    from tabtwin import fit
+
+    def make(folder, twin, seed):
+        real, out = real_and_twin(folder, twin)
+        named = target if real.is_dir() else target.partition(".")[2]
+        model = fit(real, schema=SCHEMAS / f"{folder.name}.toml", epsilon=epsilon, target=named, seed=seed)
+        model.write(out, seed=seed)
+
+    return make
+
+
+def random_links(epsilon, target):
+    from random_links import histories_at_random, linked_at_random
+
+    def make(folder, twin, seed):
+        schema = tomllib.loads((SCHEMAS / f"{folder.name}.toml").read_text())
+        terms = {"epsilon": epsilon, "target": target.partition(".")[2], "seed": seed}
+        real = {file.stem: pd.read_csv(file) for file in (folder / "train").glob("*.csv")}
+        if "tables" in schema:
+            tables = linked_at_random(real, schema, **terms)
+        else:
+            tables = {name: histories_at_random(rows, schema, **terms) for name, rows in real.items()}
+        for name, rows in tables.items():
+            rows.to_csv(twin / f"{name}.csv", index=False)
 
     return make
 
@@ -74,8 +110,12 @@ def argn():
     return make
 
 
-def main(generator, folder, twin, seed):
-    make = {"tabtwin": tabtwin_generator, "argn": argn}[generator]()
+def main(generator, folder, twin, seed, target):
+    name, _, epsilon = generator.partition(":")
+    if epsilon:
+        make = {"private": private_generator, "random-links": random_links}[name](float(epsilon), target)
+    else:
+        make = {"tabtwin": tabtwin_generator, "argn": argn}[name]()
     start = cpu_seconds()
     make(Path(folder), Path(twin), int(seed))
     print("\n" + json.dumps({"cpu": cpu_seconds() - start}))

@@ -10,7 +10,7 @@ import tabtwin
 PAGE = Path(__file__).with_name("python.md")
 ORDER = [
     *("fit", "load", "Model", "audit", "Audit", "compare", "Comparison", "regress", "Regression"),
-    *("combine", "Combined"),
+    *("combine", "Combined", "account", "Balance"),
     *("read", "write", "draft_schema", "ReadOptions"),
     *("example_table", "example_histories", "example_tables"),
     *("mixed_matrix", "cramers_v", "cmcd", "rmsr", "SeededNoise", "TabtwinError", "TabtwinWarning"),

@@ -57,7 +57,7 @@ class Statement:
     @property
     def epsilon(self) -> float:
         """Of all releases together, at the cap's delta."""
-        return self._epsilon_at(self.mu)
+        return epsilon_for(self.mu, self.cap.delta - self.threshold_delta) if self.releases else 0.0
 
     @property
     def mu_left(self) -> float:
@@ -66,18 +66,16 @@ class Statement:
     @property
     def epsilon_left(self) -> float:
         """The most that one more release may ask for, at the cap's delta."""
-        return self._epsilon_at(self.mu_left)
+        if not self.releases:
+            return self.cap.epsilon
+        return epsilon_for(self.mu_left, self.cap.delta) if self.mu_left else 0.0
 
     @property
     def left(self) -> str:
         if not self.epsilon_left:
             return "Nothing is left."
-        return (
-            f"What is left is one release at epsilon = {_floored(self.epsilon_left)} (mu = {_floored(self.mu_left)})."
-        )
-
-    def _epsilon_at(self, mu: float) -> float:
-        return epsilon_for(mu, self.cap.delta - self.threshold_delta) if mu else 0.0
+        budget = f"epsilon = {_floored(self.epsilon_left)} and delta = {self.cap.delta:.3g}"
+        return f"What is left is one release at {budget} (mu = {_floored(self.mu_left)})."
 
     def with_release(self, release: Release, path: Path) -> "Statement":
         if other := next((one.unit for one in self.releases if one.unit != release.unit), None):
