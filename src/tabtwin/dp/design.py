@@ -50,7 +50,7 @@ class Batch:
     offsets: Floats
     latest: Floats  # the last filled value of the column
     last: Floats  # the variable in the row before
-    past: Floats  # the features of that, and their means over all earlier rows
+    past: Floats  # the features of that, and their means over all earlier rows, shrunk towards zero
 
 
 def batches(variable: Variable, outcome: Encoding, families: Families) -> Iterator[Batch]:
@@ -73,7 +73,7 @@ def batches(variable: Variable, outcome: Encoding, families: Families) -> Iterat
     for position, (owners, at) in enumerate(rows.sequences.by_position()):
         offsets = variable.offsets(anchors[at], latest[owners])
         if position:
-            past = np.hstack([encoded[owners], totals[owners] / max(seen, 1)])
+            past = np.hstack([encoded[owners], totals[owners] / (seen + 1)])
             yield Batch(at=at, offsets=offsets, latest=latest[owners], last=last[owners], past=past)
         values = rows.values[variable.column][at]
         latest[owners] = np.where(np.isnan(values), latest[owners], values)
@@ -131,23 +131,27 @@ class Design:
         return sum(one.of(np.zeros(0)).shape[1] for one in encodings)
 
 
-def _person_means(left: Floats, right: Floats, people: Ints) -> Iterator[Floats]:
-    """For each column of `left`, each person's mean of its products with `right`."""
+def _person_sums(left: Floats, right: Floats, people: Ints) -> Iterator[Floats]:
+    """For each column of `left`, each person's sum of its products with `right`, over the root of their rows.
+
+    So everyone's norm is about the same, and a long history, which tells more, counts for more.
+    """
     sequences = Sequences.of(people)
+    roots = np.sqrt(sequences.lengths)[:, None]
     for column in left.T:
         products = column[:, None].astype(float) * right
-        yield np.add.reduceat(products, sequences.starts) / sequences.lengths[:, None] if len(people) else products
+        yield np.add.reduceat(products, sequences.starts) / roots if len(people) else products
 
 
 def person_norms(left: Floats, right: Floats, people: Ints) -> Floats:
-    squares = [(means * means).sum(axis=1) for means in _person_means(left, right, people)]
+    squares = [(means * means).sum(axis=1) for means in _person_sums(left, right, people)]
     return np.asarray(np.sqrt(np.sum(squares, axis=0)))
 
 
 def clipped_sum(left: Floats, right: Floats, people: Ints, bound: float) -> Floats:
     """Each person's matrix of mean products is shrunk to a norm of at most `bound`, so that is the sensitivity."""
     factors = UNITS / np.maximum(person_norms(left, right, people), bound)
-    sums = [np.trunc(means * factors[:, None]).sum(axis=0) for means in _person_means(left, right, people)]
+    sums = [np.trunc(means * factors[:, None]).sum(axis=0) for means in _person_sums(left, right, people)]
     return np.asarray(np.array(sums) * (bound / UNITS))
 
 

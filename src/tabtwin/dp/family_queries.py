@@ -60,7 +60,8 @@ class FamilyQueries:
         return variable.of(self._families)[at], self._families[variable.table].people[at]
 
     def _means(self, step: str, share: float, features: Sequence[Floats], people: Ints, bound: float) -> Floats:
-        total = clipped_sum(np.ones((len(people), 1)), np.column_stack(features), people, bound)
+        roots = np.sqrt(np.bincount(people)[people])
+        total = clipped_sum(1 / roots[:, None], np.column_stack(features), people, bound)
         return self.ledger.gaussian(step, share, total[0], bound)
 
     def tree_starts(self, variable: Variable, share: float, rng: Rng) -> Ints:

@@ -1,5 +1,6 @@
 """The multinomial logit of most entropy whose moments are near some noisy ones."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,10 @@ class Contexts:
     is_allowed: Bools  # shaped (rows, bins), like the next
     is_last: Bools  # the bin of the row before
 
+    @functools.cached_property
+    def barred(self) -> Floats:
+        return np.float32(BARRED) * ~self.is_allowed
+
 
 @dataclass(frozen=True, kw_only=True)
 class Moments:
@@ -41,15 +46,17 @@ class Logit:
     stay: float = 0.0  # is added to the bin of the row before
 
     def logits(self, contexts: Contexts) -> Floats:
-        scores = contexts.features @ self.coefficients.T @ self.outcomes.T + self.intercepts
-        return np.asarray(scores + self.stay * contexts.is_last + BARRED * ~contexts.is_allowed)
+        scores = contexts.features @ (self.outcomes @ self.coefficients).T.astype(np.float32)
+        scores += self.intercepts.astype(np.float32)
+        scores += np.float32(self.stay) * contexts.is_last
+        return np.asarray(scores + contexts.barred)
 
     def chances(self, contexts: Contexts) -> Floats:
         return np.asarray(softmax(self.logits(contexts), axis=1))
 
     def moments(self, contexts: Contexts, chances: Floats) -> Moments:
         rows = len(chances)
-        products = (chances @ self.outcomes).T @ contexts.features / rows
+        products = self.outcomes.T @ (chances.T @ contexts.features) / rows
         return Moments(
             shares=chances.mean(axis=0), products=products, stays=float(chances[contexts.is_last].sum() / rows)
         )
@@ -76,7 +83,7 @@ class Logit:
             totals = chances.sum(axis=1, keepdims=True)
             own = logit.moments(contexts, chances / totals)
             stays = wanted.stays or 0.0
-            value = (np.log(totals) + top).mean() - logit.intercepts @ wanted.shares - logit.stay * stays
+            value = (np.log(totals) + top).mean(dtype=float) - logit.intercepts @ wanted.shares - logit.stay * stays
             slopes = [
                 (own.shares - wanted.shares) / spread,
                 [0.0 if wanted.stays is None else 3 * ((own.stays or 0) - stays)],

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabtwin.linked.private.tails import with_tails
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.design import Encoding
 from tabtwin.dp.families import POSITION, ROWS_LEFT, Rows, Signal, Variable, count_of, of_people
@@ -19,6 +20,7 @@ from tabtwin.schema.related.declared_families import FamilyPlan
 
 SIMULATED_PEOPLE = 10_000
 MOST_SIMULATED_ROWS = 100_000
+MOST_SIMULATED_CELLS = 450_000
 FEWEST_SIMULATED_PEOPLE = 200
 MOST_REAL_ROWS = 500_000
 MOST_GIVEN = 60  # features
@@ -147,13 +149,12 @@ class Simulation:
         holders = len(np.unique(self._families[variable.table].people[at]))
         people = self._people * holders / len(self._families[self._plan.root].owners)
         share = self._share(costs.histogram)
-        counts = denoised(
-            variable.domain, queries.histogram(variable, starts, share), queries.ledger.sigma(share), people
-        )
+        sigma = queries.ledger.sigma(share)
+        counts = queries.histogram(variable, starts, share)
+        weights = denoised(variable.domain, counts, sigma, people)
+        bins = Bins.of(variable.domain, *with_tails(variable.domain, starts, counts, weights, sigma))
         least = float(np.clip(self.needed / people, 0.01, 0.3))
-        stage = Stage(
-            coding, variable, Bins.of(variable.domain, starts, counts), self._families, least=least, rng=self._rng
-        )
+        stage = Stage(coding, variable, bins, self._families, least=least, rng=self._rng)
         if costs.moments:
             stage.measure(
                 self._given(coding, at, least), queries, share=self._share(costs.moments), people=self._people
@@ -206,9 +207,10 @@ class Simulation:
         if self._people * each > MOST_REAL_ROWS:
             self._queries.keep_share(MOST_REAL_ROWS / (self._people * each))
             self._people = MOST_REAL_ROWS / each
-        if counts.sum() > MOST_SIMULATED_ROWS:
+        most = min(MOST_SIMULATED_ROWS, MOST_SIMULATED_CELLS / max(len(self._codings[name]), 1))
+        if counts.sum() > most:
             self._families = of_people(
-                self._families, np.arange(people) < max(MOST_SIMULATED_ROWS / each, FEWEST_SIMULATED_PEOPLE)
+                self._families, np.arange(people) < max(most / each, FEWEST_SIMULATED_PEOPLE)
             )
         rows = self._families[above]
         owners = np.repeat(np.arange(len(rows.owners)), rows.values[count_of(name)].astype(np.int64))

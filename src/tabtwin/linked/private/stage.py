@@ -79,9 +79,11 @@ class Stage:
         people *= len(norms) / len(next(iter(self._families.values())).owners)
         measured = queries.moments(design, bound, share) / people
         noise = queries.ledger.sigma(share, bound) / people
+        noise = float(np.hypot(noise, bound / np.sqrt(measured.size * len(norms))))  # the simulation has its own
+        roots = np.sqrt(np.unique(self._rows.people[self._at], return_counts=True)[1])
         for _ in range(ROUNDS):
             matrices = design.matrices(self._families)
-            kept = np.mean(bound / np.maximum(person_norms(*matrices), bound))
+            kept = np.mean(roots * bound / np.maximum(person_norms(*matrices), bound))
             self._match((measured - clipped_sum(*matrices, bound) / len(norms)) / kept, noise / kept)
 
     def _match(self, lacking: Floats | None, noise: float | None) -> None:
@@ -146,7 +148,7 @@ class Stage:
             rows = np.repeat(np.arange(len(batch.at)), repeats[batch.at])
             seen.append((features[rows], contexts.is_allowed[rows], is_last[rows]))
         features, is_allowed, is_last = map(np.concatenate, zip(*seen, strict=True))
-        return Drawn(Contexts(features=features.astype(float), is_allowed=is_allowed, is_last=is_last), stays)
+        return Drawn(Contexts(features=features, is_allowed=is_allowed, is_last=is_last), stays)
 
     def _values(self, contexts: Contexts, batch: Batch, low: Floats, high: Floats) -> Floats:
         rng = self._rng
