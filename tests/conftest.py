@@ -24,3 +24,14 @@ def quick_marginals(monkeypatch):
     monkeypatch.setattr("tabtwin.methods.marginals.target.ITERATIONS", 3)
     monkeypatch.setattr("tabtwin.methods.marginals.method.LAST_STEPS", 5)
     monkeypatch.setattr("tabtwin.methods.marginals.method.STEPS_A_ROUND", 3)
+
+
+@pytest.fixture
+def quick_people(monkeypatch):
+    """The same under a budget for each person."""
+    monkeypatch.setattr("tabtwin.linked.private.simulation.SIMULATED_PEOPLE", 150)
+    monkeypatch.setattr("tabtwin.linked.private.stage.FITTED_ROWS", 200)
+    monkeypatch.setattr("tabtwin.linked.private.stage.GAINS", [1])
+    monkeypatch.setattr("tabtwin.linked.private.logit.STEPS", 5)
+    monkeypatch.setattr("tabtwin.methods.chain.method.USUAL_STEPS", 60)
+    monkeypatch.setattr("tabtwin.methods.chain.method.CALIBRATION_ROWS", 500)

@@ -168,10 +168,31 @@ def test_under_a_budget_the_definition_is_the_public_domain(new, system):
     source = shop(new(system))
     Path("public.toml").write_text(
         'columns.joined.bounds = ["2020-01-01", "2022-01-01"]\ncolumns.code.kind = "identifier"\n'
-        "columns.'Full \"Name\" %s'.kind = 'text'\ncolumns.email.kind = 'identifier'"
+        "columns.'Full \"Name\" %s'.kind = 'text'\ncolumns.email.kind = 'identifier'\n"
+        "columns.id = { kind = 'identifier', format = '#####' }"
     )
     target = empty_shop(new(system))
     result = run("synth", source, "--table", "customers", "-o", target, "--schema", "public.toml", "--epsilon", 50)
     assert "May be released" in result.output
     assert 100 < target.value("SELECT count(*) FROM customers") < 150
     assert not re.search(REAL, str(target.contents()))
+
+
+@pytest.mark.usefixtures("quick_people")
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_under_a_budget_for_each_person_the_keys_and_links_come_from_the_constraints(new, system):
+    source = new(system)
+    people = ", ".join(f"({key}, {key % 70})" for key in range(600))
+    visits = ", ".join(f"({key}, {min(key // 3, 599)}, {key % 50})" for key in range(4_000))
+    source.run(
+        "CREATE TABLE people (id integer PRIMARY KEY, age integer NOT NULL CHECK (age BETWEEN 0 AND 99));\n"
+        "CREATE TABLE visits (id integer PRIMARY KEY, person integer NOT NULL,"
+        " cost integer CHECK (cost BETWEEN 0 AND 60), FOREIGN KEY (person) REFERENCES people (id));\n"
+        f"INSERT INTO people VALUES {people};\nINSERT INTO visits VALUES {visits};\n"
+    )
+    Path("public.toml").write_text('person = "people"\nmax_rows = 4')
+    target = new(system)
+    result = run("synth", source, "-o", target, "--schema", "public.toml", "--epsilon", 10, "--no-audit")
+    assert "for each person" in " ".join(result.output.split())
+    assert 550 < target.value("SELECT count(*) FROM people") < 650
+    assert 1_500 < target.value("SELECT count(*) FROM visits JOIN people ON people.id = person") < 2_100

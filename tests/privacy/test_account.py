@@ -128,3 +128,14 @@ def test_a_release_is_taken_exactly_if_it_fits(asked):
             assert total < 1 + 1e-9
         except tabtwin.TabtwinError:
             assert total > 1
+
+
+@given(st.floats(1, 10), st.floats(0.05, 0.9), st.booleans())
+def test_a_run_may_ask_for_what_is_left(cap, share, finds_labels):
+    Path("spent.json").unlink(missing_ok=True)
+    tabtwin.account("spent.json", epsilon=cap)
+    account = Account.at("spent.json")
+    for epsilon, labels in [(cap * share, finds_labels), (None, False)]:
+        asked = Budget.requested(epsilon or account.read().epsilon_left, None, None)
+        account.reserve(Release(job="", unit="row", budget=account.fitted(asked, finds_labels=labels)))
+    assert 0.98 * cap < account.read().epsilon <= cap

@@ -12,12 +12,12 @@ import pytest
 from support import run, saved
 
 import tabtwin
-from tabtwin.dp import curator
+from tabtwin.dp import curator, spending
 from tabtwin.methods.marginals import method
 
 ROWS = 1_237
 TRAINING_ROWS = 991  # neither is the size of anything else
-ABOVE_DP = re.compile(r"tabtwin[/\\](cli|jobs|report|auditing|model|methods|regression)[/\\]")
+ABOVE_DP = re.compile(r"tabtwin[/\\](cli|jobs|report|auditing|linked|model|methods|regression)[/\\]")
 SCHEMA = """
 [columns]
 sex = { values = ["F", "M"] }
@@ -66,7 +66,7 @@ def _files(monkeypatch):
     tabtwin.write(tabtwin.example_table(ROWS)["sex", "clinic", "age", "bmi", "admitted", "discharged"], "t.csv")
     saved("s.toml", SCHEMA)
     monkeypatch.setattr(curator, "secret_coins", lambda count, chance: np.arange(count) >= TRAINING_ROWS)
-    monkeypatch.setattr(curator, "SecureNoise", lambda: tabtwin.SeededNoise(0))
+    monkeypatch.setattr(spending, "SecureNoise", lambda: tabtwin.SeededNoise(0))
 
 
 @pytest.mark.parametrize(
@@ -102,6 +102,16 @@ def test_in_synth_the_rows_come_out_only_for_the_audit_of_a_finished_twin(monkey
     with watched() as seen:
         assert run("synth", *BUDGET, "-o", "twin.csv", "--rows", 300, "--set", "components=8").exit_code == 0
     assert before_the_audit == [([], True)]
+
+
+@pytest.mark.usefixtures("quick_people")
+def test_no_row_of_a_history_comes_out():
+    rows = tabtwin.read("t.csv").with_columns(id=pl.int_range(pl.len()) // 3)
+    tabtwin.write(rows["id", "sex", "bmi"], "t.csv")
+    saved("s.toml", 'columns = { id.kind = "identifier", sex.values = ["F", "M"], bmi.bounds = [10, 70] }')
+    with watched() as seen:
+        assert run("fit", *BUDGET, "-o", "m.tabtwin", "--person", "id", "--max-rows", 3).exit_code == 0
+    assert seen == []
 
 
 def test_the_watch_catches_rows_that_are_handed_to_a_method(monkeypatch):

@@ -9,7 +9,7 @@ from replay import check_replay
 from support import run, saved, unpacked
 
 import tabtwin
-from tabtwin.dp import curator, domain, moments
+from tabtwin.dp import curator, domain, moments, spending
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.ledger import Ledger
 from tabtwin.tables.partitioned import InMemory
@@ -209,7 +209,7 @@ def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(me
 
     def job(text, noise):
         Path("in.csv").write_bytes(text.encode(errors="surrogateescape"))
-        monkeypatch.setattr(curator, "SecureNoise", lambda: noise)
+        monkeypatch.setattr(spending, "SecureNoise", lambda: noise)
         results = [run("fit", *options, "-o", "m.tabtwin"), run("synth", *options, "-o", "twin.csv", "--no-audit")]
         assert [result.exit_code for result in results] == [0, 0]
         return (
@@ -233,7 +233,7 @@ def test_with_its_audit_synth_releases_nothing_more_about_an_added_row(added, is
     reports = []
 
     def job(text, noise):
-        monkeypatch.setattr(curator, "SecureNoise", lambda: noise)
+        monkeypatch.setattr(spending, "SecureNoise", lambda: noise)
         result = run("synth", saved("in.csv", text), *options, "-o", "twin.csv", "--json", "audit.json")
         released, _ = result.stdout.split("For the owner alone")
         reports.append(Path("audit.json").read_text())

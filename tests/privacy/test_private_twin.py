@@ -135,7 +135,7 @@ def test_nothing_is_guessed_from_a_text_file():
 
 
 def test_compare_plots_utility_against_the_budget(monkeypatch):
-    monkeypatch.setattr("tabtwin.dp.curator.SecureNoise", lambda: tabtwin.SeededNoise(0))
+    monkeypatch.setattr("tabtwin.dp.spending.SecureNoise", lambda: tabtwin.SeededNoise(0))
     tabtwin.write(tabtwin.example_table(3_000)["age", "bmi", "systolic"], "t.csv")
     run(
         "compare",

@@ -180,7 +180,7 @@ def regress(
                 "Least squares on it gives these coefficients, but not their intervals.",
                 "It has a bin column, and its values may lie outside the bounds.",
             )
-        for line in spending.certify(result._guarantee, [json, out.file if out else None]):  # noqa: SLF001
+        for line in spending.certify(result._guarantee, [json, out.own_file if out else None]):  # noqa: SLF001
             console.say(line)
 
 

@@ -151,7 +151,9 @@ class Spending:
         if not (self.certificate and guarantee):
             return []
         write_certificate(self.certificate, guarantee, released, __version__)
-        return [f"Certificate (may be released): {self.certificate}"]
+        return [
+            f"Certificate ({'may be released' if guarantee.is_full else 'of no full guarantee'}): {self.certificate}"
+        ]
 
     def check(self, schema: Path | None) -> None:
         if self.certificate and self.epsilon is None and self.mu is None:

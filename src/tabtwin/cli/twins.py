@@ -167,11 +167,11 @@ def synth(
                 reports=reports,
             )
             console.say(
-                f"{_heading(outcome.fitted.single.guarantee)} {out}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}"
+                f"{_heading(outcome.fitted.single.guarantee, out)}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}"
             )
             _say_limits(console, outcome.fitted)
             audit, guarantee = outcome.audit, outcome.fitted.single.guarantee
-        _say_wrapped(console, spending.certify(guarantee, [out.file]))
+        _say_wrapped(console, spending.certify(guarantee, [out.own_file]))
         if audit:
             assert report
             write_text(report, audit.to_html(), modes.get(report))
@@ -187,7 +187,7 @@ def synth(
 
 def _say_tables(console: Console, output: "Output", model: "RelatedModel", rows: dict[str, int]) -> None:
     counts = ", ".join(f"{name} ({count:,})" for name, count in rows.items())
-    text = f"{_heading(model.guarantee)} {output}: {len(rows)} tables, keeping {len(model.rules)} rule(s)."
+    text = f"{_heading(model.guarantee, output)}: {len(rows)} tables, keeping {len(model.rules)} rule(s)."
     _say_wrapped(console, [f"{text} Rows: {counts}.", *_sentences(model.guarantee)])
 
 
@@ -200,8 +200,12 @@ def _say_wrapped(console: Console, texts: list[str]) -> None:
         console.say(*textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
 
 
-def _heading(guarantee: "Guarantee | None") -> str:
-    return "May be released:" if guarantee and guarantee.is_full else "Wrote"
+def _heading(guarantee: "Guarantee | None", output: "Output | Path") -> str:
+    if not (guarantee and guarantee.is_full):
+        return f"Wrote {output}"
+    if isinstance(output, Path) or not output.holds_more:
+        return f"May be released: {output}"
+    return f"May be released: the rows written to {output} (and nothing else that it holds)"
 
 
 def _made_by(fitted: "FittedTable") -> str:
@@ -278,18 +282,19 @@ def fit(
 
         check_outputs([output, spending.certificate], [data, fitting.schema, spending.account])
         plan = fitting.plan(people, spending, console.progress, public)
-        if related.are_several(data, plan.schema, reading.options(data)):
-            fitted, lines = fit_tables(data, plan, reading.options(data))
+        read = reading.options(data)
+        if related.are_several(data, plan.schema, read):
+            fitted, lines = fit_tables(data, plan, read)
             save_model(fitted, output)
             guarantee = fitted.guarantee
             made = f"{len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s)."
-            console.say(f"{_heading(guarantee)} {output}: {made}")
+            console.say(f"{_heading(guarantee, output)}: {made}")
             _say_wrapped(console, [*lines, *_sentences(guarantee), *spending.certify(guarantee, [output])])
             return
         with on_cluster(data, scheduler) as source:
-            model = fit_table(source, plan, reading.options(data))
+            model = fit_table(source, plan, read)
         tabtwin.Model(model).save(output)
-        console.say(f"{_heading(model.single.guarantee)} {output}: {_made_by(model)}")
+        console.say(f"{_heading(model.single.guarantee, output)}: {_made_by(model)}")
         _say_limits(console, model)
         _say_wrapped(console, spending.certify(model.single.guarantee, [output]))
 

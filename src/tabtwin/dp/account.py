@@ -125,7 +125,7 @@ class Account:
 
     def read(self) -> Statement:
         if not self.path.is_file():
-            raise TabtwinError(f"There is no account {self.path}. Open one with `tabtwin account FILE --epsilon CAP`.")
+            raise TabtwinError(f"There is no account {self.path}. Open one first with `account`, and a cap.")
         try:
             if self.path.stat().st_size > MAX_BYTES:
                 raise ValueError("it is too large")

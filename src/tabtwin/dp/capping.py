@@ -4,7 +4,7 @@ A row with an empty or broken link is nobody's, and is left out. One that leads 
 is kept for each. Neither causes a message.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.schema.related.declared_families import FamilyPlan
+from tabtwin.schema.related.key_texts import first_rows, key_texts
 from tabtwin.schema.sequences import Sequences
 
 Frames = Mapping[str, pl.DataFrame]
@@ -26,25 +27,9 @@ class Kept:
     people: Ints
 
 
-def key_texts(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
-    """One text for each row, or null if a cell is empty. 7, 7.0 and " 7" are one key, whatever the other rows have."""
-    parts = []
-    for name in names:
-        values = frame[name].fill_nan(None) if frame[name].dtype.is_float() else frame[name]
-        texts = values.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0*$", "$1").replace("", None)
-        parts.append(texts.str.len_bytes().cast(pl.String) + ":" + texts)  # the length keeps two cells apart
-    return sum(parts[1:], parts[0]).alias("key")
-
-
 def lots_of(keys: pl.Series) -> Floats:
     """A number in [0, 1) for each person, which is as good as random, and owes nothing to anyone else."""
     return np.asarray((keys.hash().to_numpy() >> np.uint64(11)) / 2.0**53)
-
-
-def first_rows(keys: pl.Series, most: int) -> Ints:
-    """Where the first few rows of each key are."""
-    is_first = pl.col("key").is_not_null() & (pl.int_range(pl.len()).over("key") < most)
-    return np.flatnonzero(keys.to_frame().select(is_first).to_series().to_numpy())
 
 
 def people_keys(plan: FamilyPlan, frames: Frames) -> pl.Series:

@@ -1,4 +1,4 @@
-"""The features of a variable and of what it may depend on, and each person's mean of their products.
+"""The features of a variable and of what it may depend on, and the sum over people of their products.
 
 The features of a row depend only on the rows of the same person, and on settings that are public or paid for.
 """
@@ -14,6 +14,7 @@ from tabtwin.schema.sequences import Sequences
 
 PAST_WEIGHT = 2.0  # a column's own past matters most, so it gets more of the precision
 TAIL = 1.0  # the score at which a tail begins
+CELLS_AT_ONCE = 100_000
 UNITS = 2.0**20  # each person's part is cut to whole numbers of these, so that sums are exact
 
 
@@ -131,28 +132,35 @@ class Design:
         return sum(one.of(np.zeros(0)).shape[1] for one in encodings)
 
 
-def _person_sums(left: Floats, right: Floats, people: Ints) -> Iterator[Floats]:
-    """For each column of `left`, each person's sum of its products with `right`, over the root of their rows.
+def _person_sums(left: Floats, right: Floats, people: Ints) -> Iterator[tuple[Ints, Floats]]:
+    """Some people at a time, and each one's sum of products over the root of their number of rows.
 
     So everyone's norm is about the same, and a long history, which tells more, counts for more.
     """
     sequences = Sequences.of(people)
-    roots = np.sqrt(sequences.lengths)[:, None]
-    for column in left.T:
-        products = column[:, None].astype(float) * right
-        yield np.add.reduceat(products, sequences.starts) / roots if len(people) else products
+    for length in np.unique(sequences.lengths):
+        alike = np.flatnonzero(sequences.lengths == length)
+        size = max(CELLS_AT_ONCE // (max(left.shape[1], length) * right.shape[1]), 1)
+        for chosen in np.split(alike, range(size, len(alike), size)):
+            at = sequences.starts[chosen, None] + np.arange(length)
+            sums = left[at].transpose(0, 2, 1) @ right[at].astype(float)
+            yield chosen, sums.reshape(len(chosen), -1) / np.sqrt(length)
 
 
 def person_norms(left: Floats, right: Floats, people: Ints) -> Floats:
-    squares = [(means * means).sum(axis=1) for means in _person_sums(left, right, people)]
-    return np.asarray(np.sqrt(np.sum(squares, axis=0)))
+    norms = np.zeros(len(np.unique(people)))
+    for chosen, sums in _person_sums(left, right, people):
+        norms[chosen] = np.linalg.norm(sums, axis=1)
+    return norms
 
 
 def clipped_sum(left: Floats, right: Floats, people: Ints, bound: float) -> Floats:
-    """Each person's matrix of mean products is shrunk to a norm of at most `bound`, so that is the sensitivity."""
-    factors = UNITS / np.maximum(person_norms(left, right, people), bound)
-    sums = [np.trunc(means * factors[:, None]).sum(axis=0) for means in _person_sums(left, right, people)]
-    return np.asarray(np.array(sums) * (bound / UNITS))
+    """Each person's matrix of products is shrunk to a norm of at most `bound`, so that is the sensitivity."""
+    total = np.zeros(left.shape[1] * right.shape[1])
+    for _, sums in _person_sums(left, right, people):
+        factors = UNITS / np.maximum(np.linalg.norm(sums, axis=1), bound)
+        total += np.trunc(sums * factors[:, None]).sum(axis=0)
+    return total.reshape(left.shape[1], -1) * (bound / UNITS)
 
 
 def row_weights(people: Ints) -> Floats:

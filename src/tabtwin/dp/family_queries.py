@@ -1,7 +1,7 @@
 """What may be asked about people with many rows. Every answer is noisy, and is paid for in the ledger.
 
-Each is a sum over people, in which a person's part depends on their own rows alone and has a bounded norm. A person
-enters by the mean over their rows, so the sensitivity does not grow with the cap.
+Each is a sum over people, in which a person's part depends on their own rows alone and has a bounded norm. That bound
+does not grow with the cap: a person's rows share one weight, or their sum is clipped.
 """
 
 from collections.abc import Sequence

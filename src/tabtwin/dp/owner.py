@@ -11,10 +11,11 @@ import polars as pl
 from tabtwin.arrays import Bools
 from tabtwin.columns.codecs import UNSEEN, LabelCodec
 from tabtwin.columns.column import Column
-from tabtwin.dp.capping import first_rows, kept_rows, key_texts
+from tabtwin.dp.capping import kept_rows
 from tabtwin.dp.people_source import PeopleSource
 from tabtwin.dp.source import RowSource
 from tabtwin.schema.related.declared_families import HISTORY, PEOPLE
+from tabtwin.schema.related.key_texts import first_rows, key_texts
 from tabtwin.tables.sets.table_set import TableSet
 from tabtwin.tables.spelling import MISSING_WORDS
 from tabtwin.tables.table import Table
@@ -61,6 +62,8 @@ class OwnersPeople:
     def history(self) -> OwnersView:
         source = self._source.sources[HISTORY]
         whole = source.with_dropped_columns()
+        if order := self._source.plan.branches[HISTORY].order:
+            whole = whole.with_rows(whole.frame.filter(whole.frame[order].is_not_null()))
         keys = key_texts(whole.frame, self._source.plan.branches[PEOPLE].key)
         return OwnersView(source, whole, keys.is_in(self._held).fill_null(False))
 
@@ -79,7 +82,8 @@ class OwnersPeople:
         return np.asarray(keys.is_in(self._held).fill_null(False).to_numpy())
 
     def misses(self, name: str, columns: dict[str, Column], na: list[str]) -> list[Miss]:
-        return _count_misses(self._source.sources[name], columns, na)
+        source = self._source.sources[name]
+        return _count_misses(source, {own: one for own, one in columns.items() if own in source.schema.columns}, na)
 
     def notes(self) -> list[str]:
         """How many rows the cap dropped, and how many were nobody's."""

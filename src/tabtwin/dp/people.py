@@ -8,7 +8,7 @@ import polars as pl
 
 from tabtwin.arrays import Bools, Floats
 from tabtwin.dp import curator
-from tabtwin.dp.capping import Frames, Kept, first_rows, kept_rows, key_texts, lots_of, one_each, people_keys
+from tabtwin.dp.capping import Frames, Kept, kept_rows, lots_of, one_each, people_keys
 from tabtwin.dp.curator import Curator, PrivateTable
 from tabtwin.dp.families import Rows, count_of
 from tabtwin.dp.family_queries import FamilyQueries
@@ -21,6 +21,7 @@ from tabtwin.dp.spending import Spending, Terms
 from tabtwin.errors import listing
 from tabtwin.rules.kinds import derived
 from tabtwin.schema.related.declared_families import HISTORY, FamilyPlan
+from tabtwin.schema.related.key_texts import first_rows, key_texts
 from tabtwin.schema.spec import ColumnSchema, Link, Schema
 from tabtwin.tables.sets.table_set import TableSet
 from tabtwin.tables.table import ReadOptions, Table
@@ -127,11 +128,11 @@ class PrivatePeople:
     def _protected(self, most: int | None = None) -> Protected:
         plan = self.plan
         ownership = [
-            f"A row of {name} is protected as that of the person whom its {listing(branch.owner.columns)} leads to, "
-            f"and not of one whom its {listing(link.columns)} leads to."
+            f"A row of {name} is protected as that of "
+            + (f"the person whom its {listing(branch.owner.columns)} leads to" if branch.owner else "its own person")
+            + ", and of no other whom it points at."
             for name, branch in plan.branches.items()
-            for link in branch.unread
-            if branch.owner and not set(link.columns) <= set(branch.owner.columns)
+            if branch.unread
         ]
         return Protected(
             name=plan.person,
@@ -153,7 +154,14 @@ class PrivatePeople:
                 if column in self.plan.branches[name].linked
             }
             sources[name] = replace(source, schema=replace(source.schema, columns=source.schema.columns | linked))
-        spending = Spending({self._title(name): one for name, one in sources.items()}, terms, self._protected())
+        links = {
+            f"{name}.{column}": link.to
+            for name, branch in self.plan.branches.items()
+            for link in branch.lookups
+            for column in link.columns
+        }
+        titled = {self._title(name): one for name, one in sources.items()}
+        spending = Spending(titled, terms, self._protected(), lookups=links)
         tables = {
             name: DomainRows(
                 source.with_rows(self._frames[name][self._kept[name].rows]), spending.domains[self._title(name)]

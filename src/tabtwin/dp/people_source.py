@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from tabtwin.dp.capping import first_rows, key_texts
 from tabtwin.dp.source import RowSource, open_source
 from tabtwin.errors import TabtwinError, about_table
 from tabtwin.schema.related.declared_families import HISTORY, PEOPLE, Branch, FamilyPlan, plan_history, plan_related
+from tabtwin.schema.related.key_texts import first_rows, key_texts
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
 from tabtwin.tables.sets.isolated import isolated_set
 from tabtwin.tables.sets.table_set import TableSet
@@ -65,7 +65,9 @@ def open_history(
 ) -> PeopleSource:
     plan = plan_history(declared)
     needed = None if only is None else [*only, *plan.branches[PEOPLE].key]
-    source = open_source(data, _to_read(plan, HISTORY), options, domain_from_data=domain_from_data, only=needed)
+    source = open_source(
+        data, _to_read(plan, HISTORY), options, domain_from_data=domain_from_data, only=needed, by_person=True
+    )
     _check_order(source, plan.branches[HISTORY])
     return PeopleSource(plan=plan, sources={HISTORY: source})
 
@@ -77,7 +79,9 @@ def open_related(data: object, declared: Schema, options: ReadOptions, *, domain
     for name, (rows, own_options) in given.private.items():
         with about_table(name):
             schema = _to_read(plan, name)
-            sources[name] = open_source(rows, schema, own_options, domain_from_data=domain_from_data, only=None)
+            sources[name] = open_source(
+                rows, schema, own_options, domain_from_data=domain_from_data, only=None, by_person=True
+            )
             _check_order(sources[name], plan.branches[name])
             for column in plan.branches[name].key:
                 sources[name].header.layout.name_of(column)

@@ -19,6 +19,7 @@ from tabtwin.tables.parts import Parts, SplitParts, Whole
 from tabtwin.tables.retyping import parsed_like
 from tabtwin.tables.sampling import sampled_columns
 from tabtwin.tables.table import ReadOptions, Table
+from tabtwin.tables.text.reading import TextReader
 
 Result = TypeVar("Result")
 
@@ -52,7 +53,13 @@ class RowSource:
 
 
 def open_source(
-    data: object, declared: Schema, options: ReadOptions, *, domain_from_data: bool, only: Sequence[object] | None
+    data: object,
+    declared: Schema,
+    options: ReadOptions,
+    *,
+    domain_from_data: bool,
+    only: Sequence[object] | None,
+    by_person: bool = False,
 ) -> RowSource:
     """With `domain_from_data` every column is exempt; otherwise those that a draft marks as read from the rows."""
     assert not names_a_person(declared)
@@ -60,7 +67,10 @@ def open_source(
         return _all_exempt(data, declared, options, only)
     wholes = [name for name in declared.columns if not is_part(name, declared)]
     try:
-        parts = open_reader(data, options).isolated_parts(wholes)
+        reader = open_reader(data, options)
+        if isinstance(reader, TextReader):
+            reader = replace(reader, one_line_each=by_person)
+        parts = reader.isolated_parts(wholes)
     except TabtwinError:
         # A whole draft may rest on a layout that was guessed from the rows, such as that there is no header.
         if not declared.columns or _unmarked(
@@ -103,11 +113,14 @@ def _all_exempt(data: object, declared: Schema, options: ReadOptions, only: Sequ
 
 def _by_schema(parts: Parts, declared: Schema, options: ReadOptions) -> RowSource:
     untyped = parts.untyped
+    dtypes = parts.header.frame.schema
     marked = [name for name, column in declared.columns.items() if column.from_data and column.kind != "drop"]
     without_marked = replace(declared, columns=declared.columns | dict.fromkeys(marked, ColumnSchema("drop")))
     header, schema = conform(parts.header, without_marked, options, untyped)
 
     def typed(part: Table) -> pl.DataFrame:
+        # One empty cell can make pandas read a partition's whole numbers as floats.
+        part = replace(part, frame=part.frame.cast(dtypes, strict=False))
         return conform(part, without_marked, options, untyped)[0].frame
 
     source = RowSource(header=header, schema=schema, exempt=pl.DataFrame(), parts=parts, typed=typed)

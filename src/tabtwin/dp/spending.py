@@ -15,7 +15,7 @@ from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.spec import INVENTED, LABELS, Schema
 
-STATED_LABELS = 6
+STATED_LABELS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class Terms:
 
 def check_unit(schema: Schema, budgets: list[Budget], account: Account | None) -> None:
     """Refuse, before any row is read, a cap on nobody's rows, and runs that the account cannot pay for."""
-    if schema.max_rows and schema.person is None:
+    if schema.max_rows and not names_a_person(schema):
         raise TabtwinError(
             f"{argument('max_rows')} caps the rows of a person. Say who that is, with {argument('person')}."
         )
@@ -39,8 +39,17 @@ def check_unit(schema: Schema, budgets: list[Budget], account: Account | None) -
 
 
 class Spending:
-    def __init__(self, sources: Mapping[str, RowSource], terms: Terms, person: Protected | None) -> None:
-        """In each of the `sources`, whoever is protected has at most one row. A lone table's name is empty."""
+    def __init__(
+        self,
+        sources: Mapping[str, RowSource],
+        terms: Terms,
+        person: Protected | None,
+        lookups: Mapping[str, str] | None = None,
+    ) -> None:
+        """In each of the `sources`, whoever is protected has at most one row. A lone table's name is empty.
+
+        `lookups` has the public table that each of some columns points at.
+        """
         public = {name: _part_of(source, is_exempt=False) for name, source in sources.items()}
         undeclared = Undeclared.of([(source.header.frame, public[name]) for name, source in sources.items()])
         undeclared.check(terms.budget)
@@ -48,7 +57,7 @@ class Spending:
         if terms.account:
             budget = terms.account.fitted(terms.budget, finds_labels=bool(undeclared.labels))
         noise = terms.noise or SecureNoise()
-        self._guarantee = _guarantee(sources, budget, person, is_private=noise.private)
+        self._guarantee = _guarantee(sources, budget, person, lookups or {}, is_private=noise.private)
         release = Release(
             job=terms.job, unit="person" if person else "row", budget=budget, is_full=self._guarantee.is_full
         )
@@ -68,7 +77,12 @@ def _part_of(source: RowSource, *, is_exempt: bool) -> Schema:
 
 
 def _guarantee(
-    sources: Mapping[str, RowSource], budget: Budget, person: Protected | None, *, is_private: bool
+    sources: Mapping[str, RowSource],
+    budget: Budget,
+    person: Protected | None,
+    lookups: Mapping[str, str],
+    *,
+    is_private: bool,
 ) -> Guarantee:
     exempt = []
     assumptions = []
@@ -77,6 +91,8 @@ def _guarantee(
             title = f"{table}.{name}" if table else name
             if name in source.exempt:
                 exempt.append(title)
+            elif title in lookups:
+                assumptions.append(Assumption(title, f"a key of the public table {lookups[title]}"))
             else:
                 assumptions.append(Assumption(title, _stated(source, name)))
     return Guarantee(

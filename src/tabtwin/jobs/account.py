@@ -12,7 +12,13 @@ from tabtwin.wording import aligned_rows
 
 @dataclass(frozen=True)
 class Balance:
-    """An account's releases, and their total."""
+    """An account's releases and their total, as `account` returns them.
+
+    Example:
+        >>> balance = tabtwin.account("spent.json", epsilon=8)
+        >>> balance.epsilon_left
+        8.0
+    """
 
     _statement: Statement
 
@@ -27,7 +33,15 @@ class Balance:
         return self._statement.epsilon_left
 
     def to_dict(self) -> dict[str, Any]:
-        """The cap, the total, what is left and each release, as plain data."""
+        """The account as plain data.
+
+        Returns:
+            The `cap`, the `total`, what is `left`, and the `releases`.
+
+        Example:
+            >>> balance.to_dict()["releases"]
+            []
+        """
         statement = self._statement
         releases = [
             {"time": one.time, "job": one.job, "unit": one.unit, "is_full": one.is_full} | _figures(one.budget)

@@ -11,7 +11,7 @@ from tabtwin.report.pages import render
 
 
 def write_certificate(path: Path, guarantee: Guarantee, released: Iterable[Path | None], version: str) -> None:
-    """A folder stands for its files. A database server has no file, and is None."""
+    """A folder stands for its files. A database that holds more than the result is None."""
     hashes: dict[str, str] = {}
     for one in filter(None, released):
         files = sorted(file for file in one.rglob("*") if file.is_file()) if one.is_dir() else [one]

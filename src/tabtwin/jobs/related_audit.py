@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tabtwin.auditing.measuring import AuditPlan
-from tabtwin.auditing.related.measuring import measure_related
-from tabtwin.dp.guarantee import Guarantee
+from tabtwin.auditing.related.measuring import Misses, measure_related
 from tabtwin.errors import TabtwinError
 from tabtwin.jobs.related import read_related
 from tabtwin.linked.related.fitting import target_among
@@ -31,10 +30,10 @@ def audit_related(
     plan: AuditPlan,
     subject: str,
     generator: Sequence[str] = (),
-    guarantee: Guarantee | None = None,
+    misses: Misses | None = None,
 ) -> Audit:
-    results = measure_related(train, twin, holdout, plan, target_among(train, target))
-    return TablesAudit(related_data(results, generator, guarantee), f"Audit of {subject}")
+    results = measure_related(train, twin, holdout, plan, target_among(train, target), misses or {})
+    return TablesAudit(related_data(results, generator, plan.guarantee), f"Audit of {subject}")
 
 
 def audit_sets(sets: Sequence[object], reading: ReadOptions, *, target: object, plan: AuditPlan) -> Audit:

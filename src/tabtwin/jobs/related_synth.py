@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tabtwin.auditing.measuring import AuditPlan
+from tabtwin.auditing.related.measuring import Misses
 from tabtwin.dp.people import PrivatePeople
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.jobs.related import read_related
@@ -47,6 +48,7 @@ class _Fitted:
     lines: list[str]
     real: Callable[[], tuple[Related, Related, Related]] | None = None  # all people, those of the fit, the others
     notes: Callable[[], list[str]] = list
+    misses: Callable[[], Misses] = dict
 
 
 def _fit(data: object, out: Output, plan: FitPlan, reading: ReadOptions, share: float | None) -> _Fitted:
@@ -67,7 +69,8 @@ def _fit_with_budget(data: object, out: Output, plan: FitPlan, reading: ReadOpti
     if share is None:
         return _Fitted(fit_private_related(people, plan), [])
     split = TablesByCoin(*people.split(share), share)
-    return _Fitted(split.fit(plan), [], split.real, split.owner.notes)
+    model = split.fit(plan)
+    return _Fitted(model, [], split.real, split.owner.notes, lambda: split.misses(model, reading))
 
 
 def synth_related(
@@ -100,7 +103,7 @@ def synth_related(
         return outcome
     frames = sample.concatenated(kept)
     twin = TableSet({name: Table(*joined(frame, model.members[name].layout)) for name, frame in frames.items()})
-    audit_plan = AuditPlan(schema=plan.schema, seed=plan.seed, progress=plan.progress)
+    audit_plan = AuditPlan(schema=plan.schema, seed=plan.seed, guarantee=model.guarantee, progress=plan.progress)
     try:
         whole, train, holdout = fitted.real()
         audit = audit_related(
@@ -111,7 +114,7 @@ def synth_related(
             plan=audit_plan,
             subject=out.path.name,
             generator=[*outcome.lines, *fitted.notes()],
-            guarantee=model.guarantee,
+            misses=fitted.misses(),
         )
     except TabtwinError as error:
         warn(f"The twin was written, but could not be audited. {error}")

@@ -213,3 +213,10 @@ class TablesByCoin:
         person = whole.structure.person
         is_held = self.owner.is_held(whole.tables[person])
         return whole, whole.only({person: ~is_held}), whole.only({person: is_held})
+
+    def misses(self, model: RelatedModel, reading: ReadOptions) -> dict[str, list[Miss]]:
+        return {
+            name: self.owner.misses(name, member.model.table.columns, list(reading.na))
+            for name, member in model.members.items()
+            if member.model and name in self.private_train.schemas
+        }

@@ -291,7 +291,8 @@ class Regression:
                 ]
             )
         sentence, *ledger = self._guarantee.lines()
-        title = f"Private regression of {result['target']} by {self.method}, on about {self.nobs:,} rows"
+        unit = "people, one row of each" if self._guarantee.person else "rows"
+        title = f"Private regression of {result['target']} by {self.method}, on about {self.nobs:,} {unit}"
         prose = [line for text in [*result["notes"], sentence] for line in textwrap.wrap(text, 110)]
         return "\n".join([title, "", *aligned_rows(rows, 1), "", *prose, "", *ledger])
 

@@ -11,7 +11,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.tables import pandas_boundary
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.date_spelling import DateSpelling
-from tabtwin.tables.dtypes import Dtype, is_overlong, outgrows_floats, widened
+from tabtwin.tables.dtypes import FLOAT_DIGITS, Dtype, is_overlong, outgrows_floats, widened
 from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.spelling import Spelling, parse_as, parse_columns
 from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
@@ -48,7 +48,7 @@ def from_columns(
     dtypes = [Dtype.of(column) for column in columns]
     if not parse:
         plain = {
-            one.name: one.cast(pl.Int64, strict=False) if one.dtype.is_integer() else widened(one) for one in columns
+            one.name: one.cast(pl.Int64, strict=False) if _is_whole(one.dtype) else widened(one) for one in columns
         }
         return Table(pl.DataFrame(plain), Layout([*map(ColumnLayout, plain, dtypes)]), source)
     wide = [column.cast(pl.String) if outgrows_floats(column) else widened(column) for column in columns]
@@ -69,6 +69,11 @@ def from_columns(
         typed.append(values)
         layouts.append(ColumnLayout(column.name, dtype, spelling))
     return Table(pl.DataFrame({values.name: values for values in typed}), Layout(layouts), source)
+
+
+def _is_whole(dtype: pl.DataType) -> bool:
+    """As floats, long keys would merge."""
+    return dtype.is_integer() or (isinstance(dtype, pl.Decimal) and not dtype.scale and dtype.precision > FLOAT_DIGITS)
 
 
 def with_origins(table: Table, origin: Layout) -> Table:

@@ -15,6 +15,7 @@ class Output:
     table: str | None = None  # the name of a lone table in a database
     default_table: str | None = None
     replace: bool = False  # a database's rows may be deleted
+    holds_more: bool = False  # it is a database that was there before, and so may hold what this run did not write
 
     @classmethod
     def of(cls, location: "PathLike | Output", *, table: str | None = None, replace: bool = False) -> "Output":
@@ -22,7 +23,8 @@ class Output:
             return location
         address = address_of(location)
         name = address.title if address and address.path is None else os.fspath(location)
-        return cls(name=name, address=address, table=table, replace=replace)
+        holds_more = bool(address and (address.path is None or address.path.exists()))
+        return cls(name=name, address=address, table=table, replace=replace, holds_more=holds_more)
 
     @property
     def path(self) -> Path:
@@ -31,6 +33,11 @@ class Output:
     @property
     def file(self) -> Path | None:
         return self.address.path if self.address else self.path
+
+    @property
+    def own_file(self) -> Path | None:
+        """The file or folder, if all of it is this run's work."""
+        return None if self.holds_more else self.file
 
     def __str__(self) -> str:
         return str(self.address or self.name)

@@ -34,13 +34,19 @@ def read_columns(frame: Any, *, objects_as_text: bool) -> list[tuple[pl.Series, 
         taken.add(name)
         column = frame.iloc[:, position]
         if objects_as_text and (column.dtype == object or isinstance(column.dtype, _pandas().StringDtype)):
-            texts = [None if item is None else str(item) for item in column.to_numpy(object, na_value=None)]
+            texts = [None if item is None else _text(item) for item in column.to_numpy(object, na_value=None)]
             converted.append(
                 (pl.Series(name, texts, pl.String), PandasColumn(_plain_label(label), _dtype_name(column.dtype)), [])
             )
         else:
             converted.append(_read_column(column, name, _plain_label(label), objects_as_text))
     return converted
+
+
+def _text(item: object) -> str:
+    """Half of a surrogate pair is no text that Polars can hold."""
+    text = str(item)
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _plain_label(label: object) -> Any:

@@ -1,6 +1,7 @@
 """Running every check on several tables."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from tabtwin.auditing.estimates import SURE
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.related.flattening import Encoded, Three, alone, encoded, public_links, whole_people
 from tabtwin.auditing.related.links import LinkComparison, compare_link
+from tabtwin.dp.owner import Miss
 from tabtwin.errors import TabtwinWarning, about_table
 from tabtwin.progress import silent
 from tabtwin.rules.related import Copied, Total, agreement_text, find_copies, find_totals, rows_that_break
@@ -23,6 +25,7 @@ from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.table import Table
 
+Misses = Mapping[str, Sequence[Miss]]  # by table, the real cells that a private twin's domain does not cover
 MOST_SHARED = 0.5  # of the holdout's rows; with more, the table was not split
 SHORTEST_TEXT = 4
 TELLING = 3.0  # nats beyond what tells the rows apart, so that few are met by chance
@@ -56,7 +59,12 @@ class RelatedResults:
 
 
 def measure_related(
-    train: Related, twin: Related, holdout: Related, plan: AuditPlan, target: tuple[str, str] | None
+    train: Related,
+    twin: Related,
+    holdout: Related,
+    plan: AuditPlan,
+    target: tuple[str, str] | None,
+    misses: Misses,
 ) -> RelatedResults:
     three = [train, twin, holdout]
     structure = train.structure
@@ -71,7 +79,9 @@ def measure_related(
             tables[name] = _measure_table(
                 three,
                 name,
-                replace(quiet, predicts=False, utility=replace(plan.utility, target=column)),
+                replace(
+                    quiet, predicts=False, misses=misses.get(name, ()), utility=replace(plan.utility, target=column)
+                ),
                 has_figures=bool(values[name].columns),
             )
     plan.progress("Auditing whole people")

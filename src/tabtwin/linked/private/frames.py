@@ -7,11 +7,12 @@ import polars as pl
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.column import Column, PresenceCodec
-from tabtwin.dp.families import Families, Rows
+from tabtwin.dp.families import Families
 from tabtwin.dp.people import PeopleCurator, PrivatePeople, lookup_column
 from tabtwin.model.invention import invented_values
 from tabtwin.schema.related.along_links import cells_at_rows
-from tabtwin.schema.related.declared_families import PEOPLE
+from tabtwin.schema.related.declared_families import PEOPLE, FamilyPlan
+from tabtwin.schema.related.key_texts import first_rows, key_texts
 from tabtwin.schema.spec import Link
 from tabtwin.tables.table import Table
 
@@ -42,21 +43,45 @@ def simulated_tables(people: PrivatePeople, curator: PeopleCurator, families: Fa
             table = _pointing(table, branch.owner, tables[branch.owner.to], rows.owners)
         tables[name] = table
     for name, branch in plan.branches.items():
+        if branch.owner and branch.owner.to != PEOPLE:  # the owner's own links are settled only now
+            tables[name] = _pointing(tables[name], branch.owner, tables[branch.owner.to], families[name].owners)
         for link in branch.unread:
-            taken = {column for one in branch.links if one not in branch.unread for column in one.columns}
-            free = [pair for pair in zip(link.columns, link.at, strict=True) if pair[0] not in taken]
-            is_optional = all(
-                curator.domains[name][one].nullable is not False and one not in branch.key for one, _ in free
-            )
-            at = _any_rows(
-                families[name], families[link.to], is_own=link.to != plan.root, is_optional=is_optional, rng=rng
-            )
-            tables[name] = _pointing(
-                tables[name], Link([one for one, _ in free], link.to, [one for _, one in free]), tables[link.to], at
-            )
-    return {
-        name: _with_sound_key(tables[name], [] if own.public else own.key or []) for name, own in plan.schemas.items()
-    }
+            tables[name] = _with_unread_link(name, link, plan, tables, curator, families, rng)
+    return _without_broken_rows(tables, plan)
+
+
+def _with_unread_link(
+    name: str,
+    link: Link,
+    plan: FamilyPlan,
+    tables: dict[str, Table],
+    curator: PeopleCurator,
+    families: Families,
+    rng: Rng,
+) -> Table:
+    """It points at a random row that fits the columns which other links have set, or else at one of the same person."""
+    branch = plan.branches[name]
+    table = tables[name]
+    parent = tables[link.to]
+    taken = {column for one in branch.links if one not in branch.unread for column in one.columns}
+    pairs = dict(zip(link.columns, link.at, strict=True))
+    free = [column for column in pairs if column not in taken]
+    fixed = [column for column in pairs if column in taken]
+    is_optional = all(curator.domains[name][one].nullable is not False and one not in branch.key for one in free)
+    count = table.frame.height
+    anyones = rng.integers(parent.frame.height, size=count) if parent.frame.height else np.full(count, -1)
+    if name == link.to:
+        at = np.full(count, -1) if is_optional else np.arange(count)
+    elif fixed:
+        keys = pl.concat([key_texts(table.frame, fixed), key_texts(parent.frame, [pairs[one] for one in fixed])])
+        groups = keys.rank("dense").fill_null(0).to_numpy()
+        at = _any_of_group(groups[:count], groups[count:], rng)
+    elif link.to == plan.root:
+        at = anyones
+    else:
+        at = _any_of_group(families[name].people, families[link.to].people, rng)
+        at = at if is_optional else np.where(at < 0, anyones, at)
+    return _pointing(table, Link(free, link.to, [pairs[one] for one in free]), parent, at)
 
 
 def _typed(columns: dict[str, Column], values: dict[str, Floats], places: Ints, rng: Rng) -> dict[str, pl.Series]:
@@ -80,22 +105,27 @@ def _pointing(table: Table, link: Link, parent: Table, rows: Ints) -> Table:
     return table
 
 
-def _any_rows(rows: Rows, others: Rows, *, is_own: bool, is_optional: bool, rng: Rng) -> Ints:
-    """For an unread link: one of the same person's rows if it `is_own`, and else any. Within a table, none."""
-    count = len(rows.owners)
-    if rows is others:
-        return np.full(count, -1) if is_optional else np.arange(count)
-    if not len(others.owners):
-        return np.full(count, -1)
-    starts, ends = (np.searchsorted(others.people, rows.people, side) for side in ("left", "right"))
-    own = starts + (rng.random(count) * (ends - starts)).astype(np.int64)
-    anyones = np.full(count, -1) if is_own and is_optional else rng.integers(len(others.owners), size=count)
-    return np.where(is_own & (ends > starts), own, anyones)
+def _any_of_group(own: Ints, others: Ints, rng: Rng) -> Ints:
+    """For each row, one of the other rows that are in its group, or -1."""
+    order = np.argsort(others, kind="stable")
+    starts, ends = (np.searchsorted(others[order], own, side) for side in ("left", "right"))
+    chosen = starts + (rng.random(len(own)) * (ends - starts)).astype(np.int64)
+    return np.asarray(np.append(order, -1)[np.where(ends > starts, chosen, -1)])
 
 
-def _with_sound_key(table: Table, key: list[str]) -> Table:
-    if not key:
-        return table
-    cells = table.frame.select(pl.selectors.by_name(key))
-    is_filled = cells.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-    return replace(table, frame=table.frame.filter(is_filled & cells.to_struct().is_first_distinct()))
+def _without_broken_rows(tables: dict[str, Table], plan: FamilyPlan) -> dict[str, Table]:
+    """A row with an empty or repeated key is dropped, and so is one whose link leads nowhere, until none is left."""
+    sound = {name: tables[name] for name in plan.schemas}
+    for name, own in plan.schemas.items():
+        if own.public:
+            continue
+        frame = sound[name].frame
+        if own.key:
+            frame = frame[first_rows(key_texts(frame, own.key), 1)]
+        for link in own.links or []:
+            if not plan.schemas[link.to].public:
+                keys = key_texts(frame, link.columns)
+                frame = frame.filter(keys.is_in(key_texts(sound[link.to].frame, link.at).implode()).fill_null(True))
+        sound[name] = replace(sound[name], frame=frame)
+    is_settled = all(table.frame.height == tables[name].frame.height for name, table in sound.items())
+    return sound if is_settled else _without_broken_rows(sound, plan)

@@ -1,7 +1,7 @@
 """The multinomial logit of most entropy whose moments are near some noisy ones."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,8 +13,11 @@ STEPS = 60
 SLACK = 1.2  # noise deviations by which a moment may be missed before a coefficient leaves zero
 FADING = 0.25  # the size of coefficient at which half of that slack is gone
 SMOOTHING = 0.03
-RIDGE = 0.03  # times the noise
+RIDGE = 0.1  # times the noise
 LEAST_RIDGE = 2e-4
+INTERCEPT_RESTRAINT = 0.002
+COEFFICIENT_RESTRAINT = 0.03
+STAYS = np.linspace(0, 4, 41)
 BARRED = -30.0
 
 
@@ -61,6 +64,15 @@ class Logit:
             shares=chances.mean(axis=0), products=products, stays=float(chances[contexts.is_last].sum() / rows)
         )
 
+    def repeats(self, contexts: Contexts) -> float:
+        """The share of rows that `stay` makes repeat the very value of the row before."""
+        return (self.moments(contexts, self.chances(contexts)).stays or 0) * -float(np.expm1(-self.stay))
+
+    def with_repeats(self, contexts: Contexts, share: float) -> "Logit":
+        last = (replace(self, stay=0).chances(contexts) * contexts.is_last).sum(axis=1)
+        odds = last[:, None] * np.expm1(STAYS)
+        return replace(self, stay=float(np.interp(share, (odds / (1 + odds)).mean(axis=0), STAYS)))
+
     def matched(self, contexts: Contexts, wanted: Moments, noise: float | None) -> "Logit":
         """`noise` is that of each product. With none, the coefficients stay as they are."""
         spread = np.sqrt(wanted.shares + 1e-4)  # a rare bin's intercept has little curvature
@@ -93,14 +105,13 @@ class Logit:
                 value += penalty - (logit.coefficients * wanted.products).sum()
                 slopes.append((own.products - wanted.products + slope).ravel())
             # Wishes that no logit can meet would else drive it to infinity.
-            moved = (point - start)[: bins + 1]
-            gradient = np.concatenate(slopes)
-            gradient[: bins + 1] += 10 * LEAST_RIDGE * moved
-            return float(value + 5 * LEAST_RIDGE * moved @ moved), gradient
+            moved = point - start
+            return float(value + restraint @ moved**2 / 2), np.concatenate(slopes) + restraint * moved
 
         start = np.concatenate(
             [self.intercepts * spread, [self.stay / 3], [] if noise is None else self.coefficients.ravel()]
         )
+        restraint = np.where(np.arange(len(start)) <= bins, INTERCEPT_RESTRAINT, COEFFICIENT_RESTRAINT)
         return unpacked(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": STEPS, "gtol": 2e-4}).x)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.linked.private.tails import with_tails
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.design import Encoding
 from tabtwin.dp.families import POSITION, ROWS_LEFT, Rows, Signal, Variable, count_of, of_people
@@ -14,6 +13,7 @@ from tabtwin.dp.people import lookup_column
 from tabtwin.linked.private.bins import Bins, encoding_for
 from tabtwin.linked.private.stage import Stage
 from tabtwin.linked.private.survey import Coding, Lookup, step_column
+from tabtwin.linked.private.tails import with_tails
 from tabtwin.methods.marginals.binning import denoised, fine_starts, needs_tree
 from tabtwin.progress import Progress
 from tabtwin.schema.related.declared_families import FamilyPlan
@@ -209,9 +209,7 @@ class Simulation:
             self._people = MOST_REAL_ROWS / each
         most = min(MOST_SIMULATED_ROWS, MOST_SIMULATED_CELLS / max(len(self._codings[name]), 1))
         if counts.sum() > most:
-            self._families = of_people(
-                self._families, np.arange(people) < max(most / each, FEWEST_SIMULATED_PEOPLE)
-            )
+            self._families = of_people(self._families, np.arange(people) < max(most / each, FEWEST_SIMULATED_PEOPLE))
         rows = self._families[above]
         owners = np.repeat(np.arange(len(rows.owners)), rows.values[count_of(name)].astype(np.int64))
         self._families[name] = Rows.of(above, owners, rows.people[owners], {})

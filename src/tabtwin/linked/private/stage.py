@@ -16,8 +16,12 @@ from tabtwin.linked.private.logit import Contexts, Logit, Moments
 from tabtwin.linked.private.survey import Coding
 
 FITTED_ROWS = 4_000
-ROUNDS = 4
-CLIPPED_FROM = 0.6  # the quantile of the simulated people's norms
+# One for each round. The first step overshoots, as a row feeds the next. Later, clipping hides much of each step.
+GAINS = (0.8, 1.0, 1.5, 1.5, 1.5, 1.2)
+FEWEST_ROUNDS = 2
+CLOSE = 2.5  # noise deviations
+RARE_REPEATS = 0.2
+CLIPPED_FROM = 0.8  # the quantile of the simulated people's norms
 
 
 @dataclass(frozen=True)
@@ -81,24 +85,30 @@ class Stage:
         noise = queries.ledger.sigma(share, bound) / people
         noise = float(np.hypot(noise, bound / np.sqrt(measured.size * len(norms))))  # the simulation has its own
         roots = np.sqrt(np.unique(self._rows.people[self._at], return_counts=True)[1])
-        for _ in range(ROUNDS):
+        for number, gain in enumerate(GAINS):
             matrices = design.matrices(self._families)
-            kept = np.mean(roots * bound / np.maximum(person_norms(*matrices), bound))
-            self._match((measured - clipped_sum(*matrices, bound) / len(norms)) / kept, noise / kept)
+            lacking = measured - clipped_sum(*matrices, bound) / len(norms)
+            if number >= FEWEST_ROUNDS and np.abs(lacking).max() < CLOSE * noise:
+                break
+            step = gain / np.mean(roots * bound / np.maximum(person_norms(*matrices), bound))
+            self._match(step * lacking, step * noise)
 
     def _match(self, lacking: Floats | None, noise: float | None) -> None:
         """Move the logit by what the last draw was `lacking`, and draw again."""
         contexts = self._drawn.contexts
         own = self._logit.moments(contexts, self._logit.chances(contexts))
-        stays = (
-            None
-            if self._same is None
-            else float(np.clip((own.stays or 0) + self._same - self._drawn.stays, 1e-3, 0.998))
-        )
-        wanted = Moments(
-            shares=self._bins.shares, products=own.products + (0 if lacking is None else lacking), stays=stays
-        )
-        self._logit = self._logit.matched(contexts, wanted, noise)
+        products = own.products + (0 if lacking is None else lacking)
+        wanted = Moments(shares=self._bins.shares, products=products, stays=None)
+        more = (self._same or 0) - self._drawn.stays
+        if self._same is None:
+            self._logit = self._logit.matched(contexts, wanted, noise)
+        elif self._same < RARE_REPEATS and self._design.variable.domain.points > len(self._bins.shares):
+            # Most rows in the bin of the row before are then only near it, and their share must stay free.
+            repeats = self._logit.repeats(contexts) + more
+            self._logit = self._logit.matched(contexts, wanted, noise).with_repeats(contexts, repeats)
+        else:
+            stays = float(np.clip((own.stays or 0) + more, 1e-3, 0.998))
+            self._logit = self._logit.matched(contexts, replace(wanted, stays=stays), noise)
         self._drawn = self._draw()
 
     def _limits(self, batch: Batch, ceilings: Floats) -> tuple[Floats, Floats]:

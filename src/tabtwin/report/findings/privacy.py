@@ -70,7 +70,7 @@ def _people(people: People, grades: PrivacyGrades) -> Iterator[Finding]:
     names = listing(people.person.columns, 4)
     with as_flags():  # as all the advice in a report is
         mend = answers(people.person)
-    under_budget = "If so, keep one row of each: the budget protects one row. If not, give --no-person."
+    under_budget = "If so, give --person and --max-rows: else the budget protects one row. If not, give --no-person."
     yield Finding(grades.open_question, question(people.person), mend, under_budget)
     yield Finding(
         grades.one_series,

@@ -175,7 +175,7 @@ def _person(schemas: Mapping[str, TableSchema], declared: Schema) -> tuple[str, 
 
 def _owners(schemas: Mapping[str, TableSchema], person: str) -> dict[str, Link | None]:
     """Each private table's link towards the person. Of several it takes the shortest way: a comment is its writer's,
-    and not that of the writer of the post. Only a link whose columns are part of another gives way to it.
+    and not that of the writer of the post. A link gives way only to a wider one that leads on to the same row.
     """
     private = [name for name, own in schemas.items() if not own.public]
     reached = [person]
@@ -202,8 +202,20 @@ def _owners(schemas: Mapping[str, TableSchema], person: str) -> dict[str, Link |
     for name in order[1:]:
         possible = [link for link in upward[name] if link.to in owners]
         nearest = min(possible, key=lambda link: depths[link.to])
-        wider = [link for link in possible if set(nearest.columns) < set(link.columns)]
+        wider = [link for link in possible if _leads_on(link, nearest, owners)]
         owner = max([nearest, *wider], key=lambda link: depths[link.to])
         owners[name] = owner
         depths[name] = depths[owner.to] + 1
     return owners
+
+
+def _leads_on(link: Link, other: Link, owners: Mapping[str, Link | None]) -> bool:
+    """Whether `link` holds the columns of `other`, and hands them from owner to owner until they end where it does."""
+    columns = other.columns
+    step: Link | None = link
+    while step and set(columns) <= set(step.columns):
+        columns = [step.at[step.columns.index(column)] for column in columns]
+        if step.to == other.to:
+            return columns == other.at
+        step = owners[step.to]
+    return False

@@ -99,6 +99,9 @@ class Connection(abc.ABC):
     def has_type(self, native: str) -> bool:
         return True
 
+    def replace_bad_text(self) -> None:  # noqa: B027 (only SQLite stores any)
+        """From now on, bytes that are no text get a replacement character, and cause no error."""
+
     def name(self, name: str) -> str:
         return self.quote + name.replace(self.quote, 2 * self.quote) + self.quote
 

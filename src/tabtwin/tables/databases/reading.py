@@ -118,6 +118,7 @@ class DatabaseParts(NarrowableParts):
             yield from map(work, self.read_from(source))
 
     def read_from(self, source: Connection) -> Iterator[Table]:
+        source.replace_bad_text()
         where = self.chosen and some_rows(source, *self.chosen)
         return map(self._part, raw_batches(source, self.relation, where))
 

@@ -4,6 +4,9 @@ A record ends at the first line end where the quotation marks so far are even in
 refused. So if a file and the same file with one more row are both accepted, that row has an even number, and every
 other record begins and ends where it did. Each record is then split on its own. A regular block is
 split at once, with the same result.
+
+That does not hold for several added rows, of which two may each have a stray mark. So where a person has several
+rows, `one_line_each` refuses any line with an odd number.
 """
 
 import csv
@@ -20,10 +23,17 @@ from tabtwin.tables.known_header import fitted_rows
 from tabtwin.tables.text.blocks import BYTE_ORDER_MARK, LONGEST_RECORD, blocks, cells_of, regular_cells
 
 
-def isolated_cells(stream: TextIO, separator: str, width: int, *, newline: str, path: Path) -> Iterator[pl.DataFrame]:
+def isolated_cells(
+    stream: TextIO, separator: str, width: int, *, newline: str, path: Path, one_line_each: bool = False
+) -> Iterator[pl.DataFrame]:
     """At least one frame."""
     yield cells_of([], width)
     for block in blocks(stream):
+        if one_line_each and any(line.count('"') % 2 for line in block.split(newline)):
+            raise TabtwinError(
+                f"{path} has a cell of several lines, or a stray quotation mark. Under a budget for each person the "
+                "two cannot be told apart. Put each row on one line, or save the table as Parquet or Excel."
+            )
         cells = regular_cells(block, separator, width, skip_spaces=True) if newline == "\n" else None
         if cells is None:
             lines = re.findall(f"[^{newline}]*{newline}|[^{newline}]+", block)

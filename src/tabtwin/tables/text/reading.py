@@ -30,6 +30,7 @@ USUAL_COMPRESSION = 8
 class TextReader(Reader):
     path: Path
     options: ReadOptions
+    one_line_each: bool = False  # in isolated parts, a row of several lines is refused
 
     def read(self) -> Table:
         with opened(self.path, self.options) as stream:
@@ -66,6 +67,7 @@ class TextReader(Reader):
             skipped_lines=sum(line.endswith(newline) for line in [*head[:start], *header_lines]),
             columns=known_columns(rows, names, self.path),
             newline=newline,
+            one_line_each=self.one_line_each,
         )
         if self._is_large():
             return parts
@@ -145,6 +147,7 @@ class IsolatedParts:
     skipped_lines: int
     columns: KnownColumns
     newline: str  # the header's own; any other line break is part of a cell
+    one_line_each: bool
 
     @property
     def untyped(self) -> Collection[str]:
@@ -159,7 +162,14 @@ class IsolatedParts:
         with opened(self.path, self.options, errors="replace", newline=self.newline) as stream:
             for _ in range(self.skipped_lines):
                 stream.readline()
-            frames = isolated_cells(stream, self.dialect.separator, width, newline=self.newline, path=self.path)
+            frames = isolated_cells(
+                stream,
+                self.dialect.separator,
+                width,
+                newline=self.newline,
+                path=self.path,
+                one_line_each=self.one_line_each,
+            )
             for cells in in_parts(frames, part_rows(width)):
                 yield work(self._table(cells))
 

@@ -1,5 +1,6 @@
 """A connection to a SQLite file."""
 
+import functools
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,7 @@ from tabtwin.tables.databases.connection import HASH_RANGE, LOCK_SECONDS, Catalo
 from tabtwin.tables.databases.creating import create_indexes, create_table, key_clauses, link_clause
 from tabtwin.tables.databases.sqlite.catalog import read_catalog
 
+EXACT_INTEGERS = 2**53
 DTYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
 
@@ -40,6 +42,9 @@ class Sqlite(FileConnection):
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self._driver.execute(sql, values).fetchall()
+
+    def replace_bad_text(self) -> None:
+        self._driver.text_factory = functools.partial(str, encoding="utf-8", errors="replace")
 
     def catalog(self) -> Catalog:
         return read_catalog(self)
@@ -104,13 +109,16 @@ def _hash(*values: object) -> int:
 
 
 def _series(cells: Sequence[Any]) -> pl.Series:
-    """A column may hold several types. Numbers of both kinds are floats, and any other mix is text."""
+    """A column may hold several types. Numbers of both kinds are floats if those hold them. Any other mix is text."""
     types = set(map(type, cells)) - {type(None)}
     if len(types) < 2:
         return pl.Series(cells, dtype=DTYPES[types.pop()] if types else pl.Null)
-    if types == {int, float}:
+    if types == {int, float} and all(abs(cell) <= EXACT_INTEGERS for cell in cells if isinstance(cell, int)):
         return pl.Series(cells, dtype=pl.Float64, strict=False)
-    return pl.Series([cell.hex() if isinstance(cell, bytes) else cell if cell is None else str(cell) for cell in cells])
+    floats = pl.Series([cell if isinstance(cell, float) else None for cell in cells], dtype=pl.Float64)
+    others = [None if cell is None or isinstance(cell, float) else cell for cell in cells]
+    texts = [cell.hex() if isinstance(cell, bytes) else cell if cell is None else str(cell) for cell in others]
+    return pl.Series(texts, dtype=pl.String).fill_null(floats.cast(pl.String))
 
 
 CONNECTION = Sqlite
