@@ -61,6 +61,19 @@ def test_a_twin_keeps_counts_levels_and_what_a_parent_says_of_its_children(monke
     assert twin["people"].height == pytest.approx(6_000, rel=0.03)
 
 
+def test_a_panel_skips_the_years_that_the_real_one_skips_and_does_not_thin_out(monkeypatch):
+    monkeypatch.setattr("tabtwin.linked.private.simulation.SIMULATED_PEOPLE", 1_500)
+    waves = np.array([3, 4, 5, 7, 10, 11, 13, 16])
+    people, at = np.nonzero(np.random.default_rng(0).random((4_000, len(waves))) < 0.5)
+    columns = {"id": {"kind": "identifier"}, "year": {"kind": "integer", "bounds": [3, 16]}}
+    given = {"schema": {"columns": columns}, "person": "id", "order": "year", "max_rows": 8}
+    real = pl.DataFrame({"id": people, "year": waves[at]})
+    twin = tabtwin.fit(real, epsilon=5, seed=0, noise=tabtwin.SeededNoise(0), **given).sample(seed=0)
+    assert twin["year"].is_in(waves).mean() > 0.99
+    assert (twin["year"] > 10).mean() == pytest.approx(3 / 8, abs=0.06)
+    assert twin.is_unique().all()
+
+
 @pytest.mark.usefixtures("quick_people")
 @pytest.mark.parametrize("is_related", [False, True])
 def test_the_owner_is_told_what_the_cap_dropped_and_what_the_bounds_miss(is_related):

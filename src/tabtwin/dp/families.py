@@ -67,6 +67,7 @@ class Signal:
     table: str
     column: str
     looked_up: Floats | None = None  # the column is a row of a public table, whose rows have these values
+    among: Floats | None = None  # the column is told by its place among these rising values
 
     def of(self, families: Families, table: str) -> Floats:
         """For each row of `table`."""
@@ -75,6 +76,8 @@ class Signal:
         values = source.values[self.column]
         if self.looked_up is not None:
             values = np.append(self.looked_up, np.nan)[np.nan_to_num(values, nan=-1).astype(np.int64)]
+        if self.among is not None:
+            values = np.searchsorted(self.among[:-1], values) + 0.0
         name: str | None = table
         while name and name not in (self.table, source.above):
             at = families[name].owners[at].astype(np.intp)

@@ -1,6 +1,5 @@
 """The multinomial logit of most entropy whose moments are near some noisy ones."""
 
-import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +17,6 @@ LEAST_RIDGE = 2e-4
 INTERCEPT_RESTRAINT = 0.002
 COEFFICIENT_RESTRAINT = 0.03
 STAYS = np.linspace(0, 4, 41)
-BARRED = -30.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +24,8 @@ class Contexts:
     """Rows whose bin is to be drawn."""
 
     features: Floats  # shaped (rows, features)
-    is_allowed: Bools  # shaped (rows, bins), like the next
+    offsets: Floats  # are added to the logits; shaped (rows, bins), like the next
     is_last: Bools  # the bin of the row before
-
-    @functools.cached_property
-    def barred(self) -> Floats:
-        return np.float32(BARRED) * ~self.is_allowed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +46,7 @@ class Logit:
         scores = contexts.features @ (self.outcomes @ self.coefficients).T.astype(np.float32)
         scores += self.intercepts.astype(np.float32)
         scores += np.float32(self.stay) * contexts.is_last
-        return np.asarray(scores + contexts.barred)
+        return np.asarray(scores + contexts.offsets)
 
     def chances(self, contexts: Contexts) -> Floats:
         return np.asarray(softmax(self.logits(contexts), axis=1))

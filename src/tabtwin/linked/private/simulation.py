@@ -10,6 +10,7 @@ from tabtwin.dp.design import Encoding
 from tabtwin.dp.families import POSITION, ROWS_LEFT, Rows, Signal, Variable, count_of, of_people
 from tabtwin.dp.family_queries import FamilyQueries
 from tabtwin.dp.people import lookup_column
+from tabtwin.linked.private.arrivals import Arrivals, period_starts
 from tabtwin.linked.private.bins import Bins, encoding_for
 from tabtwin.linked.private.stage import Stage
 from tabtwin.linked.private.survey import Coding, Lookup, step_column
@@ -34,6 +35,7 @@ HISTOGRAM_COST = 0.1  # times the cells to the power 2/3
 MOST_COSTLY_CELLS = 40
 QUANTITY_COST = 1.5
 LABEL_COST = 0.7
+ARRIVALS_COST = 0.6
 COUNT_WEIGHT = 2.5
 TARGET_WEIGHT = 2.5
 
@@ -51,6 +53,11 @@ class Costs:
     tree: float
     histogram: float
     moments: float
+    arrivals: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return self.tree + self.histogram + self.moments + self.arrivals
 
 
 class Simulation:
@@ -75,7 +82,7 @@ class Simulation:
         self._families = {plan.root: Rows.of(None, everyone, everyone, {})}
         self._known: list[Known] = []
         costs = [self._costs(coding, one) for own in codings.values() for coding in own for one in coding.stages]
-        self._cost_left = sum(one.tree + one.histogram + one.moments for one in costs)
+        self._cost_left = sum(one.total for one in costs)
         sigma = queries.ledger.sigma(queries.ledger.left / max(self._cost_left, 1))
         self.needed = CLEAR_SHARE * sigma  # people, for a relation to stand clear of the noise
 
@@ -97,11 +104,13 @@ class Simulation:
         is_fixed = variable.rows == "later" and (coding.same or 0) > NEARLY_FIXED
         is_first = coding is next(iter(one for own in self._codings.values() for one in own))
         cells = min(len(domain.levels) + domain.points, MOST_COSTLY_CELLS)
+        is_order = coding.waves or variable.column == self._plan.branches[variable.table].order
         shares_cells = variable.rows == "later" and not variable.is_step
         return Costs(
             tree=weight * TREE_COST * (needs_tree(domain) and not shares_cells),
             histogram=weight * HISTOGRAM_COST * cells ** (2 / 3),
             moments=0 if is_fixed or is_first else weight * (QUANTITY_COST if cells > 4 else LABEL_COST),
+            arrivals=ARRIVALS_COST if is_order and variable.is_step else 0,
         )
 
     def _share(self, cost: float) -> float:
@@ -122,13 +131,16 @@ class Simulation:
                     starts = self._cells(coding, variable, costs.tree)
                 self._draw_stage(coding, variable, starts, costs)
             else:
-                self._cost_left -= costs.tree + costs.histogram + costs.moments
+                self._cost_left -= costs.total
         last = coding.stages[-1]
         if last.rows == "first":
             own = last.of(self._families)[rows.sequences.starts][rows.sequences.owners]
             rows.values[whole.column] = whole.domain.snapped(own + last.offsets(last.anchors(self._families), own))
         if coding.lookup:
             self._settle_lookup(coding, coding.lookup)
+        if coding.waves:
+            last = coding.waves.step
+            rows.values[last.column] = coding.waves.values[rows.values[whole.column].astype(np.int64)]
         if last.is_step or last.anchor:
             rows.values[step_column(last)] = last.of(self._families)
             self._queries.derive(whole.table, step_column(last), last)
@@ -159,6 +171,11 @@ class Simulation:
             stage.measure(
                 self._given(coding, at, least), queries, share=self._share(costs.moments), people=self._people
             )
+        if costs.arrivals:
+            share = self._share(costs.arrivals)
+            order = coding.whole.within("later")
+            counts = queries.histogram(order, period_starts(order.domain), share)
+            stage.match_arrivals(Arrivals(order.domain, counts, queries.ledger.sigma(share)))
 
     def _given(self, coding: Coding, at: Ints, least: float) -> list[tuple[Signal, Encoding]]:
         """What the variable may depend on. Where that is too much, the nearest columns are kept."""

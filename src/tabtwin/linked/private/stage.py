@@ -11,10 +11,13 @@ from tabtwin.arrays import Floats, Ints, Rng, pick, same
 from tabtwin.dp.design import Batch, Design, Encoding, batches, clipped_sum, person_norms, row_weights
 from tabtwin.dp.families import ROWS_LEFT, Families, Signal, Variable
 from tabtwin.dp.family_queries import FamilyQueries
+from tabtwin.linked.private.arrivals import Arrivals
 from tabtwin.linked.private.bins import Bins, encoding_for
 from tabtwin.linked.private.logit import Contexts, Logit, Moments
 from tabtwin.linked.private.survey import Coding
 
+BARRED = -30.0
+ARRIVAL_ROUNDS = 8
 FITTED_ROWS = 4_000
 # One for each round. The first step overshoots, as a row feeds the next. Later, clipping hides much of each step.
 GAINS = (0.8, 1.0, 1.5, 1.5, 1.5, 1.2)
@@ -40,6 +43,7 @@ class Stage:
         self._families = families
         self._least = least
         self._rng = rng
+        self._arrivals: Arrivals | None = None
         self._rows = families[variable.table]
         self._at = variable.selected(families)
         self._same = coding.same if variable.rows == "later" else None
@@ -93,6 +97,13 @@ class Stage:
             step = gain / np.mean(roots * bound / np.maximum(person_norms(*matrices), bound))
             self._match(step * lacking, step * noise)
 
+    def match_arrivals(self, arrivals: Arrivals) -> None:
+        self._arrivals = arrivals
+        weights = row_weights(self._rows.people[self._at])
+        for _ in range(ARRIVAL_ROUNDS):
+            arrivals.match(self._rows.values[self._design.variable.column][self._at], weights)
+            self._drawn = self._draw()
+
     def _match(self, lacking: Floats | None, noise: float | None) -> None:
         """Move the logit by what the last draw was `lacking`, and draw again."""
         contexts = self._drawn.contexts
@@ -118,7 +129,7 @@ class Stage:
         low = np.full(len(batch.at), domain.origin)
         high = np.fmin(ceilings[batch.at], domain.end)
         last = coding.stages[-1]
-        if coding.lookup and coding.lookup.is_unique and last.is_step:
+        if coding.waves or (coding.lookup and coding.lookup.is_unique and last.is_step):
             high -= self._rows.values[ROWS_LEFT][batch.at]
         elif self._design.variable.is_step and not last.anchor:
             high -= self._rows.values[ROWS_LEFT][batch.at] * np.nanmin(np.append(self._bins.ends[0], domain.step)).clip(
@@ -130,6 +141,15 @@ class Stage:
             high = np.fmin(high, batch.latest)
         return low, np.maximum(low, high)
 
+    def _offsets(self, batch: Batch, low: Floats, high: Floats) -> Floats:
+        """For each row, what bars a bin that has no value within its limits."""
+        bin_lows, bin_highs = self._bins.ends
+        is_allowed = ~((bin_lows > high[:, None]) | (bin_highs < low[:, None]))
+        offsets = np.float32(BARRED) * ~is_allowed
+        if self._arrivals:
+            offsets += self._arrivals.tilts(batch.offsets[:, None] + (bin_lows + bin_highs) / 2)
+        return np.asarray(offsets)
+
     def _draw(self) -> Drawn:
         variable = self._design.variable
         coding = self._coding
@@ -140,25 +160,21 @@ class Stage:
         ceilings = (
             coding.ceiling.of(self._families, variable.table) if coding.ceiling else np.full(len(weights), np.inf)
         )
-        bin_lows, bin_highs = self._bins.ends
         seen = []
         stays = 0.0
         for batch in batches(variable, self._design.outcome, self._families):
             low, high = (limit - batch.offsets for limit in self._limits(batch, ceilings))
-            is_allowed = ~((bin_lows > high[:, None]) | (bin_highs < low[:, None]))
-            is_last = self._bins.containing(batch.last)[:, None] == np.arange(len(bin_lows))
+            is_last = self._bins.containing(batch.last)[:, None] == np.arange(len(self._logit.intercepts))
             is_last &= self._same is not None
             features = self._design.features(batch, self._given, self._families)
-            contexts = Contexts(
-                features=features, is_allowed=is_allowed | ~is_allowed.any(axis=1, keepdims=True), is_last=is_last
-            )
+            contexts = Contexts(features=features, offsets=self._offsets(batch, low, high), is_last=is_last)
             values = self._values(contexts, batch, low, high)
             stays += float(weights[batch.at] @ same(values, batch.last))
             self._rows.values[variable.column][batch.at] = coding.whole.domain.snapped(values + batch.offsets)
             rows = np.repeat(np.arange(len(batch.at)), repeats[batch.at])
-            seen.append((features[rows], contexts.is_allowed[rows], is_last[rows]))
-        features, is_allowed, is_last = map(np.concatenate, zip(*seen, strict=True))
-        return Drawn(Contexts(features=features, is_allowed=is_allowed, is_last=is_last), stays)
+            seen.append((features[rows], contexts.offsets[rows], is_last[rows]))
+        features, offsets, is_last = map(np.concatenate, zip(*seen, strict=True))
+        return Drawn(Contexts(features=features, offsets=offsets, is_last=is_last), stays)
 
     def _values(self, contexts: Contexts, batch: Batch, low: Floats, high: Floats) -> Floats:
         rng = self._rng

@@ -12,6 +12,7 @@ from tabtwin.dp.families import Signal, Variable, count_of
 from tabtwin.dp.people import PeopleCurator, PrivatePeople, lookup_column
 from tabtwin.errors import TabtwinError
 from tabtwin.linked.private.lookups import Groups, public_rows
+from tabtwin.methods.marginals.binning import needs_tree
 from tabtwin.model.private_fitting import MOST_PRIVATE_LEVELS, discrete_domain
 from tabtwin.rules.kinds import DERIVED, derived
 from tabtwin.schema.spec import Link
@@ -38,6 +39,14 @@ class Lookup:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
+class Waves:
+    """An order with gaps, which is drawn by its place among the values that it has."""
+
+    values: Floats
+    step: Variable  # in the column's own units
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Coding:
     """How one column is drawn."""
 
@@ -45,6 +54,7 @@ class Coding:
     stages: list[Variable]  # for all rows; or for first rows, and then for later ones unless those repeat the first
     same: float | None = None  # the share of the later rows that repeat the row before
     direction: int = 0  # 1 if it never falls, and -1 if it never rises
+    waves: Waves | None = None
     ceiling: Signal | None = None
     lookup: Lookup | None = None
     counted: str | None = None  # the table whose rows it counts
@@ -100,7 +110,7 @@ class Survey:
         for whole, own in variables:
             codings.append(self._over_rows(whole, own, order))
             if whole.column == branch.order and codings[-1].stages[-1].is_step:
-                order = codings[-1].stages[-1]
+                order = codings[-1].waves.step if codings[-1].waves else codings[-1].stages[-1]
         return codings
 
     def _title(self, table: str, column: str) -> str:
@@ -244,7 +254,32 @@ class Survey:
             )
             step = self._best(step, 0.0, [ageing])
         self.curator.queries.derive(whole.table, step_column(step), step)
+        if is_order and changes.same < CLEAR * noise and (waves := self._waves(whole)) is not None:
+            return self._by_wave(whole, Waves(values=waves, step=step))
         return Coding(whole=whole, stages=[first, step], direction=direction)
+
+    def _by_wave(self, order: Variable, waves: Waves) -> Coding:
+        column = derived("wave", order.column)
+        self.curator.queries.derive(order.table, column, Signal(order.table, order.column, among=waves.values))
+        last = len(waves.values) - 1
+        whole = Variable(table=order.table, column=column, domain=_whole_numbers(order.domain.name, last))
+        step = replace(whole, rows="later", is_step=True, domain=_whole_numbers(order.domain.name, last, least=1))
+        return Coding(whole=whole, stages=[whole.within("first"), step], direction=1, waves=waves)
+
+    def _waves(self, order: Variable) -> Floats | None:
+        """A panel that skips years must skip them in the twin too. A gap is an empty value between well-filled ones."""
+        domain = order.domain
+        if needs_tree(domain):
+            return None
+        places = np.arange(domain.points)
+        share = 3 * self._next_share()
+        counts = self.curator.queries.histogram(order, places, share) / self.curator.queries.ledger.sigma(share)
+        is_filled = counts > CLEAR
+        if is_filled.sum() < 2:
+            return None
+        is_between = (places > places[is_filled][0]) & (places < places[is_filled][-1])
+        is_gap = is_between & ~is_filled & (np.interp(places, places[is_filled], counts[is_filled]) > CLEAR + 2)
+        return domain.values_at(places[~is_gap]) if is_gap.any() else None
 
 
 def step_column(variable: Variable) -> str:
