@@ -27,8 +27,13 @@ class Protected:
 
     @property
     def sentences(self) -> list[str]:
-        lines = [f"A person is one value of {self.name}" if "" in self.max_rows else f"The people are {self.name}"]
-        lines[0] += f", and of each it uses at most {self.caps}." if self.max_rows else "."
+        lines = [
+            f"A person is one value of {self.name}."
+            if "" in self.max_rows or "." in self.name
+            else f"A person is a row of {self.name}."
+        ]
+        if self.max_rows:
+            lines.append(f"The fit used at most {self.caps} of each.")
         if self.public_tables:
             lines.append(f"The public tables are copied with no protection: {listing(self.public_tables)}.")
         return lines + self.ownership
