@@ -214,11 +214,11 @@ def test_a_draft_has_a_found_person_as_a_comment_and_a_declared_one_as_a_setting
 
 
 @pytest.mark.parametrize("command", [["fit", "-o", "m"], ["synth", "-o", "t.csv"], ["regress", "--target", "pulse"]])
-def test_a_declared_person_is_refused_under_a_budget(command):
+def test_under_a_budget_a_declared_person_with_no_cap_is_refused(command):
     tabtwin.write(visits(20, 3), "real.csv")
     result = run(*command, "real.csv", "--epsilon", 1, "--domain-from-data", "--person", "patient_id")
     assert result.exit_code == 2
-    assert "protects one row" in result.stderr
+    assert "Give --max-rows" in result.stderr
     assert [path.name for path in Path().iterdir()] == ["real.csv"]
 
 
