@@ -112,6 +112,15 @@ def test_what_is_not_declared_is_refused_and_spends_nothing(data, options, messa
     assert tabtwin.account("spent.json").epsilon == 0
 
 
+@pytest.mark.usefixtures("quick_people")
+def test_where_no_order_can_be_read_a_noisy_count_says_so():
+    real = clinic()["visits"].with_columns(day=pl.lit("the first"))
+    given = {"schema": HISTORY, "epsilon": 10, "noise": tabtwin.SeededNoise(0)}
+    assert "could not be read" in " ".join(tabtwin.regress(real, target="cost", **given).to_dict()["notes"])
+    with pytest.warns(tabtwin.TabtwinWarning, match="could not be read"):
+        tabtwin.fit(real, **given)
+
+
 @pytest.fixture
 def _files():
     tabtwin.write(clinic()["visits"], "real.csv")

@@ -28,6 +28,7 @@ from tabtwin.tables.table import Layout, Table
 from tabtwin.wording import aligned_rows
 
 UNIDENTIFIED_SHARE = 0.3  # of a coefficient's variance
+FEW_ROWS = 50
 
 
 @dataclass(frozen=True, repr=False)
@@ -208,6 +209,11 @@ class Regression:
         if any(field.sd != 1 for field in self._design.fields):
             notes.append(
                 "The numeric features were standardised, so their coefficients are for one standard deviation."
+            )
+        if self.not_identified and self.nobs < FEW_ROWS:
+            notes.append(
+                "A noisy count finds next to no rows. If there are more, their cells could not be read by the schema: "
+                "check the decimal mark, and each column's `format`."
             )
         return notes
 

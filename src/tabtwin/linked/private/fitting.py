@@ -21,6 +21,7 @@ from tabtwin.linked.private.simulation import Simulation
 from tabtwin.linked.private.survey import Survey
 from tabtwin.linked.related.fitting import fit_related, target_in
 from tabtwin.linked.related.model import RelatedModel
+from tabtwin.methods.marginals.binning import CLEAR
 from tabtwin.methods.noise_warning import warn_of_noise
 from tabtwin.methods.registry import PRIVATE_DEFAULT
 from tabtwin.model.learner import Learner
@@ -34,6 +35,10 @@ from tabtwin.schema.spec import QUANTITIES, Person, RowOrder, RuleChoices, Schem
 from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
 
+NOBODY_READ = (
+    "A noisy count finds next to nobody. If there are more, their keys or their order could not be read: "
+    "give such a column its `format` in the schema."
+)
 COUNT_SHARE = 0.01
 NOISY_BELOW = 2.0  # times the people that one clear relation needs
 
@@ -137,6 +142,8 @@ def _simulated(people: PrivatePeople, plan: FitPlan, target: tuple[str, str] | N
         count = max(curator.queries.people(COUNT_SHARE), 1.0)
         simulation = Simulation(people.plan, survey.run(), curator.queries, people=count, target=target, rng=rng)
         warn_of_noise(count, NOISY_BELOW * simulation.needed, "people")
+        if count < CLEAR * ledger.sigma(COUNT_SHARE):
+            warn(NOBODY_READ)
         families = simulation.run(plan.progress)
         if (rest := ledger.left) > 1e-9:
             count = max(
