@@ -170,7 +170,7 @@ class PrivatePeople:
         }
         families = {name: self._rows(name, kept, tables.get(name)) for name, kept in self._kept.items()}
         queries = FamilyQueries(families, lots_of(self._keys), spending.ledger)
-        return PeopleCurator({name: Curator(rows, spending) for name, rows in tables.items()}, queries)
+        return PeopleCurator({name: Curator(rows, spending) for name, rows in tables.items()}, queries, spending)
 
     def _rows(self, name: str, kept: Kept, rows: DomainRows | None) -> Rows:
         branch = self.plan.branches[name]
@@ -186,11 +186,11 @@ class PrivatePeople:
 class PeopleCurator:
     """Each private table's domains and layout, and the one way to ask about their rows."""
 
-    def __init__(self, tables: dict[str, Curator], queries: FamilyQueries) -> None:
+    def __init__(self, tables: dict[str, Curator], queries: FamilyQueries, spending: Spending) -> None:
         self.domains = {name: table.domains for name, table in tables.items()}
         self.layouts = {name: table.layout for name, table in tables.items()}
         self.queries = queries
-        self._any = next(iter(tables.values()))
+        self._spending = spending
 
     def guarantee(self) -> Guarantee:
-        return self._any.guarantee()
+        return self._spending.guarantee()

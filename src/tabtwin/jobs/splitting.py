@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -70,10 +70,10 @@ def split_table(
     split: Split
     if plan.budget and names_a_person(plan.schema):
         people = PrivatePeople.of_history(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
-        split = HistoriesByCoin(*people.split(holdout_share), holdout_share, reading, plan.schema)
+        split = SplitByCoin.of_people(people, plan.schema, holdout_share, reading)
     elif plan.budget:
         table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
-        split = SplitByCoin(*table.split(holdout_share), holdout_share, reading)
+        split = SplitByCoin.of_rows(table, holdout_share, reading)
     else:
         split = SplitByPeople.of(WholeTable.read(data, plan.declared, reading), holdout_share, plan.seed)
     for analysis in analyses:
@@ -120,75 +120,64 @@ class SplitByPeople:
         fit_real(analysis, self.train.frame, people, self.schema)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SplitByCoin:
     """Under a budget the rows stay in `dp`, until the audit asks the owner's view for them."""
 
-    private_train: PrivateTable
-    owner: OwnersView
+    schema: Schema
+    fit_private: Callable[[FitPlan], FittedTable]  # on the training rows
+    view: Callable[[], OwnersView]
+    notes: Callable[[], list[str]] = list
     holdout_share: float
     reading: ReadOptions
 
-    @functools.cached_property
-    def train(self) -> Table:
-        return self.owner.train()
+    @classmethod
+    def of_rows(cls, table: PrivateTable, holdout_share: float, reading: ReadOptions) -> "SplitByCoin":
+        train, owner = table.split(holdout_share)
+        return cls(
+            schema=train.schema,
+            fit_private=lambda plan: FittedTable(fit_with_budget(train, plan)),
+            view=lambda: owner,
+            holdout_share=holdout_share,
+            reading=reading,
+        )
+
+    @classmethod
+    def of_people(
+        cls, people: PrivatePeople, declared: Schema, holdout_share: float, reading: ReadOptions
+    ) -> "SplitByCoin":
+        """With one coin for each person. The audit also sees the rows past the cap."""
+        train, owner = people.split(holdout_share)
+        return cls(
+            schema=replace(train.schemas[HISTORY], person=declared.person, order=declared.order),
+            fit_private=lambda plan: fit_private_histories(train, plan),
+            view=owner.history,
+            notes=owner.notes,
+            holdout_share=holdout_share,
+            reading=reading,
+        )
 
     @functools.cached_property
-    def holdout(self) -> Table:
-        return self.owner.holdout()
-
-    @property
-    def schema(self) -> Schema:
-        return self.private_train.schema
-
-    def fit(self, plan: FitPlan) -> FittedTable:
-        if plan.budget is None:  # a comparison may have methods of both kinds
-            return fit_rows_or_histories(self.train, WholeTable(table=self.owner.whole(), schema=self.schema), plan)
-        model = fit_with_budget(self.private_train, plan)
-        return FittedTable(replace(model, rows=round(model.rows / (1 - self.holdout_share))))
-
-    def misses(self, model: TableModel) -> list[Miss]:
-        return self.owner.misses(model.columns, list(self.reading.na)) if model.guarantee else []
-
-    def check(self, analysis: Analysis) -> None:
-        check_columns(analysis, self.schema)
-
-
-@dataclass(frozen=True)
-class HistoriesByCoin:
-    """As `SplitByCoin`, with one coin for each person. The audit also sees the rows past the cap."""
-
-    private_train: PrivatePeople
-    owner: OwnersPeople
-    holdout_share: float
-    reading: ReadOptions
-    declared: Schema
-
-    @functools.cached_property
-    def _view(self) -> OwnersView:
-        return self.owner.history()
+    def _owner(self) -> OwnersView:
+        return self.view()
 
     @functools.cached_property
     def train(self) -> Table:
-        table = self._view.train()
-        return replace(table, notes=(*table.notes, *self.owner.notes()))
+        table = self._owner.train()
+        return replace(table, notes=(*table.notes, *self.notes()))
 
     @functools.cached_property
     def holdout(self) -> Table:
-        return self._view.holdout()
-
-    @property
-    def schema(self) -> Schema:
-        return replace(self.private_train.schemas[HISTORY], person=self.declared.person, order=self.declared.order)
+        return self._owner.holdout()
 
     def fit(self, plan: FitPlan) -> FittedTable:
         if plan.budget is None:  # a comparison may have methods of both kinds
-            return fit_rows_or_histories(self.train, WholeTable(table=self._view.whole(), schema=self.schema), plan)
-        fitted = fit_private_histories(self.private_train, plan)
+            return fit_rows_or_histories(self.train, WholeTable(table=self._owner.whole(), schema=self.schema), plan)
+        fitted = self.fit_private(plan)
         return replace(fitted, single=replace(fitted.single, rows=round(fitted.single.rows / (1 - self.holdout_share))))
 
     def misses(self, model: TableModel) -> list[Miss]:
-        return self._view.misses(model.columns, list(self.reading.na)) if model.guarantee else []
+        return self._owner.misses(model.columns, list(self.reading.na)) if model.guarantee else []
 
     def check(self, analysis: Analysis) -> None:
         check_columns(analysis, self.schema)

@@ -1,5 +1,6 @@
 """A variable's noisy distribution, in a few bins that are drawn first and in finer cells within them."""
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,15 +41,15 @@ class Bins:
         of_cells = np.minimum(np.searchsorted(used, numbers), len(used) - 1)
         return cls(domain=domain, starts=starts, weights=weights, of_cells=of_cells)
 
-    @property
+    @functools.cached_property
     def shares(self) -> Floats:
         return np.bincount(self.of_cells, self.weights).astype(float)
 
-    @property
+    @functools.cached_property
     def sizes(self) -> Ints:
         return np.diff(self.starts, append=len(self.domain.levels) + self.domain.points)
 
-    @property
+    @functools.cached_property
     def ends(self) -> tuple[Floats, Floats]:
         """Of each bin's quantities; NaN for a bin of levels."""
         cells = np.flatnonzero((self.weights > 0) & (self.starts >= len(self.domain.levels)))

@@ -29,7 +29,7 @@ from tabtwin.model.plan import FitPlan
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.rules.selection import public_rules
-from tabtwin.schema.related.declared_families import HISTORY, PEOPLE
+from tabtwin.schema.related.declared_families import HISTORY, PEOPLE, Branch
 from tabtwin.schema.related.resolving import resolve_related
 from tabtwin.schema.spec import QUANTITIES, Person, RowOrder, RuleChoices, Schema
 from tabtwin.tables.table import Table
@@ -65,12 +65,11 @@ def fit_private_histories(people: PrivatePeople, plan: FitPlan) -> FittedTable:
     simulated = _simulated(people, plan, None if target is None else (HISTORY, target))
     table = simulated.tables[HISTORY]
     schema = simulated.schemas[HISTORY]
-    is_sortable = branch.order and schema.columns[branch.order].kind in QUANTITIES
     schema = replace(
         schema,
         columns={name: column for name, column in schema.columns.items() if name not in dropped},
         person=Person(key),
-        order=RowOrder(branch.order if is_sortable else None),
+        order=_order_of(branch, schema),
     )
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
         fitted = fit_rows_or_histories(table, WholeTable(table=table, schema=schema), _ordinary(plan))
@@ -105,12 +104,15 @@ def related_schema(people: PrivatePeople, schemas: dict[str, Schema]) -> Schema:
     """With every key, link and order declared, so that none is sought."""
     tables = dict(people.plan.schemas)
     for name, own in schemas.items():
-        order = people.plan.branches[name].order
-        is_sortable = order and own.columns[order].kind in QUANTITIES
-        tables[name] = replace(
-            tables[name], own=replace(own, person=None, order=RowOrder(order if is_sortable else None))
-        )
+        order = _order_of(people.plan.branches[name], own)
+        tables[name] = replace(tables[name], own=replace(own, person=None, order=order))
     return Schema(person=Person([people.plan.person]), tables=tables)
+
+
+def _order_of(branch: Branch, schema: Schema) -> RowOrder:
+    """Rows whose order is no quantity are taken as they stand."""
+    is_sortable = branch.order and schema.columns[branch.order].kind in QUANTITIES
+    return RowOrder(branch.order if is_sortable else None)
 
 
 def _ordinary(plan: FitPlan) -> FitPlan:
@@ -134,9 +136,7 @@ def _simulated(people: PrivatePeople, plan: FitPlan, target: tuple[str, str] | N
         curator = people.curator(plan.terms("histories" if people.plan.is_history else "related tables"))
         for name, domains in curator.domains.items():
             with contextlib.nullcontext() if people.plan.is_history else about_table(name):
-                public_rules(
-                    _within_rows(people.schemas[name]), {column: one.column for column, one in domains.items()}
-                )
+                public_rules(_mappings(people.schemas[name]), {column: one.column for column, one in domains.items()})
         survey = Survey(people, curator, target)
         ledger = curator.queries.ledger
         count = max(curator.queries.people(COUNT_SHARE), 1.0)
@@ -159,8 +159,8 @@ def _simulated(people: PrivatePeople, plan: FitPlan, target: tuple[str, str] | N
     )
 
 
-def _within_rows(schema: Schema) -> RuleChoices:
-    """The declared rules that name no other table."""
+def _mappings(schema: Schema) -> RuleChoices:
+    """The declared mappings, whose pairs must be public. Other rules may name another table."""
     return replace(schema.rules, keep=[text for text in schema.rules.keep if "->" in text])
 
 

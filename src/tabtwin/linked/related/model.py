@@ -85,14 +85,12 @@ class RelatedModel:
 
     def scaled(self, factor: float) -> "RelatedModel":
         """The same model, for this many times the people."""
-        sizes = {
+        resized = {
             name: replace(one, rows=max(round(one.rows * factor), min(one.rows, 1)))
             for name, one in self.members.items()
+            if self.structure.nodes[name].scales
         }
-        return replace(
-            self,
-            members=self.members | {name: sizes[name] for name, node in self.structure.nodes.items() if node.scales},
-        )
+        return replace(self, members=self.members | resized)
 
     def links_of(self, name: str) -> list[ForeignKey]:
         """Those whose columns are all written."""
