@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tabtwin.report.results import Audit, Comparison
     from tabtwin.tables.table import ReadOptions
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Audit",
     "Balance",

@@ -9,7 +9,7 @@ from tabtwin.tables.names import outer_name
 System = Literal["sqlite", "postgres", "mysql", "duckdb"]
 Family = Literal[
     "integer", "decimal", "float", "boolean", "text", "enum", "uuid", "date", "datetime", "time", "interval",
-    "json", "array", "binary", "other",
+    "json", "array", "range", "binary", "other",
 ]  # fmt: skip
 NUMBERS = ("integer", "decimal", "float")
 TIMES = ("date", "datetime", "time")
@@ -27,7 +27,7 @@ class SqlType:
     zoned: bool = False
     labels: list[str] = field(default_factory=list)
     name: list[str] = field(default_factory=list)  # of an enum, after its schema unless that is the default
-    item: "SqlType | None" = None  # of an array
+    item: "SqlType | None" = None  # of an array, or of a range's bounds
 
     @property
     def limits(self) -> tuple[float, float] | None:
@@ -48,6 +48,7 @@ class ColumnDefinition:
     default: str | None = None
     generated: str | None = None
     numbering: Literal["serial", "by default", "always"] | None = None  # the last two are identities
+    sequence: str = ""  # the name of the one that numbers it, which other columns may share
     domain: list[str] = field(default_factory=list)  # its name, as an enum's
     collation: str = ""
     unread: bool = False  # a harmless value stands in for each real one
@@ -70,10 +71,13 @@ class Index:
     expressions: list[str] = field(default_factory=list)
     unique: bool = True
     where: str | None = None
+    nulls_distinct: bool = True
+    # Of an exclusion constraint: the range column that may not overlap where the other columns are equal.
+    without_overlaps: str = ""
 
     @property
     def is_plain_unique(self) -> bool:
-        return self.unique and not (self.expressions or self.where)
+        return self.unique and not (self.expressions or self.where or self.without_overlaps)
 
 
 @dataclass(frozen=True, kw_only=True)
