@@ -3,12 +3,13 @@
 import itertools
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import polars as pl
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
-from tabtwin.files import PathLike
+from tabtwin.files import PathLike, remove_report
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.databases.address import address_of
 from tabtwin.tables.databases.reading import DatabaseReader
@@ -38,13 +39,27 @@ def open_reader(data: object, options: ReadOptions) -> Reader:
     return next(reader for one in FORMATS if (reader := one.reader(os.fspath(data), options)))
 
 
+@dataclass(frozen=True)
+class _DatabaseWriter(Writer):
+    output: Output
+
+    def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+        from tabtwin.tables.databases.writing import drafted_tables  # sqlglot takes time to import
+
+        with drafted_tables(self.output, {"": (layout, batches)}) as draft:
+            draft.publish()
+        remove_report(self.output.path)
+
+    def check(self, rows: int) -> None:
+        """It holds any number."""
+        return
+
+
 def open_writer(location: PathLike | Output) -> Writer:
     """Nothing is written yet, so this also checks an output before the work starts."""
     output = Output.of(location)
     if output.address:
-        from tabtwin.tables.databases.writing import DatabaseWriter  # sqlglot takes time to import
-
-        return DatabaseWriter(output)
+        return _DatabaseWriter(output)
     for one in FORMATS:
         if writer := one.writer(output.name):
             return writer

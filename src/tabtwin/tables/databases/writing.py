@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from tabtwin.arguments import argument
+from tabtwin.drafts import Draft
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.files import check_outputs, remove_report
+from tabtwin.files import check_outputs
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.databases.cells import for_target
 from tabtwin.tables.databases.choosing import QUERY, matching_name
@@ -18,7 +19,6 @@ from tabtwin.tables.databases.creating import translated
 from tabtwin.tables.databases.type_names import type_of
 from tabtwin.tables.names import outer_name
 from tabtwin.tables.output import Output
-from tabtwin.tables.protocol import Writer
 from tabtwin.tables.table import Layout
 
 
@@ -98,8 +98,27 @@ def _fingerprints(layouts: Iterable[Layout | None]) -> list[str]:
     return [mark for layout in layouts if layout and layout.definition for mark in layout.definition.fingerprints]
 
 
-def write_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]) -> None:
+def claimed(output: Output) -> contextlib.AbstractContextManager[None]:
+    """Keep other runs from a server's database. A file is claimed as any other file is."""
+    return contextlib.nullcontext()
+
+
+@dataclass(frozen=True)
+class _Tables:
+    output: Output
+    tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]
+
+    def publish(self) -> None:
+        _write_tables(self.output, self.tables)
+
+
+@contextlib.contextmanager
+def drafted_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]) -> Iterator[Draft]:
     """The cells are whole. A lone table may have "" for its name, and is then given one."""
+    yield _Tables(output, {name: (layout, list(batches)) for name, (layout, batches) in tables.items()})
+
+
+def _write_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]) -> None:
     layouts = {key: layout for key, (layout, _) in tables.items()}
     with _opened(output) as target:
         target.refuse_source(_fingerprints(layouts.values()))
@@ -114,7 +133,6 @@ def write_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[pl.
             raise TabtwinError(f"Two tables would go to one of {output}, since their names differ only in letter case.")
         order = load_order({name: load.definition for name, load in loads.items()})
         target.connection.load([[loads[name] for name in group] for group in order], emptied)
-    remove_report(output.path)
 
 
 def _new(target: Target, name: str, layout: Layout, layouts: Mapping[str, Layout]) -> TableDefinition:
@@ -166,15 +184,3 @@ def load_order(tables: Mapping[str, TableDefinition]) -> list[list[str]]:
         except graphlib.CycleError as error:
             merged = tuple(name for group in error.args[1][1:] for name in group)
             groups |= dict.fromkeys(merged, merged)
-
-
-@dataclass(frozen=True)
-class DatabaseWriter(Writer):
-    output: Output
-
-    def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
-        write_tables(self.output, {"": (layout, batches)})
-
-    def check(self, rows: int) -> None:
-        """It holds any number."""
-        return

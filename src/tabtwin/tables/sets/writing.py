@@ -69,10 +69,11 @@ def write_set(
                 frame.write_ipc(files[name][-1], compression="lz4")
                 rows[name] += frame.height
         if output.address:
-            from tabtwin.tables.databases.writing import write_tables
+            from tabtwin.tables.databases.writing import drafted_tables
 
             wholes = {name: _whole(layouts[name], files[name]) for name in layouts}
-            write_tables(output, wholes)
+            with drafted_tables(output, wholes) as tables:
+                tables.publish()
         elif path.suffix.lower() == ".xlsx":
             with atomic_write(path) as stream:
                 write_sheets(stream, (_whole(replace(layouts[name], sheet=name), files[name]) for name in layouts))
