@@ -96,8 +96,9 @@ def on_cluster(data: object, client: object) -> Iterator[object]:
     """The data in parts on the cluster, if it is a Dask frame or a client is given; otherwise as it is."""
     with ExitStack() as stack:
         client = stack.enter_context(connected(client))
-        if hasattr(data, "to_delayed") and hasattr(data, "_meta"):
-            header = unparsed(data._meta)  # noqa: SLF001 (Dask documents it)
+        dask_frames = sys.modules.get("dask.dataframe")
+        if dask_frames and isinstance(data, dask_frames.DataFrame | dask_frames.Series):
+            header = unparsed(dask_frames.utils.make_meta(data))
             yield ClusterParts([_delayed(unparsed)(piece) for piece in data.to_delayed()], client, header)
         elif client is None:
             yield data

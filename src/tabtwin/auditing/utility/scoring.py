@@ -1,5 +1,6 @@
 """Scores on the real test rows, each with the same bootstrap replicates, so that ratios get paired intervals."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ class Scorer:
 
         goal = self.goal.astype(int) if len(classes) else self.goal
         try:
-            plain = callable(self.metric) and not hasattr(self.metric, "_score_func")
+            plain = callable(self.metric) and "estimator" not in inspect.signature(self.metric).parameters
             by_chance = plain and self.metric.__name__ in (
                 "roc_auc_score",
                 "average_precision_score",

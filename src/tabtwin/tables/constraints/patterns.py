@@ -1,67 +1,77 @@
 """Random texts that match a regular expression."""
 
-import importlib
+import functools
 import re
 import string
-import warnings
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
 from tabtwin.arrays import Rng
 
-PARSER = importlib.import_module("re._parser")
-LETTERS = string.ascii_lowercase + string.ascii_uppercase + string.digits + " ._-"
+Maker = Callable[[int, Rng], pl.Series]
 USUAL_REPEATS = 5
-CLASSES = {"alpha": "a-zA-Z", "alnum": "a-zA-Z0-9", "digit": "0-9", "upper": "A-Z", "lower": "a-z", "space": " "}
-CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
+REPEATS = {"*": "{0,}", "+": "{1,}", "?": "{0,1}"}
+TOKEN = re.compile(
+    r"""(?sx)
+      (?P<ignored> \(\?[a-zA-Z-]+\) | [$^] | \\[AbBz<>] )
+    | (?P<group> \( (?: \?[a-zA-Z-]*: | \?P?<\w+> )? )
+    | (?P<repeat> [*+?] | \{[\d, ]+\} ) \??
+    | \[ \^? \]? (?: \[:\^?\w+:\] | \\. | [^]] )* \]
+    | \\ (?: [pPxuU]\{[^}]*\} | [pP]. | x.. | u.... | . )
+    | .
+    """
+)
+ALPHABET = string.printable + "".join(map(chr, range(0xA0, 0xD800)))
 
 
 def matching(regex: str, count: int, rng: Rng) -> pl.Series | None:
-    """None for a pattern that Python cannot read. Assertions are ignored, so the caller checks the result."""
-    for name, letters in CLASSES.items():
-        regex = regex.replace(f"[:{name}:]", letters)
+    """None for a pattern that Polars cannot read. Assertions and flags are ignored, so the caller checks the result."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = PARSER.parse(regex)
-    except re.error:
+        pl.Series([""]).str.contains(regex)
+        return _group(TOKEN.finditer(regex))(count, rng)
+    except pl.exceptions.ComputeError:
         return None
-    return _sequence(tree, count, rng)
 
 
-def _sequence(nodes: Any, count: int, rng: Rng) -> pl.Series:
+def _group(tokens: Iterator[re.Match[str]]) -> Maker:
+    """Takes the tokens up to the closing bracket."""
+    branches: list[list[Maker]] = [[]]
+    for token in tokens:
+        if token[0] == ")":
+            break
+        if token[0] == "|":
+            branches.append([])
+        elif token["repeat"]:
+            branches[-1][-1:] *= _times(token["repeat"])
+        elif token["group"]:
+            branches[-1].append(_group(tokens))
+        else:
+            branches[-1].append(functools.partial(_one_of, [] if token["ignored"] else _letters(token[0])))
+    return functools.partial(_a_branch, branches)
+
+
+def _times(repeat: str) -> int:
+    limits = REPEATS.get(repeat, repeat).strip("{}").replace(" ", "").split(",")
+    times = max(int(limits[0] or 0), USUAL_REPEATS)
+    return min(times, int(limits[-1] or times))
+
+
+@functools.cache
+def _letters(atom: str) -> list[str]:
+    """The plainest characters that one character's pattern takes."""
+    known = pl.Series(list(ALPHABET + atom)).unique(maintain_order=True)
+    taken = known.filter(known.str.contains(atom))
+    plainest = (taken.filter(taken.str.contains(kind)) for kind in ("[0-9A-Za-z]", "[ -~]", "(?s)."))
+    return next((letters.to_list() for letters in plainest if len(letters)), [])
+
+
+def _one_of(letters: list[str], count: int, rng: Rng) -> pl.Series:
+    return pl.Series(letters or [""]).gather(rng.integers(max(len(letters), 1), size=count))
+
+
+def _a_branch(branches: list[list[Maker]], count: int, rng: Rng) -> pl.Series:
     texts = pl.repeat("", count, eager=True)
-    for kind, value in nodes:
-        texts = texts + _piece(str(kind), value, count, rng)
+    for make in branches[rng.integers(len(branches))]:
+        texts = texts + make(count, rng)
     return texts
-
-
-def _piece(kind: str, value: Any, count: int, rng: Rng) -> pl.Series:
-    if kind == "SUBPATTERN":
-        return _sequence(value[-1], count, rng)
-    if kind == "BRANCH":
-        return _sequence(value[1][rng.integers(len(value[1]))], count, rng)
-    if kind.endswith("_REPEAT"):
-        least, most, inner = value
-        return _sequence(list(inner) * min(max(least, USUAL_REPEATS), most), count, rng)
-    letters = _letters(kind, value)
-    return pl.Series(list(letters) or [""]).gather(rng.integers(max(len(letters), 1), size=count))
-
-
-def _letters(kind: str, value: Any) -> str:
-    match kind:
-        case "LITERAL":
-            return chr(value)
-        case "RANGE":
-            return "".join(map(chr, range(value[0], min(value[1], value[0] + 100) + 1)))
-        case "ANY" | "NOT_LITERAL":
-            return string.ascii_lowercase.replace(chr(value or 0), "")
-        case "CATEGORY":
-            pattern = CATEGORIES[str(value).rpartition("_")[2]]
-            return "".join(re.findall(pattern.upper() if "NOT" in str(value) else pattern, LETTERS))
-        case "IN":
-            listed = "".join(_letters(str(own), one) for own, one in value)
-            is_negated = str(value[0][0]) == "NEGATE"
-            letters = [one for one in LETTERS if one not in listed] if is_negated else list(listed)
-            return "".join([one for one in letters if one.isalnum()] or letters)
-    return ""
