@@ -6,11 +6,10 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import openpyxl
 import polars as pl
 import pytest
 import xlsxwriter
-from export_tables import ROWS, export, made, rank_correlation, read_rows, sizes
+from export_tables import ROWS, export, made, rank_correlation, sizes
 from support import fit, need_module, run
 
 import tabtwin
@@ -176,20 +175,3 @@ def test_a_report_never_outlives_its_twin_and_outputs_keep_their_mode(monkeypatc
     monkeypatch.setattr("tabtwin.jobs.synth.measure_audit", interrupt)
     assert run(*arguments, "--json", "audit.json").exit_code == 130
     assert [path.exists() for path in outputs] == [True, False, False]
-
-
-def test_a_formula_stays_text_unless_it_came_from_a_text_file():
-    live = ["=1+1", "@SUM(A1)", "-2+3", "+A1"]
-    labels = [*live, "-", "+44 20", "plain"] * 60
-    from_text = made(export(labels))
-    assert set(from_text.texts["v"]) == set(labels)
-    assert "formulas" in from_text.notes
-    pl.DataFrame({"=v": labels, "x": -np.abs(sizes(420))}).write_parquet("real.parquet")
-    twin = made("real.parquet").texts
-    assert set(twin["'=v"]) == {*("'" + label for label in live), "-", "+44 20", "plain"}
-    assert twin["x"].cast(pl.Float64).max() < 0
-    Path("twin.csv").write_text(Path("twin.csv").read_text().replace("'=v", "=v"))
-    assert not tabtwin.audit("real.parquet", "twin.csv", "real.parquet").to_dict()["findings"]["fidelity"]
-    fit("real.csv", "copula").write("twin.xlsx")
-    assert {cell.data_type for cell in openpyxl.load_workbook("twin.xlsx").active["A"]} == {"s"}
-    assert read_rows("twin.csv")[0] == ["=v", "x"]

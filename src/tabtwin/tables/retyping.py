@@ -14,6 +14,7 @@ from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling
 from tabtwin.tables.quantity_search import best_notations, widened_to
 from tabtwin.tables.spelling import Notation, filled_texts, misfits, parse_as, parsed
 from tabtwin.tables.table import Table
+from tabtwin.tables.text.formulas import escaped_like
 
 MOST_ODD = 0.34  # of a column's cells, that may be unreadable and count as missing
 
@@ -98,9 +99,7 @@ def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series
     usual = model.layout[name].spelling
     if wanted == pl.String:
         texts = values if values.dtype == pl.String else texts_of(other, name).replace("", None)
-        if other.layout.from_text and not model.layout.from_text:  # as a twin's formulas were written
-            texts = texts.str.replace(r"^'([-=+@\t\r])", "${1}")
-        return usual.trim(texts) if usual else texts
+        return escaped_like(usual.trim(texts) if usual else texts, model.frame[name])
     if wanted.is_numeric() and values.dtype.is_numeric():
         return values
     if usual and usual.notation and (own or values.dtype.is_integer()):

@@ -43,7 +43,7 @@ class SourceEntry:
     dialect: Dialect
     sheet: str
     composites: list[Composite] = field(default_factory=list)
-    from_text: bool = True  # earlier releases wrote every text as it came
+    from_text: bool = True
     label: str = ""
     definition: TableDefinition | None = None
 

@@ -17,6 +17,7 @@ from tabtwin.tables.sampling import as_sample, sample_rows
 from tabtwin.tables.spelling import frame_dtype, parse_columns
 from tabtwin.tables.table import ColumnLayout, Dialect, Layout, ReadOptions, Table, check_names, with_some_rows
 from tabtwin.tables.text.blocks import BYTE_ORDER_MARK, cells_of, in_parts
+from tabtwin.tables.text.formulas import unescaped_cells, unescaped_row
 from tabtwin.tables.text.isolated import isolated_cells, split_lines
 from tabtwin.tables.text.scanning import Scan, named_separator, opened, scan
 from tabtwin.tables.text.writing import SUFFIXES, write_text_table
@@ -53,12 +54,12 @@ class TextReader(Reader):
         with opened(self.path, self.options, errors="replace") as stream:
             head = [line.removeprefix(BYTE_ORDER_MARK) for line in itertools.islice(stream, TITLE_LINES)]
             separators = [named_separator(self.options.sep)] if self.options.sep else list(",;\t|")
-            readings = [[next(split_lines([line], separator), []) for line in head] for separator in separators]
+            readings = [[unescaped_row(next(split_lines([line], one), [])) for line in head] for one in separators]
             reading, start = find_header(readings, names, self.path, height) if height else (0, 0)
             header_lines = head[start : start + height]
             if height > 1:
                 header_lines = _lines_of_records(itertools.chain(head[start:], stream), height)
-        rows = list(split_lines(header_lines, separators[reading]))
+        rows = [unescaped_row(row) for row in split_lines(header_lines, separators[reading])]
         newline = "\r" if height and head[start].endswith("\r") else "\n"
         parts = IsolatedParts(
             path=self.path,
@@ -171,7 +172,7 @@ class IsolatedParts:
                 one_line_each=self.one_line_each,
             )
             for cells in in_parts(frames, part_rows(width)):
-                yield work(self._table(cells))
+                yield work(self._table(unescaped_cells(cells)))
 
     def _table(self, cells: pl.DataFrame) -> Table:
         return titled(cells, self.columns, Layout([], dialect=self.dialect, from_text=True), self.path)

@@ -20,6 +20,7 @@ from tabtwin.tables import header
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Dialect, ReadOptions, check_names
 from tabtwin.tables.text.blocks import BYTE_ORDER_MARK, blocks, cells_of, regular_cells
+from tabtwin.tables.text.formulas import unescaped_cells, unescaped_row
 
 SEPARATORS = "\t;|,"  # on a tie the comma loses, as it also serves as a decimal mark
 EXPORT = "Export one table from it as CSV or Parquet"
@@ -93,7 +94,7 @@ def scan(stream: TextIO, path: Path, options: ReadOptions) -> Scan:
         )
     separator = _likeliest_separator(head) if options.sep is None else named_separator(options.sep)
     padded = _is_padded(head, separator)
-    rows = _head_rows(head, separator, padded=padded)
+    rows = [unescaped_row(row) for row in _head_rows(head, separator, padded=padded)]
     if not any(map(header.filled, rows)):
         raise TabtwinError(f"{path} is empty. Give a table with a header and rows.")
     top = header.find_top(rows, options)
@@ -116,7 +117,7 @@ def scan(stream: TextIO, path: Path, options: ReadOptions) -> Scan:
         top=top,
         quoted=_quoted_columns(head[top.height :], separator, width),
         dialect=dialect,
-        cells=_Body(stream, dialect, width, path).cells(head, top.height),
+        cells=map(unescaped_cells, _Body(stream, dialect, width, path).cells(head, top.height)),
     )
 
 

@@ -13,9 +13,9 @@ import polars as pl
 from tabtwin.errors import warn
 from tabtwin.tables.table import Dialect, Layout
 from tabtwin.tables.text.blocks import BYTE_ORDER_MARK
+from tabtwin.tables.text.formulas import escaped, is_formula
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".psv", ".dat", ".data", ".test", ".gz")
-HARMLESS = r"^([-+]\p{Sc}?[\d.,' ]+([eE][-+]?\d+)?%?|[-+]+|[=@]|\s+)$"
 
 
 def write_text_table(stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout, path: Path) -> None:
@@ -32,7 +32,7 @@ def _delimited_text(batches: Iterable[pl.DataFrame], layout: Layout, dialect: Di
     if dialect.byte_order_mark:
         yield BYTE_ORDER_MARK
     for row in layout.header:
-        titles = [pl.Series([title]) if layout.from_text else _inert(pl.Series([title])) for title in row]
+        titles = [escaped(pl.Series([title])) for title in row]
         yield _lines([_quoted(title, dialect, always=dialect.quoted_header) for title in titles], dialect)
     noted: set[str] = set()
     for batch in batches:
@@ -40,28 +40,20 @@ def _delimited_text(batches: Iterable[pl.DataFrame], layout: Layout, dialect: Di
         for column in layout.columns:
             values = batch[column.name]
             texts = column.spell(values).fill_null("")
-            if values.dtype == pl.String and (formulas := texts.filter(is_formula(texts))).len():
+            if (formulas := texts.filter(is_formula(texts))).len():
                 if column.name not in noted:
-                    warn(_formula_note(column.name, formulas[0], from_text=layout.from_text))
+                    warn(_formula_note(column.name, formulas[0]))
                 noted.add(column.name)
-                texts = texts if layout.from_text else _inert(texts)
+                texts = escaped(texts)
             cells.append(_quoted(texts, dialect, always=values.is_not_null() & column.quoted))
         yield _lines(cells, dialect)
 
 
-def is_formula(texts: pl.Series) -> pl.Series:
-    """What a spreadsheet would compute. A number, a lone sign and a phone number with spaces are safe."""
-    starts_so = texts.str.contains(r"^[-=+@\t\r]")
-    return starts_so & ~texts.str.contains(HARMLESS) if starts_so.any() else starts_so
-
-
-def _inert(texts: pl.Series) -> pl.Series:
-    return ("'" + texts).zip_with(is_formula(texts), texts)
-
-
-def _formula_note(name: str, example: str, *, from_text: bool) -> str:
-    fate = "They are written as they came." if from_text else "Each is written after a ', so that it stays text."
-    return f"Column {name!r} has texts that a spreadsheet takes for formulas, such as {example[:30]!r}. {fate}"
+def _formula_note(name: str, example: str) -> str:
+    return (
+        f"Column {name!r} has texts that a spreadsheet takes for formulas, such as {example[:30]!r}. "
+        "Each is written after a ', so that it stays text."
+    )
 
 
 def _quoted(texts: pl.Series, dialect: Dialect, *, always: pl.Series | bool) -> pl.Series:
