@@ -63,15 +63,20 @@ def test_related_tables(rows, times):
     assert moved > 0.3 if times else moved == 0
 
 
-def test_a_row_is_its_nearest_persons_though_a_wider_link_leads_to_another():
+def test_a_row_is_its_named_owners_though_a_wider_link_leads_to_another():
     def to(table, *columns):
         return {"columns": list(columns), "to": table}
 
     tables = {
         "people": {"key": ["id"], "columns": PEOPLE},
-        "pairs": {"key": ["teacher", "pupil"], "links": [to("people", "teacher"), to("people", "pupil")]},
+        "pairs": {
+            "key": ["teacher", "pupil"],
+            "links": [to("people", "teacher"), to("people", "pupil")],
+            "owner": ["teacher"],
+        },
         "grades": {
             "links": [to("people", "pupil"), to("pairs", "teacher", "pupil")],
+            "owner": ["pupil"],
             "columns": {"mark": {"values": ["pass", "fail"]}},
         },
     }

@@ -1,7 +1,7 @@
 """Each person's first rows in each table. Whether a row is kept for a person depends on that person's rows alone.
 
-A row with an empty or broken link is nobody's, and is left out. One that leads to several people, by a repeated key,
-is kept for each. Neither causes a message.
+A row with an empty or broken link is nobody's, and is left out. Where one person's rows repeat a key, the first gets
+the children. Neither causes a message. That no key leads to several people is checked in `shared_keys.py`.
 """
 
 from collections.abc import Mapping
@@ -49,6 +49,7 @@ def kept_rows(plan: FamilyPlan, frames: Frames, is_chosen: Bools | None = None) 
         rows = first_rows(keys, 1 if branch.is_single else branch.max_rows)
         above = kept[link.to]
         owners = key_texts(frames[link.to], link.at).gather(above.rows).to_frame().with_row_index("owner")
+        owners = owners.unique("key", keep="first")
         pairs = pl.DataFrame({"key": keys.gather(rows), "row": rows}).join(owners, on="key").sort("owner", "row")
         owner_rows = pairs["owner"].to_numpy().astype(np.int64)
         is_within = Sequences.of(above.people[owner_rows]).positions < branch.max_rows

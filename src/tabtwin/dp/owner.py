@@ -73,8 +73,12 @@ class OwnersPeople:
         tables = dict(self._source.public.tables)
         for name, source in self._source.sources.items():
             frame = self._reached[name]
-            key = plan.branches[name].key
-            tables[name] = source.header.with_rows(frame[first_rows(key_texts(frame, key), 1)] if key else frame)
+            if key := plan.branches[name].key:
+                frame = frame[first_rows(key_texts(frame, key), 1)]
+            for link in (link for branch in plan.branches.values() for link in branch.links if link.to == name):
+                keys = key_texts(frame, link.at)
+                frame = frame.filter(keys.is_null() | keys.is_first_distinct())
+            tables[name] = source.header.with_rows(frame)
         return replace(self._source.public, tables={name: tables[name] for name in plan.schemas})
 
     def is_held(self, people: Table) -> Bools:

@@ -16,6 +16,7 @@ from tabtwin.dp.guarantee import Guarantee, Protected
 from tabtwin.dp.owner import OwnersPeople
 from tabtwin.dp.people_source import PeopleSource, open_history, open_related
 from tabtwin.dp.rows import DomainRows
+from tabtwin.dp.shared_keys import check_keys
 from tabtwin.dp.source import RowSource
 from tabtwin.dp.spending import Spending, Terms
 from tabtwin.errors import listing
@@ -82,7 +83,9 @@ class PrivatePeople:
         cls, data: object, declared: Schema, options: ReadOptions, *, domain_from_data: bool
     ) -> "PrivatePeople":
         source = open_related(data, declared, options, domain_from_data=domain_from_data)
-        return cls(source, source.frames())
+        frames = source.frames()
+        check_keys(source.plan, source.sources, frames)
+        return cls(source, frames)
 
     @property
     def plan(self) -> FamilyPlan:

@@ -105,6 +105,7 @@ class TableSchema:
 
     key: list[str] | None = None
     links: list[Link] | None = None
+    owner: list[str] | None = None  # the columns of the link that says whose row it is
     public: bool = False
     own: Schema = field(default_factory=Schema)  # its columns, rules and order
 

@@ -87,6 +87,10 @@ def to_toml(schema: Schema, found_rules: Sequence[str] = (), notes: Sequence[str
     return "\n".join([top, *column_sections(schema), rules_section(schema.rules, found_rules, notes)])
 
 
+def table_heading(name: str) -> str:
+    return tomli_w.dumps({"tables": {name: {}}}).rstrip()
+
+
 def _nested(settings: dict[str, Any], table: str | None) -> dict[str, Any]:
     return settings if table is None else {"tables": {table: settings}}
 

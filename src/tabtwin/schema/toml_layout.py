@@ -95,6 +95,7 @@ class OneTableSection(Section):
 class RelatedSection(OneTableSection):
     key: list[str] | None = Field(None, description="a list of columns")
     links: list[Any] | None = Field(None, description='a list such as [{ columns = ["customer"], to = "customers" }]')
+    owner: Names | None = Field(None, description='the columns of one link, such as ["customer"]')
     public: bool = Field(False, description=FLAG)
 
 
@@ -117,7 +118,9 @@ def checked_schema(data: object, source: str) -> Schema:
 def _related(entries: object, source: str) -> TableSchema:
     table = _section(RelatedSection, entries, source)
     links = table["links"] and [Link(**_section(LinkSection, link, f"{source}, links")) for link in table["links"]]
-    return TableSchema(key=table["key"], links=links, public=table["public"], own=_one_table(table, source))
+    return TableSchema(
+        key=table["key"], links=links, owner=table["owner"], public=table["public"], own=_one_table(table, source)
+    )
 
 
 def _one_table(top: dict[str, Any], source: str) -> Schema:

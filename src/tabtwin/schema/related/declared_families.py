@@ -1,13 +1,14 @@
 """Which rows are whose, from declarations alone. Under a budget no row may have a say in that."""
 
-import graphlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.schema.related.constraints import declared_key, declared_links, unique_sets
+from tabtwin.schema.related.ownership import owner_line, ownership
 from tabtwin.schema.spec import Link, Schema, TableSchema
+from tabtwin.schema.toml_file import table_heading
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Table
 
@@ -89,9 +90,8 @@ def plan_related(headers: Mapping[str, Table | None], declared: Schema) -> Famil
     schemas = _with_keys_and_links(headers, declared)
     person, column = _person(schemas, declared)
     branches = {PEOPLE: Branch(key=[column])} if column else {}
-    for name, owner in _owners(schemas, person).items():
+    for name, owner in _owners(schemas, person, column).items():
         own = schemas[name]
-        owner = owner or (Link([column], PEOPLE, [column]) if column else None)
         others = [link for link in own.links or [] if link is not owner]
         header = headers[name]
         keys = [own.key, *(unique_sets(header) if header else [])]
@@ -173,49 +173,32 @@ def _person(schemas: Mapping[str, TableSchema], declared: Schema) -> tuple[str, 
     return table, None if not column or schemas[table].key == [column] else inner_name(column)
 
 
-def _owners(schemas: Mapping[str, TableSchema], person: str) -> dict[str, Link | None]:
-    """Each private table's link towards the person. Of several it takes the shortest way: a comment is its writer's,
-    and not that of the writer of the post. A link gives way only to a wider one that leads on to the same row.
-    """
-    private = [name for name, own in schemas.items() if not own.public]
-    reached = [person]
-    for name in reached:
-        pointing = [one for one in private if any(link.to == name for link in schemas[one].links or [])]
-        reached += [one for one in pointing if one not in reached]
-    if apart := [name for name in private if name not in reached]:
+def _owners(schemas: Mapping[str, TableSchema], person: str, column: str | None) -> dict[str, Link | None]:
+    """Each private table's link towards the person, parents first."""
+    if column:
+        links = [Link([column], PEOPLE, [column]), *(schemas[person].links or [])]
+        schemas = {**schemas, PEOPLE: TableSchema(), person: replace(schemas[person], links=links)}
+    found = ownership(schemas, PEOPLE if column else person)
+    if found.apart:
         raise TabtwinError(
-            f"No declared link leads from {listing(apart)} to {person!r}, so a budget cannot tell whose those are. "
-            f"Declare the links in the schema, or name what may be copied in {argument('public')}, or leave it out."
+            f"No declared link leads from {listing(found.apart)} to {person!r}, so a budget cannot tell whose those "
+            f"are. Declare the links in the schema, or name what may be copied in {argument('public')}, "
+            "or leave it out."
         )
-    upward = {
-        name: [link for link in schemas[name].links or [] if link.to in reached and name not in (person, link.to)]
-        for name in reached
-    }
-    try:
-        order = list(
-            graphlib.TopologicalSorter({name: [one.to for one in upward[name]] for name in reached}).static_order()
-        )
-    except graphlib.CycleError:
-        order = reached
-    owners: dict[str, Link | None] = {person: None}
-    depths = {person: 0}
-    for name in order[1:]:
-        possible = [link for link in upward[name] if link.to in owners]
-        nearest = min(possible, key=lambda link: depths[link.to])
-        wider = [link for link in possible if _leads_on(link, nearest, owners)]
-        owner = max([nearest, *wider], key=lambda link: depths[link.to])
-        owners[name] = owner
-        depths[name] = depths[owner.to] + 1
-    return owners
+    if found.undecided:
+        raise _undecided(found.undecided, person)
+    return {name: link for name, link in found.owners.items() if name != PEOPLE}
 
 
-def _leads_on(link: Link, other: Link, owners: Mapping[str, Link | None]) -> bool:
-    """Whether `link` holds the columns of `other`, and hands them from owner to owner until they end where it does."""
-    columns = other.columns
-    step: Link | None = link
-    while step and set(columns) <= set(step.columns):
-        columns = [step.at[step.columns.index(column)] for column in columns]
-        if step.to == other.to:
-            return columns == other.at
-        step = owners[step.to]
-    return False
+def _undecided(tables: Mapping[str, list[Link]], person: str) -> TabtwinError:
+    lines = [
+        f"Several links lead from {listing(tables)} to {person!r}, and a budget protects a row as one person's. "
+        "In the schema, name the link to the person whom the row is about, and not to whoever entered it."
+    ]
+    for name, links in tables.items():
+        if len({frozenset(link.columns) for link in links}) == 1:
+            lines.append(f"Under {table_heading(name)}, keep in `links` one of those on {listing(links[0].columns)}.")
+        else:
+            lines.append(f"Under {table_heading(name)}, add one of:")
+            lines += [f"  {owner_line(link.columns)}  # to {link.to}" for link in links]
+    return TabtwinError("\n".join(lines))

@@ -4,11 +4,20 @@ import json
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import tomli_w
-
+from tabtwin.schema.related.ownership import owner_line, ownership
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.spec import FORMAT, Link, Schema
-from tabtwin.schema.toml_file import PREAMBLE, cap_line, column_sections, comment, order_lines, rules_section
+from tabtwin.schema.toml_file import (
+    PREAMBLE,
+    cap_line,
+    column_sections,
+    comment,
+    order_lines,
+    rules_section,
+    table_heading,
+)
+
+SEVERAL_OWNERS = "Several links lead to the person. For a privacy budget, take the one to whom a row is about:"
 
 
 class Drafted(NamedTuple):
@@ -20,14 +29,16 @@ class Drafted(NamedTuple):
 def related_toml(related: Related, drafts: Mapping[str, Drafted], lookups: list[str]) -> str:
     structure = related.structure
     parts = [f"{PREAMBLE}\nformat = {FORMAT}\nperson = {_text(structure.person)}  {comment(structure.reason)}\n"]
+    undecided = ownership(related.schemas, structure.person).undecided
     for name, drafted in drafts.items():
         node = structure.nodes[name]
-        lines = [tomli_w.dumps({"tables": {name: {}}}).rstrip(), f"key = {_text(node.key)}"]
+        lines = [table_heading(name), f"key = {_text(node.key)}"]
         links = [link for link in related.schemas[name].links or [] if not structure.nodes[link.to].hidden]
         entries = [f"  {_inline(link, structure.nodes[link.to].key)},  {comment(link.reason)}" for link in links]
         listed = ["links = [", *entries, "]"] if entries else ["links = []"]
         # A link through another cannot be declared, so that table's links are found again each time.
         lines += map(comment, listed) if node.borrowed else listed
+        lines += _owner_lines(related.schemas[name].owner, undecided.get(name, []))
         if node.public or name in lookups:
             lines.append(
                 "public = true"
@@ -41,6 +52,14 @@ def related_toml(related: Related, drafts: Mapping[str, Drafted], lookups: list[
                 rules_section(drafted.own.rules, drafted.rules, drafted.notes, name),
             ]
     return "\n".join(parts)
+
+
+def _owner_lines(declared: list[str] | None, undecided: list[Link]) -> list[str]:
+    """The choices are only comments, since a budget may not rest on a guess at whom a row is about."""
+    if declared:
+        return [owner_line(declared)]
+    choices = [f"{owner_line(link.columns)}  # to {link.to}" for link in undecided]
+    return list(map(comment, [SEVERAL_OWNERS, *choices])) if choices else []
 
 
 def _text(value: str | list[str]) -> str:

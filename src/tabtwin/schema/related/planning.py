@@ -11,6 +11,7 @@ from tabtwin.arrays import Ints
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.related.forests import depths_of, roots_of
 from tabtwin.schema.related.matching import NONE, Parents, follow
+from tabtwin.schema.related.ownership import names_owner
 from tabtwin.schema.related.structure import Agreement, Edge, Node, Role
 from tabtwin.schema.spec import Link, TableSchema
 
@@ -112,10 +113,13 @@ class Planner:
                 depths[name] = 1 + max((depths[to] for to in graph[name]), default=0)
             return edges, sorted(by_size, key=depths.__getitem__)
 
-    def _ease_of_cutting(self, edge: Edge) -> tuple[bool, int, bool]:
+    def _ease_of_cutting(self, edge: Edge) -> tuple[bool, bool, int, bool]:
         """A key must be known when its row is drawn. A link from the smaller table singles out one of its children."""
         is_apart = set(edge.link.columns).isdisjoint(self.schemas[edge.table].key or [])
-        return is_apart, -self.sizes[edge.table], edge.empty_share > 0
+        return is_apart, not self._is_named_owner(edge), -self.sizes[edge.table], edge.empty_share > 0
+
+    def _is_named_owner(self, edge: Edge) -> bool:
+        return names_owner(self.schemas[edge.table], edge.link.columns)
 
     def _settle(self, name: str, edges: list[Edge]) -> None:
         node = self.nodes[name]
@@ -123,7 +127,8 @@ class Planner:
             node.edges.extend(edges)
             return
         edges = sorted(edges, key=lambda edge: -len(list(self._paths(edge.link.to))))
-        possible = [edge for edge in edges if self._can_own(edge)]
+        named = [edge for edge in edges if self._is_named_owner(edge) and edge.empty_share < 1]
+        possible = named or [edge for edge in edges if self._can_own(edge)]
         if possible and name != self.person:
             owner = max(
                 possible, key=lambda edge: (self._root(edge.link.to) == self.person, edge.empty_share < MOST_SLIPS)

@@ -17,6 +17,7 @@ from tabtwin.schema.related.along_links import (
 )
 from tabtwin.schema.related.constraints import has_links, unique_sets
 from tabtwin.schema.related.matching import NONE, ORPHAN, follow, parent_rows
+from tabtwin.schema.related.ownership import check_owners
 from tabtwin.schema.related.person import proposed_person
 from tabtwin.schema.related.planning import Planner
 from tabtwin.schema.related.proposing import LEAST_FOUND, Proposer
@@ -79,6 +80,7 @@ def resolve_related(given: TableSet, declared: Schema) -> Related:
     person, reason, column = _person(tables, schemas, declared.person)
     if column:
         person = _add_people(tables, schemas, person, column)
+    check_owners(schemas, person)
     edges = [Edge(table=name, link=link) for name, own in schemas.items() for link in own.links or []]
     tables, parents = _without_orphans(tables, edges, schemas)
     sizes = {name: table.frame.height for name, table in tables.items()}

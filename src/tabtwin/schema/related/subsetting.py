@@ -9,6 +9,7 @@ import polars as pl
 from tabtwin.errors import warn
 from tabtwin.schema.related.matching import ORPHAN, parent_rows
 from tabtwin.schema.related.naming import is_named_as_key, names_table
+from tabtwin.schema.related.ownership import names_owner
 from tabtwin.schema.related.person import proposed_person
 from tabtwin.schema.related.planning import MOST_SHARING
 from tabtwin.schema.spec import Link, Schema, TableSchema
@@ -66,16 +67,17 @@ def subsets_for(
         return {}
     links = {name: own for name, own in _links(declared, definitions).items() if name in private}
     person, hashed = _person(declared, definitions, sizes, links)
+    upward = {name: _owning(own, declared.tables.get(name, TableSchema())) for name, own in links.items()}
     subsets: dict[str, Subset] = {}
     whole = set(definitions) - set(private)
 
     def add(root: str, subset: Subset, share: float) -> None:
-        below = _below(root, links, definitions, {*subsets, *whole})
+        below = _below(root, upward, definitions, {*subsets, *whole})
         subsets[root] = subset
         subsets.update({name: _following(link, definitions[name], share) for name, link in below.items()})
 
     for root in [person, *sorted(private, key=lambda name: (bool(links[name]), -sizes[name]))]:
-        share = min(shares[name] for name in [root, *_below(root, links, definitions, {*subsets, *whole})])
+        share = min(shares[name] for name in [root, *_below(root, upward, definitions, {*subsets, *whole})])
         if root in subsets or root in whole or (share if root == person else shares[root]) > LARGEST_SHARE:
             continue
         add(root, Subset(share=share, hashed=hashed if root == person else ()), share)
@@ -97,6 +99,10 @@ def subsets_for(
             ]
             add(parent, Subset(links=back), share)
     return subsets
+
+
+def _owning(links: list[ForeignKey], table: TableSchema) -> list[ForeignKey]:
+    return [link for link in links if names_owner(table, link.columns)] or links
 
 
 def _person(
