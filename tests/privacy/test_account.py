@@ -1,6 +1,8 @@
 """The account never lets releases pass its cap, whatever becomes of a run."""
 
 import errno
+import itertools
+import json
 import math
 import os
 import subprocess
@@ -12,6 +14,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import run
 
 import tabtwin
 from tabtwin.dp.account import Account, Release, Statement
@@ -85,6 +88,63 @@ def test_nothing_is_spent_without_a_sound_account(text):
         spend(mu=1)
 
 
+def used_account():
+    Path("spent.json").unlink(missing_ok=True)
+    tabtwin.account("spent.json", epsilon=8)
+    account = Account.at("spent.json")
+    labels = account.fitted(Budget.requested(2, None, None), finds_labels=True)
+    account.reserve(Release(job="", unit="row", budget=labels))
+    account.reserve(release(0.5))
+    return json.loads(Path("spent.json").read_text())
+
+
+def check_damaged(text):
+    Path("spent.json").write_text(text)
+    result = run("account", "spent.json")
+    assert (result.exit_code, "is damaged" in result.stderr) == (2, True)
+    with pytest.raises(tabtwin.TabtwinError, match="is damaged"):
+        Account.at("spent.json").reserve(release(0.01))
+    assert Path("spent.json").read_text() == text
+
+
+@pytest.mark.parametrize("figure", ["mu", "epsilon", "delta", "threshold_delta"])
+def test_any_other_value_of_a_figure_is_damage(figure):
+    sound = json.dumps(used_account())
+    for place, value in itertools.product(range(3), [1e200, 10**400, 5e-324, -1, 0.3, math.nan, math.inf, "1", None]):
+        document = json.loads(sound)
+        [document["cap"], *(one["budget"] for one in document["releases"])][place][figure] = value
+        if (figure, place, value) != ("threshold_delta", 1, 5e-324):  # as good as what it was, by the other figures
+            check_damaged(json.dumps(document))
+
+
+def test_an_account_that_no_run_could_have_left_is_damaged():
+    document = used_account()
+    first, second = document["releases"]
+    check_damaged(json.dumps(document | {"releases": [second] * 100}))
+    check_damaged(json.dumps(document | {"releases": [first, second | {"unit": "person"}]}))
+    check_damaged(json.dumps(document | {"releases": [first | {"job": "\ud800"}]}))
+    check_damaged(json.dumps(document)[:-1] + ', "releases": []}')
+    check_damaged(json.dumps(document)[:-20])
+    check_damaged("[" * 100_000)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_byte_order_mark_is_no_damage(encoding):
+    Path("spent.json").write_text(json.dumps(used_account()), encoding=encoding)
+    Account.at("spent.json").reserve(release(0.1))
+    assert len(tabtwin.account("spent.json").to_dict()["releases"]) == 3
+
+
+@pytest.mark.parametrize("delta", [1e-100, 1e-9, 0.5])
+@pytest.mark.parametrize("cap", [{"epsilon": 1e-6}, {"epsilon": 1e6}, {"mu": 1e-6}, {"mu": 1e3}])
+def test_an_account_at_the_limits_is_sound_when_spent(cap, delta):
+    tabtwin.account("spent.json", delta=delta, **cap)
+    account = Account.at("spent.json")
+    asked = Budget.requested(cap.get("epsilon"), delta, cap.get("mu"))
+    account.reserve(Release(job="", unit="row", budget=account.fitted(asked, finds_labels=False)))
+    assert "Nothing is left" in repr(tabtwin.account("spent.json"))
+
+
 def test_on_a_full_disk_no_noise_is_drawn(monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -114,7 +174,7 @@ def test_a_kill_leaves_it_sound_and_unlocked():
 def test_runs_at_once_share_the_cap_exactly():
     tabtwin.account("spent.json", mu=1)
     runs = [subprocess.Popen([sys.executable, "-c", RESERVING, "whole"], stdout=subprocess.PIPE) for _ in range(3)]
-    assert sum(int(run.communicate()[0]) for run in runs) == 64
+    assert sum(int(one.communicate()[0]) for one in runs) == 64
     assert len(tabtwin.account("spent.json").to_dict()["releases"]) == 64
 
 

@@ -26,6 +26,7 @@ LOCK_SECONDS = 60
 THRESHOLD_SHARE = 0.1  # of the cap's delta
 THRESHOLD_RUNS = 50  # that share it
 ROUNDING = 1 + 1e-12
+TOLERANCE = 1e-6  # between figures that another machine computed and this one
 Unit = Literal["row", "person"]
 
 
@@ -95,6 +96,47 @@ class Statement:
         return after
 
 
+def _checked_statement(data: bytes) -> Statement:
+    """A file is sound if tabtwin could have written its figures, in whichever Unicode encoding an editor saved it."""
+    text = json.dumps(json.loads(data, object_pairs_hook=_without_repeats))
+    statement: Statement | None = adapter(Statement).validate_json(text, strict=True)
+    if statement is None:
+        raise ValueError("it is empty")
+    cap = statement.cap
+    if not _is_consistent(cap, math.inf):
+        raise ValueError("the cap's figures disagree")
+    if not all(_is_consistent(budget, cap.mu) for budget in {one.budget for one in statement.releases}):
+        raise ValueError("a release's figures disagree")
+    if statement.mu > cap.mu * ROUNDING or statement.threshold_delta > cap.threshold_delta * ROUNDING:
+        raise ValueError("the releases pass the cap")
+    if len({one.unit for one in statement.releases}) > 1:
+        raise ValueError("it mixes rows and people")
+    return statement
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """A second list of releases would hide the first."""
+    if len(entries := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return entries
+
+
+def _is_consistent(budget: Budget, most_mu: float) -> bool:
+    """Whether it is what a request for it gives. `Account.fitted` may have lowered its mu to the cap's."""
+    if budget.given_as_mu:
+        asked = Budget.requested(None, budget.delta, budget.mu)
+    else:
+        asked = Budget.requested(budget.epsilon, budget.delta, None)
+    assert asked
+    if budget.threshold_delta > 0 and not budget.given_as_mu:
+        asked = asked.with_thresholds(budget.threshold_delta)
+    return (
+        budget.threshold_delta == asked.threshold_delta
+        and math.isclose(budget.epsilon, asked.epsilon, rel_tol=TOLERANCE, abs_tol=1e-12)
+        and any(math.isclose(budget.mu, mu, rel_tol=TOLERANCE) for mu in (asked.mu, min(asked.mu, most_mu)))
+    )
+
+
 def _floored(number: float) -> str:
     """Rounded down, so that a run may ask for just that."""
     unit = 10.0 ** (math.floor(math.log10(number)) - 2)
@@ -129,17 +171,14 @@ class Account:
         try:
             if self.path.stat().st_size > MAX_BYTES:
                 raise ValueError("it is too large")
-            statement: Statement | None = adapter(Statement).validate_json(self.path.read_bytes())
-            if statement is None:
-                raise ValueError("it is empty")
-            for budget in (statement.cap, *(one.budget for one in statement.releases)):
-                if not (0 < budget.mu < math.inf and 0 <= budget.threshold_delta < budget.delta < 1):
-                    raise ValueError("a budget is out of range")
-        except ValueError as error:
+            return _checked_statement(self.path.read_bytes())
+        except OSError as error:
+            raise TabtwinError(f"The account {self.path} could not be read: {error.strerror or error}.") from error
+        except (ValueError, RecursionError, TabtwinError) as error:
             raise TabtwinError(
-                f"{self.path} is no account of this tabtwin's, or is damaged. Nothing is spent without a sound one."
+                f"{self.path} is no account of this tabtwin's, or is damaged. Nothing is spent without a sound one. "
+                "Restore it from a copy that has every release."
             ) from error
-        return statement
 
     def fitted(self, budget: Budget, *, finds_labels: bool) -> Budget:
         """The same (epsilon, delta), in the shape that the cap has."""
