@@ -46,7 +46,7 @@ def screen(
     column: Column, values: Floats, declared: ColumnSchema, *, holders: Holders, rng: Rng, closed: bool
 ) -> Screened:
     """A `closed` column's dtype allows no new label."""
-    if declared.nullable is False and (empty := np.isnan(values)).any():
+    if declared.may_be_missing is False and (empty := np.isnan(values)).any():
         if empty.all():
             raise TabtwinError(f"Column {column.name!r} is empty, but the schema says nullable = false. Mend that.")
         warn(f"Column {column.name!r} is not nullable, so its {empty.sum():,} empty cell(s) were filled from others.")

@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from tabtwin.arguments import argument
+from tabtwin.columns.codecs import typed_labels
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.resolve import check_settings
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema, implied_kind
@@ -74,9 +75,11 @@ def _kind_of(values: pl.Series) -> Kind:
 
 def _typed(values: pl.Series, column: ColumnSchema, options: ReadOptions) -> tuple[pl.Series, Spelling | None]:
     native = values.dtype.is_temporal() if column.kind == "datetime" else values.dtype.is_numeric()
-    if values.dtype != pl.String and (native or column.kind in (*LABELS, *INVENTED)):
-        return values, None
     words = [code for code in column.missing if isinstance(code, str)]
+    if values.dtype != pl.String and (native or column.kind in (*LABELS, *INVENTED)):
+        if values.dtype.is_temporal() and words:
+            values = values.set(values.is_in(typed_labels(words, Dtype.of(values)).implode()).fill_null(False), None)
+        return values, None
     texts = values.cast(pl.String).str.strip_chars()
     missing = next(iter([*words, *options.na]), "")
     texts = texts.set(texts.is_in(["", *words, *options.na]).fill_null(False), None)

@@ -46,9 +46,12 @@ class PrivateTable:
         *,
         domain_from_data: bool,
         only: Sequence[object] | None = None,
+        keeps_codes: bool = True,
     ) -> "PrivateTable":
         """`only` names the columns that are needed, if not all."""
-        return cls(open_source(data, declared, options, domain_from_data=domain_from_data, only=only))
+        return cls(
+            open_source(data, declared, options, domain_from_data=domain_from_data, only=only, keeps_codes=keeps_codes)
+        )
 
     @property
     def header(self) -> Table:

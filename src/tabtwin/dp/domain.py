@@ -99,7 +99,7 @@ def domains_from_data(frame: pl.DataFrame, schema: Schema) -> dict[str, Domain]:
             known = known[~np.isnan(known)]
             column = replace(column, bounds=(float(known.min()), float(known.max())) if len(known) else (0.0, 0.0))
         empty = bool(np.isnan(column.codec.encode(values)).any())
-        domains[name] = Domain(column, empty if declared.nullable is None else declared.nullable)
+        domains[name] = Domain(column, empty if declared.may_be_missing is None else declared.may_be_missing)
     return domains
 
 
@@ -129,7 +129,7 @@ def public_domains(
             if column.bounds is None:
                 column = replace(column, bounds=private_bounds(ledger, name, share, _numbers(column, over_parts)))
             column = _with_default_grid(column, declared)
-        domains[name] = Domain(column, declared.nullable)
+        domains[name] = Domain(column, declared.may_be_missing)
     return domains
 
 

@@ -73,9 +73,12 @@ class PrivatePeople:
         *,
         domain_from_data: bool,
         only: Sequence[object] | None = None,
+        keeps_codes: bool = True,
     ) -> "PrivatePeople":
         """`only` names the columns that are needed, if not all."""
-        source = open_history(data, declared, options, domain_from_data=domain_from_data, only=only)
+        source = open_history(
+            data, declared, options, domain_from_data=domain_from_data, only=only, keeps_codes=keeps_codes
+        )
         return cls(source, source.frames())
 
     @classmethod

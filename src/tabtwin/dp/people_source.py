@@ -61,12 +61,24 @@ def _in_order(branch: Branch, keys: list[pl.Expr], frame: pl.DataFrame, *, is_ca
 
 
 def open_history(
-    data: object, declared: Schema, options: ReadOptions, *, domain_from_data: bool, only: Sequence[object] | None
+    data: object,
+    declared: Schema,
+    options: ReadOptions,
+    *,
+    domain_from_data: bool,
+    only: Sequence[object] | None,
+    keeps_codes: bool,
 ) -> PeopleSource:
     plan = plan_history(declared)
     needed = None if only is None else [*only, *plan.branches[PEOPLE].key]
     source = open_source(
-        data, _to_read(plan, HISTORY), options, domain_from_data=domain_from_data, only=needed, by_person=True
+        data,
+        _to_read(plan, HISTORY),
+        options,
+        domain_from_data=domain_from_data,
+        only=needed,
+        by_person=True,
+        keeps_codes=keeps_codes,
     )
     _check_order(source, plan.branches[HISTORY])
     return PeopleSource(plan=plan, sources={HISTORY: source})
@@ -116,9 +128,8 @@ def _to_read(plan: FamilyPlan, name: str) -> Schema:
             own_entry = columns.get(column, ColumnSchema())
             # A date in a key is only the same key if both sides read it as one.
             is_typed = theirs and theirs.kind not in INVENTED and not theirs.from_data
-            columns[column] = (
-                theirs if theirs and is_typed else replace(_identifier(own_entry), nullable=own_entry.nullable)
-            )
+            as_text = replace(_identifier(own_entry), nullable=own_entry.nullable, missing=own_entry.missing)
+            columns[column] = theirs if theirs and is_typed else as_text
     return replace(declared, columns=columns, person=Person(), order=None)
 
 

@@ -8,6 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 from tabtwin.dp.conforming import conform
+from tabtwin.dp.missing_codes import with_placed_codes
 from tabtwin.errors import TabtwinError
 from tabtwin.schema.composites import declared_composites, is_part
 from tabtwin.schema.from_database import with_public_constraints
@@ -60,6 +61,7 @@ def open_source(
     domain_from_data: bool,
     only: Sequence[object] | None,
     by_person: bool = False,
+    keeps_codes: bool = True,
 ) -> RowSource:
     """With `domain_from_data` every column is exempt; otherwise those that a draft marks as read from the rows."""
     assert not names_a_person(declared)
@@ -82,6 +84,7 @@ def open_source(
             raise
         return source
     declared = with_public_constraints(parts.header, declared)
+    declared = with_placed_codes(parts.header, declared, keeps_codes=keeps_codes)
     if composites := declared_composites(parts.header.layout, declared):
         parts = SplitParts(parts, composites)
     names = parts.header.frame.columns

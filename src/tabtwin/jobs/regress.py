@@ -104,11 +104,15 @@ def regress(
     only = None if named is None else [*named, target]
     if names_a_person(declared):
         only = only and [*only, *filter(None, [declared.order and declared.order.column])]
-        people = PrivatePeople.of_history(data, declared, reading, domain_from_data=domain_from_data, only=only)
+        people = PrivatePeople.of_history(
+            data, declared, reading, domain_from_data=domain_from_data, only=only, keeps_codes=False
+        )
         used = list(_features_then_target(people.one_row_each(), target, named, codes).columns)
         table = people.one_row_each(filled=used)
     else:
-        table = PrivateTable.open(data, declared, reading, domain_from_data=domain_from_data, only=only)
+        table = PrivateTable.open(
+            data, declared, reading, domain_from_data=domain_from_data, only=only, keeps_codes=False
+        )
     table = table.in_memory(_features_then_target(table, target, named, codes))
     curator = table.curator(terms)
     queries = curator.regression_queries(MISSING[missing])

@@ -33,6 +33,11 @@ class ColumnSchema:
     reason: str = DECLARED
 
     @property
+    def may_be_missing(self) -> bool | None:
+        """`nullable` is about empty cells. A code that is no number is read as missing, but is no empty cell."""
+        return any(isinstance(code, str) or self.kind == "datetime" for code in self.missing) or self.nullable
+
+    @property
     def is_owners_word(self) -> bool:
         """Whether the owner wrote this entry, and it was neither inferred nor drafted."""
         return self.reason == DECLARED and not self.from_data
