@@ -13,6 +13,13 @@ from tabtwin.columns.valid_identifiers import Valid, cores
 Maker = Numbered | Patterned | Pooled | Valid | FromNames
 
 
+def real_numbers(maker: Maker | None) -> range | None:
+    """A round range about the real values, if they are whole numbers and the maker knows of one."""
+    if isinstance(maker, Numbered) and maker.dtype.is_integer:
+        return range(maker.serials.start, maker.serials.beyond) or None
+    return None
+
+
 def clashes_with(maker: Maker, real: pl.Series) -> Clashes:
     if isinstance(maker, Pooled):
         return Clashes(maker.taken_by(real))

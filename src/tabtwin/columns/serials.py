@@ -38,6 +38,7 @@ class Serials:
     residues: Ints
     laps: int
     beyond: int
+    step: int = 1  # between the numbers from `beyond`
 
     @classmethod
     def avoiding(cls, real: Ints, low: int, high: int, rng: Rng, *, unseen: int = 0, share: float = 0.1) -> "Serials":
@@ -69,7 +70,7 @@ class Serials:
     def at(self, rows: Ints, key: int) -> Ints:
         """The numbers for these row positions. Different rows never share one."""
         capacity = len(self.residues) * self.laps
-        numbers = self.beyond + (rows.astype(np.int64) - capacity)
+        numbers = self.beyond + self.step * (rows.astype(np.int64) - capacity)
         inside = rows < capacity
         if inside.any():
             lap, at = np.divmod(_shuffled(rows[inside], capacity, key), len(self.residues))

@@ -22,6 +22,7 @@ from tabtwin.schema.personal_labels import sex_and_age
 from tabtwin.schema.rare_parts import person_among, without_rare_parts
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.composite.codes import CODE_SUFFIX
+from tabtwin.tables.composite.ranges import Range
 from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import Layout, Table
 from tabtwin.threads import serial_blas
@@ -141,6 +142,8 @@ def _is_closed(layout: Layout, name: str) -> bool:
         is_checked = any(column.name in check.columns for check in layout.definition.checks)
         if own.family != "text" or own.labels or is_checked or (own.length or len(PLACEHOLDER)) < len(PLACEHOLDER):
             return True
+    if any(isinstance(one.structure, Range) and name in one.parts.values() for one in layout.composites):
+        return True
     return layout[name].dtype.name == "Enum" or layout[name].dtype.is_nested or name.endswith(CODE_SUFFIX)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Floats, Rng
-from tabtwin.columns.column import Values
+from tabtwin.columns.column import PresenceCodec, Values
+from tabtwin.columns.makers import real_numbers
 from tabtwin.dp.guarantee import Guarantee
 from tabtwin.methods.protocol import Context, Draw, Generator
 from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
@@ -18,6 +19,7 @@ from tabtwin.rules.kinds import Columns
 from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.spec import Person
 from tabtwin.tables.constraints.definitions import TableDefinition
+from tabtwin.tables.constraints.keys import Invented
 from tabtwin.tables.constraints.obeying import obeying
 from tabtwin.tables.table import Layout
 
@@ -46,6 +48,11 @@ class TableModel:
     def columns(self) -> Columns:
         return self.variables.columns
 
+    @property
+    def invented(self) -> Invented:
+        codecs = {name: column.codec for name, column in self.columns.items()}
+        return {name: real_numbers(codec.maker) for name, codec in codecs.items() if isinstance(codec, PresenceCodec)}
+
     def generate(self, rows: int, rng: Rng, context: Context) -> Draw:
         """What the generator draws, before any rule is applied."""
         if self.generator is None:
@@ -63,4 +70,4 @@ class TableModel:
         """The typed rows of one sample, with the constraints of a database's table kept."""
         if definition is None:
             return iter(frames)
-        return obeying(frames, self.layout, definition, self.person.columns if self.person else ())
+        return obeying(frames, self.layout, definition, self.person.columns if self.person else (), self.invented)

@@ -15,6 +15,7 @@ from tabtwin.tables.composite.json_text import Number, as_cells, is_string, load
 from tabtwin.tables.composite.nested import LENGTH, Fields, Items, find_fields, find_items
 from tabtwin.tables.composite.numbers import Numbers, find_numbers, numbers_like
 from tabtwin.tables.composite.options import Options, common_options, find_listed_options
+from tabtwin.tables.composite.ranges import SHAPE, Range
 from tabtwin.tables.spelling import MISSING_PATTERN
 from tabtwin.tables.table import Composite, Layout, Structure
 
@@ -26,6 +27,8 @@ def find_structure(cells: pl.Series, declared: str | None) -> tuple[Structure | 
     """The structure of a column of text, and the filled cells that do not have it."""
     filled = cells.filter(~cells.str.strip_chars().str.contains(MISSING_PATTERN))
     has_missing = len(filled) < len(cells)
+    if declared == Range.form:
+        return Range(), filled.filter(Range().split(filled)[SHAPE].is_null())
     if filled.is_empty():
         return None, filled
     if declared is None or declared in JSON_SPLITS:
@@ -126,6 +129,8 @@ def _declared_structure(name: str, declared: Schema, known: Collection[str]) -> 
         return Codes([str(code) for code in codes.values or []]) if codes else None
     inner = Schema({part: one for part, one in entries.items() if part.startswith(name)})
     own = {part[len(name) :]: one for part, one in inner.columns.items() if not is_part(part, inner)}
+    if setting == Range.form:
+        return Range([key for key in Range().keys if f".{key}" in own])
     if setting == "fields":
         fields = {rest[1:]: one for rest, one in own.items() if rest.startswith(".")}
         return Fields(list(fields), quoted=[key for key, one in fields.items() if _is_quoted(one)])

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from tabtwin.errors import warn
+from tabtwin.schema.range_columns import with_range_parts
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, RuleChoices, Schema
 from tabtwin.tables.constraints.definitions import NUMBERS, ColumnDefinition, SqlType, TableDefinition
 from tabtwin.tables.constraints.stand_ins import is_opaque, is_secret, stand_in
@@ -23,7 +24,7 @@ def with_declared_kinds(table: Table, declared: Schema) -> Schema:
     definition = table.layout.definition
     if definition is None:
         return declared
-    columns = dict(declared.columns)
+    columns = with_range_parts(declared.columns, definition, table.frame.columns)
     for column in definition.columns:
         name = inner_name(column.name)
         own = columns.get(name, ColumnSchema())

@@ -28,7 +28,9 @@ class ColumnSchema:
     nullable: bool | None = None
     decimals: int | None = None
     format: str | None = None  # strftime for a date, "P-#####" for an identifier, an example for a number
-    split: str | None = None  # how a cell comes apart: a separator, a template such as #/#, or one of JSON_SPLITS
+    split: str | None = (
+        None  # how a cell comes apart: a separator, a template such as #/#, range, or one of JSON_SPLITS
+    )
     from_data: bool = False  # drafted from the rows, and so not public
     reason: str = DECLARED
 

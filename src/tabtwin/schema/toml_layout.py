@@ -61,7 +61,7 @@ class ColumnSection(Section):
     decimals: int | None = Field(None, ge=0, le=MAX_DECIMALS, description=f"0 to {MAX_DECIMALS}")
     format: str | None = Field(None, description=TEXT)
     split: str | None = Field(
-        None, min_length=1, description='a separator, a template such as "#/#", "fields", "items" or "options"'
+        None, min_length=1, description='a separator, a template such as "#/#", "range", "fields", "items" or "options"'
     )
     from_data: bool = Field(False, description=FLAG)
 

@@ -13,6 +13,7 @@ from tabtwin.tables.composite.nested import Fields, Items
 from tabtwin.tables.composite.numbers import Numbers
 from tabtwin.tables.composite.options import Options
 from tabtwin.tables.composite.protocol import CellStructure
+from tabtwin.tables.composite.ranges import Range
 from tabtwin.tables.constraints.definitions import TableDefinition
 from tabtwin.tables.dtypes import MAX_CELL, UNKNOWN, Dtype, is_overlong
 from tabtwin.tables.metadata import Metadata
@@ -20,7 +21,7 @@ from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.spelling import Notation, Spelling, default_notation
 
 MAX_COLUMNS = 5_000
-Structure = Codes | Options | Fields | Items | Numbers
+Structure = Codes | Options | Fields | Items | Numbers | Range
 
 
 @dataclass(frozen=True)

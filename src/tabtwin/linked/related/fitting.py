@@ -13,6 +13,7 @@ from tabtwin.linked.related.choices import Choice
 from tabtwin.linked.related.model import Member, RelatedModel, StoredRows
 from tabtwin.linked.related.own_rows import OwnRows, own_rows
 from tabtwin.linked.related.rows_model import RowsModel
+from tabtwin.linked.related.shared_sequences import with_sequences_shared
 from tabtwin.linked.related.sources import WHICH, Rows, find_sources
 from tabtwin.linked.related.table_fitting import TablePlan, TablePlanner
 from tabtwin.model.learner import Learner
@@ -115,6 +116,7 @@ def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
         given = {column.name for model in [rest, *(one.model for one in choices)] if model for column in model.given}
         used = [source for source in members[name].sources if source.name in given]
         members[name] = replace(members[name], choices=choices, model=rest, sources=used)
+    members = with_sequences_shared(members)
     return RelatedModel(
         method=plan.method_name, structure=structure, members={name: members[name] for name in whole.tables}
     )

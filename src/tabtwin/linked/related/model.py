@@ -17,6 +17,7 @@ from tabtwin.linked.related.sources import Source
 from tabtwin.rules.related import Copied, Total
 from tabtwin.schema.related.structure import Structure
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.constraints.keys import Invented
 from tabtwin.tables.constraints.obeying import Batch, obeying_together
 from tabtwin.tables.table import Layout
 
@@ -58,6 +59,10 @@ class Member:
     order: str | None = None
     rules: list[str] = field(default_factory=list)
     suppressed: list[str] = field(default_factory=list)
+
+    @property
+    def invented(self) -> Invented:
+        return self.model.table.invented if self.model else {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,8 +119,14 @@ class RelatedModel:
 
     def obeying(self, batches: Iterable[Batch], definitions: Mapping[str, TableDefinition]) -> Iterator[Batch]:
         """The batches of one sample, with the constraints of a database's tables kept."""
-        private = {name: one for name, one in definitions.items() if not self.structure.nodes[name].public}
-        if not private:
+        if not definitions:
             return iter(batches)
+        # A key may have to change for the sake of another table, which points at it.
+        known = {**self.definitions, **definitions}
+        private = {name: one for name, one in known.items() if not self.structure.nodes[name].public}
         layouts = {name: member.layout for name, member in self.shown.items()}
-        return obeying_together(batches, layouts, private, {name: self.links_of(name) for name in layouts})
+        invented = {name: member.invented for name, member in self.members.items()}
+        for edge in self.structure.edges.values():
+            if self.structure.nodes[edge.link.to].hidden:
+                invented[edge.table] = {**invented[edge.table], **invented[edge.link.to]}
+        return obeying_together(batches, layouts, private, {name: self.links_of(name) for name in layouts}, invented)

@@ -8,6 +8,8 @@ import polars as pl
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
+from tabtwin.tables.constraints.range_ends import end_type
+from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Table
 
 
@@ -28,9 +30,14 @@ def counting_key(related: Related, name: str) -> tuple[str, int] | None:
 def invented_keys(related: Related, name: str) -> list[str]:
     """A key needs an invented column, unless a link to its owner sets the rows apart."""
     node = related.structure.nodes[name]
+    definition = related.tables[name].layout.definition
+    ranges = [inner_name(one.name) for one in definition.columns if end_type(one.type)] if definition else []
+    pointed_at = [edge.link.at for edge in related.structure.into(name)]
     invented = []
-    for key in [node.key, *(edge.link.at for edge in related.structure.into(name))]:
+    for key in [node.key, *pointed_at]:
         own = [column for column in key if column not in node.linked]
+        if key not in pointed_at and not set(own).isdisjoint(ranges):
+            continue  # its ranges are modelled, and mended where they repeat
         if own and not (node.owner and set(node.owner.link.columns) <= set(key)):
             distinct = [related.tables[name].frame[column].n_unique() for column in own]
             invented.append(own[int(np.argmax(distinct))])

@@ -26,6 +26,8 @@ class Condition:
     holds: Callable[[pl.DataFrame], pl.Series | None]  # None: only the database can tell
     edits: Changes = lambda rows, rng: iter(())  # small ones, tried before another row's values are taken
     replacements: Changes = lambda rows, rng: iter(())  # tried last
+    # Tried first. Each takes all rows, and gives one column with new cells for any of them and else with nulls.
+    rearrangements: Sequence[Callable[[pl.DataFrame], pl.Series]] = ()
 
     def fails(self, frame: pl.DataFrame) -> pl.Series:
         result = self.holds(frame)
@@ -37,6 +39,16 @@ class Condition:
 def conditions_of(definition: TableDefinition) -> list[Condition]:
     own = [condition for column in definition.columns for condition in _of_column(column)]
     return own + [_of_check(check, definition.system) for check in definition.checks if check.columns]
+
+
+def with_inputs(names: list[str], definition: TableDefinition) -> list[str]:
+    """These columns by their inner names, and those that the generated ones among them are computed from."""
+    formulas = [column.generated for column in definition.columns if column.generated and column.name in names]
+    if formulas:
+        from tabtwin.tables.constraints.expressions import columns_in  # sqlglot takes time to import
+
+        names = list(dict.fromkeys([*names, *columns_in(formulas, definition.system, definition.names)]))
+    return list(map(inner_name, names))
 
 
 def _of_column(column: ColumnDefinition) -> Iterator[Condition]:

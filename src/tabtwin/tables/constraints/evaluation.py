@@ -9,6 +9,7 @@ from collections.abc import Callable
 import polars as pl
 from sqlglot import exp
 
+from tabtwin.tables.composite.ranges import EMPTY, LOWER, SHAPE, UPPER
 from tabtwin.tables.constraints.definitions import System
 from tabtwin.tables.constraints.expressions import parsed, simplified
 from tabtwin.tables.names import outer_name
@@ -28,7 +29,9 @@ BINARY: dict[type[exp.Expr], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
     exp.Sub: operator.sub,
     exp.Mul: operator.mul,
     exp.Div: operator.truediv,
-    exp.Mod: operator.mod,
+    exp.Mod: lambda left, right: left.sign() * (left.abs() % right.abs()),
+    exp.Nullif: lambda left, right: pl.when(left.ne_missing(right)).then(left),
+    exp.Left: lambda text, length: text.cast(pl.String).str.head(length),
     exp.DPipe: lambda left, right: pl.concat_str(left, right),
 }
 UNARY: dict[type[exp.Expr], Callable[[pl.Expr], pl.Expr]] = {
@@ -41,7 +44,13 @@ UNARY: dict[type[exp.Expr], Callable[[pl.Expr], pl.Expr]] = {
     exp.Lower: lambda value: value.cast(pl.String).str.to_lowercase(),
     exp.Upper: lambda value: value.cast(pl.String).str.to_uppercase(),
     exp.Trim: lambda value: value.cast(pl.String).str.strip_chars(" "),
+    exp.Date: lambda value: value.dt.date(),
+    exp.TsOrDsToDate: lambda value: value.dt.date(),
+    exp.Year: lambda value: value.dt.year(),
+    exp.Month: lambda value: value.dt.month(),
 }
+RANGE_SHAPES = {"isempty": f"^{EMPTY}$", "lower_inf": "^.,", "upper_inf": ",.$", "lower_inc": r"^\[", "upper_inc": "]$"}
+SAME_AS_KEY = (exp.Collate, exp.MD5, exp.SHA, exp.SHA2, exp.Unhex)  # equal where their argument is, once it is folded
 PATTERNS = (exp.Like, exp.ILike, exp.Glob, exp.RegexpLike, exp.RegexpILike, exp.RegexpFullMatch)
 DIGITS = 9  # a database computes with decimals, so a float's last digits must not decide a comparison
 
@@ -56,9 +65,11 @@ def tree_of(sql: str, system: System) -> exp.Expr | None:
     return tree and simplified(tree)
 
 
-def evaluated(sql: str, system: System, frame: pl.DataFrame) -> pl.Series | None:
-    """None for SQL that only the database can compute."""
+def evaluated(sql: str, system: System, frame: pl.DataFrame, *, as_key: bool = False) -> pl.Series | None:
+    """None for SQL that only the database can compute. A value `as_key` only tells which rows are equal."""
     tree = tree_of(sql, system)
+    while as_key and isinstance(tree, SAME_AS_KEY):
+        tree = tree.this.unnest()
     try:
         return None if tree is None else frame.with_columns(_Compiler(frame.schema, system).of(tree).alias("\0"))["\0"]
     except (UnsupportedError, pl.exceptions.PolarsError, ValueError, RecursionError):
@@ -95,6 +106,8 @@ class _Compiler:
         return ~value if node.args.get("negate") else value
 
     def _positive(self, node: exp.Expr) -> pl.Expr:
+        if isinstance(node, exp.Lower | exp.Upper) and self._dtype(self.of(node.this)) == pl.Struct:
+            return self.of(node.this).struct[LOWER if isinstance(node, exp.Lower) else UPPER]
         if type(node) in BINARY:
             return self._binary(type(node), node.this, node.expression)
         if type(node) in UNARY and not node.expression:
@@ -120,12 +133,21 @@ class _Compiler:
                 return low & self._binary(exp.LTE, node.this, node.args["high"])
             case exp.Case():
                 return self._case(node)
+            case exp.If():
+                return self._case(exp.Case(ifs=[node.copy()], default=(node.args.get("false") or exp.Null()).copy()))
         return self._function(node)
 
     def _function(self, node: exp.Expr) -> pl.Expr:
         match node:
             case exp.Coalesce():
                 return pl.coalesce(self.of(node.this), *(self._beside(one, node.this) for one in node.expressions))
+            case exp.Concat():
+                return pl.concat_str(map(self.of, node.expressions), ignore_nulls=bool(node.args.get("coalesce")))
+            case exp.Substring() if node.args["start"].is_int and int(node.text("start")) > 0:
+                length = self.of(node.args["length"]) if node.args.get("length") else None
+                return self.of(node.this).cast(pl.String).str.slice(int(node.text("start")) - 1, length)
+            case exp.Anonymous() if node.name.lower() in RANGE_SHAPES:
+                return self.of(node.expressions[0]).struct[SHAPE].str.contains(RANGE_SHAPES[node.name.lower()])
             case exp.Round():
                 return self.of(node.this).round(int(node.text("decimals") or 0), "half_away_from_zero")
             case exp.Cast() if node.to.is_type("date"):
@@ -186,5 +208,5 @@ class _Compiler:
         result = self.of(node.args.get("default") or exp.Null())
         for branch in reversed(node.args["ifs"]):
             condition = self._binary(exp.EQ, node.this, branch.this) if node.this else self.of(branch.this)
-            result = pl.when(condition).then(self.of(branch.args["true"])).otherwise(result)
+            result = pl.when(condition.cast(pl.Boolean)).then(self.of(branch.args["true"])).otherwise(result)
         return result

@@ -10,9 +10,12 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Bools, Ints, Rng
+from tabtwin.tables.composite.ranges import Range
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.constraints.conditions import Changes, Condition, conditions_of
-from tabtwin.tables.constraints.definitions import TableDefinition
+from tabtwin.tables.constraints.definitions import Index, TableDefinition
+from tabtwin.tables.constraints.overlaps import Overlaps
+from tabtwin.tables.constraints.range_ends import as_structs, end_type
 from tabtwin.tables.constraints.repeats import Repeats
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Layout
@@ -30,13 +33,22 @@ class Mender:
         self._definition = definition.keeping(layout.whole_names())
         self._fixed = set(fixed)
         self._conditions = conditions_of(self._definition)
-        self._repeats = [Repeats(index, self._definition) for index in self._definition.unique]
+        self._indexes = [self._across_rows(index) for index in self._definition.unique]
+        indexed = {name for index in self._definition.unique for name in index.columns}
+        columns = [column for column in self._definition.columns if column.name in indexed]
+        self._formulas = {inner_name(column.name): column.generated for column in columns if column.generated}
         self._rng: Rng = np.random.default_rng(MENDING_STREAM)
         self.broken: dict[str, None] = {}  # the constraints for which rows were left out
 
+    def _across_rows(self, index: Index) -> Repeats | Overlaps:
+        """Ranges that are not modelled are single points, which overlap only where they repeat."""
+        column = self._definition.column(index.without_overlaps)
+        item = column and end_type(column.type)
+        return Overlaps(index, self._definition, item) if item else Repeats(index, self._definition)
+
     def mended(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Bools]:
         """The rows, and which of them still fail."""
-        conditions = [*self._conditions, *(repeats.condition for repeats in self._repeats)]
+        conditions = [*self._conditions, *(index.condition for index in self._indexes)]
         is_failing = np.zeros(frame.height, bool)
         for _ in range(ROUNDS):
             view = self._view(frame)
@@ -44,6 +56,7 @@ class Mender:
             if not failing:
                 break
             for condition in failing:
+                frame = self._rearranged(frame, condition)
                 frame = self._changed(frame, condition, condition.edits)
                 frame = self._from_donors(frame, condition)
                 frame = self._changed(frame, condition, condition.replacements)
@@ -53,23 +66,32 @@ class Mender:
                 if (fails := condition.fails(view)).any():
                     is_failing |= fails.to_numpy()
                     self.broken[condition.text] = None
-        for repeats in self._repeats:
-            repeats.remember(view.filter(~is_failing) if is_failing.any() else view)
+        for index in self._indexes:
+            index.remember(view.filter(~is_failing) if is_failing.any() else view)
         return frame, is_failing
 
     def _view(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Whole cells, and texts as the database will see them."""
+        """The rows as the database will see them: with whole cells, spelled texts and computed columns."""
         frame, layout = joined(frame, self._layout)
         texts = []
         for column in layout.columns:
             declared = self._definition.column(column.name)
             if declared and declared.type.family in ("text", "enum", "uuid") and column.spelling:
                 texts.append(column.restore(frame[column.name]).cast(pl.String).alias(column.name))
-        return frame.with_columns(texts)
+            elif declared and (item := end_type(declared.type)):
+                texts.append(as_structs(frame[column.name], item))
+        frame = frame.with_columns(texts)
+        for name, formula in self._formulas.items():
+            from tabtwin.tables.constraints.evaluation import evaluated  # sqlglot takes time to import
+
+            if (values := evaluated(formula, self._definition.system, frame)) is not None:
+                frame = frame.with_columns(values.alias(name))
+        return frame
 
     def _others(self, condition: Condition, names: Collection[str]) -> list[Condition]:
         """Those that a change of these columns may break."""
-        return [one for one in self._conditions if one is not condition and not set(names).isdisjoint(one.columns)]
+        wholes = {name for name in self._layout.whole_names() if not set(names).isdisjoint(self._layout.parts_of(name))}
+        return [one for one in self._conditions if one is not condition and not wholes.isdisjoint(one.columns)]
 
     def _adopted(self, frame: pl.DataFrame, condition: Condition, rows: Ints, new: pl.DataFrame) -> pl.DataFrame:
         """With those of the new values that mend their row, and break nothing in it."""
@@ -84,6 +106,14 @@ class Mender:
     def _failing(self, frame: pl.DataFrame, condition: Condition) -> Ints:
         return np.flatnonzero(condition.fails(self._view(frame)).to_numpy())
 
+    def _rearranged(self, frame: pl.DataFrame, condition: Condition) -> pl.DataFrame:
+        for rearrangement in condition.rearrangements:
+            cells = rearrangement(self._view(frame))
+            new = cells.drop_nulls().to_frame()
+            if new.height and self._may_hold(frame, new):
+                frame = self._adopted(frame, condition, np.flatnonzero(cells.is_not_null()), self._stored(new, frame))
+        return frame
+
     def _changed(self, frame: pl.DataFrame, condition: Condition, changes: Changes) -> pl.DataFrame:
         rows = self._failing(frame, condition)
         view = self._view(frame[rows])
@@ -91,8 +121,7 @@ class Mender:
         for change in changes(view, self._rng) if len(rows) else ():
             new = view.with_columns(change).select(_name(one) for one in change)
             if self._may_hold(frame, new):
-                new = pl.DataFrame([self._as_stored(one, frame[one.name]) for one in new])
-                frame = self._adopted(frame, condition, rows[is_left], new.filter(is_left))
+                frame = self._adopted(frame, condition, rows[is_left], self._stored(new.filter(is_left), frame))
                 is_left = np.isin(rows, self._failing(frame, condition))
             if not is_left.any():
                 break
@@ -103,8 +132,24 @@ class Mender:
         links = [link for link in self._definition.links if not set(link.columns).isdisjoint(new.columns)]
         is_swap = new.width == len(links) == 2 and len({(link.to, *link.at) for link in links}) == 1
         keeps_links = not links or is_swap or new.null_count().min_horizontal().item() == new.height
-        are_plain = all(name in frame and not self._layout.composite_of(name) for name in new.columns)
-        return keeps_links and are_plain and self._fixed.isdisjoint(new.columns)
+        return keeps_links and all(self._can_store(one, frame) for one in new) and self._fixed.isdisjoint(new.columns)
+
+    def _can_store(self, values: pl.Series, frame: pl.DataFrame) -> bool:
+        composite = self._layout.composite_of(values.name)
+        if composite:
+            return isinstance(composite.structure, Range) and values.dtype in (pl.String, pl.Null)
+        return values.name in frame
+
+    def _stored(self, new: pl.DataFrame, frame: pl.DataFrame) -> pl.DataFrame:
+        """Whole cells as the frame's columns hold them."""
+        columns = []
+        for values in new:
+            if composite := self._layout.composite_of(values.name):
+                texts = composite.structure.split(values.cast(pl.String))
+                columns += [texts[key].alias(part) for key, part in composite.parts.items()]
+            else:
+                columns.append(values)
+        return pl.DataFrame([self._as_stored(one, frame[one.name]) for one in columns])
 
     def _as_stored(self, values: pl.Series, like: pl.Series) -> pl.Series:
         notation = self._layout[like.name].notation

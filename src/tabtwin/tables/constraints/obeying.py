@@ -8,6 +8,7 @@ import polars as pl
 
 from tabtwin.errors import listing, warn
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.constraints.keys import Invented, KeyExchange, key_exchanges
 from tabtwin.tables.constraints.mending import MENDING_STREAM, Mender
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Layout
@@ -16,13 +17,26 @@ Batch = dict[str, pl.DataFrame]
 
 
 def obeying(
-    frames: Iterable[pl.DataFrame], layout: Layout, definition: TableDefinition, fixed: Collection[str]
+    frames: Iterable[pl.DataFrame],
+    layout: Layout,
+    definition: TableDefinition,
+    fixed: Collection[str],
+    invented: Invented,
 ) -> Iterator[pl.DataFrame]:
     name = definition.name
     links = [link for link in definition.links if link.to == name]
     batches = ({name: _with_own_links(frame, definition, links)} for frame in frames)
-    mender = Mender(layout, definition, [*fixed, *(inner_name(at) for link in links for at in link.at)])
-    return (batch[name] for batch in _mended(batches, {name: mender}, {name: links}))
+    links = [link for link in links if set(map(inner_name, [*link.columns, *link.at])) <= set(layout.whole_names())]
+    fixed = [*fixed, *(inner_name(at) for link in links for at in link.at)]
+    exchanges = key_exchanges({name: _keys_among(invented, definition, fixed)}, {name: definition}, {name: links})
+    mended = _mended(batches, exchanges, {name: Mender(layout, definition, fixed)}, {name: links})
+    return (batch[name] for batch in mended)
+
+
+def _keys_among(invented: Invented, definition: TableDefinition, fixed: Collection[str]) -> Invented:
+    """Any other invented column is a text that nothing points at, and is mended as any text is."""
+    texts = {inner_name(column.name) for column in definition.columns if column.type.family == "text"}
+    return {name: real for name, real in invented.items() if name in fixed or name not in texts}
 
 
 def _with_own_links(frame: pl.DataFrame, definition: TableDefinition, links: Sequence[ForeignKey]) -> pl.DataFrame:
@@ -44,6 +58,7 @@ def obeying_together(
     layouts: Mapping[str, Layout],
     definitions: Mapping[str, TableDefinition],
     links: Mapping[str, Sequence[ForeignKey]],
+    invented: Mapping[str, Invented],
 ) -> Iterator[Batch]:
     """Only the tables that have a definition are mended."""
     pointed_at: dict[str, set[str]] = {name: set() for name in layouts}
@@ -53,15 +68,21 @@ def obeying_together(
         name: Mender(layouts[name], replace(one, links=list(links[name])), pointed_at[name])
         for name, one in definitions.items()
     }
-    return _mended(batches, menders, links)
+    keys = {name: _keys_among(invented[name], one, pointed_at[name]) for name, one in definitions.items()}
+    return _mended(batches, key_exchanges(keys, definitions, links), menders, links)
 
 
 def _mended(
-    batches: Iterable[Batch], menders: Mapping[str, Mender], links: Mapping[str, Sequence[ForeignKey]]
+    batches: Iterable[Batch],
+    exchanges: Sequence[KeyExchange],
+    menders: Mapping[str, Mender],
+    links: Mapping[str, Sequence[ForeignKey]],
 ) -> Iterator[Batch]:
     gone: Batch = {}
     for batch in batches:
         batch = dict(batch)
+        for exchange in exchanges:
+            batch = exchange.exchanged(batch)
         for name in menders.keys() & batch.keys():
             frame, is_failing = menders[name].mended(batch[name])
             batch[name] = frame
@@ -70,6 +91,8 @@ def _mended(
         while gone and _left_out_dependants(batch, gone, links):
             pass
         yield batch
+    for exchange in exchanges:
+        exchange.note()
     for name, rows in gone.items():
         broken = listing(menders[name].broken, 3) if name in menders else ""
         why = f"could not be made to keep: {broken}" if broken else "pointed at rows that were left out"

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Rng
-from tabtwin.tables.constraints.conditions import Change, Condition
+from tabtwin.tables.constraints.conditions import Change, Condition, with_inputs
 from tabtwin.tables.constraints.definitions import ColumnDefinition, Index, TableDefinition
-from tabtwin.tables.names import inner_name
+from tabtwin.tables.constraints.index_keys import key_hashes
 
 ENDING_LENGTHS = (1, 2, 3, 4, 6)
 
@@ -18,7 +18,7 @@ class Repeats:
     def __init__(self, index: Index, definition: TableDefinition) -> None:
         self._index = index
         self._definition = definition
-        self._columns = [inner_name(name) for name in index.columns]
+        self._columns = with_inputs(index.columns, definition)
         self._seen: list[np.ndarray] = []  # sorted runs, each under half the size of the one before
 
     @property
@@ -27,28 +27,8 @@ class Repeats:
         text = f"unique({', '.join(self._index.expressions or self._index.columns)}){where}"
         return Condition(text=text, columns=self._columns, holds=self._is_new, replacements=self._replacements)
 
-    def _hashes(self, frame: pl.DataFrame) -> pl.Series:
-        """Missing for the rows that the index lets repeat."""
-        parts = [self._computed(sql, frame) for sql in self._index.expressions] or [frame[one] for one in self._columns]
-        applies = self._computed(self._index.where, frame) if self._index.where else pl.Series([True])
-        known = [self._folded(part) for part in parts if part is not None]
-        if applies is None or len(known) < len(parts) or not known:
-            return pl.repeat(None, frame.height, dtype=pl.UInt64, eager=True)
-        keys = pl.DataFrame({str(place): part for place, part in enumerate(known)})
-        is_filled = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-        return keys.hash_rows().set(~(is_filled & applies.cast(pl.Boolean).fill_null(False)), None)
-
-    def _computed(self, sql: str, frame: pl.DataFrame) -> pl.Series | None:
-        from tabtwin.tables.constraints.evaluation import evaluated  # sqlglot takes time to import
-
-        return evaluated(sql, self._definition.system, frame)
-
-    def _folded(self, values: pl.Series) -> pl.Series:
-        """Many collations tell neither letter case nor trailing spaces apart."""
-        return values.str.to_lowercase().str.strip_chars_end(" ") if values.dtype == pl.String else values
-
     def _is_new(self, frame: pl.DataFrame) -> pl.Series:
-        hashes = self._hashes(frame)
+        hashes = key_hashes(frame, self._index, self._definition)
         numbers = hashes.fill_null(0).to_numpy()
         is_new = hashes.is_first_distinct().to_numpy().copy()
         order = np.argsort(numbers) if self._seen else np.arange(0)
@@ -57,7 +37,7 @@ class Repeats:
         return pl.Series(is_new) | hashes.is_null()
 
     def remember(self, frame: pl.DataFrame) -> None:
-        run = self._hashes(frame).drop_nulls().to_numpy()
+        run = key_hashes(frame, self._index, self._definition).drop_nulls().to_numpy()
         while self._seen and len(self._seen[-1]) < 2 * len(run):
             run = np.concatenate([self._seen.pop(), run])
         if len(run):
@@ -74,7 +54,7 @@ class Repeats:
         for name in reversed(self._columns):
             column = self._definition.column(name)
             values = rows[name]
-            if column is None:
+            if column is None or column.generated:
                 continue
             yield from ([pl.lit(label).alias(name)] for label in self._labels(column))
             for size in ENDING_LENGTHS:
@@ -96,3 +76,4 @@ def _with_endings(texts: pl.Series, size: int, most: int | None, rng: Rng) -> It
         endings = pl.Series(rng.choice(list(alphabet), (len(texts), size)).view(f"U{size}").ravel())
         yield start.str.head(room.clip(0)) + endings + domain
         yield start.str.head(-size) + endings + domain
+    yield endings + texts.str.slice(size)  # for an index that reads only the first characters

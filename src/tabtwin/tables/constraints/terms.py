@@ -16,6 +16,14 @@ def check_terms(definition: TableDefinition) -> Iterator[exp.Expr]:
             yield from conjuncts(_unless_empty(term))
 
 
+def constants_of(definition: TableDefinition) -> list[float]:
+    """The numbers at which a column may pass from allowed to refused: its type's limits and those in the checks."""
+    trees = filter(None, (tree_of(check.sql, definition.system) for check in definition.checks))
+    numbers = [float(one.name) for tree in trees for one in tree.find_all(exp.Literal) if one.is_number]
+    limits = [limit for column in definition.columns for limit in column.type.limits or ()]
+    return [*limits, *numbers, *(-number for number in numbers)]
+
+
 def _unless_empty(term: exp.Expr) -> exp.Expr:
     """`a IS NULL OR a > b` says no more than `a > b`, which an empty value passes anyway."""
     if not isinstance(term, exp.Or):
