@@ -1,9 +1,12 @@
 """Reading a column again as another type, from the text that it was."""
 
+import contextlib
+import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
+from pydantic import TypeAdapter, ValidationError
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
@@ -102,6 +105,10 @@ def _like(other: Table, model: Table, name: str, na: Sequence[str]) -> pl.Series
         return escaped_like(usual.trim(texts) if usual else texts, model.frame[name])
     if wanted.is_numeric() and values.dtype.is_numeric():
         return values
+    if wanted == pl.Duration and (own or values.dtype == pl.String):
+        spans = texts_of(other, name).replace("", None).to_list()  # such as P1DT6H
+        with contextlib.suppress(ValidationError):
+            return pl.Series(name, TypeAdapter(list[datetime.timedelta | None]).validate_python(spans), wanted)
     if usual and usual.notation and (own or values.dtype.is_integer()):
         # One file may settle a day-month doubt that the other leaves open.
         texts = texts_of(other, name)

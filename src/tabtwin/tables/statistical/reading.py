@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.tables.frames import from_columns
@@ -15,11 +13,11 @@ from tabtwin.tables.metadata import STATA_CODES, Metadata
 from tabtwin.tables.parts import Parts, Whole
 from tabtwin.tables.protocol import FileFormat, Reader
 from tabtwin.tables.statistical.dates import as_times
-from tabtwin.tables.statistical.writing import STATA_LETTERS, WRITERS, pyreadstat_for, write_statistical
+from tabtwin.tables.statistical.library import STATA_LETTERS, STATA_NUMBERS, pyreadstat_for, read_stored
+from tabtwin.tables.statistical.writing import WRITERS, write_statistical
 from tabtwin.tables.table import ReadOptions, Table, check_names, with_some_rows
 
 READERS = {".xpt": "xport", ".sas7bdat": "sas7bdat", ".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta"}
-STATA_NUMBERS: dict[Any, int] = {letter: code for code, letter in STATA_LETTERS.items()}
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,9 @@ class StatisticalReader(Reader):
         metadata = []
         for name in described.column_names:
             own = _metadata(described, name, kind, isolated=isolated)
-            values = _stored(name, cells[name], described)
-            times = as_times(own.without_codes(values), kind, described.original_variable_types[name] or "")
+            values = cells[name]
+            display = described.original_variable_types[name] or ""
+            times = as_times(own.without_codes(values), kind, display, isolated=isolated)
             if times.dtype.is_temporal():
                 if not isolated and (lost := times.null_count() - own.without_codes(values).null_count()):
                     warn(f"Column {name!r} has {lost:,} date(s) outside the years 1 to 9999. They count as missing.")
@@ -57,32 +56,16 @@ class StatisticalReader(Reader):
 
     def _read(self, kind: str, *, isolated: bool, metadataonly: bool = False) -> tuple[Any, Any]:
         library = pyreadstat_for(self.path)
-        settings: dict[str, object] = {"user_missing": True} if kind in ("sav", "dta") else {}
+        settings: dict[str, object] = {"metadataonly": metadataonly}
         if self.options.encoding != "utf-8" and kind != "por":
             settings["encoding"] = self.options.encoding
         try:
-            cells, described = getattr(library, f"read_{kind}")(
-                str(self.path),
-                metadataonly=metadataonly,
-                output_format="dict",
-                disable_datetime_conversion=True,
-                **settings,
-            )
+            return read_stored(self.path, kind, **settings)
         except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
             cause = "" if isolated else f": {error}"
             raise TabtwinError(
                 f"{self.path} could not be read{cause}. Check that it is whole, or name its {argument('encoding')}."
             ) from None
-        return cells, described
-
-
-def _stored(name: str, cells: Sequence[Any], described: Any) -> pl.Series:
-    stored = described.readstat_variable_types[name]
-    if stored == "string":
-        return pl.Series(name, cells, pl.String, strict=False).replace("", None)  # here an empty text is missing
-    if name in described.missing_user_values:
-        cells = [STATA_NUMBERS.get(cell, cell) for cell in cells]
-    return pl.Series(name, cells, pl.Int64 if stored.startswith("int") else pl.Float64, strict=False)
 
 
 def _metadata(described: Any, name: str, kind: str, *, isolated: bool) -> Metadata:

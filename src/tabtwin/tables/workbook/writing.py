@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from tabtwin.errors import TabtwinError
+from tabtwin.errors import TabtwinError, warn
 from tabtwin.tables.number_spelling import NumberSpelling
 from tabtwin.tables.table import ColumnLayout, Layout
 
@@ -52,16 +52,26 @@ def _write_sheet(book: Any, batches: Iterable[pl.DataFrame], layout: Layout) -> 
         for row, titles in enumerate(header):
             if titles[position]:
                 sheet.write_string(row, position, titles[position])
+    kept = []
     for batch in batches:
-        if top + batch.height > MAX_SHEET_ROWS:
+        kept.append(batch)
+        if top + sum(map(len, kept)) > MAX_SHEET_ROWS:
             raise TabtwinError(f"A sheet holds at most {MAX_SHEET_ROWS:,} rows. Write .csv or .parquet instead.")
-        for position, column in enumerate(layout.columns):
-            for row, value in enumerate(_cell_values(batch[column.name], column), top):
-                if isinstance(value, str):
-                    sheet.write_string(row, position, value)
-                elif value is not None:
-                    sheet.write(row, position, value, formats.get(type(value)))
-        top += batch.height
+    for position, column in enumerate(layout.columns if kept else ()):
+        for row, value in enumerate(_cell_values(pl.concat(batch[column.name] for batch in kept), column), top):
+            if isinstance(value, str):
+                sheet.write_string(row, position, value)
+            elif isinstance(value, float):
+                sheet.write_number(row, position, _AllDigits(value))
+            elif value is not None:
+                sheet.write(row, position, value, formats.get(type(value)))
+
+
+class _AllDigits(float):
+    """XlsxWriter prints 16 digits, and a float may need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).upper().removesuffix(".0")
 
 
 def _cell_values(values: pl.Series, column: ColumnLayout) -> list[Any]:
@@ -74,13 +84,22 @@ def _cell_values(values: pl.Series, column: ColumnLayout) -> list[Any]:
         values = plain.parse(texts)
     elif column.dtype.is_text:
         return texts.to_list()
-    if values.dtype.is_integer() and (values.cast(pl.Float64).abs() >= 10**EXACT_DIGITS).any():
+    if (values.dtype == pl.String and column.dtype.polars.is_numeric()) or not _is_held(values):
+        warn(f"A sheet cannot hold the values of {column.name!r} exactly, so they are written as text.")
         return texts.to_list()
-    if values.dtype in (pl.Date, pl.Datetime):
-        is_outside = ~values.dt.year().is_between(FIRST_DAY.year + 1, datetime.MAXYEAR)
-        if is_outside.any() or getattr(values.dtype, "time_zone", None):
-            return texts.to_list()
     values = column.without_codes(values)
     if values.dtype.is_float():
         values = values.set(~values.is_finite().fill_null(True), None)
     return [text if value is None else value for value, text in zip(values, texts, strict=True)]
+
+
+def _is_held(values: pl.Series) -> bool:
+    if values.dtype.is_integer():
+        return bool((values.cast(pl.Float64).abs() < 10**EXACT_DIGITS).all())
+    if values.dtype in (pl.Date, pl.Datetime):
+        is_inside = values.dt.year().is_between(FIRST_DAY.year + 1, datetime.MAXYEAR).all()
+        if not is_inside or getattr(values.dtype, "time_zone", None):
+            return False
+    if values.dtype == pl.Duration:
+        return values.equals(values.dt.cast_time_unit("ms").cast(values.dtype))
+    return values.dtype not in (pl.Datetime, pl.Time) or (values.dt.nanosecond() % 10**6 == 0).all()
