@@ -13,7 +13,7 @@ adult = read(options.data, "Adult").sample(frac=1, random_state=0)
 train, holdout, results = adult[:5_000], adult[5_000:10_000], {}
 for weight in LAMBDAS:
     model = tabtwin.fit(train, "adsgan", target="income", seed=0, settings={"lambda": weight})
-    for fed, twin in (("real rows", model.disguise(train, seed=0)), ("a chain", model.sample(seed=0))):
+    for fed, twin in (("real rows", model.disguise(train, seed=0, published=True)), ("a chain", model.sample(seed=0))):
         audit = tabtwin.audit(train, twin, holdout, target="income").to_dict()
         results[weight, fed] = {
             "identifiability": audit["privacy"]["identifiability"]["value"],

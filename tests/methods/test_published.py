@@ -121,10 +121,23 @@ def test_adsgan_identifiability_falls_as_lambda_rises():
     real = tabtwin.example_table(1_200)["sex", "age", "bmi", "systolic", "smoker"]
 
     def identifiability(weight):
-        changed = fit(real[:600], "adsgan", settings={"lambda": weight, "steps": 80}).disguise(real[:600], seed=0)
+        model = fit(real[:600], "adsgan", settings={"lambda": weight, "steps": 80})
+        changed = model.disguise(real[:600], seed=0, published=True)
         return tabtwin.audit(real[:600], changed, real[600:]).to_dict()["privacy"]["identifiability"]["value"]
 
     assert identifiability(0) > identifiability(4) + 0.15
+
+
+def test_disguise_pairs_the_real_rows_with_a_sample_and_copies_none(monkeypatch):
+    monkeypatch.setattr("tabtwin.model.from_real_rows.PAIRED_ROWS", 400)
+    real, holdout = tabtwin.example_table(1_200)["sex", "age", "bmi", "systolic", "smoker"].iter_slices(600)
+    model = fit(real, "adsgan")
+    changed = model.disguise(real, seed=3)
+    assert changed.sort(pl.all()).equals(model.sample(seed=3).sort(pl.all()))
+    assert np.corrcoef(real["age"], changed["age"])[0, 1] > 0.7
+    assert tabtwin.audit(real, changed, holdout).verdict["privacy"] != "fail"
+    assert tabtwin.audit(real, model.disguise(real, seed=3, published=True), holdout).verdict["privacy"] == "fail"
+    assert model.disguise(real[:1]).height == 1
 
 
 def test_without_pytorch_adsgan_says_how_to_install_it(monkeypatch):

@@ -203,22 +203,24 @@ class Model:
         table = as_table(data)
         return self._as_given(topped_up(self.table_model, table, column, settled_seed(seed)), table)
 
-    def disguise(self, data: Data, *, seed: int | None = None) -> Frame:
-        """Change real rows with the generator of an "adsgan" model, as its paper does.
+    def disguise(self, data: Data, *, seed: int | None = None, published: bool = False) -> Frame:
+        """Give a similar synthetic row for each real one, from an "adsgan" model.
 
         Args:
             data: The real rows, with every column.
             seed: As for `sample`.
+            published: Feed the real rows to the generator, as its paper does. At a small lambda that gives near copies.
 
         Returns:
-            One row for each real one. It stays close to that row, so audit it before you share it.
+            The rows of `sample`, in an order that pairs each with a real row like it. Shuffle them for anyone who
+            knows whose each real row is.
 
         Example:
             >>> model.disguise(real)
             Traceback (most recent call last):
             tabtwin.errors.TabtwinError: Only an adsgan model changes given rows; this one is copula.
         """
-        return self._as_given(disguised(self.table_model, as_table(data), settled_seed(seed)))
+        return self._as_given(disguised(self.table_model, as_table(data), settled_seed(seed), published=published))
 
     def save(self, path: Path) -> None:
         """Write the model to a file that every later release can load.

@@ -58,6 +58,10 @@ class PerturbingGenerator(Protocol):
         """A synthetic row for each given one."""
         ...
 
+    def embed(self, marginals: list[Marginal], values: Floats, rng: Rng) -> Floats:
+        """A vector for each row, such that similar rows lie near each other."""
+        ...
+
 
 @dataclass(frozen=True, kw_only=True)
 class Training:

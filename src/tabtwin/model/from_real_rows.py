@@ -1,10 +1,13 @@
-"""Uses of a model that start from real rows: topping up rare classes, and ADS-GAN as published."""
+"""Uses of a model that start from real rows: topping up rare classes, and a synthetic row for each real one."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
+from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.column import encode
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.methods.protocol import Draw, PerturbingGenerator
@@ -14,6 +17,8 @@ from tabtwin.model.sampling import Sample, matching_rows, typed_rows
 from tabtwin.model.table_model import TableModel
 from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
+
+PAIRED_ROWS = 2_000  # at once; the time grows with the cube
 
 
 def topped_up(model: TableModel, table: Table, label: object, seed: int) -> pl.DataFrame:
@@ -28,15 +33,41 @@ def topped_up(model: TableModel, table: Table, label: object, seed: int) -> pl.D
     return pl.concat([real, *added.frames()], how="vertical_relaxed")
 
 
-def disguised(model: TableModel, table: Table, seed: int) -> pl.DataFrame:
-    if not isinstance(model.generator, PerturbingGenerator):
+def disguised(model: TableModel, table: Table, seed: int, *, published: bool) -> pl.DataFrame:
+    """A synthetic row for each real one.
+
+    The real rows only put an ordinary sample in order. They have no say in which rows it has, so it holds no more near
+    copies than any sample, whatever the generator has learned.
+    """
+    generator = model.generator
+    if not isinstance(generator, PerturbingGenerator):
         raise TabtwinError(f"Only an adsgan model changes given rows; this one is {model.method}.")
-    warn("At a small lambda these rows stay close to the real ones. Audit them before you hand them out.")
     rng = np.random.default_rng(seed)
-    frame = with_all_columns(model, table)
-    real = model.variables.encode(encode(frame, model.columns))
+    real = with_all_columns(model, table)
+    if published:
+        return _perturbed(model, generator, real, seed, rng)
+    drawn = pl.concat(Sample.checked(model, real.height, seed, make_request(model, None, None)).frames())
+
+    def vectors(rows: pl.DataFrame) -> Floats:
+        return generator.embed(model.variables.generator_marginals, _variables(model, rows), rng)
+
+    partners = np.arange(real.height)
+    for block in np.array_split(rng.permutation(real.height), real.height // PAIRED_ROWS + 1):
+        distances = cdist(vectors(real[block]), vectors(drawn[block]), "sqeuclidean")
+        partners[block] = block[linear_sum_assignment(distances)[1]]
+    return drawn[partners]
+
+
+def _variables(model: TableModel, rows: pl.DataFrame) -> Floats:
+    return model.variables.encode(encode(rows, model.columns))
+
+
+def _perturbed(
+    model: TableModel, generator: PerturbingGenerator, frame: pl.DataFrame, seed: int, rng: Rng
+) -> pl.DataFrame:
+    warn("As published, ADS-GAN gives near copies of the real rows at a small lambda. Audit them before sharing them.")
     with serial_blas():
-        perturbed = model.generator.perturb(model.variables.generator_marginals, real, rng)
+        perturbed = generator.perturb(model.variables.generator_marginals, _variables(model, frame), rng)
         values, weights = model.finish(Draw.unweighted(perturbed), rng)
         if (is_broken := weights == 0).any():
             for name, fresh in matching_rows(model, int(is_broken.sum()), rng, {}).items():

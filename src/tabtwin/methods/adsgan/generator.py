@@ -42,6 +42,9 @@ class Adsgan:
         outputs[:, choices:] += rows[:, choices:]
         return embedding.decode(outputs)
 
+    def embed(self, marginals: list[Marginal], values: Floats, rng: Rng) -> Floats:
+        return Embedding.of(marginals).encode(values, rng)
+
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
         fed, weights = self.input_chain.draw(marginals, rows, rng, context)
         values = self.perturb(marginals, fed, rng)
