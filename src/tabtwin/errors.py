@@ -8,6 +8,20 @@ import warnings
 from collections.abc import Iterable, Iterator
 
 LISTED_CHOICES = 12
+PASSWORD_KEY = r"\w*(?:password|passwd|pwd)\s*=(?!= )"
+IN_WORD = r"(?:\\+.|\S)"  # in libpq's keyword form, a backslash escapes a space
+PASSWORDS = [
+    # scheme://user:password@host, of which pathlib drops a slash. After a port, it ends at the first space.
+    (r"(?s)(?<=\w\w:/)(/?[^\s:/[]*):(?:(?!\d+/).*|\S*)@", r"\1@"),
+    # user:password@host
+    (r"(?<![^\s'\"(])([\w.-]{2,}):(?![/\\])\S+@", r"\1@"),
+    # password='...', "..." or {...}, also as repr escapes it. Quotes nest in several ways, so the last one ends it.
+    (rf"(?is)\b({PASSWORD_KEY})\s*\\*(?:(['\"])(?:.*\2|.*)|\{{(?:.*\}}|.*))", r"\1***"),
+    # Between semicolons, as ODBC has it, spaces need no quotes.
+    (rf"(?i)((?<=;)\s*{PASSWORD_KEY}|\b{PASSWORD_KEY}(?=[^;]*;[\w ]+=))[^;]*{IN_WORD}*", r"\1***"),
+    # Among a URL's settings, and in libpq's keyword form.
+    (rf"(?is)\b({PASSWORD_KEY})\s*(?!\*\*\*(?:[\s;]|$)){IN_WORD}+", r"\1***"),
+]
 
 
 class TabtwinError(ValueError):
@@ -22,13 +36,14 @@ class TabtwinWarning(UserWarning):
 
 
 def without_passwords(text: str) -> str:
-    """An address may be given where a file's path belongs, and so be repeated in a message."""
-    text = re.sub(r"(?<=\w\w:/)(/?[^\s:/]*):\S*@", r"\1@", text)
-    return re.sub(r"(?i)(?<=[?&])(\w*password)=[^\s&]*", r"\1=***", text)
+    """Hide the password of any form of address, which a message may repeat. In doubt, it hides too much."""
+    for pattern, replacement in PASSWORDS:
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, TabtwinWarning, stacklevel=3)
+    warnings.warn(without_passwords(message), TabtwinWarning, stacklevel=3)
 
 
 def listing(names: Iterable[object], most: int = LISTED_CHOICES) -> str:

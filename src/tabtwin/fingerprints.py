@@ -5,12 +5,14 @@ import hashlib
 import os
 import struct
 import sys
+from collections.abc import Collection
 from pathlib import Path
 
 # From statx(2), whose structure is the same on every processor.
 CURRENT_FOLDER = -100
 BIRTH_TIME = 0x800
 STATX = struct.Struct("=I76xqI164x")  # the fields that were filled; the birth's seconds and nanoseconds
+END_BYTES = 2**20  # of each end of a file, which stand for its content
 
 
 def fingerprint(*parts: object) -> str:
@@ -27,10 +29,30 @@ def of_file(path: Path) -> list[str]:
         status = path.stat()
     except OSError:
         return []
+    return [fingerprint(str(path.resolve())), fingerprint(*_identity(path, status))]
+
+
+def _identity(path: Path, status: os.stat_result) -> tuple[object, ...]:
+    """A device's number may change with each mount. With no birth time, a reused inode errs towards a match."""
     birth = _birth(path, status)
-    # A device's number may change with each mount. With no birth time, a reused inode errs towards a match.
-    identity = ("born", birth) if birth else ("device", status.st_dev)
-    return [fingerprint(str(path.resolve())), fingerprint(status.st_ino, *identity)]
+    return (status.st_ino, "born", birth) if birth else (status.st_ino, "device", status.st_dev)
+
+
+def of_content(path: Path) -> list[str]:
+    """The marks that a file shares with its copies. They depend on the rows, so none may leave under a budget."""
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        ends = hashlib.sha256(stream.read(END_BYTES))
+        stream.seek(max(size - END_BYTES, 0))
+        ends.update(stream.read(END_BYTES))
+    return [fingerprint("size", size), fingerprint("content", size, ends.hexdigest())]
+
+
+def has_content(path: Path, marks: Collection[str]) -> bool:
+    """Whether `marks` include those of this file's content. It is opened only if its size is among them."""
+    if not path.is_file() or fingerprint("size", path.stat().st_size) not in marks:
+        return False
+    return all(mark in marks for mark in of_content(path))
 
 
 def _birth(path: Path, status: os.stat_result) -> object:

@@ -84,7 +84,7 @@ def test_one_command_fills_the_applications_tables_and_replaces_rows_only_if_tol
 
 def test_a_database_goes_to_files_and_files_go_to_a_database(new):
     assert run("synth", shop(new("sqlite")), "-o", "twin", *SETTINGS, "--no-audit").exit_code == 0
-    assert sorted(file.name for file in Path("twin").iterdir()) == [f"{name}.csv" for name in TABLES]
+    assert sorted(file.name for file in Path("twin").glob("*.csv")) == [f"{name}.csv" for name in TABLES]
     assert tabtwin.read("twin/customers.csv")['Full "Name" %s'].str.len_chars().max() <= 12
     tabtwin.write(tabtwin.example_tables(100), "files")
     model = tabtwin.fit("files", person="customers", public="products", effort="fast", seed=0)

@@ -62,6 +62,8 @@ def check_replay(job, table, neighbour):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ledger.Ledger, "_spend", recorded)
+        # Neighbours are one file with other rows, though a job may make that file anew.
+        patch.setattr("tabtwin.fingerprints._identity", lambda path, status: ("file", path.resolve()))
         first = Tape(entries)
         result = job(table, first)
         second = Tape(entries, first.calls)

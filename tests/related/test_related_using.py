@@ -25,7 +25,7 @@ def shop_model():
 
 
 def read_folder(path):
-    return {file.stem: pl.read_csv(file, try_parse_dates=True) for file in Path(path).iterdir()}
+    return {file.stem: pl.read_csv(file, try_parse_dates=True) for file in Path(path).glob("*.csv")}
 
 
 def are_equal(first, second):
@@ -112,7 +112,7 @@ def test_a_write_that_fails_leaves_the_earlier_twin(monkeypatch):
             raise tabtwin.TabtwinError("The disk is full.")
         path.write_text("new")
 
-    monkeypatch.setattr("tabtwin.tables.sets.writing.write_table", full_disk)
+    monkeypatch.setattr("tabtwin.tables.sets.writing.write_part", full_disk)
     with pytest.raises(tabtwin.TabtwinError):
         shop_model().write("twin", people=30, seed=1)
     assert are_equal(read_folder("twin"), before)

@@ -7,15 +7,16 @@ import sys
 import warnings
 from collections.abc import Iterator
 from types import FrameType
-from typing import NoReturn
 
 from tabtwin.arguments import as_flags
 from tabtwin.errors import TabtwinError, TabtwinWarning, without_passwords
+from tabtwin.publications import Publications, recorded
 from tabtwin.wording import printable
 
 BAD_INPUT = 2
 AUDIT_FAILED = 3
 INTERRUPTED = 130
+NO_MEMORY = "There is not enough memory for this table. Drop columns in a schema, or use --no-audit."
 
 
 class Console:
@@ -53,8 +54,30 @@ class Console:
             print(printable(message), file=sys.stderr)
 
 
-def _stop(number: int, frame: FrameType | None) -> NoReturn:
-    raise SystemExit(128 + number)  # unwinds, so that no draft file is left behind
+@contextlib.contextmanager
+def _stoppable(publications: Publications) -> Iterator[None]:
+    """A signal unwinds the command, so that no draft is left behind. It lets a publication finish first."""
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        publications.interrupt(KeyboardInterrupt() if number == signal.SIGINT else SystemExit(128 + number))
+
+    heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+    previous = {number: signal.signal(number, stop) for number in heeded}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _written(publications: Publications) -> list[str]:
+    """Sentences on the outputs that a command changed before it stopped."""
+    sentences = []
+    if publications.done:
+        sentences.append(f"Written whole before that: {', '.join(dict.fromkeys(publications.done))}.")
+    if publications.under_way not in (None, *publications.done):
+        sentences.append(f"{publications.under_way} was being published, so check what it holds.")
+    return sentences
 
 
 @contextlib.contextmanager
@@ -66,23 +89,20 @@ def command() -> Iterator[Console]:
         if issubclass(category, TabtwinWarning):
             console.note(f"Note: {message}")
 
-    previous = signal.signal(signal.SIGTERM, _stop)
-    try:
-        with warnings.catch_warnings(), as_flags():
-            warnings.simplefilter("always", TabtwinWarning)
-            warnings.showwarning = show  # type: ignore[assignment]
-            yield console
-    except BrokenPipeError:
-        raise
-    except (TabtwinError, OSError) as error:
-        console.note(without_passwords(f"Error: {error}"))
-        raise SystemExit(BAD_INPUT) from None
-    except MemoryError:
-        console.note("Error: There is not enough memory for this table. Drop columns in a schema, or use --no-audit.")
-        raise SystemExit(BAD_INPUT) from None
-    except KeyboardInterrupt:
-        console.note("Stopped. No file was left half-written.")
-        raise SystemExit(INTERRUPTED) from None
-    finally:
-        console.clear()
-        signal.signal(signal.SIGTERM, previous)
+    with recorded() as publications, _stoppable(publications):
+        try:
+            with warnings.catch_warnings(), as_flags():
+                warnings.simplefilter("always", TabtwinWarning)
+                warnings.showwarning = show  # type: ignore[assignment]
+                yield console
+        except BrokenPipeError:
+            raise
+        except (TabtwinError, OSError, MemoryError) as error:
+            cause = NO_MEMORY if isinstance(error, MemoryError) else without_passwords(str(error))
+            console.note(" ".join([f"Error: {cause}", *_written(publications)]))
+            raise SystemExit(BAD_INPUT) from None
+        except KeyboardInterrupt:
+            console.note(" ".join(["Stopped.", *(_written(publications) or ["No output was written."])]))
+            raise SystemExit(INTERRUPTED) from None
+        finally:
+            console.clear()

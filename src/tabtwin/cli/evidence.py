@@ -6,23 +6,24 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tabtwin
+from tabtwin.claims import Claim
 from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
 from tabtwin.cli.options import AUDIT, FIT, PRIVACY, People, Reading, Spending, option
-from tabtwin.files import check_outputs
+from tabtwin.cli.outputs import Outputs, certify
 
 if TYPE_CHECKING:
     from tabtwin.report.results import Audit, Comparison
 
 
 def _deliver(
-    console: Console, result: "Audit | Comparison", report: Path | None, json: Path | None, *, failed: bool
+    console: Console, result: "Audit | Comparison", report: Claim | None, json: Claim | None, *, failed: bool
 ) -> None:
     if report:
-        result.to_html(report)
+        report.write_text(result.to_html())
     if json:
-        result.to_json(json)
-    console.say(repr(result), f"Report: {report}" if report else "For the full report, add --report FILE.html.")
+        json.write_text(result.to_json())
+    console.say(repr(result), f"Report: {report.name}" if report else "For the full report, add --report FILE.html.")
     if failed:
         raise SystemExit(AUDIT_FAILED)
 
@@ -47,8 +48,13 @@ def audit(
     reading: Reading,
 ) -> None:
     """Judge a synthetic table's fidelity, utility and privacy."""
-    with command() as console:
-        check_outputs([report, json], [train, synthetic, holdout, schema, model])
+    with command() as console, Outputs(train, synthetic, holdout, schema, model) as outputs:
+        from tabtwin.jobs.load import as_model
+        from tabtwin.linked.storage import load_model, source_marks
+
+        fitted = load_model(model) if model else None
+        outputs.spare(source_marks(fitted) if fitted else ())
+        files = outputs.file(report), outputs.file(json)
         result = tabtwin.audit(
             train,
             synthetic,
@@ -61,12 +67,12 @@ def audit(
             estimator=estimator,
             metric=metric,
             analyses=analysis or (),
-            model=tabtwin.load(model) if model else None,
+            model=as_model(fitted) if fitted else None,
             seed=seed or 0,
             reading=reading.options(train, synthetic, holdout),
             progress=console.progress,
         )
-        _deliver(console, result, report, json, failed=strict and result.failed)
+        _deliver(console, result, *files, failed=strict and result.failed)
 
 
 def compare(
@@ -93,8 +99,8 @@ def compare(
     reading: Reading,
 ) -> None:
     """Rank methods, or privacy budgets, on one split, and recommend one."""
-    with command() as console:
-        check_outputs([report, json], [data, schema, account])
+    with command() as console, Outputs(data, schema, account) as outputs:
+        files = outputs.file(report), outputs.file(json)
         if epsilon or mu:
             options.check_domain(schema, domain_from_data=domain_from_data)
         result = tabtwin.compare(
@@ -116,7 +122,7 @@ def compare(
             max_rows=max_rows,
             account=account,
         )
-        _deliver(console, result, report, json, failed=strict and result.failed)
+        _deliver(console, result, *files, failed=strict and result.failed)
 
 
 def regress(
@@ -140,15 +146,15 @@ def regress(
     reading: Reading,
 ) -> None:
     """Fit a linear regression under a privacy budget, with valid intervals."""
-    with command() as console:
-        from tabtwin.jobs.targets import output_for
-        from tabtwin.tables.formats import open_writer
+    with command() as console, Outputs(data, schema, spending.account) as outputs:
+        from tabtwin.tables.formats import check_table_output, drafted_table
 
         read = reading.options(data, target=synthetic)
-        out = None if synthetic is None else output_for(data, read, synthetic, replace_rows=replace)
-        check_outputs([out.file if out else None, json, spending.certificate], [data, schema, spending.account])
+        out = None if synthetic is None else outputs.twin(synthetic, data, read, replace=replace)
+        figures = outputs.file(json)
+        certificate = outputs.file(spending.certificate)
         if out:
-            open_writer(out)
+            check_table_output(out)
         spending.check(schema)
         result = tabtwin.regress(
             data,
@@ -171,16 +177,19 @@ def regress(
             account=spending.account,
         )
         console.say(result.summary())  # first: the budget is spent, whatever becomes of the files
-        if json:
-            result.to_json(json)
-        if synthetic and out:
-            result.write_synthetic(synthetic, seed=seed, table=out.table, replace=replace)
+        if figures:
+            figures.write_text(result.to_json())
+        if out:
+            rows = result._synthetic_table(seed)  # noqa: SLF001
+            with drafted_table(out, [rows.frame], rows.layout) as draft:
+                out.publish(draft)
             console.say(
-                f"\nWrote {out} from the same release, at no more budget.",
+                f"\nWrote {out.output} from the same release, at no more budget.",
                 "Least squares on it gives these coefficients, but not their intervals.",
                 "It has a bin column, and its values may lie outside the bounds.",
             )
-        for line in spending.certify(result._guarantee, [json, out.own_file if out else None]):  # noqa: SLF001
+        released = [json, out.output.own_file if out else None]
+        for line in certify(certificate, result._guarantee, released):  # noqa: SLF001
             console.say(line)
 
 

@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from tabtwin import __version__
-from tabtwin.cli import evidence, twins
+from tabtwin.cli import demo, evidence, twins
 from tabtwin.cli.groups import flattened
 from tabtwin.errors import without_passwords
 
@@ -25,7 +25,7 @@ class _Group(TyperGroup):
 app = typer.Typer(cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.info.context_settings = {"help_option_names": ["-h", "--help"]}
 COMMANDS: tuple[Callable[..., None], ...] = (
-    twins.demo,
+    demo.demo,
     twins.synth,
     twins.schema,
     twins.fit,

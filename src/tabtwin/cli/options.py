@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tabtwin import __version__
 from tabtwin.errors import TabtwinError
 from tabtwin.methods.registry import DEFAULT, METHODS, PRIVATE_DEFAULT
 
 if TYPE_CHECKING:
-    from tabtwin.dp.guarantee import Guarantee
     from tabtwin.jobs.synth import SampleOptions
     from tabtwin.model.plan import FitPlan
     from tabtwin.progress import Progress
@@ -47,7 +45,8 @@ Out = Annotated[
         metavar="OUT",
     ),
 ]
-Replace = Annotated[bool, option(None, "--replace", help="Delete the rows that the target database's tables have.")]
+REPLACE = "Replace the twin's tables in a database, or their files in a folder, whoever wrote them."
+Replace = Annotated[bool, option(None, "--replace", help=REPLACE)]
 SchemaFile = Annotated[Path | None, option(FIT, help="A TOML file, as from `tabtwin schema`.", metavar="FILE")]
 Seed = Annotated[int | None, option(FIT, help="The same seed gives the same result, privacy noise aside.", metavar="N")]
 Target = Annotated[str | None, option(FIT, help="The column that matters most to predict.", metavar="COL")]
@@ -143,17 +142,6 @@ class Spending:
     max_rows: MaxRows = None
     account: AccountFile = None
     certificate: Annotated[Path | None, option(PRIVACY, help=CERTIFICATE, metavar="FILE.html")] = None
-
-    def certify(self, guarantee: "Guarantee | None", released: list[Path | None]) -> list[str]:
-        """Write the certificate, if one is asked for, and give the line that says so."""
-        from tabtwin.jobs.certificate import write_certificate
-
-        if not (self.certificate and guarantee):
-            return []
-        write_certificate(self.certificate, guarantee, released, __version__)
-        return [
-            f"Certificate ({'may be released' if guarantee.is_full else 'of no full guarantee'}): {self.certificate}"
-        ]
 
     def check(self, schema: Path | None) -> None:
         if self.certificate and self.epsilon is None and self.mu is None:

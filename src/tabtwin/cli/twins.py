@@ -1,8 +1,6 @@
-"""The commands that make a twin: demo, synth, schema, fit, sample and inspect."""
+"""The commands that make a twin: synth, schema, fit, sample and inspect."""
 
-import filecmp
 import json as json_text
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,84 +9,18 @@ import tabtwin
 from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
 from tabtwin.cli.options import AUDIT, Fitting, People, Reading, Sampling, Spending, option
+from tabtwin.cli.outputs import Outputs, certify
 from tabtwin.errors import TabtwinError
-from tabtwin.files import check_apart, check_outputs, report_beside, subject_of_report, write_text
+from tabtwin.files import report_beside, subject_of_report
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from tabtwin.dp.guarantee import Guarantee
     from tabtwin.linked.history_model import FittedTable
     from tabtwin.linked.related.model import RelatedModel
-    from tabtwin.public_types import Tables
     from tabtwin.tables.output import Output
 
 SHOWN_SUPPRESSIONS = 3
 WIDTH = 110
-DEMO_FOLDER = Path("tabtwin-demo")
-
-
-def demo(
-    output: Annotated[Path, option(None, "--output", "-o", help="The folder to write.", metavar="DIR")] = DEMO_FOLDER,
-    related: Annotated[bool, option(None, "--related", help="Take a small shop's related tables.")] = False,
-) -> None:
-    """Do the whole job on a built-in example table."""
-    if related:
-        _related_demo(output)
-        return
-    table = output / "patients.csv"
-    twin = output / "twin.csv"
-    with command() as console:
-        example = tabtwin.example_table()
-        _write_example(example, table, twin, is_from_demo=_is_example(table, example))
-        console.say(f"Wrote {table}, a made-up table that stands in for yours. Now running:")
-        console.say(f"  tabtwin synth {table} -o {twin} --target readmitted --seed 0\n")
-    synth(
-        data=str(table),
-        output=str(twin),
-        fitting=Fitting(target="readmitted", seed=0),
-        people=People(),
-        sampling=Sampling(),
-        spending=Spending(),
-        reading=Reading(),
-    )
-
-
-def _related_demo(output: Path) -> None:
-    shop = output / "shop"
-    twin = output / "shop-twin"
-    with command() as console:
-        example = tabtwin.example_tables()
-        _write_example(example, shop, twin, is_from_demo=_is_example(shop / "customers.csv", example["customers"]))
-        console.say(f"Wrote {shop}, made-up tables that stand in for yours. Now running:")
-        console.say(f"  tabtwin synth {shop} -o {twin} --public products --seed 0\n")
-    synth(
-        data=str(shop),
-        output=str(twin),
-        fitting=Fitting(seed=0),
-        people=People(),
-        public=["products"],
-        sampling=Sampling(),
-        spending=Spending(),
-        reading=Reading(),
-    )
-
-
-def _write_example(example: "pl.DataFrame | Tables", path: Path, twin: Path, *, is_from_demo: bool) -> None:
-    """The twin of an earlier demo has that demo's example beside it."""
-    taken = path if path.exists() else twin
-    if taken.exists() and not is_from_demo:
-        raise TabtwinError(f"{taken} exists, and is not from a demo. Name another folder with -o.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    tabtwin.write(example, path)
-
-
-def _is_example(path: Path, example: "pl.DataFrame") -> bool:
-    if not path.is_file():
-        return False
-    with tempfile.TemporaryDirectory() as folder:
-        tabtwin.write(example, own := Path(folder) / path.name)
-        return filecmp.cmp(path, own, shallow=False)
 
 
 def synth(
@@ -110,42 +42,30 @@ def synth(
     reading: Reading,
 ) -> None:
     """Make a synthetic twin of a table, audit it and write a report."""
-    with command() as console:
+    with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
         from tabtwin.jobs import related
         from tabtwin.jobs import synth as job
         from tabtwin.jobs.related_audit import refuse_analyses
         from tabtwin.jobs.related_model import refuse_row_requests
         from tabtwin.jobs.related_synth import synth_related
-        from tabtwin.jobs.targets import output_for
-        from tabtwin.tables.formats import open_writer
 
         if no_audit and (report or json or strict or analysis):
             raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
         plan = fitting.plan(people, spending, console.progress, public)
         read = reading.options(data, target=output)
-        are_several = related.are_several(data, plan.schema, read)
-        out = output_for(data, read, output, replace_rows=replace)
-        if are_several:
+        destination = outputs.twin(output, data, read, replace=replace)
+        out = destination.output
+        page = None if no_audit else outputs.file(report or _default_report(out.path))
+        figures = outputs.file(json)
+        certificate = outputs.file(spending.certificate)
+        reports = [claim for claim in (page, figures) if claim]
+        share = None if no_audit else holdout_share
+        if related.are_several(data, plan.schema, read):
             refuse_analyses(analysis)
             refuse_row_requests(rows=sampling.rows, where=sampling.where, balance=sampling.balance)
-            check_apart(out.file, [data, fitting.schema, spending.account])
-        else:
-            open_writer(out)
-        if not (report or no_audit):
-            report = report_beside(out.path)
-            if report.exists() and subject_of_report(report) is None:
-                raise TabtwinError(
-                    f"{report} exists, and is no report of tabtwin's. Move it, or name one with --report."
-                )
-        reports = [path for path in (report, json) if path]
-        files = [*reports, spending.certificate]
-        check_outputs(files if are_several else [out.file, *files], [data, fitting.schema, spending.account])
-        modes = {path: path.stat().st_mode for path in reports if path.exists()}
-        share = None if no_audit else holdout_share
-        if are_several:
             made = synth_related(
                 data,
-                out,
+                destination,
                 plan=plan,
                 reading=read,
                 people=sampling.options().people,
@@ -158,7 +78,7 @@ def synth(
         else:
             outcome = job.synth(
                 data,
-                out,
+                destination,
                 plan=plan,
                 reading=read,
                 asked=sampling.options(),
@@ -171,18 +91,25 @@ def synth(
             )
             _say_limits(console, outcome.fitted)
             audit, guarantee = outcome.audit, outcome.fitted.single.guarantee
-        _say_wrapped(console, spending.certify(guarantee, [out.own_file]))
-        if audit:
-            assert report
-            write_text(report, audit.to_html(), modes.get(report))
-            if json:
-                write_text(json, audit.to_json(), modes.get(json))
+        _say_wrapped(console, certify(certificate, guarantee, [out.own_file]))
+        if audit and page:
+            page.write_text(audit.to_html())
+            if figures:
+                figures.write_text(audit.to_json())
             console.say("")
             if plan.budget:
                 console.say("For the owner alone, as it reads the real rows with no noise:")
-            console.say(repr(audit), f"Report (owner only): {report}" if plan.budget else f"Report: {report}")
+            console.say(repr(audit), f"Report (owner only): {page.name}" if plan.budget else f"Report: {page.name}")
         if strict and (audit is None or audit.failed):
             raise SystemExit(AUDIT_FAILED)
+
+
+def _default_report(twin: Path) -> Path:
+    """The user did not name it, so it may replace only another report."""
+    report = report_beside(twin)
+    if report.exists() and subject_of_report(report) is None:
+        raise TabtwinError(f"{report} exists, and is no report of tabtwin's. Move it, or name one with --report.")
+    return report
 
 
 def _say_tables(console: Console, output: "Output", model: "RelatedModel", rows: dict[str, int]) -> None:
@@ -203,7 +130,7 @@ def _say_wrapped(console: Console, texts: list[str]) -> None:
 def _heading(guarantee: "Guarantee | None", output: "Output | Path") -> str:
     if not (guarantee and guarantee.is_full):
         return f"Wrote {output}"
-    if isinstance(output, Path) or not output.holds_more:
+    if isinstance(output, Path) or output.is_all_ours:
         return f"May be released: {output}"
     return f"May be released: the rows written to {output} (and nothing else that it holds)"
 
@@ -248,8 +175,8 @@ def schema(
     reading: Reading,
 ) -> None:
     """Show what was understood of each column, and why, as a file to edit."""
-    with command() as console:
-        check_outputs([output], [data])
+    with command() as console, Outputs(data) as outputs:
+        file = outputs.file(output)
         text = tabtwin.draft_schema(
             data,
             person=people.declared(),
@@ -257,8 +184,8 @@ def schema(
             public=options.listed(public),
             reading=reading.options(data),
         )
-        if output:
-            write_text(output, text)
+        if file:
+            file.write_text(text)
         console.say(f"Wrote {output}. Edit it, then pass it with --schema." if output else text.rstrip())
 
 
@@ -274,29 +201,28 @@ def fit(
     reading: Reading,
 ) -> None:
     """Learn a model from a table, and save it."""
-    with command() as console:
+    with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
         from tabtwin.jobs import related
-        from tabtwin.jobs.fit import fit_table, fit_tables
+        from tabtwin.jobs.fit import fit_one, fit_tables
         from tabtwin.linked.storage import save_model
-        from tabtwin.tables.cluster import on_cluster
 
-        check_outputs([output, spending.certificate], [data, fitting.schema, spending.account])
+        file = outputs.file(output)
+        certificate = outputs.file(spending.certificate)
         plan = fitting.plan(people, spending, console.progress, public)
         read = reading.options(data)
         if related.are_several(data, plan.schema, read):
             fitted, lines = fit_tables(data, plan, read)
-            save_model(fitted, output)
+            save_model(fitted, file)
             guarantee = fitted.guarantee
             made = f"{len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s)."
             console.say(f"{_heading(guarantee, output)}: {made}")
-            _say_wrapped(console, [*lines, *_sentences(guarantee), *spending.certify(guarantee, [output])])
+            _say_wrapped(console, [*lines, *_sentences(guarantee), *certify(certificate, guarantee, [output])])
             return
-        with on_cluster(data, scheduler) as source:
-            model = fit_table(source, plan, read)
-        tabtwin.Model(model).save(output)
+        model = fit_one(data, plan, read, scheduler)
+        save_model(model, file)
         console.say(f"{_heading(model.single.guarantee, output)}: {_made_by(model)}")
         _say_limits(console, model)
-        _say_wrapped(console, spending.certify(model.single.guarantee, [output]))
+        _say_wrapped(console, certify(certificate, model.single.guarantee, [output]))
 
 
 def sample(
@@ -312,23 +238,24 @@ def sample(
     """Draw rows from a saved model."""
     with command() as console:
         from tabtwin.jobs.related_model import related_sample, write_related
+        from tabtwin.jobs.sources import input_marks
         from tabtwin.jobs.writing import write_sample
         from tabtwin.linked.related.model import RelatedModel
-        from tabtwin.linked.storage import load_model
+        from tabtwin.linked.storage import load_model, source_marks
         from tabtwin.model.plan import settled_seed
+        from tabtwin.tables.destination import claimed_output
         from tabtwin.tables.output import Output
 
         out = Output.of(output, table=table, replace=replace)
-        check_apart(out.file, [model])
         fitted = load_model(model)
-        console.progress("Sampling")
-        if isinstance(fitted, RelatedModel):
-            asked = {"rows": sampling.rows, "where": sampling.where, "balance": sampling.balance}
-            drawn = related_sample(fitted, sampling.people, seed, **asked)
-            _say_tables(console, out, fitted, write_related(drawn, out, scheduler))
-            return
-        check_outputs([out.file], [model])
-        rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), out, scheduler)
+        with claimed_output(out, source_marks(fitted) | input_marks(model)) as destination:
+            console.progress("Sampling")
+            if isinstance(fitted, RelatedModel):
+                asked = {"rows": sampling.rows, "where": sampling.where, "balance": sampling.balance}
+                drawn = related_sample(fitted, sampling.people, seed, **asked)
+                _say_tables(console, out, fitted, write_related(drawn, destination, scheduler))
+                return
+            rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), destination, scheduler)
         console.say(f"Wrote {out}: {rows:,} rows, {_made_by(fitted)}")
         if guarantee := fitted.single.guarantee:
             console.say(*textwrap.wrap(guarantee.sentence, WIDTH))

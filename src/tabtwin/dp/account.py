@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import Literal
 
 from tabtwin.arguments import argument
+from tabtwin.claims import write_text
 from tabtwin.dp.budget import Budget, epsilon_for
 from tabtwin.errors import TabtwinError
-from tabtwin.files import PathLike, check_outputs, write_text
+from tabtwin.files import PathLike, check_outputs
 from tabtwin.validation import adapter
 
 MAX_BYTES = 50_000_000

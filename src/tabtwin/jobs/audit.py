@@ -14,6 +14,7 @@ from tabtwin.jobs.model import Model
 from tabtwin.jobs.related import are_several
 from tabtwin.jobs.related_audit import audit_sets, refuse_analyses
 from tabtwin.jobs.related_model import TablesModel
+from tabtwin.jobs.sources import input_marks
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import (
     Analysis,
@@ -117,4 +118,6 @@ def audit(
         if analysis.real_failure:
             raise TabtwinError(analysis.real_failure)
     subject = "a synthetic table" if twin.source == "the table" else Path(twin.source).name
-    return Audit(audit_data(results, grade_audit(results)), f"Audit of {subject}")
+    return Audit(
+        audit_data(results, grade_audit(results)), f"Audit of {subject}", input_marks(train, synthetic, holdout)
+    )

@@ -16,6 +16,7 @@ from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget, check_cap
 from tabtwin.dp.spending import check_unit
 from tabtwin.errors import TabtwinError, TabtwinWarning, warn
+from tabtwin.jobs.sources import input_marks
 from tabtwin.jobs.splitting import Split, split_table
 from tabtwin.jobs.synth import SampleOptions, audit_sample
 from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
@@ -118,7 +119,7 @@ def compare(
     if not candidates:
         raise TabtwinError(next(iter(skipped.values())))
     subject = "one table" if split.train.source == "the table" else Path(split.train.source).name
-    return Comparison(comparison_data(ranked(candidates), skipped), f"Methods compared on {subject}")
+    return Comparison(comparison_data(ranked(candidates), skipped), f"Methods compared on {subject}", input_marks(data))
 
 
 def _listed(given: float | Sequence[float] | None) -> list[float]:

@@ -1,6 +1,7 @@
 """`fit`: the way from a table to a model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget, check_cap
@@ -11,6 +12,7 @@ from tabtwin.errors import warn
 from tabtwin.jobs.model import Model
 from tabtwin.jobs.related import are_several, read_related
 from tabtwin.jobs.related_model import TablesModel
+from tabtwin.jobs.sources import marks_to_keep
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.history_model import FittedTable
 from tabtwin.linked.private.fitting import fit_private_histories, fit_private_related
@@ -51,17 +53,25 @@ def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> FittedTable:
     return fit_rows_or_histories(whole.learnable, whole, plan)
 
 
+def fit_one(data: object, plan: FitPlan, reading: ReadOptions, client: object = None) -> FittedTable:
+    """The model of one table, which knows its source."""
+    marks = marks_to_keep(data, plan.schema, are_several=False, is_private=plan.budget is not None)
+    with on_cluster(data, client) as source:
+        return replace(fit_table(source, plan, reading), fingerprints=marks)
+
+
 def fit_tables(
     data: object, plan: FitPlan, reading: ReadOptions, *, only_found: bool = False
 ) -> tuple[RelatedModel, list[str]]:
-    """The model, and lines about the structure that was taken."""
+    """The model, which knows its source, and lines about the structure that was taken."""
+    marks = marks_to_keep(data, plan.schema, are_several=True, is_private=plan.budget is not None)
     if plan.budget:
         people = PrivatePeople.of_related(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
-        return fit_private_related(people, plan), []
+        return replace(fit_private_related(people, plan), fingerprints=marks), []
     check_plan(plan)
     related = read_related(data, plan.schema, reading)
     lines = structure_lines(related, only_found=only_found)
-    return fit_related(related, related, plan), lines
+    return replace(fit_related(related, related, plan), fingerprints=marks), lines
 
 
 def fit(
@@ -141,8 +151,7 @@ def fit(
         if lines:
             warn(" ".join(lines))
         return TablesModel(related)
-    with on_cluster(data, client) as source:
-        model = fit_table(source, plan, reading or ReadOptions())
+    model = fit_one(data, plan, reading or ReadOptions(), client)
     found = model.single.person
     lines = describe_person(found) if found and not found.declared and (found.columns or found.unsettled) else []
     if model.histories and not model.histories.order.declared:

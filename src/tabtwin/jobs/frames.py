@@ -1,21 +1,24 @@
 """`read` and `write`: between frames, and files or databases."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from tabtwin.errors import TabtwinError
+from tabtwin.jobs.sources import input_marks
 from tabtwin.public_types import Data, Names, Path, Tables
 from tabtwin.tables.databases.address import address_of
 from tabtwin.tables.databases.reading import stored_frames
+from tabtwin.tables.destination import claimed_output
 from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import to_polars
 from tabtwin.tables.output import Output
 from tabtwin.tables.parts import part_rows
 from tabtwin.tables.sets.from_database import read_database
 from tabtwin.tables.sets.reading import read_set
-from tabtwin.tables.sets.writing import write_set
+from tabtwin.tables.sets.writing import drafted_set
 from tabtwin.tables.table import ReadOptions, check_cells
 
 
@@ -78,13 +81,14 @@ def write(frame: Data | Tables, path: Path, *, table: str | None = None, replace
         path: Its extension gives the format. Several tables go to a workbook, a database or, with no extension, a
             folder.
         table: In a database, the name of a lone table.
-        replace: In a database, delete the rows that these tables have.
+        replace: Replace these tables in a database, or their files in a folder, whoever wrote them.
 
     Example:
         >>> tabtwin.write(tabtwin.example_table(300), "patients.parquet")
         >>> tabtwin.write(tabtwin.example_table(300), "clinic.sqlite", table="patients")
     """
-    output = Output.of(path, table=table, replace=replace)
+    output = dataclasses.replace(Output.of(path, table=table, replace=replace), synthetic=False)
+    sources = input_marks(frame)
     address = address_of(frame)
     if address:
         tables = read_database(address, ReadOptions(), purpose="stored").tables
@@ -94,10 +98,15 @@ def write(frame: Data | Tables, path: Path, *, table: str | None = None, replace
         check_cells(one, one.frame.columns)
     if len(tables) == 1 and not isinstance(frame, Mapping):
         [one] = tables.values()
-        write_table(output, _batches(one.frame, output), one.layout)
+        write_table(output, _batches(one.frame, output), one.layout, sources)
         return
     batches = ({name: part} for name, one in tables.items() for part in _batches(one.frame, output))
-    write_set(output, batches, {name: one.layout for name, one in tables.items()}, dict.fromkeys(tables, ".csv"))
+    layouts = {name: one.layout for name, one in tables.items()}
+    with (
+        claimed_output(output, sources) as destination,
+        drafted_set(destination, batches, layouts, dict.fromkeys(tables, ".csv")) as (draft, _),
+    ):
+        destination.publish(draft)
 
 
 def _batches(frame: pl.DataFrame, output: Output) -> Iterable[pl.DataFrame]:

@@ -3,6 +3,7 @@
 from tabtwin.jobs.model import Model
 from tabtwin.jobs.related_model import TablesModel
 from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.related.model import RelatedModel
 from tabtwin.linked.storage import load_model
 from tabtwin.public_types import (
     Path,
@@ -23,5 +24,8 @@ def load(path: Path) -> Model:
         >>> tabtwin.load("patients.tabtwin").method
         'copula'
     """
-    model = load_model(path)
+    return as_model(load_model(path))
+
+
+def as_model(model: FittedTable | RelatedModel) -> Model:
     return Model(model) if isinstance(model, FittedTable) else TablesModel(model)

@@ -5,13 +5,14 @@ from typing import Any
 
 import polars as pl
 
+from tabtwin.claims import claimed_file
 from tabtwin.errors import whole_number
 from tabtwin.jobs.writing import write_sample
 from tabtwin.linked import description
 from tabtwin.linked.extension import extended
 from tabtwin.linked.history_model import FittedTable
 from tabtwin.linked.history_sampling import HistorySample, checked_sample
-from tabtwin.linked.storage import save_model
+from tabtwin.linked.storage import save_model, source_marks
 from tabtwin.model.completion import complete_rows
 from tabtwin.model.from_real_rows import disguised, topped_up
 from tabtwin.model.plan import settled_seed
@@ -20,6 +21,7 @@ from tabtwin.model.sampling import Sample
 from tabtwin.model.table_model import TableModel
 from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
 from tabtwin.tables.composite.splitting import joined, with_given_cells
+from tabtwin.tables.destination import claimed_output
 from tabtwin.tables.formats import as_table
 from tabtwin.tables.frames import to_frame
 from tabtwin.tables.output import Output
@@ -140,14 +142,15 @@ class Model:
             people: As for `sample`.
             client: A Dask client, or a scheduler's address. The workers write the same rows to a Parquet folder.
             table: In a database, the name of a lone table. By default, that of the real one.
-            replace: In a database, delete the rows that the twin's tables have.
+            replace: Replace the twin's tables in a database, or their files in a folder, whoever wrote them. The data
+                that the model was fitted on is never replaced.
 
         Example:
             >>> model.write("twin.csv", 1_000)
         """
-        write_sample(
-            self._sample(rows, people, seed, where, balance), Output.of(path, table=table, replace=replace), client
-        )
+        sample = self._sample(rows, people, seed, where, balance)
+        with claimed_output(Output.of(path, table=table, replace=replace), source_marks(self.fitted)) as destination:
+            write_sample(sample, destination, client)
 
     def complete(self, known: Data, *, seed: int | None = None) -> Frame:
         """Draw the other columns to suit rows of which some columns are known.
@@ -231,7 +234,8 @@ class Model:
         Example:
             >>> model.save("patients.tabtwin")
         """
-        save_model(self.fitted, path)
+        with claimed_file(path, source_marks(self.fitted)) as claim:
+            save_model(self.fitted, claim)
 
     def inspect(self) -> str:
         """Describe the model.

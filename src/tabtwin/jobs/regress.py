@@ -16,6 +16,7 @@ from tabtwin.dp.people import PrivatePeople
 from tabtwin.dp.regression_queries import Missing
 from tabtwin.dp.spending import Terms, check_unit
 from tabtwin.errors import TabtwinError, unknown
+from tabtwin.jobs.sources import input_marks
 from tabtwin.model.plan import settled_seed
 from tabtwin.public_types import Data, Label, OrderArgument, Path, PersonArgument, SchemaSource
 from tabtwin.regression.design import make_design
@@ -136,6 +137,7 @@ def regress(
         _release=release,
         _guarantee=curator.guarantee(),
         _features=table.header.with_rows(table.header.frame[list(table.schema.columns)[:-1]]),
+        _sources=input_marks(data),
     )
 
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from tabtwin.auditing.measuring import AuditPlan
 from tabtwin.auditing.related.measuring import Misses, measure_related
+from tabtwin.claims import Sources
 from tabtwin.errors import TabtwinError
 from tabtwin.jobs.related import read_related
+from tabtwin.jobs.sources import input_marks
 from tabtwin.linked.related.fitting import target_among
 from tabtwin.report.data.related import related_data
 from tabtwin.report.results import Audit, TablesAudit
@@ -31,9 +33,10 @@ def audit_related(
     subject: str,
     generator: Sequence[str] = (),
     misses: Misses | None = None,
+    sources: Sources = (),
 ) -> Audit:
     results = measure_related(train, twin, holdout, plan, target_among(train, target), misses or {})
-    return TablesAudit(related_data(results, generator, plan.guarantee), f"Audit of {subject}")
+    return TablesAudit(related_data(results, generator, plan.guarantee), f"Audit of {subject}", sources)
 
 
 def audit_sets(sets: Sequence[object], reading: ReadOptions, *, target: object, plan: AuditPlan) -> Audit:
@@ -44,5 +47,11 @@ def audit_sets(sets: Sequence[object], reading: ReadOptions, *, target: object, 
     twin, holdout = (replace(one, tables=lacking | one.tables) for one in (twin, holdout))
     subject = "synthetic tables" if twin.source == "the tables" else Path(twin.source).name
     return audit_related(
-        train, related_like(twin, train), related_like(holdout, train), target=target, plan=plan, subject=subject
+        train,
+        related_like(twin, train),
+        related_like(holdout, train),
+        target=target,
+        plan=plan,
+        subject=subject,
+        sources=input_marks(*sets),
     )

@@ -2,24 +2,28 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
 from tabtwin.arguments import argument
+from tabtwin.claims import claimed_file
+from tabtwin.drafts import Draft
 from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.jobs.model import Model
-from tabtwin.jobs.targets import cluster_folder, further_constraints
+from tabtwin.jobs.targets import drafted_on_cluster, further_constraints
 from tabtwin.linked.related import description
 from tabtwin.linked.related.model import RelatedModel
 from tabtwin.linked.related.partitions import write_related_partitions
 from tabtwin.linked.related.sampling import Frames, RelatedSample
-from tabtwin.linked.storage import save_model
+from tabtwin.linked.storage import save_model, source_marks
 from tabtwin.model.plan import settled_seed
 from tabtwin.model.sampling import MAX_ROWS
 from tabtwin.public_types import Path
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.destination import Destination, claimed_output
 from tabtwin.tables.frames import to_frame
 from tabtwin.tables.output import Output
-from tabtwin.tables.sets.writing import write_set
+from tabtwin.tables.sets.writing import check_set_output, drafted_set
 from tabtwin.tables.table import Layout
 
 
@@ -65,9 +69,9 @@ class TablesModel(Model):
         replace: bool = False,
         **asked: Any,
     ) -> None:
-        write_related(
-            related_sample(self.related, people, seed, rows=rows, **asked), Output.of(path, replace=replace), client
-        )
+        sample = related_sample(self.related, people, seed, rows=rows, **asked)
+        with claimed_output(Output.of(path, replace=replace), source_marks(self.related)) as destination:
+            write_related(sample, destination, client)
 
     def complete(self, *given: Any, **settings: Any) -> NoReturn:
         raise TabtwinError("That takes a model of one table, and this one has several.")
@@ -75,7 +79,8 @@ class TablesModel(Model):
     extend = top_up = disguise = complete
 
     def save(self, path: Path) -> None:
-        save_model(self.related, path)
+        with claimed_file(path, source_marks(self.related)) as claim:
+            save_model(self.related, claim)
 
     def inspect(self) -> str:
         return description.describe(self.related)
@@ -105,27 +110,38 @@ def related_sample(model: RelatedModel, people: int | None, seed: int | None, **
     return RelatedSample(model, people, settled_seed(seed))
 
 
-def write_related(
-    sample: RelatedSample,
-    output: Output,
-    client: object = None,
-    on_batch: Callable[[Frames], None] = lambda batch: None,
-) -> dict[str, int]:
-    """Returns each table's rows."""
-    if client is not None:
-        return write_related_partitions(sample, cluster_folder(output), client)
+def write_related(sample: RelatedSample, destination: Destination, client: object = None) -> dict[str, int]:
+    """Draft a sample and publish it. Returns each table's rows."""
+    drafted = drafted_related(sample, destination) if client is None else _by_workers(sample, destination, client)
+    with drafted as (draft, rows):
+        destination.publish(draft)
+    return rows
+
+
+def drafted_related(
+    sample: RelatedSample, destination: Destination, on_batch: Callable[[Frames], None] = lambda batch: None
+) -> AbstractContextManager[tuple[Draft, dict[str, int]]]:
+    """The draft, and each table's rows."""
     members = sample.model.shown
     layouts = {name: member.layout for name, member in members.items()}
-    stricter = further_constraints(output, layouts)
+    stricter = further_constraints(destination.output, layouts)
 
     def batches() -> Iterator[Frames]:
         for batch in sample.model.obeying(sample.batches(), stricter):
             on_batch(batch)
             yield batch
 
-    if output.address:
+    if destination.output.address:
         layouts = {name: _with_keys(sample.model, name) for name in members}
-    return write_set(output, batches(), layouts, {name: member.suffix for name, member in members.items()})
+    return drafted_set(destination, batches(), layouts, {name: member.suffix for name, member in members.items()})
+
+
+def _by_workers(
+    sample: RelatedSample, destination: Destination, client: object
+) -> AbstractContextManager[tuple[Draft, dict[str, int]]]:
+    if destination.output.address is None and not destination.place.path.exists():
+        check_set_output(destination, dict.fromkeys(sample.model.shown, ".parquet"))
+    return drafted_on_cluster(destination, lambda folder: write_related_partitions(sample, folder, client))
 
 
 def _with_keys(model: RelatedModel, name: str) -> Layout:

@@ -1,18 +1,18 @@
-"""`synth` of several tables: set people aside, fit, write the twin and audit it."""
+"""`synth` of several tables: set people aside, fit, draft the twin, publish it and audit it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from tabtwin.auditing.measuring import AuditPlan
 from tabtwin.auditing.related.measuring import Misses
+from tabtwin.claims import Claim
 from tabtwin.dp.people import PrivatePeople
 from tabtwin.errors import TabtwinError, warn
 from tabtwin.jobs.related import read_related
 from tabtwin.jobs.related_audit import audit_related
-from tabtwin.jobs.related_model import related_sample, write_related
+from tabtwin.jobs.related_model import drafted_related, related_sample
 from tabtwin.jobs.splitting import SPLIT_STREAM, TablesByCoin, check_share
 from tabtwin.linked.private.fitting import fit_private_related
 from tabtwin.linked.related.description import structure_lines
@@ -24,7 +24,7 @@ from tabtwin.report.results import Audit
 from tabtwin.schema.related.families import split_by_people
 from tabtwin.schema.related.resolving import Related, related_like
 from tabtwin.tables.composite.splitting import joined
-from tabtwin.tables.output import Output
+from tabtwin.tables.destination import Destination
 from tabtwin.tables.sets.table_set import TableSet
 from tabtwin.tables.sets.writing import check_set_output
 from tabtwin.tables.table import ReadOptions, Table
@@ -51,7 +51,7 @@ class _Fitted:
     misses: Callable[[], Misses] = dict
 
 
-def _fit(data: object, out: Output, plan: FitPlan, reading: ReadOptions, share: float | None) -> _Fitted:
+def _fit(data: object, out: Destination, plan: FitPlan, reading: ReadOptions, share: float | None) -> _Fitted:
     check_plan(plan)
     whole = read_related(data, plan.schema, reading)
     check_set_output(out, whole.suffixes)
@@ -63,7 +63,9 @@ def _fit(data: object, out: Output, plan: FitPlan, reading: ReadOptions, share: 
     return _Fitted(fit_related(train, whole, plan), structure_lines(whole), lambda: (whole, train, holdout))
 
 
-def _fit_with_budget(data: object, out: Output, plan: FitPlan, reading: ReadOptions, share: float | None) -> _Fitted:
+def _fit_with_budget(
+    data: object, out: Destination, plan: FitPlan, reading: ReadOptions, share: float | None
+) -> _Fitted:
     people = PrivatePeople.of_related(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
     check_set_output(out, people.public.suffixes)
     if share is None:
@@ -75,13 +77,13 @@ def _fit_with_budget(data: object, out: Output, plan: FitPlan, reading: ReadOpti
 
 def synth_related(
     data: object,
-    out: Output,
+    out: Destination,
     *,
     plan: FitPlan,
     reading: ReadOptions,
     people: int | None,
     holdout_share: float | None,
-    reports: Sequence[Path] = (),
+    reports: Sequence[Claim] = (),
 ) -> RelatedOutcome:
     """With no `holdout_share` there is no audit, and the fit uses everyone."""
     if holdout_share is not None:
@@ -96,9 +98,9 @@ def synth_related(
 
     sample = related_sample(model, people, plan.seed)
     plan.progress(f"Writing {sample.people:,} people")
-    outcome = RelatedOutcome(model=model, rows=write_related(sample, out, on_batch=keep), lines=fitted.lines)
-    for report in reports:
-        report.unlink(missing_ok=True)
+    with drafted_related(sample, out, on_batch=keep) as (draft, rows):
+        out.publish(draft, reports)
+    outcome = RelatedOutcome(model=model, rows=rows, lines=fitted.lines)
     if fitted.real is None:
         return outcome
     frames = sample.concatenated(kept)
@@ -112,7 +114,7 @@ def synth_related(
             holdout,
             target=plan.target,
             plan=audit_plan,
-            subject=out.path.name,
+            subject=out.output.path.name,
             generator=[*outcome.lines, *fitted.notes()],
             misses=fitted.misses(),
         )

@@ -1,8 +1,7 @@
-"""`synth`: set rows aside, fit, write a twin, and audit the very rows that were written."""
+"""`synth`: set rows aside, fit, draft a twin, publish it, and audit the very rows that were written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,11 +11,12 @@ from tabtwin.arguments import argument
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
+from tabtwin.claims import Claim
 from tabtwin.errors import TabtwinError, warn, whole_number
 from tabtwin.jobs.audit import FURTHER_DRAWS, MOST_DRAW_ROWS
 from tabtwin.jobs.fit import fit_table
 from tabtwin.jobs.splitting import Split, split_table
-from tabtwin.jobs.writing import write_sample
+from tabtwin.jobs.writing import drafted_sample
 from tabtwin.linked.history_model import FittedTable
 from tabtwin.linked.history_sampling import HistorySample, checked_sample
 from tabtwin.model.plan import FitPlan
@@ -29,8 +29,8 @@ from tabtwin.report.results import Audit
 from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.spec import ColumnSchema
-from tabtwin.tables.formats import open_writer
-from tabtwin.tables.output import Output
+from tabtwin.tables.destination import Destination
+from tabtwin.tables.formats import check_table_output
 from tabtwin.tables.table import Layout, ReadOptions, Table
 
 MOST_AUDITED_ROWS = 500_000
@@ -76,17 +76,17 @@ class Outcome:
 
 def synth(
     data: object,
-    out: Output,
+    out: Destination,
     *,
     plan: FitPlan,
     reading: ReadOptions,
     asked: SampleOptions,
     holdout_share: float | None,
     analyses: Sequence[Analysis] = (),
-    reports: Sequence[Path] = (),
+    reports: Sequence[Claim] = (),
 ) -> Outcome:
     """With no `holdout_share` there is no audit, and the fit uses every row. Old `reports` go with the old twin."""
-    open_writer(out).check(asked.rows or 0)
+    check_table_output(out, asked.rows or 0)
     plan = replace(plan, check=asked.check, only_histories=not (asked.where or asked.balance))
     analyses = checked_analyses(analyses)
     split = None if holdout_share is None else split_table(data, plan, reading, holdout_share, analyses)
@@ -99,9 +99,8 @@ def synth(
             kept.append(frame)
 
     plan.progress(f"Writing {sample.rows:,} rows" if asked.people is None else f"Writing {asked.people:,} people")
-    rows = write_sample(sample, out, on_frame=keep)
-    for report in reports:
-        report.unlink(missing_ok=True)
+    with drafted_sample(sample, out, on_frame=keep) as (draft, rows):
+        out.publish(draft, reports)
     if split is None:
         return Outcome(fitted, rows)
     try:
@@ -113,7 +112,7 @@ def synth(
         return Outcome(fitted, rows)
     notes = [*split.train.notes, *_notes(sample.request, rows, results)]
     figures = audit_data(results, grade_audit(results), notes=notes, generator=_generator_lines(fitted))
-    return Outcome(fitted, rows, Audit(figures, f"Audit of {out.path.name}"))
+    return Outcome(fitted, rows, Audit(figures, f"Audit of {out.output.path.name}"))
 
 
 def audit_sample(

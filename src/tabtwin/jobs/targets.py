@@ -1,26 +1,46 @@
-"""What a job asks of its output before it starts, where that is a database."""
+"""What a job asks of its output before it starts."""
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
+from tabtwin.claims import Sources
+from tabtwin.drafts import Draft
 from tabtwin.errors import TabtwinError
 from tabtwin.files import PathLike
+from tabtwin.folders import drafted_folder
 from tabtwin.tables.constraints.definitions import TableDefinition
 from tabtwin.tables.databases.address import address_of
 from tabtwin.tables.databases.choosing import QUERY, chosen_relations
 from tabtwin.tables.databases.connection import connected
+from tabtwin.tables.destination import Destination, claimed_output
 from tabtwin.tables.output import Output
 from tabtwin.tables.table import Layout, ReadOptions
 
+Rows = TypeVar("Rows")
 
-def output_for(data: PathLike, reading: ReadOptions, location: PathLike, *, replace_rows: bool) -> Output:
-    """Refuses a target that is the source, or that has rows. From a file, `reading` names the target's table."""
+
+@contextmanager
+def claimed_for(
+    data: PathLike, reading: ReadOptions, location: PathLike, sources: Sources, *, replace_rows: bool
+) -> Iterator[Destination]:
+    """Claim the output of a job that reads `data`. From a file, `reading` names a target database's table."""
     output = Output.of(location, replace=replace_rows)
-    if output.address is None:
-        return output
+    if output.address and not address_of(data):
+        table = next(iter(reading.tables), None)
+        output = replace(output, table=table, default_table=Path(os.fspath(data)).name.partition(".")[0])
+    with claimed_output(output, sources) as destination:
+        if output.address:
+            _check_database(data, reading, output)
+        yield destination
+
+
+def _check_database(data: PathLike, reading: ReadOptions, output: Output) -> None:
+    """Refuse a target that is the source, or that has rows."""
     from tabtwin.tables.databases.writing import check_target  # sqlglot takes time to import
 
     if address := address_of(data):
@@ -28,12 +48,8 @@ def output_for(data: PathLike, reading: ReadOptions, location: PathLike, *, repl
             names = [name for name in chosen_relations(source, reading) if name != QUERY]
             fingerprints = source.fingerprints()
         check_target(output, dict.fromkeys(names), fingerprints)
-        return output
-    output = replace(
-        output, table=next(iter(reading.tables), None), default_table=Path(os.fspath(data)).name.partition(".")[0]
-    )
-    check_target(output, dict.fromkeys(reading.tables))
-    return output
+    else:
+        check_target(output, dict.fromkeys(reading.tables))
 
 
 def further_constraints(output: Output, layouts: Mapping[str, Layout]) -> dict[str, TableDefinition]:
@@ -53,7 +69,13 @@ def _demands(definition: TableDefinition | None) -> object:
     return columns, definition.unique, definition.checks
 
 
-def cluster_folder(output: Output) -> Path:
-    if output.address:
+@contextmanager
+def drafted_on_cluster(destination: Destination, fill: Callable[[Path], Rows]) -> Iterator[tuple[Draft, Rows]]:
+    """The draft of a new folder that workers fill, and the rows that `fill` counted."""
+    if destination.output.address:
         raise TabtwinError("A cluster writes a folder of Parquet files, and no database. Write without it.")
-    return output.path
+    if destination.place.path.exists():
+        raise TabtwinError(f"{destination.output} exists already. Name a new folder.")
+    counted: list[Rows] = []
+    with drafted_folder(destination.place, lambda folder: counted.append(fill(folder))) as draft:
+        yield draft, counted[0]

@@ -25,6 +25,7 @@ class FittedTable:
 
     single: TableModel
     histories: HistoryModel | None = None
+    fingerprints: list[str] = field(default_factory=list)  # of the files that it was fitted on
 
     @property
     def rules(self) -> list[str]:

@@ -6,25 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from tabtwin.arrays import Ints
-from tabtwin.files import atomic_folder
 from tabtwin.linked.history_sampling import HistorySample, Tally
-from tabtwin.model.partitions import check_folder, check_written, unchanged
+from tabtwin.model.partitions import check_written, unchanged
 from tabtwin.tables.cluster import connected, in_order
-from tabtwin.tables.formats import write_table
+from tabtwin.tables.formats import write_part
 from tabtwin.threads import serial_blas
 
 
-def write_history_partitions(sample: HistorySample, folder: Path, client: object) -> int:
-    """The rows are those of a local run. Returns how many."""
-    check_folder(folder)
-    with connected(client) as cluster, atomic_folder(folder) as draft:
+def write_history_partitions(sample: HistorySample, draft: Path, client: object) -> int:
+    """Fill the draft of a folder with the rows of a local run. Returns how many."""
+    with connected(client) as cluster:
         shared = cluster.submit(unchanged, sample, pure=False)
         tallies = list(_tallies(sample, cluster, shared))
         futures = (
             cluster.submit(_write, shared, number, tally, draft.resolve() / f"part-{number:06d}.parquet", pure=False)
             for number, tally in enumerate(tallies[:-1])
         )
-        check_written(in_order(cluster, futures), draft, folder)
+        check_written(in_order(cluster, futures), draft)
     return tallies[-1].rows
 
 
@@ -49,5 +47,5 @@ def _outline(sample: HistorySample, number: int) -> tuple[Ints, Ints]:
 def _write(sample: HistorySample, number: int, tally: Tally, path: Path) -> str:
     with serial_blas():
         frames = [sample.typed(number, sample.block(number), tally)]
-        write_table(path, sample.model.obeying(frames, sample.model.layout.definition), sample.model.layout)
+        write_part(path, sample.model.obeying(frames, sample.model.layout.definition), sample.model.layout)
     return path.name

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tabtwin.claims import Claim
 from tabtwin.columns.cells import Cells
 from tabtwin.columns.marginal import Marginal
 from tabtwin.files import PathLike
@@ -19,19 +20,29 @@ from tabtwin.model.storage.model_file import load_document, try_out
 from tabtwin.tables.sampling import MOST_ROWS
 from tabtwin.validation import adapter
 
+FINGERPRINTS = "fingerprints"
 HISTORIES = "histories"
 RELATED = "related"
 TRIAL_LENGTH = 2.0
 
 
-def save_model(fitted: FittedTable | RelatedModel, path: PathLike) -> None:
+def source_marks(fitted: FittedTable | RelatedModel) -> frozenset[str]:
+    """The fingerprints of the files and the database that a model was fitted on."""
+    definitions = fitted.definitions.values() if isinstance(fitted, RelatedModel) else [fitted.single.layout.definition]
+    return frozenset(fitted.fingerprints).union(*(one.fingerprints for one in definitions if one))
+
+
+def save_model(fitted: FittedTable | RelatedModel, claim: Claim) -> None:
+    claim.write(lambda stream: write_archive(stream, _document(fitted)))
+
+
+def _document(fitted: FittedTable | RelatedModel) -> dict[str, Any]:
     if isinstance(fitted, RelatedModel):
-        write_archive(path, {"format": FORMAT, RELATED: dumped(RelatedModel, fitted)})
-        return
-    document = to_data(fitted.single)
+        return {"format": FORMAT, RELATED: dumped(RelatedModel, fitted)}
+    document = to_data(fitted.single) | {FINGERPRINTS: fitted.fingerprints}
     if fitted.histories:
         document[HISTORIES] = dumped(HistoryModel, fitted.histories)
-    write_archive(path, document)
+    return document
 
 
 def load_model(path: PathLike) -> FittedTable | RelatedModel:
@@ -48,6 +59,7 @@ def _related(document: dict[str, Any]) -> RelatedModel:
 
 def _built(document: dict[str, Any]) -> FittedTable:
     histories: HistoryModel | None = adapter(HistoryModel).validate_python(document.pop(HISTORIES, None))
+    fingerprints = adapter(list[str]).validate_python(document.pop(FINGERPRINTS, [])) or []
     single = from_data(document)
     try_out(single)
     if histories:
@@ -61,4 +73,4 @@ def _built(document: dict[str, Any]) -> FittedTable:
                 model=single, histories=trial, count=2, counts_people=True, seed=0, request=Request()
             ).frames()
         )
-    return FittedTable(single, histories)
+    return FittedTable(single, histories, fingerprints)

@@ -5,19 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from tabtwin.errors import TabtwinError, listing, warn
-from tabtwin.files import atomic_folder
 from tabtwin.model.sampling import BLOCK_ROWS, Sample
 from tabtwin.tables.cluster import connected, in_order
-from tabtwin.tables.formats import write_table
-from tabtwin.tables.parquet import PARQUET
+from tabtwin.tables.formats import write_part
 
 MOST_BLOCKS = 64  # in one partition
 FEWEST_PARTITIONS = 16
 
 
-def write_partitions(sample: Sample, folder: Path, client: object) -> None:
-    """The rows are those of a local run: each partition is a run of the same blocks."""
-    check_folder(folder)
+def write_partitions(sample: Sample, draft: Path, client: object) -> int:
+    """Fill the draft of a folder with the rows of a local run, in runs of the same blocks. Returns how many."""
     if sample.block_rows > BLOCK_ROWS:
         raise TabtwinError("This model draws a whole batch at once, so it cannot be sampled on a cluster.")
     if declared := [rule.text for rule in sample.unique if rule.combinations is None]:
@@ -27,7 +24,7 @@ def write_partitions(sample: Sample, folder: Path, client: object) -> None:
         sample = replace(sample, unique=[])
     size = min(max(sample.block_count // FEWEST_PARTITIONS, 1), MOST_BLOCKS)
     blocks = range(sample.block_count)
-    with connected(client) as cluster, atomic_folder(folder) as draft:
+    with connected(client) as cluster:
         # A task, unlike scattered data, is made again if the worker that holds it is lost.
         shared = cluster.submit(unchanged, sample, pure=False)
         futures = (
@@ -40,19 +37,15 @@ def write_partitions(sample: Sample, folder: Path, client: object) -> None:
             )
             for start in range(0, len(blocks), size)
         )
-        check_written(in_order(cluster, futures), draft, folder)
+        check_written(in_order(cluster, futures), draft)
+    return sample.rows
 
 
-def check_folder(folder: Path) -> None:
-    if PARQUET.writer(str(folder)) is None:
-        raise TabtwinError(f"A cluster writes a folder of Parquet files. End {folder.name} in .parquet.")
-
-
-def check_written(names: Iterable[str], draft: Path, folder: Path) -> None:
+def check_written(names: Iterable[str], draft: Path) -> None:
     for name in names:
         if not (draft / name).exists():
             raise TabtwinError(
-                f"The workers do not see the folder {folder.parent} as this machine does. Write to shared storage."
+                f"The workers do not see the folder {draft.parent} as this machine does. Write to shared storage."
             )
 
 
@@ -61,5 +54,5 @@ def unchanged(sample: object) -> object:
 
 
 def _write_partition(sample: Sample, blocks: range, path: Path) -> str:
-    write_table(path, sample.frames(blocks, threaded=False), sample.model.layout)
+    write_part(path, sample.frames(blocks, threaded=False), sample.model.layout)
     return path.name

@@ -10,11 +10,11 @@ import polars as pl
 from scipy.special import stdtr, stdtrit
 
 from tabtwin.arrays import Floats
+from tabtwin.claims import Sources, write_text
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.dp.guarantee import Guarantee
 from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.files import write_text
 from tabtwin.public_types import Data, Frame, Path
 from tabtwin.regression.design import INTERCEPT, Design
 from tabtwin.regression.estimators import Estimate
@@ -50,6 +50,7 @@ class Regression:
     _release: BinRelease | GramRelease
     _guarantee: Guarantee
     _features: Table  # with no rows: the types that `predict` reads
+    _sources: Sources = ()
 
     def _named(self, values: Floats) -> dict[str, float]:
         return dict(zip(self._design.names, values.tolist(), strict=True))
@@ -185,7 +186,7 @@ class Regression:
             >>> fit.write_synthetic("rows.csv")
         """
         rows = self._synthetic_table(seed)
-        write_table(Output.of(path, table=table, replace=replace), [rows.frame], rows.layout)
+        write_table(Output.of(path, table=table, replace=replace), [rows.frame], rows.layout, self._sources)
 
     def _notes(self) -> list[str]:
         notes = []
@@ -267,7 +268,7 @@ class Regression:
         """
         text = json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n"
         if path is not None:
-            write_text(path, text)
+            write_text(path, text, self._sources)
         return text
 
     def summary(self) -> str:

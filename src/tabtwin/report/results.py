@@ -4,7 +4,7 @@ import copy
 import json
 from typing import Any, ClassVar
 
-from tabtwin.files import write_text
+from tabtwin.claims import Sources, write_text
 from tabtwin.public_types import Path
 from tabtwin.report import pages, sentences
 from tabtwin.wording import aligned_rows
@@ -13,9 +13,10 @@ from tabtwin.wording import aligned_rows
 class _Result:
     template: ClassVar[str]
 
-    def __init__(self, figures: dict[str, Any], title: str) -> None:
+    def __init__(self, figures: dict[str, Any], title: str, sources: Sources = ()) -> None:
         self._figures = figures
         self._title = title
+        self._sources = sources
 
     def to_dict(self) -> dict[str, Any]:
         """Give every figure as plain data.
@@ -42,7 +43,7 @@ class _Result:
             >>> result.to_json("result.json").startswith("{")
             True
         """
-        return _kept(json.dumps(self._figures, indent=1, allow_nan=False) + "\n", path)
+        return self._kept(json.dumps(self._figures, indent=1, allow_nan=False) + "\n", path)
 
     def to_html(self, path: Path | None = None) -> str:
         """Give the report as one self-contained page. In a notebook, the result shows it by itself.
@@ -57,16 +58,15 @@ class _Result:
             >>> "<svg" in result.to_html("report.html")
             True
         """
-        return _kept(pages.render(self.template, self._figures, self._title), path)
+        return self._kept(pages.render(self.template, self._figures, self._title), path)
 
     def _repr_html_(self) -> str:
         return pages.framed(self.to_html())
 
-
-def _kept(text: str, path: Path | None) -> str:
-    if path is not None:
-        write_text(path, text)
-    return text
+    def _kept(self, text: str, path: Path | None) -> str:
+        if path is not None:
+            write_text(path, text, self._sources)
+        return text
 
 
 class Audit(_Result):

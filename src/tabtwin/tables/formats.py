@@ -3,16 +3,20 @@
 import itertools
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from pathlib import Path
 
 import polars as pl
 
 from tabtwin.arguments import argument
+from tabtwin.claims import Sources
+from tabtwin.drafts import Draft, Fill, drafted_stream, version_of
 from tabtwin.errors import TabtwinError
-from tabtwin.files import PathLike, remove_report
+from tabtwin.files import PathLike, check_outputs
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.databases.address import address_of
 from tabtwin.tables.databases.reading import DatabaseReader
+from tabtwin.tables.destination import Destination, claimed_output
 from tabtwin.tables.in_memory import FrameReader, PartsReader
 from tabtwin.tables.output import Output
 from tabtwin.tables.parquet import PARQUET
@@ -39,40 +43,61 @@ def open_reader(data: object, options: ReadOptions) -> Reader:
     return next(reader for one in FORMATS if (reader := one.reader(os.fspath(data), options)))
 
 
-@dataclass(frozen=True)
-class _DatabaseWriter(Writer):
-    output: Output
-
-    def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
-        from tabtwin.tables.databases.writing import drafted_tables  # sqlglot takes time to import
-
-        with drafted_tables(self.output, {"": (layout, batches)}) as draft:
-            draft.publish()
-        remove_report(self.output.path)
-
-    def check(self, rows: int) -> None:
-        """It holds any number."""
-        return
-
-
-def open_writer(location: PathLike | Output) -> Writer:
-    """Nothing is written yet, so this also checks an output before the work starts."""
-    output = Output.of(location)
-    if output.address:
-        return _DatabaseWriter(output)
+def open_writer(path: Path) -> Writer:
     for one in FORMATS:
-        if writer := one.writer(output.name):
+        if writer := one.writer(str(path)):
             return writer
-    raise TabtwinError(f"The format of {output} is not known. End its name in .csv, .tsv, .parquet, .xlsx or .sqlite.")
+    raise TabtwinError(f"The format of {path} is not known. End its name in .csv, .tsv, .parquet, .xlsx or .sqlite.")
 
 
 def as_table(data: object, options: ReadOptions | None = None) -> Table:
     return open_reader(data, options or ReadOptions()).read()
 
 
-def write_table(location: PathLike | Output, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
-    """A writer gets the columns as the user knows them, with the parts of cells joined."""
-    writer = open_writer(location)
+def check_table_output(destination: Destination, rows: int = 0) -> None:
+    """Refuse, before any work is done, a file that cannot take one table of so many rows."""
+    if destination.output.address is None:
+        check_outputs([destination.output.path])
+        open_writer(destination.output.path).check(rows)
+
+
+def drafted_table(
+    destination: Destination, batches: Iterable[pl.DataFrame], layout: Layout
+) -> AbstractContextManager[Draft]:
+    """The draft of one table, in a file or a database."""
+    check_table_output(destination)
+    output = destination.output
+    if output.address:
+        from tabtwin.tables.databases.writing import drafted_tables  # sqlglot takes time to import
+
+        frames, whole = _joined(batches, layout)
+        return drafted_tables(output, {"": (whole, frames)})
+    return destination.place.drafted(_filler(output.path, batches, layout))
+
+
+def write_table(
+    location: PathLike | Output, batches: Iterable[pl.DataFrame], layout: Layout, sources: Sources = ()
+) -> None:
+    """Claim an output, draft one table and publish it."""
+    with (
+        claimed_output(Output.of(location), sources) as destination,
+        drafted_table(destination, batches, layout) as draft,
+    ):
+        destination.publish(draft)
+
+
+def write_part(path: Path, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+    """Write one file within the draft of a folder. A cluster may do that twice."""
+    with drafted_stream(path, _filler(path, batches, layout), version_of(path)) as draft:
+        draft.publish()
+
+
+def _filler(path: Path, batches: Iterable[pl.DataFrame], layout: Layout) -> Fill:
+    return lambda stream: open_writer(path).write(stream, *_joined(batches, layout))
+
+
+def _joined(batches: Iterable[pl.DataFrame], layout: Layout) -> tuple[Iterable[pl.DataFrame], Layout]:
+    """The columns as the user knows them, with the parts of cells joined."""
     pairs = (joined(batch, layout) for batch in batches)
     first, whole = next(pairs)
-    writer.write(itertools.chain([first], (frame for frame, _ in pairs)), whole)
+    return itertools.chain([first], (frame for frame, _ in pairs)), whole

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tabtwin.files import PathLike
+from tabtwin.manifests import files_in, written_files
 from tabtwin.tables.databases.address import Address, address_of
 
 
@@ -14,7 +15,8 @@ class Output:
     address: Address | None = field(default=None, repr=False)
     table: str | None = None  # the name of a lone table in a database
     default_table: str | None = None
-    replace: bool = False  # a database's rows may be deleted
+    replace: bool = False  # a database's rows, or a folder's files, may be replaced whoever wrote them
+    synthetic: bool = True  # False for a copy of given rows
     holds_more: bool = False  # it is a database that was there before, and so may hold what this run did not write
 
     @classmethod
@@ -35,8 +37,13 @@ class Output:
         return self.address.path if self.address else self.path
 
     @property
+    def is_all_ours(self) -> bool:
+        """Once it is published, whether it holds nothing but this run's work."""
+        return self.own_file is not None and set(files_in(self.own_file)) <= set(written_files(self.own_file))
+
+    @property
     def own_file(self) -> Path | None:
-        """The file or folder, if all of it is this run's work."""
+        """The file or the folder, unless it is a database that may hold more than this run's work."""
         return None if self.holds_more else self.file
 
     def __str__(self) -> str:

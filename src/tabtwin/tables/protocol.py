@@ -8,7 +8,7 @@ from typing import BinaryIO, Protocol
 import polars as pl
 
 from tabtwin.errors import TabtwinError, listing, warn
-from tabtwin.files import atomic_write, check_readable, remove_report
+from tabtwin.files import check_readable
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.table import Layout, ReadOptions, Table
 
@@ -34,8 +34,8 @@ class Reader(Protocol):
 
 
 class Writer(Protocol):
-    def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
-        """Write at least one batch of typed rows, whole or not at all."""
+    def write(self, stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+        """Write at least one batch of typed rows into the draft of a file."""
         ...
 
     def check(self, rows: int) -> None:
@@ -77,10 +77,8 @@ class _FileWriter:
     path: Path
     format: FileFormat
 
-    def write(self, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
-        with atomic_write(self.path) as stream:
-            self.format.write(stream, batches, layout, self.path)
-        remove_report(self.path)
+    def write(self, stream: BinaryIO, batches: Iterable[pl.DataFrame], layout: Layout) -> None:
+        self.format.write(stream, batches, layout, self.path)
         described = [column.name for column in layout.columns if column.metadata and column.metadata.has_labels]
         if described and not self.format.keeps_labels:
             names = listing(described, 4)

@@ -71,6 +71,7 @@ class RelatedModel:
     structure: Structure
     members: dict[str, Member]  # in the order in which they were given
     guarantee: Guarantee | None = None
+    fingerprints: list[str] = field(default_factory=list)  # of the files that it was fitted on
 
     @property
     def people(self) -> int:

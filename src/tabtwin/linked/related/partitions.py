@@ -4,20 +4,16 @@ import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
-from tabtwin.files import atomic_folder
 from tabtwin.linked.related.sampling import RelatedSample, added_sizes
 from tabtwin.model.partitions import check_written, unchanged
 from tabtwin.tables.cluster import connected, in_order
-from tabtwin.tables.formats import write_table
-from tabtwin.tables.output import Output
-from tabtwin.tables.sets.writing import check_set_output
+from tabtwin.tables.formats import write_part
 
 
-def write_related_partitions(sample: RelatedSample, folder: Path, client: object) -> dict[str, int]:
-    """The rows are those of a local run. Each block is drawn twice: first to count its rows, and then to write them."""
-    check_set_output(Output(name=str(folder)), dict.fromkeys(sample.model.shown, ".parquet"))
+def write_related_partitions(sample: RelatedSample, draft: Path, client: object) -> dict[str, int]:
+    """Fill the draft of a folder with the rows of a local run. Each block is drawn twice: first to count its rows."""
     numbers = range(sample.block_count)
-    with connected(client) as cluster, atomic_folder(folder) as draft:
+    with connected(client) as cluster:
         for name in sample.model.shown:
             (draft / f"{name}.parquet").mkdir()
         shared = cluster.submit(unchanged, sample, pure=False)
@@ -26,7 +22,7 @@ def write_related_partitions(sample: RelatedSample, folder: Path, client: object
         futures = (
             cluster.submit(_write, shared, number, before[number], draft.resolve(), pure=False) for number in numbers
         )
-        check_written(in_order(cluster, futures), draft, folder)
+        check_written(in_order(cluster, futures), draft)
     return {name: before[-1].get(name, member.rows) for name, member in sample.model.shown.items()}
 
 
@@ -38,5 +34,5 @@ def _write(sample: RelatedSample, number: int, before: Mapping[str, int], folder
     [frames] = sample.model.obeying([sample.typed(number, sample.block(number), before)], sample.model.definitions)
     files = [f"{name}.parquet/part-{number:06d}.parquet" for name in frames]
     for file, (name, frame) in zip(files, frames.items(), strict=True):
-        write_table(folder / file, [frame], sample.model.members[name].layout)
+        write_part(folder / file, [frame], sample.model.members[name].layout)
     return files[-1]

@@ -5,13 +5,12 @@ import json
 import math
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tabtwin.errors import TabtwinError
-from tabtwin.files import PathLike, atomic_write
 
 DOCUMENT = "model.json"
 MAX_UNPACKED_BYTES = 2 * 10**9
@@ -23,11 +22,11 @@ class LayoutError(ValueError):
     """The file's content is not laid out as a model is."""
 
 
-def write_archive(path: PathLike, document: dict[str, Any]) -> None:
+def write_archive(stream: BinaryIO, document: dict[str, Any]) -> None:
     """`document` is plain data and arrays."""
     arrays: list[NDArray[Any]] = []
     text = json.dumps(_as_json(document, arrays), indent=1, allow_nan=False)
-    with atomic_write(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with zipfile.ZipFile(stream, "w") as archive:
         # ZipInfo has a fixed date, so the same model gives the same bytes.
         archive.writestr(zipfile.ZipInfo(DOCUMENT), text, zipfile.ZIP_DEFLATED)
         for number, array in enumerate(arrays):

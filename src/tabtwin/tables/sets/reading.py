@@ -45,7 +45,7 @@ def is_table_set(data: object, options: ReadOptions, named: Collection[str], *, 
         return path.suffix.lower() in SUFFIXES and (
             declared or (bool(named) and not set(named).isdisjoint(table_sheets(path)))
         )
-    files = _files(path)
+    files = table_files(path)
     if declared or not set(named).isdisjoint(files):
         return True
     return len(files) > 1 and not _are_parts(files.values())
@@ -71,7 +71,7 @@ def _suffix(file: Path) -> str:
     return Path(file.stem if file.suffix.lower() in COMPRESSIONS else file.name).suffix.lower()
 
 
-def _files(folder: Path) -> dict[str, Path]:
+def table_files(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for file in sorted(folder.iterdir()):
         if _suffix(file) in WRITTEN_AS and not file.name.startswith((".", "~$", "_")):
@@ -101,7 +101,7 @@ def members_of(data: object, options: ReadOptions) -> tuple[dict[str, Member], T
         raise TabtwinError(SEVERAL)
     elif (path := Path(data)).is_dir():
         check_readable(path)
-        files = _files(path)
+        files = table_files(path)
         if skipped := [file.name for file in sorted(path.iterdir()) if _suffix(file) in DOUBTFUL_SUFFIXES]:
             warn(f"Not read as tables: {listing(skipped, 4)}. If they are, end their names in .csv.")
         members = {name: (file, options) for name, file in files.items()}

@@ -1,26 +1,23 @@
-"""Writing several tables, whole or not at all."""
+"""The draft of several tables, in a folder, a workbook or a database."""
 
 import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
+from tabtwin.drafts import Draft, explained
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.files import (
-    DRAFT_SUFFIX,
-    atomic_write,
-    check_folder_output,
-    check_outputs,
-    remove_report,
-    replacing_folder,
-)
+from tabtwin.files import DRAFT_SUFFIX, check_outputs
+from tabtwin.folders import check_folder, drafted_folder
+from tabtwin.manifests import MANIFEST, Manifest, files_in
 from tabtwin.tables.composite.splitting import joined
-from tabtwin.tables.formats import write_table
-from tabtwin.tables.output import Output
+from tabtwin.tables.destination import Destination
+from tabtwin.tables.formats import write_part
 from tabtwin.tables.table import Layout
 from tabtwin.tables.workbook.writing import write_sheets
 
@@ -29,8 +26,9 @@ SHEET_NAME = r"[^][:*?/\\']{1,31}"
 FILE_NAME = r"[^./\\\0][^/\\\0]{0,200}"
 
 
-def check_set_output(output: Output, suffixes: Mapping[str, str]) -> None:
+def check_set_output(destination: Destination, suffixes: Mapping[str, str]) -> None:
     """`suffixes` has each table. Refuse what cannot be written before any work is done."""
+    output = destination.output
     if output.address:
         from tabtwin.tables.databases.writing import check_target  # sqlglot takes time to import
 
@@ -51,38 +49,51 @@ def check_set_output(output: Output, suffixes: Mapping[str, str]) -> None:
     if is_workbook:
         check_outputs([path])
     else:
-        check_folder_output(path, [name + suffix for name, suffix in suffixes.items()])
+        names = [name + suffix for name, suffix in suffixes.items()]
+        check_folder(destination.place, names, replace=output.replace, synthetic=output.synthetic)
 
 
-def write_set(
-    output: Output, batches: Iterable[Batch], layouts: Mapping[str, Layout], suffixes: Mapping[str, str]
-) -> dict[str, int]:
-    """Returns each table's rows. They arrive together but are written one by one, so they wait on the disk."""
-    check_set_output(output, suffixes)
-    path = output.path
+@contextmanager
+def drafted_set(
+    destination: Destination, batches: Iterable[Batch], layouts: Mapping[str, Layout], suffixes: Mapping[str, str]
+) -> Iterator[tuple[Draft, dict[str, int]]]:
+    """The draft, and each table's rows. They arrive together but are written one by one, so they wait on the disk."""
+    check_set_output(destination, suffixes)
     rows = dict.fromkeys(layouts, 0)
-    with tempfile.TemporaryDirectory(DRAFT_SUFFIX, ".", output.file and path.parent) as spool:
+    beside = destination.claim.path.parent if destination.claim else None
+    with tempfile.TemporaryDirectory(DRAFT_SUFFIX, ".", beside) as spool:
         files: dict[str, list[Path]] = {name: [] for name in layouts}
-        for number, batch in enumerate(batches):
-            for place, (name, frame) in enumerate(batch.items()):
-                files[name].append(Path(spool) / f"{number}-{place}")
-                frame.write_ipc(files[name][-1], compression="lz4")
-                rows[name] += frame.height
-        if output.address:
-            from tabtwin.tables.databases.writing import drafted_tables
+        with explained(destination.output.file or Path(spool)):
+            for number, batch in enumerate(batches):
+                for place, (name, frame) in enumerate(batch.items()):
+                    files[name].append(Path(spool) / f"{number}-{place}")
+                    frame.write_ipc(files[name][-1], compression="lz4")
+                    rows[name] += frame.height
+        with _drafted(destination, files, layouts, suffixes) as draft:
+            yield draft, rows
 
-            wholes = {name: _whole(layouts[name], files[name]) for name in layouts}
-            with drafted_tables(output, wholes) as tables:
-                tables.publish()
-        elif path.suffix.lower() == ".xlsx":
-            with atomic_write(path) as stream:
-                write_sheets(stream, (_whole(replace(layouts[name], sheet=name), files[name]) for name in layouts))
-        else:
-            with replacing_folder(path) as draft:
-                for name, layout in layouts.items():
-                    write_table(draft / (name + suffixes[name]), _spooled(files[name]), layout)
-    remove_report(path)
-    return rows
+
+def _drafted(
+    destination: Destination,
+    files: Mapping[str, list[Path]],
+    layouts: Mapping[str, Layout],
+    suffixes: Mapping[str, str],
+) -> AbstractContextManager[Draft]:
+    output = destination.output
+    if output.address:
+        from tabtwin.tables.databases.writing import drafted_tables
+
+        return drafted_tables(output, {name: _whole(layouts[name], files[name]) for name in layouts})
+    if output.path.suffix.lower() == ".xlsx":
+        sheets = (_whole(replace(layouts[name], sheet=name), files[name]) for name in layouts)
+        return destination.place.drafted(lambda stream: write_sheets(stream, sheets))
+
+    def fill(folder: Path) -> None:
+        for name, layout in layouts.items():
+            write_part(folder / (name + suffixes[name]), _spooled(files[name]), layout)
+        (folder / MANIFEST).write_text(Manifest.of(folder, files_in(folder), synthetic=output.synthetic).to_json())
+
+    return drafted_folder(destination.place, fill)
 
 
 def _spooled(files: list[Path]) -> Iterator[pl.DataFrame]:
