@@ -10,7 +10,7 @@ from scipy import integrate, stats
 import tabtwin
 from tabtwin.dp.budget import Budget, delta_for, epsilon_for, mu_for, pure_epsilon
 from tabtwin.dp.discovery import thresholded_labels
-from tabtwin.dp.ledger import Ledger
+from tabtwin.dp.ledger import MARGIN, Ledger
 from tabtwin.dp.noise import SecureNoise
 from tabtwin.dp.privtree import Boxes, Points, grow_tree
 from tabtwin.tables.partitioned import InMemory
@@ -63,6 +63,33 @@ def test_opendp_noise_has_the_scale_that_the_ledger_assumes():
     assert np.abs(noise.laplace(np.zeros(4_000))).mean() == pytest.approx(1, abs=0.11)
     losses = np.mean([noise.argmax(np.array([1.0, 0.0])) for _ in range(1_000)])
     assert 0.1 < losses < 0.36  # exponential noise gives 0.18; the exponential mechanism, 0.27
+
+
+@pytest.mark.parametrize("epsilon", [1e-6, 1, 20])
+def test_by_opendps_own_privacy_maps_no_step_costs_more_than_the_ledger_says(epsilon, monkeypatch):
+    import opendp.prelude as dp
+
+    made = []
+
+    def recorded(make):
+        def recording(*arguments, **options):
+            made.append(make(*arguments, **options))
+            return made[-1]
+
+        return recording
+
+    for name in ("make_gaussian", "make_laplace", "make_noisy_max"):
+        monkeypatch.setattr(dp.m, name, recorded(getattr(dp.m, name)))
+    ledger = Ledger(Budget.requested(epsilon, None, None), SecureNoise())
+    ledger.gaussian("counts", 0.001, np.zeros(500), 1)
+    ledger.select("choice", 0.001, np.zeros(500), 1)
+    scale, noisy = ledger.tree_noise("tree", 0.001)
+    noisy(np.zeros(500))
+    gaussian, maximum, laplace = made
+    mu = ledger.entries[0].mu
+    assert gaussian.map(1 / ledger.sigma(0.001)) <= mu**2 / 2
+    assert maximum.map(pure_epsilon(mu) / (2 * MARGIN)) <= pure_epsilon(mu)
+    assert laplace.map(1 / scale) <= pure_epsilon(mu) / 3
 
 
 def test_a_label_of_one_person_passes_the_threshold_with_the_chance_delta():

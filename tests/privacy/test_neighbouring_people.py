@@ -63,6 +63,12 @@ def test_related_tables(rows, times):
     assert moved > 0.3 if times else moved == 0
 
 
+@pytest.mark.parametrize("emptied", [["visits"], ["people", "visits"]])
+def test_a_table_that_is_empty_without_the_person(emptied):
+    real = {name: rows.clear() if name in emptied else rows for name, rows in clinic().items()}
+    assert check_replay(lambda tables, noise: model_of(tables, RELATED, noise), real, with_one_more(real, 7)) > 0.3
+
+
 def test_a_row_is_its_named_owners_though_a_wider_link_leads_to_another():
     def to(table, *columns):
         return {"columns": list(columns), "to": table}

@@ -222,6 +222,19 @@ def test_without_a_budget_the_owner_says_whose_rows_stay_together(owner, people)
     assert 0.8 * people < len(set(related.people_of("drugs"))) <= people
 
 
+@pytest.mark.parametrize("owners", [{"a": "b", "b": "user"}, {"a": "user", "b": "a"}])
+def test_without_a_budget_a_cycle_is_never_cut_at_an_owner(owners):
+    settings = {name: {"owner": [column]} for name, column in owners.items()}
+    schema = as_schema(schema_of("a.user>users a.b>b b.user>users b.a>a", **settings))
+    rng = np.random.default_rng(0)
+    tables = {
+        name: pl.DataFrame({"id": range(60), "user": rng.integers(60, size=60), other: rng.integers(60, size=60)})
+        for name, other in ("ab", "ba")
+    }
+    related = read_related(tables | {"users": pl.DataFrame({"id": range(60)})}, schema, tabtwin.ReadOptions())
+    assert {name: related.structure.nodes[name].owner.link.columns[0] for name in owners} == owners
+
+
 SHOP = schema_of(
     "orders.user>users lines.order>orders",
     lines={"key": [], "columns": {"item": {"values": ["usual", "rare"]}}},

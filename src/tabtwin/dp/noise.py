@@ -9,7 +9,9 @@ import numpy as np
 
 from tabtwin.arrays import Floats
 
-LATTICE = -40  # OpenDP rounds to multiples of 2**LATTICE, which adds far less sensitivity than the ledger's margin
+# OpenDP rounds to multiples of 2**LATTICE. The sensitivity that this adds must stay within the ledger's margin, which
+# shrinks with the budget.
+LATTICE = -70
 
 
 class Noise(Protocol):
