@@ -83,7 +83,7 @@ def shop(database, people=120):
             {
                 "id": number,
                 "code": f"C{9_999 - 7 * number % 9_999:04d}",
-                NAME: "Zq" + "".join(rng.choice(list("abcde"), 3)) + " Xw" + "".join(rng.choice(list("fghij"), 4)),
+                NAME: "Zqzq" + "".join(rng.choice(list("abcde"), 3)) + " Xw" + "".join(rng.choice(list("fghij"), 2)),
                 "email": f"real{number}@mail.test" if number % 7 else None,
                 "tier": str(rng.choice(["basic", "plus", "gold"], p=[0.6, 0.3, 0.1])),
                 "age": int(rng.integers(18, 80)),

@@ -112,7 +112,7 @@ def test_rows_that_cannot_be_mended_are_left_out_with_a_note(new):
     )
     source.insert("t", [{"id": 1, "side": "l", "size": 1}, {"id": 2, "side": "r", "size": 2}])
     with pytest.warns(tabtwin.TabtwinWarning) as notes:
-        twin = tabtwin.fit(str(source), "independent", seed=0).sample(10, seed=0)
+        twin = tabtwin.fit(str(source), "independent", schema={"public_definitions": True}, seed=0).sample(10, seed=0)
     assert sorted(twin["side"]) == ["l", "r"]
     assert any("8 row(s) of 't' were left out" in str(note.message) for note in notes)
 

@@ -25,13 +25,13 @@ from tabtwin.tables.formats import as_table, write_table
 SERVERS = ("postgres", "mysql")
 KILLED = """
 import os, signal, sys, tabtwin
-from tabtwin.tables.databases import writing
-convert = writing.for_target
+from tabtwin.tables.databases import loading
+convert = loading.for_target
 def dying(values, layout, *rest):
     if layout.name == "qty":
         os.kill(os.getpid(), signal.SIGKILL)
     return convert(values, layout, *rest)
-writing.for_target = dying
+loading.for_target = dying
 tabtwin.write(sys.argv[1], sys.argv[2], replace=True)
 """
 
@@ -231,10 +231,11 @@ def test_sql_that_a_forged_model_holds_is_not_run(new, system):
         checks=[
             Check(sql=sql, columns=["a"]) for sql in (f"true)){planted}", "a > (SELECT 5)", "a > pg_backend_pid()")
         ],
+        clauses=[],
         partitioning=Partitioning(by=f"LIST (a){planted}", bounds={}),
     )
     target = new(system)
-    with pytest.warns(tabtwin.TabtwinWarning, match="could not be carried over|has no type"):
+    with pytest.warns(tabtwin.TabtwinWarning, match="could not be carried over"):
         write_table(str(target), [table.frame], dataclasses.replace(table.layout, definition=forged))
     assert target.contents() == {"t": ["(1,)"]}
 

@@ -13,7 +13,7 @@ from support import run, unpacked
 
 import tabtwin
 
-REAL = r"real(\d|hash|photo)|Zq"
+REAL = r"real(\d|hash|photo)|Zqzq"
 TABLES = ["customers", "lines", "order", "products"]
 BREACHES = [
     """UPDATE "lines" SET qty = 0""",

@@ -90,7 +90,7 @@ def open_related(data: object, declared: Schema, options: ReadOptions, *, domain
     sources = {}
     for name, (rows, own_options) in given.private.items():
         with about_table(name):
-            schema = _to_read(plan, name)
+            schema = replace(_to_read(plan, name), public_definitions=declared.public_definitions)
             sources[name] = open_source(
                 rows, schema, own_options, domain_from_data=domain_from_data, only=None, by_person=True
             )

@@ -12,6 +12,7 @@ from tabtwin.dp.missing_codes import with_placed_codes
 from tabtwin.errors import TabtwinError
 from tabtwin.schema.composites import declared_composites, is_part
 from tabtwin.schema.from_database import with_public_constraints
+from tabtwin.schema.literals import with_declared_literals
 from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.resolve import check_declared_names, resolve, retyped
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
@@ -65,6 +66,19 @@ def open_source(
 ) -> RowSource:
     """With `domain_from_data` every column is exempt; otherwise those that a draft marks as read from the rows."""
     assert not names_a_person(declared)
+    source = _opened(data, declared, options, domain_from_data, only, by_person, keeps_codes)
+    return replace(source, header=with_declared_literals(source.header, declared))
+
+
+def _opened(
+    data: object,
+    declared: Schema,
+    options: ReadOptions,
+    domain_from_data: bool,
+    only: Sequence[object] | None,
+    by_person: bool,
+    keeps_codes: bool,
+) -> RowSource:
     if domain_from_data:
         return _all_exempt(data, declared, options, only)
     wholes = [name for name in declared.columns if not is_part(name, declared)]
@@ -83,7 +97,7 @@ def open_source(
         if _unmarked(source.schema.columns, declared):
             raise
         return source
-    declared = with_public_constraints(parts.header, declared)
+    declared = with_public_constraints(with_declared_literals(parts.header, declared, quiet=True), declared)
     declared = with_placed_codes(parts.header, declared, keeps_codes=keeps_codes)
     if composites := declared_composites(parts.header.layout, declared):
         parts = SplitParts(parts, composites)

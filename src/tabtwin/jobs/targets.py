@@ -1,7 +1,6 @@
 """What a job asks of its output before it starts."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,8 +14,6 @@ from tabtwin.files import PathLike
 from tabtwin.folders import drafted_folder
 from tabtwin.tables.constraints.definitions import TableDefinition
 from tabtwin.tables.databases.address import address_of
-from tabtwin.tables.databases.choosing import QUERY, chosen_relations
-from tabtwin.tables.databases.connection import connected
 from tabtwin.tables.destination import Destination, claimed_output
 from tabtwin.tables.output import Output
 from tabtwin.tables.table import Layout, ReadOptions
@@ -34,22 +31,17 @@ def claimed_for(
         table = next(iter(reading.tables), None)
         output = replace(output, table=table, default_table=Path(os.fspath(data)).name.partition(".")[0])
     with claimed_output(output, sources) as destination:
-        if output.address:
-            _check_database(data, reading, output)
-        yield destination
+        yield replace(destination, output=_checked_database(data, reading, output)) if output.address else destination
 
 
-def _check_database(data: PathLike, reading: ReadOptions, output: Output) -> None:
+def _checked_database(data: PathLike, reading: ReadOptions, output: Output) -> Output:
     """Refuse a target that is the source, or that has rows."""
-    from tabtwin.tables.databases.writing import check_target  # sqlglot takes time to import
+    from tabtwin.tables.databases.writing import apart_from, check_target  # sqlglot takes time to import
 
     if address := address_of(data):
-        with connected(address) as source, warnings.catch_warnings(action="ignore"):  # reading gives the notes
-            names = [name for name in chosen_relations(source, reading) if name != QUERY]
-            fingerprints = source.fingerprints()
-        check_target(output, dict.fromkeys(names), fingerprints)
-    else:
-        check_target(output, dict.fromkeys(reading.tables))
+        return apart_from(address, reading, output)
+    check_target(output, dict.fromkeys(reading.tables))
+    return output
 
 
 def further_constraints(output: Output, layouts: Mapping[str, Layout]) -> dict[str, TableDefinition]:

@@ -18,6 +18,7 @@ from tabtwin.model.table_model import TableModel
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.rules.histories import select_rules_across
 from tabtwin.rules.language import spans_rows
+from tabtwin.schema.literals import with_common_literals, with_definition
 from tabtwin.schema.people import has_histories, people_of
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.series import series_time
@@ -36,6 +37,7 @@ SINGLE_ROWS_STREAM = 2**42
 def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> FittedTable:
     """Learn from `table`, which is all or part of `whole`."""
     people = people_of(table.frame, whole.schema)
+    table = with_definition(table, with_common_literals(table, whole.schema, people, Learner.of(plan).min_count))
     if people is not None and has_histories(whole.schema) and not plan.context:
         plan.check_table(table.layout, whole.schema)
         ordered, sequences, notes = in_history_order(table, whole.schema, people, Learner.of(plan).min_count)

@@ -35,7 +35,7 @@ def with_declared_kinds(table: Table, declared: Schema) -> Schema:
 
 
 def with_public_constraints(header: Table, declared: Schema) -> Schema:
-    """Under a budget: a table's definition is public, and so are the labels and the bounds in it."""
+    """Under a budget: what the definition says, once it has only the literals that are public."""
     definition = header.layout.definition
     if definition is None:
         return declared
@@ -70,13 +70,20 @@ def _by_type(column: ColumnDefinition, definition: TableDefinition) -> ColumnSch
     if definition.key == [column.name] and own.family in ("integer", "text", "uuid"):
         return ColumnSchema("identifier", reason="it is the key")
     if own.family == "enum" and own.labels and not definition.is_unique(column.name):
-        return ColumnSchema("category", values=list(own.labels), reason=ENUM)
+        return ColumnSchema("category", values=list(own.labels) if definition.is_public else None, reason=ENUM)
     if definition.checks and own.family == "text" and not definition.is_unique(column.name):
         from tabtwin.tables.constraints.terms import listed_values  # sqlglot takes time to import
 
         if values := listed_values(definition, column):
-            return ColumnSchema("category", values=list(values), reason=ENUM)
+            return ColumnSchema("category", values=list(values) if definition.is_public else None, reason=ENUM)
     return None
+
+
+def listed_labels(definition: TableDefinition | None, name: str) -> list[str]:
+    """All that the database lets a column hold, if it lists them."""
+    column = definition and definition.column(name)
+    known = definition and column and _by_type(column, replace(definition, is_public=True))
+    return list(map(str, known.values or ())) if known and known.reason == ENUM else []
 
 
 def with_constraints(table: Table, schema: Schema, *, quiet: bool = False) -> tuple[Table, Schema]:

@@ -9,8 +9,9 @@ from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.schema.cells import CellReader
 from tabtwin.schema.composites import is_part, split_setting
-from tabtwin.schema.from_database import with_constraints, with_declared_kinds
+from tabtwin.schema.from_database import listed_labels, with_constraints, with_declared_kinds
 from tabtwin.schema.inference import infer_kind
+from tabtwin.schema.literals import with_public_definitions
 from tabtwin.schema.order import settled_order
 from tabtwin.schema.people import people_of, person_in
 from tabtwin.schema.person_search import Findings, find_person
@@ -60,6 +61,7 @@ def retyped(table: Table, declared: Schema, *, quiet: bool = False) -> tuple[Tab
     """The table read as the schema declares, and the schema with its columns and person as the table names them."""
     if declared.tables:
         raise TabtwinError(f"{table.source} is one table, but the schema or `public` names several.")
+    table = with_public_definitions(table, declared)
     declared = with_declared_kinds(table, declared)
     dropped = [name for name in declared.named("drop") if name in table.frame]
     check_cells(table, [name for name in table.frame.columns if name not in dropped])
@@ -148,7 +150,8 @@ def _drafted(table: Table, name: str, column: ColumnSchema) -> ColumnSchema:
     present = values.drop_nulls()
     found = replace(column, nullable=values.has_nulls() if column.nullable is None else column.nullable)
     if column.kind in LABELS and column.values is None and len(present):
-        found = replace(found, values=[_scalar(value) for value in present.unique().sort()])
+        listed: list[Scalar] = [*listed_labels(table.layout.definition, name)]
+        found = replace(found, values=listed or [_scalar(value) for value in present.unique().sort()])
     if column.kind in QUANTITIES and present.dtype.is_numeric():
         codes = [float(code) for code in column.missing if not isinstance(code, str)]
         present = present.filter(present.is_finite() & ~_too_large(present) & ~present.cast(pl.Float64).is_in(codes))

@@ -91,6 +91,7 @@ class Schema:
     order: RowOrder | None = None  # None: not declared and, if the person is settled, of no use
     tables: dict[str, "TableSchema"] = field(default_factory=dict)  # of several; `person` then names one of them
     max_rows: int | None = None  # of one person, that a budget uses
+    public_definitions: bool = False  # the literals in a database's definitions may leave
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]

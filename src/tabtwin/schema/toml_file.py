@@ -83,7 +83,7 @@ def _plain(value: Any) -> Any:
 
 def to_toml(schema: Schema, found_rules: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
     top = f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}{order_lines(schema.order)}"
-    top += cap_line(schema)
+    top += cap_line(schema) + "public_definitions = true\n" * schema.public_definitions
     return "\n".join([top, *column_sections(schema), rules_section(schema.rules, found_rules, notes)])
 
 

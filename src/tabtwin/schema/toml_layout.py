@@ -104,6 +104,7 @@ class TopSection(OneTableSection):
     person: Literal[False] | str | Names | None = Field(
         None, description="a column's name, a list of names, or false for each row"
     )
+    public_definitions: bool = Field(False, description=FLAG)
     tables: dict[str, Any] = Field({}, description=TABLE)
 
 
@@ -112,7 +113,8 @@ def checked_schema(data: object, source: str) -> Schema:
     if top["tables"] and (top["columns"] or top["rules"] or top["order"] is not None):
         raise TabtwinError(f"In {source}, with [tables], each table has its own columns, rules and order.")
     tables = {name: _related(entries, f"{source}, table {name!r}") for name, entries in top["tables"].items()}
-    return with_person(replace(_one_table(top, source), tables=tables), top["person"])
+    schema = replace(_one_table(top, source), tables=tables, public_definitions=top["public_definitions"])
+    return with_person(schema, top["person"])
 
 
 def _related(entries: object, source: str) -> TableSchema:

@@ -17,6 +17,7 @@ class Output:
     default_table: str | None = None
     replace: bool = False  # a database's rows, or a folder's files, may be replaced whoever wrote them
     synthetic: bool = True  # False for a copy of given rows
+    ruled_out: frozenset[str] = frozenset()  # fingerprints that, by the running source's account, only a copy has
     holds_more: bool = False  # it is a database that was there before, and so may hold what this run did not write
 
     @classmethod

@@ -23,6 +23,7 @@ from tabtwin.progress import silent
 from tabtwin.rules.across import label_column
 from tabtwin.rules.kinds import Columns
 from tabtwin.rules.related import agreement_text, find_totals
+from tabtwin.schema.literals import with_common_literals, with_definition
 from tabtwin.schema.related.columns import own_columns
 from tabtwin.schema.related.families import split_by_people
 from tabtwin.schema.related.resolving import Related
@@ -73,6 +74,18 @@ def _learnable(related: Related, rng: Rng) -> Related:
     return part
 
 
+def _with_common_literals(train: Related, whole: Related, least: int) -> tuple[Related, Related]:
+    definitions = {
+        name: with_common_literals(train.tables[name], train.schemas[name].own, train.people_of(name), least)
+        for name in train.structure.shown
+    }
+    train, whole = (
+        replace(one, tables={name: with_definition(table, definitions.get(name)) for name, table in one.tables.items()})
+        for one in (train, whole)
+    )
+    return train, whole
+
+
 def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
     """Learn from `train`, which is all or part of `whole`."""
     check_plan(plan)
@@ -80,7 +93,7 @@ def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
     learner = replace(Learner.of(plan), progress=silent)
     structure = whole.structure
     rng = np.random.default_rng(plan.seed)
-    train = _learnable(train, rng)
+    train, whole = _with_common_literals(_learnable(train, rng), whole, learner.min_count)
     real = Rows(structure, {name: train.size(name) for name in train.tables}, {}, dict(train.parents))
     columns: dict[str, Columns] = {}
     members = {}

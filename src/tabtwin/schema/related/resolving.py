@@ -9,6 +9,7 @@ import polars as pl
 from tabtwin.arguments import argument
 from tabtwin.arrays import Bools, Ints
 from tabtwin.errors import TabtwinError, about_table, listing, unknown, warn
+from tabtwin.schema.literals import with_public_definitions
 from tabtwin.schema.people import has_histories
 from tabtwin.schema.person_search import find_person
 from tabtwin.schema.related.along_links import (
@@ -72,7 +73,7 @@ def resolve_related(given: TableSet, declared: Schema) -> Related:
     for name in declared.tables:
         if name not in given.tables:
             raise unknown("table", name, given.tables)
-    tables = dict(given.tables)
+    tables = {name: with_public_definitions(table, declared) for name, table in given.tables.items()}
     stated = {name: declared.tables.get(name, TableSchema()) for name in tables}
     schemas = Proposer(tables, stated).settled()
     unsettled = [] if has_links(tables) else [name for name in tables if stated[name].links is None]

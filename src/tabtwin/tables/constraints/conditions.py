@@ -10,6 +10,7 @@ import polars as pl
 from tabtwin.arrays import Rng
 from tabtwin.tables.constraints.definitions import Check, ColumnDefinition, System, TableDefinition
 from tabtwin.tables.constraints.stand_ins import neutral
+from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.names import inner_name
 
 UUID = "(?i)^[0-9a-f]{8}(-?[0-9a-f]{4}){4}[0-9a-f]{8}$"
@@ -44,10 +45,7 @@ def conditions_of(definition: TableDefinition) -> list[Condition]:
 def with_inputs(names: list[str], definition: TableDefinition) -> list[str]:
     """These columns by their inner names, and those that the generated ones among them are computed from."""
     formulas = [column.generated for column in definition.columns if column.generated and column.name in names]
-    if formulas:
-        from tabtwin.tables.constraints.expressions import columns_in  # sqlglot takes time to import
-
-        names = list(dict.fromkeys([*names, *columns_in(formulas, definition.system, definition.names)]))
+    names = list(dict.fromkeys([*names, *Sql.of(" ".join(formulas), definition.system).columns(definition.names)]))
     return list(map(inner_name, names))
 
 

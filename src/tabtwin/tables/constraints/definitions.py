@@ -11,6 +11,7 @@ Family = Literal[
     "integer", "decimal", "float", "boolean", "text", "enum", "uuid", "date", "datetime", "time", "interval",
     "json", "array", "range", "binary", "other",
 ]  # fmt: skip
+Enforced = Literal["always", "for new rows", "never"]
 NUMBERS = ("integer", "decimal", "float")
 TIMES = ("date", "datetime", "time")
 
@@ -27,6 +28,7 @@ class SqlType:
     zoned: bool = False
     labels: list[str] = field(default_factory=list)
     name: list[str] = field(default_factory=list)  # of an enum, after its schema unless that is the default
+    largest_unit: Literal["second", "day", "month"] = "second"  # that its intervals are counted in
     item: "SqlType | None" = None  # of an array, or of a range's bounds
 
     @property
@@ -52,6 +54,7 @@ class ColumnDefinition:
     domain: list[str] = field(default_factory=list)  # its name, as an enum's
     collation: str = ""
     unread: bool = False  # a harmless value stands in for each real one
+    storage_classes: str = ""  # of a copied SQLite column that mixes them, a letter for each row
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +65,7 @@ class ForeignKey:
     on_delete: str = ""
     on_update: str = ""
     deferrable: Literal["", "immediate", "deferred"] = ""
+    enforced: Enforced = "always"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,10 +90,46 @@ class Check:
     sql: str
     columns: list[str]
     origin: Literal["table", "domain", "partitions"] = "table"
+    enforced: Enforced = "always"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clause:
+    """A piece of a table's definition in its system's own words, from which that system makes the table again.
+
+    Its SQL has slots for the {table}, for its own {name}, for the {other} table, and for the object that it is {on}.
+    """
+
+    kind: Literal[
+        "type", "null", "default", "formula", "numbering", "collation", "primary key", "unique constraint", "index",
+        "check", "foreign key", "exclusion", "partitioning", "inheritance", "option", "comment", "object", "trigger",
+        "policy",
+    ]  # fmt: skip
+    # Within CREATE TABLE, or a statement before it, after it, once the rows are in, or once all keys are.
+    place: Literal["column", "table", "options", "before", "after", "filled", "last"]
+    sql: str  # none for what is never made again
+    columns: list[str] = field(default_factory=list)  # all that it reads; in a column's line, that one first
+    name: str = ""
+    schema: str = ""  # of an object or a partition
+    other: str = ""
+    at: list[str] = field(default_factory=list)  # the other table's columns
+    on: str = ""  # the full name of an object or a partition that an earlier clause makes
+
+    @property
+    def title(self) -> str:
+        """For a note. It holds no literal."""
+        if self.kind in ("option", "comment") and not self.columns:
+            return f"the table's {self.kind}"
+        if self.kind in ("object", "trigger", "policy") or not self.columns:
+            return " ".join(filter(None, ["the", self.kind, self.name or self.on]))
+        columns = self.columns[:1] if self.place == "column" else self.columns
+        return f"the {'nullability' if self.kind == 'null' else self.kind} of {', '.join(columns)}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Partitioning:
+    """As models of release 0.1 hold it. Later ones have clauses."""
+
     by: str
     bounds: dict[str, str]  # for each partition
 
@@ -98,13 +138,16 @@ class Partitioning:
 class TableDefinition:
     system: System
     schema: str = ""  # none: the default one
+    default_schema: str = ""
     table: str
     columns: list[ColumnDefinition]
     key: list[str] = field(default_factory=list)
     links: list[ForeignKey] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
+    clauses: list[Clause] = field(default_factory=list)  # none for a view, a query or a file
     partitioning: Partitioning | None = None
+    is_public: bool = False  # its literals may leave
     fingerprints: list[str] = field(default_factory=list)  # of its database, which must never become a target
 
     @property
@@ -146,6 +189,7 @@ class TableDefinition:
             links=[link for link in self.links if kept >= set(link.columns)],
             indexes=[index for index in self.indexes if kept >= set(index.columns)],
             checks=[check for check in self.checks if kept >= set(check.columns)],
+            clauses=[clause for clause in self.clauses if kept >= set(clause.columns)],
             partitioning=self.partitioning if is_whole else None,
         )
 

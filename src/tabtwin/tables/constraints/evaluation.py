@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from tabtwin.tables.composite.ranges import EMPTY, LOWER, SHAPE, UPPER
 from tabtwin.tables.constraints.definitions import System
+from tabtwin.tables.constraints.dialects import DIALECTS
 from tabtwin.tables.constraints.expressions import parsed, simplified
 from tabtwin.tables.names import outer_name
 
@@ -81,10 +82,11 @@ def regex_of(node: exp.Expr, system: System) -> str:
     if not node.expression.is_string:
         raise UnsupportedError
     text: str = node.expression.name
-    ignores_case = isinstance(node, exp.ILike | exp.RegexpILike) or system == "mysql"
+    dialect = DIALECTS[system]
+    ignores_case = isinstance(node, exp.ILike | exp.RegexpILike) or dialect.ignores_case
     if isinstance(node, exp.Like | exp.ILike):
-        ignores_case |= system == "sqlite"
-        pieces = re.findall(r"(?s)\\?." if system in ("postgres", "mysql") else "(?s).", text)
+        ignores_case |= dialect.like_ignores_case
+        pieces = re.findall(r"(?s)\\?." if dialect.like_has_escapes else "(?s).", text)
         text = "^" + "".join({"%": ".*", "_": "."}.get(one, pl.escape_regex(one[-1])) for one in pieces) + "$"
     elif isinstance(node, exp.Glob):
         pieces = re.findall(r"(?s)\[[^]]+\]|.", text)
@@ -164,7 +166,7 @@ class _Compiler:
     def _column(self, name: str) -> pl.Expr:
         found = [one for one in self._schema if outer_name(one).lower() == name.lower()]
         if not found:
-            if self._system == "sqlite":
+            if DIALECTS[self._system].reads_unknown_names_as_text:
                 return pl.lit(name)
             raise UnsupportedError
         own = name if name in found else found[0]
@@ -196,7 +198,7 @@ class _Compiler:
             if any(dtype.is_float() for dtype in dtypes) and any(one.find(exp.Binary) for one in (first, second)):
                 sides = [side.cast(pl.Float64).round(DIGITS) for side in sides]
             elif (
-                self._system == "mysql"
+                DIALECTS[self._system].ignores_case
                 and kind in (exp.EQ, exp.NEQ)
                 and dtypes == [pl.String, pl.String]
                 and second.is_string

@@ -65,7 +65,15 @@ MULTIRANGES = {
     "tstzmultirange": "datetime",
 }
 LAST_DAY = 2_900_000  # from the year 2000; later ones have no date
-SHAPES = {"linestring": "LINESTRING(0 0,1 1)", "polygon": "POLYGON((0 0,0 1,1 1,0 0))", "point": "POINT(0 0)"}
+SHAPES = {  # by a word in the type's name
+    "collection": "GEOMETRYCOLLECTION(POINT(0 0))",
+    "multipoint": "MULTIPOINT(0 0)",
+    "multilinestring": "MULTILINESTRING((0 0,1 1))",
+    "multipolygon": "MULTIPOLYGON(((0 0,0 1,1 1,0 0)))",
+    "linestring": "LINESTRING(0 0,1 1)",
+    "polygon": "POLYGON((0 0,0 1,1 1,0 0))",
+    "point": "POINT(0 0)",
+}
 NEUTRAL = {
     "boolean": False,
     "uuid": "00000000-0000-4000-8000-000000000000",

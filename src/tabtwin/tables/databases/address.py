@@ -1,5 +1,6 @@
 """Where a database is. The password is kept apart from all that is ever shown."""
 
+import itertools
 import os
 import re
 from dataclasses import dataclass, field
@@ -17,10 +18,13 @@ SCHEMES: dict[str, System] = {"postgresql": "postgres", "postgres": "postgres", 
 SIGNATURES: dict[System, bytes] = {"sqlite": rb"SQLite format 3\0", "duckdb": rb"(?s).{8}DUCK"}
 # pathlib drops the second slash.
 URL = re.compile(r"(?s)(?P<scheme>[A-Za-z][\w+:-]+?)://?(?P<rest>.*)")
-SERVER = r"(?P<host>\[[^]]*\]|[^:/?@]*)(:(?P<port>\d{1,5}))?(/(?P<database>[^/?@]*))?"
+HOST = r"(\[[^]]*\]|[^:/?@,]*)(?::(\d{1,5}))?"
+SERVER = rf"(?P<hosts>{HOST}(,{HOST})*)(/(?P<database>[^/?@]*))?"
 # A password may hold any sign unescaped, so the last @ ends it, unless that one lies in the settings.
-PLAIN = re.compile(rf"(?s)((?P<login>[^/?]*)@)?{SERVER}(\?(?P<settings>\w+=.*))?")
+PLAIN = re.compile(rf"(?s)((?P<login>[^/?]*)@)?{SERVER}(\?(?P<settings>[\w-]+=.*))?")
 LOOSE = re.compile(rf"(?s)(?P<login>.*)@{SERVER}(\?(?P<settings>[^@]*))?")
+KEYWORD = re.compile(r"(?s)\s*([a-z_]+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)(?:[^\s\\]|\\.)*+|$))\s*")
+NAMING_KEYWORDS = re.compile(r"(^|\s)(dbname|service|password)\s*=|(^|\s)host(addr)?\s*=.*\s\w+\s*=")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +33,8 @@ class Address:
     path: Path | None = None
     user: str = ""
     password: str = field(default="", repr=False)
-    host: str = ""
-    port: int | None = None
+    host: str = ""  # several have commas between them, and so have their ports
+    port: str = ""
     database: str = ""
     schema: str = ""
     settings: dict[str, str] = field(default_factory=dict, repr=False)
@@ -40,8 +44,9 @@ class Address:
             return str(self.path)
         scheme = next(scheme for scheme, system in SCHEMES.items() if system == self.system)
         user = f"{self.user}@" if self.user else ""
-        port = f":{self.port}" if self.port else ""
-        return f"{scheme}://{user}{self.host}{port}/{self.database}"
+        pairs = itertools.zip_longest(self.host.split(","), self.port.split(","), fillvalue="")
+        hosts = ((f"[{host}]" if ":" in host else host) + f":{port}" * bool(port) for host, port in pairs)
+        return f"{scheme}://{user}{','.join(hosts)}/{self.database}"
 
     @property
     def title(self) -> str:
@@ -54,6 +59,8 @@ def address_of(location: object) -> Address | None:
     if not isinstance(location, str | os.PathLike):
         return None
     text = os.fspath(location)
+    if KEYWORD.match(text) and NAMING_KEYWORDS.search(text) and not os.path.lexists(text):
+        return _with_settings("postgres", _keywords(text))
     url = URL.fullmatch(text)
     if url and not os.path.lexists(text):
         scheme = url["scheme"].lower().removeprefix("jdbc:").partition("+")[0]
@@ -86,13 +93,32 @@ def _server(scheme: str, rest: str) -> Address:
     user, _, password = (parts["login"] or "").partition(":")
     pairs = (setting.partition("=") for setting in (parts["settings"] or "").split("&") if setting)
     settings = {key: unquote(value) for key, _, value in pairs}
+    hosts, ports = zip(*(_host_and_port(one) for one in parts["hosts"].split(",")), strict=True)
+    given = {"user": user, "password": password, "dbname": parts["database"] or "", "host": ",".join(hosts)}
+    given["port"] = ",".join(ports) * any(ports)
+    return _with_settings(SCHEMES[scheme], {key: unquote(value) for key, value in given.items()} | settings)
+
+
+def _host_and_port(text: str) -> tuple[str, str]:
+    found = re.fullmatch(HOST, text)
+    return (found[1].strip("[]"), found[2] or "") if found else (text, "")
+
+
+def _keywords(text: str) -> dict[str, str]:
+    """Of libpq's other form of address, host=... dbname=..."""
+    if KEYWORD.sub("", text):
+        raise TabtwinError("The address cannot be read. Write it as host=HOST dbname=NAME, with quotes round a space.")
+    return {key: re.sub(r"(?s)\\(.)", r"\1", quoted or bare) for key, quoted, bare in KEYWORD.findall(text)}
+
+
+def _with_settings(system: System, settings: dict[str, str]) -> Address:
     return Address(
-        system=SCHEMES[scheme],
-        user=settings.pop("user", unquote(user)),
-        password=settings.pop("password", unquote(password)),
-        host=unquote(parts["host"]),
-        port=int(parts["port"]) if parts["port"] else None,
-        database=settings.pop("dbname", unquote(parts["database"] or "")),
+        system=system,
+        user=settings.pop("user", ""),
+        password=settings.pop("password", ""),
+        host=settings.pop("host", ""),
+        port=settings.pop("port", ""),
+        database=settings.pop("dbname", ""),
         schema=settings.pop("schema", ""),
         settings=settings,
     )

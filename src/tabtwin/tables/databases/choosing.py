@@ -1,20 +1,20 @@
-"""Which of a database's tables are read, and which of their columns are not."""
+"""Which of a database's tables are read."""
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, listing, unknown, warn
-from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
-from tabtwin.tables.constraints.stand_ins import is_opaque, is_secret
-from tabtwin.tables.databases.connection import Connection
+from tabtwin.tables.constraints.definitions import TableDefinition
+from tabtwin.tables.databases.connection import Catalog, Connection
 from tabtwin.tables.table import ReadOptions, check_names
 
-# A table is modelled for a twin, copied into one as public, or wanted by the user as it is stored.
-Purpose = Literal["modelled", "copied", "stored"]
+# A table is modelled for a twin, copied into one as public, copied whole, or shown to the user as a frame.
+Purpose = Literal["modelled", "copied", "stored", "shown"]
 QUERY = "query"
+ALIAS = "q"
 MIGRATION_TABLES = re.compile(
     "(?i)(_prisma|_sqlx|django|knex|schema)_migrations(_lock)?|__efmigrationshistory|alembic_version|sequelizemeta"
     "|ar_internal_metadata|databasechangelog(lock)?|doctrine_migration_versions|flyway_schema_history|goose_db_version"
@@ -24,7 +24,10 @@ MIGRATION_TABLES = re.compile(
 @dataclass(frozen=True)
 class Relation:
     definition: TableDefinition
-    sql: str  # what follows FROM
+    sql: str  # what follows FROM, with the ALIAS
+    purpose: Purpose = "shown"
+    cells: Mapping[str, str] = field(default_factory=dict)  # the SQL that is read in place of a column
+    denied: Collection[str] = ()  # the columns that this role may not read
 
 
 def matching_name(name: str, names: Collection[str]) -> str | None:
@@ -39,29 +42,49 @@ def chosen_relations(source: Connection, options: ReadOptions, named: Collection
         raise TabtwinError(f"Give {argument('table')} or {argument('query')}, not both.")
     if options.query is not None:
         # The line break ends a comment.
-        return {QUERY: _described(source, QUERY, f"({options.query.strip().rstrip(';')}\n) AS q")}
-    catalog = source.catalog()
-    marks = source.fingerprints()
-    tables = {
-        name: Relation(replace(one, fingerprints=marks), source.source(one))
-        for name, one in catalog.tables.items()
-        if one.columns and not (source.address.schema and one.schema)
+        relations = {QUERY: _described(source, QUERY, f"({options.query.strip().rstrip(';')}\n)")}
+    else:
+        catalog = source.catalog()
+        names = _chosen_names(source, catalog, options.tables, named)
+        clauses = (clause for name in names if name in catalog.tables for clause in catalog.tables[name].clauses)
+        inherited = {clause.other for clause in clauses if clause.kind == "inheritance"}
+        relations = {name: _relation(source, catalog, name, inherited) for name in names}
+    marks = source.source_marks([one.sql for one in relations.values() if not one.definition.clauses])
+    return {
+        name: replace(one, definition=replace(one.definition, fingerprints=marks, default_schema=source.default_schema))
+        for name, one in relations.items()
     }
-    if options.tables:
-        names = [_found(name, [*tables, *catalog.views]) for name in options.tables]
-        return {name: tables.get(name) or _described(source, name, source.table(catalog.views[name])) for name in names}
-    if views := [name for name, one in catalog.views.items() if not (source.address.schema and one.schema)]:
-        warn(f"Views are left out, since they hold no rows of their own: {listing(views, 6)}.")
-    kept = {
-        name: one
-        for name, one in tables.items()
-        if not MIGRATION_TABLES.fullmatch(one.definition.table) or name in named
-    }
-    if len(kept) < len(tables):
-        warn(f"Left out as a record of migrations: {listing(tables.keys() - kept.keys())}. To copy it, make it public.")
-    if not kept:
+
+
+def _chosen_names(source: Connection, catalog: Catalog, asked: list[str], named: Collection[str]) -> list[str]:
+    def is_in_reach(definition: TableDefinition) -> bool:
+        return not (source.address.schema and definition.schema)
+
+    tables = [name for name, one in catalog.tables.items() if one.columns and is_in_reach(one)]
+    if asked:
+        return [_found(name, [*tables, *catalog.others]) for name in asked]
+    others = {name: kind for name, (kind, one) in catalog.others.items() if is_in_reach(one)}
+    for kind in dict.fromkeys(others.values()):
+        why = ", since they hold no rows of their own" if kind == "view" else f" unless {argument('table')} names them"
+        warn(
+            f"{kind.capitalize()}s are left out{why}: {listing([name for name in others if others[name] == kind], 6)}."
+        )
+    records = [name for name in tables if MIGRATION_TABLES.fullmatch(catalog.tables[name].table) and name not in named]
+    if records:
+        warn(f"Left out as a record of migrations: {listing(records)}. To copy it, make it public.")
+    if len(records) == len(tables):
         raise TabtwinError(f"{source.address} has no table that can be read.")
-    return kept
+    return [name for name in tables if name not in records]
+
+
+def _relation(source: Connection, catalog: Catalog, name: str, inherited: set[str]) -> Relation:
+    """A table has the rows of those that inherit from it, unless they are read as tables of their own."""
+    if name not in catalog.tables:
+        return _described(source, name, source.table(catalog.others[name][1]))
+    definition = catalog.tables[name]
+    rows = source.own_rows(definition) if name in inherited else source.table(definition)
+    denied = [column for table, column in catalog.denied if table == name]
+    return Relation(definition, f"{rows} AS {ALIAS}", denied=denied)
 
 
 def _found(name: str, names: list[str]) -> str:
@@ -72,29 +95,8 @@ def _found(name: str, names: list[str]) -> str:
     return found
 
 
-def _described(source: Connection, name: str, sql: str) -> Relation:
+def _described(source: Connection, name: str, rows: str) -> Relation:
+    sql = f"{rows} AS {ALIAS}"
     columns = source.described(sql)
     check_names([column.name for column in columns], f"The {name}")
-    definition = TableDefinition(system=source.system, table=name, columns=columns, fingerprints=source.fingerprints())
-    return Relation(definition, sql)
-
-
-def with_stand_ins(relation: Relation, purpose: Purpose) -> Relation:
-    """A value that tells rows apart is read all the same, so that the invented ones can avoid it."""
-    definition = relation.definition
-    telling = definition.telling
-
-    def read_as(column: ColumnDefinition) -> ColumnDefinition:
-        if purpose == "copied" and column.type.family == "interval":  # as text, since a month is no number of seconds
-            return replace(column, type=replace(column.type, family="other"))
-        is_hidden = is_secret(column) if purpose == "copied" else is_secret(column) or is_opaque(column.type)
-        if purpose == "stored" or not is_hidden or (column.name in telling and purpose == "modelled"):
-            return column
-        return replace(column, unread=True)
-
-    return replace(relation, definition=replace(definition, columns=list(map(read_as, definition.columns))))
-
-
-def note_unread(definitions: Iterable[TableDefinition]) -> None:
-    if names := [f"{one.name}.{column.name}" for one in definitions for column in one.columns if column.unread]:
-        warn(f"Not read, and so neither modelled nor audited: {listing(names)}. Each gets one harmless value.")
+    return Relation(TableDefinition(system=source.dialect.system, table=name, columns=columns), sql)

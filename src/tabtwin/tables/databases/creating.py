@@ -1,174 +1,208 @@
-"""A table's definition in a target's own terms, and the statements that create it there."""
+"""Creating tables from their clauses. The target is the judge of each, and what it refuses is named.
+
+A model may come from anyone. So a clause is sent only if it stays in its place, has a shape that its dialect allows,
+and calls no function that could change or reveal anything.
+"""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from tabtwin.errors import listing, warn
-from tabtwin.tables.constraints.definitions import (
-    Check,
-    ColumnDefinition,
-    ForeignKey,
-    Index,
-    SqlType,
-    System,
-    TableDefinition,
-)
-from tabtwin.tables.constraints.expressions import rewritten, rewritten_type
+from tabtwin.tables.constraints.definitions import Clause, System, TableDefinition, full_name
+from tabtwin.tables.constraints.dialects import DIALECTS, LOCAL_ENGINES
+from tabtwin.tables.constraints.tokens import Sql, Token
 from tabtwin.tables.databases.connection import Connection
-from tabtwin.tables.databases.type_names import name_in, type_named
+from tabtwin.tables.databases.translating import nearest_type
+from tabtwin.tables.databases.type_names import type_named
 
-ACTIONS = ("CASCADE", "SET NULL", "SET DEFAULT", "RESTRICT")
-PLAIN_TYPE = r"[A-Za-z_][\w ]*(\(-?\d+(, ?-?\d+)?\))?[A-Za-z ]*(\[\d*\])*|"
+WITHIN = ("column", "table", "options")
+ELSEWHERE = ("SELECT", "DIRECTORY", "CONNECTION")  # they lead to other rows, files or servers
 
 
-def translated(definition: TableDefinition, target: Connection) -> TableDefinition:
-    """Every piece of SQL in the result was written here."""
-    lost: list[str] = []
+def is_allowed(clause: Clause, system: System) -> bool:
+    dialect = DIALECTS[system]
+    sql = Sql.of(clause.sql, system)
+    for place, token in enumerate(sql):
+        is_engine = token.word == "ENGINE" and clause.place == "options"
+        is_keyword = token.word in ELSEWHERE and not sql.column_at(place, clause.columns)
+        if (
+            is_keyword
+            or token.word == "SELECT"
+            or (is_engine and not re.fullmatch(LOCAL_ENGINES, sql.value(place + 2)))
+        ):
+            return False
+    if clause.place in ("column", "table"):
+        return sql.is_closed() and sql.find(",") is None and (clause.kind == "type" or len(sql) > 0)
+    shapes = dialect.options if clause.place == "options" else dialect.statements
+    return sql.is_closed() and re.match(shapes, sql.outline(), re.IGNORECASE) is not None
 
-    def sql(text: str | None, what: str, names: Collection[str] = definition.names) -> str | None:
-        result = text and rewritten(text, definition.system, target.system, list(names))
-        if text and not result:
-            lost.append(what)
-        return result
 
-    indexed = definition.telling | {name for index in definition.indexes for name in index.columns}
-    columns = [
-        replace(
-            _column(column, definition.system, target, indexed=column.name in indexed),
-            default=sql(column.default, f"the default of {column.name}", ()),
-            generated=sql(column.generated, f"the formula of {column.name}"),
+class Creator:
+    """`places` has the tables that clauses may name, each as it is called in the target."""
+
+    def __init__(self, target: Connection, places: Mapping[str, TableDefinition]) -> None:
+        self._target = target
+        self.places = dict(places)
+        self._made: dict[str, str] = {}  # the objects and partitions of this run, with their SQL names
+        self.lost: dict[str, list[str]] = defaultdict(list)  # by table
+
+    def create(self, definition: TableDefinition) -> TableDefinition:
+        """Make the table, but for the clauses that wait for its rows. Returns its definition as it was made."""
+        if definition.schema:
+            self._target.create_schema(definition.schema)
+        self.run(definition, "before")
+        usable = self._usable(definition, [one for one in definition.clauses if one.place in WITHIN])
+        if not self._target.attempt(self._statement(definition, usable)):
+            kept = self._accepted(definition, usable)
+            self.lost[definition.name] += [one.title for one in usable if one not in kept]
+            usable = kept
+            self._target.rows(self._statement(definition, usable))
+        self.run(definition, "after")
+        return self._as_created(definition, usable)
+
+    def run(self, definition: TableDefinition, place: str) -> None:
+        """Send the statements of one place."""
+        target = self._target
+        for clause in self._usable(definition, [one for one in definition.clauses if one.place == place]):
+            if clause.on and clause.on not in self._made:
+                continue
+            is_made = clause.kind in ("object", "partitioning") and bool(clause.name)
+            if is_made and clause.schema:
+                target.create_schema(clause.schema)
+            if clause.kind == "object" and clause.name and target.has_object(clause.schema, clause.name):
+                continue
+            name = self._name(definition, clause)
+            if not target.attempt(self._text(definition, clause, name)):
+                self.lost[definition.name].append(clause.title)
+            elif is_made:
+                self._made[full_name(clause.schema, clause.name)] = name
+
+    def note_losses(self) -> None:
+        tables = defaultdict(list)
+        for name, titles in self.lost.items():
+            for title in dict.fromkeys(titles):
+                tables[title].append(name)
+        if tables:
+            texts = [f"{title} ({listing(names, 3)})" for title, names in tables.items()]
+            warn(f"The new tables lack what could not be carried over: {'; '.join(texts)}.")
+
+    def _usable(self, definition: TableDefinition, clauses: Sequence[Clause]) -> list[Clause]:
+        target = self._target
+        system = target.dialect.system
+        calls = [Sql.of(clause.sql, system).calls() for clause in clauses]
+        unsafe = target.unsafe_functions(set().union(*calls)) if any(calls) else set()
+        usable = []
+        for clause, own in zip(clauses, calls, strict=True):
+            other = self.places.get(clause.other)
+            has_other = not clause.other or (other is not None and set(clause.at) <= set(other.names))
+            if has_other and own.isdisjoint(unsafe) and is_allowed(clause, system):
+                usable.append(clause)
+            else:
+                self.lost[definition.name].append(clause.title)
+        return usable
+
+    def _name(self, definition: TableDefinition, clause: Clause) -> str:
+        """An object keeps its name, since other clauses use it. Anything else gets another if that one is taken."""
+        target = self._target
+        name = clause.name
+        number = 1
+        while (
+            "{name}" in clause.sql
+            and clause.kind != "object"
+            and target.has_name(clause.schema or definition.schema, name)
+        ):
+            number += 1
+            name = f"{clause.name[:50]}_{number}"
+        return (
+            target.qualified(clause.schema, name)
+            if clause.kind in ("object", "partitioning")
+            else target.dialect.name(name)
         )
-        for column in definition.columns
-    ]
-    is_same = definition.system == target.system
-    checks = [
-        replace(check, sql=text, origin=check.origin if is_same else "table")
-        for check in definition.checks
-        if check.origin != "partitions" and (text := sql(check.sql, f"the check {check.sql[:60]}"))
-    ]
-    indexes = []
-    for index in definition.indexes:
-        texts = [*index.expressions, *filter(None, [index.where])]
-        own = [rewritten(text, definition.system, target.system, definition.names) or "" for text in texts]
-        if all(own) and _can_index(index, target.system):
-            indexes.append(replace(index, expressions=own[: len(index.expressions)], where=index.where and own[-1]))
-        elif index.unique:
-            lost.append(f"the unique index {index.name}")
-    if lost:
-        warn(f"The new table {definition.name!r} lacks what could not be carried over: {listing(lost, 4)}.")
-    has_schemas = target.system in ("postgres", "duckdb")
-    return replace(
-        definition,
-        system=target.system,
-        schema=definition.schema if has_schemas else "",
-        table=definition.table if has_schemas else definition.name,
-        columns=columns,
-        checks=checks,
-        indexes=indexes,
-        partitioning=definition.partitioning if is_same else None,
-    )
+
+    def _text(self, definition: TableDefinition, clause: Clause, name: str = "") -> str:
+        target = self._target
+
+        def filled(place: int, token: Token) -> str:
+            match token.text if token.kind == "slot" else "":
+                case "{table}":
+                    return target.table(self.places[definition.name])
+                case "{other}" if clause.other:
+                    return target.table(self.places[clause.other])
+                case "{name}":
+                    return name or self._name(definition, clause)
+                case "{on}" if clause.on:
+                    return self._made[clause.on]
+            return token.text
+
+        return Sql.of(clause.sql, target.dialect.system).mapped(filled)
+
+    def _statement(self, definition: TableDefinition, clauses: Sequence[Clause]) -> str:
+        dialect = self._target.dialect
+        texts = defaultdict(list)
+        for clause in sorted(clauses, key=lambda one: one.kind != "type"):
+            texts[clause.place, *clause.columns[: clause.place == "column"]].append(self._text(definition, clause))
+        typed = {clause.columns[0] for clause in clauses if clause.kind == "type" and clause.columns}
+        lines = []
+        for column in definition.columns:
+            nearest = [] if column.name in typed else [nearest_type(definition, column, dialect)]
+            lines.append(" ".join(filter(None, [dialect.name(column.name), *nearest, *texts["column", column.name]])))
+        table = self._target.table(self.places[definition.name])
+        body = ",\n  ".join([*lines, *texts["table",]])
+        return f"CREATE TABLE {table} (\n  {body}\n) {dialect.option_separator.join(texts['options',])}".rstrip()
+
+    def _accepted(self, definition: TableDefinition, clauses: list[Clause]) -> list[Clause]:
+        """The clauses with which the table can be made, found by halving. One may need a later one, so twice over."""
+        target = self._target
+        drop = f"DROP TABLE {target.table(self.places[definition.name])}"
+        target.rows(self._statement(definition, []))  # a fault that no clause causes ends the work here
+        target.rows(drop)
+        kept: list[Clause] = []
+
+        def add(some: list[Clause]) -> None:
+            if some and target.attempt(self._statement(definition, [one for one in clauses if one in kept + some])):
+                target.rows(drop)
+                kept.extend(some)
+            elif len(some) > 1:
+                add(some[: len(some) // 2])
+                add(some[len(some) // 2 :])
+
+        for _ in range(2):
+            add(sorted((one for one in clauses if one not in kept), key=lambda one: one.kind != "type"))
+        return [one for one in clauses if one in kept]
+
+    def _as_created(self, definition: TableDefinition, clauses: Iterable[Clause]) -> TableDefinition:
+        dialect = self._target.dialect
+        held = {(clause.kind, *clause.columns[:1]) for clause in clauses}
+        columns = []
+        for column in definition.columns:
+            if ("type", column.name) not in held:
+                column = replace(column, type=type_named(nearest_type(definition, column, dialect), dialect.system))
+            columns.append(column if ("formula", column.name) in held else replace(column, generated=None))
+        declared = [(one.columns, one.other) for one in definition.clauses if one in clauses or one.place not in WITHIN]
+        links = [link for link in definition.links if (link.columns, link.to) in declared]
+        return replace(definition, columns=columns, links=links)
 
 
-def _can_index(index: Index, system: System) -> bool:
-    return not ((index.where and system in ("mysql", "duckdb")) or (index.expressions and system == "mysql"))
+def with_shared_enums(definitions: Mapping[str, TableDefinition]) -> dict[str, TableDefinition]:
+    """Each table keeps its own labels of an enum type, and the type that they share gets them all."""
+    labels: dict[tuple[str, str], list[str]] = defaultdict(list)
 
+    def is_enum(clause: Clause) -> bool:
+        return clause.sql.startswith("CREATE TYPE {name} AS ENUM")
 
-def _column(column: ColumnDefinition, source: System, target: Connection, *, indexed: bool) -> ColumnDefinition:
-    own = column.type
-    labelled = own.item or own
-    system = target.system
-    if source == system == "postgres" and labelled.name:
-        native = type_name(target, labelled.name) + "[]" * (own.item is not None)
-        return replace(column, type=replace(own, native=native))
-    if own.labels and (system in ("mysql", "duckdb") if own.family == "enum" else source == system == "mysql"):
-        native = f"{'ENUM' if own.family == 'enum' else 'SET'}({', '.join(map(target.literal, own.labels))})"
-        return replace(
-            column, type=replace(own, native=native), domain=[], collation=column.collation * (source == system)
-        )
-    if source == system and (own.native or system == "sqlite"):
-        safe = own.native if re.fullmatch(PLAIN_TYPE, own.native) else rewritten_type(own.native, system)
-        if safe is not None and target.has_type(safe):
-            return replace(column, type=replace(own, native=safe))
-        warn(f"The target has no type {own.native[:40]}, so column {column.name!r} gets a plainer one.")
-    nearest = type_named(name_in(own, system, indexed=indexed), system)
-    kept = replace(nearest, family="enum", labels=own.labels) if own.family == "enum" else nearest
-    return replace(column, type=kept, domain=[], collation="")
+    for definition in definitions.values():
+        for clause in filter(is_enum, definition.clauses):
+            merged = labels[clause.schema, clause.name]
+            place = 0
+            for token in (one for one in Sql.of(clause.sql, definition.system) if one.kind == "string"):
+                if token.text not in merged:
+                    merged.insert(place, token.text)
+                place = merged.index(token.text) + 1
 
+    def shared(clause: Clause) -> Clause:
+        listed = ", ".join(labels[clause.schema, clause.name])
+        return replace(clause, sql=f"CREATE TYPE {{name}} AS ENUM ({listed})") if is_enum(clause) else clause
 
-def type_name(target: Connection, name: list[str]) -> str:
-    return target.qualified("".join(name[:-1]), name[-1])
-
-
-def create_table(
-    target: Connection, definition: TableDefinition, numbering: Callable[[ColumnDefinition], str], *clauses: str
-) -> str:
-    """`numbering` gives the words that make a column count by itself."""
-    columns = [
-        _column_line(target, column, numbering(column) if column.numbering else "") for column in definition.columns
-    ]
-    checks = [_check_line(target, check) for check in definition.checks if check.origin == "table"]
-    return f"CREATE TABLE {target.table(definition)} (\n  " + ",\n  ".join([*columns, *clauses, *checks]) + "\n)"
-
-
-def _column_line(target: Connection, column: ColumnDefinition, numbering: str) -> str:
-    name = target.name(column.name)
-    own = column.type
-    words = [name, type_name(target, column.domain) if column.domain else own.native]
-    if column.collation:
-        words.append(f"COLLATE {target.name(column.collation)}")
-    if column.generated:
-        words.append(f"GENERATED ALWAYS AS ({column.generated}) {'VIRTUAL' if target.system == 'duckdb' else 'STORED'}")
-    elif not column.nullable:
-        words.append("NOT NULL")
-    if numbering or column.default:
-        words.append(numbering or f"DEFAULT ({column.default})")
-    if _is_text_enum(own):
-        words.append(f"CHECK ({name} IN ({', '.join(map(target.literal, own.labels))}))")
-    return " ".join(filter(None, words))
-
-
-def _is_text_enum(own: SqlType) -> bool:
-    return own.family == "enum" and not own.name and not own.native.startswith("ENUM(")
-
-
-def _check_line(target: Connection, check: Check) -> str:
-    is_named = check.name and target.system != "mysql"  # there a name is taken in the whole database
-    return f"{f'CONSTRAINT {target.name(check.name)} ' if is_named else ''}CHECK ({check.sql})"
-
-
-def key_clauses(target: Connection, definition: TableDefinition) -> list[str]:
-    key = [f"PRIMARY KEY ({target.names(definition.key)})"] if definition.key else []
-    return key + [
-        f"UNIQUE ({target.names(index.columns)})" for index in definition.indexes if _is_constraint(index, target)
-    ]
-
-
-def _is_constraint(index: Index, target: Connection) -> bool:
-    """Only PostgreSQL lets a link that is declared with its table point at an index that comes later."""
-    return index.is_plain_unique and not (index.name and target.system == "postgres")
-
-
-def link_clause(target: Connection, link: ForeignKey, parent: TableDefinition) -> str:
-    words = [f"FOREIGN KEY ({target.names(link.columns)}) REFERENCES {target.table(parent)} ({target.names(link.at)})"]
-    for event, action in (("DELETE", link.on_delete), ("UPDATE", link.on_update)):
-        if action in ACTIONS and target.system != "duckdb":
-            words.append(f"ON {event} {action}")
-    if link.deferrable and target.system in ("postgres", "sqlite"):
-        words.append(f"DEFERRABLE INITIALLY {'DEFERRED' if link.deferrable == 'deferred' else 'IMMEDIATE'}")
-    return " ".join(words)
-
-
-def create_indexes(target: Connection, definition: TableDefinition, taken: set[str]) -> Iterator[str]:
-    """`taken` has the names of the target's indexes and tables so far, in lower case."""
-    for index in definition.indexes:
-        if _is_constraint(index, target):
-            continue
-        name = index.name or f"{definition.table}_index"
-        while name.lower() in taken:
-            name = f"{name[:50]}_{len(taken)}"
-        taken.add(name.lower())
-        parts = ", ".join(f"({sql})" for sql in index.expressions) or target.names(index.columns)
-        where = f" WHERE {index.where}" if index.where else ""
-        kind = "UNIQUE INDEX" if index.unique else "INDEX"
-        yield f"CREATE {kind} {target.name(name)} ON {target.table(definition)} ({parts}){where}"
+    return {name: replace(one, clauses=list(map(shared, one.clauses))) for name, one in definitions.items()}

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
 from tabtwin.errors import warn
-from tabtwin.tables.constraints.definitions import NUMBERS, TIMES, ColumnDefinition, SqlType, TableDefinition
+from tabtwin.tables.constraints.definitions import NUMBERS, TIMES, ColumnDefinition, SqlType
 from tabtwin.tables.constraints.stand_ins import stand_in
-from tabtwin.tables.databases.cells import dtype_of, typed, with_all_digits
-from tabtwin.tables.databases.choosing import Purpose, Relation
+from tabtwin.tables.databases.cells import dtype_of, exactly, has_no_scale, typed, with_all_digits
+from tabtwin.tables.databases.choosing import Relation
 from tabtwin.tables.databases.connection import Connection
 from tabtwin.tables.databases.type_names import type_of
 from tabtwin.tables.dtypes import Dtype
@@ -29,10 +30,11 @@ def row_count(source: Connection, relation: Relation) -> int:
 def raw_batches(source: Connection, relation: Relation, where: str | None) -> Iterator[list[pl.Series]]:
     """Of a column that is not to be read, only whether it is empty leaves the database."""
     columns = relation.definition.columns
-    selected = [
-        f"CASE WHEN {source.name(one.name)} IS NULL THEN NULL ELSE 1 END" if one.unread else source.selected(one)
-        for one in columns
-    ]
+    selected = []
+    for column in columns:
+        cell = relation.cells.get(column.name) or source.dialect.name(column.name)
+        flag = "1" if column.name in relation.denied else f"CASE WHEN {cell} IS NULL THEN NULL ELSE 1 END"
+        selected.append(flag if column.unread else source.selected(column, cell))
     query = f"SELECT {', '.join(selected)} FROM {relation.sql}{f' WHERE {where}' if where else ''}"
     read = [replace(column, type=FLAG) if column.unread else column for column in columns]
     for batch in source.batches(query, read, part_rows(len(columns))):
@@ -47,31 +49,43 @@ def _standing_in(flags: pl.Series, column: ColumnDefinition) -> pl.Series:
     return typed(texts, column.type)
 
 
-def whole_columns(source: Connection, relation: Relation, where: str | None) -> list[pl.Series]:
-    """SQLite's columns have the types of their values, and the others' their declared ones."""
+def whole_columns(
+    source: Connection, relation: Relation, where: str | None
+) -> list[tuple[pl.Series, ColumnDefinition]]:
+    """Each column's values, and its definition as they need it."""
     definition = relation.definition
-    is_loose = source.system == "sqlite"
+    is_copied = relation.purpose in ("copied", "stored")
+    is_typed = source.dialect.has_typed_columns
     unread = dict.fromkeys(definition.names, 0)
     pieces: list[list[pl.Series]] = [[] for _ in definition.columns]
     for batch in raw_batches(source, relation, where):
         for values, column, own in zip(batch, definition.columns, pieces, strict=True):
-            own.append(values if is_loose or _has_no_scale(column.type) else typed(values, column.type))
+            own.append(
+                typed(values, column.type) if is_typed and not (is_copied or has_no_scale(column.type)) else values
+            )
             unread[column.name] += own[-1].null_count() - values.null_count()
     for name, count in unread.items():
         if count:
             warn(f"Column {name!r} of {definition.name!r} has {count:,} value(s) out of range, which count as empty.")
-    columns = []
-    for own, column in zip(pieces, definition.columns, strict=True):
-        values = _concatenated(own)
-        exact = with_all_digits(values) if _has_no_scale(column.type) and not is_loose else None
-        columns.append(
-            _loosely(values, column.type) if is_loose else typed(values, column.type) if exact is None else exact
-        )
-    return columns
+    settled = _as_stored if not is_typed else _as_copied if is_copied else _as_declared
+    return [settled(_concatenated(own), column) for own, column in zip(pieces, definition.columns, strict=True)]
 
 
-def _has_no_scale(own: SqlType) -> bool:
-    return own.family == "decimal" and dtype_of(own) == pl.Float64
+def _as_declared(values: pl.Series, column: ColumnDefinition) -> tuple[pl.Series, ColumnDefinition]:
+    exact = with_all_digits(values) if has_no_scale(column.type) else None
+    return typed(values, column.type) if exact is None else exact, column
+
+
+def _as_copied(values: pl.Series, column: ColumnDefinition) -> tuple[pl.Series, ColumnDefinition]:
+    """Where a type of Polars would change a value, the column stays in its database's own spelling."""
+    own = column.type
+    exact = exactly(values, own)
+    if exact is None:
+        return values.cast(pl.String), replace(column, type=replace(own, family="other"))
+    if has_no_scale(own) and isinstance(exact.dtype, pl.Decimal):  # so that another system's type holds the digits
+        digits = exact.cast(pl.String).str.count_matches(r"\d").to_numpy()
+        own = replace(own, precision=int(np.nanmax(digits, initial=1)), scale=exact.dtype.scale)
+    return exact, replace(column, type=own)
 
 
 def _concatenated(pieces: list[pl.Series]) -> pl.Series:
@@ -88,14 +102,15 @@ def _loosely(values: pl.Series, own: SqlType) -> pl.Series:
     return values.cast(pl.Float64) if own.family == "float" and values.dtype == pl.Int64 else values
 
 
-def table_of(
-    columns: Sequence[pl.Series], definition: TableDefinition, purpose: Purpose, source: str, na: Sequence[str] = ()
-) -> Table:
+def fetched_table(source: Connection, relation: Relation, where: str | None = None, na: Sequence[str] = ()) -> Table:
     """In the order of the key, so that the same seed gives the same twin however the rows are stored."""
-    frame = pl.DataFrame(columns)
-    if definition.key and purpose == "modelled":
+    fetched = whole_columns(source, relation, where)
+    definition = replace(relation.definition, columns=[column for _, column in fetched])
+    frame = pl.DataFrame([values for values, _ in fetched])
+    is_modelled = relation.purpose == "modelled"
+    if definition.key and is_modelled:
         frame = frame.sort(list(map(inner_name, definition.key)), maintain_order=True)
-    if purpose == "copied":
+    if not is_modelled:
         frame = frame.with_columns(
             _distinct(frame[inner_name(one.name)])
             for one in definition.columns
@@ -105,14 +120,19 @@ def table_of(
     read = {
         inner_name(one.name)
         for one in definition.columns
-        if purpose == "modelled" and not one.unread and _may_be_spelled(one, is_telling=one.name in telling)
+        if is_modelled and not one.unread and _may_be_spelled(one, is_telling=one.name in telling)
     }
-    table = from_columns(frame.get_columns(), source=source, na=na, as_they_are=set(frame.columns) - read)
-    if definition.system == "sqlite":
-        definition = replace(
-            definition, columns=[_as_stored(one, frame[inner_name(one.name)]) for one in definition.columns]
-        )
-    return replace(table, layout=replace(table.layout, definition=definition))
+    title = title_of(source, relation)
+    table = from_columns(frame.get_columns(), source=title, na=na, as_they_are=set(frame.columns) - read)
+    # A frame's own way with bytes cuts long ones short.
+    whole_bytes = [values.bin.encode("hex") for values in frame if values.dtype == pl.Binary and not is_modelled]
+    return replace(
+        table, frame=table.frame.with_columns(whole_bytes), layout=replace(table.layout, definition=definition)
+    )
+
+
+def title_of(source: Connection, relation: Relation) -> str:
+    return f"{relation.definition.name} in {source.address.path or source.address.title}"
 
 
 def _distinct(values: pl.Series) -> pl.Series:
@@ -126,9 +146,13 @@ def _may_be_spelled(column: ColumnDefinition, *, is_telling: bool) -> bool:
     return family in TIMES or (not is_telling and family in ("text", "boolean", *NUMBERS) and not column.type.labels)
 
 
-def _as_stored(column: ColumnDefinition, values: pl.Series) -> ColumnDefinition:
+def _as_stored(values: pl.Series, column: ColumnDefinition) -> tuple[pl.Series, ColumnDefinition]:
     """SQLite enforces no type, so the type is narrowed to what the values keep."""
     own = column.type
+    if column.storage_classes:  # each cell starts with the letter of its own
+        column = replace(column, storage_classes=values.str.head(1).fill_null("n").str.join().item())
+        values = values.str.slice(1)
+    values = _loosely(values, own)
     present = values.drop_nulls()
     if own.family in TIMES and values.dtype == pl.String:
         is_kept = present.str.contains(r"^\d\d:\d\d" if own.family == "time" else r"^\d{4}-\d\d-\d\d").all()
@@ -140,4 +164,4 @@ def _as_stored(column: ColumnDefinition, values: pl.Series) -> ColumnDefinition:
         own = replace(type_of(Dtype.of(values)), native=own.native)
     if own.length is not None and (present.str.len_chars() > own.length).any():
         own = replace(own, length=None)
-    return replace(column, type=own)
+    return values, replace(column, type=own)

@@ -9,11 +9,13 @@ import polars as pl
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.tables.constraints.definitions import TIMES, ColumnDefinition
+from tabtwin.tables.constraints.dialects import DIALECTS
 from tabtwin.tables.databases.address import Address
-from tabtwin.tables.databases.cells import as_lists, dtype_of, typed
-from tabtwin.tables.databases.choosing import Relation, chosen_relations, note_unread, with_stand_ins
+from tabtwin.tables.databases.cells import as_lists, typed
+from tabtwin.tables.databases.choosing import Relation, chosen_relations
 from tabtwin.tables.databases.connection import HASH_RANGE, Connection, connected
-from tabtwin.tables.databases.fetching import raw_batches, row_count, table_of, whole_columns
+from tabtwin.tables.databases.fetching import fetched_table, raw_batches, row_count, title_of, whole_columns
+from tabtwin.tables.databases.preparing import prepared
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.parts import NarrowableParts, Parts
@@ -30,10 +32,6 @@ def some_rows(source: Connection, names: Sequence[str], share: float) -> str:
     return f"{source.hashed(names)} < {round(share * HASH_RANGE)}"
 
 
-def title_of(source: Connection, relation: Relation) -> str:
-    return f"{relation.definition.name} in {source.address.path or source.address.title}"
-
-
 def hashed_columns(relation: Relation) -> list[str]:
     definition = relation.definition
     return definition.key or [column.name for column in definition.columns if not column.unread] or definition.names
@@ -44,21 +42,17 @@ class DatabaseReader(Reader):
     address: Address
     options: ReadOptions
 
-    def _relation(self, source: Connection) -> Relation:
+    def _relation(self, source: Connection, *, asks_rows: bool = True) -> Relation:
         relations = chosen_relations(source, self.options)
         if len(relations) > 1:
             raise TabtwinError(
                 f"That takes one table, and {self.address} has {listing(relations)}. Name one with {argument('table')}."
             )
-        relation = with_stand_ins(next(iter(relations.values())), "modelled")
-        note_unread([relation.definition])
+        [relation] = prepared(source, relations, dict.fromkeys(relations, "modelled"), asks_rows=asks_rows).values()
         return relation
 
     def _table(self, source: Connection, relation: Relation, where: str | None = None) -> Table:
-        columns = whole_columns(source, relation, where)
-        return with_some_rows(
-            table_of(columns, relation.definition, "modelled", title_of(source, relation), self.options.na)
-        )
+        return with_some_rows(fetched_table(source, relation, where, self.options.na))
 
     def read(self) -> Table:
         with connected(self.address) as source:
@@ -79,7 +73,7 @@ class DatabaseReader(Reader):
 
     def isolated_parts(self, names: Sequence[str]) -> Parts:
         with connected(self.address) as source:
-            relation = self._relation(source)
+            relation = self._relation(source, asks_rows=False)
             return DatabaseParts(self.address, relation, title_of(source, relation))
 
 
@@ -98,7 +92,8 @@ class DatabaseParts(NarrowableParts):
 
     def _is_untyped(self, column: ColumnDefinition) -> bool:
         own = column.type
-        return self.address.system == "sqlite" and (own.family in TIMES or not own.native) and not column.unread
+        is_loose = not DIALECTS[self.address.system].has_typed_columns
+        return is_loose and (own.family in TIMES or not own.native) and not column.unread
 
     @property
     def header(self) -> Table:
@@ -107,9 +102,7 @@ class DatabaseParts(NarrowableParts):
     def _part(self, batch: list[pl.Series]) -> Table:
         columns = []
         for values, column in zip(batch, self.relation.definition.columns, strict=True):
-            if self.address.system == "sqlite" and values.dtype != dtype_of(column.type):
-                values = _as_text(values)
-            columns.append(_as_text(values) if self._is_untyped(column) else typed(values, column.type))
+            columns.append(values if self._is_untyped(column) else typed(values, column.type))
         table = from_columns(columns, source=self.source, parse=False)
         return replace(table, layout=replace(table.layout, definition=self.relation.definition))
 
@@ -118,7 +111,7 @@ class DatabaseParts(NarrowableParts):
             yield from map(work, self.read_from(source))
 
     def read_from(self, source: Connection) -> Iterator[Table]:
-        source.replace_bad_text()
+        source.isolate_cells()
         where = self.chosen and some_rows(source, *self.chosen)
         return map(self._part, raw_batches(source, self.relation, where))
 
@@ -129,20 +122,13 @@ class DatabaseParts(NarrowableParts):
         return replace(self, chosen=(list(map(outer_name, key)), share))
 
 
-def _as_text(values: pl.Series) -> pl.Series:
-    """The same for a number, whatever else its batch holds."""
-    if values.dtype == pl.Binary:
-        return values.bin.encode("hex")
-    return values.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
-
-
 def stored_frames(address: Address, options: ReadOptions) -> dict[str, pl.DataFrame]:
     """The real values, in the nearest types of Polars."""
     frames = {}
     with connected(address) as source:
         for name, relation in chosen_relations(source, options).items():
-            pairs = zip(whole_columns(source, relation, None), relation.definition.columns, strict=True)
-            frames[name] = pl.DataFrame({column.name: _as_meant(values, column) for values, column in pairs})
+            declared = zip(whole_columns(source, relation, None), relation.definition.columns, strict=True)
+            frames[name] = pl.DataFrame({column.name: _as_meant(values, column) for (values, _), column in declared})
     return frames
 
 

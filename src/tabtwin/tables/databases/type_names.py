@@ -6,6 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from tabtwin.tables.constraints.definitions import Family, SqlType, System
+from tabtwin.tables.constraints.dialects import DIALECTS, SqlDialect
+from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.dtypes import Dtype
 
 BITS = {"tinyint": 8, "smallint": 16, "year": 16, "mediumint": 24, "int": 32, "integer": 32, "bigint": 64}
@@ -13,53 +15,42 @@ FAMILIES: dict[Family, str] = {
     "decimal": "decimal numeric number money hugeint uhugeint",
     "float": "real float double",
     "boolean": "boolean bool",
-    "text": "char character varchar nchar nvarchar bpchar text tinytext mediumtext longtext clob citext name set",
+    "text": "char character varchar nchar nvarchar bpchar text tinytext mediumtext longtext clob citext set",
     "enum": "enum",
     "uuid": "uuid",
     "date": "date",
     "datetime": "datetime timestamp timestamptz timestamp_s timestamp_ms timestamp_ns",
     "time": "time",
     "interval": "interval",
-    "json": "json jsonb struct map",
+    "json": "json jsonb",
     "binary": "bytea blob tinyblob mediumblob longblob binary varbinary",
 }
 BY_WORD = {word: family for family, words in FAMILIES.items() for word in words.split()}
 MOST_DIGITS = 38
-WRITTEN: dict[Family, tuple[str, str, str, str]] = {  # in SQLite, PostgreSQL, MySQL and DuckDB
-    "float": ("REAL", "double precision", "double", "DOUBLE"),
-    "decimal": ("NUMERIC", "numeric", "decimal(65,30)", "DOUBLE"),
-    "boolean": ("BOOLEAN", "boolean", "boolean", "BOOLEAN"),
-    "text": ("TEXT", "text", "longtext", "VARCHAR"),
-    "uuid": ("TEXT", "uuid", "char(36)", "UUID"),
-    "date": ("DATE", "date", "date", "DATE"),
-    "datetime": ("DATETIME", "timestamp", "datetime(6)", "TIMESTAMP"),
-    "time": ("TIME", "time", "time(6)", "TIME"),
-    "interval": ("REAL", "interval", "double", "INTERVAL"),
-    "json": ("JSON", "jsonb", "json", "JSON"),
-    "array": ("JSON", "jsonb", "json", "JSON"),
-    "binary": ("BLOB", "bytea", "longblob", "BLOB"),
-}
-SYSTEMS = ("sqlite", "postgres", "mysql", "duckdb")
-LONGEST_VARCHAR = 1_000  # MySQL limits the declared size of a whole row
-INDEXED_LENGTH = 190
+AFFINITIES: dict[Family, str] = {"text": "char|clob|text", "binary": "blob", "float": "real|floa|doub"}
 
 
 def type_named(native: str, system: System) -> SqlType:
+    dialect = DIALECTS[system]
     name = native.lower().strip()
     if item := re.fullmatch(r"(?s)(.+)\[\d*\]", native):
         return SqlType(family="array", native=native, item=type_named(item[1], system))
     word = next(iter(re.findall(r"\w+", name)), "")
     sizes = [int(size) for size in re.findall(r"-?\d+", name.partition("(")[2])]
-    family = BY_WORD.get(word, "other")
-    own = SqlType(family=family, native=native, unsigned="unsigned" in name)
-    if system == "sqlite" and ("int" in name or family == "other"):
-        return replace(own, family="integer" if "int" in name else "text", unsigned=False)
+    family = dialect.own_types.get(word) or BY_WORD.get(word, "other")
+    own = SqlType(
+        family=family, native=native, unsigned=family != "enum" and name.removesuffix(" zerofill").endswith(" unsigned")
+    )
+    if not dialect.has_typed_columns and ("int" in name or family in ("other", "enum")):
+        affinity: Family = next((one for one, pattern in AFFINITIES.items() if re.search(pattern, name)), "text")
+        return replace(own, family="integer" if "int" in name else affinity, unsigned=False)
     if word.removeprefix("u") in BITS:
         bits = BITS[word.removeprefix("u")]
         return replace(own, family="integer", bits=bits, unsigned=own.unsigned or word.startswith("u"))
     if word in ("enum", "set"):
-        labels = [label.replace("''", "'") for label in re.findall(r"'((?:[^']|'')*)'", native)]
-        return replace(own, labels=[label.replace("\\\\", "\\") if system == "mysql" else label for label in labels])
+        return replace(own, labels=[token.value for token in Sql.of(native, system) if token.kind == "string"])
+    if family == "integer":  # a row of bits
+        return replace(own, family="boolean") if sizes == [1] else replace(own, bits=(sizes or [64])[0], unsigned=True)
     if family == "text":
         return replace(own, length=sizes[0] if sizes else 255 if word == "tinytext" else None)
     if family == "decimal":
@@ -67,8 +58,6 @@ def type_named(native: str, system: System) -> SqlType:
         return replace(own, precision=sizes[0] if sizes else None, scale=sum(sizes[1:]))
     if family in ("time", "datetime") and ("with time zone" in name or word == "timestamptz"):
         return replace(own, family="other") if family == "time" else replace(own, zoned=True)
-    if system == "mysql" and word == "bit":
-        return replace(own, family="boolean") if sizes == [1] else replace(own, family="integer", unsigned=True)
     return own
 
 
@@ -87,27 +76,26 @@ def type_of(dtype: Dtype) -> SqlType:
     return SqlType(family="float" if own.is_float() else families.get(dtype.name, "text"), zoned=bool(dtype.zone))
 
 
-def name_in(own: SqlType, system: System, *, indexed: bool = False) -> str:
-    """The nearest type of another system. An enum is text here."""
-    is_strict = system in ("postgres", "duckdb")
+def name_in(own: SqlType, dialect: SqlDialect, *, indexed: bool = False) -> str:
+    """The nearest type of a system that holds every value."""
+    names = dialect.type_names
     if own.family == "integer":
-        if own.unsigned and own.bits == 64 and system != "sqlite":
-            return {"postgres": "numeric(20,0)", "mysql": "bigint unsigned", "duckdb": "UBIGINT"}[system]
         bits = own.bits + own.unsigned
-        return "INTEGER" if system == "sqlite" else "smallint" if bits <= 16 else "integer" if bits <= 32 else "bigint"
-    if own.family == "decimal" and own.precision and 0 <= own.scale <= own.precision <= MOST_DIGITS:
-        # SQLite would keep 15 digits of a number.
-        return (
-            "TEXT"
-            if system == "sqlite" and own.precision > 15 and own.scale
-            else f"NUMERIC({own.precision},{own.scale})"
-        )
-    if own.family == "datetime" and own.zoned and is_strict:
-        return "timestamptz"
-    if own.family == "array" and is_strict and own.item and own.item.family not in ("json", "binary"):
-        return f"{name_in(own.item, system)}[]"
-    if own.length and (own.length <= LONGEST_VARCHAR or system != "mysql"):
+        sized = "smallint" if bits <= 16 else "integer" if bits <= 32 else "bigint"
+        return dialect.unsigned_64 if bits > 64 else names.get("integer", sized)
+    if own.family == "decimal" and own.precision and 0 <= own.scale <= own.precision:
+        if own.precision <= dialect.exact_digits:
+            return f"NUMERIC({own.precision},{own.scale})"
+        return names["text"] if own.scale or own.precision > 18 else f"NUMERIC({own.precision},0)"
+    if own.family == "datetime" and own.zoned and dialect.zoned_datetime:
+        return dialect.zoned_datetime
+    if own.family == "array":
+        is_plain = dialect.has_arrays and own.item and own.item.family not in ("json", "binary")
+        return f"{name_in(own.item, dialect)}[]" if own.item and is_plain else names["json"]
+    if own.family == "enum" and own.labels and dialect.has_inline_enums:
+        return f"ENUM({', '.join(map(dialect.literal, own.labels))})"
+    if own.length and own.length <= dialect.longest_varchar:
         return f"VARCHAR({own.length})"
-    if system == "mysql" and indexed and own.family in ("text", "enum", "other", "binary"):
-        return f"{'varbinary' if own.family == 'binary' else 'varchar'}({INDEXED_LENGTH})"
-    return WRITTEN.get(own.family, WRITTEN["text"])[SYSTEMS.index(system)]
+    if dialect.longest_indexed and indexed and names.get(own.family, names["text"]) in (names["text"], names["binary"]):
+        return f"{'varbinary' if own.family == 'binary' else 'varchar'}({dialect.longest_indexed})"
+    return names.get(own.family, names["text"])

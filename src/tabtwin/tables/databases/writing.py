@@ -1,9 +1,9 @@
-"""A database as a target: which tables are made and which filled, what is refused, and in which order they load."""
+"""A database as a target: which tables are made and which filled, and what is refused."""
 
 import contextlib
-import graphlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,176 +11,177 @@ from tabtwin.arguments import argument
 from tabtwin.drafts import Draft
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.files import check_outputs
-from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
-from tabtwin.tables.databases.cells import for_target
-from tabtwin.tables.databases.choosing import QUERY, matching_name
-from tabtwin.tables.databases.connection import Connection, Load, connected
-from tabtwin.tables.databases.creating import translated
+from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition, full_name
+from tabtwin.tables.databases.address import Address
+from tabtwin.tables.databases.choosing import QUERY, chosen_relations, matching_name
+from tabtwin.tables.databases.connection import Connection, connected
+from tabtwin.tables.databases.creating import with_shared_enums
+from tabtwin.tables.databases.loading import Load, Plan, load_order
+from tabtwin.tables.databases.translating import translated
 from tabtwin.tables.databases.type_names import type_of
 from tabtwin.tables.names import outer_name
 from tabtwin.tables.output import Output
-from tabtwin.tables.table import Layout
+from tabtwin.tables.table import Layout, ReadOptions
 
 
-def _definition(name: str, layout: Layout) -> TableDefinition:
-    """A table that came from no database has no SQL, so its system says nothing."""
-    own = layout.definition or TableDefinition(system="duckdb", table=name, columns=[])
-    columns = [ColumnDefinition(name=outer_name(one.name), type=type_of(one.dtype)) for one in layout.columns]
-    return replace(own, columns=own.columns or columns).keeping(layout.whole_names())
-
-
-@dataclass(frozen=True)
 class Target:
-    connection: Connection
-    output: Output
-    tables: dict[str, TableDefinition]
+    """`layouts` are the twin's tables, as far as they are known. A lone table may have "" for its key."""
+
+    def __init__(self, connection: Connection, output: Output, layouts: Mapping[str, Layout | None]) -> None:
+        self.connection = connection
+        self.output = output
+        self._sources = [layout.definition for layout in layouts.values() if layout and layout.definition]
+        connection.take_schema(self._sources)
+        self.catalog = connection.catalog()
+        self.names = {key: self._local(key or (self._name_for(one) if one else "")) for key, one in layouts.items()}
 
     def existing(self, name: str) -> TableDefinition | None:
-        return self.tables.get(matching_name(name, self.tables) or "")
+        tables = self.catalog.tables
+        return tables.get(matching_name(name, tables) or "")
 
-    def name_for(self, layout: Layout) -> str:
+    def _local(self, name: str) -> str:
+        """A table's name as the target's catalog has it."""
+        default = self.connection.default_schema
+        is_in_default = any(one.name == name and one.schema == default != "" for one in self._sources)
+        name = name.removeprefix(f"{default}.") if is_in_default else name
+        return matching_name(name, self.catalog.tables) or name
+
+    def _name_for(self, layout: Layout) -> str:
         """Of a lone table. With no name of its own, it goes to the one table that has its columns."""
         own = layout.definition.name if layout.definition else QUERY
         if own != QUERY or self.output.table:
             return self.output.table or own
         names = {outer_name(name).lower() for name in layout.whole_names()}
-        fitting = [name for name, one in self.tables.items() if names <= set(map(str.lower, one.names))]
+        fitting = [name for name, one in self.catalog.tables.items() if names <= set(map(str.lower, one.names))]
         default = self.output.default_table or self.output.path.stem
         return fitting[0] if len(fitting) == 1 and not self.existing(default) else default
 
-    def refuse_source(self, fingerprints: Iterable[str]) -> None:
-        if not set(fingerprints).isdisjoint(self.connection.fingerprints()):
-            raise TabtwinError(f"{self.output} is the database that the real rows came from. Name another target.")
-
-    def emptied(self, names: Iterable[str]) -> list[TableDefinition]:
-        """Those of these tables that exist, if any has rows, with the empty ones that point at them."""
-        own = {one.name: one for one in map(self.existing, names) if one}
-        filled = [name for name, one in own.items() if self.connection.has_rows(one)]
-        if not filled:
-            return []
-        if not self.output.replace:
+    def checked(self) -> tuple[list[TableDefinition], list[TableDefinition]]:
+        """Refuse what must not be written. Returns the tables to replace, and the empty others that point at them."""
+        output = self.output
+        sources = {mark for one in self._sources for mark in one.fingerprints}
+        marks = self.connection.target_marks()
+        if not sources.isdisjoint(marks.certain):
+            raise TabtwinError(f"{output} is the database that the real rows came from. Name another target.")
+        for name in self.names.values():
+            if taken := matching_name(name, self.catalog.others):
+                kind = self.catalog.others[taken][0]
+                raise TabtwinError(f"{output} has a {kind} {taken!r}, so it cannot take the table. Rename one of them.")
+        own = {one.name: one for one in map(self.existing, self.names.values()) if one}
+        self.connection.check_tables(own.values(), [])
+        replaced = [own[name] for group in load_order(own) for name in group if self.connection.has_rows(own[name])]
+        if replaced and not (sources - output.ruled_out).isdisjoint(marks.possible):
             raise TabtwinError(
-                f"{self.output} has rows already, in {listing(filled, 4)}. "
+                f"{output} may be the database that the real rows came from, moved, failed over or reached by a view. "
+                f"If it is a copy, empty {listing([one.name for one in replaced], 4)} there yourself."
+            )
+        if replaced and not output.replace:
+            raise TabtwinError(
+                f"{output} has rows already, in {listing([one.name for one in replaced], 4)}. "
                 f"To delete them, give {argument('replace', True)}."
             )
-        while more := [
-            one for one in self.tables.values() if one.name not in own and any(link.to in own for link in one.links)
-        ]:
+        pointing = self._pointing({one.name for one in replaced})
+        self.connection.check_tables([], replaced)
+        return replaced, pointing
+
+    def _pointing(self, names: set[str]) -> list[TableDefinition]:
+        pointing: list[TableDefinition] = []
+        tables = self.catalog.tables.values()
+        while more := [one for one in tables if one.name not in names and any(link.to in names for link in one.links)]:
             if kept := [one.name for one in more if self.connection.has_rows(one)]:
                 raise TabtwinError(
                     f"In {self.output}, rows of {listing(kept, 4)} point at tables that would be replaced. "
                     "Empty those too, or include them in the twin."
                 )
-            own |= {one.name: one for one in more}
-        return [own[name] for group in load_order(own) for name in group]
+            names = names | {one.name for one in more}
+            pointing += more
+        return pointing
+
+    def new_table(self, key: str, layouts: Mapping[str, Layout]) -> TableDefinition:
+        """In the source's terms, under the target's names, and without the columns that were dropped."""
+        name = self.names[key]
+        layout = layouts[key]
+        # A table that came from no database has no SQL, so its system says nothing.
+        own = layout.definition or TableDefinition(system=self.connection.dialect.system, table=name, columns=[])
+        columns = [ColumnDefinition(name=outer_name(one.name), type=type_of(one.dtype)) for one in layout.columns]
+        own = replace(own, columns=own.columns or columns).keeping(layout.whole_names())
+        written = {one: self.names[one] for one in layouts} | {own.name: name}
+        # A foreign key to a table that is not written gets a name that no table has.
+        links = [replace(link, to=written.get(link.to, "\0")) for link in own.links]
+        clauses = [replace(one, other=one.other and written.get(one.other, "\0")) for one in own.clauses]
+        schema = own.schema if name == own.name else ""
+        table = name.removeprefix(full_name(schema, ""))
+        return replace(own, schema=schema, table=table, links=links, clauses=clauses)
+
+
+def _claim(connection: Connection, purpose: str) -> None:
+    if not connection.claim(purpose):
+        raise TabtwinError(f"Another run of tabtwin is writing to {connection.address}. Wait for it to end.")
 
 
 @contextlib.contextmanager
-def _opened(output: Output) -> Iterator[Target]:
+def claimed(output: Output) -> Iterator[None]:
+    """Keep other runs from a server's database. A file is claimed as any other file is."""
+    with contextlib.ExitStack() as stack:
+        if output.address and output.address.path is None:
+            _claim(stack.enter_context(connected(output.address, writing=True)), "run")
+        yield
+
+
+@contextlib.contextmanager
+def _opened(output: Output, layouts: Mapping[str, Layout | None]) -> Iterator[Target]:
     assert output.address
     check_outputs([output.file])
     with connected(output.address, writing=True) as connection:
-        yield Target(connection, output, connection.catalog().tables)
+        _claim(connection, "write")  # a long fit may outlast the connection that holds the run's claim
+        yield Target(connection, output, layouts)
 
 
-def check_target(
-    output: Output, layouts: Mapping[str, Layout | None], fingerprints: Collection[str] = ()
-) -> dict[str, TableDefinition]:
-    """Refuse, before any work is done, what will be refused. Returns the definitions that the target has already."""
-    with _opened(output) as target:
-        names = {key: key or (target.name_for(layout) if layout else "") for key, layout in layouts.items()}
-        target.refuse_source([*fingerprints, *_fingerprints(layouts.values())])
-        target.emptied(names.values())
-        return {key: found for key, name in names.items() if (found := target.existing(name))}
+def apart_from(address: Address, options: ReadOptions, output: Output) -> Output:
+    """Check a target against the database that is about to be read. Returns it with what that source rules out."""
+    with connected(address) as source, warnings.catch_warnings(action="ignore"):  # reading gives the notes
+        relations = chosen_relations(source, options)
+        output = replace(output, ruled_out=frozenset(source.marks_ruled_out()))
+    layouts = {name: Layout([], definition=one.definition) for name, one in relations.items()}
+    with _opened(output, layouts) as target:
+        target.names.pop(QUERY, None)  # its table is not known yet
+        target.checked()
+    return output
 
 
-def _fingerprints(layouts: Iterable[Layout | None]) -> list[str]:
-    return [mark for layout in layouts if layout and layout.definition for mark in layout.definition.fingerprints]
-
-
-def claimed(output: Output) -> contextlib.AbstractContextManager[None]:
-    """Keep other runs from a server's database. A file is claimed as any other file is."""
-    return contextlib.nullcontext()
-
-
-@dataclass(frozen=True)
-class _Tables:
-    output: Output
-    tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]
-
-    def publish(self) -> None:
-        _write_tables(self.output, self.tables)
+def check_target(output: Output, layouts: Mapping[str, Layout | None]) -> dict[str, TableDefinition]:
+    """Refuse, before any work is done, what will be refused. Returns the target's own tables, as new rows find them."""
+    with _opened(output, layouts) as target:
+        target.checked()
+        found = {key: one for key, name in target.names.items() if (one := target.existing(name))}
+    return {key: replace(one, checks=[c for c in one.checks if c.enforced != "never"]) for key, one in found.items()}
 
 
 @contextlib.contextmanager
 def drafted_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]) -> Iterator[Draft]:
     """The cells are whole. A lone table may have "" for its name, and is then given one."""
-    yield _Tables(output, {name: (layout, list(batches)) for name, (layout, batches) in tables.items()})
-
-
-def _write_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[pl.DataFrame]]]) -> None:
     layouts = {key: layout for key, (layout, _) in tables.items()}
-    with _opened(output) as target:
-        target.refuse_source(_fingerprints(layouts.values()))
-        names = {key: key or target.name_for(layout) for key, layout in layouts.items()}
-        emptied = target.emptied(names.values())
-        loads = {}
-        for key, (layout, batches) in tables.items():
-            existing = target.existing(names[key])
-            definition = existing or translated(_new(target, names[key], layout, layouts), target.connection)
-            loads[definition.name] = _load(definition, layout, batches, is_new=existing is None)
-        if len(loads) < len(layouts):
+    with _opened(output, layouts) as target:
+        replaced, pointing = target.checked()
+        if len(set(target.names.values())) < len(layouts):
             raise TabtwinError(f"Two tables would go to one of {output}, since their names differ only in letter case.")
+        new = {key: target.new_table(key, layouts) for key in layouts if not target.existing(target.names[key])}
+        lost = {}
+        loads = {}
+        new = with_shared_enums(new)
+        for key, (layout, batches) in tables.items():
+            name = target.names[key]
+            if key in new:
+                definition, lost[name] = translated(new[key], target.connection.dialect, target.catalog.tables)
+            else:
+                definition = target.catalog.tables[name]
+            loads[name] = Load(definition=definition, is_new=key in new, layout=layout, batches=batches)
         order = load_order({name: load.definition for name, load in loads.items()})
-        target.connection.load([[loads[name] for name in group] for group in order], emptied)
-
-
-def _new(target: Target, name: str, layout: Layout, layouts: Mapping[str, Layout]) -> TableDefinition:
-    """Without the columns that were dropped, and the links to what is not written."""
-    own = _definition(name, layout)
-    parents = {own.name: (name, layout)} | {key: (key, one) for key, one in layouts.items() if key}
-    links = []
-    for link in (link for link in own.links if link.to in parents):
-        title, parent = parents[link.to]
-        existing = target.existing(title)
-        if set(link.at) <= set(existing.names if existing else map(outer_name, parent.whole_names())):
-            links.append(replace(link, to=existing.name if existing else title))
-    return replace(own if own.name == name else replace(own, schema="", table=name, partitioning=None), links=links)
-
-
-def _load(definition: TableDefinition, layout: Layout, batches: Iterable[pl.DataFrame], *, is_new: bool) -> Load:
-    pairs = []
-    for own in layout.columns:
-        column = definition.column(matching_name(outer_name(own.name), definition.names) or "")
-        if column is None:
-            raise TabtwinError(
-                f"The target's table {definition.name!r} has no column {own.name!r}. Add it, or drop it in a schema."
-            )
-        if column.generated is None:
-            pairs.append((own, column))
-
-    def converted() -> Iterator[pl.DataFrame]:
-        for batch in batches:
-            yield pl.DataFrame(
-                [for_target(batch[own.name], own, column, definition.system).alias(own.name) for own, column in pairs]
-            )
-
-    return Load(definition=definition, is_new=is_new, columns=[column for _, column in pairs], batches=converted())
-
-
-def load_order(tables: Mapping[str, TableDefinition]) -> list[list[str]]:
-    """Parents first. The tables of a cycle are one group."""
-    groups = {name: (name,) for name in tables}
-    while True:
-        graph = {
-            group: {groups[link.to] for name in group for link in tables[name].links if link.to in tables} - {group}
-            for group in groups.values()
-        }
-        try:
-            return [
-                list(group)
-                for group in graphlib.TopologicalSorter({one: sorted(to) for one, to in graph.items()}).static_order()
-            ]
-        except graphlib.CycleError as error:
-            merged = tuple(name for group in error.args[1][1:] for name in group)
-            groups |= dict.fromkeys(merged, merged)
+        groups = [[loads[name] for name in group] for group in order]
+        loader = target.connection.loader(
+            Plan(groups=groups, replaced=replaced, pointing=pointing, catalog=target.catalog)
+        )
+        loader.creator.lost.update(lost)
+        with loader.discard:
+            loader.draft()
+            yield loader

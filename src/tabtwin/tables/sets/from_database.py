@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from tabtwin.errors import about_table
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
 from tabtwin.tables.databases.address import Address
-from tabtwin.tables.databases.choosing import Purpose, Relation, chosen_relations, note_unread, with_stand_ins
+from tabtwin.tables.databases.choosing import Purpose, Relation, chosen_relations
 from tabtwin.tables.databases.connection import Connection, connected
-from tabtwin.tables.databases.fetching import row_count, table_of, whole_columns
-from tabtwin.tables.databases.reading import DatabaseParts, hashed_columns, some_rows, title_of
+from tabtwin.tables.databases.fetching import fetched_table, row_count
+from tabtwin.tables.databases.preparing import prepared
+from tabtwin.tables.databases.reading import DatabaseParts, hashed_columns, some_rows
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.sets.table_set import TableSet, check_count
 from tabtwin.tables.table import ReadOptions
@@ -42,15 +43,13 @@ def read_database(
         chosen = chosen_relations(source, options, public)
         check_count(len(chosen), str(address))
         purposes: dict[str, Purpose] = {name: "copied" if name in public else purpose for name in chosen}
-        relations = {name: with_stand_ins(one, purposes[name]) for name, one in chosen.items()}
+        relations = prepared(source, chosen, purposes, asks_rows=True)
         definitions = {name: one.definition for name, one in relations.items()}
-        note_unread(definitions.values())
         sizes = {name: row_count(source, one) for name, one in relations.items()} if subsetter else {}
         subsets = subsetter(definitions, sizes) if subsetter else {}
         for name, relation in relations.items():
-            columns = whole_columns(source, relation, _condition(source, relations, subsets, name))
             with about_table(name):
-                table = table_of(columns, relation.definition, purposes[name], title_of(source, relation), options.na)
+                table = fetched_table(source, relation, _condition(source, relations, subsets, name), options.na)
             tables[name] = replace(table, total_rows=sizes[name]) if name in subsets else table
             if name in subsets:
                 parts[name] = DatabaseParts(address, relation, table.source)
@@ -66,10 +65,12 @@ def _condition(
     terms = []
     for link in subset.links:
         inner = _condition(source, relations, subsets, link.to)
-        rows = f"SELECT {source.names(link.at)} FROM {relations[link.to].sql}{f' WHERE {inner}' if inner else ''}"
-        terms.append(f"({source.names(link.columns)}) IN ({rows})")
+        rows = (
+            f"SELECT {source.dialect.names(link.at)} FROM {relations[link.to].sql}{f' WHERE {inner}' if inner else ''}"
+        )
+        terms.append(f"({source.dialect.names(link.columns)}) IN ({rows})")
     if subset.share is not None:
         own = some_rows(source, subset.hashed or hashed_columns(relations[name]), subset.share)
-        unlinked = [f"{source.name(link.columns[0])} IS NULL" for link in subset.links]
+        unlinked = [f"{source.dialect.name(link.columns[0])} IS NULL" for link in subset.links]
         terms.append(f"({' AND '.join([*unlinked, own])})")
     return " OR ".join(terms)

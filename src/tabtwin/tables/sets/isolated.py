@@ -7,10 +7,11 @@ import polars as pl
 
 from tabtwin.errors import about_table
 from tabtwin.tables.databases.address import Address, address_of
-from tabtwin.tables.databases.choosing import chosen_relations, note_unread, with_stand_ins
+from tabtwin.tables.databases.choosing import Purpose, chosen_relations
 from tabtwin.tables.databases.connection import connected
-from tabtwin.tables.databases.fetching import table_of, whole_columns
-from tabtwin.tables.databases.reading import DatabaseParts, title_of
+from tabtwin.tables.databases.fetching import fetched_table, title_of
+from tabtwin.tables.databases.preparing import prepared
+from tabtwin.tables.databases.reading import DatabaseParts
 from tabtwin.tables.parts import Whole
 from tabtwin.tables.sets.reading import Member, members_of, read_member
 from tabtwin.tables.sets.table_set import TableSet, check_count
@@ -40,22 +41,17 @@ def _of_database(address: Address, options: ReadOptions, public: Collection[str]
     """The rows are fetched now, so that all are of one snapshot."""
     tables = {}
     private: dict[str, Member] = {}
-    headers: dict[str, Table | None] = {}
     with connected(address) as source:
         chosen = chosen_relations(source, options, public)
         check_count(len(chosen), str(address))
-        relations = {
-            name: with_stand_ins(one, "copied" if name in public else "modelled") for name, one in chosen.items()
-        }
-        note_unread(one.definition for one in relations.values())
-        for name, relation in relations.items():
-            title = title_of(source, relation)
-            if name in public:
-                with about_table(name):
-                    columns = whole_columns(source, relation, None)
-                    headers[name] = tables[name] = table_of(columns, relation.definition, "copied", title, options.na)
-                continue
-            parts = DatabaseParts(address, relation, title)
+        headers: dict[str, Table | None] = dict.fromkeys(chosen)
+        purposes: dict[str, Purpose] = {name: "copied" if name in public else "modelled" for name in chosen}
+        relations = prepared(source, chosen, purposes, asks_rows=False)
+        for name in (name for name in relations if name in public):
+            with about_table(name):
+                headers[name] = tables[name] = fetched_table(source, relations[name], na=options.na)
+        for name in (name for name in relations if name not in public):
+            parts = DatabaseParts(address, relations[name], title_of(source, relations[name]))
             headers[name] = parts.header
             frame = pl.concat(part.frame for part in parts.read_from(source))
             private[name] = Whole(replace(parts.header, frame=frame), parts.untyped), options

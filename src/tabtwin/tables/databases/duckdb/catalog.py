@@ -1,16 +1,18 @@
-"""DuckDB's tables, from its own table functions."""
+"""DuckDB's tables, from its own table functions and its CREATE statements."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tabtwin.tables.constraints.definitions import ColumnDefinition, ForeignKey, Index, TableDefinition, full_name
-from tabtwin.tables.constraints.expressions import check_of
+from tabtwin.tables.constraints.definitions import Clause, ColumnDefinition, TableDefinition, full_name
+from tabtwin.tables.constraints.dialects import DUCKDB
+from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
-from tabtwin.tables.databases.statements import index_from
+from tabtwin.tables.databases.statements import comment, with_index, with_parents, with_statement
 from tabtwin.tables.databases.type_names import type_named
 
-CONSTRAINT = "constraint_type, constraint_column_names, expression, referenced_table, referenced_column_names"
+LARGEST = 2**63 - 1
 
 
 def read_catalog(source: Connection) -> Catalog:
@@ -21,41 +23,34 @@ def read_catalog(source: Connection) -> Catalog:
             grouped["" if schema == "main" else schema, table].append(rest)
         return grouped
 
-    columns = listed("duckdb_columns", "column_name, data_type, is_nullable, column_default, is_generated")
-    constraints = listed("duckdb_constraints", CONSTRAINT)
+    columns = listed("duckdb_columns", "column_name, data_type, is_nullable, comment")
     indexes = listed("duckdb_indexes", "index_name, sql")
+    sequences = listed("duckdb_sequences", "increment_by, min_value, max_value, cycle", "sequence_name")
     tables = {}
-    for own in listed("duckdb_tables", "1"):
-        table = TableDefinition(
-            system="duckdb", schema=own[0], table=own[1], columns=[_column(*row) for row in columns[own]]
-        )
-        table = replace(table, indexes=[index_from(name, sql, "duckdb", table.names) for name, sql in indexes[own]])
-        tables[table.name] = _with_constraints(table, constraints[own])
+    for own, [(sql, remark)] in listed("duckdb_tables", "sql, comment").items():
+        declared = [
+            ColumnDefinition(name=name, type=type_named(native, "duckdb"), nullable=nullable)
+            for name, native, nullable, _ in columns[own]
+        ]
+        table = TableDefinition(system="duckdb", schema=own[0], table=own[1], columns=declared)
+        table = with_statement(table, Sql.of(sql, "duckdb"), [])
+        for name, statement in indexes[own]:
+            table = with_index(table, name, Sql.of(statement.rstrip("; "), "duckdb"))
+        comments = {"": remark} | {row[0]: row[3] for row in columns[own]}
+        more = [*_sequences(table, sequences), *(one for pair in comments.items() for one in comment(DUCKDB, *pair))]
+        tables[table.name] = replace(table, clauses=[*table.clauses, *more])
     others = [own for own, rows in listed("duckdb_views", "internal", "view_name").items() if not rows[0][0]]
     views = [TableDefinition(system="duckdb", schema=schema, table=name, columns=[]) for schema, name in others]
-    return Catalog(tables, {view.name: view for view in views})
+    return Catalog(with_parents(tables), {view.name: ("view", view) for view in views})
 
 
-def _column(name: str, native: str, nullable: bool, default: str | None, is_generated: bool) -> ColumnDefinition:
-    column = ColumnDefinition(name=name, type=type_named(native, "duckdb"), nullable=nullable)
-    if is_generated:
-        return replace(column, generated=default)
-    return (
-        replace(column, numbering="serial")
-        if (default or "").startswith("nextval(")
-        else replace(column, default=default)
-    )
-
-
-def _with_constraints(table: TableDefinition, rows: list[Any]) -> TableDefinition:
-    for kind, columns, sql, to, at in rows:
-        if kind == "PRIMARY KEY":
-            table = replace(table, key=columns)
-        elif kind == "UNIQUE":
-            table = replace(table, indexes=[*table.indexes, Index(columns=columns)])
-        elif kind == "CHECK":
-            table = replace(table, checks=[*table.checks, check_of("", sql, "duckdb", table.names)])
-        elif kind == "FOREIGN KEY":
-            link = ForeignKey(columns=columns, to=full_name(table.schema, to), at=at)
-            table = replace(table, links=[*table.links, link])
-    return table
+def _sequences(table: TableDefinition, sequences: dict[tuple[str, str], list[Any]]) -> Iterator[Clause]:
+    """With no start, since DuckDB gives the next number for that."""
+    used = {column.sequence.replace('"', "").lower().removeprefix("main.") for column in table.columns}
+    for (schema, name), [(step, least, most, cycles)] in sequences.items():
+        if full_name(schema, name).lower() in used or (schema == table.schema and name.lower() in used):
+            options = f" INCREMENT BY {step}" * (step != 1) + f" MINVALUE {least}" * (least != 1)
+            options += f" MAXVALUE {most}" * (most != LARGEST) + " CYCLE" * cycles
+            yield Clause(
+                kind="object", place="before", sql=f"CREATE SEQUENCE {{name}}{options}", name=name, schema=schema
+            )

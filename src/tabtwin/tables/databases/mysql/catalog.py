@@ -1,50 +1,43 @@
-"""The tables of MySQL or MariaDB, from information_schema."""
+"""The tables of MySQL or MariaDB, from information_schema and their CREATE statements."""
 
-import itertools
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tabtwin.tables.constraints.definitions import ColumnDefinition, ForeignKey, Index, TableDefinition
-from tabtwin.tables.constraints.expressions import check_of, index_of
+from tabtwin.tables.constraints.definitions import Check, Clause, ColumnDefinition, SqlType, TableDefinition
+from tabtwin.tables.constraints.dialects import MYSQL
+from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
-from tabtwin.tables.databases.statements import Statement
+from tabtwin.tables.databases.creating import is_allowed
+from tabtwin.tables.databases.statements import trigger, with_parents, with_statement
 from tabtwin.tables.databases.type_names import type_named
 
 DRAFT_PREFIX = "_tabtwin_draft_"
 TABLES = "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema = database() ORDER BY 1"
 COLUMNS = """
-SELECT table_name, column_name, column_type, is_nullable, column_default, extra, generation_expression, collation_name
+SELECT table_name, column_name, column_type, is_nullable, collation_name
 FROM information_schema.columns WHERE table_schema = database() ORDER BY ordinal_position"""
-INDEXES = """
-SELECT table_name, index_name, non_unique, column_name, sub_part FROM information_schema.statistics
-WHERE table_schema = database() AND index_type IN ('BTREE', 'HASH') ORDER BY index_name, seq_in_index"""
-LINKS = """
-SELECT table_name, constraint_name, column_name, referenced_table_name, referenced_column_name
-FROM information_schema.key_column_usage WHERE table_schema = database() AND referenced_table_schema = database()
-ORDER BY constraint_name, ordinal_position"""
+TRIGGERS = "SELECT event_object_table, trigger_name FROM information_schema.triggers WHERE trigger_schema = database()"
+SHAPES = "geometry|(multi)?(point|linestring|polygon)|geom(etry)?collection"
+VERSIONED = re.compile(r"(?s)'(?:[^'\\]|\\.)*'|`[^`]*`|/\*M?!\d*(?P<sql>(?:'(?:[^'\\]|\\.)*'|.)*?)\*/")
+PREFIXES = ("DEFAULT", "DATA", "INDEX")  # of a table's option
 
 
 def read_catalog(source: Connection) -> Catalog:
     kinds = {name: kind for name, kind in source.rows(TABLES) if not name.startswith(DRAFT_PREFIX)}
-    columns, indexes, links = (_by_table(source.rows(sql)) for sql in (COLUMNS, INDEXES, LINKS))
-    is_maria = "mariadb" in source.rows("SELECT version()")[0][0].lower()
+    columns, triggers = (_by_table(source.rows(sql)) for sql in (COLUMNS, TRIGGERS))
     tables = {}
     for name in (name for name, kind in kinds.items() if kind in ("BASE TABLE", "SYSTEM VERSIONED")):
         # A role that may only read is shown checks and actions here, and not in information_schema.
-        statement = source.rows(f"SHOW CREATE TABLE {source.name(name)}")[0][1]
-        table = TableDefinition(
-            system="mysql",
-            table=name,
-            columns=[_column(source, row, is_maria=is_maria) for row in columns[name]],
-            links=[
-                _link(source, list(rows), statement) for _, rows in itertools.groupby(links[name], lambda row: row[0])
-            ],
+        text = source.rows(f"SHOW CREATE TABLE {MYSQL.name(name)}")[0][1]
+        table = _table(name, columns[name], text.decode(errors="replace") if isinstance(text, bytes) else text)
+        tables[name] = _with_sequences(
+            replace(table, clauses=[*table.clauses, *(trigger(*row) for row in triggers[name])])
         )
-        tables[name] = _with_checks(_with_indexes(source, table, indexes[name]), statement)
     views = [TableDefinition(system="mysql", table=name, columns=[]) for name, kind in kinds.items() if "VIEW" in kind]
-    return Catalog(tables, {view.name: view for view in views})
+    return Catalog(with_parents(tables), {view.name: ("view", view) for view in views})
 
 
 def _by_table(rows: list[Any]) -> dict[str, list[Any]]:
@@ -54,50 +47,74 @@ def _by_table(rows: list[Any]) -> dict[str, list[Any]]:
     return grouped
 
 
-def _column(source: Connection, row: list[Any], *, is_maria: bool) -> ColumnDefinition:
-    name, native, nullable, default, extra, formula, collation = row
-    is_bare = not is_maria and default is not None and "DEFAULT_GENERATED" not in extra and not native.startswith("bit")
-    return ColumnDefinition(
-        name=name,
-        type=type_named(native, "mysql"),
-        nullable=nullable == "YES",
-        default=source.literal(default) if is_bare else None if default == "NULL" else default,
-        generated=formula or None,
-        numbering="serial" if "auto_increment" in extra else None,
-        collation=collation or "",
-    )
+def own_type(native: str, srid: str = "") -> SqlType:
+    """A shape's type is named as PostGIS names it, since PostgreSQL's own point is another thing."""
+    return type_named(f"geometry({native},{srid or 0})" if re.fullmatch(SHAPES, native) else native, "mysql")
 
 
-def _link(source: Connection, rows: list[Any], statement: str) -> ForeignKey:
-    titles, columns, to, at = zip(*rows, strict=True)
-    line = statement.partition(f"CONSTRAINT {source.name(titles[0])} FOREIGN")[2].partition("\n")[0]
-    actions = dict(re.findall("ON (DELETE|UPDATE) (CASCADE|RESTRICT|SET NULL)", line))
-    on_delete, on_update = (actions.get(event, "") for event in ("DELETE", "UPDATE"))
-    return ForeignKey(columns=list(columns), to=to[0], at=list(at), on_delete=on_delete, on_update=on_update)
+def _table(name: str, rows: list[Any], text: str) -> TableDefinition:
+    statement = Sql.of(VERSIONED.sub(lambda found: found[0] if found["sql"] is None else found["sql"], text), "mysql")
+    items = statement.inside().items()
+    srids = {item.value(0): item.value(place + 1) for item in items if (place := item.find("SRID"))}
+    columns = [
+        ColumnDefinition(
+            name=own, type=own_type(native, srids.get(own, "")), nullable=nullable == "YES", collation=collation or ""
+        )
+        for own, native, nullable, collation in rows
+    ]
+    options = list(_options(statement[statement.bracket().stop + 1 :]))
+    table = with_statement(TableDefinition(system="mysql", table=name, columns=columns), statement, options)
+    # The options of a table that lies elsewhere may hold a password.
+    clauses = [
+        one if one.kind != "option" or is_allowed(one, "mysql") else replace(one, sql="") for one in table.clauses
+    ]
+    partitioned = [check for option in options if option.word(0) == "PARTITION" for check in _partitions(option, table)]
+    return _with_json(replace(table, clauses=clauses, checks=[*table.checks, *partitioned]))
 
 
-def _with_indexes(source: Connection, table: TableDefinition, rows: list[Any]) -> TableDefinition:
-    key: list[str] = []
-    indexes: list[Index] = []
-    for name, group in itertools.groupby(rows, lambda row: row[0]):
-        _, repeats, columns, lengths = zip(*group, strict=True)
-        if name == "PRIMARY":
-            key = list(columns)
-        elif all(columns) and not (any(lengths) and int(repeats[0])):
-            parts = [source.name(column) for column in columns]
-            indexes.append(index_of(name, parts, None, unique=not int(repeats[0]), system="mysql", names=table.names))
-    return replace(table, key=key, indexes=indexes)
+def _options(tail: Sql) -> Iterator[Sql]:
+    """Without AUTO_INCREMENT, which counts the real rows."""
+    end = tail.find("PARTITION")
+    head = tail[:end]
+    named = [place - 1 - (head.word(place - 2) in PREFIXES) for place in head.outermost() if head.word(place) == "="]
+    bare = [place for place in head.outermost() if head.word(place) in ("WITH", "TABLESPACE")]
+    yield from (option for option in head.cut([*named, *bare]) if option.word(0) != "AUTO_INCREMENT")
+    if end is not None:
+        yield tail[end:]
 
 
-def _with_checks(table: TableDefinition, sql: str) -> TableDefinition:
+def _partitions(option: Sql, table: TableDefinition) -> Iterator[Check]:
+    """What a row must meet to have a partition, where one value decides that."""
+    key = option.inside()
+    if option.word(2) not in ("RANGE", "LIST") or len(key.items()) > 1:
+        return
+    last = max(place for place in option.outermost() if option.word(place) == "(")
+    bounds = [item[item.find("VALUES", "DEFAULT") :] for item in option.inside(last).items()]
+    if any(token.word in ("MAXVALUE", "DEFAULT") for bound in bounds for token in bound[:5]):
+        return
+    values = [str(bound.inside()) for bound in bounds]
+    sql = f"({key}) < {values[-1]}" if option.word(2) == "RANGE" else f"({key}) IN ({', '.join(values)})"
+    yield Check(sql=sql, columns=key.columns(table.names), origin="partitions")
+
+
+def _with_json(table: TableDefinition) -> TableDefinition:
     """MariaDB's JSON is text with a check."""
-    statement = Statement(sql, "mysql")
-    places = [place for place in statement.outermost(statement.bracketed(0)) if statement.word(place) == "CHECK"]
-    checks = [check_of("", statement.text(statement.bracketed(place)), "mysql", table.names) for place in places]
-    of_json = [check for check in checks if re.fullmatch(r"json_valid\(`([^`]|``)+`\)", check.sql)]
+    of_json = [check for check in table.checks if re.fullmatch(r"json_valid\(`([^`]|``)+`\)", check.sql)]
     names = {name for check in of_json for name in check.columns}
     columns = [
         replace(one, type=type_named("json", "mysql"), collation="") if one.name in names else one
         for one in table.columns
     ]
-    return replace(table, columns=columns, checks=[check for check in checks if check not in of_json])
+    return replace(table, columns=columns, checks=[check for check in table.checks if check not in of_json])
+
+
+def _with_sequences(table: TableDefinition) -> TableDefinition:
+    """MariaDB names a sequence with its database, and a twin must never draw from the source's."""
+    names = {one.name: one.sequence.rpartition(".")[2] for one in table.columns if one.sequence}
+    clauses = [
+        Clause(kind="object", place="before", sql="CREATE SEQUENCE {name}", name=name) for name in names.values()
+    ]
+    for clause in table.clauses:
+        name = names.get(clause.columns[0]) if clause.kind == "default" else None
+        clauses.append(replace(clause, sql=f"DEFAULT nextval({MYSQL.name(name)})") if name else clause)
+    return replace(table, clauses=clauses)

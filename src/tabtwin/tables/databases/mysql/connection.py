@@ -1,221 +1,219 @@
-"""A connection to a MySQL or MariaDB server.
+"""A connection to a MySQL or MariaDB server."""
 
-A rollback does not undo CREATE TABLE there. So new tables are filled under other names, and renamed in one step.
-"""
-
-import configparser
 import contextlib
-import itertools
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from pathlib import Path
+import functools
+import re
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import polars as pl
 import pymysql
 from pymysql.constants import FIELD_TYPE
 
-from tabtwin.errors import TabtwinError, listing, unknown, warn
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
-from tabtwin.tables.databases.cells import as_iso
+from tabtwin.tables.constraints.dialects import LOCAL_ENGINES, MYSQL
 from tabtwin.tables.databases.connection import (
+    CLAIM_SECONDS,
     CONNECT_SECONDS,
     HASH_RANGE,
     LOCK_SECONDS,
     Catalog,
     Connection,
-    Load,
+    Marks,
+    RefusedError,
     cursor_batches,
 )
-from tabtwin.tables.databases.creating import create_indexes, create_table, key_clauses, link_clause
-from tabtwin.tables.databases.mysql.catalog import DRAFT_PREFIX, TABLES, read_catalog
-from tabtwin.tables.databases.type_names import type_named
+from tabtwin.tables.databases.loading import Plan
+from tabtwin.tables.databases.mysql.catalog import own_type, read_catalog
+from tabtwin.tables.databases.mysql.identity import Identity
+from tabtwin.tables.databases.mysql.loading import MysqlLoader
+from tabtwin.tables.databases.mysql.login import driver_arguments
 
-SETTINGS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "ssl_verify_cert", "ssl_verify_identity")
 ENCODERS: Any = pymysql.converters.encoders  # with no decoder, so every cell comes as text
-OPTION_FILE = "~/.my.cnf"
+# Each is set where the server has it, since a server's own value could hide rows or change what a statement means.
+SETTINGS = {
+    "time_zone": "'+00:00'",
+    "sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'",
+    "lock_wait_timeout": str(LOCK_SECONDS),
+    **dict.fromkeys(("net_write_timeout", "net_read_timeout", "wait_timeout"), "86400"),
+    **dict.fromkeys(("sql_big_selects", "sql_quote_show_create", "unique_checks", "check_constraint_checks"), "1"),
+    **dict.fromkeys(("sql_safe_updates", "sql_auto_is_null", "max_execution_time", "max_statement_time"), "0"),
+    **dict.fromkeys(("idle_transaction_timeout", "idle_write_transaction_timeout", "completion_type"), "0"),
+    **dict.fromkeys(("idle_readonly_transaction_timeout", "information_schema_stats_expiry"), "0"),
+}
+# Setting these takes a right that a user may lack.
+WISHES = {
+    "sql_generate_invisible_primary_key": "0",
+    "explicit_defaults_for_timestamp": "1",
+    "system_versioning_asof": "DEFAULT",
+}
 NO_SERVER = (2002, 2003)
 NO_RIGHT = (1044, 1142, 1143)
+NO_REFUSALS = (1021, 1053, 1114, 1205, 1213, 1290, 1317, 1927)  # a full disk, a lock, or an end from outside
+UNSAFE_FUNCTIONS = {"benchmark", "get_lock", "load_file", "setval", "sleep"}
+OUTSIDE_LINKS = """
+SELECT DISTINCT table_schema, table_name, referenced_table_name FROM information_schema.key_column_usage
+WHERE referenced_table_schema = database() AND table_schema <> database()"""
 RESULT_TYPES = {
-    **dict.fromkeys(
-        (FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG, FIELD_TYPE.LONGLONG), "bigint"
-    ),
+    **dict.fromkeys((FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG), "bigint"),
     **dict.fromkeys((FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE), "double"),
     **dict.fromkeys((FIELD_TYPE.DATETIME, FIELD_TYPE.TIMESTAMP), "datetime(6)"),
+    FIELD_TYPE.LONGLONG: "bigint",
     FIELD_TYPE.YEAR: "smallint",
     FIELD_TYPE.BIT: "bit(64)",
     FIELD_TYPE.NEWDECIMAL: "decimal",
     FIELD_TYPE.DATE: "date",
     FIELD_TYPE.TIME: "time(6)",
     FIELD_TYPE.JSON: "json",
+    FIELD_TYPE.GEOMETRY: "geometry",
 }
 
 
 class Mysql(Connection):
-    system = "mysql"
+    dialect = MYSQL
     errors = (pymysql.MySQLError,)
-    quote = "`"
 
     def open(self) -> None:
-        address = self.address
-        if not address.database:
-            raise TabtwinError(f"{address} names no database. End the address in its name.")
-        for name in address.settings.keys() - {*SETTINGS, "charset"}:
-            raise unknown("setting of a MySQL address", name, SETTINGS)
-        settings: dict[str, Any] = {name: value for name, value in address.settings.items() if name in SETTINGS}
-        login = _login_from_file()
-        self._driver = pymysql.connect(
-            host=address.host.strip("[]") or "localhost",
-            port=address.port or 3306,
-            user=address.user or login.get("user"),
-            password=(address.password or login.get("password") or os.environ.get("MYSQL_PWD", "")).encode(),
-            database=address.database,
-            charset="utf8mb4",
-            conv=ENCODERS,
-            connect_timeout=CONNECT_SECONDS,
-            **settings,
+        self.driver = pymysql.connect(
+            **driver_arguments(self.address), charset="utf8mb4", conv=ENCODERS, connect_timeout=CONNECT_SECONDS
         )
         self.cleanup.callback(self._close)
-        self.rows("SET time_zone = '+00:00', sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'")
-        self.rows(f"SET lock_wait_timeout = {LOCK_SECONDS}, net_write_timeout = 3600")
+        self.rows(f"SET sql_select_limit = {2**64 - 1}")
+        self.variables: dict[str, str] = dict(self.rows("SHOW GLOBAL VARIABLES"))
+        self.is_mariadb = "mariadb" in self.variables["version"].lower()
+        self.rows("SET " + ", ".join(f"{name} = {value}" for name, value in SETTINGS.items() if name in self.variables))
+        for name in WISHES.keys() & self.variables.keys():
+            self.attempt(f"SET {name} = {WISHES[name]}")
         self.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         if not self.writing:
             self.rows("SET SESSION TRANSACTION READ ONLY")
             self.rows("START TRANSACTION WITH CONSISTENT SNAPSHOT")
-        elif self.rows("SELECT get_lock(concat('tabtwin ', md5(database())), %s)", LOCK_SECONDS)[0][0] != "1":
-            raise TabtwinError(f"Another tabtwin is writing to {address}. Wait for it.")
 
     def _close(self) -> None:
         with contextlib.suppress(pymysql.MySQLError):
-            self._driver.close()
+            self.driver.close()
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        with self._driver.cursor() as cursor:
+        with self.driver.cursor() as cursor:
             cursor.execute(sql, values or None)
             return list(cursor.fetchall())
-
-    def literal(self, text: str) -> str:
-        return super().literal(text.replace("\\", "\\\\"))
 
     def catalog(self) -> Catalog:
         return read_catalog(self)
 
-    def described(self, query: str) -> list[ColumnDefinition]:
-        with self._driver.cursor() as cursor:
-            cursor.execute(f"SELECT * FROM {query} LIMIT 0")
-            fields = [field[:2] for field in cursor.description]
-        natives = [RESULT_TYPES.get(code, "longtext") for _, code in fields]
-        return [
-            ColumnDefinition(name=name, type=replace(type_named(native, "mysql"), native=""))
-            for (name, _), native in zip(fields, natives, strict=True)
-        ]
-
-    def identities(self) -> list[object]:
-        return self.rows("SELECT @@hostname, @@port, @@datadir, lower(database())")
-
     def explanation(self, error: Exception) -> str:
         code = next(iter(error.args), None)
+        text = str(error.args[-1]) if error.args and code else "the connection was lost"
+        if tls := re.search(r"\[SSL[^]]*\] (.*?)( \(_ssl|$)", text):
+            return f"its TLS certificate or settings were not accepted: {tls[1]}"
         if code in NO_SERVER:
             return "no server answers there. Check the host and the port"
-        text = str(error.args[-1]) if error.args else "the connection was lost"
         return f"{text}. Grant that right, or name a user that has it" if code in NO_RIGHT else text
 
-    def selected(self, column: ColumnDefinition) -> str:
+    def described(self, query: str) -> list[ColumnDefinition]:
+        with self.driver.cursor() as cursor:
+            cursor.execute(f"SELECT * FROM {query} LIMIT 0")
+            natives = {name: RESULT_TYPES.get(code, "") for name, code, *_ in cursor.description}
+            names = [name for name, *_ in cursor.description]
+        # Bytes and texts share their codes. Of no rows, a maximum is one null that has the column's character set.
+        for name in (name for name, native in natives.items() if not native):
+            [(characters,)] = self.rows(f"SELECT charset(max({MYSQL.name(name)})) FROM {query} WHERE false")
+            natives[name] = "longblob" if characters == "binary" else "longtext"
+        return [ColumnDefinition(name=name, type=own_type(natives[name])) for name in names]
+
+    def selected(self, column: ColumnDefinition, cell: str) -> str:
         own = column.type
-        name = self.name(column.name)
         if own.family == "binary":
-            return f"hex({name})"
-        if own.family == "other" and not own.native.startswith("inet"):
-            return f"st_astext({name})"
-        return f"{name} + 0" if own.family in ("boolean", "integer") else name
+            return f"hex({cell})"
+        if own.native.startswith("geometry"):
+            return f"concat(if(st_srid({cell}), concat('SRID=', st_srid({cell}), ';'), ''), st_astext({cell}))"
+        if own.family == "float":  # the server prints six digits of a single one
+            return f"{cell} + 0e0"
+        return f"{cell} + 0" if own.family in ("boolean", "integer") else cell
 
     def hashed(self, names: Sequence[str]) -> str:
-        return f"(conv(left(md5(concat_ws(',', {self.names(names)})), 8), 16, 10) MOD {HASH_RANGE})"
+        return f"(conv(left(md5(concat_ws(',', {self.dialect.names(names)})), 8), 16, 10) MOD {HASH_RANGE})"
 
     def batches(self, query: str, columns: Sequence[ColumnDefinition], size: int) -> Iterator[list[pl.Series]]:
-        with self._driver.cursor(pymysql.cursors.SSCursor) as cursor:
+        with self.driver.cursor(pymysql.cursors.SSCursor) as cursor:
             cursor.execute(query)
-            yield from cursor_batches(cursor, len(columns), size, _texts)
+            for batch in cursor_batches(cursor, len(columns), size, _texts):
+                yield [
+                    values.cast(pl.Float64).cast(pl.Float32).cast(pl.String)
+                    if one.type.native.startswith("float")
+                    else values
+                    for values, one in zip(batch, columns, strict=True)
+                ]
 
-    def load(self, groups: list[list[Load]], emptied: list[TableDefinition]) -> None:
-        loads = [load for group in groups for load in group]
-        self._warn_of_engines([load.definition.table for load in loads])
-        drafts = {
-            load.definition.name: replace(load.definition, table=f"{DRAFT_PREFIX}{place}")
-            for place, load in enumerate(loads)
-            if load.is_new
-        }
-        tables = self.catalog().tables | drafts
-        self.rows("SET foreign_key_checks = 0")  # MySQL defers none, so they are checked once all rows are in
-        self._drop_drafts()
+    @functools.cached_property
+    def _identity(self) -> Identity:
+        return Identity(self)
+
+    def source_marks(self, queries: Sequence[str]) -> list[str]:
+        return self._identity.of_source(queries)
+
+    def marks_ruled_out(self) -> list[str]:
+        return self._identity.ruled_out()
+
+    def target_marks(self) -> Marks:
+        return self._identity.of_target()
+
+    def claim(self, purpose: str) -> bool:
+        name = "concat('tabtwin ', %s, ' ', md5(lower(database())))"
+        return bool(self.rows(f"SELECT get_lock({name}, %s)", purpose, CLAIM_SECONDS)[0][0] == "1")
+
+    def engines(self) -> dict[str, tuple[str, bool]]:
+        """Each table's, and whether it has transactions."""
+        listed = "information_schema.tables JOIN information_schema.engines USING (engine)"
+        rows = self.rows(f"SELECT table_name, engine, transactions FROM {listed} WHERE table_schema = database()")
+        return {name: (engine, has == "YES") for name, engine, has in rows}
+
+    def sees_all_of(self, database: str) -> bool:
+        """Only a user with rights on a whole database is told that it lacks a table."""
         try:
-            for draft in drafts.values():
-                self._create(draft, tables)
-            self.rows("START TRANSACTION")
-            for definition in emptied:
-                self.rows(f"DELETE FROM {self.table(definition)}")
-            for load in loads:
-                self._insert(tables[load.definition.name], load)
-            for load in loads:
-                self.check_links(tables[load.definition.name], tables, load.definition.name)
-            self.rows("COMMIT")
-            if drafts:
-                self.rows(
-                    "RENAME TABLE "
-                    + ", ".join(f"{self.table(one)} TO {self.name(name)}" for name, one in drafts.items())
-                )
-        finally:
-            with contextlib.suppress(pymysql.MySQLError):
-                self.rows("ROLLBACK")
-                self._drop_drafts()
+            self.rows(f"SELECT 1 FROM {self.qualified(database, '_tabtwin_none')}")
+        except pymysql.MySQLError as error:
+            return error.args[0] not in NO_RIGHT
+        return True
 
-    def _warn_of_engines(self, names: list[str]) -> None:
-        rows = self.rows(
-            "SELECT table_name FROM information_schema.tables JOIN information_schema.engines USING (engine) "
-            "WHERE table_schema = database() AND transactions = 'NO'"
+    def check_tables(self, filled: Collection[TableDefinition], emptied: Collection[TableDefinition]) -> None:
+        engines = self.engines() if filled else {}
+        for name in (one.name for one in filled):
+            if not re.fullmatch(LOCAL_ENGINES, engine := engines.get(name, ("unknown",))[0]):
+                raise RefusedError(f"the rows of {name!r} may lie elsewhere, since its engine is {engine}")
+        if not emptied:
+            return
+        if not self.sees_all_of(self.address.database):
+            raise RefusedError(
+                "tables that this user cannot see may point at those to be replaced. "
+                f"Grant it SELECT on {self.address.database}.*"
+            )
+        for database, name, parent in self.rows(OUTSIDE_LINKS):
+            is_replaced = any(one.name == parent for one in emptied)
+            if is_replaced and self.rows(f"SELECT 1 FROM {self.qualified(database, name)} LIMIT 1"):
+                raise RefusedError(f"rows of {database}.{name} point at {parent!r}, which would be replaced")
+
+    def is_refusal(self, error: Exception) -> bool:
+        code = next(iter(error.args), 0)
+        return isinstance(code, int) and code > 0 and not 2000 <= code < 3000 and code not in NO_REFUSALS
+
+    def has_object(self, schema: str, name: str) -> bool:
+        return bool(
+            self.rows(
+                "SELECT 1 FROM information_schema.tables WHERE table_schema = database() AND table_name = %s", name
+            )
         )
-        if plain := [name for (name,) in rows if name in names]:
-            warn(f"The engine of {listing(plain)} has no transactions, so a failure would leave rows there.")
 
-    def _drop_drafts(self) -> None:
-        """Also those of a run that was killed."""
-        for name, _ in self.rows(TABLES):
-            if name.startswith(DRAFT_PREFIX):
-                self.rows(f"DROP TABLE {self.name(name)}")
+    def has_name(self, schema: str, name: str) -> bool:
+        kinds = "'FOREIGN KEY'" if self.is_mariadb else "'FOREIGN KEY', 'CHECK'"
+        own = f"constraint_schema = database() AND constraint_name = %s AND constraint_type IN ({kinds})"
+        return bool(self.rows(f"SELECT 1 FROM information_schema.table_constraints WHERE {own}", name))
 
-    def _create(self, draft: TableDefinition, tables: dict[str, TableDefinition]) -> None:
-        def numbering(column: ColumnDefinition) -> str:
-            return "AUTO_INCREMENT" if draft.key[:1] == [column.name] and column.type.family == "integer" else ""
+    def unsafe_functions(self, names: set[str]) -> set[str]:
+        return names & UNSAFE_FUNCTIONS
 
-        links = [link_clause(self, link, tables[link.to]) for link in draft.links]
-        # By default, values that differ only in case or accents would count as one.
-        self.rows(create_table(self, draft, numbering, *key_clauses(self, draft), *links) + " COLLATE utf8mb4_bin")
-        for statement in create_indexes(self, draft, set()):
-            self.rows(statement)
-
-    def _insert(self, table: TableDefinition, load: Load) -> None:
-        start = f"INSERT INTO {self.table(table)} ({self.names(column.name for column in load.columns)}) VALUES "
-        is_shape = [one.type.family == "other" and not one.type.native.startswith("inet") for one in load.columns]
-        row = "(" + ", ".join("st_geomfromtext(%s)" if own else "%s" for own in is_shape) + ")"
-        with self._driver.cursor() as cursor:
-            for frame in load.frames():
-                size = max(int(frame.height * 2**20 // max(frame.estimated_size(), 1)), 1)
-                rows = pl.DataFrame(map(as_iso, frame)).iter_rows()
-                while some := list(itertools.islice(rows, size)):
-                    cursor.execute(start + ", ".join(cursor.mogrify(row, values) for values in some))
-
-
-def _login_from_file() -> dict[str, str]:
-    """Only the login: a host in that file is not one that the user named here."""
-    options = configparser.RawConfigParser(allow_no_value=True, strict=False)
-    with contextlib.suppress(configparser.Error):  # it may start with an !include
-        options.read(Path(OPTION_FILE).expanduser())
-    return {
-        name: (options.get("client", name) or "").strip("'\"")
-        for name in ("user", "password")
-        if options.has_option("client", name)
-    }
+    def loader(self, plan: Plan) -> MysqlLoader:
+        return MysqlLoader(self, plan)
 
 
 def _texts(cells: Sequence[Any]) -> pl.Series:

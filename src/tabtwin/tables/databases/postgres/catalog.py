@@ -1,177 +1,297 @@
-"""PostgreSQL's tables, from pg_catalog. A partitioned table is one table, with the links of all its partitions."""
+"""PostgreSQL's tables, from pg_catalog. A partitioned table is one table, with its partitions' constraints."""
 
-from collections import defaultdict
-from dataclasses import replace
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
-from sqlglot import exp
-
-from tabtwin.tables.constraints.definitions import (
-    Check,
-    ColumnDefinition,
-    ForeignKey,
-    Index,
-    Partitioning,
-    SqlType,
-    TableDefinition,
-)
-from tabtwin.tables.constraints.expressions import check_of, index_of, renamed
+from tabtwin.tables.constraints.definitions import Check, Clause, ForeignKey, Index, TableDefinition
+from tabtwin.tables.constraints.dialects import POSTGRES
+from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
-from tabtwin.tables.databases.type_names import type_named
+from tabtwin.tables.databases.postgres.types import COLLATE, SCHEMA, Objects, Types, grouped
+from tabtwin.tables.databases.statements import comment, index_of
 
-SCHEMA = "CASE WHEN n.nspname = current_schema() THEN '' ELSE n.nspname END"
 RELATIONS = f"""
-SELECT c.oid, {SCHEMA}, c.relname, c.relkind, (SELECT min(inhparent) FROM pg_inherits WHERE inhrelid = c.oid),
-       pg_get_partkeydef(c.oid), pg_get_expr(c.relpartbound, c.oid), pg_get_partition_constraintdef(c.oid)
+SELECT c.oid, {SCHEMA}, c.relname, c.relkind::text, c.relispartition,
+  ARRAY(SELECT inhparent::bigint FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno),
+  pg_get_partkeydef(c.oid), pg_get_expr(c.relpartbound, c.oid), pg_get_partition_constraintdef(c.oid),
+  array_to_string(reloptions, ', '), relpersistence = 'u', relreplident = 'f', obj_description(c.oid, 'pg_class'),
+  ARRAY(SELECT tgname::text FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1),
+  ARRAY(SELECT polname::text FROM pg_policy WHERE polrelid = c.oid ORDER BY 1)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$)' AND NOT EXISTS (
   SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 ORDER BY 2, 3"""
-COLUMNS = """
-SELECT attrelid, attnum, attname, atttypid, format_type(atttypid, atttypmod), attnotnull,
-       pg_get_expr(adbin, adrelid), attidentity::text, attgenerated::text
-FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
+COLUMNS = f"""
+SELECT attrelid, attnum, attname, atttypid, format_type(atttypid, atttypmod), attnotnull, pg_get_expr(adbin, adrelid),
+  attidentity::text, attgenerated::text, {COLLATE.format("attcollation", "typcollation")},
+  nullif(attstorage, typstorage)::text, to_jsonb(a) ->> 'attcompression', nullif(attstattarget, -1),
+  col_description(attrelid, attnum), has_column_privilege(attrelid, attnum, 'SELECT')
+FROM pg_attribute a JOIN pg_type t ON t.oid = atttypid LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 WHERE attrelid = ANY(%s) AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2"""
-TYPES = f"""
-SELECT t.oid, {SCHEMA}, typname, typtype, typelem, typbasetype, format_type(typbasetype, typtypmod), typnotnull,
-       ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder),
-       ARRAY(SELECT pg_get_expr(conbin, 0) FROM pg_constraint WHERE contypid = t.oid AND contype = 'c' ORDER BY conname)
-FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE typtype IN ('d', 'e') OR typcategory = 'A'"""
 CONSTRAINTS = """
-SELECT conrelid, conname, contype, conkey, confrelid, confkey, confdeltype, confupdtype, condeferrable, condeferred,
-       pg_get_expr(conbin, conrelid)
-FROM pg_constraint WHERE conrelid = ANY(%s) AND conparentid = 0 AND conislocal ORDER BY conname"""
+SELECT conrelid, conname, contype::text, conkey, confrelid, confkey, confdeltype::text, confupdtype::text,
+  condeferrable, condeferred, convalidated, pg_get_expr(conbin, conrelid), pg_get_constraintdef(oid), conislocal,
+  ARRAY(SELECT oprname::text FROM unnest(conexclop) WITH ORDINALITY u(o, place) JOIN pg_operator p ON p.oid = o
+        ORDER BY place),
+  ARRAY(SELECT pg_get_indexdef(conindid, place, false) FROM generate_series(1, cardinality(conexclop)) place),
+  (SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indexrelid = conindid)
+FROM pg_constraint WHERE conrelid = ANY(%s) AND conparentid = 0 ORDER BY conname"""
 INDEXES = """
-SELECT indrelid, c.relname, indisunique, pg_get_expr(indpred, indrelid),
-       ARRAY(SELECT pg_get_indexdef(indexrelid, place, false) FROM generate_series(1, indnkeyatts) place)
+SELECT indrelid, c.relname, indisunique, amname = 'btree', pg_get_expr(indpred, indrelid), pg_get_indexdef(indexrelid),
+  ARRAY(SELECT pg_get_indexdef(indexrelid, place, false) FROM generate_series(1, indnkeyatts) place)
 FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am a ON a.oid = c.relam
-WHERE indrelid = ANY(%s) AND amname = 'btree' AND NOT c.relispartition AND NOT EXISTS (
+WHERE indrelid = ANY(%s) AND (indisvalid OR relkind = 'I') AND NOT c.relispartition AND NOT EXISTS (
   SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype IN ('p', 'u', 'x')) ORDER BY 2"""
+OTHERS = {"v": "view", "m": "materialized view", "f": "foreign table"}
+KINDS: dict[str, Any] = {
+    "p": "primary key",
+    "u": "unique constraint",
+    "x": "exclusion",
+    "c": "check",
+    "f": "foreign key",
+    "n": "null",
+}
 ACTIONS = {"c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT", "r": "RESTRICT"}
-IDENTITIES: dict[str, Literal["always", "by default"]] = {"a": "always", "d": "by default"}
+IDENTITIES: dict[str, Any] = {"a": "always", "d": "by default"}
+STORAGES = {"p": "PLAIN", "e": "EXTERNAL", "m": "MAIN", "x": "EXTENDED"}
+COMPRESSIONS = {"p": "pglz", "l": "lz4"}
 
 
-class Types:
-    def __init__(self, source: Connection) -> None:
-        self._rows = {oid: rest for oid, *rest in source.rows(TYPES)}
+@dataclass(frozen=True)
+class Relation:
+    schema: str
+    table: str
+    kind: str
+    is_partition: bool
+    parents: list[int]
+    partitioned_by: str | None
+    bound: str | None
+    condition: str | None  # that the rows of a partition meet
+    options: str | None
+    is_unlogged: bool
+    replicates_rows: bool
+    comment: str | None
+    triggers: list[str]
+    policies: list[str]
 
-    def column(self, name: str, oid: int, native: str) -> tuple[ColumnDefinition, list[Check]]:
-        """With the checks of its domain, and of those below that."""
-        if oid not in self._rows:
-            return ColumnDefinition(name=name, type=type_named(native, "postgres")), []
-        schema, title, kind, item, base, base_native, not_null, labels, checks = self._rows[oid]
-        title = [schema, title] if schema else [title]
-        if kind == "e":
-            return ColumnDefinition(
-                name=name, type=SqlType(family="enum", native=native, labels=labels, name=title)
-            ), []
-        if kind != "d":
-            inner = self.column(name, item, native.removesuffix("[]"))[0].type
-            return ColumnDefinition(name=name, type=SqlType(family="array", native=f"{inner.native}[]", item=inner)), []
-        column, inherited = self.column(name, base, base_native)
-        texts = [renamed(sql, "postgres", "value", exp.column(name, quoted=True)) for sql in checks]
-        own = [Check(sql=sql, columns=[name], origin="domain") for sql in texts]
-        return replace(column, domain=title, nullable=column.nullable and not not_null), inherited + own
+    @property
+    def bare(self) -> TableDefinition:
+        return TableDefinition(system="postgres", schema=self.schema, table=self.table, columns=[])
+
+
+@dataclass(frozen=True)
+class Constraint:
+    name: str
+    kind: str
+    columns: list[int] | None
+    parent: int
+    at: list[int]
+    on_delete: str
+    on_update: str
+    is_deferrable: bool
+    is_deferred: bool
+    is_validated: bool
+    expression: str
+    text: str
+    is_local: bool
+    operators: list[str]
+    parts: list[str]
+    where: str | None
+
+    @property
+    def enforced(self) -> Any:
+        return "never" if self.text.endswith("NOT ENFORCED") else "always" if self.is_validated else "for new rows"
 
 
 class CatalogReader:
     def __init__(self, source: Connection) -> None:
+        self._relations = {oid: Relation(*rest) for oid, *rest in source.rows(RELATIONS)}
         self._types = Types(source)
-        self._relations = {oid: rest for oid, *rest in source.rows(RELATIONS)}
-        self._columns, self._constraints, self._indexes = (
-            _by_table(source.rows(sql, list(self._relations))) for sql in (COLUMNS, CONSTRAINTS, INDEXES)
+        self._objects = Objects(source, self._types, self._relations)
+        self._columns, constraints, self._indexes = (
+            grouped(source.rows(sql, list(self._relations))) for sql in (COLUMNS, CONSTRAINTS, INDEXES)
         )
+        self._constraints = {oid: [Constraint(*row) for row in constraints[oid]] for oid in self._relations}
+        self._partitions = grouped([(one.parents[0], oid) for oid, one in self._relations.items() if one.is_partition])
 
     def catalog(self) -> Catalog:
-        tables = {}
-        views = {}
-        for oid, (_, _, kind, *_) in self._relations.items():
-            if self._root(oid) == oid and kind in "rp":
-                tables[self._bare(oid).name] = self._table(oid)
-            elif self._root(oid) == oid:
-                views[self._bare(oid).name] = self._bare(oid)
-        return Catalog(tables, views)
+        roots = {oid: one for oid, one in self._relations.items() if not one.is_partition}
+        tables = {one.bare.name: self._table(oid) for oid, one in roots.items() if one.kind not in OTHERS}
+        others = {one.bare.name: (OTHERS[one.kind], one.bare) for one in roots.values() if one.kind in OTHERS}
+        denied = [(one.bare.name, row[1]) for oid, one in roots.items() for row in self._columns[oid] if not row[-1]]
+        return Catalog(tables, others, denied)
 
-    def with_heirs(self) -> set[str]:
-        """The tables that others inherit from and add to, and whose rows therefore include those others'."""
-        parents = [self._relations[oid][3] for oid in self._relations if self._root(oid) == oid]
-        return {self._bare(parent).name for parent in parents if parent in self._relations}
+    def _root(self, oid: int) -> Relation:
+        relation = self._relations[oid]
+        return self._root(relation.parents[0]) if relation.is_partition else relation
 
-    def _root(self, oid: int) -> int:
-        parent = self._relations[oid][3]
-        is_part = parent in self._relations and len(self._columns[parent]) == len(self._columns[oid])
-        return self._root(parent) if is_part else oid
+    def _with_partitions(self, oid: int) -> list[int]:
+        return [oid, *(part for (child,) in self._partitions[oid] for part in self._with_partitions(child))]
 
-    def _bare(self, oid: int) -> TableDefinition:
-        schema, table, *_ = self._relations[oid]
-        return TableDefinition(system="postgres", schema=schema, table=table, columns=[])
-
-    def _named(self, oid: int, numbers: list[int]) -> list[str]:
+    def _named(self, oid: int, numbers: list[int] | None) -> list[str]:
         names = {number: name for number, name, *_ in self._columns[oid]}
-        return [names[number] for number in numbers]
+        return [names[number] for number in numbers or () if number in names]
 
     def _table(self, oid: int) -> TableDefinition:
-        columns = []
-        checks = []
-        for _, name, type_oid, native, not_null, default, identity, generated in self._columns[oid]:
-            column, of_domain = self._types.column(name, type_oid, native)
-            column = replace(column, nullable=column.nullable and not not_null)
-            if generated:
-                column = replace(column, generated=default)
-            elif identity or (default or "").startswith("nextval("):
-                column = replace(column, numbering=IDENTITIES.get(identity, "serial"))
-            else:
-                column = replace(column, default=default)
-            columns.append(column)
-            checks += of_domain
-        parts = [one for one in self._relations if one != oid and self._root(one) == oid]
-        table = replace(self._bare(oid), columns=columns, checks=checks)
-        for one in [oid, *parts]:
-            table = self._with_constraints(table, one, is_part=one != oid)
-        return self._partitioned(table, oid, parts) if self._relations[oid][4] and parts else table
+        parts = self._with_partitions(oid)
+        table = replace(self._relations[oid].bare, clauses=list(self._objects.clauses(parts)))
+        for row in self._columns[oid]:
+            table = self._with_column(table, oid, row)
+        table = replace(table, clauses=[*table.clauses, *self._options(table, parts)])
+        for part in parts:
+            on = self._relations[part].bare.name * (part != oid)
+            for constraint in self._constraints[part]:
+                is_covered = (constraint.kind == "n" and constraint.is_validated) or (on and not constraint.is_local)
+                if constraint.kind in KINDS and not is_covered:
+                    table = self._with_constraint(table, part, constraint, on)
+            for row in self._indexes[part]:
+                table = _with_index(table, row, on)
+        leaves = [one for one in map(self._relations.__getitem__, parts[1:]) if not one.partitioned_by]
+        sql = " OR ".join(f"({leaf.condition or 'true'})" for leaf in leaves)
+        checks = [Check(sql=sql, columns=_reads(sql, table), origin="partitions")] * bool(leaves)
+        indexes = {repr(replace(index, name="")): index for index in table.indexes}
+        return replace(table, checks=[*table.checks, *checks], indexes=list(indexes.values()))
 
-    def _with_constraints(self, table: TableDefinition, oid: int, *, is_part: bool) -> TableDefinition:
-        key = table.key
-        links = {(*link.columns, link.to): link for link in table.links}
-        indexes = list(table.indexes)
-        checks = list(table.checks)
-        for name, kind, own, parent, theirs, on_delete, on_update, defers, is_deferred, sql in self._constraints[oid]:
-            if kind == "f" and parent in self._relations:
-                link = ForeignKey(
-                    columns=self._named(oid, own),
-                    to=self._bare(self._root(parent)).name,
-                    at=self._named(parent, theirs),
-                    on_delete=ACTIONS.get(on_delete, ""),
-                    on_update=ACTIONS.get(on_update, ""),
-                    deferrable="deferred" if is_deferred else "immediate" if defers else "",
-                )
-                links.setdefault((*link.columns, link.to), link)
-            elif kind == "p" and not key:
-                key = self._named(oid, own)
-            elif kind in "pu" and self._named(oid, own) != key:
-                indexes.append(Index(columns=self._named(oid, own)))
-            elif kind == "c" and not is_part:
-                checks.append(check_of(name, sql, "postgres", table.names))
-        for name, unique, where, parts in self._indexes[oid]:
-            if unique or not is_part:
-                indexes.append(index_of(name, parts, where, unique=unique, system="postgres", names=table.names))
-        distinct = {repr(replace(index, name="")): index for index in indexes}
-        return replace(table, key=key, links=list(links.values()), indexes=list(distinct.values()), checks=checks)
+    def _with_column(self, table: TableDefinition, oid: int, row: list[Any]) -> TableDefinition:
+        number, name, type_oid, native, not_null, default, identity, generated, collation, *rest = row
+        storage, compression, statistics, remark, _ = rest
+        column, checks = self._types.column(name, type_oid, native)
+        named = next((one for one in self._constraints[oid] if one.kind == "n" and one.columns == [number]), None)
+        not_null = not_null and (named is None or named.is_validated)
+        words: dict[Any, str] = {"type": native, "collation": f"COLLATE {collation}" * bool(collation)}
+        if generated:
+            column = replace(column, generated=default)
+            words["formula"] = f"GENERATED ALWAYS AS ({default}) {'STORED' if generated == 's' else 'VIRTUAL'}"
+        elif identity:
+            column = replace(column, numbering=IDENTITIES[identity])
+            words["numbering"] = f"GENERATED {IDENTITIES[identity].upper()} AS IDENTITY"
+        elif default:
+            counts = default.startswith("nextval(")
+            sequence = Sql.of(default, "postgres").value(2) * counts
+            column = (
+                replace(column, numbering="serial", sequence=sequence) if counts else replace(column, default=default)
+            )
+            words["default"] = f"DEFAULT {default}"
+        words["null"] = (f"CONSTRAINT {POSTGRES.name(named.name)} NOT NULL" if named else "NOT NULL") * not_null
+        names = [own for _, own, *_ in self._columns[oid]]
+        reads = Sql.of(default, "postgres").columns(names) if generated else []
+        clauses = [
+            Clause(kind=kind, place="column", sql=sql, columns=[name, *reads * (kind == "formula")])
+            for kind, sql in words.items()
+            if sql
+        ]
+        settings = {
+            "STORAGE": STORAGES.get(storage),
+            "COMPRESSION": COMPRESSIONS.get(compression),
+            "STATISTICS": statistics,
+        }
+        for word, value in settings.items():
+            sql = f"ALTER TABLE {{table}} ALTER COLUMN {POSTGRES.name(name)} SET {word} {value}"
+            clauses += [Clause(kind="option", place="after", sql=sql, columns=[name])] * (value is not None)
+        column = replace(column, nullable=column.nullable and not not_null, collation=(collation or "").strip('"'))
+        return replace(
+            table,
+            columns=[*table.columns, column],
+            checks=[*table.checks, *checks],
+            clauses=[*table.clauses, *clauses, *comment(POSTGRES, name, remark)],
+        )
 
-    def _partitioned(self, table: TableDefinition, oid: int, parts: list[int]) -> TableDefinition:
-        leaves = [self._relations[one] for one in parts if not self._relations[one][4]]
-        check = check_of("", " OR ".join(f"({leaf[6] or 'true'})" for leaf in leaves), "postgres", table.names)
-        by = self._relations[oid][4]
-        # Only so can the partitions be made again: one level of them, with no key of their own.
-        has_own_keys = any(row[1] in "pu" for one in parts for row in self._constraints[one])
-        has_own_keys |= any(row[1] for one in parts for row in self._indexes[one])
-        bounds = {leaf[1]: leaf[5] for leaf in leaves}
-        partitioning = None if has_own_keys or len(bounds) < len(parts) else Partitioning(by=by, bounds=bounds)
-        return replace(table, checks=[*table.checks, replace(check, origin="partitions")], partitioning=partitioning)
+    def _options(self, table: TableDefinition, parts: list[int]) -> Iterator[Clause]:
+        own = self._relations[parts[0]]
+        keys = _reads(" ".join(self._relations[oid].partitioned_by or "" for oid in parts), table)
+        if own.partitioned_by:
+            yield Clause(kind="partitioning", place="options", sql=f"PARTITION BY {own.partitioned_by}", columns=keys)
+        for part in map(self._relations.__getitem__, parts[1:]):
+            on = self._relations[part.parents[0]].bare.name * (part.parents[0] != parts[0])
+            sql = f"CREATE TABLE {{name}} PARTITION OF {'{on}' if on else '{table}'} {part.bound}"
+            sql += f" PARTITION BY {part.partitioned_by}" * bool(part.partitioned_by)
+            yield Clause(
+                kind="partitioning", place="after", sql=sql, columns=keys, name=part.table, schema=part.schema, on=on
+            )
+        if own.options:
+            yield Clause(kind="option", place="options", sql=f"WITH ({own.options})")
+        for words in ["SET UNLOGGED"] * own.is_unlogged + ["REPLICA IDENTITY FULL"] * own.replicates_rows:
+            yield Clause(kind="option", place="after", sql=f"ALTER TABLE {{table}} {words}")
+        for parent in (self._relations[oid].bare.name for oid in own.parents if oid in self._relations):
+            yield Clause(kind="inheritance", place="last", sql="ALTER TABLE {table} INHERIT {other}", other=parent)
+        yield from comment(POSTGRES, "", own.comment)
+        yield from (Clause(kind="trigger", place="after", sql="", name=name) for name in own.triggers)
+        yield from (Clause(kind="policy", place="after", sql="", name=name) for name in own.policies)
+
+    def _with_constraint(self, table: TableDefinition, oid: int, own: Constraint, on: str) -> TableDefinition:
+        text = Sql.of(own.text, "postgres")
+        columns = self._named(oid, own.columns)
+        clause = Clause(kind=KINDS[own.kind], place="filled", sql="", columns=columns, on=on)
+        name = POSTGRES.name(own.name)
+        if own.kind == "f":
+            if own.parent not in self._relations:
+                return table
+            text = text.replacing(text.qualified_name((text.find("REFERENCES") or 0) + 1), "{other}")
+            clause = replace(
+                clause, place="last", other=self._root(own.parent).bare.name, at=self._named(own.parent, own.at)
+            )
+            table = _with_link(table, clause, own) if "PERIOD " not in own.text else table
+        elif own.kind == "c" and not on:
+            check = Check(name=own.name, sql=own.expression, columns=columns, enforced=own.enforced)
+            table = replace(table, checks=[*table.checks, check])
+        elif own.kind in "pux":
+            name = "{name}"
+            clause = replace(clause, name=own.name, columns=list(dict.fromkeys([*columns, *text.columns(table.names)])))
+            table = _with_key(table, columns, own)
+        sql = f"ALTER TABLE {'{on}' if on else '{table}'} ADD CONSTRAINT {name} {text}"
+        return replace(table, clauses=[*table.clauses, replace(clause, sql=sql)])
 
 
-def _by_table(rows: list[Any]) -> dict[int, list[Any]]:
-    grouped = defaultdict(list)
-    for oid, *rest in rows:
-        grouped[oid].append(rest)
-    return grouped
+def _reads(sql: str, table: TableDefinition) -> list[str]:
+    return Sql.of(sql, "postgres").columns(table.names)
+
+
+def _with_link(table: TableDefinition, clause: Clause, own: Constraint) -> TableDefinition:
+    link = ForeignKey(
+        columns=clause.columns,
+        to=clause.other,
+        at=clause.at,
+        on_delete=ACTIONS.get(own.on_delete, ""),
+        on_update=ACTIONS.get(own.on_update, ""),
+        deferrable="deferred" if own.is_deferred else "immediate" if own.is_deferrable else "",
+        enforced=own.enforced,
+    )
+    is_known = any((one.columns, one.to) == (link.columns, link.to) for one in table.links)
+    return table if is_known else replace(table, links=[*table.links, link])
+
+
+def _with_key(table: TableDefinition, columns: list[str], own: Constraint) -> TableDefinition:
+    """An exclusion is understood if it keeps one range from overlapping where other values are equal."""
+    if own.operators:
+        parts = [Sql.of(part, "postgres") for part in own.parts]
+        where = Sql.of(own.where, "postgres") if own.where else None
+        index = index_of("", parts, where, unique=True, names=table.names)
+        ranges = [part for part, sign in zip(parts, own.operators, strict=True) if sign != "="]
+        if ranges:
+            column = table.column(ranges[0].value(0)) if len(ranges) == len(ranges[0]) == 1 else None
+            if (
+                column is None
+                or column.type.family != "range"
+                or "&&" not in own.operators
+                or any(len(one) > 1 for one in parts)
+            ):
+                return table
+            index = replace(index, expressions=[], without_overlaps=column.name)
+    elif own.kind == "p" and not table.key:
+        return replace(table, key=columns)
+    else:
+        index = Index(columns=columns, nulls_distinct="NULLS NOT DISTINCT" not in own.text)
+    return table if index == Index(columns=table.key) else replace(table, indexes=[*table.indexes, index])
+
+
+def _with_index(table: TableDefinition, row: list[Any], on: str) -> TableDefinition:
+    name, unique, is_btree, where, text, parts = row
+    statement = Sql.of(text, "postgres")
+    rest = statement[statement.find("USING") :]
+    sql = f"CREATE {'UNIQUE ' * unique}INDEX {{name}} ON {'{on}' if on else '{table}'} {rest}"
+    clause = Clause(kind="index", place="filled", sql=sql, columns=rest.columns(table.names), name=name, on=on)
+    condition = Sql.of(where, "postgres") if where else None
+    index = index_of(name, [Sql.of(part, "postgres") for part in parts], condition, unique=unique, names=table.names)
+    indexes = [replace(index, nulls_distinct=rest.find("DISTINCT") is None)] * (is_btree and (unique or not on))
+    return replace(table, clauses=[*table.clauses, clause], indexes=[*table.indexes, *indexes])

@@ -2,17 +2,33 @@
 
 import functools
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import re
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 import psycopg
 
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
+from tabtwin.tables.constraints.dialects import POSTGRES
 from tabtwin.tables.databases.cells import array_literals, dtype_of
-from tabtwin.tables.databases.connection import CONNECT_SECONDS, HASH_RANGE, LOCK_SECONDS, Catalog, Connection, Load
-from tabtwin.tables.databases.postgres.catalog import CatalogReader, Types
-from tabtwin.tables.databases.postgres.loading import Loader
+from tabtwin.tables.databases.connection import (
+    CLAIM_SECONDS,
+    CONNECT_SECONDS,
+    HASH_RANGE,
+    LOCK_SECONDS,
+    Catalog,
+    Connection,
+    Marks,
+    RefusedError,
+)
+from tabtwin.tables.databases.loading import Plan
+from tabtwin.tables.databases.postgres.catalog import CatalogReader
+from tabtwin.tables.databases.postgres.identity import Identity
+from tabtwin.tables.databases.postgres.loading import PostgresLoader
+from tabtwin.tables.databases.postgres.types import Types
 
 SETTINGS = {
     "TimeZone": "UTC",
@@ -23,60 +39,70 @@ SETTINGS = {
     "synchronize_seqscans": "off",
     "idle_in_transaction_session_timeout": "0",
     "statement_timeout": "0",
+    "transaction_timeout": "0",
+    "row_security": "off",  # an error, where a policy would hide rows
+    "lc_monetary": "C",
+    "array_nulls": "on",
+    "xmloption": "content",
+    "quote_all_identifiers": "off",
+    "exit_on_error": "off",
     "lock_timeout": f"{LOCK_SECONDS}s",
 }
+SET = """
+SELECT set_config(a, b, true) FROM unnest(%s::text[], %s::text[]) s(a, b) WHERE current_setting(a, true) <> b"""
+OBJECTS = """
+SELECT 1 FROM (
+  SELECT typnamespace, typname FROM pg_type UNION ALL SELECT relnamespace, relname FROM pg_class
+  UNION ALL SELECT collnamespace, collname FROM pg_collation UNION ALL SELECT NULL, extname FROM pg_extension
+) o(schema, name) LEFT JOIN pg_namespace n ON n.oid = schema WHERE name = %s AND (nspname = %s OR schema IS NULL)"""
+UNSAFE = """
+SELECT lower(proname) FROM pg_proc WHERE lower(proname) = ANY(%s)
+AND (provolatile = 'v' OR proname ~ '^pg_|_to_xml|^current_setting$')
+AND proname !~ '^(clock_timestamp|gen_random_(uuid|bytes)|nextval|random|timeofday|uuid_generate_v[14]|uuidv[47])$'"""
+FOREIGN_PARTS = """
+SELECT relname FROM pg_partition_tree(%s::regclass) JOIN pg_class c ON c.oid = relid WHERE relkind = 'f'"""
 SELECTED = {"array": "to_json({})", "binary": "encode({}, 'hex')", "interval": "extract(epoch FROM {})"}
 RECEIVED_BYTES = 2**22
 SENT_ROWS = 50_000
 
 
 class Postgres(Connection):
-    system = "postgres"
+    dialect = POSTGRES
     errors = (psycopg.Error,)
 
     def open(self) -> None:
         address = self.address
-        named = {"user": address.user, "password": address.password, "host": address.host.strip("[]")}
-        named |= {"port": str(address.port or ""), "dbname": address.database}
+        named = {"user": address.user, "password": address.password, "host": address.host}
+        named |= {"port": address.port, "dbname": address.database}
         given = {"connect_timeout": str(CONNECT_SECONDS), "application_name": "tabtwin"} | address.settings
         given |= {key: value for key, value in named.items() if value} | {"client_encoding": "UTF8"}
+        if "options" in given:  # a short timeout would strike before it is lifted
+            given["options"] = re.sub(r"(-c\s*|--)(transaction|statement)[_-]timeout=\S*", "", given["options"])
         self._driver = psycopg.connect(psycopg.conninfo.make_conninfo("", **given), autocommit=True)
         self.cleanup.callback(self._driver.close)
-        self.rows("BEGIN" if self.writing else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        self.rows(
-            "SELECT set_config(a, b, true) FROM unnest(%s::text[], %s::text[]) s(a, b)",
-            list(SETTINGS),
-            list(SETTINGS.values()),
-        )
-        if address.schema:
-            if self.writing:
-                self.create_schema(address.schema)
-            self.rows(
-                "SELECT set_config('search_path', %s || ', ' || current_setting('search_path'), true)",
-                self.name(address.schema),
-            )
-        [(self._schema,)] = self.rows("SELECT current_schema()")
-        if address.schema and self._schema != address.schema:
+        self.rows("BEGIN ISOLATION LEVEL " + ("READ COMMITTED" if self.writing else "REPEATABLE READ READ ONLY"))
+        self.rows(SET, list(SETTINGS), list(SETTINGS.values()))
+        self._set_schema(address.schema)
+        if address.schema and self.default_schema != address.schema and not self.writing:
             raise psycopg.OperationalError(f"it has no schema {address.schema} that this role may use")
+
+    def _set_schema(self, name: str) -> None:
+        if name:
+            path = "%s || ', ' || current_setting('search_path')"
+            self.rows(f"SELECT set_config('search_path', {path}, true)", self.dialect.name(name))
+        self.default_schema = self.rows("SELECT current_schema()")[0][0] or ""
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         # Binary results need the protocol that takes one statement only.
         cursor = self._driver.execute(sql.encode(), values or None, binary=True, prepare=False)
         return cursor.fetchall() if cursor.description else []
 
-    def create_schema(self, name: str) -> None:
-        if not self.rows("SELECT 1 FROM pg_namespace WHERE nspname = %s", name):
-            self.rows(f"CREATE SCHEMA {self.name(name)}")
-
     def qualified(self, schema: str, name: str) -> str:
-        return super().qualified(schema or self._schema, name)
+        return super().qualified(schema or self.default_schema, name)
 
-    def source(self, definition: TableDefinition) -> str:
-        return "ONLY " * (definition.name in self._with_heirs) + self.table(definition)
-
-    @functools.cached_property
-    def _with_heirs(self) -> set[str]:
-        return CatalogReader(self).with_heirs()
+    def own_rows(self, definition: TableDefinition) -> str:
+        is_partitioned = any(clause.kind == "partitioning" for clause in definition.clauses)
+        return "ONLY " * (not is_partitioned) + self.table(definition)
 
     def catalog(self) -> Catalog:
         return CatalogReader(self).catalog()
@@ -91,19 +117,18 @@ class Postgres(Connection):
             columns.append(types.column((result.fname(place) or b"").decode(), result.ftype(place), native)[0])
         return columns
 
-    def identities(self) -> list[object]:
-        """A replica has its primary's identifier and timeline. A restored copy has another timeline."""
-        database = "(SELECT oid FROM pg_database WHERE datname = current_database())"
-        found = self.rows(f"SELECT pg_postmaster_start_time()::text, {database}")
-        rights = "SELECT bool_and(has_function_privilege(f, 'EXECUTE')) FROM unnest(%s::text[]) f"
-        if self.rows(rights, ["pg_control_system()", "pg_control_checkpoint()"])[0][0]:
-            found += self.rows(
-                f"SELECT system_identifier, timeline_id, {database} FROM pg_control_system(), pg_control_checkpoint()"
-            )
-        return found
+    @functools.cached_property
+    def _identity(self) -> Identity:
+        return Identity(self)
 
-    def has_type(self, native: str) -> bool:
-        return bool(self.rows("SELECT to_regtype(%s) IS NOT NULL", native)[0][0])
+    def source_marks(self, queries: Sequence[str]) -> list[str]:
+        return self._identity.of_source(queries)
+
+    def marks_ruled_out(self) -> list[str]:
+        return self._identity.ruled_out()
+
+    def target_marks(self) -> Marks:
+        return self._identity.of_target()
 
     def explanation(self, error: Exception) -> str:
         assert isinstance(error, psycopg.Error)
@@ -115,18 +140,20 @@ class Postgres(Connection):
             or isinstance(error, psycopg.errors.ConnectionTimeout)
         ):
             return "no server answers there. Check the host and the port"
+        if "row-level security" in text:
+            return f"{text}, which may hide rows. Name a role that has BYPASSRLS"
         if isinstance(error, psycopg.errors.InsufficientPrivilege):
             return f"{text}. Grant that right, or name a role that has it"
         return text.removeprefix("FATAL:")
 
-    def selected(self, column: ColumnDefinition) -> str:
+    def selected(self, column: ColumnDefinition, cell: str) -> str:
         pattern = "{}::numeric" if column.type.native == "money" else SELECTED.get(column.type.family, "{}")
         if column.type.native.startswith("character("):
             pattern = "{}::text"  # without its padding
-        return pattern.format(self.name(column.name))
+        return pattern.format(cell)
 
     def hashed(self, names: Sequence[str]) -> str:
-        value = self.name(names[0]) if len(names) == 1 else f"ROW({self.names(names)})"
+        value = self.dialect.name(names[0]) if len(names) == 1 else f"ROW({self.dialect.names(names)})"
         return f"(hashtext({value}::text) & {HASH_RANGE - 1})"
 
     def batches(self, query: str, columns: Sequence[ColumnDefinition], size: int) -> Iterator[list[pl.Series]]:
@@ -140,6 +167,17 @@ class Postgres(Connection):
                 yield pl.concat(frames).get_columns()
                 del frames[1:]
         yield pl.concat(frames).get_columns()
+
+    def for_copying(self, column: ColumnDefinition, rows: str) -> ColumnDefinition:
+        """An array is read as JSON, unless that would lose its items' spelling or its lower bounds."""
+        own = column.type
+        if own.item is None or own.family != "array":
+            return column
+        is_shifted = f"array_dims({self.dialect.name(column.name)}) !~ '^(\\[1:\\d+\\])+$'"
+        is_own = own.item.family in ("json", "other", "array") or self.rows(
+            f"SELECT 1 FROM {rows} WHERE {is_shifted} LIMIT 1"
+        )
+        return replace(column, type=replace(own, family="other")) if is_own else column
 
     def _received(self, statement: str) -> Iterator[bytearray]:
         """Straight from libpq: the server sends a message for each row, and the driver's own loop is slow at that."""
@@ -160,7 +198,7 @@ class Postgres(Connection):
 
     def copy(self, table: str, columns: Sequence[ColumnDefinition], frames: Iterable[pl.DataFrame]) -> None:
         """One statement, so that a row may come before the one in its table that it points at."""
-        statement = f"COPY {table} ({self.names(column.name for column in columns)}) FROM STDIN (FORMAT csv)"
+        statement = f"COPY {table} ({self.dialect.names(column.name for column in columns)}) FROM STDIN (FORMAT csv)"
         with self._driver.cursor().copy(statement.encode()) as copy:
             for frame in frames:
                 for part in frame.iter_slices(SENT_ROWS):
@@ -171,15 +209,68 @@ class Postgres(Connection):
                     cells.write_csv(buffer, include_header=False, quote_style="non_numeric")
                     copy.write(buffer.getbuffer())
 
-    def load(self, groups: list[list[Load]], emptied: list[TableDefinition]) -> None:
-        Loader(self).load(groups, emptied)
+    def claim(self, purpose: str) -> bool:
+        """Of the whole database, since a twin may reach into any schema."""
+        end = time.monotonic() + CLAIM_SECONDS
+        while not self.rows("SELECT pg_try_advisory_xact_lock(hashtext('tabtwin'), hashtext(%s))", purpose)[0][0]:
+            if time.monotonic() > end:
+                return False
+            time.sleep(0.05)
+        return True
+
+    def take_schema(self, tables: Collection[TableDefinition]) -> None:
+        if self.address.schema:
+            self.create_schema(self.address.schema)
+            self._set_schema(self.address.schema)
+            if self.default_schema != self.address.schema:
+                raise RefusedError(f"this role may not use the schema {self.address.schema}")
+            return
+        own = [one for one in tables if one.default_schema not in ("", self.default_schema) and not one.schema]
+        if any(self.has_name(one.default_schema, one.table) for one in own):
+            self._set_schema(own[0].default_schema)
+
+    def check_tables(self, filled: Collection[TableDefinition], emptied: Collection[TableDefinition]) -> None:
+        for definition in filled:
+            for (name,) in self.rows(FOREIGN_PARTS, self.table(definition)):
+                raise RefusedError(f"the partition {name!r} is a foreign table, whose rows lie elsewhere. Detach it")
+
+    def attempt(self, sql: str) -> bool:
+        self.rows("SAVEPOINT attempt")
+        is_done = super().attempt(sql)
+        if not is_done:
+            self.rows("ROLLBACK TO attempt")
+        self.rows("RELEASE attempt")
+        return is_done
+
+    def is_refusal(self, error: Exception) -> bool:
+        # Of SQLSTATE's classes: not supported, a bad constant, a lacking schema, syntax or rights, a wrong state.
+        return isinstance(error, psycopg.Error) and (error.sqlstate or "").startswith(
+            ("0A", "22", "3F", "42", "5500", "58P01")
+        )
+
+    def create_schema(self, name: str) -> None:
+        if not self.rows("SELECT 1 FROM pg_namespace WHERE nspname = %s", name):
+            super().create_schema(name)
+
+    def has_object(self, schema: str, name: str) -> bool:
+        return bool(self.rows(OBJECTS, name, schema or self.default_schema))
+
+    def has_name(self, schema: str, name: str) -> bool:
+        listed = (
+            "SELECT 1 FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relname = %s AND nspname = %s"
+        )
+        return bool(self.rows(listed, name, schema or self.default_schema))
+
+    def unsafe_functions(self, names: set[str]) -> set[str]:
+        return {name for (name,) in self.rows(UNSAFE, list(names))}
+
+    def loader(self, plan: Plan) -> PostgresLoader:
+        return PostgresLoader(self, plan)
 
 
 def _spelled(values: pl.Series, column: ColumnDefinition) -> pl.Series:
     if values.dtype == pl.Binary:
         return ("\\x" + values.bin.encode("hex")).alias(values.name)
-    if values.dtype == pl.Duration:
-        return values.dt.total_microseconds().cast(pl.String) + " microseconds"
     return array_literals(values) if column.type.family == "array" and values.dtype == pl.String else values
 
 

@@ -1,19 +1,13 @@
 """Filling a PostgreSQL database in one transaction, with its constraints and triggers on."""
 
-import re
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sqlglot import exp
-
-from tabtwin.errors import warn
-from tabtwin.tables.constraints.definitions import ColumnDefinition, Partitioning, TableDefinition
-from tabtwin.tables.constraints.expressions import renamed
-from tabtwin.tables.databases.connection import Load
-from tabtwin.tables.databases.creating import create_indexes, create_table, key_clauses, link_clause, type_name
+from tabtwin.errors import listing, warn
+from tabtwin.tables.databases.connection import RefusedError
+from tabtwin.tables.databases.loading import Load, Loader
 
 if TYPE_CHECKING:
-    from tabtwin.tables.databases.postgres.connection import Postgres
+    from tabtwin.tables.databases.postgres.connection import Postgres  # noqa: F401
 
 SEQUENCES = """
 WITH own AS (
@@ -23,88 +17,89 @@ WITH own AS (
   UNION SELECT objid, refobjid, refobjsubid FROM pg_depend
   WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND deptype IN ('a', 'i'))
 SELECT sequence::regclass::text, attname, has_sequence_privilege(seqrelid, 'UPDATE'), seqmin, seqmax,
-       CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE') THEN pg_sequence_last_value(seqrelid) END
+       CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE')
+         THEN coalesce(pg_sequence_last_value(seqrelid), seqstart - 1) END
 FROM own JOIN pg_sequence ON seqrelid = sequence JOIN pg_attribute ON attrelid = relation AND attnum = number
 WHERE relation = %s::regclass AND seqincrement > 0"""
-CONSTANT = r"('([^']|'')*'|-?[\d.]+|[A-Za-z]+( \d+)?)"
-CONSTANTS = rf"\({CONSTANT}(, {CONSTANT})*\)"
-BOUND = rf"DEFAULT|FOR VALUES (FROM {CONSTANTS} TO|IN|WITH) {CONSTANTS}"
-NAME = r'(\w+|"([^"]|"")+")'
-PARTITION_KEY = rf"(RANGE|LIST|HASH) \({NAME}(, {NAME})*\)"
-SERIALS = {"smallint": "smallserial", "integer": "serial", "bigint": "bigserial"}
+PARTS = """
+SELECT oid FROM unnest(%s::text[]::regclass[]) t,
+  LATERAL (SELECT t UNION SELECT relid FROM pg_partition_tree(t)) p(oid)"""
+TRUNCATE_TRIGGERS = f"""
+SELECT tgrelid::regclass::text, quote_ident(tgname), tgenabled = 'A' FROM pg_trigger
+WHERE tgrelid IN ({PARTS}) AND tgtype & 32 > 0 AND tgenabled IN ('O', 'A')"""
+DERIVED_VIEWS = f"""
+WITH RECURSIVE derived(oid, depth) AS (
+  SELECT oid::oid, 0 FROM ({PARTS}) own
+  UNION SELECT ev_class, depth + 1 FROM derived JOIN pg_depend ON refobjid = derived.oid
+  JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid
+  WHERE ev_class <> derived.oid AND ev_type = '1' AND depth < 100)
+SELECT oid::regclass::text FROM derived JOIN pg_class USING (oid) WHERE relkind = 'm' AND relispopulated
+GROUP BY oid ORDER BY max(depth)"""
+NOT_OWNED = (
+    "SELECT relname FROM pg_class WHERE oid = ANY(%s::text[]::regclass[]) AND NOT pg_has_role(relowner, 'USAGE')"
+)
 
 
-class Loader:
-    def __init__(self, target: "Postgres") -> None:
-        self._target = target
-
-    def load(self, groups: list[list[Load]], emptied: list[TableDefinition]) -> None:
-        target = self._target
-        loads = [load for group in groups for load in group]
-        tables = target.catalog().tables | {load.definition.name: load.definition for load in loads}
-        new = [load.definition for load in loads if load.is_new]
-        if emptied:
-            target.rows(f"TRUNCATE {', '.join(map(target.source, emptied))}")
-        for definition in new:
-            self._create(definition)
+class PostgresLoader(Loader["Postgres"]):
+    def draft(self) -> None:
+        target = self.target
+        new = [load for load in self.plan.loads if load.is_new]
+        if self.plan.replaced:
+            self._empty()
+        for load in new:
+            load.definition = self.creator.create(load.definition)
         target.rows("SET CONSTRAINTS ALL DEFERRED")
-        for group in groups:
+        for group in self.plan.groups:
             if sum(not load.is_new for load in group) > 1:
                 self._fill_together(group)
                 continue
             for load in group:
                 target.copy(target.table(load.definition), load.columns, load.frames())
         target.rows("SET CONSTRAINTS ALL IMMEDIATE")
-        # Keys and links are faster to build over the rows than to keep up row by row.
-        for definition in new:
-            for clause in key_clauses(target, definition):
-                target.rows(f"ALTER TABLE {target.table(definition)} ADD {clause}")
-            taken = {name for (name,) in target.rows("SELECT lower(relname) FROM pg_class")}
-            for statement in create_indexes(target, definition, taken):
-                target.rows(statement)
-        for definition in new:
-            for link in definition.links:
-                target.rows(f"ALTER TABLE {target.table(definition)} ADD {link_clause(target, link, tables[link.to])}")
-        self._advance_sequences(loads)
-        target.rows("COMMIT")
+        for place in ("filled", "last"):
+            for load in new:
+                self.creator.run(load.definition, place)
+        self._unremoved = self._forget() if self.plan.replaced else []
 
-    def _create(self, definition: TableDefinition) -> None:
-        target = self._target
-        if definition.schema:
-            target.create_schema(definition.schema)
-        for column in definition.columns:
-            self._create_types(column, definition)
-        columns = [_as_serial(column) for column in definition.columns]
-        statement = create_table(target, replace(definition, columns=columns), _numbering)
-        partitioning = definition.partitioning
-        if partitioning is None or not _is_plain(partitioning):
-            target.rows(statement)
-            return
-        target.rows(f"{statement} PARTITION BY {partitioning.by}")
-        for name, bound in partitioning.bounds.items():
-            partition = target.qualified(definition.schema, name)
-            target.rows(f"CREATE TABLE {partition} PARTITION OF {target.table(definition)} {bound}")
+    def commit(self) -> None:
+        self._advance_sequences(self.plan.loads)
+        self.commit_transaction()
 
-    def _create_types(self, column: ColumnDefinition, definition: TableDefinition) -> None:
-        target = self._target
-        labelled = column.type.item or column.type
-        checks = [one.sql for one in definition.checks if one.origin == "domain" and one.columns == [column.name]]
-        clauses = " ".join(f"CHECK ({renamed(sql, 'postgres', column.name, exp.var('VALUE'))})" for sql in checks)
-        for kind, name, body in (
-            ("TYPE", labelled.name, f"ENUM ({', '.join(map(target.literal, labelled.labels))})"),
-            ("DOMAIN", column.domain, f"{column.type.native} {clauses}"),
-        ):
-            if name and not target.has_type(type_name(target, name)):
-                for schema in name[:-1]:
-                    target.create_schema(schema)
-                target.rows(f"CREATE {kind} {type_name(target, name)} AS {body}")
+    def tidy(self) -> list[str]:
+        return [*self._unremoved, "its write-ahead log, and in backups"]
+
+    def _empty(self) -> None:
+        """TRUNCATE leaves no dead rows. It must name the tables that point at these too, which have none."""
+        target = self.target
+        tables = [*self.plan.replaced, *self.plan.pointing]
+        names = ", ".join(map(target.own_rows, tables))
+        target.rows(f"LOCK TABLE {names}")
+        if filled := [one.name for one in self.plan.pointing if target.has_rows(one)]:
+            raise RefusedError(f"{listing(filled, 4)} got rows meanwhile that point at tables to be replaced")
+        triggers = target.rows(TRUNCATE_TRIGGERS, list(map(target.table, tables)))  # one might pass the rows on
+        for table, name, _ in triggers:
+            target.rows(f"ALTER TABLE {table} DISABLE TRIGGER {name}")
+        target.rows(f"TRUNCATE {names}")
+        for table, name, is_always in triggers:
+            target.rows(f"ALTER TABLE {table} ENABLE {'ALWAYS ' * is_always}TRIGGER {name}")
+
+    def _forget(self) -> list[str]:
+        """Materialized views and the planner's statistics hold values of the replaced rows."""
+        target = self.target
+        tables = list(map(target.table, self.plan.replaced))
+        views = [name for (name,) in target.rows(DERIVED_VIEWS, tables)]
+        stale = [name for name in views if not target.attempt(f"REFRESH MATERIALIZED VIEW {name}")]
+        analysed = [*tables, *(name for name in views if name not in stale)]
+        target.rows(f"ANALYZE {', '.join(analysed)}")
+        others = [name for (name,) in target.rows(NOT_OWNED, analysed)]
+        return [f"the materialized view {name}" for name in stale] + [f"the statistics of {name}" for name in others]
 
     def _fill_together(self, group: list[Load]) -> None:
         """Links are checked when a statement ends. So one that fills a whole cycle needs no link to be deferrable."""
-        target = self._target
+        target = self.target
         inserts = []
         for place, load in enumerate(group):
-            names = target.names(column.name for column in load.columns)
+            names = target.dialect.names(column.name for column in load.columns)
             table = target.table(load.definition)
             staged = f"pg_temp.tabtwin_{place}"
             target.rows(f"CREATE TABLE {staged} AS SELECT {names} FROM {table} WITH NO DATA")
@@ -116,7 +111,7 @@ class Loader:
 
     def _advance_sequences(self, loads: list[Load]) -> None:
         """This comes last, since a rollback does not undo it. No sequence goes back."""
-        target = self._target
+        target = self.target
         wanted: dict[tuple[str, bool], int] = {}
         for load in loads:
             for sequence, name, may_set, least, most, last in target.rows(SEQUENCES, target.table(load.definition)):
@@ -128,24 +123,8 @@ class Loader:
             if may_set:
                 target.rows("SELECT setval(%s::regclass, %s)", sequence, value)
             else:
-                left.append(f"SELECT setval({target.literal(sequence)}, {value});")
+                left.append(f"SELECT setval({target.dialect.literal(sequence)}, {value});")
         if left:
             warn(
                 f"This role may not set sequences, so new rows may repeat a key. Have their owner run: {' '.join(left)}"
             )
-
-
-def _is_plain(partitioning: Partitioning) -> bool:
-    are_constant = all(re.fullmatch(BOUND, bound) for bound in partitioning.bounds.values())
-    return are_constant and re.fullmatch(PARTITION_KEY, partitioning.by) is not None
-
-
-def _as_serial(column: ColumnDefinition) -> ColumnDefinition:
-    serial = SERIALS.get(column.type.native.lower())
-    if column.numbering == "serial" and serial:
-        return replace(column, type=replace(column.type, native=serial), numbering=None, domain=[])
-    return column if serial and not column.domain else replace(column, numbering=None)
-
-
-def _numbering(column: ColumnDefinition) -> str:
-    return f"GENERATED {'ALWAYS' if column.numbering == 'always' else 'BY DEFAULT'} AS IDENTITY"

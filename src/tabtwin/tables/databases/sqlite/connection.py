@@ -4,104 +4,94 @@ import functools
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from tabtwin.files import check_readable, drafted
-from tabtwin.tables.constraints.definitions import ColumnDefinition, SqlType, TableDefinition
-from tabtwin.tables.databases.cells import as_iso
-from tabtwin.tables.databases.connection import HASH_RANGE, LOCK_SECONDS, Catalog, FileConnection, Load, cursor_batches
-from tabtwin.tables.databases.creating import create_indexes, create_table, key_clauses, link_clause
+from tabtwin.files import check_readable
+from tabtwin.tables.constraints.definitions import ColumnDefinition, SqlType
+from tabtwin.tables.constraints.dialects import SQLITE
+from tabtwin.tables.databases.connection import HASH_RANGE, LOCK_SECONDS, Catalog, FileConnection, cursor_batches
+from tabtwin.tables.databases.loading import Plan
 from tabtwin.tables.databases.sqlite.catalog import read_catalog
+from tabtwin.tables.databases.sqlite.loading import SqliteLoader
 
+OLDEST = (3, 37)  # that lists its tables by kind
 EXACT_INTEGERS = 2**53
 DTYPES = {int: pl.Int64, float: pl.Float64, str: pl.String, bytes: pl.Binary}
 
 
 class Sqlite(FileConnection):
-    system = "sqlite"
+    dialect = SQLITE
     errors = (sqlite3.Error,)
 
     def open(self) -> None:
+        if sqlite3.sqlite_version_info < OLDEST:
+            raise sqlite3.NotSupportedError(
+                f"it takes SQLite 3.37 or later, and this Python has {sqlite3.sqlite_version}"
+            )
+        self._as_series = _series
         if not self.writing:
-            check_readable(self._path)
-        if self.writing and not self._path.exists():
-            self._connect(":memory:")  # the file appears only once it is complete
-        else:
-            self._connect(f"{self._path.resolve().as_uri()}?mode={'rw' if self.writing else 'ro'}")
+            check_readable(self.path)
+        self.connect(self.path if self.path.exists() else None)  # a new file appears only once it is complete
 
-    def _connect(self, uri: str) -> None:
-        self._driver = sqlite3.connect(uri, LOCK_SECONDS, isolation_level=None, uri=True)
-        self.cleanup.callback(self._driver.close)
-        self._driver.create_function("tabtwin_hash", -1, _hash, deterministic=True)
+    def connect(self, path: Path | None) -> None:
+        uri = f"{path.resolve().as_uri()}?mode={'rwc' if self.writing else 'ro'}" if path else ":memory:"
+        self.driver = sqlite3.connect(uri, LOCK_SECONDS, isolation_level=None, uri=True)
+        self.cleanup.callback(self.driver.close)
+        self.driver.create_function("tabtwin_hash", -1, _hash, deterministic=True)
         self.rows(f"PRAGMA query_only = {not self.writing}")
         self.rows("PRAGMA secure_delete = ON")  # replaced rows may be real ones
+        self.rows("PRAGMA foreign_keys = OFF")  # or a cascade would reach other tables
         self.rows("BEGIN IMMEDIATE" if self.writing else "BEGIN")
         self.rows("SELECT count(*) FROM sqlite_master")  # the snapshot starts with the first read
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        return self._driver.execute(sql, values).fetchall()
-
-    def replace_bad_text(self) -> None:
-        self._driver.text_factory = functools.partial(str, encoding="utf-8", errors="replace")
+        return self.driver.execute(sql, values).fetchall()
 
     def catalog(self) -> Catalog:
         return read_catalog(self)
 
     def described(self, query: str) -> list[ColumnDefinition]:
-        cursor = self._driver.execute(f"SELECT * FROM {query} LIMIT 0")
+        cursor = self.driver.execute(f"SELECT * FROM {query} LIMIT 0")
         return [ColumnDefinition(name=name, type=SqlType(family="text")) for name, *_ in cursor.description]
 
-    def selected(self, column: ColumnDefinition) -> str:
-        return self.name(column.name)
+    def selected(self, column: ColumnDefinition, cell: str) -> str:
+        if not column.storage_classes:
+            return cell
+        text = f"CASE typeof({cell}) WHEN 'blob' THEN lower(hex({cell})) WHEN 'real' THEN quote({cell}) ELSE {cell} END"
+        return f"substr(typeof({cell}), 1, 1) || {text}"
 
     def hashed(self, names: Sequence[str]) -> str:
-        return f"tabtwin_hash({self.names(names[:100])})"
+        return f"tabtwin_hash({self.dialect.names(names[:100])})"
 
     def batches(self, query: str, columns: Sequence[ColumnDefinition], size: int) -> Iterator[list[pl.Series]]:
-        yield from cursor_batches(self._driver.execute(query), len(columns), size, _series)
+        yield from cursor_batches(self.driver.execute(query), len(columns), size, self._as_series)
 
-    def load(self, groups: list[list[Load]], emptied: list[TableDefinition]) -> None:
-        loads = [load for group in groups for load in group]
-        if self._path.exists():
-            self._fill(loads, emptied)
-            return
-        with drafted(self._path) as draft:
-            try:
-                self._connect(draft.resolve().as_uri())
-                self._fill(loads, emptied)
-            finally:
-                self._driver.close()
+    def for_copying(self, column: ColumnDefinition, rows: str) -> ColumnDefinition:
+        cell = self.dialect.name(column.name)
+        is_float = f"typeof({cell}) = 'integer' AND {cell} BETWEEN -{EXACT_INTEGERS} AND {EXACT_INTEGERS}"
+        kinds = f"count(DISTINCT typeof({cell})), count(DISTINCT iif({is_float}, 'real', typeof({cell})))"
+        is_mixed = min(self.rows(f"SELECT {kinds} FROM {rows} WHERE {cell} NOT NULL")[0]) > 1
+        return replace(column, storage_classes="?" * is_mixed)
 
-    def _fill(self, loads: list[Load], emptied: list[TableDefinition]) -> None:
-        """Links are checked once, at the end, so neither a cycle nor a cascade gets in the way."""
-        tables = self.catalog().tables | {load.definition.name: load.definition for load in loads}
-        taken = {name.lower() for (name,) in self.rows("SELECT name FROM sqlite_master")} | set(map(str.lower, tables))
-        for definition in emptied:
-            self.rows(f"DELETE FROM {self.table(definition)}")
-        for load in loads:
-            if load.is_new:
-                self._create(load.definition, tables)
-            names = self.names(column.name for column in load.columns)
-            marks = ", ".join("?" * len(load.columns))
-            insert = f"INSERT OR ABORT INTO {self.table(load.definition)} ({names}) VALUES ({marks})"
-            for frame in load.frames():
-                self._driver.executemany(insert, pl.DataFrame(map(as_iso, frame)).iter_rows())
-            for statement in create_indexes(self, load.definition, taken) if load.is_new else ():
-                self.rows(statement)
-        for load in loads:
-            self.check_links(load.definition, tables)
-        self.rows("COMMIT")
+    def without_bytes(self, cell: str) -> str:
+        return f"iif(typeof({cell}) = 'blob', x'00', {cell})"
 
-    def _create(self, definition: TableDefinition, tables: dict[str, TableDefinition]) -> None:
-        def numbering(column: ColumnDefinition) -> str:
-            is_rowid = definition.key == [column.name] and column.type.native.upper() == "INTEGER"
-            return "PRIMARY KEY AUTOINCREMENT" if is_rowid and column.numbering == "by default" else ""
+    def isolate_cells(self) -> None:
+        self.driver.text_factory = functools.partial(str, encoding="utf-8", errors="replace")
+        self._as_series = _texts
 
-        has_key = any(map(numbering, definition.columns))
-        links = [link_clause(self, link, tables[link.to]) for link in definition.links]
-        self.rows(create_table(self, definition, numbering, *key_clauses(self, definition)[has_key:], *links))
+    def is_refusal(self, error: Exception) -> bool:
+        return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_ERROR
+
+    def has_name(self, schema: str, name: str) -> bool:
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE", name))
+
+    def loader(self, plan: Plan) -> SqliteLoader:
+        return SqliteLoader(self, plan)
 
 
 def _hash(*values: object) -> int:
@@ -115,10 +105,16 @@ def _series(cells: Sequence[Any]) -> pl.Series:
         return pl.Series(cells, dtype=DTYPES[types.pop()] if types else pl.Null)
     if types == {int, float} and all(abs(cell) <= EXACT_INTEGERS for cell in cells if isinstance(cell, int)):
         return pl.Series(cells, dtype=pl.Float64, strict=False)
-    floats = pl.Series([cell if isinstance(cell, float) else None for cell in cells], dtype=pl.Float64)
-    others = [None if cell is None or isinstance(cell, float) else cell for cell in cells]
-    texts = [cell.hex() if isinstance(cell, bytes) else cell if cell is None else str(cell) for cell in others]
-    return pl.Series(texts, dtype=pl.String).fill_null(floats.cast(pl.String))
+    return _texts(cells)
+
+
+def _texts(cells: Sequence[Any]) -> pl.Series:
+    """Each by itself, whatever the others are."""
+    return pl.Series([cell if cell is None or type(cell) is str else _text(cell) for cell in cells], dtype=pl.String)
+
+
+def _text(cell: bytes | float) -> str:
+    return cell.hex() if isinstance(cell, bytes) else repr(cell).removesuffix(".0")
 
 
 CONNECTION = Sqlite
