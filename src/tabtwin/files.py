@@ -21,7 +21,7 @@ def check_no_address(path: Path) -> None:
     existing = next((one for one in (path, *path.parents) if os.path.lexists(one)), Path())
     if _has_password(path) and not _has_password(existing):
         raise TabtwinError(
-            "An address with a password was given where a file's path belongs. "
+            "There is no file or folder of that name: it is an address with a password, where a path belongs. "
             "A database's address starts with postgresql:// or mysql://."
         )
 
