@@ -3,10 +3,7 @@
 import html
 import os
 import re
-import secrets
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 from tabtwin.errors import TabtwinError, without_passwords
@@ -57,24 +54,6 @@ def check_outputs(outputs: Iterable[Path | None]) -> None:
         if path.exists() and not path.is_file():
             raise TabtwinError(f"{path} exists, and is not a plain file. Name another output.")
         check_parent(path)
-
-
-@contextmanager
-def drafted(target: Path) -> Iterator[Path]:
-    """A free name beside `target`. What is made under it takes the target's place, unless that work fails."""
-    check_outputs([target])
-    target = target.resolve() if target.is_symlink() else target
-    draft = target.with_name(f".{secrets.token_hex(6)}{DRAFT_SUFFIX}")
-    try:
-        yield draft
-        draft.replace(target)
-    except OSError as error:
-        raise TabtwinError(f"{target} could not be written: {error.strerror or error}.") from error
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft, ignore_errors=True)
-        else:
-            draft.unlink(missing_ok=True)
 
 
 def report_beside(twin: Path) -> Path:
