@@ -58,12 +58,13 @@ class Range:
 
 def ends_of(cells: pl.Series) -> pl.DataFrame:
     """The shape, and the finite ends as text. An end that is no number, nor a time of our era, counts as unbounded."""
-    opening, lower, upper, closing = (pl.first().str.extract(RANGE, group) for group in (1, 2, 3, 4))
+    opening, lower, upper, closing = map(pl.col, "1234")
     shape = pl.concat_str(opening, _mark(lower, "-"), pl.lit(","), _mark(upper, ""), closing)
-    return cells.to_frame("cell").select(
+    groups = cells.str.extract_groups(RANGE).struct.unnest().with_columns(cell=cells)
+    return groups.select(
         pl.when(lower.str.contains(FINITE)).then(lower).alias(LOWER),
         pl.when(upper.str.contains(FINITE)).then(upper).alias(UPPER),
-        pl.when(pl.first() == EMPTY).then(pl.first()).otherwise(shape).alias(SHAPE),
+        pl.when(pl.col("cell") == EMPTY).then("cell").otherwise(shape).alias(SHAPE),
     )
 
 
