@@ -117,6 +117,8 @@ def _constrained(
     if is_unique and own.kind in LABELS and not own.is_owners_word and column.type.family in ("text", "uuid"):
         has_words = values.dtype == pl.String and values.str.contains(" ").any()
         own = replace(own, kind="text" if has_words else "identifier", reason=UNIQUE)
+    if column.sequence and own.kind == "integer" and not own.is_owners_word and values.is_unique().all():
+        own = replace(own, kind="identifier", reason="a sequence numbers it")
     return with_checked_bounds(own, column, definition)
 
 

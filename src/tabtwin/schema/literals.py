@@ -26,7 +26,7 @@ from tabtwin.tables.table import Table
 
 # Constants that are part of SQL's own vocabulary.
 SQL_CONSTANTS = re.compile(
-    r"(?i)|-?[01](\.0*)?|\{\}|\[\]|[tf]|true|false|null|now|utc|localtime|unixepoch|subsec|-?infinity|empty|epoch"
+    r"(?i)|-?[01](\.0*)?|\{\}|[(\[][)\]]|[tf]|true|false|null|now|utc|localtime|unixepoch|subsec|-?infinity|empty|epoch"
     r"|object|array|string|number|boolean|(year|month|week|day|hour|minute|second)s?|(%[a-z]\W?T?)+Z?"
 )
 MOMENT = re.compile(r"[-+]?(\d+ [a-z]+ ?)+|\d{4}-\d\d-\d\d([ T][\d:.+-]+)?|[\d:]{5,8}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tabtwin.arrays import Rng
+from tabtwin.arrays import Ints, Rng
 from tabtwin.tables.constraints.definitions import Check, ColumnDefinition, System, TableDefinition
 from tabtwin.tables.constraints.stand_ins import neutral
 from tabtwin.tables.constraints.tokens import Sql
@@ -27,8 +27,8 @@ class Condition:
     holds: Callable[[pl.DataFrame], pl.Series | None]  # None: only the database can tell
     edits: Changes = lambda rows, rng: iter(())  # small ones, tried before another row's values are taken
     replacements: Changes = lambda rows, rng: iter(())  # tried last
-    # Tried first. Each takes all rows, and gives one column with new cells for any of them and else with nulls.
-    rearrangements: Sequence[Callable[[pl.DataFrame], pl.Series]] = ()
+    # Tried first. Each takes all rows, and gives the places of any of them, with new columns for those.
+    rearrangements: Sequence[Callable[[pl.DataFrame], tuple[Ints, pl.DataFrame]]] = ()
 
     def fails(self, frame: pl.DataFrame) -> pl.Series:
         result = self.holds(frame)

@@ -30,6 +30,7 @@ class SqlType:
     name: list[str] = field(default_factory=list)  # of an enum, after its schema unless that is the default
     largest_unit: Literal["second", "day", "month"] = "second"  # that its intervals are counted in
     item: "SqlType | None" = None  # of an array, or of a range's bounds
+    fields: int = 0  # of a composite type
 
     @property
     def limits(self) -> tuple[float, float] | None:
@@ -76,7 +77,7 @@ class Index:
     unique: bool = True
     where: str | None = None
     nulls_distinct: bool = True
-    # Of an exclusion constraint: the range column that may not overlap where the other columns are equal.
+    # Of an exclusion constraint: the column, or the SQL, of the range that may not overlap where the rest is equal.
     without_overlaps: str = ""
 
     @property

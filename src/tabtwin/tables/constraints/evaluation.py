@@ -13,6 +13,7 @@ from tabtwin.tables.composite.ranges import EMPTY, LOWER, SHAPE, UPPER
 from tabtwin.tables.constraints.definitions import System
 from tabtwin.tables.constraints.dialects import DIALECTS
 from tabtwin.tables.constraints.expressions import parsed, simplified
+from tabtwin.tables.constraints.range_ends import range_between
 from tabtwin.tables.names import outer_name
 
 BINARY: dict[type[exp.Expr], Callable[[pl.Expr, pl.Expr], pl.Expr]] = {
@@ -150,6 +151,9 @@ class _Compiler:
                 return self.of(node.this).cast(pl.String).str.slice(int(node.text("start")) - 1, length)
             case exp.Anonymous() if node.name.lower() in RANGE_SHAPES:
                 return self.of(node.expressions[0]).struct[SHAPE].str.contains(RANGE_SHAPES[node.name.lower()])
+            case exp.Anonymous() if node.name.lower().endswith("range") and len(node.expressions) in (2, 3):
+                lower, upper, *bounds = node.expressions
+                return range_between(self.of(lower), self.of(upper), bounds[0].name if bounds else "[)")
             case exp.Round():
                 return self.of(node.this).round(int(node.text("decimals") or 0), "half_away_from_zero")
             case exp.Cast() if node.to.is_type("date"):

@@ -11,11 +11,10 @@ LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", 
 
 def key_hashes(frame: pl.DataFrame, index: Index, definition: TableDefinition) -> pl.Series:
     """Missing for the rows that the index does not constrain. An exclusion's range is no part of it."""
-    parts = [_computed(sql, definition, frame) for sql in index.expressions]
+    parts = [computed(sql, definition, frame) for sql in index.expressions]
     parts = parts or [frame[inner_name(name)] for name in index.columns]
-    if index.without_overlaps and frame[inner_name(index.without_overlaps)].dtype == pl.Struct:
-        parts = parts[: -1 if index.expressions else index.columns.index(index.without_overlaps)]
-    applies = _computed(index.where, definition, frame) if index.where else pl.Series([True])
+    parts = [part for part in parts if part is None or not (index.without_overlaps and part.dtype == pl.Struct)]
+    applies = computed(index.where, definition, frame) if index.where else pl.Series([True])
     known = [part for part in parts if part is not None]
     if applies is None or len(known) < len(parts) or not (known or index.without_overlaps):
         return pl.repeat(None, frame.height, dtype=pl.UInt64, eager=True)
@@ -26,7 +25,7 @@ def key_hashes(frame: pl.DataFrame, index: Index, definition: TableDefinition) -
     return keys.hash_rows().set(~(is_compared & applies.cast(pl.Boolean).fill_null(False)), None)
 
 
-def _computed(sql: str, definition: TableDefinition, frame: pl.DataFrame) -> pl.Series | None:
+def computed(sql: str, definition: TableDefinition, frame: pl.DataFrame) -> pl.Series | None:
     from tabtwin.tables.constraints.evaluation import evaluated  # sqlglot takes time to import
 
     return evaluated(sql, definition.system, frame, as_key=True)

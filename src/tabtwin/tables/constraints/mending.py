@@ -13,7 +13,7 @@ from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.tables.composite.ranges import Range
 from tabtwin.tables.composite.splitting import joined
 from tabtwin.tables.constraints.conditions import Changes, Condition, conditions_of
-from tabtwin.tables.constraints.definitions import Index, TableDefinition
+from tabtwin.tables.constraints.definitions import TableDefinition
 from tabtwin.tables.constraints.overlaps import Overlaps
 from tabtwin.tables.constraints.range_ends import as_structs, end_type
 from tabtwin.tables.constraints.repeats import Repeats
@@ -33,18 +33,15 @@ class Mender:
         self._definition = definition.keeping(layout.whole_names())
         self._fixed = set(fixed)
         self._conditions = conditions_of(self._definition)
-        self._indexes = [self._across_rows(index) for index in self._definition.unique]
+        # Ranges that are not modelled are single points, which overlap only where they repeat.
+        self._indexes = [
+            Overlaps.of(one, self._definition) or Repeats(one, self._definition) for one in self._definition.unique
+        ]
         indexed = {name for index in self._definition.unique for name in index.columns}
         columns = [column for column in self._definition.columns if column.name in indexed]
         self._formulas = {inner_name(column.name): column.generated for column in columns if column.generated}
         self._rng: Rng = np.random.default_rng(MENDING_STREAM)
         self.broken: dict[str, None] = {}  # the constraints for which rows were left out
-
-    def _across_rows(self, index: Index) -> Repeats | Overlaps:
-        """Ranges that are not modelled are single points, which overlap only where they repeat."""
-        column = self._definition.column(index.without_overlaps)
-        item = column and end_type(column.type)
-        return Overlaps(index, self._definition, item) if item else Repeats(index, self._definition)
 
     def mended(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Bools]:
         """The rows, and which of them still fail."""
@@ -108,10 +105,9 @@ class Mender:
 
     def _rearranged(self, frame: pl.DataFrame, condition: Condition) -> pl.DataFrame:
         for rearrangement in condition.rearrangements:
-            cells = rearrangement(self._view(frame))
-            new = cells.drop_nulls().to_frame()
+            rows, new = rearrangement(self._view(frame))
             if new.height and self._may_hold(frame, new):
-                frame = self._adopted(frame, condition, np.flatnonzero(cells.is_not_null()), self._stored(new, frame))
+                frame = self._adopted(frame, condition, rows, self._stored(new, frame))
         return frame
 
     def _changed(self, frame: pl.DataFrame, condition: Condition, changes: Changes) -> pl.DataFrame:

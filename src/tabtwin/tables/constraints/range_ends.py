@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from tabtwin.tables.composite.ranges import LOWER, PATTERNS, SHAPE, UPPER, UTC, cells_of, ends_of
+from tabtwin.tables.composite.ranges import EMPTY, LOWER, PATTERNS, PLACE, SHAPE, UPPER, UTC, cells_of, ends_of
 from tabtwin.tables.constraints.definitions import NUMBERS, TIMES, SqlType
 
 TIME_DTYPES: dict[str, pl.Date | pl.Datetime | pl.Time] = {
@@ -34,6 +34,14 @@ def as_structs(cells: pl.Series, item: SqlType) -> pl.Series:
     typed = typed.cast(end_dtype(item), strict=False)
     structs = parts.with_columns(typed).select(pl.when(cells.is_not_null()).then(pl.struct(LOWER, UPPER, SHAPE)))
     return structs.to_series().alias(cells.name)
+
+
+def range_between(lower: pl.Expr, upper: pl.Expr, bounds: str) -> pl.Expr:
+    """The struct of what a function such as tsrange makes of two values."""
+    marks = [pl.when(end.is_null()).then(pl.lit("")).otherwise(pl.lit(PLACE)) for end in (lower, upper)]
+    shape = pl.concat_str(pl.lit(bounds[:1]), marks[0], pl.lit(","), marks[1], pl.lit(bounds[1:]))
+    shape = pl.when((lower == upper) & (bounds != "[]")).then(pl.lit(EMPTY)).otherwise(shape)
+    return pl.struct(lower.alias(LOWER), upper.alias(UPPER), shape.alias(SHAPE))
 
 
 def as_cells(parts: pl.DataFrame, item: SqlType) -> pl.Series:

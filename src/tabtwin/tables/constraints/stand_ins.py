@@ -108,6 +108,8 @@ def stand_in(own: SqlType) -> str | None:
         return _range(own, 1) or ("(,)" if own.family == "range" else "{(,)}")
     if own.family != "other":
         return NO_PASSWORD if own.family == "text" else str(NEUTRAL[own.family])
+    if own.fields:
+        return "(" + "," * (own.fields - 1) + ")"
     name = _type_name(own)
     size = _size(own) or 1
     if name.startswith(("geometry", "geography")):
@@ -161,7 +163,7 @@ def _form(own: SqlType) -> Callable[[int], str | None] | None:
     if _type_name(own).startswith("bit"):
         return lambda number: f"{number:0{_size(own) or 1}b}"
     forms = (form for start, form in NUMBERED.items() if _type_name(own).startswith(start))
-    return next(forms, None) if own.family == "other" else None
+    return next(forms, None) if own.family == "other" and not own.fields else None
 
 
 def distinct_stand_ins(own: SqlType, numbers: range) -> pl.Series | None:

@@ -45,6 +45,13 @@ def column_named(node: exp.Expr, definition: TableDefinition) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
+def plain_arguments(sql: str, definition: TableDefinition) -> list[ColumnDefinition]:
+    """Those of a call's arguments that are bare columns."""
+    tree = tree_of(sql, definition.system)
+    names = [column_named(argument, definition) for argument in (tree.expressions if tree else ())]
+    return [column for name in names if name and (column := definition.column(name))]
+
+
 def listed_values(definition: TableDefinition, column: ColumnDefinition) -> list[str]:
     for term in check_terms(definition):
         is_list = (

@@ -269,15 +269,12 @@ def _with_key(table: TableDefinition, columns: list[str], own: Constraint) -> Ta
         index = index_of("", parts, where, unique=True, names=table.names)
         ranges = [part for part, sign in zip(parts, own.operators, strict=True) if sign != "="]
         if ranges:
-            column = table.column(ranges[0].value(0)) if len(ranges) == len(ranges[0]) == 1 else None
-            if (
-                column is None
-                or column.type.family != "range"
-                or "&&" not in own.operators
-                or any(len(one) > 1 for one in parts)
-            ):
+            column = table.column(ranges[0].value(0)) if len(ranges[0]) == 1 else None
+            made_by = column.type.native if column else ranges[0].value(0)
+            is_range = made_by.endswith("range") or (column and column.type.family == "range")
+            if len(ranges) > 1 or "&&" not in own.operators or not is_range:
                 return table
-            index = replace(index, expressions=[], without_overlaps=column.name)
+            index = replace(index, without_overlaps=column.name if column else str(ranges[0]))
     elif own.kind == "p" and not table.key:
         return replace(table, key=columns)
     else:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from tabtwin.tables.constraints.definitions import NUMBERS, Check, Clause, ColumnDefinition, SqlType, full_name
+from tabtwin.tables.constraints.definitions import Check, Clause, ColumnDefinition, SqlType, full_name
 from tabtwin.tables.constraints.dialects import POSTGRES
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Connection
@@ -72,13 +72,13 @@ class Types:
             return replace(column, domain=title, nullable=nullable, default=default), inherited + checks
         if kind == "e":
             own = SqlType(family="enum", native=native, labels=labels, name=title)
-        elif kind == "r" and (bound := type_named(base_native, "postgres")).family in (*NUMBERS, "date", "datetime"):
-            own = SqlType(family="range", native=native, item=bound)
+        elif kind == "r":
+            own = SqlType(family="range", native=native, item=type_named(base_native, "postgres"))
         elif kind == "b" and native.endswith("[]"):
             inner = self.column(name, item, native.removesuffix("[]"))[0].type
             own = SqlType(family="array", native=f"{inner.native}[]", item=inner)
         else:
-            own = SqlType(family="other", native=native)
+            own = SqlType(family="other", native=native, fields=len(labels))
         return replace(plain, type=own), []
 
     def clauses(self, oid: int) -> Iterator[Clause]:
