@@ -15,6 +15,7 @@ from pathlib import Path
 SYSTEMS = ("sqlite", "postgres", "mysql", "duckdb")
 PASSWORD = "s3cret/p@ss#word"
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
+POSTGRES_USER = "nobody" if IS_ROOT else None  # it refuses to run as root
 NUMBERS = itertools.count()
 
 
@@ -30,49 +31,107 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@dataclass
+class PostgresServer:
+    """The role `postgres` is trusted, and any other needs its password."""
+
+    folder: str
+    port: int
+    settings: tuple
+
+    def call(self, name, *arguments):
+        command = [program(name), "-D", f"{self.folder}/data", *arguments]
+        subprocess.run(command, user=POSTGRES_USER, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"port={self.port}", *self.settings]
+        self.call("pg_ctl", "-w", "-l", f"{self.folder}/log", "-o", " ".join(f"-c {one}" for one in options), "start")
+
+    def stop(self):
+        if Path(self.folder, "data/postmaster.pid").exists():
+            self.call("pg_ctl", "-m", "immediate", "stop")
+
+
 @contextlib.contextmanager
-def postgres_server(*settings):
-    """Yields its port. The role `postgres` is trusted, and any other needs its password."""
+def postgres_server(*settings, copy_of=None, is_replica=False):
     with tempfile.TemporaryDirectory() as folder:
-        user = "nobody" if IS_ROOT else None  # it refuses to run as root
-        if user:
-            shutil.chown(folder, user)
-
-        def call(name, *arguments):
-            command = [program(name), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        port = free_port()
-        call("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
-        rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
-        Path(folder, "data/pg_hba.conf").write_text(rules + "host replication postgres 127.0.0.1/32 trust\n")
-        options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"port={port}", *settings]
-        call("pg_ctl", "-w", "-l", f"{folder}/log", "-o", " ".join(f"-c {one}" for one in options), "start")
+        if POSTGRES_USER:
+            shutil.chown(folder, POSTGRES_USER)
+        server = PostgresServer(folder, free_port(), settings)
+        if copy_of:
+            source = f"postgresql://postgres@127.0.0.1:{copy_of}"
+            server.call("pg_basebackup", "-d", source, "-c", "fast", "--no-sync", *["-R"] * is_replica)
+        else:
+            server.call("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+            rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"
+            Path(folder, "data/pg_hba.conf").write_text(rules + "host replication postgres 127.0.0.1/32 trust\n")
+        server.start()
         try:
-            yield port
+            yield server
         finally:
-            call("pg_ctl", "-m", "immediate", "stop")
+            server.stop()
+
+
+def is_mariadb():
+    """The tests take the first `mysqld` that they find, which may be either's."""
+    return (
+        "MariaDB" in subprocess.run([program("mysqld"), "--version"], capture_output=True, text=True, check=True).stdout
+    )
+
+
+@dataclass
+class MysqlServer:
+    folder: str
+    settings: tuple
+    port: int = 0
+    process: subprocess.Popen | None = None
+
+    @property
+    def common(self):
+        small = "--innodb-log-file-size=8M" if is_mariadb() else "--innodb-redo-log-capacity=8M"
+        return ["--no-defaults", f"--datadir={self.folder}/data", small, *["--user=root"] * IS_ROOT]
+
+    def start(self):
+        """On a new port each time."""
+        import pymysql
+
+        self.port = free_port()
+        listening = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self.folder}/socket"]
+        quick = ["--innodb-flush-log-at-trx-commit=0", "--sync-binlog=0", "--loose-mysqlx=0"]
+        command = [program("mysqld"), *self.common, *listening, *quick, *self.settings]
+        self.process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        while self.process.poll() is None:
+            with (
+                contextlib.suppress(pymysql.OperationalError),
+                pymysql.connect(port=self.port, host="127.0.0.1", user="root"),
+            ):
+                return
+            time.sleep(0.05)
+        raise RuntimeError("The server did not start.")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
 
 
 @contextlib.contextmanager
-def mariadb_server():
-    import pymysql
-
+def mysql_server(*settings):
     with tempfile.TemporaryDirectory() as folder:
-        common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M", *["--user=root"] * IS_ROOT]
-        install = [program("mariadb-install-db"), *common, "--auth-root-authentication-method=normal", "--skip-test-db"]
+        server = MysqlServer(folder, settings)
+        install = [program("mysqld"), *server.common, "--initialize-insecure"]
+        if is_mariadb():
+            install = [
+                program("mariadb-install-db"),
+                *server.common,
+                "--auth-root-authentication-method=normal",
+                "--skip-test-db",
+            ]
         subprocess.run(install, check=True, capture_output=True)
-        port = free_port()
-        listening = [f"--port={port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
-        command = [program("mariadbd"), *common, *listening, "--innodb-flush-log-at-trx-commit=0"]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
-            try:
-                while server.poll() is None and not Path(folder, "socket").exists():
-                    time.sleep(0.05)
-                pymysql.connect(host="127.0.0.1", port=port, user="root").close()
-                yield port
-            finally:
-                server.kill()
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()
 
 
 @dataclass(frozen=True)
@@ -127,6 +186,25 @@ class Database:
                 cursor.execute(statement)
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
+    @property
+    def version(self):
+        """PostgreSQL's major one."""
+        return int(self.value("SHOW server_version_num")) // 10_000
+
+    def with_role(self, rights, on=None):
+        """The address of a new role with a password, and only these rights."""
+        role = f"role_{next(NUMBERS)}"
+        if self.system == "postgres":
+            self.run(
+                f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}';\nGRANT {rights} ON {on or 'ALL TABLES IN SCHEMA public'} TO {role}"
+            )
+        else:
+            user = f"{role}@'127.0.0.1'"
+            self.run(
+                f"CREATE USER {user} IDENTIFIED BY '{PASSWORD}';\nGRANT {rights} ON {on or f'{self.name}.*'} TO {user}"
+            )
+        return self.address(f"{role}:{PASSWORD}")
+
     def value(self, sql):
         return self.run(sql)[0][0]
 
@@ -149,6 +227,13 @@ class Database:
     def contents(self):
         quoted = {name: name.replace('"', '""') for name in self.tables()}
         return {name: sorted(map(repr, self.run(f'SELECT * FROM "{own}"'))) for name, own in quoted.items()}
+
+
+def numbers(count):
+    """What follows FROM, in any system, for a column `seq` from 1."""
+    return (
+        f"(WITH RECURSIVE r(seq) AS (SELECT 1 UNION ALL SELECT seq + 1 FROM r WHERE seq < {count}) SELECT seq FROM r) n"
+    )
 
 
 def literal(value):

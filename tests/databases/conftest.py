@@ -1,5 +1,5 @@
 import pytest
-from database_servers import Database, mariadb_server, postgres_server, program
+from database_servers import Database, mysql_server, postgres_server, program
 from support import need, need_module
 
 
@@ -7,16 +7,16 @@ from support import need, need_module
 def postgres_port():
     need_module("psycopg")
     need(program("initdb"), "PostgreSQL")
-    with postgres_server("fsync=off") as port:
-        yield port
+    with postgres_server("fsync=off") as server:
+        yield server.port
 
 
 @pytest.fixture(scope="session")
 def mysql_port():
     need_module("pymysql")
-    need(program("mariadbd"), "MariaDB")
-    with mariadb_server() as port:
-        yield port
+    need(program("mysqld"), "MySQL or MariaDB")
+    with mysql_server() as server:
+        yield server.port
 
 
 @pytest.fixture

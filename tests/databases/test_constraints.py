@@ -8,6 +8,7 @@ import hypothesis
 import numpy as np
 import polars as pl
 import pytest
+from database_servers import numbers
 from hypothesis import strategies
 
 import tabtwin
@@ -99,7 +100,7 @@ def test_a_full_range_of_small_keys_gives_way_to_negative_ones_or_to_counting(ne
         count = 60 if native == "tinyint" else 200
         source.run(
             f"CREATE TABLE t (id {native} PRIMARY KEY, size int);\n"
-            f"INSERT INTO t SELECT seq + 50, seq % 7 FROM seq_1_to_{count}"
+            f"INSERT INTO t SELECT seq + 50, seq % 7 FROM {numbers(count)}"
         )
         tabtwin.fit(str(source), "copula", seed=0).write(str(target), seed=0)
         assert len({row[0] for row in target.run("SELECT id FROM t")} & set(wanted)) == count

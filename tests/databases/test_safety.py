@@ -17,7 +17,7 @@ from hypothesis import strategies
 from support import run
 
 import tabtwin
-from tabtwin.tables.constraints.definitions import Check, Partitioning
+from tabtwin.tables.constraints.definitions import Check, Clause, Partitioning
 from tabtwin.tables.databases import fetching
 from tabtwin.tables.databases.address import address_of
 from tabtwin.tables.formats import as_table, write_table
@@ -34,19 +34,6 @@ def dying(values, layout, *rest):
 loading.for_target = dying
 tabtwin.write(sys.argv[1], sys.argv[2], replace=True)
 """
-
-
-def with_role(database, rights):
-    """The address of a new role with a password, and only these rights."""
-    role = f"role_{database.name}"
-    if database.system == "postgres":
-        database.run(
-            f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}';\nGRANT {rights} ON ALL TABLES IN SCHEMA public TO {role}"
-        )
-    else:
-        user = f"{role}@'127.0.0.1'"
-        database.run(f"CREATE USER {user} IDENTIFIED BY '{PASSWORD}';\nGRANT {rights} ON {database.name}.* TO {user}")
-    return database.address(f"{role}:{PASSWORD}")
 
 
 def error_of(result):
@@ -104,7 +91,7 @@ def test_the_source_is_never_a_target_however_it_is_spelled(new, system):
     source = shop(new(system), people=40)
     before = source.contents()
     if system in SERVERS:
-        spellings = [source.address(host="localhost"), with_role(source, "ALL")]
+        spellings = [source.address(host="localhost"), source.with_role("ALL")]
         spellings += [str(source).replace("postgresql:", "postgres:") + "?schema=other"] * (system == "postgres")
     else:
         Path("soft.db").symlink_to(str(source))
@@ -132,7 +119,7 @@ def test_replacing_never_reaches_a_table_that_is_not_in_the_twin(new, system):
 
 @pytest.mark.parametrize("system", SERVERS)
 def test_a_role_that_may_only_read_is_enough_and_its_password_is_kept_nowhere(new, system):
-    reader = with_role(shop(new(system)), "SELECT")
+    reader = shop(new(system)).with_role("SELECT")
     target = new(system)
     results = [
         run("synth", reader, "-o", target, *SETTINGS, "--json", "figures.json"),
@@ -151,7 +138,7 @@ def test_a_role_that_may_only_read_is_enough_and_its_password_is_kept_nowhere(ne
 @pytest.mark.parametrize("system", SERVERS)
 def test_each_way_to_fail_gets_one_plain_line(new, system, monkeypatch):
     source = shop(new(system), people=30)
-    writer = with_role(source, "INSERT")
+    writer = source.with_role("INSERT")
     assert "could not be opened" in error_of(run("schema", writer.replace("#word", "#wrong word")))
     assert "Grant that right" in error_of(run("schema", writer)) or "no table that can be read" in error_of(
         run("schema", writer)
@@ -160,7 +147,7 @@ def test_each_way_to_fail_gets_one_plain_line(new, system, monkeypatch):
     assert "no server answers" in error_of(run("schema", nowhere))
     assert "no server answers" in error_of(run("synth", source, "-o", nowhere))
     assert "could not be opened" in error_of(run("schema", writer + "_none"))
-    assert "Grant that right" in error_of(run("synth", source, "-o", with_role(new(system), "SELECT"), *SETTINGS))
+    assert "Grant that right" in error_of(run("synth", source, "-o", new(system).with_role("SELECT"), *SETTINGS))
     assert "There is no file" in error_of(run("inspect", writer))
     assert "There is no file" in error_of(run("fit", source, "--schema", writer, "-o", "model.tabtwin"))
     assert "s3cret" not in run("synth", source, writer, "-o", "twin").output
@@ -170,7 +157,7 @@ def test_each_way_to_fail_gets_one_plain_line(new, system, monkeypatch):
 
 @pytest.mark.parametrize(("system", "variable"), [("postgres", "PGPASSWORD"), ("mysql", "MYSQL_PWD")])
 def test_a_password_may_come_from_the_drivers_usual_places(new, system, variable, monkeypatch):
-    address = with_role(shop(new(system), people=30), "SELECT").replace(f":{PASSWORD}", "")
+    address = shop(new(system), people=30).with_role("SELECT").replace(f":{PASSWORD}", "")
     monkeypatch.setenv("HOME", str(Path.cwd()))
     with pytest.raises(tabtwin.TabtwinError, match="could not be opened"):
         tabtwin.read(address)
@@ -185,7 +172,7 @@ def test_a_password_may_come_from_the_drivers_usual_places(new, system, variable
 
 def test_a_role_that_may_not_set_sequences_is_given_the_sql_that_does(new):
     target = empty_shop(new("postgres"))
-    result = run("synth", shop(new("sqlite")), "-o", with_role(target, "SELECT, INSERT"), *SETTINGS, "--no-audit")
+    result = run("synth", shop(new("sqlite")), "-o", target.with_role("SELECT, INSERT"), *SETTINGS, "--no-audit")
     target.run(result.output.partition("Have their owner run: ")[2].partition("\n")[0].replace("; ", ";\n"))
     assert target.value("SELECT nextval('customers_id_seq')") == target.value("SELECT max(id) + 1 FROM customers")
 
@@ -213,31 +200,56 @@ def test_a_duckdb_view_reaches_no_other_file(new):
         tabtwin.read(str(source), table="outside")
 
 
+PLANTED = "; CREATE TABLE planted (a int); --"
+FORGED = [
+    ("check", "table", f"CHECK (true)){PLANTED}"),
+    ("check", "table", "CHECK (a > (SELECT 5))"),
+    ("check", "table", "CHECK (a > pg_backend_pid())"),
+    ("check", "table", "CHECK (a > length(('postgresql.conf'::text).pg_read_file))"),
+    ("check", "table", "CHECK (a > 0), planted int"),
+    ("default", "column", r"DEFAULT E'\'), planted int --'"),
+    ("default", "column", "DEFAULT 1 /* '*/ /*! , planted int '"),
+    ("option", "options", "AS SELECT 1 AS planted"),
+    ("option", "options", "ENGINE = FEDERATED"),
+    ("option", "options", "DATA DIRECTORY = '/tmp'"),
+    ("object", "before", "CREATE TABLE planted (a int)"),
+    ("object", "before", "DROP TABLE other"),
+    ("option", "after", "ALTER TABLE other ADD planted int"),
+    ("option", "after", "ALTER TABLE {on} ADD planted int"),
+    ("index", "filled", "CREATE INDEX {name} ON {table} (a); DELETE FROM other"),
+]
+
+
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_sql_that_a_forged_model_holds_is_not_run(new, system):
     source = new(system)
     source.run("CREATE TABLE t (a int);\nINSERT INTO t VALUES (1)")
     table = as_table(str(source))
     own = table.layout.definition
-    planted = "; CREATE TABLE planted (a int); --"
     column = own.columns[0]
-    forged = dataclasses.replace(
+    by_fields = dataclasses.replace(
         own,
         columns=[
             dataclasses.replace(
-                column, default=f"1)){planted}", type=dataclasses.replace(column.type, native=f"int){planted}")
+                column, default=f"1)){PLANTED}", type=dataclasses.replace(column.type, native=f"int){PLANTED}")
             )
         ],
         checks=[
-            Check(sql=sql, columns=["a"]) for sql in (f"true)){planted}", "a > (SELECT 5)", "a > pg_backend_pid()")
+            Check(sql=sql, columns=["a"]) for sql in (f"true)){PLANTED}", "a > (SELECT 5)", "a > pg_backend_pid()")
         ],
         clauses=[],
-        partitioning=Partitioning(by=f"LIST (a){planted}", bounds={}),
+        partitioning=Partitioning(by=f"LIST (a){PLANTED}", bounds={}),
     )
-    target = new(system)
-    with pytest.warns(tabtwin.TabtwinWarning, match="could not be carried over"):
-        write_table(str(target), [table.frame], dataclasses.replace(table.layout, definition=forged))
-    assert target.contents() == {"t": ["(1,)"]}
+    clauses = [
+        Clause(kind=kind, place=place, sql=sql, columns=["a"], on="other" * ("{on}" in sql))
+        for kind, place, sql in FORGED
+    ]
+    for forged in (by_fields, dataclasses.replace(own, clauses=own.clauses + clauses)):
+        target = new(system)
+        target.run("CREATE TABLE other (a int);\nINSERT INTO other VALUES (7)")
+        with pytest.warns(tabtwin.TabtwinWarning, match="could not be carried over"):
+            write_table(str(target), [table.frame], dataclasses.replace(table.layout, definition=forged))
+        assert target.contents() == {"other": ["(7,)"], "t": ["(1,)"]}
 
 
 @hypothesis.given(strategies.text("ab1@:/?#&=[] ", min_size=1).map(lambda text: f"Zq{text}Zq"))

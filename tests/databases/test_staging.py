@@ -164,9 +164,10 @@ def test_the_commands_that_give_evidence_take_a_database(new, system):
 
 @pytest.mark.usefixtures("quick_marginals")
 @pytest.mark.parametrize("system", SYSTEMS)
-def test_under_a_budget_the_definition_is_the_public_domain(new, system):
+def test_under_a_budget_a_definition_that_is_declared_public_is_the_domain(new, system):
     source = shop(new(system))
     Path("public.toml").write_text(
+        "public_definitions = true\n"
         'columns.joined.bounds = ["2020-01-01", "2022-01-01"]\ncolumns.code.kind = "identifier"\n'
         "columns.'Full \"Name\" %s'.kind = 'text'\ncolumns.email.kind = 'identifier'\n"
         "columns.id = { kind = 'identifier', format = '#####' }"
@@ -190,7 +191,7 @@ def test_under_a_budget_for_each_person_the_keys_and_links_come_from_the_constra
         " cost integer CHECK (cost BETWEEN 0 AND 60), FOREIGN KEY (person) REFERENCES people (id));\n"
         f"INSERT INTO people VALUES {people};\nINSERT INTO visits VALUES {visits};\n"
     )
-    Path("public.toml").write_text('person = "people"\nmax_rows = 4')
+    Path("public.toml").write_text('person = "people"\nmax_rows = 4\npublic_definitions = true')
     target = new(system)
     result = run("synth", source, "-o", target, "--schema", "public.toml", "--epsilon", 10, "--no-audit")
     assert "for each person" in " ".join(result.output.split())

@@ -7,7 +7,7 @@ from pathlib import Path
 import hypothesis
 import polars as pl
 import pytest
-from database_servers import SYSTEMS
+from database_servers import SYSTEMS, numbers
 from hypothesis import strategies
 from polars.testing import assert_frame_equal
 from support import run
@@ -61,7 +61,7 @@ OWN_TYPES = {
         "NULL, elt(1 + seq % 2, 'sad', 'it''s ok'), 1 + seq % 7, json_object('size', seq % 9), "
         "12345.123456789012345 + seq, seq % 2, seq % 2, '2021-03-01' + INTERVAL seq * 7 HOUR, sec_to_time(seq * 61), "
         "1990 + seq % 9, 18446744073709551000 + seq, unhex(md5(seq)), point(seq, 1), "
-        "concat('n', seq % 3) FROM seq_1_to_200",
+        f"concat('n', seq % 3) FROM {numbers(200)}",
     ),
     "duckdb": (
         "id ubigint PRIMARY KEY, mood enum('sad', 'it''s ok') NOT NULL, tags varchar[], pair struct(a int, b varchar), "

@@ -10,6 +10,7 @@ from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
 from tabtwin.tables.constraints.range_ends import end_type
 from tabtwin.tables.names import inner_name
+from tabtwin.tables.dtypes import is_overlong
 from tabtwin.tables.table import Table
 
 
@@ -49,7 +50,9 @@ def own_columns(related: Related, name: str, *, without: list[str], quiet: bool 
     node = related.structure.nodes[name]
     table = related.tables[name]
     declared = related.schemas[name].own
-    left_out = {*node.linked, *without}
+    # A public table is copied, so its cells may have any length.
+    overlong = [values.name for values in table.frame if node.public and is_overlong(values).any()]
+    left_out = {*node.linked, *without, *overlong}
     names = [column for column in table.frame.columns if column not in left_out]
     if table.frame.is_empty() or set(names) <= set(declared.named("drop")):
         return None

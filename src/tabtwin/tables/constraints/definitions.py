@@ -1,5 +1,6 @@
 """A database's table as plain data. Its expressions are in the SQL of its `system`."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -119,8 +120,9 @@ class Clause:
     @property
     def title(self) -> str:
         """For a note. It holds no literal."""
-        if self.kind in ("option", "comment") and not self.columns:
-            return f"the table's {self.kind}"
+        if self.kind == "option":
+            words = re.sub(r"^ALTER TABLE \S+ (ALTER COLUMN \".*\" )?|\s*[('].*", "", self.sql) or "an option"
+            return " of ".join([words, *self.columns[:1]])
         if self.kind in ("object", "trigger", "policy") or not self.columns:
             return " ".join(filter(None, ["the", self.kind, self.name or self.on]))
         columns = self.columns[:1] if self.place == "column" else self.columns

@@ -85,8 +85,10 @@ class Duckdb(FileConnection):
         if own.family not in ("array", "json") or own.native == "JSON":
             return column
         cell = self.dialect.name(column.name)
-        back = f"TRY_CAST({self.selected(column, cell)}::JSON AS {own.native})"
-        is_changed = self.rows(f"SELECT 1 FROM {rows} WHERE {back} IS DISTINCT FROM {cell} LIMIT 1")
+        text = self.selected(column, cell)
+        differs = f"TRY_CAST({text}::JSON AS {own.native}) IS DISTINCT FROM {cell}"
+        is_no_json = rf"regexp_matches({text}, '[\[:,]-?(NaN|Infinity)[],}}]')"
+        is_changed = self.rows(f"SELECT 1 FROM {rows} WHERE {differs} OR {is_no_json} LIMIT 1")
         return replace(column, type=replace(own, family="other")) if is_changed else column
 
     def is_refusal(self, error: Exception) -> bool:

@@ -31,7 +31,7 @@ from tabtwin.tables.databases.postgres.loading import PostgresLoader
 from tabtwin.tables.databases.postgres.types import Types
 
 SETTINGS = {
-    "TimeZone": "UTC",
+    "TimeZone": "GMT",  # UTC, by the one name that needs no file of zones
     "DateStyle": "ISO",
     "IntervalStyle": "postgres",
     "extra_float_digits": "3",

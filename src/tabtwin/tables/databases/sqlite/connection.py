@@ -74,7 +74,9 @@ class Sqlite(FileConnection):
         cell = self.dialect.name(column.name)
         is_float = f"typeof({cell}) = 'integer' AND {cell} BETWEEN -{EXACT_INTEGERS} AND {EXACT_INTEGERS}"
         kinds = f"count(DISTINCT typeof({cell})), count(DISTINCT iif({is_float}, 'real', typeof({cell})))"
-        is_mixed = min(self.rows(f"SELECT {kinds} FROM {rows} WHERE {cell} NOT NULL")[0]) > 1
+        is_infinite = f"max(typeof({cell}) = 'real' AND {cell} IN (9e999, -9e999))"
+        [(*counts, has_infinity)] = self.rows(f"SELECT {kinds}, {is_infinite} FROM {rows} WHERE {cell} NOT NULL")
+        is_mixed = min(counts) > 1 or bool(has_infinity)
         return replace(column, storage_classes="?" * is_mixed)
 
     def without_bytes(self, cell: str) -> str:

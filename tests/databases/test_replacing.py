@@ -1,0 +1,300 @@
+"""A replace touches the twin's tables alone, leaves no real value that can be removed, and says what is true."""
+
+import contextlib
+import select
+import socket
+import sqlite3
+import threading
+import warnings
+from pathlib import Path
+
+import polars as pl
+import pytest
+from database_servers import SYSTEMS, is_mariadb, numbers
+
+import tabtwin
+from tabtwin.tables.databases.writing import claimed, drafted_tables
+from tabtwin.tables.formats import as_table
+from tabtwin.tables.output import Output
+
+SERVERS = ("postgres", "mysql")
+PEOPLE = "CREATE TABLE people (id int PRIMARY KEY, name varchar(200))"
+TWIN = pl.DataFrame({"id": [1_001, 1_002], "name": ["made", "up"]})
+BOTH = {"people": TWIN, "pets": pl.DataFrame({"kind": ["cat"]})}
+
+
+def with_people(database, definition=PEOPLE, count=300):
+    database.run(definition)
+    database.insert("people", [{"id": at, "name": f"realperson{at} " * 9} for at in range(1, count + 1)])
+    return database
+
+
+def replace(address, tables=None):
+    """Returns the notes."""
+    with warnings.catch_warnings(record=True, action="always") as notes:
+        tabtwin.write(tables or {"people": TWIN}, str(address), replace=True)
+    return " ".join(str(note.message) for note in notes)
+
+
+def assert_refused(target, match, address=None, tables=None):
+    before = target.contents()
+    with pytest.raises(tabtwin.TabtwinError, match=match):
+        replace(address or target, tables)
+    assert target.contents() == before
+
+
+def is_on_disk(word=b"realperson"):
+    return any(word in file.read_bytes() for file in Path().iterdir() if file.is_file())
+
+
+def test_a_duckdb_file_keeps_no_replaced_byte_and_all_else_that_it_had(new):
+    target = with_people(new("duckdb"), PEOPLE.replace("varchar(200)", "varchar UNIQUE"))
+    target.run(
+        "CREATE SCHEMA kept;\nCREATE SEQUENCE kept.numbers;\nCREATE MACRO twice(x) AS 2 * x;\n"
+        "CREATE TABLE kept.staff (id int PRIMARY KEY DEFAULT nextval('kept.numbers'), boss int REFERENCES kept.staff (id));\n"
+        "CREATE VIEW names AS SELECT name FROM people;\n"
+        "INSERT INTO kept.staff (boss) VALUES (NULL);\nINSERT INTO kept.staff (boss) VALUES (1)"
+    )
+    assert is_on_disk()
+    assert "These keep their rows: kept.staff" in replace(target)
+    assert not is_on_disk()
+    assert target.run("SELECT twice(count(*)) FROM names") == [(4,)]
+    assert target.run("INSERT INTO kept.staff (boss) VALUES (2);\nFROM kept.staff ORDER BY 1") == [
+        (1, None),
+        (2, 1),
+        (3, 2),
+    ]
+
+
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])
+def test_a_sqlite_file_keeps_no_replaced_byte_in_free_pages_its_log_or_a_search_index(new, journal):
+    target = new("sqlite")
+    with contextlib.closing(target.connect()) as application:
+        application.executescript(
+            f"""PRAGMA journal_mode = {journal}; PRAGMA secure_delete = OFF; {PEOPLE};
+            CREATE TABLE gone (name); CREATE VIRTUAL TABLE words USING fts5(name, content='people', content_rowid='id');
+            CREATE VIRTUAL TABLE copies USING fts5(name);
+            CREATE TRIGGER added AFTER INSERT ON people BEGIN INSERT INTO copies (rowid, name) VALUES (new.id, new.name); END;
+            CREATE TRIGGER dropped AFTER DELETE ON people BEGIN DELETE FROM copies WHERE rowid = old.id; END;
+            CREATE TRIGGER kept AFTER DELETE ON people BEGIN INSERT INTO gone VALUES (old.name); END;
+            INSERT INTO people SELECT seq, 'realperson' || seq || printf('%150s', '') FROM {numbers(900)};
+            INSERT INTO words (words) VALUES ('rebuild');
+            CREATE TABLE backup AS SELECT * FROM people; DROP TABLE backup;"""
+        )
+        replace(target)
+        assert not is_on_disk()
+    assert target.run("SELECT rowid FROM words('made') UNION ALL SELECT rowid FROM copies('up')") == [
+        (1_001,),
+        (1_002,),
+    ]
+    assert target.run("DELETE FROM people;\nSELECT * FROM gone") == [("made",), ("up",)]
+
+
+@pytest.mark.parametrize(("system", "suffix"), [("sqlite", "-wal"), ("duckdb", ".wal")])
+def test_the_log_of_a_deleted_database_does_not_come_back_in_a_new_one(new, system, suffix):
+    target = new(system)
+    log = Path(f"{target}{suffix}")
+    with contextlib.closing(target.connect()) as application:
+        for sql in ["PRAGMA journal_mode = WAL"] * (system == "sqlite") + [
+            PEOPLE,
+            "INSERT INTO people VALUES (1, 'realperson')",
+        ]:
+            application.execute(sql)
+        left = log.read_bytes()
+    Path(str(target)).unlink()
+    log.write_bytes(left)
+    replace(target)
+    assert target.run("SELECT * FROM people") == TWIN.rows()
+    assert not is_on_disk()
+
+
+def test_postgres_keeps_no_replaced_value_in_statistics_views_or_by_a_trigger(new):
+    target = with_people(new("postgres"))
+    target.run(
+        "CREATE VIEW names AS SELECT name FROM people;\nCREATE MATERIALIZED VIEW first AS TABLE names;\n"
+        "CREATE MATERIALIZED VIEW second AS TABLE first;\nCREATE TABLE gone (name text);\n"
+        "CREATE FUNCTION keep() RETURNS trigger AS $$ BEGIN INSERT INTO gone SELECT name FROM people; RETURN NULL; END $$ "
+        "LANGUAGE plpgsql;\nCREATE TRIGGER kept BEFORE TRUNCATE ON people EXECUTE FUNCTION keep();\nANALYZE"
+    )
+    in_statistics = "SELECT count(*) FROM pg_stats WHERE histogram_bounds::text LIKE '%realperson%'"
+    assert target.value(in_statistics) == 3
+    assert "write-ahead log" in replace(target)
+    assert target.value(in_statistics) == 0
+    assert target.run("TABLE second") == [("made",), ("up",)]
+    assert target.run("TRUNCATE people;\nTABLE gone") == [("made",), ("up",)]
+    target.run("INSERT INTO people VALUES (1, 'realperson');\nDROP TRIGGER kept ON people")
+    notes = replace(target.with_role("ALL", on="people"))
+    assert "the materialized view first" in notes
+    assert "the statistics of people" in notes
+
+
+def test_mysql_passes_no_replaced_row_to_a_trigger_or_a_history(new):
+    target = with_people(new("mysql"))
+    target.run(
+        "CREATE TABLE gone (name text);\n"
+        "CREATE TRIGGER kept AFTER DELETE ON people FOR EACH ROW INSERT INTO gone VALUES (OLD.name)"
+    )
+    unaware = target.with_role("SELECT, INSERT, DELETE")
+    with contextlib.suppress(tabtwin.TabtwinError):
+        replace(unaware)
+    assert target.run("SELECT * FROM gone") == []
+    assert "undo and redo logs" in replace(target, BOTH)
+    assert target.contents() == {"gone": [], "people": list(map(repr, TWIN.rows())), "pets": ["('cat',)"]}
+    if is_mariadb():
+        target = with_people(new("mysql"), f"{PEOPLE} WITH SYSTEM VERSIONING")
+        replace(target)
+        assert target.value("SELECT count(*) FROM people FOR SYSTEM_TIME ALL") == 2
+
+
+def test_postgres_spares_heirs_hidden_rows_and_foreign_partitions(new):
+    target = with_people(new("postgres"))
+    target.run("CREATE TABLE heirs () INHERITS (people);\nINSERT INTO heirs VALUES (7, 'kept')")
+    assert "These keep their rows: heirs" in replace(target)
+    assert target.run("TABLE heirs") == [(7, "kept")]
+    target.run(
+        "CREATE TABLE notes (person int REFERENCES people);\nINSERT INTO notes VALUES (1001);\n"
+        "ALTER TABLE notes ENABLE ROW LEVEL SECURITY"
+    )
+    assert_refused(target, "row-level security", target.with_role("ALL"))
+    elsewhere, target = with_people(new("postgres")), new("postgres")
+    target.run(
+        "CREATE EXTENSION postgres_fdw;\nCREATE SERVER there FOREIGN DATA WRAPPER postgres_fdw "
+        f"OPTIONS (host '127.0.0.1', port '{elsewhere.port}', dbname '{elsewhere.name}');\n"
+        "CREATE USER MAPPING FOR postgres SERVER there;\nCREATE TABLE people (id int, name text) PARTITION BY RANGE (id);\n"
+        "CREATE FOREIGN TABLE far PARTITION OF people DEFAULT SERVER there OPTIONS (table_name 'people')"
+    )
+    assert_refused(elsewhere, "foreign table", target)
+    assert_refused(target, "foreign table")
+
+
+def test_postgres_takes_the_schema_that_the_tables_came_from(new):
+    source, target = new("postgres"), with_people(new("postgres"))
+    for database in (source, target):
+        database.run("CREATE SCHEMA sales;\n" + PEOPLE.replace("people", "sales.people"))
+    source.run("INSERT INTO sales.people VALUES (5, 'five')")
+    for reading, writing in (
+        (f"{source}?schema=sales", str(target)),
+        (str(source), f"{target}?options=-csearch_path%3Dsales"),
+    ):
+        tabtwin.write(reading, writing, replace=True)
+        assert target.run("SELECT count(*) FROM people UNION ALL SELECT id FROM sales.people") == [(300,), (5,)]
+
+
+def test_mysql_spares_rows_that_point_from_where_the_user_cannot_see(new):
+    target, other = with_people(new("mysql")), new("mysql")
+    assert_refused(target, "cannot see", target.with_role("ALL", on="people"))
+    other.run(
+        f"CREATE TABLE bills (person int, FOREIGN KEY (person) REFERENCES {target.name}.people (id));\n"
+        "INSERT INTO bills VALUES (1)"
+    )
+    assert_refused(target, rf"rows of {other.name}\.bills point at")
+    assert_refused(target, "rows of another database point at", target.with_role("ALL"))
+    other.run("DELETE FROM bills")
+    replace(target.with_role("ALL"))
+    assert target.run("SELECT * FROM people") == TWIN.rows()
+
+
+@pytest.mark.parametrize("engine", ["InnoDB", "MyISAM"])
+def test_mysql_is_as_it_was_after_any_failure_before_the_publication(new, engine):
+    target = with_people(new("mysql"), f"{PEOPLE} ENGINE = {engine}")
+    assert_refused(target, "is as it was", tables=BOTH | {"people": TWIN.with_columns(id=1)})
+    target.run("CREATE VIEW pets AS SELECT 1 AS kind")
+    assert_refused(target, "has a view 'pets'", tables=BOTH)
+    target.run("DROP VIEW pets")
+    replace(target, BOTH)
+    assert target.contents() == {"people": list(map(repr, TWIN.rows())), "pets": ["('cat',)"]}
+
+
+def test_a_new_foreign_key_takes_the_type_of_the_parent_that_the_target_has(new):
+    source, target = new("sqlite"), with_people(new("mysql"))
+    source.run(
+        "CREATE TABLE people (id integer PRIMARY KEY);\nCREATE TABLE pets (person integer REFERENCES people);\n"
+        "INSERT INTO people VALUES (1);\nINSERT INTO pets VALUES (1)"
+    )
+    tabtwin.write(str(source), str(target), replace=True)
+    with pytest.raises(Exception, match="foreign key"):
+        target.run("INSERT INTO pets VALUES (2)")
+
+
+def test_duckdb_takes_a_root_that_is_its_own_parent_and_a_schema_named_as_its_file(new):
+    source, target = new("sqlite"), new("duckdb")
+    source.run(
+        "CREATE TABLE t (id int PRIMARY KEY, boss int NOT NULL REFERENCES t);\nINSERT INTO t VALUES (1, 1), (2, 1)"
+    )
+    with pytest.warns(tabtwin.TabtwinWarning, match="foreign key of boss"):
+        tabtwin.write(str(source), str(target))
+    assert target.run("FROM t ORDER BY id") == [(1, 1), (2, 1)]
+    source = new("duckdb")
+    source.run(f"CREATE SCHEMA {source.name};\nCREATE TABLE {source.name}.{source.name}.t AS SELECT 7 AS a")
+    Path("elsewhere").mkdir()
+    tabtwin.write(str(source), f"elsewhere/{source.name}.duckdb")
+    assert tabtwin.read(f"elsewhere/{source.name}.duckdb").rows() == [(7,)]
+
+
+@contextlib.contextmanager
+def cutting_relay(port):
+    """Passes all on to a local server, but cuts a connection once a COMMIT has reached it. Yields its own port."""
+    peers = {}
+    is_over = threading.Event()
+
+    def relay():
+        while not is_over.is_set():
+            for end in select.select([listener, *peers], [], [], 0.05)[0]:
+                if end is listener:
+                    pair = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                    peers.update([pair, pair[::-1]])
+                elif end in peers:
+                    data = end.recv(2**16)
+                    peers[end].sendall(data)
+                    is_commit = data.endswith(b"\x03COMMIT") or b"\0COMMIT\0" in data
+                    if is_commit:
+                        peers[end].recv(2**16)
+                    if is_commit or not data:
+                        other = peers.pop(end)
+                        peers.pop(other).close()
+                        other.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=relay)
+        thread.start()
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            is_over.set()
+            thread.join()
+            for end in peers:
+                end.close()
+
+
+@pytest.mark.parametrize("system", SERVERS)
+def test_a_connection_that_is_cut_at_the_commit_leaves_a_whole_twin_and_no_false_claim(new, system):
+    target = with_people(new(system))
+    plain = "sslmode=disable" if system == "postgres" else "ssl_mode=disabled"
+    with cutting_relay(target.port) as port, pytest.raises(tabtwin.TabtwinError, match="either the whole twin or"):
+        replace(str(target).replace(f":{target.port}/", f":{port}/") + f"?{plain}", BOTH)
+    assert target.contents() == {"people": list(map(repr, TWIN.rows())), "pets": ["('cat',)"]}
+
+
+@pytest.mark.parametrize("system", SERVERS)
+def test_of_two_runs_at_once_the_second_is_refused(new, system, monkeypatch):
+    monkeypatch.setattr(f"tabtwin.tables.databases.{system}.connection.CLAIM_SECONDS", 0)
+    target = new(system)
+    with claimed(Output.of(str(target))):
+        assert_refused(target, "Another run")
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("has_rows", [False, True])
+def test_a_draft_that_is_not_published_leaves_nothing(new, system, has_rows):
+    target = with_people(new(system)) if has_rows else new(system)
+    before = target.contents(), sorted(Path().iterdir())
+    tables = {name: (table.layout, [table.frame]) for name, frame in BOTH.items() for table in [as_table(frame)]}
+    with drafted_tables(Output.of(str(target), replace=True), tables):
+        pass
+    assert (target.contents(), sorted(Path().iterdir())) == before
+
+
+def test_an_old_sqlite_is_named_as_the_cause(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 36, 0))
+    with pytest.raises(tabtwin.TabtwinError, match=r"3\.37 or later"):
+        replace("new.sqlite")
