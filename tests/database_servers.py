@@ -44,7 +44,13 @@ class PostgresServer:
         subprocess.run(command, user=POSTGRES_USER, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = ["listen_addresses=127.0.0.1", "unix_socket_directories=", f"port={self.port}", *self.settings]
+        options = [
+            "listen_addresses=127.0.0.1",
+            "unix_socket_directories=",
+            f"port={self.port}",
+            "password_encryption=scram-sha-256",
+        ]
+        options += self.settings
         self.call("pg_ctl", "-w", "-l", f"{self.folder}/log", "-o", " ".join(f"-c {one}" for one in options), "start")
 
     def stop(self):
@@ -196,7 +202,8 @@ class Database:
         role = f"role_{next(NUMBERS)}"
         if self.system == "postgres":
             self.run(
-                f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}';\nGRANT {rights} ON {on or 'ALL TABLES IN SCHEMA public'} TO {role}"
+                f"CREATE ROLE {role} LOGIN PASSWORD '{PASSWORD}';\n"
+                f"GRANT {rights} ON {on or 'ALL TABLES IN SCHEMA public'} TO {role}"
             )
         else:
             user = f"{role}@'127.0.0.1'"

@@ -64,7 +64,10 @@ def test_mysql_is_known_on_another_port_and_after_a_failover(mysql_port):
         source.run("CREATE TABLE people (id int, age int)")
         source.insert("people", [{"id": at, "age": 20 + at % 9} for at in range(1, 61)])
         model = model_of(source)
-        follow = f"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_USER = 'root', SOURCE_PORT = {primary.port}"
+        follow = (
+            f"CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_USER = 'root', "
+            f"SOURCE_PORT = {primary.port}"
+        )
         if is_mariadb():
             follow = follow.replace("REPLICATION SOURCE", "MASTER").replace("SOURCE_", "MASTER_")
         Database("mysql", "mysql", replica.port).run(f"{follow};\nSTART REPLICA")
@@ -108,6 +111,7 @@ def test_a_postgres_foreign_table_marks_the_database_that_it_reads(new):
     source.run(
         "CREATE EXTENSION postgres_fdw;\nCREATE SERVER there FOREIGN DATA WRAPPER postgres_fdw "
         f"OPTIONS (host '127.0.0.1', port '{real.port}', dbname '{real.name}');\n"
-        "CREATE USER MAPPING FOR postgres SERVER there;\nIMPORT FOREIGN SCHEMA public FROM SERVER there INTO public"
+        "CREATE USER MAPPING FOR postgres SERVER there OPTIONS (user 'postgres');\n"
+        "IMPORT FOREIGN SCHEMA public FROM SERVER there INTO public"
     )
     assert_spared(model_of(source, table="people"), real)

@@ -10,7 +10,7 @@ from support import unpacked
 
 import tabtwin
 
-RARE = ("huntington", "okonkwo", "unheard", "4155550123", "ward nine")
+RARE = ("huntington", "okonkwo", "unheard", "4155550123", "ward nine", "48213377", "1961-07-23", "quimby")
 ENUMS = {
     "sqlite": "text CHECK (diagnosis IN ({}))",
     "postgres": "illness",
@@ -26,9 +26,12 @@ def clinic(database):
     database.run(
         f"CREATE TYPE illness AS ENUM ({labels});\n" * (system == "postgres")
         + f"""CREATE TABLE patients (
-          id int PRIMARY KEY, age int CHECK (age BETWEEN 18 AND 99) {remark}, diagnosis {ENUMS[system].format(labels)},
+          id int PRIMARY KEY, age int {remark} CHECK (age BETWEEN 18 AND 99), diagnosis {ENUMS[system].format(labels)},
           state varchar(9) DEFAULT 'open', notify varchar(40) DEFAULT 'jane.okonkwo@example.org',
-          phone bigint DEFAULT 4155550123, surname varchar(20), CHECK (surname <> 'Okonkwo')
+          phone bigint DEFAULT 4155550123, surname varchar /* of Quimby */ (20),
+          kin varchar(60) DEFAULT '[{{"name": "quimby"}}]', born date, CHECK (born <> '1961-07-23'),
+          CHECK (surname <> 'Okonkwo'), CHECK (born > '1900-02-03'), CHECK (phone <> 48213377),
+            CHECK (surname LIKE '%_')
         );
         CREATE TABLE visits (patient int, cost int, FOREIGN KEY (patient) REFERENCES patients (id));\n"""
         + "COMMENT ON TABLE patients IS 'As in ward nine';\n" * (system in ("postgres", "duckdb"))
@@ -36,7 +39,7 @@ def clinic(database):
     )
     diagnoses = ["huntington"] + ["flu", "cold"] * 50
     rows = [
-        {"id": at, "age": 20 + at % 40, "diagnosis": one, "notify": None, "phone": None}
+        {"id": at, "age": 20 + at % 40, "diagnosis": one, "notify": None, "phone": None, "kin": None}
         for at, one in enumerate(diagnoses)
     ]
     database.insert("patients", rows)
@@ -73,7 +76,7 @@ def test_a_literal_that_few_people_have_does_not_leave_and_a_common_one_does(new
         assert target.run("INSERT INTO patients (id) VALUES (-1);\nSELECT state FROM patients WHERE id = -1") == [
             ("open",)
         ]
-        for change in ("diagnosis = 'other'", "age = 5"):
+        for change in ("diagnosis = 'other'", "age = 5", "born = '1800-01-01'"):
             with pytest.raises(Exception, match=r"(?i)constraint|enum|truncated|convert"):
                 target.run(f"UPDATE patients SET {change}")
 
@@ -99,7 +102,8 @@ def test_a_partition_of_one_person_goes_and_tables_that_share_an_enum_each_keep_
         "CREATE TYPE size AS ENUM ('small', 'okonkwo', 'middle', 'large');\n"
         "CREATE TABLE people (id int PRIMARY KEY, size size);\n"
         "CREATE TABLE pets (owner int REFERENCES people, sizes size[], vet text) PARTITION BY LIST (vet);\n"
-        "CREATE TABLE of_okonkwo PARTITION OF pets FOR VALUES IN ('Okonkwo');\nCREATE TABLE rest PARTITION OF pets DEFAULT;\n"
+        "CREATE TABLE of_okonkwo PARTITION OF pets FOR VALUES IN ('Okonkwo');\n"
+        "CREATE TABLE rest PARTITION OF pets DEFAULT;\n"
         "INSERT INTO people SELECT i, (ARRAY['small', 'large']::size[])[1 + i % 2] FROM generate_series(1, 80) i;\n"
         "INSERT INTO pets SELECT id, '{middle,large}', 'a' FROM people"
     )
@@ -113,7 +117,8 @@ def test_a_partition_of_one_person_goes_and_tables_that_share_an_enum_each_keep_
 def visits(labels, default, most, extra=""):
     rows = ", ".join(f"({at // 2}, '{('flu', 'cold')[at % 2]}', {at % 50})" for at in range(400))
     return (
-        f"CREATE TABLE visits (patient int, diagnosis {labels}, cost int DEFAULT {default} CHECK (cost BETWEEN 0 AND {most}));\n"
+        f"CREATE TABLE visits (patient int, diagnosis {labels}, "
+        f"cost int DEFAULT {default} CHECK (cost BETWEEN 0 AND {most}));\n"
         f"INSERT INTO visits VALUES {rows}{extra};"
     )
 

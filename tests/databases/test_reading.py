@@ -13,7 +13,10 @@ from support import need, run, unpacked
 import tabtwin
 from tabtwin.tables.databases.address import address_of
 
-PEOPLE = f"CREATE TABLE people (id int PRIMARY KEY, age int);\nINSERT INTO people SELECT seq, 20 + seq % 50 FROM {numbers(200)}"
+PEOPLE = (
+    f"CREATE TABLE people (id int PRIMARY KEY, age int);\nINSERT INTO people SELECT seq, 20 + seq % 50 "
+    f"FROM {numbers(200)}"
+)
 
 
 def test_row_level_security_stops_a_read(new):
@@ -44,6 +47,7 @@ def test_a_table_has_its_heirs_rows_unless_they_are_read_too(new):
         "c": [(3, 4)],
     }
     assert tabtwin.read(str(source), table="a").height == 3
+    assert tabtwin.read(str(source), table=["a", "c"])["a"].rows() == [(1,), (2,)]
 
 
 def test_a_mysql_servers_own_settings_hide_no_row_and_stop_no_replace(new):
@@ -80,10 +84,11 @@ def test_a_foreign_key_is_matched_as_the_database_matches_it(new, system):
 def test_a_check_that_is_not_enforced_is_believed_only_if_the_rows_keep_it(new, system):
     source, target = new(system), new(system)
     if system == "mysql" and is_mariadb():
-        system, source, target = "postgres", new("postgres"), new("postgres")
+        pytest.skip("MariaDB enforces every check")
     words = "NOT VALID" if system == "postgres" else "NOT ENFORCED"
     source.run(
-        f"{PEOPLE};\nALTER TABLE people ADD CHECK (age < 45) {words};\nALTER TABLE people ADD CHECK (age BETWEEN 9 AND 99) {words}"
+        f"{PEOPLE};\nALTER TABLE people ADD CHECK (age < 45) {words};\n"
+        f"ALTER TABLE people ADD CHECK (age BETWEEN 9 AND 99) {words}"
     )
     assert "bounds = [9, 99]" in tabtwin.draft_schema(str(source))
     tabtwin.fit(str(source), "independent", seed=0).write(str(target), seed=0)
@@ -110,7 +115,8 @@ def test_bytes_are_not_read_from_a_view_or_a_query_either(new, system):
     source = new(system)
     kind, cell = {"postgres": ("bytea", "'real'"), "duckdb": ("blob", "'real'")}.get(system, ("blob", "x'7265616c'"))
     source.run(
-        f"{PEOPLE};\nALTER TABLE people ADD doc {kind};\nUPDATE people SET doc = {cell};\nCREATE VIEW v AS SELECT * FROM people"
+        f"{PEOPLE};\nALTER TABLE people ADD doc {kind};\nUPDATE people SET doc = {cell};\n"
+        f"CREATE VIEW v AS SELECT * FROM people"
     )
     for reading in ({"table": "v"}, {"query": "SELECT age, doc FROM people"}):
         model = tabtwin.fit(str(source), "independent", reading=tabtwin.ReadOptions(**reading), seed=0)
@@ -122,11 +128,20 @@ def test_a_mysql_twin_has_the_real_bits_and_valid_shapes(new):
     source, target = new("mysql"), new("mysql")
     srid = "" if is_mariadb() else "SRID 4326"
     source.run(
-        f"CREATE TABLE t (bits bit(8), spot point NOT NULL {srid}, area multipolygon NOT NULL);\nINSERT INTO t SELECT seq % 4, "
+        f"CREATE TABLE t (bits bit(8), spot point NOT NULL {srid}, area multipolygon NOT NULL);\n"
+        f"INSERT INTO t SELECT seq % 4, "
         f"st_geomfromtext('POINT(1 2)', 4326), st_geomfromtext('MULTIPOLYGON(((5 5,5 6,6 6,5 5)))') FROM {numbers(80)}"
     )
     tabtwin.fit(str(source), "independent", seed=0).write(str(target), seed=0)
     assert target.run("SELECT DISTINCT bits + 0, st_x(spot) FROM t ORDER BY 1") == [(bits, 0) for bits in range(4)]
+
+
+def test_an_error_quotes_no_real_cell_and_no_end_of_a_password(new):
+    source = new("sqlite")
+    source.run("CREATE TABLE t AS SELECT CAST(x'5a715a71e9' AS text) AS name")
+    for address in (source, "mysql://127.0.0.1:1/shop?password=a&ZqZq"):
+        result = run("schema", address)
+        assert (result.exit_code, "ZqZq" in result.output) == (2, False)
 
 
 @hypothesis.given(strategies.text("ab1@:/?='\\ ", min_size=1).map(lambda text: f"Zq{text}Zq"))

@@ -51,7 +51,8 @@ def test_a_duckdb_file_keeps_no_replaced_byte_and_all_else_that_it_had(new):
     target = with_people(new("duckdb"), PEOPLE.replace("varchar(200)", "varchar UNIQUE"))
     target.run(
         "CREATE SCHEMA kept;\nCREATE SEQUENCE kept.numbers;\nCREATE MACRO twice(x) AS 2 * x;\n"
-        "CREATE TABLE kept.staff (id int PRIMARY KEY DEFAULT nextval('kept.numbers'), boss int REFERENCES kept.staff (id));\n"
+        "CREATE TABLE kept.staff (id int PRIMARY KEY DEFAULT nextval('kept.numbers'), "
+        "boss int REFERENCES kept.staff (id));\n"
         "CREATE VIEW names AS SELECT name FROM people;\n"
         "INSERT INTO kept.staff (boss) VALUES (NULL);\nINSERT INTO kept.staff (boss) VALUES (1)"
     )
@@ -74,9 +75,11 @@ def test_a_sqlite_file_keeps_no_replaced_byte_in_free_pages_its_log_or_a_search_
             f"""PRAGMA journal_mode = {journal}; PRAGMA secure_delete = OFF; {PEOPLE};
             CREATE TABLE gone (name); CREATE VIRTUAL TABLE words USING fts5(name, content='people', content_rowid='id');
             CREATE VIRTUAL TABLE copies USING fts5(name);
-            CREATE TRIGGER added AFTER INSERT ON people BEGIN INSERT INTO copies (rowid, name) VALUES (new.id, new.name); END;
+            CREATE TRIGGER added AFTER INSERT ON people BEGIN INSERT INTO copies (rowid, name) VALUES (new.id,
+              new.name); END;
             CREATE TRIGGER dropped AFTER DELETE ON people BEGIN DELETE FROM copies WHERE rowid = old.id; END;
             CREATE TRIGGER kept AFTER DELETE ON people BEGIN INSERT INTO gone VALUES (old.name); END;
+            CREATE TRIGGER guard BEFORE DELETE ON people WHEN old.id = 5 BEGIN SELECT RAISE(IGNORE); END;
             INSERT INTO people SELECT seq, 'realperson' || seq || printf('%150s', '') FROM {numbers(900)};
             INSERT INTO words (words) VALUES ('rebuild');
             CREATE TABLE backup AS SELECT * FROM people; DROP TABLE backup;"""
@@ -113,7 +116,8 @@ def test_postgres_keeps_no_replaced_value_in_statistics_views_or_by_a_trigger(ne
     target.run(
         "CREATE VIEW names AS SELECT name FROM people;\nCREATE MATERIALIZED VIEW first AS TABLE names;\n"
         "CREATE MATERIALIZED VIEW second AS TABLE first;\nCREATE TABLE gone (name text);\n"
-        "CREATE FUNCTION keep() RETURNS trigger AS $$ BEGIN INSERT INTO gone SELECT name FROM people; RETURN NULL; END $$ "
+        "CREATE FUNCTION keep() RETURNS trigger AS $$ BEGIN INSERT INTO gone SELECT name FROM people; "
+        "RETURN NULL; END $$ "
         "LANGUAGE plpgsql;\nCREATE TRIGGER kept BEFORE TRUNCATE ON people EXECUTE FUNCTION keep();\nANALYZE"
     )
     in_statistics = "SELECT count(*) FROM pg_stats WHERE histogram_bounds::text LIKE '%realperson%'"
@@ -160,11 +164,46 @@ def test_postgres_spares_heirs_hidden_rows_and_foreign_partitions(new):
     target.run(
         "CREATE EXTENSION postgres_fdw;\nCREATE SERVER there FOREIGN DATA WRAPPER postgres_fdw "
         f"OPTIONS (host '127.0.0.1', port '{elsewhere.port}', dbname '{elsewhere.name}');\n"
-        "CREATE USER MAPPING FOR postgres SERVER there;\nCREATE TABLE people (id int, name text) PARTITION BY RANGE (id);\n"
+        "CREATE USER MAPPING FOR postgres SERVER there OPTIONS (user 'postgres');\nCREATE TABLE people (id int, "
+        "name text) PARTITION BY RANGE (id);\n"
         "CREATE FOREIGN TABLE far PARTITION OF people DEFAULT SERVER there OPTIONS (table_name 'people')"
     )
     assert_refused(elsewhere, "foreign table", target)
     assert_refused(target, "foreign table")
+
+
+def test_postgres_names_what_it_cannot_clear_and_clears_what_an_empty_twin_would_leave(new):
+    target = with_people(new("postgres"))
+    target.run(
+        "CREATE FUNCTION names() RETURNS SETOF text AS 'SELECT name FROM people' LANGUAGE sql;\n"
+        "CREATE MATERIALIZED VIEW copied AS SELECT names();\nSELECT lo_from_bytea(0, 'real');\nANALYZE people"
+    )
+    assert "the materialized view copied, its large objects" in replace(target, {"people": TWIN.clear()})
+    assert target.value("SELECT count(*) FROM pg_stats WHERE tablename = 'people'") == 0
+    target.run("CREATE TABLE heirs () INHERITS (people);\nINSERT INTO heirs VALUES (7, 'realperson')")
+    assert "These keep their rows: heirs" in replace(target)
+
+
+def test_no_table_is_taken_for_another_by_its_letter_case_its_dots_or_its_schema(new):
+    source, target = new("postgres"), with_people(new("postgres"))
+    source.run('CREATE TABLE "People" AS SELECT 1 AS id;\nCREATE SCHEMA a;\nCREATE TABLE a.b AS SELECT 1 AS id')
+    tabtwin.write(str(source), str(target), replace=True)
+    assert target.run('SELECT count(*) FROM people UNION ALL SELECT count(*) FROM "People"') == [(300,), (1,)]
+    with pytest.raises(tabtwin.TabtwinError, match=r"a\.b would lie outside"):
+        tabtwin.write(str(source), f"{target}?schema=twin", replace=True)
+    target.run('CREATE TABLE "a.b" (id int)')
+    assert_refused(target, r"two tables are called a\.b")
+
+
+def test_mysql_owns_up_to_what_a_trigger_wrote_past_the_transaction(new):
+    target = with_people(new("mysql"))
+    target.run(
+        "CREATE TABLE log (id int) ENGINE = MyISAM;\n"
+        "CREATE TRIGGER logged AFTER INSERT ON people FOR EACH ROW INSERT INTO log VALUES (NEW.id)"
+    )
+    with pytest.raises(tabtwin.TabtwinError, match="but for what its triggers may have written to log"):
+        replace(target, {"people": TWIN.with_columns(id=1)})
+    assert target.value("SELECT count(*) FROM people") == 300
 
 
 def test_postgres_takes_the_schema_that_the_tables_came_from(new):

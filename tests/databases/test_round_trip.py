@@ -26,14 +26,17 @@ CREATE DOMAIN smaller AS small NOT NULL CHECK (VALUE < 10);
 CREATE SEQUENCE documents AS int START 5000 INCREMENT 5 CACHE 2;
 CREATE TABLE "odd one".owners (
   id bigint GENERATED ALWAYS AS IDENTITY (START 1000 INCREMENT 10) CONSTRAINT owner_key PRIMARY KEY,
-  login citext NOT NULL UNIQUE DEFERRABLE INITIALLY DEFERRED, code text COLLATE plain, mood "odd one".mood DEFAULT 'low',
+  login citext NOT NULL UNIQUE DEFERRABLE INITIALLY DEFERRED, code text COLLATE plain,
+    mood "odd one".mood DEFAULT 'low',
   size smaller, pair pair, share share, extra hstore, boss bigint REFERENCES "odd one".owners ON DELETE SET NULL,
   made timestamptz(3) NOT NULL DEFAULT now(), twice int GENERATED ALWAYS AS (size * 2) STORED, "select" int,
-  UNIQUE (code, size) INCLUDE (mood), CONSTRAINT sane CHECK (code ~ '^[a-z;]+$' OR code IS NULL)
+  UNIQUE (code, size) INCLUDE (mood) WITH (fillfactor = 50),
+  CONSTRAINT sane CHECK (code ~ '^[a-z;]+$' OR code IS NULL)
 ) WITH (fillfactor = 70);
 CREATE UNLOGGED TABLE cells (
   id serial PRIMARY KEY, free numeric, huge numeric, ratio real, wide float8, day date, at time, seen timestamp,
-  wait interval, docs jsonb[], amounts numeric[], shifted int[], data bytea, cash money, doc json, span int4range, page xml
+  wait interval, docs jsonb[], amounts numeric[], shifted int[], data bytea, cash money, doc json,
+    span int4range, page xml
 );
 CREATE TABLE bookings (
   id int DEFAULT nextval('documents'), owner bigint, room int, during daterange, price int,
@@ -47,6 +50,7 @@ CREATE TABLE early PARTITION OF events FOR VALUES FROM (MINVALUE) TO ('2020-01-0
 CREATE TABLE "odd one".early_a PARTITION OF early FOR VALUES IN ('a', 'b');
 CREATE TABLE late PARTITION OF events DEFAULT;
 CREATE UNIQUE INDEX one_late ON late (id);
+ALTER TABLE late ALTER kind SET DEFAULT 'z', REPLICA IDENTITY NOTHING;
 CREATE INDEX by_kind ON events (kind DESC NULLS LAST);
 CREATE UNIQUE INDEX one_code ON "odd one".owners (lower(code) text_pattern_ops) WHERE size > 1;
 CREATE INDEX by_extra ON "odd one".owners USING gin (extra);
@@ -83,11 +87,13 @@ CREATE TABLE owners (
   CONSTRAINT sane CHECK (size > 0), UNIQUE KEY one_note (note(10), size DESC), FULLTEXT KEY words (note)
 ) COMMENT 'Owners' ROW_FORMAT = DYNAMIC;
 CREATE TABLE cells (
-  "key" varchar(300), ratio float, wide double, lasts time, big decimal(65,10), data longblob, bits bit(12) DEFAULT b'101',
+  "key" varchar(300), ratio float, wide double, lasts time, big decimal(65,10), data longblob,
+    bits bit(12) DEFAULT b'101',
   flag bit(1), huge bigint unsigned, ends datetime NOT NULL, born year, spot point NOT NULL, area geometry,
   PRIMARY KEY ("key"(20)), SPATIAL KEY (spot)
 ) ENGINE = MyISAM;
-CREATE TABLE events (id int, day date, owner int) PARTITION BY RANGE (year(day)) SUBPARTITION BY HASH (id) SUBPARTITIONS 2
+CREATE TABLE events (id int, day date,
+  owner int) PARTITION BY RANGE (year(day)) SUBPARTITION BY HASH (id) SUBPARTITIONS 2
   (PARTITION early VALUES LESS THAN (2020), PARTITION late VALUES LESS THAN (2030));
 CREATE TABLE pets (owner int unsigned, FOREIGN KEY (owner) REFERENCES owners (id), CHECK (owner < 99));
 INSERT INTO owners (mood, ticks, code, size, hidden, doc) VALUES ('a\b', 'a,b', 'é', 3, 4, '{"a": [1.5, null]}');
@@ -95,13 +101,14 @@ SET sql_mode = 'ALLOW_INVALID_DATES';
 INSERT INTO cells VALUES
   ('a', 1234567, 0.1, '36:00:00', 12345678901234567890123456789012345678901.5, repeat(x'00ff', 40000), 49, 1,
    18446744073709551557, '0000-00-00 00:00:00', 0, point(0.1, 1e-7), st_geomfromtext('LINESTRING(1 2,3 4)', 4326)),
-  ('b', 123.456789, 1e308, '-01:00:00', 1, '', 0, 0, 0, '2021-02-30 00:00:00', 1999, point(1, 2), NULL);
+  ('b', 3.402823466e38, 1e308, '-01:00:00', 1, '', 0, 0, 0, '2021-02-30 00:00:00', 1999, point(1, 2), NULL);
 INSERT INTO events VALUES (1, '2019-01-01', 1);
 INSERT INTO pets VALUES (1);
 """
-OF_MARIADB = """CREATE SEQUENCE numbers;
+OF_MARIADB = """CREATE SEQUENCE numbers START WITH 100 INCREMENT BY 5;
 CREATE TABLE own (
-  id int DEFAULT nextval(numbers), u uuid, ip inet6, s date, e date, PERIOD FOR p (s, e), UNIQUE (id, p WITHOUT OVERLAPS));
+  id int DEFAULT nextval(numbers), no int DEFAULT (nextval(numbers) + 7),
+  u uuid, ip inet6, s date, e date, PERIOD FOR p (s, e), UNIQUE (id, p WITHOUT OVERLAPS));
 CREATE TABLE versioned (a int, b int WITHOUT SYSTEM VERSIONING) WITH SYSTEM VERSIONING"""
 OF_MYSQL = """CREATE TABLE own (
   a int, b int, spot point SRID 4326, UNIQUE ((a + b)), KEY (b) INVISIBLE, CHECK (a > 1) NOT ENFORCED)"""
@@ -115,23 +122,28 @@ CREATE TABLE owners (
   UNIQUE (key, size DESC) ON CONFLICT IGNORE CHECK (`key` <> 0)
 );
 CREATE TABLE cells (k TEXT PRIMARY KEY, v ANY, w REAL) STRICT, WITHOUT ROWID;
-CREATE TABLE loose (a, b INT, c TEXT, d DATETIME, e BOOLEAN, f BLOB);
+CREATE TABLE loose (a, b INT, c TEXT, d DATETIME, e BOOLEAN, f BLOB, g, CHECK ("rowid" > 0));
 CREATE UNIQUE INDEX one_name ON owners (lower([odd name]) COLLATE RTRIM DESC) WHERE size > 1;
 INSERT INTO owners ("odd name") VALUES ('a');
-INSERT INTO cells VALUES ('a', '007', 1e999), ('b', 1.10, 0.1), ('c', 9007199254740993, 1), ('d', x'00ff', NULL), ('e', NULL, 2);
-INSERT INTO loose VALUES (1, 'n/a', x'01', 1600000000, 2, 'text'), (0.1, 5, x'02', '2020-01-01T00:00:00Z', 0, 'more'),
-  ('1', 2.5, NULL, NULL, 1, NULL);
+INSERT INTO cells VALUES ('a', '007', 1e999), ('b', 1.10, 0.1), ('c', 9007199254740993, 1), ('d', x'00ff',
+  NULL), ('e', NULL, 2);
+INSERT INTO loose VALUES (1, 'n/a', x'01', 1600000000, 2, 'text', 3), (0.1, 5, x'02', '2020-01-01T00:00:00Z',
+  0, 'more', 0.5),
+  ('1', 2.5, NULL, NULL, 1, NULL, NULL);
 """
 DUCKDB = """
 CREATE SCHEMA other;
+CREATE SEQUENCE others;
 CREATE SEQUENCE numbers INCREMENT BY 2;
 CREATE TABLE owners (
-  id int PRIMARY KEY DEFAULT nextval('numbers'), mood enum('low', 'it''s') NOT NULL DEFAULT 'low', boss int REFERENCES owners (id),
+  id int PRIMARY KEY DEFAULT nextval('numbers'), mood enum('low', 'it''s') NOT NULL DEFAULT 'low',
+    boss int REFERENCES owners (id),
   code varchar COLLATE nocase UNIQUE, twice int GENERATED ALWAYS AS (id * 2), size int USING COMPRESSION rle,
-  made timestamp with time zone DEFAULT now(), CHECK (size > 0)
+  made timestamp with time zone DEFAULT now(), no varchar DEFAULT 'N' || nextval('others'), CHECK (size > 0)
 );
 CREATE TABLE other.cells (
-  ns timestamp_ns, huge uhugeint, pair struct(a decimal(38, 20), b blob), map map(varchar, double), three int[3], bits bit,
+  ns timestamp_ns, huge uhugeint, pair struct(a decimal(38, 20), b blob), map map(varchar, double),
+    three int[3], bits bit,
   either union(n int, s varchar), zoned timetz, ratio float, wait interval, day date, doc json, floats double[]
 );
 CREATE UNIQUE INDEX one_code ON owners (lower(code));
@@ -139,7 +151,8 @@ COMMENT ON COLUMN other.cells.ns IS 'It''s exact';
 INSERT INTO owners (code, made) VALUES ('Ab', '2020-01-01 00:00:00+00');
 INSERT INTO other.cells VALUES
   ('2020-01-01 00:00:00.123456789', 340282366920938463463374607431768211455, {a: 1.12345678901234567891, b: '\\xFF'},
-   MAP {'k, ''x': 'nan'}, [1, 2, 3], '101', '5', '10:00:00+02', 'nan', INTERVAL 1 MONTH, 'infinity', '{"b": 1,  "a": 2}', ['inf']),
+   MAP {'k, ''x': 'nan'}, [1, 2, 3], '101', '5', '10:00:00+02', 'nan', INTERVAL 1 MONTH, 'infinity',
+     '{"b": 1,  "a": 2}', ['inf']),
   (NULL, 1, NULL, NULL, NULL, NULL, 5, NULL, 0.1, NULL, '2020-01-01', NULL, [0.1]);
 """
 
@@ -167,11 +180,13 @@ def postgres_account(database):
           (SELECT collname FROM pg_collation WHERE oid = attcollation), col_description(attrelid, attnum)
           FROM pg_attribute a LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
           WHERE attnum > 0 AND attrelid IN (SELECT oid FROM pg_class WHERE {OWN} AND relkind IN ('r', 'p', 'c'))""",
-        f"SELECT conrelid::regclass::text, contypid::regtype::text, conname, pg_get_constraintdef(oid) FROM pg_constraint WHERE {OWN}",
+        f"SELECT conrelid::regclass::text, contypid::regtype::text, conname, pg_get_constraintdef(oid) "
+        f"FROM pg_constraint WHERE {OWN}",
         f"""SELECT oid::regtype::text, typtype, typnotnull, typdefault,
           ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
           FROM pg_type t WHERE {OWN} AND typname !~ '^_|pg_toast'""",
-        "SELECT sequencename, data_type::text, start_value, min_value, max_value, increment_by, cache_size FROM pg_sequences",
+        "SELECT sequencename, data_type::text, start_value, min_value, max_value, increment_by, cache_size "
+        "FROM pg_sequences",
         "SELECT pg_get_serial_sequence('cells', 'id')",
         *(
             f"SELECT t::text FROM ONLY {name} t"
@@ -275,10 +290,64 @@ def test_numbers_that_a_float_cannot_hold_keep_their_digits_in_sqlite(new):
     source, target = new("postgres"), new("sqlite")
     numbers = ("18446744073709551557", "123456789012345678901234567891", "0.12345678901234567891", "2.5")
     source.run(
-        f"CREATE TABLE t (a numeric(20), b numeric(30), c numeric, d numeric);\nINSERT INTO t VALUES ({', '.join(numbers)})"
+        f"CREATE TABLE t (a numeric(20), b numeric(30), c numeric, d numeric);\n"
+        f"INSERT INTO t VALUES ({', '.join(numbers)})"
     )
     tabtwin.write(str(source), str(target))
     assert target.run("SELECT * FROM t") == [(*numbers[:3], 2.5)]
+
+
+@pytest.mark.parametrize("system", ["postgres", "mysql", "duckdb"])
+def test_another_system_cuts_no_zone_clock_or_digit_from_a_copy(new, system):
+    source, target = new("sqlite"), new(system)
+    row = ("2020-01-01T10:00:00+02:00", "2020-01-01 23:30:00", 2**53 + 1, 1e-40, "a ", "a" * 300)
+    source.run("CREATE TABLE t (a DATETIME, b DATE, c NUMERIC, d NUMERIC, e TEXT UNIQUE, f TEXT UNIQUE)")
+    source.insert("t", [dict(zip("abcdef", row, strict=True))])
+    source.run("INSERT INTO t (e) VALUES ('a')")
+    tabtwin.write(str(source), str(target))
+    assert target.run("SELECT * FROM t WHERE a IS NOT NULL") == [row]
+    source, target = new("postgres"), new(system)
+    source.run("CREATE TABLE t AS SELECT '[0.12345678901234567891]'::json AS a, ARRAY[0.12345678901234567891] AS b")
+    tabtwin.write(str(source), str(target))
+    texts = "a, b" if system == "mysql" else "a::text, b::text"
+    assert str(target.run(f"SELECT {texts} FROM t")).count("0.12345678901234567891") == 2
+
+
+def test_what_postgres_does_not_get_again_is_named_and_a_type_of_the_same_name_must_fit(new):
+    source, target = new("postgres"), new("postgres")
+    source.run(
+        "CREATE DOMAIN amount AS numeric(10,4);\nCREATE TABLE t (a amount, b int);\nINSERT INTO t VALUES (1.2345, 1);\n"
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY;\nCREATE RULE kept AS ON DELETE TO t DO INSTEAD NOTHING"
+    )
+    target.run("CREATE DOMAIN amount AS numeric(10,0)")
+    with pytest.raises(tabtwin.TabtwinError, match="its type amount differs"):
+        tabtwin.write(str(source), str(target))
+    with pytest.warns(tabtwin.TabtwinWarning, match=r"row-level security \(t\); the rule kept"):
+        tabtwin.write(str(source), str(new("postgres")))
+
+
+def test_mysql_labels_and_defaults_that_its_catalog_garbles_do_not_change_a_copy(new):
+    source, target = new("mysql"), new("mysql")
+    source.run(
+        "CREATE TABLE t (a enum('x', '\U0001f44d') CHARACTER SET utf8mb4, b binary(2) DEFAULT x'ff80');\n"
+        "INSERT INTO t (a) VALUES (2)"
+    )
+    with pytest.warns(tabtwin.TabtwinWarning, match="the type of a"):
+        tabtwin.write(str(source), str(target))
+    assert target.run("SELECT * FROM t") == [("\U0001f44d", b"\xff\x80")]
+
+
+def test_a_public_sqlite_table_keeps_its_orphans(new):
+    source = new("sqlite")
+    source.run(
+        "PRAGMA foreign_keys = 0;\nCREATE TABLE kinds (id int PRIMARY KEY, parent int REFERENCES kinds);\n"
+        "INSERT INTO kinds VALUES (1, 9), (2, 1)"
+    )
+    tabtwin.write(tabtwin.example_table(60)["age", "sex"], str(source), table="people")
+    model = tabtwin.fit(str(source), person="people", public="kinds", effort="fast", seed=0)
+    for target in (new("sqlite"), new("postgres")):
+        model.write(str(target))
+        assert target.run("SELECT * FROM kinds ORDER BY 1") == [(1, 9), (2, 1)]
 
 
 @pytest.mark.parametrize("system", ["postgres", "duckdb"])

@@ -29,11 +29,14 @@ SQL_CONSTANTS = re.compile(
     r"(?i)|-?[01](\.0*)?|\{\}|[(\[][)\]]|[tf]|true|false|null|now|utc|localtime|unixepoch|subsec|-?infinity|empty|epoch"
     r"|object|array|string|number|boolean|(year|month|week|day|hour|minute|second)s?|(%[a-z]\W?T?)+Z?"
 )
-MOMENT = re.compile(r"[-+]?(\d+ [a-z]+ ?)+|\d{4}-\d\d-\d\d([ T][\d:.+-]+)?|[\d:]{5,8}")
-PATTERN_SIGNS = re.compile(r"\[[^]]*[-:^][^]]*\]+|\\[a-zA-Z]|\{\d*,?\d*\}|[%_*^$|()\[\]\\{}+?]")
+DURATION = re.compile(r"[-+]?(\d+ (year|mon|month|week|day|hour|minute|second)s? ?)+|\d\d:\d\d(:\d\d)?")
+NUMBER = re.compile(r"-?[\d.]+")
+MOMENT = re.compile(r"\d{4}-(?P<day>\d\d-\d\d)([ T][\d:.+-]+)?")
+ENDS_OF_A_YEAR = ("00-00", "01-01", "12-31")  # which stand for "always" and "never"
+PATTERN_SIGNS = re.compile(r"\\[a-zA-Z]|\{\d*,?\d*\}|[%_*^$|()\[\]\\{}+?]")
 SIZED = re.compile(r"(?i)(var)?(char|binary)|character|varying|numeric|decimal|bit|\w*time(stamp)?|now|`.*")
 LISTS = ("IN", "ARRAY", "ENUM", "SET")
-WITH_NO_VALUES = ("null", "collation", "option", "trigger", "policy")  # their constants are settings
+WITH_NO_VALUES = ("null", "collation", "option", "uncarried")  # their constants are settings
 MOST_DIGITS = 4  # of a number that tells nobody apart
 
 
@@ -120,11 +123,7 @@ class Screen:
                 self._sql(sql, index.columns, has_sizes=True) == sql for sql in [*index.expressions, index.where or ""]
             )
         ]
-        lost = [
-            f"labels of {one.name}"
-            for one in old.columns
-            if set(_labels(one.type)) - set(_labels(columns[one.name].type))
-        ]
+        lost = [f"labels of {one.name}" for one in old.columns if self.may_lose_labels(one, columns[one.name])]
         lost += [
             one.title
             for new, one in zip(clauses, old.clauses, strict=True)
@@ -199,6 +198,10 @@ class Screen:
 
     def in_order(self, labels: list[str], order: list[str]) -> list[str]:
         return labels
+
+    def may_lose_labels(self, old: ColumnDefinition, new: ColumnDefinition) -> bool:
+        """For a note, which must not tell whether it does."""
+        return bool(_labels(old.type))
 
     def _sql(
         self, text: str, columns: Sequence[str], *, has_numbers: bool = True, has_sizes: bool = False
@@ -281,15 +284,23 @@ class CommonLiterals(Screen):
     def in_order(self, labels: list[str], order: list[str]) -> list[str]:
         return sorted(labels, key=order.index)
 
+    def may_lose_labels(self, old: ColumnDefinition, new: ColumnDefinition) -> bool:
+        return len(_labels(new.type)) < len(_labels(old.type))
+
     def passes(self, sql: Sql, place: int, columns: Sequence[str]) -> bool:
         text = sql.value(place)
-        if super().passes(sql, place, columns) or MOMENT.fullmatch(text) or text in self.definition.names:
+        if super().passes(sql, place, columns) or DURATION.fullmatch(text) or text in self.definition.names:
             return True
-        if re.fullmatch(r"-?[\d.]+", text):
+        if moment := MOMENT.fullmatch(text):
+            is_plain = moment["day"] in ENDS_OF_A_YEAR or _is_bound(sql, place)
+            return is_plain or self._is_common(text, columns, is_whole=False)
+        if NUMBER.fullmatch(text):
             digits = re.sub(r"\D", "", text).strip("0")
             is_plain = len(digits) <= MOST_DIGITS or set(digits) == {"9"} or _is_bound(sql, place)
             return is_plain or self._is_common(text, columns, is_whole=True)
-        pieces = [piece for piece in PATTERN_SIGNS.split(text) if re.search(r"[^\W_]\W*[^\W_]", piece)]
+        # What a pattern says of letters in general, such as [a-z], is nobody's.
+        fixed = re.sub(r"\[[^]]*\]", lambda found: re.sub(r"\w-\w|\[:[a-z]+:\]", "|", found[0]), text)
+        pieces = [piece for piece in PATTERN_SIGNS.split(fixed) if re.search(r"[^\W_]\W*[^\W_]", piece)]
         is_personal = personal_labels(pl.Series([text]), Header(""))[0] and not any(
             text in self.declared(one) for one in columns
         )
@@ -310,6 +321,7 @@ def _is_size(sql: Sql, place: int, has_sizes: bool) -> bool:
 
 def _is_bound(sql: Sql, place: int) -> bool:
     """Whether values are compared with it by size, so that it is nobody's own."""
-    before = [token.word for token in sql[:place] if token.word not in ("(", "=", "-")]
+    before = [token.word for token in sql[:place] if not re.fullmatch(r"[(=,-]?|_\w+|CAST|DATE|TIMESTAMP", token.word)]
     bounding = ("<", ">", "BETWEEN", "AND", "THAN", "FROM", "TO", "MINVALUE", "MAXVALUE")
-    return bool(before) and before[-1] in bounding and before[-2:] != ["<", ">"]
+    is_unequal = before[-2:] == ["<", ">"] or (sql.word(place - 1) == "=" and sql.word(place - 2) not in ("<", ">"))
+    return bool(before) and before[-1] in bounding and not is_unequal

@@ -9,8 +9,8 @@ from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
 from tabtwin.tables.constraints.range_ends import end_type
-from tabtwin.tables.names import inner_name
 from tabtwin.tables.dtypes import is_overlong
+from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Table
 
 

@@ -104,12 +104,12 @@ class Clause:
 
     kind: Literal[
         "type", "null", "default", "formula", "numbering", "collation", "primary key", "unique constraint", "index",
-        "check", "foreign key", "exclusion", "partitioning", "inheritance", "option", "comment", "object", "trigger",
-        "policy",
+        "check", "foreign key", "exclusion", "partitioning", "inheritance", "option", "comment", "object",
+        "uncarried",
     ]  # fmt: skip
     # Within CREATE TABLE, or a statement before it, after it, once the rows are in, or once all keys are.
     place: Literal["column", "table", "options", "before", "after", "filled", "last"]
-    sql: str  # none for what is never made again
+    sql: str  # none for what is uncarried, whose name says what it is
     columns: list[str] = field(default_factory=list)  # all that it reads; in a column's line, that one first
     name: str = ""
     schema: str = ""  # of an object or a partition
@@ -120,10 +120,12 @@ class Clause:
     @property
     def title(self) -> str:
         """For a note. It holds no literal."""
+        if self.kind == "uncarried":
+            return self.name
         if self.kind == "option":
             words = re.sub(r"^ALTER TABLE \S+ (ALTER COLUMN \".*\" )?|\s*[('].*", "", self.sql) or "an option"
             return " of ".join([words, *self.columns[:1]])
-        if self.kind in ("object", "trigger", "policy") or not self.columns:
+        if self.kind == "object" or not self.columns:
             return " ".join(filter(None, ["the", self.kind, self.name or self.on]))
         columns = self.columns[:1] if self.place == "column" else self.columns
         return f"the {'nullability' if self.kind == 'null' else self.kind} of {', '.join(columns)}"

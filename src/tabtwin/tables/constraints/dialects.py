@@ -31,14 +31,16 @@ class SqlDialect:
     unsigned_64: str
     zoned_datetime: str = ""
     longest_varchar: int = 10**7
-    longest_indexed: int | None = None  # where a text of any length cannot be indexed
+    longest_indexed: int | None = None  # the characters of an index, where they are limited
     exact_digits: int = 38
+    rounds_json: bool = False  # its numbers become floats
     has_arrays: bool = False
     has_inline_enums: bool = False
     has_typed_columns: bool = True  # or else each cell has its own type, and a time is text
 
     # Tables
     has_schemas: bool = False
+    enforces_links: bool = True
     has_referential_actions: bool = True
     has_deferrable_links: bool = False
     adds_keys_last: bool = False  # which is faster than keeping them up row by row
@@ -85,6 +87,7 @@ SQLITE = SqlDialect(
     unsigned_64="",  # any declared type would turn the largest into floats, or all into text
     exact_digits=15,
     has_typed_columns=False,
+    enforces_links=False,
     has_deferrable_links=True,
     option_separator=", ",
     options="(STRICT|WITHOUT ROWID)$",
@@ -124,7 +127,8 @@ POSTGRES = SqlDialect(
             r"|unaccent|uuid-ossp|vector)( SCHEMA \S+)?$",
             r"CREATE TABLE \{name\} PARTITION OF \{(table|on)\} ",
             r"ALTER (SEQUENCE|DOMAIN) \{on\} (?!.*\b(OWNER|RENAME|SCHEMA)\b)[^,]*$",
-            r"ALTER TABLE \{(table|on)\} (ADD|ALTER COLUMN|REPLICA IDENTITY|SET UNLOGGED|INHERIT \{other\}$)[^,]*$",
+            r"ALTER TABLE \{(table|on)\} (ADD|ALTER COLUMN|REPLICA IDENTITY|SET UNLOGGED|SET \()[^,]*$",
+            r"ALTER TABLE \{table\} INHERIT \{other\}$",
             r"COMMENT ON (TABLE|COLUMN) \{table\}",
         ]
     ),
@@ -158,16 +162,18 @@ MYSQL = SqlDialect(
     own_types={"bit": "integer", "vector": "binary"},
     unsigned_64="bigint unsigned",
     longest_varchar=1_000,  # the declared size of a whole row is limited
-    longest_indexed=190,
+    longest_indexed=760,
+    rounds_json=True,
     has_inline_enums=True,
     check_names_are_global=True,
     numbering="AUTO_INCREMENT",
-    default_options="COLLATE = utf8mb4_bin",  # or values that differ only in case or accents would count as one
     options=(
         rf"ENGINE = ({LOCAL_ENGINES})$|(?!ENGINE|CONNECTION|UNION)(DEFAULT )?\w+ = \S+$|WITH SYSTEM VERSIONING$"
         r"|PARTITION BY (?!.*\b(TABLE|VALUES|WITH|AS)\b)"
     ),
-    statements=r"CREATE (UNIQUE )?INDEX \{name\} ON \{table\} |CREATE SEQUENCE \{name\}$",
+    statements=(
+        r"CREATE (UNIQUE )?INDEX \{name\} ON \{table\} |CREATE SEQUENCE \{name\}$|ALTER SEQUENCE \{on\} [\w -]*$"
+    ),
 )
 DUCKDB = SqlDialect(
     system="duckdb",

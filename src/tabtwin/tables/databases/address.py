@@ -91,7 +91,9 @@ def _server(scheme: str, rest: str) -> Address:
     if parts is None:
         raise TabtwinError(f"The address cannot be read. Write it as {scheme}://user:password@host:port/database.")
     user, _, password = (parts["login"] or "").partition(":")
-    pairs = (setting.partition("=") for setting in (parts["settings"] or "").split("&") if setting)
+    pairs = [setting.partition("=") for setting in (parts["settings"] or "").split("&") if setting]
+    if not all(sign for _, sign, _ in pairs):  # it may be the end of a password, so it is not quoted
+        raise TabtwinError("A setting of the address has no value. Write an & within a value as %26.")
     settings = {key: unquote(value) for key, _, value in pairs}
     hosts, ports = zip(*(_host_and_port(one) for one in parts["hosts"].split(",")), strict=True)
     given = {"user": user, "password": password, "dbname": parts["database"] or "", "host": ",".join(hosts)}

@@ -1,6 +1,7 @@
 """Which of a database's tables are read."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -46,9 +47,11 @@ def chosen_relations(source: Connection, options: ReadOptions, named: Collection
     else:
         catalog = source.catalog()
         names = _chosen_names(source, catalog, options.tables, named)
-        clauses = (clause for name in names if name in catalog.tables for clause in catalog.tables[name].clauses)
-        inherited = {clause.other for clause in clauses if clause.kind == "inheritance"}
-        relations = {name: _relation(source, catalog, name, inherited) for name in names}
+        heirs = defaultdict(list)
+        for name, table in catalog.tables.items():
+            for parent in (clause.other for clause in table.clauses if clause.kind == "inheritance"):
+                heirs[parent].append(name)
+        relations = {name: _relation(source, catalog, name, heirs, names) for name in names}
     marks = source.source_marks([one.sql for one in relations.values() if not one.definition.clauses])
     return {
         name: replace(one, definition=replace(one.definition, fingerprints=marks, default_schema=source.default_schema))
@@ -77,12 +80,21 @@ def _chosen_names(source: Connection, catalog: Catalog, asked: list[str], named:
     return [name for name in tables if name not in records]
 
 
-def _relation(source: Connection, catalog: Catalog, name: str, inherited: set[str]) -> Relation:
+def _relation(
+    source: Connection, catalog: Catalog, name: str, heirs: Mapping[str, list[str]], chosen: list[str]
+) -> Relation:
     """A table has the rows of those that inherit from it, unless they are read as tables of their own."""
     if name not in catalog.tables:
         return _described(source, name, source.table(catalog.others[name][1]))
     definition = catalog.tables[name]
-    rows = source.own_rows(definition) if name in inherited else source.table(definition)
+    holders = [name]
+    is_split = False
+    for holder in holders:
+        is_split |= any(one in chosen for one in heirs[holder])
+        holders += [one for one in heirs[holder] if one not in chosen and one not in holders]
+    columns = source.dialect.names(definition.names)
+    parts = " UNION ALL ".join(f"SELECT {columns} FROM {source.own_rows(catalog.tables[one])}" for one in holders)
+    rows = source.table(definition) if not is_split else f"({parts})" if holders[1:] else source.own_rows(definition)
     denied = [column for table, column in catalog.denied if table == name]
     return Relation(definition, f"{rows} AS {ALIAS}", denied=denied)
 

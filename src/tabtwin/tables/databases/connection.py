@@ -51,7 +51,7 @@ class Marks:
 class Connection(abc.ABC):
     """In one transaction from start to end. Unless it is `writing`, that is a read-only snapshot."""
 
-    dialect: ClassVar[SqlDialect]
+    dialect: SqlDialect
     errors: ClassVar[tuple[type[Exception], ...]]  # the driver's
 
     def __init__(self, address: Address, *, writing: bool) -> None:
@@ -59,6 +59,7 @@ class Connection(abc.ABC):
         self.writing = writing
         self.cleanup = contextlib.ExitStack()  # closes it, which undoes what was not committed
         self.default_schema = ""
+        self.names_ignore_case = True  # those of tables
         self.state: str | None = UNCHANGED  # what is true of a target if the work ends now; None once it is published
 
     @abc.abstractmethod
@@ -183,7 +184,7 @@ class Connection(abc.ABC):
 
     def check_links(self, table: TableDefinition, tables: Mapping[str, TableDefinition], title: str = "") -> None:
         """For the systems that cannot put off their own check until all rows are in."""
-        for link in (link for link in table.links if link.to in tables):
+        for link in (link for link in table.links if link.to in tables and link.enforced != "never"):
             is_filled = " AND ".join(f"c.{self.dialect.name(own)} IS NOT NULL" for own in link.columns)
             parent = f"SELECT 1 FROM {self.table(tables[link.to])} p WHERE {self.matches(link, 'c', 'p')}"
             if self.rows(f"SELECT 1 FROM {self.table(table)} c WHERE {is_filled} AND NOT EXISTS ({parent}) LIMIT 1"):

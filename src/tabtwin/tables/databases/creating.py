@@ -45,7 +45,8 @@ class Creator:
     def __init__(self, target: Connection, places: Mapping[str, TableDefinition]) -> None:
         self._target = target
         self.places = dict(places)
-        self._made: dict[str, str] = {}  # the objects and partitions of this run, with their SQL names
+        self.made: dict[str, str] = {}  # the objects and partitions of this run, with their SQL names
+        self.reuses_objects = False
         self.lost: dict[str, list[str]] = defaultdict(list)  # by table
 
     def create(self, definition: TableDefinition) -> TableDefinition:
@@ -66,18 +67,19 @@ class Creator:
         """Send the statements of one place."""
         target = self._target
         for clause in self._usable(definition, [one for one in definition.clauses if one.place == place]):
-            if clause.on and clause.on not in self._made:
+            if clause.on and clause.on not in self.made:
                 continue
             is_made = clause.kind in ("object", "partitioning") and bool(clause.name)
             if is_made and clause.schema:
                 target.create_schema(clause.schema)
             if clause.kind == "object" and clause.name and target.has_object(clause.schema, clause.name):
+                self.reuses_objects |= full_name(clause.schema, clause.name) not in self.made
                 continue
             name = self._name(definition, clause)
             if not target.attempt(self._text(definition, clause, name)):
                 self.lost[definition.name].append(clause.title)
             elif is_made:
-                self._made[full_name(clause.schema, clause.name)] = name
+                self.made[full_name(clause.schema, clause.name)] = name
 
     def note_losses(self) -> None:
         tables = defaultdict(list)
@@ -133,7 +135,7 @@ class Creator:
                 case "{name}":
                     return name or self._name(definition, clause)
                 case "{on}" if clause.on:
-                    return self._made[clause.on]
+                    return self.made[clause.on]
             return token.text
 
         return Sql.of(clause.sql, target.dialect.system).mapped(filled)

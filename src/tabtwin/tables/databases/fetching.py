@@ -1,5 +1,6 @@
 """A relation's rows as typed frames, and as a table."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,13 +14,17 @@ from tabtwin.tables.databases.cells import dtype_of, exactly, has_no_scale, type
 from tabtwin.tables.databases.choosing import Relation
 from tabtwin.tables.databases.connection import Connection
 from tabtwin.tables.databases.type_names import type_of
-from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.dtypes import FLOAT_DIGITS, Dtype
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.parts import part_rows
 from tabtwin.tables.table import Table
 
 FLAG = SqlType(family="integer")
+STARTS = {"time": r"^\d\d:\d\d"} | dict.fromkeys(("date", "datetime"), r"^\d{4}-\d\d-\d\d")
+CLOCK = r"([01]\d|2[0-3]):\d\d(:\d\d(\.\d{1,6})?)?"
+# Of the times that another system's type holds whole.
+SPELLINGS = {"time": f"^{CLOCK}$", "date": f"{STARTS['date']}$", "datetime": f"{STARTS['date']}([ T]{CLOCK})?$"}
 FAMILY_FITS = {"integer": (pl.Int64,), "decimal": (pl.Int64, pl.Float64), "float": (pl.Int64, pl.Float64)}
 
 
@@ -67,7 +72,8 @@ def whole_columns(
     for name, count in unread.items():
         if count:
             warn(f"Column {name!r} of {definition.name!r} has {count:,} value(s) out of range, which count as empty.")
-    settled = _as_stored if not is_typed else _as_copied if is_copied else _as_declared
+    as_typed = _as_copied if is_copied else _as_declared
+    settled = as_typed if is_typed else functools.partial(_as_stored, is_copied=is_copied)
     return [settled(_concatenated(own), column) for own, column in zip(pieces, definition.columns, strict=True)]
 
 
@@ -85,7 +91,15 @@ def _as_copied(values: pl.Series, column: ColumnDefinition) -> tuple[pl.Series, 
     if has_no_scale(own) and isinstance(exact.dtype, pl.Decimal):  # so that another system's type holds the digits
         digits = exact.cast(pl.String).str.count_matches(r"\d").to_numpy()
         own = replace(own, precision=int(np.nanmax(digits, initial=1)), scale=exact.dtype.scale)
-    return exact, replace(column, type=own)
+    return exact, replace(column, type=_with_long_numbers(own, exact))
+
+
+def _with_long_numbers(own: SqlType, values: pl.Series) -> SqlType:
+    """JSON has a precision if a float would cut one of its numbers."""
+    is_long = (
+        own.family in ("json", "array") and values.str.contains(rf"(^|[\[:,\s])-?(\d\.?){{{FLOAT_DIGITS + 3}}}").any()
+    )
+    return replace(own, precision=FLOAT_DIGITS + 3) if is_long else own
 
 
 def _concatenated(pieces: list[pl.Series]) -> pl.Series:
@@ -105,7 +119,12 @@ def _loosely(values: pl.Series, own: SqlType) -> pl.Series:
 def fetched_table(source: Connection, relation: Relation, where: str | None = None, na: Sequence[str] = ()) -> Table:
     """In the order of the key, so that the same seed gives the same twin however the rows are stored."""
     fetched = whole_columns(source, relation, where)
-    definition = replace(relation.definition, columns=[column for _, column in fetched])
+    # Bytes that turn up in a column of no type have given way to a harmless value already.
+    harmless = {name for name in relation.cells if name not in relation.definition.telling}
+    columns = [
+        replace(one, unread=True) if one.type.family == "binary" and one.name in harmless else one for _, one in fetched
+    ]
+    definition = replace(relation.definition, columns=columns)
     frame = pl.DataFrame([values for values, _ in fetched])
     is_modelled = relation.purpose == "modelled"
     if definition.key and is_modelled:
@@ -146,7 +165,7 @@ def _may_be_spelled(column: ColumnDefinition, *, is_telling: bool) -> bool:
     return family in TIMES or (not is_telling and family in ("text", "boolean", *NUMBERS) and not column.type.labels)
 
 
-def _as_stored(values: pl.Series, column: ColumnDefinition) -> tuple[pl.Series, ColumnDefinition]:
+def _as_stored(values: pl.Series, column: ColumnDefinition, *, is_copied: bool) -> tuple[pl.Series, ColumnDefinition]:
     """SQLite enforces no type, so the type is narrowed to what the values keep."""
     own = column.type
     if column.storage_classes:  # each cell starts with the letter of its own
@@ -155,9 +174,11 @@ def _as_stored(values: pl.Series, column: ColumnDefinition) -> tuple[pl.Series, 
     values = _loosely(values, own)
     present = values.drop_nulls()
     if own.family in TIMES and values.dtype == pl.String:
-        is_kept = present.str.contains(r"^\d\d:\d\d" if own.family == "time" else r"^\d{4}-\d\d-\d\d").all()
+        is_kept = present.str.contains(SPELLINGS[own.family] if is_copied else STARTS[own.family]).all()
     elif own.family == "decimal" and values.dtype.is_numeric() and own.limits:
         is_kept = ((present.round(own.scale) - present).abs() < 1e-9).all() and present.is_between(*own.limits).all()
+    elif own.family == "decimal" and is_copied:  # another system's would round them
+        is_kept = present.is_empty()
     else:
         is_kept = values.dtype in FAMILY_FITS.get(own.family, (dtype_of(own),)) or present.is_empty()
     if not is_kept:

@@ -28,7 +28,11 @@ def prepared(
         relation = replace(
             relation, definition=replace(relation.definition, columns=columns, is_public=not is_modelled)
         )
-        relations[name] = _with_hints(source, relation, relations, asks_rows=asks_rows) if is_modelled else relation
+        if is_modelled:
+            relation = _with_hints(source, relation, relations, asks_rows=asks_rows)
+        elif relation.purpose == "copied" and not source.dialect.enforces_links:
+            relation = _with_broken_links(source, relation, relations)
+        relations[name] = relation
     definitions = [one.definition for one in relations.values()]
     if names := [f"{one.name}.{column.name}" for one in definitions for column in one.columns if column.unread]:
         warn(f"Not read, and so neither modelled nor audited: {listing(names)}. Each gets one harmless value.")
@@ -75,20 +79,30 @@ def _with_hints(
         return not source.rows(f"SELECT 1 FROM {relation.sql} WHERE NOT ({sql}) LIMIT 1")
 
     def is_mostly_kept(link: ForeignKey) -> bool:
-        if link.to not in relations:
-            return False
-        is_filled = " AND ".join(f"{source.dialect.name(name)} IS NOT NULL" for name in link.columns)
-        parent = f"SELECT 1 FROM {_aliased(relations[link.to], 'p')} WHERE {source.matches(link, ALIAS, 'p')}"
-        share = f"avg(CASE WHEN EXISTS ({parent}) THEN 1.0 ELSE 0.0 END)"
-        return (
-            float(source.rows(f"SELECT coalesce({share}, 1) FROM {relation.sql} WHERE {is_filled}")[0][0])
-            > LEAST_LINKED
-        )
+        return link.to in relations and _share_linked(source, relation, link, relations[link.to]) > LEAST_LINKED
 
     definition = relation.definition
     checks = [one for one in definition.checks if one.enforced == "always" or (asks_rows and is_kept(one.sql))]
     links = [one for one in definition.links if one.enforced == "always" or (asks_rows and is_mostly_kept(one))]
     return replace(relation, definition=replace(definition, checks=checks, links=links))
+
+
+def _with_broken_links(source: Connection, relation: Relation, relations: Mapping[str, Relation]) -> Relation:
+    """A copy keeps its orphans, so no target may enforce their foreign key."""
+    links = [
+        replace(link, enforced="never")
+        if link.to in relations and _share_linked(source, relation, link, relations[link.to]) < 1
+        else link
+        for link in relation.definition.links
+    ]
+    return replace(relation, definition=replace(relation.definition, links=links))
+
+
+def _share_linked(source: Connection, relation: Relation, link: ForeignKey, parent: Relation) -> float:
+    is_filled = " AND ".join(f"{source.dialect.name(name)} IS NOT NULL" for name in link.columns)
+    found = f"SELECT 1 FROM {_aliased(parent, 'p')} WHERE {source.matches(link, ALIAS, 'p')}"
+    share = f"avg(CASE WHEN EXISTS ({found}) THEN 1.0 ELSE 0.0 END)"
+    return float(source.rows(f"SELECT coalesce({share}, 1) FROM {relation.sql} WHERE {is_filled}")[0][0])
 
 
 def _aliased(relation: Relation, alias: str) -> str:

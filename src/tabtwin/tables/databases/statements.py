@@ -1,6 +1,6 @@
 """A table's definition from the text of its CREATE statements, as SQLite, MySQL and DuckDB give them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from tabtwin.tables.constraints.definitions import (
 )
 from tabtwin.tables.constraints.dialects import DIALECTS, SqlDialect
 from tabtwin.tables.constraints.tokens import Sql
+from tabtwin.tables.databases.connection import RefusedError
 
 OF_TABLE: dict[str, Any] = {
     "PRIMARY": "primary key",
@@ -34,6 +35,7 @@ OF_COLUMN: dict[str, Any] = OF_TABLE | {
 }
 NEEDS_NEXT = {"NOT": "NULL", "CHARACTER": "SET", "ON": "UPDATE", "WITH": "SYSTEM", "WITHOUT": "SYSTEM"}
 CONTINUED = ("NOT", "SET", "DEFAULT", "ALWAYS", "CONSTRAINT")  # no clause starts after one of these
+ROW_NUMBERS = ("rowid", "oid", "_rowid_")
 SQL_WORDS = ("NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP")
 
 
@@ -120,7 +122,9 @@ def _with_texts(sql: Sql, names: list[str], start: int) -> Sql:
             place == 1 and len(sql) == 2 and token.kind in ("word", "name") and token.word not in SQL_WORDS
         )
         is_collation = sql.word(place - 1) == "COLLATE" or sql.word(place + 1) in (".", "(")
-        if is_bare_default or (token.kind == "name" and not is_collation and not sql.column_at(place, names)):
+        if is_bare_default or (
+            token.kind == "name" and not is_collation and not sql.column_at(place, [*names, *ROW_NUMBERS])
+        ):
             sql = sql.replacing(slice(place, place + 1), dialect.literal(token.value))
     return sql
 
@@ -128,7 +132,7 @@ def _with_texts(sql: Sql, names: list[str], start: int) -> Sql:
 def _with_attribute(column: ColumnDefinition, kind: str, body: Sql) -> ColumnDefinition:
     if kind == "default" and body.word(1) != "NULL":
         value = body[1:].unwrapped()
-        if value.word(0) == "NEXTVAL":
+        if value.word(0) == "NEXTVAL" and value.bracket().stop == len(value) - 1:
             sequence = ".".join(token.value for token in value.inside() if token.word != ".")
             return replace(column, numbering="serial", sequence=sequence)
         return replace(column, default=str(value))
@@ -236,8 +240,17 @@ def with_parents(tables: Mapping[str, TableDefinition]) -> dict[str, TableDefini
     return result
 
 
-def trigger(name: str) -> Clause:
-    return Clause(kind="trigger", place="after", sql="", name=name)
+def uncarried(title: str) -> Clause:
+    """For what a new table never gets, so that a note names it."""
+    return Clause(kind="uncarried", place="after", sql="", name=title)
+
+
+def by_name(tables: Iterable[TableDefinition]) -> dict[str, TableDefinition]:
+    named: dict[str, TableDefinition] = {}
+    for table in tables:
+        if named.setdefault(table.name, table) is not table:
+            raise RefusedError(f"two tables are called {table.name}, one of them by its schema. Rename one")
+    return named
 
 
 def comment(dialect: SqlDialect, column: str, text: str | None) -> list[Clause]:

@@ -20,7 +20,7 @@ from tabtwin.tables.databases.type_names import name_in, type_named
 
 ACTIONS = ("CASCADE", "SET NULL", "SET DEFAULT", "RESTRICT")
 KEYS = ("primary key", "unique constraint", "index", "foreign key")
-NEVER_TRANSLATED = ("collation", "exclusion", "partitioning", "inheritance", "option", "comment", "trigger", "policy")
+NEVER_TRANSLATED = ("collation", "exclusion", "partitioning", "inheritance", "option", "comment", "uncarried")
 # The words of a key or an index that say nothing which a translation could lose.
 PLAIN_WORDS = """
 ACTION ADD ALTER ASC BTREE CONSTRAINT CREATE DELETE FOREIGN INDEX KEY NO ON PRIMARY REFERENCES TABLE UNIQUE UPDATE
@@ -53,8 +53,8 @@ def translated(
 
 
 def nearest_type(definition: TableDefinition, column: ColumnDefinition, dialect: SqlDialect) -> str:
-    is_indexed = any(column.name in index.columns for index in definition.indexes) or column.name in definition.telling
-    return name_in(column.type, dialect, indexed=is_indexed)
+    sets = [definition.key, *(one.columns for one in definition.indexes), *(one.columns for one in definition.links)]
+    return name_in(column.type, dialect, widest_index=max((len(one) for one in sets if column.name in one), default=0))
 
 
 def _as_named(own: SqlType, native: str, definition: TableDefinition, dialect: SqlDialect) -> SqlType:

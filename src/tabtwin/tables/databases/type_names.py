@@ -76,8 +76,8 @@ def type_of(dtype: Dtype) -> SqlType:
     return SqlType(family="float" if own.is_float() else families.get(dtype.name, "text"), zoned=bool(dtype.zone))
 
 
-def name_in(own: SqlType, dialect: SqlDialect, *, indexed: bool = False) -> str:
-    """The nearest type of a system that holds every value."""
+def name_in(own: SqlType, dialect: SqlDialect, *, widest_index: int = 0) -> str:
+    """The nearest type that holds every value. `widest_index` counts the columns that it is indexed with."""
     names = dialect.type_names
     if own.family == "integer":
         bits = own.bits + own.unsigned
@@ -89,13 +89,20 @@ def name_in(own: SqlType, dialect: SqlDialect, *, indexed: bool = False) -> str:
         return names["text"] if own.scale or own.precision > 18 else f"NUMERIC({own.precision},0)"
     if own.family == "datetime" and own.zoned and dialect.zoned_datetime:
         return dialect.zoned_datetime
+    if own.family in ("json", "array") and dialect.rounds_json and own.precision:
+        return names["text"]
     if own.family == "array":
-        is_plain = dialect.has_arrays and own.item and own.item.family not in ("json", "binary")
+        is_rounded = own.item and own.item.family == "decimal" and own.precision and not own.item.precision
+        is_plain = dialect.has_arrays and own.item and own.item.family not in ("json", "binary") and not is_rounded
         return f"{name_in(own.item, dialect)}[]" if own.item and is_plain else names["json"]
     if own.family == "enum" and own.labels and dialect.has_inline_enums:
         return f"ENUM({', '.join(map(dialect.literal, own.labels))})"
     if own.length and own.length <= dialect.longest_varchar:
         return f"VARCHAR({own.length})"
-    if dialect.longest_indexed and indexed and names.get(own.family, names["text"]) in (names["text"], names["binary"]):
-        return f"{'varbinary' if own.family == 'binary' else 'varchar'}({dialect.longest_indexed})"
+    if (
+        dialect.longest_indexed
+        and widest_index
+        and names.get(own.family, names["text"]) in (names["text"], names["binary"])
+    ):
+        return f"{'varbinary' if own.family == 'binary' else 'varchar'}({dialect.longest_indexed // widest_index})"
     return names.get(own.family, names["text"])

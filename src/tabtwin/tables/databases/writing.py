@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -36,15 +36,20 @@ class Target:
         self.names = {key: self._local(key or (self._name_for(one) if one else "")) for key, one in layouts.items()}
 
     def existing(self, name: str) -> TableDefinition | None:
-        tables = self.catalog.tables
-        return tables.get(matching_name(name, tables) or "")
+        return self.catalog.tables.get(name)
+
+    def _matching(self, name: str, names: Collection[str]) -> str | None:
+        """In another letter case too, unless the name is from a system that tells those apart as the target does."""
+        system = self.connection.dialect.system
+        is_exact = not self.connection.names_ignore_case and any(one.system == system for one in self._sources)
+        return (name if name in names else None) if is_exact else matching_name(name, names)
 
     def _local(self, name: str) -> str:
         """A table's name as the target's catalog has it."""
         default = self.connection.default_schema
         is_in_default = any(one.name == name and one.schema == default != "" for one in self._sources)
         name = name.removeprefix(f"{default}.") if is_in_default else name
-        return matching_name(name, self.catalog.tables) or name
+        return self._matching(name, self.catalog.tables) or name
 
     def _name_for(self, layout: Layout) -> str:
         """Of a lone table. With no name of its own, it goes to the one table that has its columns."""
@@ -54,7 +59,7 @@ class Target:
         names = {outer_name(name).lower() for name in layout.whole_names()}
         fitting = [name for name, one in self.catalog.tables.items() if names <= set(map(str.lower, one.names))]
         default = self.output.default_table or self.output.path.stem
-        return fitting[0] if len(fitting) == 1 and not self.existing(default) else default
+        return fitting[0] if len(fitting) == 1 and not matching_name(default, self.catalog.tables) else default
 
     def checked(self) -> tuple[list[TableDefinition], list[TableDefinition]]:
         """Refuse what must not be written. Returns the tables to replace, and the empty others that point at them."""
@@ -64,12 +69,23 @@ class Target:
         if not sources.isdisjoint(marks.certain):
             raise TabtwinError(f"{output} is the database that the real rows came from. Name another target.")
         for name in self.names.values():
-            if taken := matching_name(name, self.catalog.others):
+            if taken := self._matching(name, self.catalog.others):
                 kind = self.catalog.others[taken][0]
                 raise TabtwinError(f"{output} has a {kind} {taken!r}, so it cannot take the table. Rename one of them.")
+        if self.connection.address.schema and (outside := self._in_other_schemas()):
+            raise TabtwinError(
+                f"The address names one schema of {output}, and {listing(outside, 4)} would lie outside it. "
+                "Leave the schema out of that address, or read only one."
+            )
         own = {one.name: one for one in map(self.existing, self.names.values()) if one}
         self.connection.check_tables(own.values(), [])
-        replaced = [own[name] for group in load_order(own) for name in group if self.connection.has_rows(own[name])]
+        # With the rows of its heirs, which a reader of the table would see beside the twin's.
+        filled = {
+            name
+            for name, one in own.items()
+            if self.connection.rows(f"SELECT 1 FROM {self.connection.table(one)} LIMIT 1")
+        }
+        replaced = [own[name] for group in load_order(own) for name in group if name in filled]
         if replaced and not (sources - output.ruled_out).isdisjoint(marks.possible):
             raise TabtwinError(
                 f"{output} may be the database that the real rows came from, moved, failed over or reached by a view. "
@@ -83,6 +99,10 @@ class Target:
         pointing = self._pointing({one.name for one in replaced})
         self.connection.check_tables([], replaced)
         return replaced, pointing
+
+    def _in_other_schemas(self) -> list[str]:
+        placed = [*self._sources, *self.catalog.tables.values()]
+        return sorted({one.name for one in placed if one.schema and one.name in self.names.values()})
 
     def _pointing(self, names: set[str]) -> list[TableDefinition]:
         pointing: list[TableDefinition] = []

@@ -9,7 +9,7 @@ from tabtwin.tables.constraints.definitions import Clause, ColumnDefinition, Tab
 from tabtwin.tables.constraints.dialects import DUCKDB
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
-from tabtwin.tables.databases.statements import comment, with_index, with_parents, with_statement
+from tabtwin.tables.databases.statements import by_name, comment, with_index, with_parents, with_statement
 from tabtwin.tables.databases.type_names import type_named
 
 LARGEST = 2**63 - 1
@@ -26,7 +26,7 @@ def read_catalog(source: Connection) -> Catalog:
     columns = listed("duckdb_columns", "column_name, data_type, is_nullable, comment")
     indexes = listed("duckdb_indexes", "index_name, sql")
     sequences = listed("duckdb_sequences", "increment_by, min_value, max_value, cycle", "sequence_name")
-    tables = {}
+    tables = []
     for own, [(sql, remark)] in listed("duckdb_tables", "sql, comment").items():
         declared = [
             ColumnDefinition(name=name, type=type_named(native, "duckdb"), nullable=nullable)
@@ -38,15 +38,17 @@ def read_catalog(source: Connection) -> Catalog:
             table = with_index(table, name, Sql.of(statement.rstrip("; "), "duckdb"))
         comments = {"": remark} | {row[0]: row[3] for row in columns[own]}
         more = [*_sequences(table, sequences), *(one for pair in comments.items() for one in comment(DUCKDB, *pair))]
-        tables[table.name] = replace(table, clauses=[*table.clauses, *more])
+        tables.append(replace(table, clauses=[*table.clauses, *more]))
     others = [own for own, rows in listed("duckdb_views", "internal", "view_name").items() if not rows[0][0]]
     views = [TableDefinition(system="duckdb", schema=schema, table=name, columns=[]) for schema, name in others]
-    return Catalog(with_parents(tables), {view.name: ("view", view) for view in views})
+    return Catalog(with_parents(by_name(tables)), {view.name: ("view", view) for view in views})
 
 
 def _sequences(table: TableDefinition, sequences: dict[tuple[str, str], list[Any]]) -> Iterator[Clause]:
     """With no start, since DuckDB gives the next number for that."""
-    used = {column.sequence.replace('"', "").lower().removeprefix("main.") for column in table.columns}
+    defaults = [Sql.of(clause.sql, "duckdb") for clause in table.clauses if clause.kind == "default"]
+    named = [sql.value(place + 2) for sql in defaults for place in range(len(sql)) if sql.word(place) == "NEXTVAL"]
+    used = {name.replace('"', "").lower().removeprefix("main.") for name in named}
     for (schema, name), [(step, least, most, cycles)] in sequences.items():
         if full_name(schema, name).lower() in used or (schema == table.schema and name.lower() in used):
             options = f" INCREMENT BY {step}" * (step != 1) + f" MINVALUE {least}" * (least != 1)

@@ -11,7 +11,7 @@ from tabtwin.tables.constraints.dialects import MYSQL
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
 from tabtwin.tables.databases.creating import is_allowed
-from tabtwin.tables.databases.statements import trigger, with_parents, with_statement
+from tabtwin.tables.databases.statements import uncarried, with_parents, with_statement
 from tabtwin.tables.databases.type_names import type_named
 
 DRAFT_PREFIX = "_tabtwin_draft_"
@@ -20,21 +20,31 @@ COLUMNS = """
 SELECT table_name, column_name, column_type, is_nullable, collation_name
 FROM information_schema.columns WHERE table_schema = database() ORDER BY ordinal_position"""
 TRIGGERS = "SELECT event_object_table, trigger_name FROM information_schema.triggers WHERE trigger_schema = database()"
+SEQUENCE = "increment, minimum_value, maximum_value, start_value, cycle_option"
+USUAL_SEQUENCE = ["1", "1", str(2**63 - 2), "1", "0"]
 SHAPES = "geometry|(multi)?(point|linestring|polygon)|geom(etry)?collection"
 VERSIONED = re.compile(r"(?s)'(?:[^'\\]|\\.)*'|`[^`]*`|/\*M?!\d*(?P<sql>(?:'(?:[^'\\]|\\.)*'|.)*?)\*/")
 PREFIXES = ("DEFAULT", "DATA", "INDEX")  # of a table's option
 
 
 def read_catalog(source: Connection) -> Catalog:
-    kinds = {name: kind for name, kind in source.rows(TABLES) if not name.startswith(DRAFT_PREFIX)}
-    columns, triggers = (_by_table(source.rows(sql)) for sql in (COLUMNS, TRIGGERS))
+    def listed(sql: str) -> list[list[Any]]:
+        return [[cell and cell.decode(errors="replace") for cell in row] for row in source.rows(sql)]
+
+    kinds = {name: kind for name, kind in listed(TABLES) if not name.startswith(DRAFT_PREFIX)}
+    columns, triggers = (_by_table(listed(sql)) for sql in (COLUMNS, TRIGGERS))
+    sequences = {
+        name: listed(f"SELECT {SEQUENCE} FROM {MYSQL.name(name)}")[0]
+        for name, kind in kinds.items()
+        if kind == "SEQUENCE"
+    }
     tables = {}
     for name in (name for name, kind in kinds.items() if kind in ("BASE TABLE", "SYSTEM VERSIONED")):
         # A role that may only read is shown checks and actions here, and not in information_schema.
-        text = source.rows(f"SHOW CREATE TABLE {MYSQL.name(name)}")[0][1]
-        table = _table(name, columns[name], text.decode(errors="replace") if isinstance(text, bytes) else text)
-        tables[name] = _with_sequences(
-            replace(table, clauses=[*table.clauses, *(trigger(*row) for row in triggers[name])])
+        table = _table(name, columns[name], listed(f"SHOW CREATE TABLE {MYSQL.name(name)}")[0][1])
+        clauses = [own for clause in table.clauses for own in _with_own_sequences(clause, sequences)]
+        tables[name] = replace(
+            table, clauses=[*clauses, *(uncarried(f"the trigger {one}") for (one,) in triggers[name])]
         )
     views = [TableDefinition(system="mysql", table=name, columns=[]) for name, kind in kinds.items() if "VIEW" in kind]
     return Catalog(with_parents(tables), {view.name: ("view", view) for view in views})
@@ -43,7 +53,7 @@ def read_catalog(source: Connection) -> Catalog:
 def _by_table(rows: list[Any]) -> dict[str, list[Any]]:
     grouped = defaultdict(list)
     for name, *rest in rows:
-        grouped[name].append([cell.decode() if isinstance(cell, bytes) else cell for cell in rest])
+        grouped[name].append(rest)
     return grouped
 
 
@@ -69,7 +79,24 @@ def _table(name: str, rows: list[Any], text: str) -> TableDefinition:
         one if one.kind != "option" or is_allowed(one, "mysql") else replace(one, sql="") for one in table.clauses
     ]
     partitioned = [check for option in options if option.word(0) == "PARTITION" for check in _partitions(option, table)]
-    return _with_json(replace(table, clauses=clauses, checks=[*table.checks, *partitioned]))
+    return _without_garbled(_with_json(replace(table, clauses=clauses, checks=[*table.checks, *partitioned])))
+
+
+def _without_garbled(table: TableDefinition) -> TableDefinition:
+    """The catalog shows a ? for a character of four bytes in a label or a default, so no such text can be trusted."""
+    for clause in table.clauses:
+        texts = [token.value for token in Sql.of(clause.sql, "mysql") if token.kind == "string"]
+        column = table.column(clause.columns[0]) if clause.kind in ("type", "default") else None
+        if column and (not column.collation or "mb4" in column.collation) and re.search("[?\ufffd]", "".join(texts)):
+            plain = (
+                replace(column, default=None) if clause.kind == "default" else replace(column, type=own_type("text"))
+            )
+            table = replace(
+                table,
+                columns=[plain if one is column else one for one in table.columns],
+                clauses=[uncarried(clause.title) if one is clause else one for one in table.clauses],
+            )
+    return table
 
 
 def _options(tail: Sql) -> Iterator[Sql]:
@@ -108,13 +135,16 @@ def _with_json(table: TableDefinition) -> TableDefinition:
     return replace(table, columns=columns, checks=[check for check in table.checks if check not in of_json])
 
 
-def _with_sequences(table: TableDefinition) -> TableDefinition:
+def _with_own_sequences(clause: Clause, sequences: dict[str, list[str]]) -> Iterator[Clause]:
     """MariaDB names a sequence with its database, and a twin must never draw from the source's."""
-    names = {one.name: one.sequence.rpartition(".")[2] for one in table.columns if one.sequence}
-    clauses = [
-        Clause(kind="object", place="before", sql="CREATE SEQUENCE {name}", name=name) for name in names.values()
-    ]
-    for clause in table.clauses:
-        name = names.get(clause.columns[0]) if clause.kind == "default" else None
-        clauses.append(replace(clause, sql=f"DEFAULT nextval({MYSQL.name(name)})") if name else clause)
-    return replace(table, clauses=clauses)
+    sql = Sql.of(clause.sql, "mysql")
+    for place in reversed([place for place in range(len(sql)) if sql.word(place) in ("NEXTVAL", "LASTVAL")]):
+        name = sql.inside(place).tokens[-1].value if sql.word(place + 1) == "(" else ""
+        sql = sql.replacing(sql.bracket(place), MYSQL.name(name)) if name else sql
+        yield from [Clause(kind="object", place="before", sql="CREATE SEQUENCE {name}", name=name)] * bool(name)
+        if sequences.get(name, USUAL_SEQUENCE) != USUAL_SEQUENCE:
+            step, least, most, start, cycles = sequences[name]
+            options = f"INCREMENT BY {step} MINVALUE {least} MAXVALUE {most} START WITH {start} RESTART WITH {start}"
+            text = f"ALTER SEQUENCE {{on}} {options}" + " CYCLE" * int(cycles)
+            yield Clause(kind="numbering", place="before", sql=text, on=name)
+    yield replace(clause, sql=str(sql))

@@ -4,12 +4,14 @@ import contextlib
 import functools
 import re
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 import pymysql
 from pymysql.constants import FIELD_TYPE
 
+from tabtwin.errors import warn
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.constraints.dialects import LOCAL_ENGINES, MYSQL
 from tabtwin.tables.databases.connection import (
@@ -36,7 +38,7 @@ SETTINGS = {
     "sql_mode": "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION'",
     "lock_wait_timeout": str(LOCK_SECONDS),
     **dict.fromkeys(("net_write_timeout", "net_read_timeout", "wait_timeout"), "86400"),
-    **dict.fromkeys(("sql_big_selects", "sql_quote_show_create", "unique_checks", "check_constraint_checks"), "1"),
+    **dict.fromkeys(("sql_quote_show_create", "unique_checks", "check_constraint_checks"), "1"),
     **dict.fromkeys(("sql_safe_updates", "sql_auto_is_null", "max_execution_time", "max_statement_time"), "0"),
     **dict.fromkeys(("idle_transaction_timeout", "idle_write_transaction_timeout", "completion_type"), "0"),
     **dict.fromkeys(("idle_readonly_transaction_timeout", "information_schema_stats_expiry"), "0"),
@@ -78,9 +80,13 @@ class Mysql(Connection):
             **driver_arguments(self.address), charset="utf8mb4", conv=ENCODERS, connect_timeout=CONNECT_SECONDS
         )
         self.cleanup.callback(self._close)
-        self.rows(f"SET sql_select_limit = {2**64 - 1}")
+        self.rows(f"SET sql_select_limit = {2**64 - 1}, sql_big_selects = 1")
         self.variables: dict[str, str] = dict(self.rows("SHOW GLOBAL VARIABLES"))
         self.is_mariadb = "mariadb" in self.variables["version"].lower()
+        self.names_ignore_case = self.variables["lower_case_table_names"] != "0"
+        # Under any other, values that differ only in case, accents or trailing spaces would count as one.
+        exact = "utf8mb4_nopad_bin" if self.is_mariadb else "utf8mb4_0900_bin"
+        self.dialect = replace(MYSQL, default_options=f"COLLATE = {exact}")
         self.rows("SET " + ", ".join(f"{name} = {value}" for name, value in SETTINGS.items() if name in self.variables))
         for name in WISHES.keys() & self.variables.keys():
             self.attempt(f"SET {name} = {WISHES[name]}")
@@ -99,7 +105,11 @@ class Mysql(Connection):
             return list(cursor.fetchall())
 
     def catalog(self) -> Catalog:
-        return read_catalog(self)
+        self.driver.use_unicode = False  # a binary default is no text
+        try:
+            return read_catalog(self)
+        finally:
+            self.driver.use_unicode = True
 
     def explanation(self, error: Exception) -> str:
         code = next(iter(error.args), None)
@@ -138,12 +148,20 @@ class Mysql(Connection):
         with self.driver.cursor(pymysql.cursors.SSCursor) as cursor:
             cursor.execute(query)
             for batch in cursor_batches(cursor, len(columns), size, _texts):
-                yield [
-                    values.cast(pl.Float64).cast(pl.Float32).cast(pl.String)
-                    if one.type.native.startswith("float")
-                    else values
-                    for values, one in zip(batch, columns, strict=True)
-                ]
+                pairs = zip(batch, columns, strict=True)
+                yield [_as_single(values) if one.type.native.startswith("float") else values for values, one in pairs]
+
+    def for_copying(self, column: ColumnDefinition, rows: str) -> ColumnDefinition:
+        """MySQL's JSON can hold decimals and dates, which its text cannot."""
+        cell = MYSQL.name(column.name)
+        is_changed = f"cast(cast({cell} AS char) AS json) <> {cell}"
+        if (
+            column.type.family == "json"
+            and not self.is_mariadb
+            and self.rows(f"SELECT 1 FROM {rows} WHERE {is_changed} LIMIT 1")
+        ):
+            warn(f"Column {column.name!r} has decimals or times inside JSON, which are copied as floats and texts.")
+        return column
 
     @functools.cached_property
     def _identity(self) -> Identity:
@@ -214,6 +232,12 @@ class Mysql(Connection):
 
     def loader(self, plan: Plan) -> MysqlLoader:
         return MysqlLoader(self, plan)
+
+
+def _as_single(texts: pl.Series) -> pl.Series:
+    """With the fewest digits that give the same 32 bits, but for the largest, which those would round up."""
+    numbers = texts.cast(pl.Float64)
+    return numbers.cast(pl.Float32).cast(pl.String).zip_with((numbers.abs() < 1e38).fill_null(True), texts)
 
 
 def _texts(cells: Sequence[Any]) -> pl.Series:

@@ -47,6 +47,8 @@ class MysqlLoader(Loader["Mysql"]):
         self._late = [name for name in old if name in triggered or not engines[name][1]]
         self._renamed = [] if len(self._late) < len(old) else [load.definition.name for load in loads if load.is_new]
         self._created: list[str] = []  # under their own names
+        self._is_committing = False
+        self._unchanged = UNCHANGED
         places = self.creator.places
         names = enumerate([*self._late, *self._renamed])
         drafts = {name: replace(places[name], table=f"{DRAFT_PREFIX}{number}") for number, name in names}
@@ -59,6 +61,14 @@ class MysqlLoader(Loader["Mysql"]):
         for name in self._late:
             target.rows(f"CREATE TABLE {target.table(places[name])} LIKE {target.dialect.name(name)}")
             target.rows(f"TRUNCATE TABLE {target.table(places[name])}")  # that right is needed later
+        logs = [
+            name
+            for name, (_, has) in engines.items()
+            if not has and name in self.plan.catalog.tables and name not in old
+        ]
+        if logs and any(clause.kind == "uncarried" for name in old for clause in self.plan.tables[name].clauses):
+            self._unchanged += f", but for what its triggers may have written to {listing(logs, 4)}"
+            target.state = f"{target.state}{self._unchanged.removeprefix(UNCHANGED)}"
         target.rows("START TRANSACTION")
         self._empty()
         for load in loads:
@@ -73,13 +83,15 @@ class MysqlLoader(Loader["Mysql"]):
                 self._created.append(load.definition.name)
                 self.target.state = f"keeps its rows, but may have the new, empty tables {listing(self._created)}"
             load.definition = self.creator.create(load.definition)
+            if self.creator.made and not self._created:
+                self.target.state = f"keeps its rows, but may have the new sequences {listing(self.creator.made)}"
 
     def _undo(self) -> None:
         target = self.target
         with contextlib.suppress(pymysql.MySQLError):
             target.rows("ROLLBACK")
-            self._drop(self._created)
-            target.state = UNCHANGED if self._created else target.state
+            self._drop([] if self._is_committing else [*self._created, *self.creator.made])
+            target.state = target.state if self._is_committing else self._unchanged
 
     def _drop(self, names: list[str]) -> None:
         """These tables and all drafts, also those of a run that was killed."""
@@ -149,10 +161,10 @@ class MysqlLoader(Loader["Mysql"]):
         target = self.target
         places = self.creator.places
         loads = {load.definition.name: load for load in self.plan.loads}
+        self._is_committing = True
         others = f", and {listing(self._late)} what they held" * bool(self._late)
         if len(self._late) + len(self._renamed) < len(loads):
             empty = f", with the new, empty tables {listing(self._created)}" * bool(self._created)
-            self._created = []
             target.state = IN_DOUBT + empty + others
         target.rows("COMMIT")
         if self._renamed:

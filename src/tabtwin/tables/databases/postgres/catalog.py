@@ -9,15 +9,26 @@ from tabtwin.tables.constraints.dialects import POSTGRES
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
 from tabtwin.tables.databases.postgres.types import COLLATE, SCHEMA, Objects, Types, grouped
-from tabtwin.tables.databases.statements import comment, index_of
+from tabtwin.tables.databases.statements import by_name, comment, index_of, uncarried
 
 RELATIONS = f"""
 SELECT c.oid, {SCHEMA}, c.relname, c.relkind::text, c.relispartition,
   ARRAY(SELECT inhparent::bigint FROM pg_inherits WHERE inhrelid = c.oid ORDER BY inhseqno),
   pg_get_partkeydef(c.oid), pg_get_expr(c.relpartbound, c.oid), pg_get_partition_constraintdef(c.oid),
-  array_to_string(reloptions, ', '), relpersistence = 'u', relreplident = 'f', obj_description(c.oid, 'pg_class'),
-  ARRAY(SELECT tgname::text FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal ORDER BY 1),
-  ARRAY(SELECT polname::text FROM pg_policy WHERE polrelid = c.oid ORDER BY 1)
+  array_to_string(reloptions, ', '), relpersistence = 'u', relreplident::text, obj_description(c.oid, 'pg_class'),
+  ARRAY(SELECT 'the trigger ' || tgname FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
+        UNION SELECT 'the policy ' || polname FROM pg_policy WHERE polrelid = c.oid
+        UNION SELECT 'the rule ' || rulename FROM pg_rewrite WHERE ev_class = c.oid
+        UNION SELECT 'the statistics ' || stxname FROM pg_statistic_ext WHERE stxrelid = c.oid
+        UNION SELECT 'row-level security' WHERE relrowsecurity OR relforcerowsecurity
+        UNION SELECT 'the tablespace' WHERE reltablespace <> 0
+        UNION SELECT 'the index of its replica identity' WHERE relreplident = 'i'
+        UNION SELECT 'the access method' FROM pg_am WHERE pg_am.oid = relam AND amname <> 'heap'
+        UNION SELECT 'the order to cluster by' FROM pg_index WHERE indrelid = c.oid AND indisclustered
+        UNION SELECT 'the options of ' || attname FROM pg_attribute WHERE attrelid = c.oid AND attoptions IS NOT NULL
+        UNION SELECT 'the comment on ' || conname FROM pg_constraint k
+          WHERE conrelid = c.oid AND obj_description(k.oid, 'pg_constraint') IS NOT NULL
+        ORDER BY 1)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$)' AND NOT EXISTS (
   SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
@@ -35,7 +46,8 @@ SELECT conrelid, conname, contype::text, conkey, confrelid, confkey, confdeltype
   ARRAY(SELECT oprname::text FROM unnest(conexclop) WITH ORDINALITY u(o, place) JOIN pg_operator p ON p.oid = o
         ORDER BY place),
   ARRAY(SELECT pg_get_indexdef(conindid, place, false) FROM generate_series(1, cardinality(conexclop)) place),
-  (SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indexrelid = conindid)
+  (SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indexrelid = conindid),
+  (SELECT array_to_string(reloptions, ', ') FROM pg_class WHERE oid = conindid AND contype IN ('p', 'u'))
 FROM pg_constraint WHERE conrelid = ANY(%s) AND conparentid = 0 ORDER BY conname"""
 INDEXES = """
 SELECT indrelid, c.relname, indisunique, amname = 'btree', pg_get_expr(indpred, indrelid), pg_get_indexdef(indexrelid),
@@ -54,6 +66,7 @@ KINDS: dict[str, Any] = {
 }
 ACTIONS = {"c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT", "r": "RESTRICT"}
 IDENTITIES: dict[str, Any] = {"a": "always", "d": "by default"}
+REPLICA_IDENTITIES = {"f": ["REPLICA IDENTITY FULL"], "n": ["REPLICA IDENTITY NOTHING"]}
 STORAGES = {"p": "PLAIN", "e": "EXTERNAL", "m": "MAIN", "x": "EXTENDED"}
 COMPRESSIONS = {"p": "pglz", "l": "lz4"}
 
@@ -70,10 +83,9 @@ class Relation:
     condition: str | None  # that the rows of a partition meet
     options: str | None
     is_unlogged: bool
-    replicates_rows: bool
+    replica_identity: str
     comment: str | None
-    triggers: list[str]
-    policies: list[str]
+    uncarried: list[str]
 
     @property
     def bare(self) -> TableDefinition:
@@ -98,6 +110,7 @@ class Constraint:
     operators: list[str]
     parts: list[str]
     where: str | None
+    options: str | None  # of its index
 
     @property
     def enforced(self) -> Any:
@@ -117,7 +130,7 @@ class CatalogReader:
 
     def catalog(self) -> Catalog:
         roots = {oid: one for oid, one in self._relations.items() if not one.is_partition}
-        tables = {one.bare.name: self._table(oid) for oid, one in roots.items() if one.kind not in OTHERS}
+        tables = by_name(self._table(oid) for oid, one in roots.items() if one.kind not in OTHERS)
         others = {one.bare.name: (OTHERS[one.kind], one.bare) for one in roots.values() if one.kind in OTHERS}
         denied = [(one.bare.name, row[1]) for oid, one in roots.items() for row in self._columns[oid] if not row[-1]]
         return Catalog(tables, others, denied)
@@ -211,13 +224,29 @@ class CatalogReader:
             )
         if own.options:
             yield Clause(kind="option", place="options", sql=f"WITH ({own.options})")
-        for words in ["SET UNLOGGED"] * own.is_unlogged + ["REPLICA IDENTITY FULL"] * own.replicates_rows:
-            yield Clause(kind="option", place="after", sql=f"ALTER TABLE {{table}} {words}")
+        for oid in parts:
+            yield from self._settings(oid, parts[0])
         for parent in (self._relations[oid].bare.name for oid in own.parents if oid in self._relations):
             yield Clause(kind="inheritance", place="last", sql="ALTER TABLE {table} INHERIT {other}", other=parent)
         yield from comment(POSTGRES, "", own.comment)
-        yield from (Clause(kind="trigger", place="after", sql="", name=name) for name in own.triggers)
-        yield from (Clause(kind="policy", place="after", sql="", name=name) for name in own.policies)
+
+    def _settings(self, oid: int, root: int) -> Iterator[Clause]:
+        """Of a table, or of one of its partitions, with what that says of its columns beyond its parent."""
+        own = self._relations[oid]
+        on = own.bare.name * (oid != root)
+        start = f"ALTER TABLE {'{on}' if on else '{table}'}"
+        settings = ["SET UNLOGGED"] * own.is_unlogged + REPLICA_IDENTITIES.get(own.replica_identity, [])
+        for words in settings + [f"SET ({own.options})"] * bool(on and own.options):
+            yield Clause(kind="option", place="after", sql=f"{start} {words}", on=on)
+        yield from map(uncarried, own.uncarried + [f"the comment on {on}"] * bool(on and own.comment))
+        inherited = {row[1]: row[4:6] for row in self._columns[own.parents[0]]} if on else {}
+        for _, name, _, _, not_null, default, *_ in self._columns[oid] if on else ():
+            changes: dict[Any, str] = {"null": "SET NOT NULL"} if not_null > inherited[name][0] else {}
+            if default != inherited[name][1]:
+                changes["default"] = f"SET DEFAULT {default}" if default else "DROP DEFAULT"
+            for kind, words in changes.items():
+                sql = f"{start} ALTER COLUMN {POSTGRES.name(name)} {words}"
+                yield Clause(kind=kind, place="after", sql=sql, columns=[name], on=on)
 
     def _with_constraint(self, table: TableDefinition, oid: int, own: Constraint, on: str) -> TableDefinition:
         text = Sql.of(own.text, "postgres")
@@ -231,12 +260,17 @@ class CatalogReader:
             clause = replace(
                 clause, place="last", other=self._root(own.parent).bare.name, at=self._named(own.parent, own.at)
             )
+            if self._relations[own.parent].is_partition:
+                narrowed = uncarried(f"the one partition that {own.name} points at")
+                table = replace(table, clauses=[*table.clauses, narrowed])
             table = _with_link(table, clause, own) if "PERIOD " not in own.text else table
         elif own.kind == "c" and not on:
             check = Check(name=own.name, sql=own.expression, columns=columns, enforced=own.enforced)
             table = replace(table, checks=[*table.checks, check])
         elif own.kind in "pux":
             name = "{name}"
+            end = text.find("DEFERRABLE") or len(text)
+            text = text.replacing(slice(end, end), f"WITH ({own.options})") if own.options else text
             clause = replace(clause, name=own.name, columns=list(dict.fromkeys([*columns, *text.columns(table.names)])))
             table = _with_key(table, columns, own)
         sql = f"ALTER TABLE {'{on}' if on else '{table}'} ADD CONSTRAINT {name} {text}"

@@ -72,6 +72,7 @@ class Postgres(Connection):
 
     def open(self) -> None:
         address = self.address
+        self.names_ignore_case = False
         named = {"user": address.user, "password": address.password, "host": address.host}
         named |= {"port": address.port, "dbname": address.database}
         given = {"connect_timeout": str(CONNECT_SECONDS), "application_name": "tabtwin"} | address.settings

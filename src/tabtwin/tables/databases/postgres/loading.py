@@ -27,17 +27,24 @@ SELECT oid FROM unnest(%s::text[]::regclass[]) t,
 TRUNCATE_TRIGGERS = f"""
 SELECT tgrelid::regclass::text, quote_ident(tgname), tgenabled = 'A' FROM pg_trigger
 WHERE tgrelid IN ({PARTS}) AND tgtype & 32 > 0 AND tgenabled IN ('O', 'A')"""
+WITH_ANCESTORS = f"""
+WITH RECURSIVE up(oid) AS (
+  SELECT oid::oid FROM ({PARTS}) own UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = oid)
+SELECT oid::regclass::text FROM up"""
+MATERIALIZED = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'm' AND relispopulated"
 DERIVED_VIEWS = f"""
 WITH RECURSIVE derived(oid, depth) AS (
-  SELECT oid::oid, 0 FROM ({PARTS}) own
+  SELECT unnest(%s::text[]::regclass[])::oid, 0
   UNION SELECT ev_class, depth + 1 FROM derived JOIN pg_depend ON refobjid = derived.oid
   JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid
   WHERE ev_class <> derived.oid AND ev_type = '1' AND depth < 100)
-SELECT oid::regclass::text FROM derived JOIN pg_class USING (oid) WHERE relkind = 'm' AND relispopulated
-GROUP BY oid ORDER BY max(depth)"""
-NOT_OWNED = (
-    "SELECT relname FROM pg_class WHERE oid = ANY(%s::text[]::regclass[]) AND NOT pg_has_role(relowner, 'USAGE')"
-)
+{MATERIALIZED} AND oid IN (SELECT oid FROM derived)
+ORDER BY (SELECT max(depth) FROM derived WHERE oid = pg_class.oid)"""
+# ANALYZE passes over a table that is another's, and one with no rows.
+NOT_ANALYSED = """
+SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE c.oid = ANY(%s::text[]::regclass[]) AND (NOT pg_has_role(relowner, 'USAGE') OR (reltuples <= 0 AND relkind <> 'p'
+  AND EXISTS (SELECT FROM pg_stats WHERE (schemaname, tablename, inherited) = (nspname, relname, false))))"""
 
 
 class PostgresLoader(Loader["Postgres"]):
@@ -48,6 +55,8 @@ class PostgresLoader(Loader["Postgres"]):
             self._empty()
         for load in new:
             load.definition = self.creator.create(load.definition)
+        if self.creator.reuses_objects:
+            self._check_reused_types(new)
         target.rows("SET CONSTRAINTS ALL DEFERRED")
         for group in self.plan.groups:
             if sum(not load.is_new for load in group) > 1:
@@ -86,13 +95,30 @@ class PostgresLoader(Loader["Postgres"]):
     def _forget(self) -> list[str]:
         """Materialized views and the planner's statistics hold values of the replaced rows."""
         target = self.target
-        tables = list(map(target.table, self.plan.replaced))
+        tables = [name for (name,) in target.rows(WITH_ANCESTORS, list(map(target.table, self.plan.replaced)))]
         views = [name for (name,) in target.rows(DERIVED_VIEWS, tables)]
-        stale = [name for name in views if not target.attempt(f"REFRESH MATERIALIZED VIEW {name}")]
-        analysed = [*tables, *(name for name in views if name not in stale)]
-        target.rows(f"ANALYZE {', '.join(analysed)}")
-        others = [name for (name,) in target.rows(NOT_OWNED, analysed)]
-        return [f"the materialized view {name}" for name in stale] + [f"the statistics of {name}" for name in others]
+        refreshed = [name for name in views if target.attempt(f"REFRESH MATERIALIZED VIEW {name}")]
+        target.rows(f"ANALYZE {', '.join(tables + refreshed)}")
+        places = [
+            f"the statistics of {name}"
+            for (name,) in target.rows(NOT_ANALYSED, tables + refreshed)
+            if not target.attempt(f"DELETE FROM pg_statistic WHERE starelid = {target.dialect.literal(name)}::regclass")
+        ]
+        # What a function reads, the server does not record.
+        places += [f"the materialized view {name}" for (name,) in target.rows(MATERIALIZED) if name not in refreshed]
+        return places + ["its large objects"] * bool(target.rows("SELECT 1 FROM pg_largeobject_metadata LIMIT 1"))
+
+    def _check_reused_types(self, new: list[Load]) -> None:
+        """A type of the target is taken by its name, and must hold what the source's did."""
+        created = self.target.catalog().tables
+        for load in new:
+            for column in load.definition.columns:
+                own = created[load.definition.name].column(column.name)
+                wanted, found = (one.type.item or one.type for one in (column, own or column))
+                is_same = bool(wanted.name) or wanted.native == found.native
+                if (column.domain or wanted.name) and not (is_same and set(wanted.labels) <= set(found.labels)):
+                    name = ".".join(wanted.name or column.domain)
+                    raise RefusedError(f"its type {name} differs from the one that {column.name} needs. Drop it")
 
     def _fill_together(self, group: list[Load]) -> None:
         """Links are checked when a statement ends. So one that fills a whole cycle needs no link to be deferrable."""

@@ -156,6 +156,7 @@ class Objects:
             schema, name, own = self._collations[oid]
             locale = own.get("colllocale") or own.get("colliculocale") or own["collcollate"]
             settings = f"provider = {PROVIDERS[own['collprovider']]}, locale = {POSTGRES.literal(locale)}"
+            settings += f", rules = {POSTGRES.literal(rules)}" if (rules := own.get("collicurules")) else ""
             yield _object(
                 schema, name, f"CREATE COLLATION {{name}} ({settings}, deterministic = {own['collisdeterministic']})"
             )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
-from tabtwin.tables.databases.statements import trigger, with_index, with_parents, with_statement
+from tabtwin.tables.databases.statements import uncarried, with_index, with_parents, with_statement
 from tabtwin.tables.databases.type_names import type_named
 
 OTHERS = {"view": "view", "virtual": "virtual table"}
@@ -34,7 +34,7 @@ def _table(source: Connection, name: str, statements: list[tuple[str, str, Sql]]
     columns = []
     for own, native, not_null, in_key in rows:
         counts = bool(in_key) and is_lone_key and native.upper() == "INTEGER"
-        own_type = type_named(native, "sqlite")
+        own_type = type_named(str(Sql.of(native, "sqlite")), "sqlite")  # it may have a comment inside
         columns.append(
             ColumnDefinition(
                 name=own, type=own_type, nullable=not (not_null or counts), numbering="serial" if counts else None
@@ -47,5 +47,5 @@ def _table(source: Connection, name: str, statements: list[tuple[str, str, Sql]]
         elif kind == "index":
             table = with_index(table, title, sql)
         else:
-            table = replace(table, clauses=[*table.clauses, trigger(title)])
+            table = replace(table, clauses=[*table.clauses, uncarried(f"the trigger {title}")])
     return table

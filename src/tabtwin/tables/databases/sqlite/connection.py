@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from tabtwin.files import check_readable
-from tabtwin.tables.constraints.definitions import ColumnDefinition, SqlType
+from tabtwin.tables.constraints.definitions import NUMBERS, ColumnDefinition, SqlType
 from tabtwin.tables.constraints.dialects import SQLITE
 from tabtwin.tables.databases.connection import HASH_RANGE, LOCK_SECONDS, Catalog, FileConnection, cursor_batches
 from tabtwin.tables.databases.loading import Plan
@@ -54,6 +54,9 @@ class Sqlite(FileConnection):
     def catalog(self) -> Catalog:
         return read_catalog(self)
 
+    def explanation(self, error: Exception) -> str:
+        return str(error).partition(" with text ")[0]  # what follows is a real cell
+
     def described(self, query: str) -> list[ColumnDefinition]:
         cursor = self.driver.execute(f"SELECT * FROM {query} LIMIT 0")
         return [ColumnDefinition(name=name, type=SqlType(family="text")) for name, *_ in cursor.description]
@@ -76,7 +79,8 @@ class Sqlite(FileConnection):
         kinds = f"count(DISTINCT typeof({cell})), count(DISTINCT iif({is_float}, 'real', typeof({cell})))"
         is_infinite = f"max(typeof({cell}) = 'real' AND {cell} IN (9e999, -9e999))"
         [(*counts, has_infinity)] = self.rows(f"SELECT {kinds}, {is_infinite} FROM {rows} WHERE {cell} NOT NULL")
-        is_mixed = min(counts) > 1 or bool(has_infinity)
+        # A column of numbers turns 3.0 into 3 again by itself.
+        is_mixed = counts[column.type.family in NUMBERS] > 1 or bool(has_infinity)
         return replace(column, storage_classes="?" * is_mixed)
 
     def without_bytes(self, cell: str) -> str:

@@ -11,6 +11,7 @@ from tabtwin.drafts import FileDraft, drafted_file
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.cells import as_iso
+from tabtwin.tables.databases.connection import RefusedError
 from tabtwin.tables.databases.loading import Load, Loader
 
 if TYPE_CHECKING:
@@ -56,34 +57,34 @@ class SqliteLoader(Loader["Sqlite"]):
             self._file.publish()
 
     def tidy(self) -> list[str]:
+        self.target.rows("VACUUM")  # earlier changes left copies in free pages, and in the gaps of used ones
         [(is_busy, *_)] = self.target.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         return ["its write-ahead log and its file, until other programs close it"] * bool(is_busy)
 
     def _empty(self, definition: TableDefinition) -> None:
-        """A trigger may keep a search index up to date, but none may pass the rows on to another table."""
+        """A trigger may keep a search index up to date, but none may keep the rows or pass them on."""
         target = self.target
         delete = f"DELETE FROM {target.table(definition)}"
-        own = {one.name for one in self.plan.replaced}
-        reaching = set()
+        written: dict[str, set[str]] = {}
 
         def note(action: int, table: str | None, column: object, database: object, trigger: str | None) -> int:
-            if (
-                trigger
-                and action in WRITES
-                and table in self.plan.catalog.tables
-                and (action != WRITES[2] or table not in own)
-            ):
-                reaching.add(trigger)
+            if trigger:
+                written.setdefault(trigger, set()).update([table] if table and action in WRITES else [])
             return sqlite3.SQLITE_OK
 
         target.driver.set_authorizer(note)
         target.rows(f"EXPLAIN {delete}")
         target.driver.set_authorizer(None)
         listed = target.rows("SELECT name, sql FROM sqlite_master WHERE type = 'trigger' ORDER BY rowid")
-        triggers = {name: sql for name, sql in listed if name in reaching}
+        plain = self.plan.catalog.tables.keys()
+        triggers = {
+            name: sql for name, sql in listed if name in written and (not written[name] or plain & written[name])
+        }
         for name in triggers:
             target.rows(f"DROP TRIGGER {target.dialect.name(name)}")
         target.rows(delete)
+        if target.has_rows(definition):
+            raise RefusedError(f"a trigger keeps rows of {definition.name!r} from being deleted")
         for sql in triggers.values():
             target.rows(sql)
 
@@ -99,7 +100,7 @@ class SqliteLoader(Loader["Sqlite"]):
                 target.driver.executemany(insert, zip(*map(_cells, part, columns, classes), strict=True))
 
     def _forget(self) -> None:
-        """Remove the replaced values from search indexes, statistics and free pages."""
+        """Remove the replaced values from search indexes and statistics."""
         target = self.target
         replaced = {one.name.lower() for one in self.plan.replaced}
         for name, sql in target.rows(
@@ -113,13 +114,6 @@ class SqliteLoader(Loader["Sqlite"]):
         if target.has_name("", "sqlite_stat4"):
             for definition in self.plan.replaced:
                 target.rows("DELETE FROM sqlite_stat4 WHERE tbl = ?", definition.table)
-        # VACUUM may renumber other tables' rows. A table that takes every free page wipes them as it is dropped.
-        target.rows("CREATE TABLE _tabtwin_wipe (zeros)")
-        while free := target.rows("PRAGMA freelist_count")[0][0]:
-            target.rows(
-                "INSERT INTO _tabtwin_wipe SELECT zeroblob(? * page_size) FROM pragma_page_size", min(free, 1_000)
-            )
-        target.rows("DROP TABLE _tabtwin_wipe")
 
 
 def _cells(values: pl.Series, column: ColumnDefinition, classes: Iterator[str]) -> Iterable[Any]:
