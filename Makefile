@@ -2,13 +2,25 @@
 PYTHON ?= python3
 EXTRAS ?= test,stats,dask,analysis,postgres,mysql,duckdb
 
-.PHONY: demo test lint
+.PHONY: demo test-databases test lint
 
 demo: .venv-demo/ready
 	.venv-demo/bin/tabtwin demo
 
 test: .venv/ready
 	.venv/bin/pytest -n 2 --dist loadfile -rfEs
+
+# The oldest and the newest PostgreSQL of the manual, and MySQL where `make test` has MariaDB.
+test-databases: .venv/ready .servers/postgresql-12 .servers/postgresql-18 .servers/mysql-server-8.4
+	PATH="$(CURDIR)/.servers/postgresql-12/bin:$(CURDIR)/.servers/mysql-server-8.4/bin:$$PATH" \
+		TABTWIN_TEST_ALL=1 .venv/bin/pytest -n 2 tests/databases
+	PATH="$(CURDIR)/.servers/postgresql-18/bin:$$PATH" TABTWIN_TEST_ALL=1 .venv/bin/pytest -n 2 tests/databases
+
+.servers/postgresql-%:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge postgresql=$* tzdata
+
+.servers/mysql-server-%:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge mysql-server=$*
 
 lint: .venv/ready
 	.venv/bin/ruff check .

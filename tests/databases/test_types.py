@@ -10,7 +10,7 @@ import pytest
 from database_servers import SYSTEMS, numbers
 from hypothesis import strategies
 from polars.testing import assert_frame_equal
-from support import run
+from support import ROOT, run
 
 import tabtwin
 
@@ -239,3 +239,15 @@ def test_the_targets_triggers_stay_on(new):
     source.insert("films", [{"title": f"A real film about {at} things", "minutes": 80 + at % 40} for at in range(99)])
     tabtwin.fit(str(source), "copula", seed=0).write(str(target), seed=0)
     assert target.value("SELECT count(*) FROM films WHERE words = to_tsvector('simple', title)") == 99
+
+
+def test_a_released_model_of_a_database_still_creates_its_tables(new):
+    """Release 0.1 fitted it on the tables of the SQL file beside it."""
+    target = new("postgres")
+    tabtwin.load(ROOT / "tests/released/format-2/databases/postgres.tabtwin").write(str(target), seed=0)
+    assert target.tables() == ["cheap", "dear", "people", "visits"]
+    assert target.value("SELECT enum_range(NULL::mood)::text") == "{low,high,unused}"
+    assert target.run("INSERT INTO people DEFAULT VALUES RETURNING mood") == [("low",)]
+    for breach in ("UPDATE people SET score = 10", "UPDATE visits SET person = -1"):
+        with pytest.raises(Exception, match="violates"):
+            target.run(breach)
