@@ -315,11 +315,11 @@ def test_a_connection_that_is_cut_at_the_commit_leaves_a_whole_twin_and_no_false
 
 
 @pytest.mark.parametrize("system", SERVERS)
-def test_of_two_runs_at_once_the_second_is_refused(new, system, monkeypatch):
-    monkeypatch.setattr(f"tabtwin.tables.databases.{system}.connection.CLAIM_SECONDS", 0)
+def test_of_two_runs_at_once_the_second_is_refused(new, system):
     target = new(system)
     with claimed(Output.of(str(target))):
         assert_refused(target, "Another run")
+    replace(target)
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

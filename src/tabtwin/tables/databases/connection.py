@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 HASH_RANGE = 2**31
 CONNECT_SECONDS = 10
 LOCK_SECONDS = 30
-CLAIM_SECONDS = 2  # for a server to notice that a killed run is gone
 LONGEST_MESSAGE = 300
 FETCHED_CELLS = 500_000  # each is a Python object for a moment
 UNCHANGED = "is as it was"

@@ -1,6 +1,7 @@
 """A database as a target: which tables are made and which filled, and what is refused."""
 
 import contextlib
+import time
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -14,7 +15,7 @@ from tabtwin.files import check_outputs
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition, full_name
 from tabtwin.tables.databases.address import Address
 from tabtwin.tables.databases.choosing import QUERY, chosen_relations, matching_name
-from tabtwin.tables.databases.connection import Connection, connected
+from tabtwin.tables.databases.connection import LOCK_SECONDS, Connection, connected
 from tabtwin.tables.databases.creating import with_shared_enums
 from tabtwin.tables.databases.loading import Load, Plan, load_order
 from tabtwin.tables.databases.translating import translated
@@ -22,6 +23,8 @@ from tabtwin.tables.databases.type_names import type_of
 from tabtwin.tables.names import outer_name
 from tabtwin.tables.output import Output
 from tabtwin.tables.table import Layout, ReadOptions
+
+RELEASE_SECONDS = 0.5  # for a server to notice that a run has ended
 
 
 class Target:
@@ -134,9 +137,12 @@ class Target:
         return replace(own, schema=schema, table=table, links=links, clauses=clauses)
 
 
-def _claim(connection: Connection, purpose: str) -> None:
-    if not connection.claim(purpose):
-        raise TabtwinError(f"Another run of tabtwin is writing to {connection.address}. Wait for it to end.")
+def _claim(connection: Connection, purpose: str, seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while not connection.claim(purpose):
+        if time.monotonic() > end:
+            raise TabtwinError(f"Another run of tabtwin is writing to {connection.address}. Wait for it to end.")
+        time.sleep(0.02)
 
 
 @contextlib.contextmanager
@@ -144,7 +150,7 @@ def claimed(output: Output) -> Iterator[None]:
     """Keep other runs from a server's database. A file is claimed as any other file is."""
     with contextlib.ExitStack() as stack:
         if output.address and output.address.path is None:
-            _claim(stack.enter_context(connected(output.address, writing=True)), "run")
+            _claim(stack.enter_context(connected(output.address, writing=True)), "run", RELEASE_SECONDS)
         yield
 
 
@@ -153,7 +159,8 @@ def _opened(output: Output, layouts: Mapping[str, Layout | None]) -> Iterator[Ta
     assert output.address
     check_outputs([output.file])
     with connected(output.address, writing=True) as connection:
-        _claim(connection, "write")  # a long fit may outlast the connection that holds the run's claim
+        # A long fit may outlast the connection that holds the run's claim, and a killed run its last statement.
+        _claim(connection, "write", LOCK_SECONDS)
         yield Target(connection, output, layouts)
 
 

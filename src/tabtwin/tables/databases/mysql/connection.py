@@ -15,7 +15,6 @@ from tabtwin.errors import warn
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.constraints.dialects import LOCAL_ENGINES, MYSQL
 from tabtwin.tables.databases.connection import (
-    CLAIM_SECONDS,
     CONNECT_SECONDS,
     HASH_RANGE,
     LOCK_SECONDS,
@@ -178,7 +177,7 @@ class Mysql(Connection):
 
     def claim(self, purpose: str) -> bool:
         name = "concat('tabtwin ', %s, ' ', md5(lower(database())))"
-        return bool(self.rows(f"SELECT get_lock({name}, %s)", purpose, CLAIM_SECONDS)[0][0] == "1")
+        return bool(self.rows(f"SELECT get_lock({name}, 0)", purpose)[0][0] == "1")
 
     def engines(self) -> dict[str, tuple[str, bool]]:
         """Each table's, and whether it has transactions."""

@@ -3,7 +3,6 @@
 import functools
 import io
 import re
-import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +14,6 @@ from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefini
 from tabtwin.tables.constraints.dialects import POSTGRES
 from tabtwin.tables.databases.cells import array_literals, dtype_of
 from tabtwin.tables.databases.connection import (
-    CLAIM_SECONDS,
     CONNECT_SECONDS,
     HASH_RANGE,
     LOCK_SECONDS,
@@ -81,7 +79,7 @@ class Postgres(Connection):
             given["options"] = re.sub(r"(-c\s*|--)(transaction|statement)[_-]timeout=\S*", "", given["options"])
         self._driver = psycopg.connect(psycopg.conninfo.make_conninfo("", **given), autocommit=True)
         self.cleanup.callback(self._driver.close)
-        self.rows("BEGIN ISOLATION LEVEL " + ("READ COMMITTED" if self.writing else "REPEATABLE READ READ ONLY"))
+        self.rows("BEGIN ISOLATION LEVEL " + ("read committed" if self.writing else "repeatable read READ ONLY"))
         self.rows(SET, list(SETTINGS), list(SETTINGS.values()))
         self._set_schema(address.schema)
         if address.schema and self.default_schema != address.schema and not self.writing:
@@ -212,12 +210,7 @@ class Postgres(Connection):
 
     def claim(self, purpose: str) -> bool:
         """Of the whole database, since a twin may reach into any schema."""
-        end = time.monotonic() + CLAIM_SECONDS
-        while not self.rows("SELECT pg_try_advisory_xact_lock(hashtext('tabtwin'), hashtext(%s))", purpose)[0][0]:
-            if time.monotonic() > end:
-                return False
-            time.sleep(0.05)
-        return True
+        return bool(self.rows("SELECT pg_try_advisory_xact_lock(hashtext('tabtwin'), hashtext(%s))", purpose)[0][0])
 
     def take_schema(self, tables: Collection[TableDefinition]) -> None:
         if self.address.schema:
