@@ -25,7 +25,8 @@ CREATE DOMAIN small AS int DEFAULT 1 CONSTRAINT few CHECK (VALUE < 100);
 CREATE DOMAIN smaller AS small NOT NULL CHECK (VALUE < 10);
 CREATE SEQUENCE documents AS int START 5000 INCREMENT 5 CACHE 2;
 CREATE TABLE "odd one".owners (
-  id bigint GENERATED ALWAYS AS IDENTITY (START 1000 INCREMENT 10) CONSTRAINT owner_key PRIMARY KEY,
+  id bigint GENERATED ALWAYS AS IDENTITY (SEQUENCE NAME counted START 1000 INCREMENT 10)
+    CONSTRAINT owner_key PRIMARY KEY,
   login citext NOT NULL UNIQUE DEFERRABLE INITIALLY DEFERRED, code text COLLATE plain,
     mood "odd one".mood DEFAULT 'low',
   size smaller, pair pair, share share, extra hstore, boss bigint REFERENCES "odd one".owners ON DELETE SET NULL,

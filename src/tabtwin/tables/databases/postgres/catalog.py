@@ -178,7 +178,7 @@ class CatalogReader:
             words["formula"] = f"GENERATED ALWAYS AS ({default}) {'STORED' if generated == 's' else 'VIRTUAL'}"
         elif identity:
             column = replace(column, numbering=IDENTITIES[identity])
-            words["numbering"] = f"GENERATED {IDENTITIES[identity].upper()} AS IDENTITY"
+            words["numbering"] = f"GENERATED {IDENTITIES[identity].upper()} AS IDENTITY (SEQUENCE NAME {{name}})"
         elif default:
             counts = default.startswith("nextval(")
             sequence = Sql.of(default, "postgres").value(2) * counts
@@ -194,6 +194,8 @@ class CatalogReader:
             for kind, sql in words.items()
             if sql
         ]
+        counter = self._objects.identities.get((oid, name), "")
+        clauses = [replace(one, name=counter) if one.kind == "numbering" else one for one in clauses]
         settings = {
             "STORAGE": STORAGES.get(storage),
             "COMPRESSION": COMPRESSIONS.get(compression),

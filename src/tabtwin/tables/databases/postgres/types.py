@@ -118,9 +118,10 @@ class Objects:
     def __init__(self, source: Connection, types: Types, relations: Collection[int]) -> None:
         self._types = types
         self._relations = relations
-        self._extensions, self._collations, self.sequences = (
+        self._extensions, self._collations, self._sequences = (
             {oid: rest for oid, *rest in source.rows(sql)} for sql in (EXTENSIONS, COLLATIONS, SEQUENCES)
         )
+        self.identities = {(row[3], row[4]): row[1] for row in self._sequences.values() if row[5]}
         self._needs = defaultdict(list)
         self._members = {}
         for own, other, kind in source.rows(DEPENDENCIES):
@@ -160,14 +161,14 @@ class Objects:
             yield _object(
                 schema, name, f"CREATE COLLATION {{name}} ({settings}, deterministic = {own['collisdeterministic']})"
             )
-        elif oid in self.sequences:
+        elif oid in self._sequences:
             yield from self._sequence(oid, table)
         elif oid in self._types.rows:
             yield from self._types.clauses(oid)
 
     def _sequence(self, oid: int, table: int) -> Iterator[Clause]:
         """Its numbers are a clause apart, since they are literals."""
-        schema, name, native, owner, column, is_identity, step, least, most, start, cache, cycles = self.sequences[oid]
+        schema, name, native, owner, column, is_identity, step, least, most, start, cache, cycles = self._sequences[oid]
         usual = [1, 1, LARGEST[native], 1, 1]
         settings = zip(
             ["INCREMENT BY", "MINVALUE", "MAXVALUE", "START WITH", "CACHE"],
