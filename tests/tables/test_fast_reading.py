@@ -12,7 +12,7 @@ from support import saved
 import tabtwin
 from tabtwin.tables import formats, spelling
 from tabtwin.tables.number_spelling import find_number_spelling, find_plain_spelling
-from tabtwin.tables.protocol import Writer
+from tabtwin.tables.protocol import FileFormat
 from tabtwin.tables.text import blocks
 
 PLAIN = ["", "a", "x^", "é ", " b", "5", "#", "\0", "'", "NA"]
@@ -95,25 +95,14 @@ def test_parsing_each_distinct_text_once_changes_nothing(texts, has_code):
     assert found == plain
 
 
-class Memory(Writer):
-    """A format of addresses such as memory://visits, as a database's would be."""
-
-    def __init__(self):
-        self.tables = {}
-
-    def reader(self, location, options):
-        return formats.FrameReader(self.tables[location]) if location.startswith("memory://") else None
-
-    def writer(self, location):
-        self.location = location
-        return self if location.startswith("memory://") else None
-
-    def write(self, batches, layout):
-        self.tables[self.location] = pl.concat(batches)
-
-
 def test_a_new_source_and_sink_take_one_entry(monkeypatch):
-    monkeypatch.setattr(formats, "FORMATS", [Memory(), *formats.FORMATS])
-    tabtwin.write(tabtwin.example_table(200), "memory://real")
-    tabtwin.fit("memory://real", "copula", seed=0).write("memory://twin", 50)
-    assert tabtwin.read("memory://twin").shape == (50, 13)
+    arrow = FileFormat(
+        reads=lambda path: path.suffix == ".arrow",
+        open=lambda path, options: formats.FrameReader(pl.read_ipc(path.read_bytes())),
+        write_suffixes=[".arrow"],
+        write=lambda stream, batches, layout, path: pl.concat(batches).write_ipc(stream),
+    )
+    monkeypatch.setattr(formats, "FORMATS", [arrow, *formats.FORMATS])
+    tabtwin.write(tabtwin.example_table(200), "real.arrow")
+    tabtwin.fit("real.arrow", "copula", seed=0).write("twin.arrow", 50)
+    assert tabtwin.read("twin.arrow").shape == pl.read_ipc("twin.arrow").shape == (50, 13)
