@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from tabtwin.agreement import CodedColumn, best_matches, joint_keys
-from tabtwin.arrays import Bools, Ints, Rng
+from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.auditing.privacy.identifiers import crowding
+from tabtwin.auditing.privacy.regularity import regular_share
 from tabtwin.auditing.privacy.singling import Singled, singled_out
 from tabtwin.auditing.tables import AuditTables, Capped
 
@@ -41,6 +42,7 @@ class Cells:
     """Each column's real rows, then its synthetic ones."""
 
     columns: list[CodedColumn]
+    quantities: dict[str, Floats]  # the real rows' values, in the columns that have a scale
     owners: Ints  # of the real rows
     is_member: Bools  # of each owner
 
@@ -74,7 +76,9 @@ def search_column_sets(tables: AuditTables, rng: Rng) -> ColumnSets:
             explained.update(whole)
         names = cells.names(whole)
         is_whole_row = len(names) > 1 and set(names) >= set(tables.names)
-        sets.append(RepeatedSet(cells.names(positions), names, is_whole_row, results[positions]))
+        sets.append(
+            RepeatedSet(cells.names(positions), names, is_whole_row, _on_schedule(cells, positions, results[positions]))
+        )
     return ColumnSets(len(results), sets)
 
 
@@ -83,6 +87,16 @@ def _singled(cells: Cells, positions: Positions) -> Singled:
     counts = np.unique(keys[cells.twin], return_counts=True)[1]
     singled = singled_out(keys[cells.real], cells.owners, cells.is_member, keys[cells.twin])
     return replace(singled, twin_repeats=float(counts[counts > 1].sum() / counts.sum()))
+
+
+def _on_schedule(cells: Cells, positions: Positions, singled: Singled) -> Singled:
+    """With the chance of meeting a mark raised, where the real marks follow a schedule."""
+    columns = [cells.columns[position] for position in positions]
+    quantities = [cells.quantities[one.name] for one in columns if one.name in cells.quantities]
+    labels = [one.codes[cells.real] for one in columns if one.name not in cells.quantities]
+    tries = max(len(columns[0].codes[cells.twin]) / len(cells.owners), 1)
+    chance = min(tries * regular_share(quantities, labels, cells.owners), 1)
+    return replace(singled, natural_rate=max(singled.natural_rate, chance))
 
 
 def _is_suspect(singled: Singled, searches: int) -> bool:
@@ -110,7 +124,8 @@ def _cells(tables: AuditTables, rng: Rng) -> Cells:
         if np.count_nonzero(column.counts) > 1:
             columns.append(column)
     people, owners = np.unique(tables.real.people[rows], return_inverse=True)
-    return Cells(columns, owners, tables.is_member[people])
+    quantities = {name: tables.real.values[name][rows] for name in tables.names if not tables.is_label(name)}
+    return Cells(columns, quantities, owners, tables.is_member[people])
 
 
 def _proposals(cells: Cells, rng: Rng) -> list[Positions]:

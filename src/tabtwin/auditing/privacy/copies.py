@@ -8,6 +8,7 @@ from scipy.stats import binom
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.auditing.closeness import Closeness
 from tabtwin.auditing.estimates import Figure, share
+from tabtwin.auditing.privacy.regularity import regular_share
 from tabtwin.auditing.tables import AuditTables
 
 NEAR = 0.25  # a near copy is at most this share of the way to the second-nearest real row
@@ -38,7 +39,7 @@ class Copies:
     near_share: Figure
     exact: Copied
     near: Copied
-    natural_rate: float  # the share of real rows that are near copies of another person's
+    natural_rate: float  # the share of a fresh real sample's rows that would be near copies
     holdout_records: int
     holdout_copies: int  # twin rows that are near copies of a held-out person's record
     holdout_copies_by_chance: float
@@ -56,13 +57,19 @@ def count_copies(tables: AuditTables, closeness: Closeness) -> Copies:
     holdout_in_train = float(is_member[holdout].mean())
     # Real rows that equal another person's were merged before the search, and count as near copies too.
     shared = float((closeness.owner[closeness.record] < 0).mean())
+    equal_by_chance = max(shared, _regular_share(tables))
     natural = _is_near(closeness.real_distances)
-    natural_rate = shared + (1 - shared) * (float(natural.mean()) if len(natural) else 1.0)
+    near_by_chance = max(natural.mean(), _near_by_chance(closeness.synthetic_distances)) if len(natural) else 1.0
+    natural_rate = equal_by_chance + (1 - equal_by_chance) * float(near_by_chance)
     return Copies(
         exact_share=share(is_member[equal].sum(), len(tables.synthetic), baseline=holdout_in_train),
         near_share=share(is_member[near].sum(), searched, baseline=natural_rate * float(is_member.mean())),
         exact=_copied(
-            closeness, equal, searched=len(tables.synthetic), natural_rate=shared, natural_rows=len(tables.real)
+            closeness,
+            equal,
+            searched=len(tables.synthetic),
+            natural_rate=equal_by_chance,
+            natural_rows=len(tables.real),
         ),
         near=_copied(closeness, near, searched=searched, natural_rate=natural_rate, natural_rows=max(len(natural), 1)),
         natural_rate=natural_rate,
@@ -77,6 +84,26 @@ def count_copies(tables: AuditTables, closeness: Closeness) -> Copies:
 
 def _is_near(distances: Floats) -> Bools:
     return np.asarray(distances[:, 0] < NEAR * distances[:, -1])
+
+
+def _near_by_chance(distances: Floats) -> float:
+    """The share of twin rows that would be near copies by chance, judged by those that just miss being one.
+
+    Real rows cannot show this: they set the ranks, and so lie evenly along a column, while other rows fall anywhere
+    between them. Where rows fill d dimensions, halving the ratio of the two distances leaves 2**-d of them.
+    """
+    first, second = distances[:, 0], distances[:, -1]
+    inner = float(((first >= NEAR * second) & (first < 2 * NEAR * second)).mean())
+    outer = float((first >= 2 * NEAR * second).mean())
+    # No rows fill less than one dimension, where the outer ring holds twice the inner one.
+    return inner**2 / (outer - inner) if outer > 2 * inner else min(inner, outer)
+
+
+def _regular_share(tables: AuditTables) -> float:
+    values = tables.real.values
+    quantities = [values[name] for name in tables.names if not tables.is_label(name)]
+    labels = [values[name] for name in tables.names if tables.is_label(name)]
+    return regular_share(quantities, labels, tables.real.people)
 
 
 def _copied(closeness: Closeness, hits: Ints, *, searched: int, natural_rate: float, natural_rows: int) -> Copied:

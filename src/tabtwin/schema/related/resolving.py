@@ -108,6 +108,9 @@ def related_like(given: TableSet, real: Related) -> Related:
         if name not in given.tables:
             raise TabtwinError(f"The table {name!r} is lacking in {given.source}.")
         node = structure.nodes[name]
+        if given.tables[name].frame.is_empty():  # it may lack columns, and their types
+            tables[name] = real.tables[name].with_rows(real.tables[name].frame.clear().drop(node.borrowed))
+            continue
         with about_table(name):
             for column in {*node.key, *node.linked, *(at for edge in structure.into(name) for at in edge.link.at)}:
                 if column not in node.borrowed:
