@@ -49,7 +49,9 @@ def boosted(tables: AuditTables, names: list[str], matrix: Floats, goal: Floats,
     if len(goal) > MANY_ROWS and "num_iterations" not in settings:
         parameters |= {"num_iterations": 75, "learning_rate": 0.2}
     labels = [position for position, name in enumerate(names) if tables.is_label(name)]
-    return lightgbm.train(parameters | settings, lightgbm.Dataset(matrix, goal, categorical_feature=labels))
+    dataset = lightgbm.Dataset(matrix, goal, categorical_feature=labels)
+    # Otherwise the trees are printed as text and parsed again.
+    return lightgbm.train(parameters | settings, dataset, keep_training_booster=True)
 
 
 class DenseEncoder:
