@@ -13,7 +13,9 @@ def key_texts(frame: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     parts = []
     for name in names:
         values = frame[name].fill_nan(None) if frame[name].dtype.is_float() else frame[name]
-        texts = values.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0*$", "$1").replace("", None)
+        texts = values.cast(pl.String)
+        if not values.dtype.is_integer():  # whose texts are plain already
+            texts = texts.str.strip_chars().str.replace(r"^(-?\d+)\.0*$", "$1").replace("", None)
         parts.append(texts.str.len_bytes().cast(pl.String) + ":" + texts)  # the length keeps two cells apart
     return sum(parts[1:], parts[0]).alias("key")
 
