@@ -1,14 +1,19 @@
 # Each target sets up the environment that it needs. Only Python 3.11+ and make are assumed.
 PYTHON ?= python3
 EXTRAS ?= test,stats,dask,analysis,postgres,mysql,duckdb
+INSTALL ?= .venv/bin/pip install
+PYTEST = .venv/bin/pytest -n 2 --dist worksteal -rfEs
 
-.PHONY: demo test-databases test lint
+.PHONY: demo test test-long test-databases lint
 
 demo: .venv-demo/ready
 	.venv-demo/bin/tabtwin demo
 
 test: .venv/ready
-	.venv/bin/pytest -n 2 --dist loadfile -rfEs
+	$(PYTEST)
+
+test-long: .venv/ready
+	POLARS_MAX_THREADS=2 $(PYTEST) -m long
 
 # The oldest and the newest PostgreSQL of the manual, and MySQL where `make test` has MariaDB.
 test-databases: .venv/ready .servers/postgresql-12 .servers/postgresql-18 .servers/mysql-server-8.4
@@ -35,5 +40,5 @@ lint: .venv/ready
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --editable ".[lint,$(EXTRAS)]"
+	$(INSTALL) --quiet --editable ".[lint,$(EXTRAS)]"
 	touch $@

@@ -1,5 +1,11 @@
+import os
+
 import hypothesis
 import pytest
+
+# Each worker has one core. On small tables, handing work to other threads also costs Polars more than the work does.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"):
+    os.environ.setdefault(variable, "1")
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -18,6 +24,13 @@ def _own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def quick_chain(monkeypatch):
+    """Less training, for tests of what holds however well the networks have learned."""
+    monkeypatch.setattr("tabtwin.methods.chain.method.USUAL_STEPS", 60)
+    monkeypatch.setattr("tabtwin.methods.chain.method.CALIBRATION_ROWS", 500)
+
+
+@pytest.fixture
 def quick_marginals(monkeypatch):
     """Less post-processing, for tests of what is released and not of how good it is."""
     monkeypatch.setattr("tabtwin.methods.marginals.target.SIMULATED_ROWS", 500)
@@ -27,11 +40,9 @@ def quick_marginals(monkeypatch):
 
 
 @pytest.fixture
-def quick_people(monkeypatch):
+def quick_people(monkeypatch, quick_chain):
     """The same under a budget for each person."""
     monkeypatch.setattr("tabtwin.linked.private.simulation.SIMULATED_PEOPLE", 150)
     monkeypatch.setattr("tabtwin.linked.private.stage.FITTED_ROWS", 200)
     monkeypatch.setattr("tabtwin.linked.private.stage.GAINS", [1])
     monkeypatch.setattr("tabtwin.linked.private.logit.STEPS", 5)
-    monkeypatch.setattr("tabtwin.methods.chain.method.USUAL_STEPS", 60)
-    monkeypatch.setattr("tabtwin.methods.chain.method.CALIBRATION_ROWS", 500)

@@ -1,5 +1,6 @@
 """Made-up tables in which a person has several rows, and tables that only look so."""
 
+import operator
 import string
 
 import numpy as np
@@ -10,9 +11,11 @@ from faker import Faker
 def codes(rng, count, pattern):
     """Distinct texts, with a digit for each #, a capital for each ? and a small letter for each *."""
     alphabets = {"#": string.digits, "?": string.ascii_uppercase, "*": string.ascii_lowercase}
+    choices = [alphabets.get(mark, mark) for mark in pattern]
     made = {}
     while len(made) < count:
-        made["".join(rng.choice(list(alphabets.get(mark, mark))) for mark in pattern)] = None
+        picks = rng.integers([len(letters) for letters in choices], size=(count - len(made), len(pattern)))
+        made |= dict.fromkeys("".join(map(operator.getitem, choices, row)) for row in picks.tolist())
     return list(made)
 
 

@@ -31,6 +31,26 @@ def need_module(name):
     need(importlib.util.find_spec(name), name)
 
 
+def long(*values):
+    """A case that only `make test-long` runs."""
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
+def seeds(count):
+    """Seeds from 0, of which all but the first are long."""
+    return [0, *map(long, range(1, count))]
+
+
+def crossed(first, second):
+    """Every pair of values. A few pairs show each value, and the others are long."""
+    quick = {(turn % len(first), turn % len(second)) for turn in range(max(len(first), len(second)))}
+    return [
+        (one, other) if (row, column) in quick else long(one, other)
+        for row, one in enumerate(first)
+        for column, other in enumerate(second)
+    ]
+
+
 def fit(data, method="chain", **options):
     """Any method with quick, seeded settings; a private one gets a large budget."""
     if method in PRIVATE_METHODS:

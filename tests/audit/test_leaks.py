@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from people_tables import among_rows, codes, days, faked, register, visits, with_visits
+from support import crossed, seeds
 
 import tabtwin
 from tabtwin.auditing.privacy.singling import singled_out
@@ -41,7 +42,7 @@ def test_the_whole_real_table_fails_and_the_holdout_is_named(noise):
     assert "the generator saw the holdout too" in said
 
 
-@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("seed", seeds(2))
 @pytest.mark.parametrize("copied", [ROWS, ROWS // 20])
 def test_copied_traits_beside_fresh_columns_fail_and_are_named(copied, seed):
     train, fresh, holdout = thirds(wide(seed))
@@ -75,8 +76,7 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("vocabulary", [30, 3_000])
-@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize(("edit", "vocabulary"), crossed(EDITS, [30, 3_000]))
 def test_edited_notes_fail(edit, vocabulary):
     train, fresh, holdout = thirds(noted(vocabulary))
     verdict, said = privacy(train, fresh.with_columns(EDITS[edit](train["remark"])), holdout)
@@ -100,8 +100,7 @@ def test_a_column_that_the_training_table_lacks_is_named_as_unchecked():
     assert privacy(train, fresh.with_row_index(), holdout)[0] == "pass"
 
 
-@pytest.mark.parametrize("dropped", [[], ["patient_id"], ["patient_id", "postcode"]])
-@pytest.mark.parametrize("shared", [1.0, 0.2])
+@pytest.mark.parametrize(("dropped", "shared"), crossed([[], ["patient_id"], ["patient_id", "postcode"]], [0.2, 1.0]))
 def test_a_holdout_with_other_rows_of_the_training_people_is_no_pass(dropped, shared):
     people = register(2_400)
     overlap = round(600 * shared)
@@ -135,7 +134,7 @@ def test_real_phone_numbers_fail_though_the_holdout_has_the_same_callers():
     assert privacy(train, fresh, holdout, schema={"columns": {"line": {"kind": "category"}}})[0] == "fail"
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", seeds(3))
 def test_links_that_equal_real_ones_only_without_letter_case_do_not_fail(seed):
     rng = np.random.default_rng(seed)
     letters = np.array(list("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"))
@@ -147,7 +146,7 @@ def test_links_that_equal_real_ones_only_without_letter_case_do_not_fail(seed):
     assert privacy(train, drawn[:ROWS].with_columns(train["link"]), holdout)[0] == "fail"
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", seeds(3))
 @pytest.mark.parametrize("dropped", [[], ["patient_id", "postcode"]])
 def test_fresh_people_with_many_rows_get_no_fail_and_the_training_people_do(dropped, seed):
     people = register(1_200, seed)

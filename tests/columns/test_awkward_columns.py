@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from support import fit, near, saved, share, twin, unpacked, with_gaps
+from support import fit, long, near, saved, share, twin, unpacked, with_gaps
 
 import tabtwin
 
@@ -153,9 +153,10 @@ def test_frequent_labels_keep_their_shares_among_ten_thousand():
         assert near(share(drawn["sku"] == label), share(real["sku"] == label), 20_000)
 
 
-def test_a_thousand_columns():
-    real = pl.DataFrame(np.random.default_rng(0).normal(size=(60, 1_000)).round(2))
-    assert twin(real, "copula").shape == (60, 1_000)
+@pytest.mark.parametrize("width", [200, long(1_000)])
+def test_far_more_columns_than_rows(width):
+    real = pl.DataFrame(np.random.default_rng(0).normal(size=(60, width)).round(2))
+    assert twin(real, "copula").shape == (60, width)
 
 
 @pytest.mark.parametrize("method", ["chain", "copula"])

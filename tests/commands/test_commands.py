@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from effect_tables import like_colon
-from support import ROOT, fit, need_module, run, run_process, saved
+from support import ROOT, crossed, fit, long, need_module, run, run_process, saved
 
 import tabtwin
 
@@ -149,8 +149,10 @@ def test_bad_input_gets_one_message_and_changes_no_file(line, message, table):
 
 
 @posix_only
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", None)])
-@pytest.mark.parametrize("name", ["twin.csv", "twin.parquet"])
+@pytest.mark.parametrize(
+    ("stop", "name"),
+    crossed([signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", None)], ["twin.parquet", "twin.csv"]),
+)
 def test_a_stopped_run_leaves_no_partial_file_and_keeps_the_earlier_one(stop, name, table):
     fit(table, "independent").save("m.tabtwin")
     saved(name, "earlier")
@@ -235,8 +237,12 @@ def test_a_whole_job_writes_only_where_it_is_told(table, tmp_path):
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
 )
-def test_the_manuals_examples_run_and_its_links_lead_somewhere(page):
+@pytest.mark.parametrize("effort", ["quick", long("full")])
+def test_the_manuals_examples_run_and_its_links_lead_somewhere(page, effort, request):
     """Each page starts with patients.csv. A `toml` block is saved under the name in its first comment."""
+    if effort == "quick":
+        request.getfixturevalue("quick_marginals")
+        request.getfixturevalue("quick_people")
     tabtwin.write(tabtwin.example_table(1_000), "patients.csv")
     text, names = page.read_text(encoding="utf-8"), {}
     if "statsmodels" in text and "```python" in text:

@@ -40,6 +40,7 @@ def test_every_argument_and_result_has_a_real_type_and_a_description(name):
 
 
 @pytest.mark.parametrize("name", [name for name in tabtwin.__all__ if not name.startswith("Tabtwin")])
+@pytest.mark.usefixtures("quick_chain")
 def test_the_examples_run(name):
     documented = dict.fromkeys([getattr(tabtwin, name), *functions_of(name)])
     text = "\n\n".join(map(inspect.getdoc, documented))

@@ -8,15 +8,20 @@ import openpyxl
 import polars as pl
 import pytest
 from export_tables import ROWS, days, export, made, rank_correlation, sizes, with_cells
-from support import fit, near, run, share
+from support import crossed, fit, near, run, share
 
 import tabtwin
 
 AGES = [str(age) for age in (55 + 14 * sizes()).clip(18, 89).astype(int)]
 
 
-@pytest.mark.parametrize("pattern", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%Y%m%d", "%d%m%Y"])
-@pytest.mark.parametrize("odd", ["2021-02-30", "0000-00-00", "unknown", "03/04-21", "99999999"])
+@pytest.mark.parametrize(
+    ("pattern", "odd"),
+    crossed(
+        ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%Y%m%d", "%d%m%Y"],
+        ["2021-02-30", "0000-00-00", "unknown", "03/04-21", "99999999"],
+    ),
+)
 def test_one_odd_cell_among_dates_is_missing_with_a_note(pattern, odd):
     result = made(export(with_cells(days(pattern=pattern), {3: odd})))
     assert result.kind() == "datetime"

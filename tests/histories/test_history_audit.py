@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from history_tables import visits
-from support import twin
+from support import long, twin
 
 import tabtwin
 
@@ -62,7 +62,8 @@ def disguised(rows, how):
 
 
 @pytest.mark.parametrize(
-    ("how", "share"), [("jitter shift", 1), ("", 0.05), ("shift", 0.05), ("jitter shift", 0.05), ("shift cut", 0.1)]
+    ("how", "share"),
+    [("jitter shift", 1), long("", 0.05), long("shift", 0.05), ("jitter shift", 0.05), ("shift cut", 0.1)],
 )
 def test_real_histories_in_disguise_fail(how, share):
     count = round(900 * share)

@@ -86,6 +86,7 @@ def test_extending_keeps_the_given_rows_and_goes_on_from_them():
         fit(REAL, "copula", person=False).extend(first)
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_a_saved_model_gives_the_same_histories():
     fitted = fit(accounts(150), person="id")
     fitted.save("m.tabtwin")
@@ -113,6 +114,7 @@ def test_a_cluster_writes_the_same_histories():
 
 
 @pytest.mark.parametrize("source", ["frame", "file"])
+@pytest.mark.usefixtures("quick_chain")
 def test_a_large_table_is_sampled_by_whole_people(source, monkeypatch):
     real = visits(3_000).sort("date")
     real.write_csv("visits.csv")
@@ -136,6 +138,7 @@ def test_a_large_table_is_sampled_by_whole_people(source, monkeypatch):
         ("unique(id, ward)", pl.col("ward").is_unique()),
     ],
 )
+@pytest.mark.usefixtures("quick_chain")
 def test_a_declared_rule_across_rows_is_listed_and_kept(rule, holds):
     fitted = fit(REAL, effort="fast", person="id", schema={"rules": {"keep": [rule]}})
     twin = fitted.sample(seed=0)
@@ -144,6 +147,7 @@ def test_a_declared_rule_across_rows_is_listed_and_kept(rule, holds):
     assert lengths(twin).mean() > 1.5
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_a_found_rule_can_be_switched_off_and_is_drafted():
     rule = "balance = previous(balance) + amount"
     assert rule in tabtwin.draft_schema(accounts(150), person="id")
@@ -156,6 +160,7 @@ def test_a_method_with_no_context_says_so(method):
         assert fit(REAL, method, person="id").sample(people=40)["id"].n_unique() == 40
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_the_command_finds_the_person_and_the_order_and_says_so():
     tabtwin.write(tabtwin.example_histories(300).sample(fraction=1, shuffle=True, seed=0), "visits.csv")
     result = run("synth", "visits.csv", "-o", "twin.csv", "--people", 120, "--seed", 0, "--effort", "fast")
@@ -180,6 +185,7 @@ def test_a_bad_order_is_refused_before_the_fit(rows, order, message):
         fit(rows, person="id", order=order, progress=pytest.fail)
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_rows_with_no_person_are_counted_before_the_fit():
     rows = REAL.with_columns(pl.when(pl.int_range(pl.len()) >= 12).then("id"))
     with pytest.warns(tabtwin.TabtwinWarning, match="12 of .* rows have no id"):
@@ -199,6 +205,7 @@ def test_sequences_agree_with_plain_lists(lists):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.usefixtures("quick_chain")
 def test_random_histories_with_holes_keep_their_traits_and_their_order(seed):
     people = People.about([12, 40, 150][seed % 3], mean=[2, 4, 12, 3][seed % 4], seed=seed)
     rng = people.rng

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from people_tables import among_rows, codes, days, faked, homes, register, sales, visits, with_visits
+from support import seeds
 
 from tabtwin.agreement import CodedColumn, best_matches, joint_groups
 from tabtwin.schema.people import people_of
@@ -15,7 +16,7 @@ from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import INVENTED, Schema
 from tabtwin.tables.formats import as_table
 
-SEEDS = [0, 1, 2]
+SEEDS = seeds(3)
 
 
 def found(frame):

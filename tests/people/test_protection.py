@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from people_tables import among_rows, codes, faked, homes, register, sales, visits, with_visits
-from support import fit, run, saved, twin, unpacked
+from support import crossed, fit, run, saved, twin, unpacked
 
 import tabtwin
 from tabtwin.jobs.splitting import split_table
@@ -232,8 +232,9 @@ def many_keys(kind, rows):
     return numbers if kind == "numbers" else "K-" + numbers.cast(pl.String)
 
 
-@pytest.mark.parametrize("source", ["csv", "parquet", "frame"])
-@pytest.mark.parametrize("kind", ["numbers", "prefixed", "letters", "counter"])
+@pytest.mark.parametrize(
+    ("kind", "source"), crossed(["numbers", "prefixed", "letters", "counter"], ["csv", "parquet", "frame"])
+)
 def test_invented_keys_avoid_those_outside_the_training_sample(kind, source, monkeypatch):
     monkeypatch.setattr(parts, "PART_CELLS", 3_000)
     monkeypatch.setattr(reading, "READ_ONCE_BYTES", 1_000)

@@ -114,6 +114,7 @@ def test_no_row_of_a_history_comes_out():
     assert seen == []
 
 
+@pytest.mark.usefixtures("quick_marginals")
 def test_the_watch_catches_rows_that_are_handed_to_a_method(monkeypatch):
     measure = method.measure_one_ways
 

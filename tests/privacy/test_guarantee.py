@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from replay import check_replay
-from support import run, saved, unpacked
+from support import crossed, long, run, saved, unpacked
 
 import tabtwin
 from tabtwin.dp import curator, domain, moments, spending
@@ -122,13 +122,12 @@ def measured_mu(method, features, runs=4_000):
     return separation(*samples)
 
 
-@pytest.mark.parametrize("features", [3, 12])
-@pytest.mark.parametrize("method", ["binagg", "ssp"])
+@pytest.mark.parametrize(("method", "features"), crossed(["ssp", "binagg"], [3, 12]))
 def test_a_worst_case_row_shows_a_mu_no_higher_than_stated(method, features):
     assert 0.78 < measured_mu(method, features) < 1.13  # the estimate's standard error is about 0.04
 
 
-@pytest.mark.parametrize("features", [3, 12])
+@pytest.mark.parametrize("features", [long(3), 12])
 def test_the_measurement_catches_too_little_noise(features, monkeypatch):
     plant_root_d_fault(monkeypatch)
     assert measured_mu("binagg", features, 8_000 if features == 3 else 1_000) > 1.13
@@ -188,8 +187,7 @@ def pay_file():
     )
 
 
-@pytest.mark.parametrize("added", ADDED_ROWS)
-@pytest.mark.parametrize("method", ["marginals", "binagg"])
+@pytest.mark.parametrize(("added", "method"), crossed(ADDED_ROWS, ["marginals", "binagg"]))
 @pytest.mark.usefixtures("quick_marginals")
 def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(method, added, monkeypatch):
     options = [
@@ -222,8 +220,9 @@ def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(me
     check_replay(job, header + body, header + ADDED_ROWS[added] + "\n" + body)
 
 
-@pytest.mark.parametrize("is_held", [False, True])
-@pytest.mark.parametrize("added", ["a new category", "an outlier", "text among numbers"])
+@pytest.mark.parametrize(
+    ("added", "is_held"), crossed(["a new category", "an outlier", "text among numbers"], [False, True])
+)
 @pytest.mark.usefixtures("quick_marginals")
 def test_with_its_audit_synth_releases_nothing_more_about_an_added_row(added, is_held, monkeypatch):
     header, body = pay_file()

@@ -19,7 +19,7 @@ import xlsxwriter
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from replay import check_replay
-from support import need_module, unpacked
+from support import crossed, need_module, unpacked
 
 import tabtwin
 from tabtwin.dp import conforming, moments
@@ -197,8 +197,7 @@ def check_source(save, method, table, neighbour, **options):
     return check_replay(lambda rows, noise: released(save(rows), noise, method, **options), table, neighbour)
 
 
-@pytest.mark.parametrize("method", ["marginals", "binagg", "regress", "ssp"])
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(("source", "method"), crossed(SOURCES, ["marginals", "binagg", "regress", "ssp"]))
 @QUICK
 @given(seed=st.integers(0, 99), row=ROWS, place=st.sampled_from([0, 250, 500]))
 def test_one_row_changes_nothing_but_the_noisy_statistics(source, method, seed, row, place):

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from support import long
 
 import tabtwin
 from tabtwin.dp import family_queries
@@ -51,7 +52,7 @@ def test_the_audit_catches_a_missing_factor_of_the_cap(monkeypatch):
     assert measured_epsilon() > 5 * BUDGET.epsilon
 
 
-@pytest.mark.parametrize("method", ["binagg", "ssp"])
+@pytest.mark.parametrize("method", ["binagg", long("ssp")])
 def test_intervals_cover_the_slope_of_clustered_rows(method):
     rng = np.random.default_rng(0)
     people = 3_000

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from related_tables import clinic, frames, keys
+from support import long
 
 import tabtwin
 
@@ -11,9 +12,14 @@ PEOPLE = 1_200
 TRAIN, FRESH, HOLDOUT = (clinic(PEOPLE, seed) for seed in range(3))
 
 
-def audited(twin, more=None, **options):
-    more = more or {}
-    return tabtwin.audit(TRAIN | more, twin, HOLDOUT | more, seed=0, **options).to_dict()
+def audited(twin, **options):
+    return tabtwin.audit(TRAIN, twin, HOLDOUT, seed=0, **options).to_dict()
+
+
+def audited_with_copied(staff, **options):
+    """Fresh patients, beside a table that is the same in all three sets."""
+    sets = ({"patients": one["patients"], "staff": staff} for one in (TRAIN, FRESH, HOLDOUT))
+    return tabtwin.audit(*sets, seed=0, person="patients", **options).to_dict()
 
 
 def texts(result, layer, level="fail"):
@@ -37,15 +43,17 @@ def test_children_dealt_to_random_parents_fail_fidelity():
     assert "visits(patient_id) -> patients: Only" in texts(audited(FRESH | {"visits": dealt}), "fidelity")
 
 
-@pytest.mark.parametrize(("name", "share"), [("visits", 1), ("bills", 1), ("visits", 0.05)])
+@pytest.mark.parametrize(("name", "share"), [long("visits", 1), ("bills", 1), ("visits", 0.05)])
 def test_one_real_child_table_under_new_keys_fails_privacy(name, share):
     assert f"{name}: " in texts(audited(under_new_keys(name, share)), "privacy")
 
 
 def test_orphans_and_repeated_keys_are_counted():
-    patients = FRESH["patients"]
-    result = audited(FRESH | {"patients": pl.concat([patients.slice(4), patients.tail(2)])})
-    lost = FRESH["bills"]["patient_id"].is_in(patients["patient_id"].head(4).implode()).sum()
+    train, fresh, holdout = (clinic(120, seed) for seed in range(3))
+    patients = fresh["patients"]
+    twin = fresh | {"patients": pl.concat([patients.slice(4), patients.tail(2)])}
+    result = tabtwin.audit(train, twin, holdout, seed=0).to_dict()
+    lost = fresh["bills"]["patient_id"].is_in(patients["patient_id"].head(4).implode()).sum()
     assert f"{lost} row(s) lead nowhere" in texts(result, "fidelity")
     assert "patients: 2 row(s) repeat a key" in texts(result, "fidelity")
 
@@ -53,8 +61,8 @@ def test_orphans_and_repeated_keys_are_counted():
 def test_a_copied_table_of_other_people_fails_unless_it_is_public():
     rng = np.random.default_rng(0)
     staff = pl.DataFrame({"staff_id": keys(25, rng), "pay": rng.normal(5e4, 9e3, 25).round(), "age": range(30, 55)})
-    assert "staff: " in texts(audited(FRESH | {"staff": staff}, {"staff": staff}), "privacy")
-    assert audited(FRESH | {"staff": staff}, {"staff": staff}, public="staff")["verdict"]["privacy"] == "pass"
+    assert "staff: " in texts(audited_with_copied(staff), "privacy")
+    assert audited_with_copied(staff, public="staff")["verdict"]["privacy"] == "pass"
 
 
 def test_a_name_stays_text_in_the_page():
@@ -66,7 +74,7 @@ def test_a_name_stays_text_in_the_page():
 
 def test_real_keys_in_a_table_with_nothing_else_fail():
     users = pl.DataFrame({"login": [f"user{number}" for number in keys(50, np.random.default_rng(0))]})
-    assert "the login of 50" in texts(audited(FRESH | {"staff": users}, {"staff": users}), "privacy")
+    assert "the login of 50" in texts(audited_with_copied(users), "privacy")
 
 
 def test_real_links_to_public_rows_under_new_keys_fail():

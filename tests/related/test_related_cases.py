@@ -22,7 +22,7 @@ from related_tables import (
     twin_of,
 )
 from scipy.stats import ks_2samp, spearmanr
-from support import near
+from support import near, seeds
 
 import tabtwin
 
@@ -104,6 +104,7 @@ def test_many_to_many_has_no_pair_twice_and_keeps_both_counts(rng, is_public):
 
 
 @pytest.mark.parametrize("kind_ids", [[907, 12, 455, 3, 70, 61], ["RO", "JZ", "PO", "FK", "BL", "SK"]])
+@pytest.mark.usefixtures("quick_chain")
 def test_a_replaced_lookup_keeps_only_the_keys_that_a_public_table_shows(rng, kind_ids):
     own = people(200, rng)
     song_ids = keys(50, rng)
@@ -219,6 +220,7 @@ def test_two_links_to_one_table_have_their_own_counts_and_never_meet(rng, public
     assert starts.std() > 2 * ends.std()
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_a_link_to_a_unique_column_that_is_not_the_key(rng):
     own = people(200, rng, badge=[f"B-{number}" for number in keys(200, rng)])
     real = frames(people=own, entries={"card": rng.choice(own["badge"], 700), "gate": rng.choice(["n", "s"], 700)})
@@ -239,7 +241,7 @@ def test_a_result_is_of_the_pupils_own_course(public):
         assert (rows["day"] == rows["due"]).mean() == pytest.approx(0.6, abs=0.06)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3))
 def test_a_number_on_a_public_rows_scale_may_owe_nothing_to_the_row_before(seed):
     rng = np.random.default_rng(seed)
     own = people(300, rng)
@@ -257,6 +259,7 @@ def test_a_number_on_a_public_rows_scale_may_owe_nothing_to_the_row_before(seed)
     assert (rows["paid"] / 2 ** (rows["weight"] / 10 - 1)).is_between(0.85, 1.15).mean() > 0.98
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_a_payment_is_of_its_own_customers_rental(rng):
     own = people(200, rng)
     rentals = {
@@ -284,6 +287,7 @@ def test_a_joint_account_has_one_owner(rng):
     assert (counts(twin, "owners", "account_id", "accounts") == 1).all()
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_an_empty_table_stays_empty_and_a_lone_one_is_drawn(rng):
     real = clinic(200)
     real["claims"] = real["bills"].clear()
@@ -319,6 +323,7 @@ def test_a_label_sets_another_even_where_many_are_rare(rng):
     assert not orphans(twin | {"real": pl.DataFrame(diagnoses)}, "diagnoses", "disease chapter", "real")
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_declared_rules_across_tables_hold(rng):
     real = tabtwin.example_tables(200)
     real["orders"] = real["orders"].with_columns(pl.col("total") + (pl.int_range(pl.len()) < 9))
@@ -328,6 +333,7 @@ def test_declared_rules_across_tables_hold(rng):
     assert twin["orders"]["total"].sum() == pytest.approx(twin["lines"]["quantity"].dot(twin["lines"]["price"]))
 
 
+@pytest.mark.usefixtures("quick_chain")
 @settings(max_examples=12)
 @given(seed=st.integers(0, 10**6), count=st.integers(2, 6), people=st.sampled_from([1, 30, 200]))
 def test_no_random_schema_gets_a_broken_key(seed, count, people):
@@ -338,6 +344,7 @@ def test_no_random_schema_gets_a_broken_key(seed, count, people):
     assert not faults(twin, schema)
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_thirty_tables():
     real, schema = random_schema(1, 30, people=60)
     twin = twin_of(real, schema=schema)

@@ -39,6 +39,7 @@ def test_the_demo_goes_from_a_folder_to_a_report():
     assert not orphans(read_folder("tabtwin-demo/shop-twin"), "lines", "order_id", "orders")
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_nothing_is_copied_unless_it_is_public_and_lookups_are_named():
     tabtwin.write(shop(), "shop")
     result = run("synth", "shop", "-o", "twin", "--no-audit", "--effort", "fast")
@@ -46,6 +47,7 @@ def test_nothing_is_copied_unless_it_is_public_and_lookups_are_named():
     assert not read_folder("twin")["products"]["product_id"].is_in(shop()["products"]["product_id"].implode()).any()
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_a_drafted_schema_gives_reasons_and_can_be_used():
     tabtwin.write(shop(), "shop")
     run("schema", "shop", "-o", "schema.toml", "--public", "products")
@@ -69,6 +71,7 @@ def test_a_saved_model_draws_the_same_tables():
     assert json.dumps(again.to_dict()) == json.dumps(shop_model().to_dict())
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_a_workbook_and_pandas_frames_come_back_as_they_went_in():
     tabtwin.write(shop(), "shop.xlsx")
     assert run("synth", "shop.xlsx", "-o", "twin.xlsx", "--person", "customers", "--no-audit").exit_code == 0
@@ -144,6 +147,7 @@ def test_files_as_users_save_them_give_the_clean_draft():
     assert all(saved[name][part] == own[part] for name, own in clean.items() for part in ("key", "links"))
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_a_file_with_only_a_header_is_an_empty_table():
     tabtwin.write(clinic(100), "real")
     Path("real/claims.csv").write_text("claim_id,patient_id\n")
@@ -189,6 +193,7 @@ def test_bad_input_is_named_before_the_fit(tables, options, message):
         fitted(tables, progress=pytest.fail, **options)
 
 
+@pytest.mark.usefixtures("quick_chain")
 def test_real_orphans_get_a_note_and_the_twin_has_none():
     gone = shop()["customers"].head(5)["customer_id"]
     count = shop()["orders"]["customer_id"].is_in(gone.implode()).sum()

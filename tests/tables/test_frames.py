@@ -99,6 +99,7 @@ FLAT = [pl.Int8, pl.Int64, pl.UInt8, pl.UInt64, pl.Float32, pl.Float64, pl.Boole
 FLAT += [pl.Date, pl.Time, pl.Datetime, pl.Duration, pl.Decimal, pl.Enum, pl.Null, pl.Binary]
 
 
+@pytest.mark.usefixtures("quick_chain")
 @settings(max_examples=120)
 @given(
     dataframes(min_cols=1, max_cols=3, min_size=2, max_size=25, allowed_dtypes=FLAT),
