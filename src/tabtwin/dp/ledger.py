@@ -5,6 +5,7 @@ Costs are shares of mu squared, which add up under composition, also when each s
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 
 import numpy as np
 
@@ -24,20 +25,26 @@ class Ledger:
         self.budget = budget
         self._noise = noise
         self.entries: list[Entry] = []
+        # The entries' totals, as fractions so that no rounding piles up.
+        self._spent_share = Fraction()
+        self._spent_delta = Fraction()
 
     @property
     def left(self) -> float:
         """The share of mu squared that is not yet spent."""
-        return 1 - math.fsum((entry.mu / self.budget.mu) ** 2 for entry in self.entries)
+        return 1 - float(self._spent_share)
 
     def _spend(self, step: str, mechanism: str, share: float, delta: float = 0.0) -> float:
-        spent_delta = math.fsum(entry.delta for entry in self.entries) + delta
+        spent_delta = float(self._spent_delta) + delta
         if not 0 < share <= self.left + 1e-12 or spent_delta > self.budget.threshold_delta * (1 + 1e-12):
             raise AssertionError(f"The step {step!r} would overspend the privacy budget.")
         if not self.entries:
             self._reserve()
-        self.entries.append(Entry(step, mechanism, self.budget.mu * math.sqrt(share), delta))
-        return self.entries[-1].mu
+        entry = Entry(step, mechanism, self.budget.mu * math.sqrt(share), delta)
+        self.entries.append(entry)
+        self._spent_share += Fraction((entry.mu / self.budget.mu) ** 2)
+        self._spent_delta += Fraction(entry.delta)
+        return entry.mu
 
     def sigma(self, share: float, sensitivity: float = 1.0) -> float:
         """The noise that `gaussian` would add."""

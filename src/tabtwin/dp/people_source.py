@@ -1,7 +1,8 @@
 """Opening people's tables under a budget, with their keys and links as declared."""
 
 import functools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -73,7 +74,7 @@ def open_history(
     needed = None if only is None else [*only, *plan.branches[PEOPLE].key]
     source = open_source(
         data,
-        _to_read(plan, HISTORY),
+        _to_read(plan)[HISTORY],
         options,
         domain_from_data=domain_from_data,
         only=needed,
@@ -87,10 +88,11 @@ def open_history(
 def open_related(data: object, declared: Schema, options: ReadOptions, *, domain_from_data: bool) -> PeopleSource:
     given = isolated_set(data, options, [name for name, table in declared.tables.items() if table.public])
     plan = plan_related(given.headers, declared)
+    to_read = _to_read(plan)
     sources = {}
     for name, (rows, own_options) in given.private.items():
         with about_table(name):
-            schema = replace(_to_read(plan, name), public_definitions=declared.public_definitions)
+            schema = replace(to_read[name], public_definitions=declared.public_definitions)
             sources[name] = open_source(
                 rows, schema, own_options, domain_from_data=domain_from_data, only=None, by_person=True
             )
@@ -109,12 +111,25 @@ def open_related(data: object, declared: Schema, options: ReadOptions, *, domain
     return PeopleSource(plan=plan, sources=sources, public=given.public)
 
 
-def _to_read(plan: FamilyPlan, name: str) -> Schema:
+def _to_read(plan: FamilyPlan) -> dict[str, Schema]:
+    """The schema by which each private table is read."""
+    pointed_at = defaultdict(list)
+    for branch in plan.branches.values():
+        for link in branch.links:
+            pointed_at[link.to].append(link.at)
+    schemas: dict[str, Schema] = {}
+    for name, branch in plan.branches.items():
+        if name != PEOPLE:
+            schemas[name] = _table_to_read(plan, name, [branch.key, *pointed_at[name]], schemas)
+    return schemas
+
+
+def _table_to_read(plan: FamilyPlan, name: str, keys: list[list[str]], earlier: Mapping[str, Schema]) -> Schema:
     """Keys and links are read as they stand, and never modelled."""
     branch = plan.branches[name]
     declared = plan.schemas[name].own
     columns = dict(declared.columns)
-    for key in _named_keys(plan, name):
+    for key in keys:
         own = [column for column in key if column not in branch.linked]
         is_set_apart = branch.owner and set(branch.owner.columns) <= set(key)
         if own and not is_set_apart:
@@ -122,20 +137,15 @@ def _to_read(plan: FamilyPlan, name: str) -> Schema:
             columns[invented] = _identifier(columns.get(invented))
         columns |= {one: replace(columns[one], nullable=False) for one in own if one in columns}
     for link in branch.links:
+        is_private = link.to in plan.schemas and (link is branch.owner or link.to in plan.ancestors(name))
         for column, at in zip(link.columns, link.at, strict=True):
-            is_private = link.to in plan.schemas and link.to in plan.ancestors(name)
-            theirs = _to_read(plan, link.to).columns.get(at) if is_private else None
+            theirs = earlier[link.to].columns.get(at) if is_private else None
             own_entry = columns.get(column, ColumnSchema())
             # A date in a key is only the same key if both sides read it as one.
             is_typed = theirs and theirs.kind not in INVENTED and not theirs.from_data
             as_text = replace(_identifier(own_entry), nullable=own_entry.nullable, missing=own_entry.missing)
             columns[column] = theirs if theirs and is_typed else as_text
     return replace(declared, columns=columns, person=Person(), order=None)
-
-
-def _named_keys(plan: FamilyPlan, name: str) -> list[list[str]]:
-    links = [link for branch in plan.branches.values() for link in branch.links if link.to == name]
-    return [plan.branches[name].key, *(link.at for link in links)]
 
 
 def _identifier(declared: ColumnSchema | None) -> ColumnSchema:

@@ -174,7 +174,7 @@ def select_rules(
     searched = {name: column for name, column in columns.items() if name not in choices.off}
     if not choices.discover or len(searched) < 2:
         return builder.rules
-    for alternatives in _found(_sample(values, people), searched, least):
+    for alternatives in _found(_sample(values, people), searched, least, set(given)):
         for rule in map(completed, alternatives):
             if rule_key(rule) in off or builder.explains(rule):
                 break
@@ -221,17 +221,17 @@ def _sample(values: ValuesView, people: Ints | None) -> Values:
     return {name: column[rows] for name, column in values.items()}
 
 
-def _found(values: ValuesView, columns: Columns, least: int) -> Iterator[Sequence[Rule]]:
-    """Lists of rules that say the same; one of each is enough."""
+def _found(values: ValuesView, columns: Columns, least: int, given: Collection[str]) -> Iterator[Sequence[Rule]]:
+    """Lists of rules that say the same; one of each is enough. The costly searches skip what is `given`."""
     quantities = {name: column.quantities(values[name]) for name, column in columns.items() if column.grid}
     yield from find_sums(values, columns)
     yield from ([rule] for rule in find_formulas(quantities, columns))
     yield from ([rule] for rule in find_lookups(values, columns, least))
-    groups = list(find_implied(values, columns, least))
+    groups = list(find_implied(values, columns, least, given))
     yield from ([rule for rule in group if rule.exact] for group in groups)
     yield from ([rule] for group in groups for rule in group if not rule.exact)
-    yield from ([rule] for rule in find_bounds(quantities, columns))
+    yield from ([rule] for rule in find_bounds(quantities, columns, given))
     # Orders come late, because they can be built from either end and so give way to the others.
-    for order in find_orders(quantities, columns):
+    for order in find_orders(quantities, columns, given):
         yield [order, Cap(order)]
     yield from ([rule] for rule in find_implied_labels(values, columns))

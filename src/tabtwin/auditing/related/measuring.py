@@ -16,8 +16,8 @@ from tabtwin.errors import TabtwinWarning, about_table
 from tabtwin.progress import silent
 from tabtwin.rules.related import Copied, Total, agreement_text, find_copies, find_totals, rows_that_break
 from tabtwin.schema.related.columns import own_columns
+from tabtwin.schema.related.key_index import SPARSE
 from tabtwin.schema.related.matching import follow, parent_rows, repeats
-from tabtwin.schema.related.proposing import SPARSE
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED

@@ -20,11 +20,13 @@ from tabtwin.progress import Progress
 from tabtwin.schema.related.declared_families import FamilyPlan
 
 SIMULATED_PEOPLE = 10_000
+SIMULATED_IN_NOISE = 1_000  # people, however much of the measurements is noise
 MOST_SIMULATED_ROWS = 100_000
 MOST_SIMULATED_CELLS = 450_000
 FEWEST_SIMULATED_PEOPLE = 200
 MOST_REAL_ROWS = 500_000
 MOST_GIVEN = 60  # features
+MOST_TRIED = 120  # columns, of which some give no feature or too many
 NEARLY_FIXED = 0.85  # of the later rows repeat the row before, and so little is left to depend on anything
 CLEAR_SHARE = 25  # noise deviations
 REDRAWS = 40
@@ -78,13 +80,15 @@ class Simulation:
         self._people = people
         self._target = target
         self._rng = rng
-        everyone = np.arange(SIMULATED_PEOPLE)
-        self._families = {plan.root: Rows.of(None, everyone, everyone, {})}
         self._known: list[Known] = []
         costs = [self._costs(coding, one) for own in codings.values() for coding in own for one in coding.stages]
         self._cost_left = sum(one.total for one in costs)
         sigma = queries.ledger.sigma(queries.ledger.left / max(self._cost_left, 1))
         self.needed = CLEAR_SHARE * sigma  # people, for a relation to stand clear of the noise
+        # With fewer real people than that, fewer simulated ones keep their own error at a quarter of the noise.
+        count = np.clip(SIMULATED_PEOPLE * (people / self.needed) ** 2, SIMULATED_IN_NOISE, SIMULATED_PEOPLE)
+        everyone = np.arange(round(count))
+        self._families = {plan.root: Rows.of(None, everyone, everyone, {})}
 
     def run(self, progress: Progress) -> dict[str, Rows]:
         total = sum(map(len, self._codings.values()))
@@ -92,6 +96,7 @@ class Simulation:
             progress(f"Measuring the columns privately ({number + 1} of {total})")
             self._draw(coding)
             if coding.counted:
+                self._thin_counts(coding.whole.table, coding.counted)
                 self._add_table(coding.whole.table, coding.counted)
         return self._families
 
@@ -187,12 +192,14 @@ class Simulation:
         signals = [Signal(table, POSITION), Signal(table, ROWS_LEFT), *([coding.ceiling] if coding.ceiling else [])]
         given = []
         width = 0
-        for one in [*(Known(signal, np.zeros(0)) for signal in signals), *known]:
+        for one in [*(Known(signal, np.zeros(0)) for signal in signals), *known[:MOST_TRIED]]:
             weight = TARGET_WEIGHT**0.5 if self._is_important(one.signal, table) else 1.0
             encoding = encoding_for(one.signal.of(self._families, table)[at], one.levels, least, weight)
             if len(encoding.centre) and width + len(encoding.centre) <= MOST_GIVEN:
                 given.append((one.signal, encoding))
                 width += len(encoding.centre)
+            if width == MOST_GIVEN:
+                break
         return given
 
     def _is_important(self, signal: Signal, table: str) -> bool:
@@ -215,6 +222,18 @@ class Simulation:
                 lookup.group.of(self._families, table), choices
             )
         self._known += [Known(signal, np.zeros(0) if is_quantity else None) for signal, is_quantity in lookup.columns]
+
+    def _thin_counts(self, above: str, name: str) -> None:
+        """Thin the counts to what the cap allows on average, as it does in the real rows.
+
+        Noise can put a mean count past that, and each level of links would multiply the excess of the one above.
+        To cut each person at the cap would bias the counts, since those that were measured are cut already.
+        """
+        rows = self._families[above]
+        counts = rows.values[count_of(name)]
+        most = len(np.unique(rows.people)) * self._plan.branches[name].max_rows
+        if counts.sum() > most:
+            rows.values[count_of(name)] = self._rng.binomial(counts.astype(np.int64), most / counts.sum()) + 0.0
 
     def _add_table(self, above: str, name: str) -> None:
         """Where the rows are many, fewer people are simulated, and fewer real ones are measured."""

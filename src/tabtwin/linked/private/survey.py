@@ -15,6 +15,7 @@ from tabtwin.linked.private.lookups import Groups, public_rows
 from tabtwin.methods.marginals.binning import needs_tree
 from tabtwin.model.private_fitting import MOST_PRIVATE_LEVELS, discrete_domain
 from tabtwin.rules.kinds import DERIVED, derived
+from tabtwin.schema.related.reach import reachable
 from tabtwin.schema.spec import Link
 
 SURVEY_SHARE = 0.1  # of what is left of the budget, if every column takes one question
@@ -85,12 +86,14 @@ class Survey:
     def run(self) -> dict[str, list[Coding]]:
         """For each table, its columns in the order in which they are drawn. Tables of single rows come first."""
         plan = self.people.plan
-        waiting = [plan.root]
-        for name in waiting:
-            waiting += sorted(plan.children(name), key=lambda child: not plan.branches[child].is_single)
+        children = {
+            name: sorted(plan.children(name), key=lambda child: not plan.branches[child].is_single)
+            for name in plan.branches
+        }
+        for name in reachable([plan.root], children):
             self.codings[name] = self._of_table(name)
         for name, codings in self.codings.items():
-            codings += [self._count(name, child) for child in waiting if child in plan.children(name)]
+            codings += [self._count(name, child) for child in children[name]]
         return self.codings
 
     def _of_table(self, name: str) -> list[Coding]:

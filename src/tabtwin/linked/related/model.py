@@ -100,8 +100,9 @@ class RelatedModel:
 
     def links_of(self, name: str) -> list[ForeignKey]:
         """Those whose columns are all written."""
-        names = {one: set(member.layout.whole_names()) for one, member in self.shown.items()}
-        links = [edge.link for edge in self.structure.nodes[name].edges if edge.link.to in names]
+        nodes = self.structure.nodes
+        links = [edge.link for edge in nodes[name].edges if not nodes[edge.link.to].hidden]
+        names = {one: set(self.members[one].layout.whole_names()) for one in [name, *(link.to for link in links)]}
         return [
             ForeignKey(columns=link.columns, to=link.to, at=link.at)
             for link in links

@@ -1,6 +1,7 @@
 """What a row is given: the columns of the rows that its links lead to, and summaries of its owner's other children."""
 
-from collections.abc import Collection, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -84,49 +85,51 @@ def depth_name(edge: str) -> str:
 
 def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> list[tuple[Source, Column]]:
     """The nearest first. `columns` has the tables that are drawn before this one."""
-    found = []
+    own = columns.get(name, {})
+    found = (pair for pair in _sources(structure, name, columns) if pair[0].name not in own)
+    return list(itertools.islice(found, MOST_SOURCES))
+
+
+def _sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> Iterator[tuple[Source, Column]]:
     owner = structure.nodes[name].owner
     above = ancestors(structure, name)
     for title, path in above.items():
         end = structure.end_of(name, path)
         if len(path) == 1 and structure.edges[path[0]].empty_share:
             flag = label_column(derived("is_there", title), 2)
-            found.append((Source(name=flag.name, path=path, column=IS_THERE), flag))
+            yield Source(name=flag.name, path=path, column=IS_THERE), flag
         if len(path) == 1 and structure.edges[path[0]].role == "choice" and structure.nodes[end].scales:
             flag = label_column(derived("is_first", title), 2)
-            found.append((Source(name=flag.name, path=path, column=IS_FIRST), flag))
+            yield Source(name=flag.name, path=path, column=IS_FIRST), flag
         for column in _told(columns[end]):
             own = f"{column.name}{title}" if column.name.startswith(DERIVED) else f"{title}.{column.name}"
             if column.name != count_name(path[-1]) or len(path) > 1 or path[0] != (owner and owner.name):
-                found.append((Source(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)))
+                yield Source(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)
         if owner and path == [owner.name]:
-            others = {table: own for table, own in columns.items() if table not in above}
-            found += _of_siblings(structure, path, others)
-    taken = set(columns.get(name, ()))
-    return [pair for pair in found if pair[0].name not in taken][:MOST_SOURCES]
+            yield from _of_siblings(structure, path, columns, above)
 
 
 def _told(columns: Columns) -> list[Column]:
     return [column for column in columns.values() if column.kind not in INVENTED]
 
 
-def _of_siblings(structure: Structure, path: list[str], columns: Mapping[str, Columns]) -> list[tuple[Source, Column]]:
-    found = []
+def _of_siblings(
+    structure: Structure, path: list[str], columns: Mapping[str, Columns], above: Collection[str]
+) -> Iterator[tuple[Source, Column]]:
     own = structure.edges[path[0]]
     for edge in structure.into(own.link.to):
-        if edge.role != "owner" or edge.table == own.table or edge.table not in columns:
+        if edge.role != "owner" or edge.table == own.table or edge.table not in columns or edge.table in above:
             continue
         for column in _told(columns[edge.table])[:MOST_OF_A_SIBLING]:
             name = f"{edge.table}.{column.name}"
             if edge.unique and not column.name.startswith(DERIVED):
                 source = Source(name=name, path=path, column=column.name, children=edge.name)
-                found.append((source, replace(column, name=name, bounds=None)))
+                yield source, replace(column, name=name, bounds=None)
             else:
                 name = derived("mean", name)
                 summary: Summary = "mean" if column.grid else "share"
                 source = Source(name=name, path=path, column=column.name, children=edge.name, summary=summary)
-                found.append((source, number_column(name)))
-    return found
+                yield source, number_column(name)
 
 
 def most_telling(given: list[Column], own: Columns, values: Values, needed: Collection[str], most: int) -> list[Column]:

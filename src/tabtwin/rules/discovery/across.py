@@ -126,7 +126,7 @@ def _orders(real: Histories, sample: Values) -> Iterator[Order]:
     for other in [*traits, *(previous(name) for name in quantities if name != real.time)]:
         pair = {name: real.columns[name].quantities(sample[name]) for name in (real.time, other)}
         is_date = real.columns[other].kind == "datetime"
-        for order in find_orders(pair, real.columns):
+        for order in find_orders(pair, real.columns, given=()):
             if other in traits or (is_date and order.column == real.time and _follows(real, other)):
                 yield order
 

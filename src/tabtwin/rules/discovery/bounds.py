@@ -1,6 +1,6 @@
 """One column never passes the sum or the product of two others, and comes right up to it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -17,7 +17,8 @@ FEWEST_VALUES = 6
 LEAST_PREVENTED = 0.05  # the share of the rows that would break it, if any one of its columns were unrelated
 
 
-def find_bounds(quantities: ValuesView, columns: Columns) -> Iterator[Bound]:
+def find_bounds(quantities: ValuesView, columns: Columns, given: Collection[str]) -> Iterator[Bound]:
+    """The bounds of the columns that are not `given`."""
     names = [
         name
         for name, values in quantities.items()
@@ -30,6 +31,8 @@ def find_bounds(quantities: ValuesView, columns: Columns) -> Iterator[Bound]:
         with np.errstate(over="ignore"):
             limits = OPERATIONS[operation](probe[:, None], probe[None, :])
         for position, name in enumerate(names):
+            if name in given:
+                continue
             above = probe[position] - limits
             noise = BINARY_NOISE * np.abs(probe[position])
             for upper, is_past in ((True, above > noise), (False, above < -noise)):

@@ -1,6 +1,7 @@
 """One column never exceeds another, as a pickup never follows its dropoff."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -19,21 +20,28 @@ LEAST_PREVENTED = 0.01
 LEAST_PREVENTED_IF_LOOSE = 0.05
 
 
-def find_orders(quantities: ValuesView, columns: Columns) -> Iterator[Order]:
+def find_orders(quantities: ValuesView, columns: Columns, given: Collection[str]) -> Iterator[Order]:
+    """The orders that follow from no others, and that are not between two `given` columns."""
     names = list(quantities)
     probe = np.array([values[:PROBE_ROWS] for values in quantities.values()])
     days = np.array([columns[name].days(row) for name, row in zip(names, probe, strict=True)])
-    found = {}
-    for lower, row in zip(names, days, strict=True):
-        for upper in np.array(names, object)[(row > probe).sum(axis=1) <= MOST_PROBE_SLIPS]:
-            is_comparable = upper != lower and _family(columns[lower]) == _family(columns[upper])
-            if is_comparable and (order := _order(columns[lower], columns[upper], quantities)):
-                found[lower, upper] = order
+    uppers = {
+        lower: np.array(names, object)[(row > probe).sum(axis=1) <= MOST_PROBE_SLIPS].tolist()
+        for lower, row in zip(names, days, strict=True)
+    }
+
+    @functools.cache
+    def found(lower: str, upper: str) -> Order | None:
+        is_comparable = upper != lower and _family(columns[lower]) == _family(columns[upper])
+        return _order(columns[lower], columns[upper], quantities) if is_comparable else None
+
     filled = {name: ~np.isnan(values) for name, values in quantities.items()}
-    for (lower, upper), order in found.items():
-        middles = (name for name in names if (lower, name) in found and (name, upper) in found)
-        if not any(filled[name][filled[lower] & filled[upper]].all() for name in middles):
-            yield order
+    for lower, own in uppers.items():
+        for upper in own:
+            if (lower not in given or upper not in given) and (order := found(lower, upper)):
+                middles = (name for name in own if upper in uppers[name] and found(lower, name) and found(name, upper))
+                if not any(filled[name][filled[lower] & filled[upper]].all() for name in middles):
+                    yield order
 
 
 def _order(lower: Column, upper: Column, quantities: ValuesView) -> Order | None:

@@ -1,6 +1,6 @@
 """A column is empty, or zero, when another has certain values: the skip patterns of a form."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,11 +31,13 @@ class _Source:
     sizes: Ints
 
 
-def find_implied(values: ValuesView, columns: Columns, least: int) -> Iterator[list[Implied]]:
-    """For each column and state, the rules that could explain it, the best first."""
+def find_implied(values: ValuesView, columns: Columns, least: int, given: Collection[str]) -> Iterator[list[Implied]]:
+    """For each state of a column that is not `given`, the rules that could explain it, the best first."""
     sources = [source for name in columns if (source := _grouped(columns[name], values[name]))]
     states = [(column, state) for name, column in columns.items() for state in _states(column, values[name])]
     for column, state in states[: MOST_PAIRS // max(len(sources), 1)]:
+        if column.name in given:
+            continue
         holds = same(values[column.name], state)
         rows = np.flatnonzero(holds)
         options = []

@@ -1,5 +1,6 @@
 """Which rows are whose, from declarations alone. Under a budget no row may have a say in that."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -7,6 +8,7 @@ from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.schema.related.constraints import declared_key, declared_links, unique_sets
 from tabtwin.schema.related.ownership import owner_line, ownership
+from tabtwin.schema.related.reach import child_tables
 from tabtwin.schema.spec import Link, Schema, TableSchema
 from tabtwin.schema.toml_file import table_heading
 from tabtwin.tables.names import inner_name
@@ -51,13 +53,20 @@ class FamilyPlan:
     def is_history(self) -> bool:
         return HISTORY in self.branches
 
+    @functools.cached_property
+    def _children(self) -> dict[str, list[str]]:
+        return child_tables({name: [branch.owner] for name, branch in self.branches.items() if branch.owner})
+
     def children(self, name: str) -> list[str]:
-        return [child for child, branch in self.branches.items() if branch.owner and branch.owner.to == name]
+        return self._children.get(name, [])
 
     def ancestors(self, name: str) -> list[str]:
         """The nearest first."""
-        owner = self.branches[name].owner
-        return [owner.to, *self.ancestors(owner.to)] if owner else []
+        found = []
+        while owner := self.branches[name].owner:
+            name = owner.to
+            found.append(name)
+        return found
 
 
 def names_a_person(schema: Schema) -> bool:

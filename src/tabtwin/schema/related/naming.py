@@ -1,11 +1,14 @@
 """What the names of tables and columns say about keys and links."""
 
+import functools
+
 from tabtwin.schema import headers
 from tabtwin.schema.headers import Header, words_of
 
 PLAIN_WORDS = headers.KEY_WORDS | headers.NUMBERING_WORDS | {"code", "fk", "tbl", "dim", "info", "data", "table"}
 ABOVE_WORDS = headers.word_set("boss manager supervisor parent reports reply answers root thread predecessor mentor")
 IRREGULAR = {"people": "person", "children": "child", "staff": "staff"}
+CACHED_NAMES = 4_096
 
 
 def singular(word: str) -> str:
@@ -26,11 +29,22 @@ def is_named_as_key(name: str) -> bool:
     return header.is_key or name.lower().endswith("id") or "code" in header.words
 
 
+@functools.lru_cache(maxsize=CACHED_NAMES)
+def table_noun(table: str) -> str:
+    return "".join(nouns(table))
+
+
+@functools.lru_cache(maxsize=CACHED_NAMES)
+def named_nouns(column: str) -> frozenset[str]:
+    """The nouns of the tables that a column would name."""
+    own = "".join(nouns(column))
+    endings = {own[start:] for start in range(len(own))} if is_named_as_key(column) else set()
+    return frozenset({own, own.removesuffix("id"), *endings} - {""})
+
+
 def names_table(column: str, table: str) -> bool:
     """As `customer`, `customer_id` and `billing_customer_no` name `customers`."""
-    own = "".join(nouns(column))
-    noun = "".join(nouns(table))
-    return bool(noun) and (own in (noun, f"{noun}id") or (is_named_as_key(column) and own.endswith(noun)))
+    return table_noun(table) in named_nouns(column)
 
 
 def is_of_people(table: str) -> bool:

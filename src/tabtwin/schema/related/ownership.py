@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tabtwin.errors import TabtwinError, listing
+from tabtwin.schema.related.reach import child_tables, reachable
 from tabtwin.schema.spec import Link, TableSchema
 from tabtwin.tables.names import inner_name
 
@@ -22,8 +23,8 @@ def ownership(schemas: Mapping[str, TableSchema], person: str) -> Ownership:
     """A self link decides nothing, and nor does any other that reaches the person only through its own table."""
     check_owners(schemas, person)
     links = _private_links(schemas)
-    reached = _leading_to(person, links)
-    paths = {name: _towards(person, name, links) for name in reached[1:]}
+    children = child_tables(links)
+    paths = {name: _towards(person, name, links[name], children) for name in reachable([person], children)[1:]}
     owners: dict[str, Link | None] = {person: None}
     while settled := {
         name: link for name, own in paths.items() if name not in owners and (link := _widest(own, owners))
@@ -32,13 +33,13 @@ def ownership(schemas: Mapping[str, TableSchema], person: str) -> Ownership:
     return Ownership(
         owners=owners,
         undecided={name: own for name, own in paths.items() if name not in owners and len(own) > 1},
-        apart=[name for name in links if name not in reached],
+        apart=[name for name in links if name != person and name not in paths],
     )
 
 
 def check_owners(schemas: Mapping[str, TableSchema], person: str) -> None:
     """Each declared `owner` must be a link that leads to the person."""
-    reached = _leading_to(person, _private_links(schemas))
+    reached = set(reachable([person], child_tables(_private_links(schemas))))
     # A wrong owner cuts off the tables below it too, so the plainer faults are named first.
     for name, own in schemas.items():
         _check_owner(name, own, person)
@@ -78,20 +79,12 @@ def _check_owner(name: str, table: TableSchema, person: str) -> None:
         raise TabtwinError(f"{start} no link has those columns. Add one to `links`, or name one of its links: {known}.")
 
 
-def _leading_to(person: str, links: Links) -> list[str]:
-    """The nearest first."""
-    reached = [person]
-    for name in reached:
-        reached += [one for one, own in links.items() if one not in reached and any(link.to == name for link in own)]
-    return reached
-
-
-def _towards(person: str, name: str, links: Links) -> list[Link]:
+def _towards(person: str, name: str, links: list[Link], children: Mapping[str, list[str]]) -> list[Link]:
     """The links of a table that lead to the person without coming back to it. It is known to have one."""
-    if len(links[name]) == 1:
-        return links[name]
-    reached = _leading_to(person, {one: own for one, own in links.items() if one != name})
-    return [link for link in links[name] if link.to in reached]
+    if len(links) == 1:
+        return links
+    reached = reachable([person], children, without=name)
+    return [link for link in links if link.to in reached]
 
 
 def _widest(links: list[Link], owners: Mapping[str, Link | None]) -> Link | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from tabtwin.errors import TabtwinError
 from tabtwin.schema.related.naming import is_of_people
 from tabtwin.schema.related.planning import FEWEST_OWNERS
+from tabtwin.schema.related.reach import child_tables, reachable
 from tabtwin.schema.spec import TableSchema
 
 
@@ -13,12 +14,10 @@ def proposed_person(sizes: Mapping[str, int], schemas: Mapping[str, TableSchema]
     private = [name for name, own in schemas.items() if not own.public and sizes[name]]
     if not private:
         raise TabtwinError("Every table is public or empty, so there is nothing to make a twin of.")
+    children = child_tables({name: schemas[name].links or [] for name in private})
 
     def below(name: str) -> int:
-        reached = {name}
-        while more := {one for one in private for link in schemas[one].links or [] if link.to in reached} - reached:
-            reached |= more
-        return sum(sizes[one] for one in reached)
+        return sum(sizes[one] for one in reachable([name], children))
 
     if named := [name for name in private if is_of_people(name)]:
         return max(named, key=lambda name: (sizes[name] >= FEWEST_OWNERS, below(name))), "its name is that of people"

@@ -1,7 +1,9 @@
 """From keys, links and the real rows to a `Structure`."""
 
+import functools
 import graphlib
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -12,6 +14,7 @@ from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.related.forests import depths_of, roots_of
 from tabtwin.schema.related.matching import NONE, Parents, follow
 from tabtwin.schema.related.ownership import names_owner
+from tabtwin.schema.related.reach import child_tables, reachable
 from tabtwin.schema.related.structure import Agreement, Edge, Node, Role
 from tabtwin.schema.spec import Link, TableSchema
 
@@ -31,6 +34,7 @@ class Planner:
     person: str
     unique: Mapping[str, list[list[str]]]  # the sets of columns that a database declares so
     nodes: dict[str, Node] = field(default_factory=dict)  # those that are planned so far
+    roots: dict[str, str] = field(default_factory=dict)  # of those with an owner, the top of their family
 
     def planned(self) -> dict[str, Node]:
         edges = {
@@ -50,9 +54,20 @@ class Planner:
             self._settle_last(name, [edge for edge in edges[name] if edge.role != "choice"])
         return self.nodes
 
+    @functools.cached_property
+    def _children(self) -> dict[str, list[str]]:
+        return child_tables({name: own.links or [] for name, own in self.schemas.items()})
+
+    @functools.cached_property
+    def _ends(self) -> dict[str, str]:
+        """The table that each link, by name, points at."""
+        edges = [Edge(table=name, link=link) for name, own in self.schemas.items() for link in own.links or []]
+        return {edge.name: edge.link.to for edge in edges}
+
     def _links_from_public(self, name: str) -> list[tuple[str, Link]]:
-        public = {one: own for one, own in self.schemas.items() if own.public and not self.schemas[name].public}
-        return [(one, link) for one, own in public.items() for link in own.links or [] if link.to == name]
+        children = [] if self.schemas[name].public else self._children.get(name, [])
+        public = [one for one in children if self.schemas[one].public]
+        return [(one, link) for one in public for link in self.schemas[one].links or [] if link.to == name]
 
     def _check_public_keys(self, name: str, scaling: set[str]) -> None:
         """A lookup can take its keys from the public tables that point at it. A table of people must not."""
@@ -81,17 +96,15 @@ class Planner:
     def _scaling(self, edges: list[Edge]) -> set[str]:
         private = [edge for edge in edges if not self.schemas[edge.link.to].public and edge.link.to != edge.table]
         linked = {name for edge in private for name in (edge.table, edge.link.to)}
-        scaling = {self.person} | {name for name, own in self.schemas.items() if not own.public and name not in linked}
-        while True:
-            more = {edge.table for edge in private if edge.link.to in scaling}
-            for edge in private:
-                size = self.sizes[edge.link.to]
-                is_few_to_one = size >= FEWEST_OWNERS and self.sizes[edge.table] <= MOST_SHARING * size
-                if edge.table in scaling and (edge.unique or is_few_to_one):
-                    more.add(edge.link.to)
-            if more <= scaling:
-                return scaling
-            scaling |= more
+        apart = [name for name, own in self.schemas.items() if not own.public and name not in linked]
+        growing = defaultdict(list)  # with each table
+        for edge in private:
+            growing[edge.link.to].append(edge.table)
+            size = self.sizes[edge.link.to]
+            is_few_to_one = size >= FEWEST_OWNERS and self.sizes[edge.table] <= MOST_SHARING * size
+            if edge.unique or is_few_to_one:
+                growing[edge.table].append(edge.link.to)
+        return set(reachable([self.person, *apart], growing))
 
     def _without_cycles(self, edges: dict[str, list[Edge]]) -> tuple[dict[str, list[Edge]], list[str]]:
         """Of siblings the smaller comes first, so that it can be the context of the larger."""
@@ -134,6 +147,7 @@ class Planner:
                 possible, key=lambda edge: (self._root(edge.link.to) == self.person, edge.empty_share < MOST_SLIPS)
             )
             node.edges.append(replace(owner, role="owner"))
+            self.roots[name] = self._root(owner.link.to)
             edges.remove(owner)
         for edge in edges:
             agreement = self._agreement(edge, [path for path in self._paths(name) if path])
@@ -168,12 +182,11 @@ class Planner:
 
     def _needs_its_size(self, name: str) -> bool:
         """As the addresses of people do, or a few shops. If owners drew too few rows, others would find no parent."""
-        pointing = [one for one, own in self.schemas.items() if any(link.to == name for link in own.links or [])]
+        pointing = self._children.get(name, [])
         return self.person in pointing or (bool(pointing) and self.sizes[name] < FEWEST_OWNERS)
 
     def _root(self, name: str) -> str:
-        owner = self.nodes[name].owner
-        return self._root(owner.link.to) if owner else name
+        return self.roots.get(name, name)
 
     def _paths(self, name: str) -> Iterator[list[str]]:
         """The shortest first, from the empty one."""
@@ -184,11 +197,7 @@ class Planner:
             paths += [([*path, edge.name], edge.link.to) for edge in edges if len(path) < LONGEST_PATH]
 
     def _end(self, name: str, path: list[str]) -> str:
-        return (
-            next(edge.link.to for node in self.nodes.values() for edge in node.edges if edge.name == path[-1])
-            if path
-            else name
-        )
+        return self._ends[path[-1]] if path else name
 
     def _agreement(self, edge: Edge, own_paths: list[list[str]]) -> Agreement | None:
         """Of those that hold, the one that narrows the choice most."""

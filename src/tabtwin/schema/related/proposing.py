@@ -1,8 +1,9 @@
 """Settling each table's key and links: those that are declared, once checked, and else those that the rows suggest."""
 
+import functools
 import graphlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,21 +11,39 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError, about_table, listing, unknown
 from tabtwin.schema.headers import Header
-from tabtwin.schema.profiles import Profile
 from tabtwin.schema.related.constraints import IN_DATABASE, declared_key, declared_links, has_links
+from tabtwin.schema.related.key_index import LEAST_FOUND_UNNAMED, Key, KeyIndex
 from tabtwin.schema.related.matching import NONE, ORPHAN, parent_rows, repeats
-from tabtwin.schema.related.naming import ABOVE_WORDS, is_named_as_key, is_of_staff, names_table, nouns, singular
+from tabtwin.schema.related.naming import (
+    ABOVE_WORDS,
+    is_named_as_key,
+    is_of_staff,
+    names_table,
+    nouns,
+    singular,
+    table_noun,
+)
 from tabtwin.schema.spec import DECLARED, Link, TableSchema
 from tabtwin.tables.table import Table
 
 LONGEST_KEY = 4
 LEAST_FOUND = 0.9  # of the filled cells, for a link that a name suggests
-LEAST_FOUND_UNNAMED = 0.99
-FEWEST_VALUES = 3  # for values alone to suggest a link
-SPARSE = 0.1  # the share of their range that whole numbers may fill, and still not be met by chance
 MOST_REPEATS = 0.05  # of the rows, in what was meant to be a key
-PROBE_ROWS = 200
 MOST_ORPHANS = 0.5  # past this, a declared link is taken to be wrong
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A foreign key that the rows have yet to bear out."""
+
+    strength: int  # of the names' evidence; 0 where there are only the values
+    columns: list[str]
+    key: Key
+    reason: str
+
+    @property
+    def link(self) -> Link:
+        return Link(self.columns, self.key.table, self.key.columns, self.reason)
 
 
 @dataclass(frozen=True)
@@ -35,22 +54,30 @@ class Proposer:
     def settled(self) -> dict[str, TableSchema]:
         """Every table has a key and links, which may be none, and every link its `at`."""
         keys = {name: self._keys(name) for name in self.tables}
-        links = self._without_circles({name: self._links(name, keys) for name in self.tables})
+        links = self._without_circles(self._links(keys))
+        pointed_at = {(link.to, *link.at) for own in links.values() for link in own}
         settled = {}
         for name in self.tables:
-            pointed_at = [link.at for own in links.values() for link in own if link.to == name]
             declared = self.declared[name]
             likely = [
                 key
                 for key in keys[name]
                 if declared.key
                 or declared_key(self.tables[name])
-                or key in pointed_at
+                or (name, *key) in pointed_at
                 or self._is_plain_key(name, key, links[name])
             ]
             key = likely[0] if likely and declared.key != [] else []
             settled[name] = replace(declared, key=key, links=links[name])
         return settled
+
+    @functools.cached_property
+    def _has_links(self) -> bool:
+        return has_links(self.tables)
+
+    @functools.cached_property
+    def _by_noun(self) -> dict[str, str]:
+        return {table_noun(name): name for name in self.tables}
 
     def _without_circles(self, links: dict[str, list[Link]]) -> dict[str, list[Link]]:
         """A column cannot take its values from one that takes them from it."""
@@ -121,29 +148,57 @@ class Proposer:
         """A first column that names its table, that others have too, and that would be a key but for a few rows."""
         frame = self.tables[name].frame
         key = frame.columns[0]
-        others = [other for other, table in self.tables.items() if other != name and key in table.frame.columns]
-        is_used = any(self.declared[other].links is None for other in others) and self.declared[name].key is None
-        if is_used and names_table(key, name) and repeats(frame, [key]) <= MOST_REPEATS * frame.height:
+        others = (other for other, table in self.tables.items() if other != name and key in table.frame.columns)
+        is_likely = self.declared[name].key is None and names_table(key, name)
+        is_flawed = is_likely and 0 < repeats(frame, [key]) <= MOST_REPEATS * frame.height
+        if is_flawed and any(self.declared[other].links is None for other in others):
             check_unique(name, frame, [key], "likely key")
 
-    def _links(self, name: str, keys: dict[str, list[list[str]]]) -> list[Link]:
+    def _links(self, keys: dict[str, list[list[str]]]) -> dict[str, list[Link]]:
+        """Values alone are the weakest evidence, so they are sought only in the columns that no name links."""
+        links = {name: self._stated_links(name, keys) for name in self.tables}
+        index = KeyIndex(self.tables, keys)
+        found = {
+            name: self._best(name, self._by_names(name, keys, index), keys)
+            for name in self.tables
+            if self.declared[name].links is None
+        }
+        by_values = {} if self._has_links else self._by_values(found, keys, index)
+        for name, own in found.items():
+            own += self._best(name, by_values.get(name, []), keys)
+            order = self.tables[name].frame.columns
+            links[name] += [one.link for one in sorted(own, key=lambda one: one.key.place)]
+            links[name].sort(key=lambda link: order.index(link.columns[0]))
+        return links
+
+    def _stated_links(self, name: str, keys: dict[str, list[list[str]]]) -> list[Link]:
+        """Those of the schema, or else of the database."""
         if (declared := self.declared[name].links) is not None:
             links = [self._checked(name, link, keys) for link in declared]
             self._refuse_either(name, links)
             return links
-        known = [self._checked(name, link, keys) for link in declared_links(self.tables[name], self.tables)]
-        if not has_links(self.tables):
+        links = [self._checked(name, link, keys) for link in declared_links(self.tables[name], self.tables)]
+        if not self._has_links:
             self._refuse_typed_links(name)
-        best: dict[tuple[str, ...], tuple[tuple[int, ...], Link]] = {}
-        for strength, link in self._candidates(name, keys):
-            if has_links(self.tables) and not (strength and self._may_add(name, link)):
-                continue
-            parent = self.tables[link.to].frame
-            rank = (strength, link.at == keys[link.to][0], parent.height, parent.width)
-            if tuple(link.columns) not in best or rank > best[tuple(link.columns)][0]:
-                best[tuple(link.columns)] = (rank, link)
-        order = self.tables[name].frame.columns
-        return sorted([*known, *(link for _, link in best.values())], key=lambda link: order.index(link.columns[0]))
+        return links
+
+    def _best(self, name: str, candidates: Iterable[Candidate], keys: dict[str, list[list[str]]]) -> list[Candidate]:
+        """For each set of columns, the likeliest candidate that the rows bear out. The others are not tried."""
+
+        def rank(one: Candidate) -> tuple[int, ...]:
+            is_first = one.key.columns == keys[one.key.table][0]
+            return one.strength, is_first, *self.tables[one.key.table].frame.shape, -one.key.place
+
+        best: dict[tuple[str, ...], Candidate] = {}
+        for one in sorted(candidates, key=rank, reverse=True):
+            if tuple(one.columns) not in best and self._is_borne_out(name, one):
+                best[tuple(one.columns)] = one
+        return list(best.values())
+
+    def _is_borne_out(self, name: str, candidate: Candidate) -> bool:
+        least = LEAST_FOUND if candidate.strength else LEAST_FOUND_UNNAMED
+        link = candidate.link
+        return self._found(name, link) >= least and (not self._has_links or self._may_add(name, link))
 
     def _may_add(self, name: str, link: Link) -> bool:
         """To the links of a database that declares some. One that it lacks is added only where that can do no harm."""
@@ -152,50 +207,47 @@ class Proposer:
         is_whole = not (parent_rows(self.tables[name], link.columns, self.tables[link.to], link.at) == ORPHAN).any()
         return is_free and is_whole and not (self.declared[name].public or self.tables[name].frame.is_empty())
 
-    def _candidates(self, name: str, keys: dict[str, list[list[str]]]) -> Iterator[tuple[int, Link]]:
-        child = self.tables[name]
-        for to, parent in self.tables.items():
-            for at in keys[to]:
-                if to != name and set(at) <= set(child.frame.columns) and at[0].lower() != "id":
-                    link = Link(at, to, at, "it has the name and the values of that table's key")
-                    if self._is_below(name, link, keys) and self._found(name, link) >= LEAST_FOUND:
-                        yield 2 + (len(at) == 1 and names_table(at[0], to)), link
-                for column in child.frame.columns if len(at) == 1 and not parent.frame.is_empty() else ():
-                    if to != name or column != at[0]:
-                        yield from self._by_name_or_values(name, Link([column], to, at), keys)
+    def _by_names(self, name: str, keys: dict[str, list[list[str]]], index: KeyIndex) -> Iterator[Candidate]:
+        columns = self.tables[name].frame.columns
+        for column in columns:
+            for key in index.starting_with(column) if column.lower() != "id" else ():
+                if key.table != name and set(key.columns) <= set(columns) and self._is_below(name, key, keys):
+                    strength = 2 + (len(key.columns) == 1 and names_table(column, key.table))
+                    yield Candidate(strength, key.columns, key, "it has the name and the values of that table's key")
+            is_own_key = [column] in keys[name][:1]
+            suggested = [(3, key) for key in index.named_by(column) if key.table != name or not is_own_key]
+            if not is_own_key and not ABOVE_WORDS.isdisjoint(Header(column).words):
+                suggested += [(1, key) for key in index.of_table(name)]
+            if not is_own_key and is_of_staff(column) and is_named_as_key(column):
+                suggested += [(1, key) for key in index.of_staff]
+            for strength, key in suggested:
+                if (key.table, key.columns) != (name, [column]):
+                    yield Candidate(strength, [column], key, "its name and its values suggest that table")
 
-    def _is_below(self, name: str, link: Link, keys: dict[str, list[list[str]]]) -> bool:
+    def _is_below(self, name: str, key: Key, keys: dict[str, list[list[str]]]) -> bool:
         """Of two tables with the same key, the one that it names is the parent, or else the larger."""
-        if link.columns not in keys[name] and link.columns != self.declared[name].key:
+        if key.columns not in keys[name] and key.columns != self.declared[name].key:
             return True
-        own, other = ((names_table(link.at[-1], one), *self.tables[one].frame.shape, one) for one in (name, link.to))
+        last = key.columns[-1]
+        own, other = ((names_table(last, one), *self.tables[one].frame.shape, one) for one in (name, key.table))
         return own < other
 
-    def _by_name_or_values(self, name: str, link: Link, keys: dict[str, list[list[str]]]) -> Iterator[tuple[int, Link]]:
-        column = link.columns[0]
-        is_own_key = link.columns in keys[name][:1]
-        is_above = not ABOVE_WORDS.isdisjoint(Header(column).words)
-        is_named = names_table(column, link.to) and (link.to != name or not is_own_key)
-        is_hinted = (is_above and link.to == name) or (
-            is_of_staff(column) and is_of_staff(link.to) and is_named_as_key(column)
-        )
-        if is_named or (is_hinted and not is_own_key):
-            if self._found(name, link) >= LEAST_FOUND:
-                yield 3 if is_named else 1, replace(link, reason="its name and its values suggest that table")
-        elif not is_own_key and self._are_telling(name, link) and self._found(name, link) >= LEAST_FOUND_UNNAMED:
-            yield 0, replace(link, reason="its values are all keys of that table, which is beyond chance")
-
-    def _are_telling(self, name: str, link: Link) -> bool:
-        """Small whole numbers are keys of almost any table."""
-        own = self.tables[name].frame[link.columns[0]].drop_nulls()
-        keys = self.tables[link.to].frame[link.at[0]]
-        if own.dtype == pl.String and keys.dtype == pl.String:
-            is_telling = own.head(PROBE_ROWS).is_in(keys.implode()).sum() > min(len(own), PROBE_ROWS) / 2
-        else:
-            numbers = keys.to_numpy() if keys.dtype.is_integer() and own.dtype.is_numeric() else np.zeros(1)
-            is_far_out = numbers.min() > 1_000 + 5 * np.ptp(numbers) and Profile(keys).is_long_number
-            is_telling = len(numbers) < SPARSE * np.ptp(numbers) or is_far_out
-        return bool(is_telling) and own.n_unique() >= FEWEST_VALUES
+    def _by_values(
+        self, found: Mapping[str, list[Candidate]], keys: dict[str, list[list[str]]], index: KeyIndex
+    ) -> dict[str, list[Candidate]]:
+        """For the columns that are neither their table's key nor the foreign key of a link that was `found`."""
+        free = [
+            (name, values)
+            for name, own in found.items()
+            for values in self.tables[name].frame
+            if [values.name] not in [*keys[name][:1], *(one.columns for one in own)]
+        ]
+        reason = "its values are all keys of that table, which is beyond chance"
+        candidates: dict[str, list[Candidate]] = defaultdict(list)
+        for (name, values), holding in zip(free, index.holding([values for _, values in free]), strict=True):
+            others = [key for key in holding if (key.table, key.columns) != (name, [values.name])]
+            candidates[name] += [Candidate(0, [values.name], key, reason) for key in others]
+        return candidates
 
     def _found(self, name: str, link: Link) -> float:
         """The share of the filled cells that lead to a row; 1 in a table with no rows."""
@@ -236,13 +288,11 @@ class Proposer:
     def _refuse_typed_links(self, name: str) -> None:
         """As `item_type` and `item_id`, where the type is a table's name."""
         frame = self.tables[name].frame
-        tables = {"".join(nouns(table)): table for table in self.tables}
         for kind in frame:
             if kind.dtype != pl.String or nouns(kind.name)[-1:] not in (["type"], ["kind"]):
                 continue
-            named = {
-                tables.get(singular(label.lower().replace("_", ""))) for label in kind.drop_nulls().unique().head(20)
-            }
+            labels = kind.drop_nulls().unique().head(20)
+            named = {self._by_noun.get(singular(label.lower().replace("_", ""))) for label in labels}
             keys = [one for one in frame.columns if is_named_as_key(one) and nouns(one) == nouns(kind.name)[:-1] != []]
             if keys and len(named) > 1 and None not in named:
                 raise _either(name, keys[0], sorted(map(str, named)))

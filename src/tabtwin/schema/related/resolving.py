@@ -1,5 +1,7 @@
 """Several real tables, with their keys, links and person settled."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -17,7 +19,7 @@ from tabtwin.schema.related.along_links import (
     owner_numbers,
 )
 from tabtwin.schema.related.constraints import has_links, unique_sets
-from tabtwin.schema.related.matching import NONE, ORPHAN, follow, parent_rows
+from tabtwin.schema.related.matching import NONE, ORPHAN, parent_rows
 from tabtwin.schema.related.ownership import check_owners
 from tabtwin.schema.related.person import proposed_person
 from tabtwin.schema.related.planning import Planner
@@ -45,9 +47,20 @@ class Related:
     def size(self, name: str) -> int:
         return self.tables[name].frame.height
 
+    @functools.cached_property
+    def _roots(self) -> dict[str, Ints]:
+        """For each row, the row at the top of its family; negative where an owner is lacking."""
+        roots: dict[str, Ints] = {}
+        for name, node in self.structure.nodes.items():
+            if node.owner:
+                roots[name] = np.append(roots[node.owner.link.to], [ORPHAN, NONE])[self.parents[node.owner.name]]
+            else:
+                roots[name] = np.arange(self.size(name))
+        return roots
+
     def people_of(self, name: str) -> Ints:
         """For each row, the root of its family. A row with no owner is its own."""
-        return owner_numbers(follow(self.parents, self.structure.owner_path(name), np.arange(self.size(name))))
+        return owner_numbers(self._roots[name])
 
     def only(self, kept: Mapping[str, Bools]) -> "Related":
         """These rows, less those whose owner is left out. Any other link to a row that is left out becomes empty."""
@@ -136,15 +149,21 @@ def _link_through_others(
     tables: dict[str, Table], schemas: dict[str, TableSchema], names: list[str]
 ) -> dict[str, list[str]]:
     """A result names its student and its assessment, and the assessment's course completes the key of the enrolment."""
+    places = {name: place for place, name in enumerate(schemas)}
+    holders = defaultdict(set)  # of each column, the tables whose key has it beside others
+    for name, own in schemas.items():
+        for column in own.key if own.key and len(own.key) > 1 else ():
+            holders[column].add(name)
     borrowed = {}
     for name in names:
         links = schemas[name].links or []
         unlinked = set(tables[name].frame.columns) - {column for link in links for column in link.columns}
-        for to in sorted(schemas, key=lambda to: -tables[to].frame.width):
+        parents = {to for column in unlinked for to in holders[column]}
+        for to in sorted(parents, key=lambda to: (-tables[to].frame.width, places[to])):
             key = schemas[to].key or []
             lacking = [column for column in key if column not in tables[name].frame]
             through = [link for link in links if set(lacking) <= set(tables[link.to].frame.columns) and link.to != to]
-            if lacking and through and not unlinked.isdisjoint(key) and name not in borrowed:
+            if lacking and through and name not in borrowed:
                 wider = _borrowing(tables, name, through[0], lacking)
                 if (parent_rows(wider, key, tables[to], key) >= 0).sum() >= LEAST_FOUND * wider.frame.height:
                     tables[name] = wider

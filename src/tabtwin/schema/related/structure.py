@@ -11,6 +11,7 @@
 """
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -75,21 +76,36 @@ class Structure:
     def shown(self) -> list[str]:
         return [name for name, node in self.nodes.items() if not node.hidden]
 
-    def into(self, table: str) -> list[Edge]:
-        return [edge for node in self.nodes.values() for edge in node.edges if edge.link.to == table]
+    @functools.cached_property
+    def _incoming(self) -> dict[str, list[Edge]]:
+        incoming: dict[str, list[Edge]] = {name: [] for name in self.nodes}
+        for node in self.nodes.values():
+            for edge in node.edges:
+                incoming[edge.link.to].append(edge)
+        return incoming
+
+    def into(self, table: str) -> Sequence[Edge]:
+        return self._incoming[table]
 
     def end_of(self, table: str, path: list[str]) -> str:
         return self.edges[path[-1]].link.to if path else table
 
-    def owner_path(self, table: str) -> list[str]:
-        """Up to the root of its family."""
-        owner = self.nodes[table].owner
-        return [owner.name, *self.owner_path(owner.link.to)] if owner else []
+    @functools.cached_property
+    def _roots(self) -> dict[str, str]:
+        roots: dict[str, str] = {}
+        for name, node in self.nodes.items():
+            roots[name] = roots[node.owner.link.to] if node.owner else name
+        return roots
 
     def root_of(self, table: str) -> str:
-        return self.end_of(table, self.owner_path(table))
+        return self._roots[table]
 
     def sequence_path(self, table: str) -> list[str]:
         """Up to the row whose descendants are drawn as one sequence. An only child takes its owner's place in one."""
-        path = self.owner_path(table)
-        return next((path[: place + 1] for place, name in enumerate(path) if not self.edges[name].unique), path)
+        path = []
+        while owner := self.nodes[table].owner:
+            path.append(owner.name)
+            if not owner.unique:
+                break
+            table = owner.link.to
+        return path
