@@ -81,6 +81,18 @@ def test_the_whole_of_a_single_column_fails_under_slight_noise():
     assert HOLDOUT_SEEN in failures(real, real + pl.Series(rng.normal(0, 1e-5, ROWS)))
 
 
+def remarks(rng):
+    words = ["box", "came", "late", "torn", "fine", "wet", "open", "small", "heavy", "early", "cold", "lost"]
+    return {"age": rng.integers(18, 90, ROWS), "remark": [" ".join(rng.choice(words, 4)) for _ in range(ROWS)]}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_short_texts_that_strangers_share_fail_only_if_they_are_copied(seed):
+    real, fresh = samples(remarks, seed)
+    assert not failures(real, fresh)
+    assert "from the real remark" in failures(real, fresh[HELD:].with_columns(real[HELD:]["remark"]))
+
+
 def test_only_a_schedule_across_people_is_regular():
     rng = np.random.default_rng(0)
     people = np.arange(ROWS)

@@ -109,7 +109,8 @@ def _real_values(tables: AuditTables, name: str, *, is_text: bool) -> Iterator[R
     crowded = crowding(real)
     met = int(fresh.is_in(known).sum())
     # Values may recur by nature, as common names do. People who recur only within the training rows are no excuse.
-    repeats = met + (len(real) - real.n_unique() if is_text or met else 0)
+    # By Good and Turing, a fresh value is a known one as often as a known one is another's too.
+    repeats = met + (int(real.is_duplicated().sum()) if is_text or met else 0)
     is_short = real.str.len_chars().to_numpy().mean() < LONG_TEXT
     # Both estimates get room for their own error, so that chance alone gives no fail.
     chance = (1.2 * repeats + 3 * bool(repeats) + is_short) / (len(real) + len(fresh)) + 1.5 * crowded
