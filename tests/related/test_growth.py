@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 import tabtwin
+from tabtwin.auditing.related import flattening
 from tabtwin.dp.people_source import open_related
 from tabtwin.linked.private import fitting, simulation
 from tabtwin.linked.related.sources import MOST_SOURCES, count_name, find_sources
@@ -157,6 +158,15 @@ def test_keys_that_widen_with_each_level_are_read_with_work_in_step_with_their_c
         work = calls_of(open_related, tables, schema, ReadOptions(), domain_from_data=False)
         calls.append(work / sum(map(len, keys.values())))
     assert calls[1] < calls[0]
+
+
+def test_the_audit_passes_a_bounded_number_of_summaries_up_a_chain(monkeypatch):
+    means = Mock(wraps=flattening.child_means)
+    monkeypatch.setattr(flattening, "child_means", means)
+    monkeypatch.setattr(flattening, "MOST_SUMMARIES", 3)
+    three = [resolve_related(table_set(linked_tables(parents_in("chain", 10))), Schema())] * 3
+    flattening.whole_people(three, {name: flattening.encoded(three, name) for name in NAMES[:10]})
+    assert 0 < means.call_count <= len(three) * 9 * (1 + 3)  # each child's own column, and what it was passed
 
 
 class SimulatedError(Exception):

@@ -115,7 +115,7 @@ def whole_people(three: Three, tables: dict[str, Encoded]) -> tuple[list[Table],
             for name, values in own.values[side].items()
             if name not in labels
         }
-        numbers |= dict(list(summaries.items())[:MOST_SUMMARIES])
+        numbers |= summaries
         columns += [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
         flat.append(from_columns(columns, parse=False))
     kinds = {name: ColumnSchema("category" if name in labels else "number") for name in flat[0].frame.columns}
@@ -144,7 +144,7 @@ def _below(related: Related, name: str, tables: dict[str, Encoded], side: int) -
         for key, values in (figures | _below(related, edge.table, tables, side)).items():
             mean = child_means(values, parents, size)
             means[key if key.startswith("mean ") else f"mean {key}"] = mean.astype(np.float32).astype(float)
-    return counts | means
+    return dict(list((counts | means).items())[:MOST_SUMMARIES])  # at each level, so that depth adds no width
 
 
 def as_numbers(table: Encoded, side: int, title: str, most: int) -> Values:
