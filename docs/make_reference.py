@@ -25,8 +25,8 @@ Everything that `import tabtwin` gives. The examples run in the tests; those of 
 
 def members(kind):
     """The public methods and properties."""
-    if kind is tabtwin.SeededNoise:
-        return {}  # only the ledger calls its methods
+    if kind in (tabtwin.SeededNoise, tabtwin.TabtwinWarning):
+        return {}  # only tabtwin calls their methods
     found = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
     return {
         name: member
@@ -66,8 +66,9 @@ def reference():
             parts.append(call(name, public))
         parts += blocks(public)
         own = members(public) if inspect.isclass(public) else {}
-        if properties := [f"- `{key}`: {one.__doc__}" for key, one in own.items() if isinstance(one, property)]:
-            parts.append("\n".join(properties))
+        described = {key: one.__doc__ for key, one in own.items() if isinstance(one, property) and one.__doc__}
+        if described:
+            parts.append("\n".join(f"- `{key}`: {text}" for key, text in described.items()))
         for key, method in own.items():
             if inspect.isfunction(method):
                 parts += [f"### {name}.{key}", call(key, method), *blocks(method)]

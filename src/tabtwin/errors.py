@@ -34,6 +34,9 @@ class TabtwinError(ValueError):
 class TabtwinWarning(UserWarning):
     """The work goes on, but the user should look at something."""
 
+    def about(self, table: str) -> "TabtwinWarning":
+        return TabtwinWarning(f"Table {table!r}: {self}")
+
 
 def without_passwords(text: str) -> str:
     """Hide the password of any form of address, which a message may repeat. In doubt, it hides too much."""
@@ -78,4 +81,4 @@ def about_table(name: str) -> Iterator[None]:
     except TabtwinError as error:
         raise TabtwinError(f"Table {name!r}: {error}") from error
     for one in caught:
-        warnings.warn(f"Table {name!r}: {one.message}", one.category, stacklevel=3)
+        warnings.warn(one.message.about(name) if isinstance(one.message, TabtwinWarning) else one.message, stacklevel=3)

@@ -33,6 +33,7 @@ def test_help_imports_no_heavy_library():
         [sys.executable, "-X", "importtime", "-m", "tabtwin", "--help"], capture_output=True, text=True, check=True
     )
     assert "synth" in trace.stdout
+    assert "<bool>" not in trace.stdout
     assert not re.search(
         r"\| +(numpy|polars|scipy|sklearn|lightgbm|opendp|faker|jinja2|torch|pandas)$", trace.stderr, re.M
     )

@@ -172,6 +172,7 @@ def test_a_report_never_outlives_its_twin_and_outputs_keep_their_mode(monkeypatc
         raise KeyboardInterrupt
 
     outputs[1].write_bytes(page)
-    monkeypatch.setattr("tabtwin.jobs.synth.measure_audit", interrupt)
-    assert run(*arguments, "--json", "audit.json").exit_code == 130
-    assert [path.exists() for path in outputs] == [True, False, False]
+    monkeypatch.setattr("tabtwin.jobs.trials.measure_audit", interrupt)
+    before = [path.read_bytes() for path in outputs]
+    assert run(*arguments, "--json", "audit.json", "--seed", 9).exit_code == 130
+    assert [path.read_bytes() for path in outputs] == before

@@ -80,7 +80,7 @@ class Broken:
     ],
 )
 def test_the_contract_fails_a_broken_generator(fault, check):
-    model = fitted("copula").table_model
+    model = fitted("copula").fitted.single
     broken = Broken(model.generator, fault, *model.variables.positions_of(["age"]))
     with pytest.raises(AssertionError):
         check(tabtwin.Model(dataclasses.replace(model, generator=broken)), REAL)

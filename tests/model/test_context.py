@@ -45,7 +45,7 @@ def test_a_model_with_a_context_follows_it_and_keeps_the_rules(method):
 
 def test_a_chain_does_not_model_its_context_and_draws_each_row_once(monkeypatch):
     model = given_context("chain")
-    fitted = model.table_model
+    fitted = model.fitted.single
     unmodelled = [one.variable for one in fitted.generator.conditionals if not one.networks]
     assert sorted(unmodelled) == fitted.variables.positions_of(fitted.context)
     counts = rows_generated(monkeypatch)

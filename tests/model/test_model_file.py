@@ -77,7 +77,7 @@ def test_released_linked_models_load_whole_and_sample(path):
 def test_the_figures_catch_a_scrambled_chain(weights):
     path = RELEASED[0] / "chain.tabtwin"
     model = tabtwin.load(path)
-    for conditional in model.table_model.generator.conditionals:
+    for conditional in model.fitted.single.generator.conditionals:
         for network in conditional.networks:
             np.random.default_rng(0).shuffle(getattr(network, weights)[:, 1:], axis=1)
     assert not keeps_its_figures(model, path)

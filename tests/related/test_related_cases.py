@@ -376,3 +376,12 @@ def test_only_children_follow_their_owners_siblings(rng):
     twin = twin_of(frames(people=own, stays=stays, forms=forms))
     rows = twin["forms"].join(twin["stays"], on="stay_id")
     assert rows.group_by("person_id").agg(pl.col("weight").std())["weight"].median() < 4
+
+
+def test_an_identifier_that_repeats_is_invented_beside_a_child_table_as_it_is_alone(rng):
+    tags = [f"{rng.choice(['GN', 'RT', 'BA', 'CD'])}{number}" for number in rng.integers(100_000, 1_000_000, 100)]
+    visits = pl.DataFrame({"visit_id": range(900), "tag": rng.choice(tags, 900), "cost": rng.normal(50, 9, 900)})
+    tests = pl.DataFrame({"test_id": range(900), "visit_id": rng.integers(0, 900, 900)})
+    with pytest.warns(tabtwin.TabtwinWarning):
+        model = tabtwin.fit({"visits": visits, "tests": tests}, effort="fast", seed=0)
+    assert not model.sample(seed=0)["visits"]["tag"].is_in(tags).any()

@@ -8,7 +8,8 @@ from support import run
 from writing_tables import everything, saved_shop, shop, shop_model
 
 import tabtwin
-from tabtwin.jobs.related_model import drafted_related, related_sample
+from tabtwin.jobs.samples import SampleOptions
+from tabtwin.jobs.writing import drafted_batches
 from tabtwin.manifests import MANIFEST, written_files
 from tabtwin.tables.destination import claimed_output
 from tabtwin.tables.output import Output
@@ -80,8 +81,11 @@ def test_a_replace_changes_a_link_and_not_the_file_behind_it():
 def test_a_file_that_is_saved_during_a_run_survives(name, was_there):
     if was_there:
         shop_model().write("out")
-    sample = related_sample(shop_model().related, 7, 0)
-    with claimed_output(Output.of("out", replace=True)) as out, drafted_related(sample, out) as (draft, _):
+    sample = SampleOptions(people=7).sample(shop_model().fitted, 0)
+    with (
+        claimed_output(Output.of("out", replace=True)) as out,
+        drafted_batches(sample, sample.batches(), out) as (draft, _),
+    ):
         Path("out").mkdir(exist_ok=True)
         Path("out", name).write_text("mine")
         if name == "orders.csv":

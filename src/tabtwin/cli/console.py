@@ -4,6 +4,7 @@ import contextlib
 import re
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from types import FrameType
@@ -16,7 +17,20 @@ from tabtwin.wording import printable
 BAD_INPUT = 2
 AUDIT_FAILED = 3
 INTERRUPTED = 130
+BAR_WIDTH = 20
+QUIET_SECONDS = 2  # before a stage gets a bar
 NO_MEMORY = "There is not enough memory for this table. Drop columns in a schema, or use --no-audit."
+
+
+def progress_bar(message: str, seconds: float) -> str:
+    """For a message that ends in "(3 of 9)", after so many seconds of its stage."""
+    counted = re.search(r"(\d+) of (\d+)\)$", message)
+    share = int(counted[1]) / max(int(counted[2]), 1) if counted else 0
+    if not share or seconds < QUIET_SECONDS:
+        return "..."
+    left = seconds * (1 - share) / share
+    wait = f"{left:.0f} s" if left < 100 else f"{left / 60:.0f} min"
+    return f"[{'#' * round(share * BAR_WIDTH):-<{BAR_WIDTH}}] about {wait} left"
 
 
 class Console:
@@ -24,14 +38,17 @@ class Console:
 
     def __init__(self) -> None:
         self._stage = ""
+        self._started = 0.0
         self._shown = False
         self._said = set[str]()
 
     def progress(self, message: str) -> None:
         stage = re.sub(r" \(.*", "", message)
         if sys.stderr.isatty():
+            if stage != self._stage:
+                self._stage, self._started = stage, time.monotonic()
             self._shown = True
-            sys.stderr.write(f"\r\x1b[K{printable(message)} ...")
+            sys.stderr.write(f"\r\x1b[K{printable(message)} {progress_bar(message, time.monotonic() - self._started)}")
             sys.stderr.flush()
         elif stage != self._stage:
             self._stage = stage

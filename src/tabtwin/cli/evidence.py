@@ -49,7 +49,6 @@ def audit(
 ) -> None:
     """Judge a synthetic table's fidelity, utility and privacy."""
     with command() as console, Outputs(train, synthetic, holdout, schema, model) as outputs:
-        from tabtwin.jobs.load import as_model
         from tabtwin.linked.storage import load_model, source_marks
 
         fitted = load_model(model) if model else None
@@ -67,7 +66,7 @@ def audit(
             estimator=estimator,
             metric=metric,
             analyses=analysis or (),
-            model=as_model(fitted) if fitted else None,
+            model=tabtwin.Model(fitted) if fitted else None,
             seed=seed or 0,
             reading=reading.options(train, synthetic, holdout),
             progress=console.progress,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from tabtwin import __version__
 from tabtwin.cli import demo, evidence, twins
@@ -12,7 +12,23 @@ from tabtwin.cli.groups import flattened
 from tabtwin.errors import without_passwords
 
 
+def _without_types(parameters: list[Any]) -> list[Any]:
+    """Typer's help would put `<bool>` beside a flag, and `<str>` beside an argument."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", True):
+            vars(parameter)["display_type_rich"] = lambda ctx: None
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
 class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -37,7 +53,7 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     evidence.account,
 )
 for function in COMMANDS:
-    app.command()(flattened(function))
+    app.command(cls=_Command)(flattened(function))
 
 
 def _print_version(asked: bool) -> None:
@@ -50,7 +66,7 @@ def _print_version(asked: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Make a synthetic twin of a table that you may not share, and get the evidence to decide on it."""
+    """Make a synthetic twin of tables that you may not share, and get the evidence to decide on it."""
 
 
 def main() -> None:

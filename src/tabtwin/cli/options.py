@@ -10,7 +10,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.methods.registry import DEFAULT, METHODS, PRIVATE_DEFAULT
 
 if TYPE_CHECKING:
-    from tabtwin.jobs.synth import SampleOptions
+    from tabtwin.jobs.samples import SampleOptions
     from tabtwin.model.plan import FitPlan
     from tabtwin.progress import Progress
     from tabtwin.tables.table import ReadOptions
@@ -31,7 +31,8 @@ DATABASE = "or a database: .sqlite, .duckdb, postgresql:// or mysql://."
 Data = Annotated[
     str,
     typer.Argument(
-        help=f"A CSV, Parquet, Excel, SAS, SPSS or Stata file, or a folder of them; {DATABASE}", metavar="DATA"
+        help=f"A CSV, Parquet, Excel, SAS, SPSS or Stata file; several tables in a folder or a workbook; {DATABASE}",
+        metavar="DATA",
     ),
 ]
 ModelFile = Annotated[Path, typer.Argument(help="A file from `tabtwin fit`.", metavar="MODEL")]
@@ -199,9 +200,9 @@ class Sampling:
     )
 
     def options(self) -> "SampleOptions":
-        from tabtwin.jobs.synth import SampleOptions
+        from tabtwin.jobs.samples import SampleOptions
 
-        return SampleOptions(rows=self.rows, people=self.people, where=self.where or (), balance=self.balance)
+        return SampleOptions(rows=self.rows, people=self.people, where_texts=self.where or (), balance=self.balance)
 
 
 def _setting(text: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import json as json_text
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +11,14 @@ from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
 from tabtwin.cli.options import AUDIT, Fitting, People, Reading, Sampling, Spending, option
 from tabtwin.cli.outputs import Outputs, certify
-from tabtwin.errors import TabtwinError
+from tabtwin.errors import TabtwinError, listing
 from tabtwin.files import report_beside, subject_of_report
+from tabtwin.losses import in_brief
 
 if TYPE_CHECKING:
     from tabtwin.dp.guarantee import Guarantee
+    from tabtwin.jobs.samples import AnyModel
     from tabtwin.linked.history_model import FittedTable
-    from tabtwin.linked.related.model import RelatedModel
     from tabtwin.tables.output import Output
 
 SHOWN_SUPPRESSIONS = 3
@@ -35,72 +37,56 @@ def synth(
     analysis: options.Analyses = None,
     report: options.Report = None,
     json: options.Json = None,
-    strict: options.Strict = False,
+    strict: Annotated[bool, option(AUDIT, "--strict", help="Withhold the twin on any `fail`.")] = False,
+    force: Annotated[bool, option(AUDIT, "--force", help="Publish the twin even if it would be withheld.")] = False,
     holdout_share: options.HoldoutShare = 0.2,
     no_audit: Annotated[bool, option(AUDIT, "--no-audit", help="Fit on every row, and skip the audit.")] = False,
     spending: Spending,
     reading: Reading,
 ) -> None:
-    """Make a synthetic twin of a table, audit it and write a report."""
+    """Make a synthetic twin, audit it, write a report, and publish the twin unless it fails Privacy."""
     with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
-        from tabtwin.jobs import related
         from tabtwin.jobs import synth as job
-        from tabtwin.jobs.related_audit import refuse_analyses
-        from tabtwin.jobs.related_model import refuse_row_requests
-        from tabtwin.jobs.related_synth import synth_related
+        from tabtwin.jobs.trials import TrialPlan
 
         if no_audit and (report or json or strict or analysis):
             raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
-        plan = fitting.plan(people, spending, console.progress, public)
-        read = reading.options(data, target=output)
-        destination = outputs.twin(output, data, read, replace=replace)
+        if force and strict:
+            raise TabtwinError("Give --force or --strict, not both.")
+        plan = TrialPlan(
+            fit=fitting.plan(people, spending, console.progress, public),
+            reading=reading.options(data, target=output),
+            asked=sampling.options(),
+            holdout_share=None if no_audit else holdout_share,
+            analyses=analysis or (),
+        )
+        destination = outputs.twin(output, data, plan.reading, replace=replace)
         out = destination.output
         page = None if no_audit else outputs.file(report or _default_report(out.path))
         figures = outputs.file(json)
         certificate = outputs.file(spending.certificate)
         reports = [claim for claim in (page, figures) if claim]
-        share = None if no_audit else holdout_share
-        if related.are_several(data, plan.schema, read):
-            refuse_analyses(analysis)
-            refuse_row_requests(rows=sampling.rows, where=sampling.where, balance=sampling.balance)
-            made = synth_related(
-                data,
-                destination,
-                plan=plan,
-                reading=read,
-                people=sampling.options().people,
-                holdout_share=share,
-                reports=reports,
-            )
-            _say_tables(console, out, made.model, made.rows)
-            _say_wrapped(console, made.lines)
-            audit, guarantee = made.audit, made.model.guarantee
-        else:
-            outcome = job.synth(
-                data,
-                destination,
-                plan=plan,
-                reading=read,
-                asked=sampling.options(),
-                holdout_share=share,
-                analyses=analysis or (),
-                reports=reports,
-            )
-            console.say(
-                f"{_heading(outcome.fitted.single.guarantee, out)}: {outcome.rows:,} rows, {_made_by(outcome.fitted)}"
-            )
-            _say_limits(console, outcome.fitted)
-            audit, guarantee = outcome.audit, outcome.fitted.single.guarantee
-        _say_wrapped(console, certify(certificate, guarantee, [out.own_file]))
+        outcome = job.synth(data, destination, plan, "force" if force else "strict" if strict else "usual", reports)
+        audit = outcome.audit
+        # Without a report there is no other place to read them.
+        for text in in_brief(outcome.losses) if audit else [loss.text for loss in outcome.losses]:
+            console.note(f"Note: {text}")
+        heading = "Drew a twin" if outcome.withheld else _heading(outcome.model.guarantee, out)
+        _say_model(console, heading, outcome.model, outcome.rows, outcome.lines)
+        _say_wrapped(console, certify(certificate, outcome.model.guarantee, [out.own_file]))
         if audit and page:
             page.write_text(audit.to_html())
             if figures:
                 figures.write_text(audit.to_json())
             console.say("")
-            if plan.budget:
+            if plan.fit.budget:
                 console.say("For the owner alone, as it reads the real rows with no noise:")
-            console.say(repr(audit), f"Report (owner only): {page.name}" if plan.budget else f"Report: {page.name}")
-        if strict and (audit is None or audit.failed):
+            console.say(repr(audit), f"Report{' (owner only)' * bool(plan.fit.budget)}: {page.name}")
+        if outcome.withheld:
+            advice = "leave out --strict" if strict else "give --force"
+            text = f"Withheld, since {outcome.withheld}. {out} is as it was. To publish all the same, {advice}."
+            _say_wrapped(console, [text])
+        if outcome.withheld or (strict and (audit is None or audit.failed)):
             raise SystemExit(AUDIT_FAILED)
 
 
@@ -112,14 +98,19 @@ def _default_report(twin: Path) -> Path:
     return report
 
 
-def _say_tables(console: Console, output: "Output", model: "RelatedModel", rows: dict[str, int]) -> None:
-    counts = ", ".join(f"{name} ({count:,})" for name, count in rows.items())
-    text = f"{_heading(model.guarantee, output)}: {len(rows)} tables, keeping {len(model.rules)} rule(s)."
-    _say_wrapped(console, [f"{text} Rows: {counts}.", *_sentences(model.guarantee)])
+def _say_model(
+    console: Console, heading: str, model: "AnyModel", rows: dict[str, int] | None = None, lines: Sequence[str] = ()
+) -> None:
+    """What was made, with its `rows` if it is a twin, and the `lines` about its structure."""
+    from tabtwin.linked.related.model import RelatedModel
 
-
-def _sentences(guarantee: "Guarantee | None") -> list[str]:
-    return [guarantee.sentence] if guarantee else []
+    if isinstance(model, RelatedModel):
+        counts = f" Rows: {listing([f'{name} ({count:,})' for name, count in rows.items()], 16)}." if rows else ""
+        _say_wrapped(console, [f"{heading}: {len(model.shown)} tables, keeping {len(model.rules)} rule(s).{counts}"])
+    else:
+        console.say(f"{heading}: {f'{sum(rows.values()):,} rows, ' if rows else ''}{_made_by(model)}")
+        lines = [*_structure_lines(model), *lines]
+    _say_wrapped(console, [*lines, *([model.guarantee.sentence] if model.guarantee else [])])
 
 
 def _say_wrapped(console: Console, texts: list[str]) -> None:
@@ -142,7 +133,7 @@ def _made_by(fitted: "FittedTable") -> str:
     return f"{len(model.layout.whole_names())} columns, by {model.method_name}{rules}."
 
 
-def _say_limits(console: Console, fitted: "FittedTable") -> None:
+def _structure_lines(fitted: "FittedTable") -> list[str]:
     from tabtwin.linked.description import history_lines
     from tabtwin.schema.people import describe_person
     from tabtwin.schema.spec import INVENTED
@@ -156,12 +147,7 @@ def _say_limits(console: Console, fitted: "FittedTable") -> None:
     if composites := [name for name in model.layout.whole_names() if model.layout.composite_of(name)]:
         parts = [f"{name} ({len(model.layout.parts_of(name))})" for name in composites]
         texts.append(f"Modelled by their parts: {', '.join(parts)}.")
-    if model.suppressed:
-        more = "; and more" if len(model.suppressed) > SHOWN_SUPPRESSIONS else ""
-        texts.append(f"Suppressed: {'; '.join(model.suppressed[:SHOWN_SUPPRESSIONS])}{more}.")
-    if model.guarantee:
-        texts.append(model.guarantee.sentence)
-    _say_wrapped(console, texts)
+    return texts
 
 
 def schema(
@@ -202,27 +188,20 @@ def fit(
 ) -> None:
     """Learn a model from a table, and save it."""
     with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
-        from tabtwin.jobs import related
-        from tabtwin.jobs.fit import fit_one, fit_tables
+        from tabtwin.jobs.fit import fit_any
+        from tabtwin.linked.history_model import FittedTable
         from tabtwin.linked.storage import save_model
 
         file = outputs.file(output)
         certificate = outputs.file(spending.certificate)
         plan = fitting.plan(people, spending, console.progress, public)
-        read = reading.options(data)
-        if related.are_several(data, plan.schema, read):
-            fitted, lines = fit_tables(data, plan, read)
-            save_model(fitted, file)
-            guarantee = fitted.guarantee
-            made = f"{len(fitted.shown)} tables, keeping {len(fitted.rules)} rule(s)."
-            console.say(f"{_heading(guarantee, output)}: {made}")
-            _say_wrapped(console, [*lines, *_sentences(guarantee), *certify(certificate, guarantee, [output])])
-            return
-        model = fit_one(data, plan, read, scheduler)
+        model, lines = fit_any(data, plan, reading.options(data), scheduler)
         save_model(model, file)
-        console.say(f"{_heading(model.single.guarantee, output)}: {_made_by(model)}")
-        _say_limits(console, model)
-        _say_wrapped(console, certify(certificate, model.single.guarantee, [output]))
+        if isinstance(model, FittedTable) and model.single.suppressed:
+            more = "; and more" * (len(model.single.suppressed) > SHOWN_SUPPRESSIONS)
+            lines.append(f"Suppressed: {'; '.join(model.single.suppressed[:SHOWN_SUPPRESSIONS])}{more}.")
+        _say_model(console, _heading(model.guarantee, output), model, lines=lines)
+        _say_wrapped(console, certify(certificate, model.guarantee, [output]))
 
 
 def sample(
@@ -237,10 +216,8 @@ def sample(
 ) -> None:
     """Draw rows from a saved model."""
     with command() as console:
-        from tabtwin.jobs.related_model import related_sample, write_related
         from tabtwin.jobs.sources import input_marks
         from tabtwin.jobs.writing import write_sample
-        from tabtwin.linked.related.model import RelatedModel
         from tabtwin.linked.storage import load_model, source_marks
         from tabtwin.model.plan import settled_seed
         from tabtwin.tables.destination import claimed_output
@@ -250,15 +227,8 @@ def sample(
         fitted = load_model(model)
         with claimed_output(out, source_marks(fitted) | input_marks(model)) as destination:
             console.progress("Sampling")
-            if isinstance(fitted, RelatedModel):
-                asked = {"rows": sampling.rows, "where": sampling.where, "balance": sampling.balance}
-                drawn = related_sample(fitted, sampling.people, seed, **asked)
-                _say_tables(console, out, fitted, write_related(drawn, destination, scheduler))
-                return
             rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), destination, scheduler)
-        console.say(f"Wrote {out}: {rows:,} rows, {_made_by(fitted)}")
-        if guarantee := fitted.single.guarantee:
-            console.say(*textwrap.wrap(guarantee.sentence, WIDTH))
+        _say_model(console, _heading(fitted.guarantee, out), fitted, rows)
 
 
 def inspect(

@@ -10,7 +10,8 @@ from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, PresenceCodec, declared_labels
 from tabtwin.columns.tally import Tally
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import TabtwinError
+from tabtwin.losses import lose
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import held_by_one, personal_labels
 from tabtwin.schema.rare_parts import FEWEST_PEOPLE
@@ -49,7 +50,11 @@ def screen(
     if declared.may_be_missing is False and (empty := np.isnan(values)).any():
         if empty.all():
             raise TabtwinError(f"Column {column.name!r} is empty, but the schema says nullable = false. Mend that.")
-        warn(f"Column {column.name!r} is not nullable, so its {empty.sum():,} empty cell(s) were filled from others.")
+        lose(
+            "values",
+            f"Column {column.name!r} is not nullable, so its {empty.sum():,} empty cell(s) were filled from others.",
+            columns=[column.name],
+        )
         values = np.where(empty, rng.choice(values[~empty], len(values)), values)
     if isinstance(column.codec, LabelCodec):
         return _screen_labels(column, column.codec, values, declared, holders, closed=closed)
@@ -57,7 +62,11 @@ def screen(
         quantities = column.quantities(values)
         outside = (quantities < column.bounds[0]) | (quantities > column.bounds[1])
         if outside.any():
-            warn(f"Column {column.name!r} has {outside.sum():,} value(s) outside its bounds; they were clamped.")
+            lose(
+                "values",
+                f"Column {column.name!r} has {outside.sum():,} value(s) outside its bounds; they were clamped.",
+                columns=[column.name],
+            )
             values = np.where(outside, np.clip(values, *column.bounds), values)
     # A draft's bounds are the real extremes, which the model must not hold.
     return Screened(replace(column, bounds=None) if declared.from_data else column, values)
@@ -82,7 +91,11 @@ def _screen_labels(
         listed = np.zeros(len(kept), bool)
         listed[codec.encode(declared_labels(column.name, declared, codec.dtype)).astype(int)] = True
         if unlisted := int(tally.rows[~listed[tally.values.astype(int)]].sum()):
-            warn(f"Column {column.name!r} has {unlisted:,} value(s) that the schema does not list; they were replaced.")
+            lose(
+                "labels",
+                f"Column {column.name!r} has {unlisted:,} value(s) that the schema does not list; they were replaced.",
+                columns=[column.name],
+            )
         kept = listed & (kept | (not declared.from_data))
     order = np.argsort(~kept, kind="stable")
     hidden = ~kept[tally.values.astype(int)]

@@ -22,7 +22,8 @@ from tabtwin.columns.invented import public_identifier
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.discovery import Numbers, private_bounds, thresholded_labels
 from tabtwin.dp.ledger import Ledger
-from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.errors import TabtwinError, listing
+from tabtwin.losses import lose
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, Schema
 from tabtwin.tables.dtypes import Dtype
 
@@ -122,7 +123,11 @@ def public_domains(
             else:
                 labels = declared_labels(name, declared, dtype) if declared.values else pl.Series([False, True])
             if labels.is_empty():
-                warn(f"No category of {name!r} is common enough to release, so it is empty. Declare its values.")
+                lose(
+                    "columns",
+                    f"No category of {name!r} is common enough to release, so it is empty. Declare its values.",
+                    columns=[name],
+                )
             column = Column(name, kind, declared.reason, LabelCodec(dtype, labels.to_physical().to_list()))
         else:
             column = with_bounds(Column(name, kind, declared.reason, quantity_codec(dtype, declared)), declared)

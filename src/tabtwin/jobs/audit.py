@@ -9,12 +9,12 @@ from tabtwin.analysis.running import checked_analyses
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, measure_audit
 from tabtwin.auditing.utility.tstr import UtilityOptions
-from tabtwin.errors import TabtwinError, whole_number
+from tabtwin.errors import TabtwinError, warn, whole_number
 from tabtwin.jobs.model import Model
 from tabtwin.jobs.related import are_several
 from tabtwin.jobs.related_audit import audit_sets, refuse_analyses
-from tabtwin.jobs.related_model import TablesModel
 from tabtwin.jobs.sources import input_marks
+from tabtwin.linked.related.model import RelatedModel
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import (
     Analysis,
@@ -90,13 +90,18 @@ def audit(
     analyses = checked_analyses(analyses)
     seed = whole_number("The seed", seed)
     declared = declared_schema(schema, person, order, public)
-    if are_several(train, declared, reading or ReadOptions()):
+    several = are_several(train, declared, reading or ReadOptions())
+    if model and several != isinstance(model.fitted, RelatedModel):
+        shapes = ("one table", "several") if several else ("several tables", "only one")
+        raise TabtwinError(f"The model is one of {shapes[0]}, but the training data has {shapes[1]}.")
+    guarantee = model.fitted.guarantee if model else None
+    if several:
         refuse_analyses(analyses)
+        if model:
+            warn("Several tables are audited with no further draws. The model gives only its budget, if it has one.")
         utility = UtilityOptions(estimator=estimator, metric=metric)
-        plan = AuditPlan(schema=declared, seed=seed, utility=utility, progress=progress)
+        plan = AuditPlan(schema=declared, seed=seed, utility=utility, guarantee=guarantee, progress=progress)
         return audit_sets([train, synthetic, holdout], reading or ReadOptions(), target=target, plan=plan)
-    if isinstance(model, TablesModel):
-        raise TabtwinError("The model is one of several tables, but the training table is only one.")
     real, twin, held = (as_table(data, reading) for data in (train, synthetic, holdout))
     draws = []
     if model:
@@ -110,7 +115,7 @@ def audit(
         seed=seed,
         utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric, analyses=analyses),
         draws=draws,
-        guarantee=model.table_model.guarantee if model else None,
+        guarantee=guarantee,
         progress=progress,
     )
     results = measure_audit(real, twin, held, plan)

@@ -18,9 +18,11 @@ from tabtwin.dp.spending import check_unit
 from tabtwin.errors import TabtwinError, TabtwinWarning, warn
 from tabtwin.jobs.sources import input_marks
 from tabtwin.jobs.splitting import Split, split_table
-from tabtwin.jobs.synth import SampleOptions, audit_sample
+from tabtwin.jobs.trials import audit_sample
+from tabtwin.linked.history_sampling import checked_sample
 from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
 from tabtwin.model.plan import FitPlan, settled_seed
+from tabtwin.model.requests import Request
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import Analysis, Data, Label, OrderArgument, PersonArgument, SchemaSource
 from tabtwin.public_types import Path as PathArgument
@@ -131,7 +133,9 @@ def _listed(given: float | Sequence[float] | None) -> list[float]:
 def _candidate(name: str, plan: FitPlan, split: Split, analyses: Sequence[Analysis]) -> Candidate:
     start = time.perf_counter()
     with warnings.catch_warnings(record=True, action="always", category=TabtwinWarning) as caught:
-        sample = SampleOptions(rows=split.train.frame.height).sample(split.fit(plan), plan.seed)
+        sample = checked_sample(
+            split.fit(plan), rows=split.train.frame.height, people=None, seed=plan.seed, request=Request()
+        )
         rows = pl.concat(sample.frames())
     seconds = time.perf_counter() - start
     for message in dict.fromkeys(str(one.message) for one in caught):

@@ -8,17 +8,16 @@ from tabtwin.dp.budget import Budget, check_cap
 from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.noise import Noise
 from tabtwin.dp.people import PrivatePeople
-from tabtwin.errors import warn
+from tabtwin.errors import TabtwinError, warn
 from tabtwin.jobs.model import Model
 from tabtwin.jobs.related import are_several, read_related
-from tabtwin.jobs.related_model import TablesModel
+from tabtwin.jobs.samples import AnyModel
 from tabtwin.jobs.sources import marks_to_keep
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.history_model import FittedTable
 from tabtwin.linked.private.fitting import fit_private_histories, fit_private_related
 from tabtwin.linked.related.description import structure_lines
 from tabtwin.linked.related.fitting import check_plan, fit_related
-from tabtwin.linked.related.model import RelatedModel
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.model.private_fitting import fit_with_budget
 from tabtwin.model.whole_table import WholeTable
@@ -53,18 +52,17 @@ def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> FittedTable:
     return fit_rows_or_histories(whole.learnable, whole, plan)
 
 
-def fit_one(data: object, plan: FitPlan, reading: ReadOptions, client: object = None) -> FittedTable:
-    """The model of one table, which knows its source."""
-    marks = marks_to_keep(data, plan.schema, are_several=False, is_private=plan.budget is not None)
-    with on_cluster(data, client) as source:
-        return replace(fit_table(source, plan, reading), fingerprints=marks)
-
-
-def fit_tables(
-    data: object, plan: FitPlan, reading: ReadOptions, *, only_found: bool = False
-) -> tuple[RelatedModel, list[str]]:
-    """The model, which knows its source, and lines about the structure that was taken."""
-    marks = marks_to_keep(data, plan.schema, are_several=True, is_private=plan.budget is not None)
+def fit_any(
+    data: object, plan: FitPlan, reading: ReadOptions, client: object = None, *, only_found: bool = False
+) -> tuple[AnyModel, list[str]]:
+    """The model of data of any shape, which knows its source, and lines about the structure of several tables."""
+    several = are_several(data, plan.schema, reading)
+    marks = marks_to_keep(data, plan.schema, are_several=several, is_private=plan.budget is not None)
+    if not several:
+        with on_cluster(data, client) as source:
+            return replace(fit_table(source, plan, reading), fingerprints=marks), []
+    if client is not None:
+        raise TabtwinError("A cluster reads one table, and these are several. Fit them without it.")
     if plan.budget:
         people = PrivatePeople.of_related(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
         return replace(fit_private_related(people, plan), fingerprints=marks), []
@@ -146,16 +144,12 @@ def fit(
         progress=progress,
     )
     check_cap(max_rows, plan.budget)
-    if are_several(data, plan.schema, reading or ReadOptions()):
-        related, lines = fit_tables(data, plan, reading or ReadOptions(), only_found=True)
-        if lines:
-            warn(" ".join(lines))
-        return TablesModel(related)
-    model = fit_one(data, plan, reading or ReadOptions(), client)
-    found = model.single.person
-    lines = describe_person(found) if found and not found.declared and (found.columns or found.unsettled) else []
-    if model.histories and not model.histories.order.declared:
-        lines.append(describe_order(model.histories.order))
+    model, lines = fit_any(data, plan, reading or ReadOptions(), client, only_found=True)
+    if isinstance(model, FittedTable):
+        found = model.single.person
+        lines = describe_person(found) if found and not found.declared and (found.columns or found.unsettled) else []
+        if model.histories and not model.histories.order.declared:
+            lines.append(describe_order(model.histories.order))
     if lines:
         warn(" ".join(lines))
     return Model(model)

@@ -1,9 +1,6 @@
 """`load`: the way from a file to a model."""
 
 from tabtwin.jobs.model import Model
-from tabtwin.jobs.related_model import TablesModel
-from tabtwin.linked.history_model import FittedTable
-from tabtwin.linked.related.model import RelatedModel
 from tabtwin.linked.storage import load_model
 from tabtwin.public_types import (
     Path,
@@ -24,8 +21,4 @@ def load(path: Path) -> Model:
         >>> tabtwin.load("patients.tabtwin").method
         'copula'
     """
-    return as_model(load_model(path))
-
-
-def as_model(model: FittedTable | RelatedModel) -> Model:
-    return Model(model) if isinstance(model, FittedTable) else TablesModel(model)
+    return Model(load_model(path))

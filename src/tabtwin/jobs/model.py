@@ -6,19 +6,19 @@ from typing import Any
 import polars as pl
 
 from tabtwin.claims import claimed_file
-from tabtwin.errors import whole_number
+from tabtwin.errors import TabtwinError, whole_number
+from tabtwin.jobs.samples import AnyModel, AnySample, SampleOptions
 from tabtwin.jobs.writing import write_sample
 from tabtwin.linked import description
 from tabtwin.linked.extension import extended
 from tabtwin.linked.history_model import FittedTable
-from tabtwin.linked.history_sampling import HistorySample, checked_sample
+from tabtwin.linked.related import description as related
+from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.related.sampling import Frames, RelatedSample
 from tabtwin.linked.storage import save_model, source_marks
 from tabtwin.model.completion import complete_rows
 from tabtwin.model.from_real_rows import disguised, topped_up
 from tabtwin.model.plan import settled_seed
-from tabtwin.model.requests import make_request
-from tabtwin.model.sampling import Sample
-from tabtwin.model.table_model import TableModel
 from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
 from tabtwin.tables.composite.splitting import joined, with_given_cells
 from tabtwin.tables.destination import claimed_output
@@ -26,6 +26,8 @@ from tabtwin.tables.formats import as_table
 from tabtwin.tables.frames import to_frame
 from tabtwin.tables.output import Output
 from tabtwin.tables.table import Table
+
+BATCH_ROWS = 100_000
 
 
 class Model:
@@ -40,16 +42,13 @@ class Model:
         'copula'
     """
 
-    def __init__(self, blueprint: FittedTable | TableModel) -> None:
-        # These are internal. The argument and the last attribute keep their released name.
-        self.fitted = blueprint if isinstance(blueprint, FittedTable) else FittedTable(blueprint)
-        self.table_model = self.fitted.single
-        self.blueprint = self.table_model
+    def __init__(self, fitted: AnyModel) -> None:
+        self.fitted = fitted
 
     @property
     def method(self) -> str:
         """The name of the method that fitted it."""
-        return self.table_model.method_name
+        return self.fitted.method if isinstance(self.fitted, RelatedModel) else self.fitted.single.method_name
 
     @property
     def rules(self) -> list[str]:
@@ -86,13 +85,16 @@ class Model:
         given: Any = where
         if hasattr(given, "columns") and balance is None and people is None and rows in (None, len(given)):
             return self.complete(given, seed=seed)
-        return self._as_given(pl.concat(self._sample(rows, people, seed, given, balance).frames()))
+        sample = self._sample(rows, people, seed, given, balance)
+        if isinstance(sample, RelatedSample):
+            return _as_frames(sample.model, sample.whole())
+        return self._as_given(pl.concat(sample.frames()))
 
     def batches(
         self,
         rows: int | None = None,
         *,
-        size: int = 100_000,
+        size: int | None = None,
         seed: int | None = None,
         where: Where | None = None,
         balance: Label | None = None,
@@ -102,7 +104,8 @@ class Model:
 
         Args:
             rows: How many in all.
-            size: How many in each batch. The rows do not depend on it.
+            size: How many in each batch; by default 100,000. The rows do not depend on it. Several tables come as
+                dicts, by default of whole people, and with a size of one table each, parents first.
             seed: As for `sample`.
             where: As for `sample`.
             balance: As for `sample`.
@@ -115,8 +118,12 @@ class Model:
             >>> [len(batch) for batch in model.batches(250, size=100)]
             [100, 100, 50]
         """
-        frames = self._sample(rows, people, seed, where, balance).frames()
-        return map(self._as_given, _resized(frames, whole_number("size", size, 1)))
+        sample = self._sample(rows, people, seed, where, balance)
+        size = size if size is None else whole_number("size", size, 1)
+        if not isinstance(sample, RelatedSample):
+            return map(self._as_given, _resized(sample.frames(), size or BATCH_ROWS))
+        batches = sample.batches() if size is None else _in_slices(sample, size)
+        return (_as_frames(sample.model, batch) for batch in batches)
 
     def write(
         self,
@@ -167,7 +174,7 @@ class Model:
             True
         """
         table = as_table(known)
-        return self._as_given(complete_rows(self.table_model, table, settled_seed(seed)), table)
+        return self._as_given(complete_rows(self._one_table.single, table, settled_seed(seed)), table)
 
     def extend(self, first_rows: Data, *, seed: int | None = None) -> Frame:
         """Continue histories whose first rows are given.
@@ -186,7 +193,7 @@ class Model:
             >>> longer["patient_id"].n_unique(), longer.height > 200
             (200, True)
         """
-        return self._as_given(extended(self.fitted, as_table(first_rows), settled_seed(seed)))
+        return self._as_given(extended(self._one_table, as_table(first_rows), settled_seed(seed)))
 
     def top_up(self, data: Data, column: Label, *, seed: int | None = None) -> Frame:
         """Add synthetic rows to real ones until a column's classes are equal in size.
@@ -204,7 +211,7 @@ class Model:
             0.5
         """
         table = as_table(data)
-        return self._as_given(topped_up(self.table_model, table, column, settled_seed(seed)), table)
+        return self._as_given(topped_up(self._one_table.single, table, column, settled_seed(seed)), table)
 
     def disguise(self, data: Data, *, seed: int | None = None, published: bool = False) -> Frame:
         """Give a similar synthetic row for each real one, from an "adsgan" model.
@@ -223,7 +230,9 @@ class Model:
             Traceback (most recent call last):
             tabtwin.errors.TabtwinError: Only an adsgan model changes given rows; this one is copula.
         """
-        return self._as_given(disguised(self.table_model, as_table(data), settled_seed(seed), published=published))
+        return self._as_given(
+            disguised(self._one_table.single, as_table(data), settled_seed(seed), published=published)
+        )
 
     def save(self, path: Path) -> None:
         """Write the model to a file that every later release can load.
@@ -247,7 +256,11 @@ class Model:
             >>> model.inspect().splitlines()[1]
             'Rows: 300'
         """
-        return description.describe(self.fitted)
+        return (
+            related.describe(self.fitted)
+            if isinstance(self.fitted, RelatedModel)
+            else description.describe(self.fitted)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the model as plain data.
@@ -259,23 +272,49 @@ class Model:
             >>> model.to_dict()["columns"]["patient_id"]["kind"]
             'identifier'
         """
-        return description.summarise(self.fitted)
+        return (
+            related.summarise(self.fitted)
+            if isinstance(self.fitted, RelatedModel)
+            else description.summarise(self.fitted)
+        )
 
     def __repr__(self) -> str:
-        columns = len(self.table_model.layout.whole_names())
-        return f"<tabtwin.Model {self.method}: {columns} columns, {len(self.rules)} rules>"
+        fitted = self.fitted
+        size = (
+            f"{len(fitted.shown)} tables"
+            if isinstance(fitted, RelatedModel)
+            else f"{len(fitted.single.layout.whole_names())} columns"
+        )
+        return f"<tabtwin.Model {self.method}: {size}, {len(self.rules)} rules>"
+
+    @property
+    def _one_table(self) -> FittedTable:
+        if isinstance(self.fitted, RelatedModel):
+            raise TabtwinError("That takes a model of one table, and this one has several.")
+        return self.fitted
 
     def _sample(
         self, rows: int | None, people: int | None, seed: int | None, where: Where | None, balance: Label | None
-    ) -> Sample | HistorySample:
-        request = make_request(self.table_model, where, balance)
-        return checked_sample(self.fitted, rows=rows, people=people, seed=settled_seed(seed), request=request)
+    ) -> AnySample:
+        asked = SampleOptions(rows=rows, people=people, where=where, balance=balance)
+        return asked.sample(self.fitted, settled_seed(seed))
 
     def _as_given(self, rows: pl.DataFrame, first_rows: Table | None = None) -> Frame:
-        rows, layout = joined(rows, self.table_model.layout)
+        rows, layout = joined(rows, self._one_table.single.layout)
         if first_rows is not None:
-            rows, layout = with_given_cells(rows, layout, self.table_model.layout, first_rows)
+            rows, layout = with_given_cells(rows, layout, self._one_table.single.layout, first_rows)
         return to_frame(rows, layout)
+
+
+def _as_frames(model: RelatedModel, frames: Frames) -> Any:
+    return {name: to_frame(frame, model.members[name].layout) for name, frame in frames.items()}
+
+
+def _in_slices(sample: RelatedSample, size: int) -> Iterator[Frames]:
+    parents_first = list(sample.model.structure.nodes)
+    for batch in sample.batches():
+        for name in sorted(batch, key=parents_first.index):
+            yield from ({name: frame} for frame in batch[name].iter_slices(size))
 
 
 def _resized(frames: Iterator[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:

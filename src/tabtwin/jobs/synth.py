@@ -1,173 +1,129 @@
-"""`synth`: set rows aside, fit, draft a twin, publish it, and audit the very rows that were written."""
+"""`synth`, for every shape of data: fit on most people, sample, audit, and publish unless the twin is withheld."""
 
+import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
-import polars as pl
-
-from tabtwin.analysis.running import checked_analyses
-from tabtwin.arguments import argument
-from tabtwin.auditing.grading import grade_audit
-from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
-from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.claims import Claim
-from tabtwin.errors import TabtwinError, warn, whole_number
-from tabtwin.jobs.audit import FURTHER_DRAWS, MOST_DRAW_ROWS
-from tabtwin.jobs.fit import fit_table
-from tabtwin.jobs.splitting import Split, split_table
-from tabtwin.jobs.writing import drafted_sample
-from tabtwin.linked.history_model import FittedTable
-from tabtwin.linked.history_sampling import HistorySample, checked_sample
-from tabtwin.model.plan import FitPlan
-from tabtwin.model.requests import Request, make_request, name_and_value, parse_where
-from tabtwin.model.sampling import MAX_ROWS, Sample
-from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Analysis
-from tabtwin.report.data.audit import audit_data
+from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.jobs.samples import AnyModel, AnySample
+from tabtwin.jobs.trials import Trial, TrialPlan, fitted_trial
+from tabtwin.jobs.writing import batches_for, drafted_batches
+from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.related.sampling import Frames, RelatedSample
+from tabtwin.losses import LONE_TABLE, Loss, collected, in_order
 from tabtwin.report.results import Audit
-from tabtwin.schema.order import describe_order
-from tabtwin.schema.people import describe_person
-from tabtwin.schema.spec import ColumnSchema
 from tabtwin.tables.destination import Destination
-from tabtwin.tables.formats import check_table_output
-from tabtwin.tables.table import Layout, ReadOptions, Table
 
-MOST_AUDITED_ROWS = 500_000
-FEW_ROWS = 10_000  # in a twin, for further draws to sharpen the comparison of effects
-SHOWN_SUPPRESSIONS = 8
+Strictness = Literal["force", "usual", "strict"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class SampleOptions:
-    """The rows that a command line asks for."""
-
-    rows: int | None = None
-    people: int | None = None
-    where: Sequence[str] = ()
-    balance: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.rows is not None:
-            whole_number("The number of rows", self.rows, most=MAX_ROWS)
-        if self.people is not None:
-            whole_number("The number of people", self.people, most=MAX_ROWS)
-        if self.rows is not None and self.people is not None:
-            raise TabtwinError(f"Give {argument('rows')} or {argument('people')}, not both.")
-
-    def check(self, layout: Layout) -> None:
-        """Refuse conditions on columns that the twin will not have."""
-        for text in self.where:
-            name_and_value(text, layout)
-        if self.balance is not None:
-            layout.name_of(self.balance)
-
-    def sample(self, fitted: FittedTable, seed: int) -> Sample | HistorySample:
-        request = make_request(fitted.single, parse_where(self.where, fitted.single), self.balance)
-        return checked_sample(fitted, rows=self.rows, people=self.people, seed=seed, request=request)
-
-
-@dataclass(frozen=True)
 class Outcome:
-    fitted: FittedTable
-    rows: int
-    audit: Audit | None = None
+    model: AnyModel
+    lines: Sequence[str]  # about the structure that was taken
+    rows: dict[str, int]  # of each table that was written
+    losses: list[Loss]
+    audit: Audit | None
+    withheld: str | None  # the reason
 
 
 def synth(
-    data: object,
-    out: Destination,
-    *,
-    plan: FitPlan,
-    reading: ReadOptions,
-    asked: SampleOptions,
-    holdout_share: float | None,
-    analyses: Sequence[Analysis] = (),
-    reports: Sequence[Claim] = (),
+    data: object, out: Destination, plan: TrialPlan, strictness: Strictness = "usual", reports: Sequence[Claim] = ()
 ) -> Outcome:
-    """With no `holdout_share` there is no audit, and the fit uses every row. Old `reports` go with the old twin."""
-    check_table_output(out, asked.rows or 0)
-    plan = replace(plan, check=asked.check, only_histories=not (asked.where or asked.balance))
-    analyses = checked_analyses(analyses)
-    split = None if holdout_share is None else split_table(data, plan, reading, holdout_share, analyses)
-    fitted = split.fit(plan) if split else fit_table(data, plan, reading)
-    sample = asked.sample(fitted, plan.seed)
-    kept: list[pl.DataFrame] = []
+    """Old `reports` go with the old twin.
 
-    def keep(frame: pl.DataFrame) -> None:
-        if split and sum(map(len, kept)) < MOST_AUDITED_ROWS:
-            kept.append(frame)
+    The audit reads the sample's first batches before the target gets any. So a database is not locked meanwhile, and
+    no row of a withheld twin reaches its logs or its triggers.
+    """
+    is_private = plan.fit.budget is not None
+    losses: list[Loss] = []
+    with collected(losses):
+        trial = fitted_trial(data, out, plan)
+        sample = plan.asked.sample(trial.model, plan.fit.seed)
+        plan.fit.progress("Sampling")
+        batches = batches_for(sample, out)
+        first = _first_batches(batches, trial.audited_rows) if trial.audit else []
+        # A decision from the rows would spend privacy, so under a budget the audit comes last and decides nothing.
+        audit = None if is_private else _audited(trial, sample, first)
+        withheld = None if is_private else _objection(trial, audit, strictness)
+        rows = _counted(first, batches) if withheld else {}
+        if not withheld:
+            plan.fit.progress("Writing")
+            with drafted_batches(sample, itertools.chain(first, batches), out) as (draft, rows):
+                if (emptied := _emptied(sample, rows)) and not is_private and strictness != "force":
+                    withheld = f"{listing([loss.table for loss in emptied], 4)} came out empty"
+                else:
+                    out.publish(draft, reports)
+    audit = _audited(trial, sample, first) if is_private else audit
+    losses = in_order([*_emptied(sample, rows), *losses, *_suppressed(trial.model)])
+    if audit:
+        audited = sum(frame.height for batch in first for frame in batch.values())
+        total = sum(rows.values())
+        notes = [f"The first {audited:,} of the twin's {total:,} rows were audited."] * (audited < total)
+        notes = [*audit.to_dict().get("notes", []), *notes]
+        audit |= {"losses": [loss.to_dict() for loss in losses], "withheld": withheld, "notes": notes}
+    return Outcome(model=trial.model, lines=trial.lines, rows=rows, losses=losses, audit=audit, withheld=withheld)
 
-    plan.progress(f"Writing {sample.rows:,} rows" if asked.people is None else f"Writing {asked.people:,} people")
-    with drafted_sample(sample, out, on_frame=keep) as (draft, rows):
-        out.publish(draft, reports)
-    if split is None:
-        return Outcome(fitted, rows)
+
+def _first_batches(batches: Iterator[Frames], rows: int) -> list[Frames]:
+    first = []
+    while rows > 0 and (batch := next(batches, None)) is not None:
+        first.append(batch)
+        rows -= sum(frame.height for frame in batch.values())
+    return first
+
+
+def _counted(first: list[Frames], rest: Iterator[Frames]) -> dict[str, int]:
+    rows: dict[str, int] = {}
+    for batch in itertools.chain(first, rest):
+        rows |= {name: rows.get(name, 0) + frame.height for name, frame in batch.items()}
+    return rows
+
+
+def _audited(trial: Trial, sample: AnySample, batches: list[Frames]) -> Audit | None:
     try:
-        results = audit_sample(
-            split, sample, pl.concat(kept), analyses=analyses, further_draws=FURTHER_DRAWS, progress=plan.progress
-        )
+        with collected([]):  # it reads the real rows again, and would repeat what the fit lost of them
+            return trial.audit(sample, batches) if trial.audit else None
     except TabtwinError as error:  # such as an empty holdout; under a budget, no row may change the exit status
-        warn(f"The twin was written, but could not be audited. {error}")
-        return Outcome(fitted, rows)
-    notes = [*split.train.notes, *_notes(sample.request, rows, results)]
-    figures = audit_data(results, grade_audit(results), notes=notes, generator=_generator_lines(fitted))
-    return Outcome(fitted, rows, Audit(figures, f"Audit of {out.output.path.name}"))
+        warn(f"The twin could not be audited. {error}")
+        return None
 
 
-def audit_sample(
-    split: Split,
-    sample: Sample | HistorySample,
-    rows: pl.DataFrame,
-    *,
-    analyses: Sequence[Analysis],
-    further_draws: int = 0,
-    progress: Progress = silent,
-) -> AuditResults:
-    """`rows` are the sample's, or its first ones."""
-    model = sample.model
-    draws = []
-    for draw in range(further_draws if model.target or sample.rows < FEW_ROWS else 0):
-        other = sample.again(min(sample.rows, MOST_DRAW_ROWS), sample.seed + 1 + draw)
-        draws.append(Table(pl.concat(other.frames()), model.layout))
-    dropped = {name: ColumnSchema("drop") for name in split.train.frame.columns if name not in split.schema.columns}
-    plan = AuditPlan(
-        schema=replace(split.schema, columns=split.schema.columns | dropped),
-        seed=sample.seed,
-        utility=UtilityOptions(target=model.target, analyses=analyses),
-        draws=draws,
-        guarantee=model.guarantee,
-        misses=split.misses(model),
-        progress=progress,
-    )
-    return measure_audit(
-        _meeting(split.train, sample), Table(rows, model.layout), _meeting(split.holdout, sample), plan
-    )
+def _objection(trial: Trial, audit: Audit | None, strictness: Strictness) -> str | None:
+    """Why the twin must not be published."""
+    if strictness == "force" or trial.audit is None:
+        return None
+    if audit is None:
+        return "it could not be audited" if strictness == "strict" else None
+    judged = [layer for layer in audit.verdict if layer == "privacy" or strictness == "strict"]
+    failed = [layer.title() for layer in judged if audit.verdict[layer] == "fail"]
+    return f"it fails {' and '.join(failed)}" if failed else None
 
 
-def _meeting(table: Table, sample: Sample | HistorySample) -> Table:
-    """The real rows that meet the sample's conditions."""
-    meets = np.ones(table.frame.height, bool)
-    for name, allowed in sample.request.conditions.items():
-        column = sample.model.columns[name]
-        meets &= allowed.holds(column.codec.encode(table.frame[name]), column)
-    return table.with_rows(table.frame.filter(pl.Series(meets, dtype=pl.Boolean)))
+def _emptied(sample: AnySample, rows: dict[str, int]) -> list[Loss]:
+    """The tables that have no row, though their share of the real ones is at least one."""
+    if isinstance(sample, RelatedSample):
+        model = sample.model
+        share = sample.people / model.people
+        nodes = model.structure.nodes
+        due = {name: one.rows * (share if nodes[name].scales else 1) for name, one in model.shown.items()}
+    else:
+        due = {LONE_TABLE: sample.rows}
+    return [
+        Loss(kind="rows", table=name, text=f"Table {name!r} has rows, and its twin has none.")
+        for name, count in due.items()
+        if count >= 1 and not rows.get(name)
+    ]
 
 
-def _notes(request: Request, rows: int, results: AuditResults) -> Iterator[str]:
-    if results.synthetic_rows < rows:
-        yield f"The first {results.synthetic_rows:,} of the twin's {rows:,} rows were audited."
-    if request.conditions:
-        yield "The twin is compared with the real rows that meet --where."
-    if request.balanced:
-        yield "The twin's classes were balanced, so it is meant to differ from the real table."
-
-
-def _generator_lines(fitted: FittedTable) -> list[str]:
-    model = fitted.single
-    lines = [f"Method: {model.method_name}. Rules kept in every row: {len(fitted.rules)}."]
-    if model.person:
-        lines.append(describe_person(model.person)[0])
-    if fitted.histories:
-        lines.append(describe_order(fitted.histories.order))
-    return lines + [f"Suppressed: {note}." for note in model.suppressed[:SHOWN_SUPPRESSIONS]]
+def _suppressed(model: AnyModel) -> Iterator[Loss]:
+    tables = model.shown if isinstance(model, RelatedModel) else {LONE_TABLE: model.single}
+    for name, table in tables.items():
+        for note in table.suppressed:
+            columns = tuple(one.name for one in table.layout.columns if note.startswith(f"{one.name}: "))
+            place = f" in {name!r}" * isinstance(model, RelatedModel)
+            yield Loss(
+                kind="labels" if columns else "values", table=name, columns=columns, text=f"Suppressed{place}: {note}."
+            )

@@ -11,6 +11,7 @@ from tabtwin.linked.history_model import FittedTable, HistoryModel
 from tabtwin.linked.history_rows import in_history_order, real_histories, rising_identifiers, warn_of_unnamed_rows
 from tabtwin.linked.sequence_fitting import SequenceFitter
 from tabtwin.linked.timeline_fitting import timeline_of
+from tabtwin.losses import lose
 from tabtwin.model.fitting import Prepared, fit_without_budget, prepare
 from tabtwin.model.learner import Learner
 from tabtwin.model.plan import FitPlan
@@ -48,11 +49,15 @@ def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> Fit
                 warn(table.notes[-1])
             with serial_blas():
                 return _fit_histories(ordered, sequences, whole, plan, notes)
-        warn(obstacle)
+        lose("links", obstacle)
     elif time := series_time(whole.table.frame, whole.schema):
-        warn(f"The rows look like one long series over {time}, and histories take many people. {NO_HISTORIES}")
+        lose(
+            "links",
+            f"The rows look like one long series over {time}, and histories take many people. {NO_HISTORIES}",
+            columns=[time],
+        )
     if across := [text for text in whole.schema.rules.keep if spans_rows(text)]:
-        warn(f"The rows are drawn independently, so the twin does not keep {listing(across, 4)}.")
+        lose("rules", f"The rows are drawn independently, so the twin does not keep {listing(across, 4)}.")
     return FittedTable(fit_without_budget(table, whole, plan))
 
 
@@ -78,7 +83,10 @@ def _fit_histories(
     learner = Learner.of(plan)
     prepared = prepare(table, whole, plan, people=sequences.owners, rng=rng, notes=notes)
     if declared := [rule.text for rule in prepared.real.rules.unique if rule.combinations is None]:
-        warn(f"To keep {listing(declared, 4)} over all people, the rows are drawn independently, with no histories.")
+        lose(
+            "links",
+            f"To keep {listing(declared, 4)} over all people, the rows are drawn independently, with no histories.",
+        )
         return FittedTable(prepared.described(learner.learn(prepared.real, rng)))
     plan.progress("Learning the columns")
     single = _single_rows(prepared, plan)

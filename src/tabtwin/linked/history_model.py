@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tabtwin.columns.marginal import Marginal
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.linked.sequence_model import SequenceModel
 from tabtwin.linked.stage import Stage
 from tabtwin.model.table_model import TableModel
@@ -26,6 +27,10 @@ class FittedTable:
     single: TableModel
     histories: HistoryModel | None = None
     fingerprints: list[str] = field(default_factory=list)  # of the files that it was fitted on
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        return self.single.guarantee
 
     @property
     def rules(self) -> list[str]:

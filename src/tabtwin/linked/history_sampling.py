@@ -16,12 +16,13 @@ import polars as pl
 from tabtwin.arguments import argument
 from tabtwin.arrays import Floats, Ints, Rng, positions
 from tabtwin.columns.column import Values
-from tabtwin.errors import TabtwinError, listing, warn, whole_number
+from tabtwin.errors import TabtwinError, listing, whole_number
 from tabtwin.linked.history_model import FittedTable, HistoryModel
 from tabtwin.linked.names import ROWS_LEFT
 from tabtwin.linked.row_model import BROKEN, SOUND
 from tabtwin.linked.sequence_model import Drawn, SequenceDrawer
 from tabtwin.linked.typed_rows import typed_sequences, with_runs
+from tabtwin.losses import lose
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.sampling import BLOCK_ROWS, MAX_ROWS, Sample, accepted_rows, warn_of_longer_identifiers
 from tabtwin.model.table_model import TableModel
@@ -205,7 +206,11 @@ def checked_sample(
     if changing := [name for name in [*request.conditions, request.balanced] if name and name not in traits]:
         sample = replace(sample, share=_useful_share(sample))
         if sample.share < RAREST_SHARE:
-            warn(f"So few rows meet the request on {listing(changing)} that they are drawn singly, with no histories.")
+            lose(
+                "links",
+                f"So few rows meet the request on {listing(changing)} that they are drawn singly, with no histories.",
+                columns=changing,
+            )
             return Sample.checked(model, sample.count, seed, request)
     warn_of_longer_identifiers(
         model, {name: sample.people if name in traits else sample.rows for name in model.columns}

@@ -19,7 +19,7 @@ from tabtwin.columns.matching_names import FromNames, find_sex_column, fit_from_
 from tabtwin.columns.room import within_room
 from tabtwin.columns.serials import Clashes
 from tabtwin.columns.valid_identifiers import fit_valid
-from tabtwin.errors import warn
+from tabtwin.losses import lose
 from tabtwin.model.whole_table import WholeTable
 from tabtwin.schema.inference import is_plainly_personal
 from tabtwin.schema.spec import INVENTED
@@ -50,9 +50,11 @@ def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict
             makers[name] = within_room(makers[name], column.type, real, len(real) + unseen, rng)
         is_person = schema.person is not None and name in schema.person.columns
         if not (declared.is_owners_word or is_person or is_plainly_personal(real)):
-            warn(
+            lose(
+                "columns",
                 f"Column {name!r} is replaced by filler, which keeps nothing of its values ({declared.reason}). "
-                "If they matter, give it another kind in a schema."
+                "If they matter, give it another kind in a schema.",
+                columns=[name],
             )
     unformatted = [name for name in makers if table.frame[name].dtype == pl.String and not schema.columns[name].format]
     makers |= _from_names(table.frame.select(pl.selectors.by_name(unformatted)), makers, rng, unseen)

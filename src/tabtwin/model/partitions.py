@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.errors import TabtwinError, listing
+from tabtwin.losses import lose
 from tabtwin.model.sampling import BLOCK_ROWS, Sample
 from tabtwin.tables.cluster import connected, in_order
 from tabtwin.tables.formats import write_part
@@ -20,7 +21,7 @@ def write_partitions(sample: Sample, draft: Path, client: object) -> int:
     if declared := [rule.text for rule in sample.unique if rule.combinations is None]:
         raise TabtwinError(f"Workers draw apart, so they cannot keep {listing(declared)}. Sample without a cluster.")
     if sample.unique:
-        warn(f"Workers draw apart, so the twin breaks {listing(rule.text for rule in sample.unique)}.")
+        lose("rules", f"Workers draw apart, so the twin breaks {listing(rule.text for rule in sample.unique)}.")
         sample = replace(sample, unique=[])
     size = min(max(sample.block_count // FEWEST_PARTITIONS, 1), MOST_BLOCKS)
     blocks = range(sample.block_count)

@@ -6,7 +6,7 @@ import polars as pl
 
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.suppression import passable_categories, passable_metadata
-from tabtwin.errors import warn
+from tabtwin.losses import lose
 from tabtwin.rules.kinds import Columns
 from tabtwin.tables.composite.codes import CODE, Codes
 from tabtwin.tables.table import ColumnLayout, Composite, Layout
@@ -25,12 +25,20 @@ def _passable(entry: ColumnLayout, columns: Columns, real: pl.Series) -> ColumnL
     if listed := entry.dtype.categories:
         kept = passable_categories(listed, columns[entry.name], real)
         if len(kept) < len(listed):
-            warn(f"Column {entry.name!r} loses from its dtype the categories that may not be passed on.")
+            lose(
+                "labels",
+                f"Column {entry.name!r} loses from its dtype the categories that may not be passed on.",
+                columns=[entry.name],
+            )
         entry = replace(entry, dtype=replace(entry.dtype, categories=kept))
     if entry.metadata:
         metadata = passable_metadata(entry.metadata, columns[entry.name], real)
         if lost := len(entry.metadata.value_labels) - len(metadata.value_labels):
-            warn(f"Column {entry.name!r} loses {lost:,} value label(s) that may not be passed on.")
+            lose(
+                "labels",
+                f"Column {entry.name!r} loses {lost:,} value label(s) that may not be passed on.",
+                columns=[entry.name],
+            )
         entry = replace(entry, metadata=metadata)
     return entry
 

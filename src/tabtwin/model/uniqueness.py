@@ -7,7 +7,8 @@ import numpy as np
 from tabtwin.agreement import Keys
 from tabtwin.arrays import Ints
 from tabtwin.columns.column import Values
-from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.errors import TabtwinError, listing
+from tabtwin.losses import lose
 from tabtwin.rules.kinds import Unique
 
 FEWEST_DRAWS = 512
@@ -22,7 +23,10 @@ def kept_unique(rules: list[Unique], rows: int, real_rows: int) -> list[Unique]:
     """A found rule gives way in a sample that has too many rows for it. A declared one never does."""
     kept = [rule for rule in rules if rule.combinations is None or rows <= max(real_rows, rule.combinations / 2)]
     if dropped := [rule.text for rule in rules if rule not in kept]:
-        warn(f"The real table has too few combinations for {rows:,} rows, so the twin breaks {listing(dropped)}.")
+        lose(
+            "rules",
+            f"The real table has too few combinations for {rows:,} rows, so the twin breaks {listing(dropped)}.",
+        )
     return kept
 
 
@@ -74,5 +78,8 @@ class UniqueRows:
                 f"{self._rows:,} rows. Ask for fewer rows, or add a column to the rule."
             )
         texts = listing(rule.text for rule in found)
-        warn(f"The model ran out of new combinations after {self._rows:,} rows, so the later ones break {texts}.")
+        lose(
+            "rules",
+            f"The model ran out of new combinations after {self._rows:,} rows, so the later ones break {texts}.",
+        )
         self._rules = [rule for rule in self._rules if rule not in found]

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from tabtwin.claims import Sources, write_text
 from tabtwin.public_types import Path
@@ -93,6 +93,10 @@ class Audit(_Result):
 
     def __repr__(self) -> str:
         return "\n".join(sentences.verdict_lines(self._figures))
+
+    def __or__(self, more: dict[str, Any]) -> Self:
+        """With further entries, which only the run that made the twin knows."""
+        return type(self)(self._figures | more, self._title, self._sources)
 
 
 class TablesAudit(Audit):

@@ -9,7 +9,8 @@ import polars as pl
 from tabtwin.agreement import row_keys
 from tabtwin.arrays import Bools, Floats, same
 from tabtwin.columns.column import Values
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import TabtwinError
+from tabtwin.losses import lose
 from tabtwin.rules.across import change, derived_values, names_in, needs_row_before, with_derived_columns
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.discovery.across import MOST_LABELS, Histories, find_across
@@ -83,7 +84,10 @@ def select_rules_across(
     selected = _declared(real, choices, least)
     for declared in selected.all:
         if count := int(broken_across(declared, real).sum()):
-            warn(f"{count:,} real row(s) break the declared rule {declared.text}. The twin keeps it in every row.")
+            lose(
+                "values",
+                f"{count:,} real row(s) break the declared rule {declared.text}. The twin keeps it in every row.",
+            )
     if not choices.discover:
         return selected
     taken = {rule_key(rule) for rule in [*within.all, *selected.all]} | switched_off(choices, real.columns)

@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Floats, Ints
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import TabtwinError
+from tabtwin.losses import lose
 from tabtwin.rules.kinds import quoted
 from tabtwin.schema.related.along_links import (
     cells_at_rows,
@@ -113,7 +114,10 @@ def find_copies(related: Related, name: str) -> list[Copied]:
                 continue
             broken = rows_that_break(rule, related, name)
             if is_declared and broken:
-                warn(f"{broken:,} real row(s) break the declared rule {rule.text}. The twin keeps it in every row.")
+                lose(
+                    "values",
+                    f"{broken:,} real row(s) break the declared rule {rule.text}. The twin keeps it in every row.",
+                )
             if is_declared or (not broken and _is_varied(own)):
                 found[column] = rule
     return list(found.values())
@@ -144,7 +148,10 @@ def find_totals(related: Related, name: str) -> list[Total]:
                 if any(is_about(text, [rule]) for text in choices.keep):
                     found[column] = rule
                     if broken:
-                        warn(f"{broken:,} real row(s) break the declared rule {text}. The twin keeps it in every row.")
+                        lose(
+                            "values",
+                            f"{broken:,} real row(s) break the declared rule {text}. The twin keeps it in every row.",
+                        )
                 elif choices.discover and not broken and (counts > 1).any() and _is_varied(frame[column].round(2)):
                     is_off = column in choices.off or any(is_about(text, [rule]) for text in choices.off)
                     found = found if is_off else {column: rule} | found

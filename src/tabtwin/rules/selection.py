@@ -8,7 +8,8 @@ import numpy as np
 
 from tabtwin.arrays import Ints
 from tabtwin.columns.column import Values, ValuesView
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import TabtwinError
+from tabtwin.losses import lose
 from tabtwin.rules.discovery.arithmetic import find_formulas
 from tabtwin.rules.discovery.bounds import find_bounds
 from tabtwin.rules.discovery.labels import find_implied_labels
@@ -168,7 +169,9 @@ def select_rules(
     declared = [completed(rule) for rule in declared_rules(choices, columns)]
     for rule in declared:
         if count := int(rule.broken(values, columns).sum()):
-            warn(f"{count:,} real row(s) break the declared rule {rule.text}. The twin keeps it in every row.")
+            lose(
+                "values", f"{count:,} real row(s) break the declared rule {rule.text}. The twin keeps it in every row."
+            )
     builder = _arranged(declared, given)
     off = switched_off(replace(choices, off=[text for text in choices.off if not spans_rows(text)]), columns)
     searched = {name: column for name, column in columns.items() if name not in choices.off}
@@ -181,7 +184,7 @@ def select_rules(
             count = int(rule.broken(values, columns).sum())
             if (not count or _has_only_slips(rule, values, columns)) and builder.add(rule):
                 if count:
-                    warn(f"All but {count:,} real row(s) keep {rule.text}. The twin keeps it in every row.")
+                    lose("values", f"All but {count:,} real row(s) keep {rule.text}. The twin keeps it in every row.")
                 break
     for unique in find_unique(values, searched):
         if rule_key(unique) not in off:

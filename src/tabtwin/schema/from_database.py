@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from tabtwin.errors import warn
+from tabtwin.losses import lose
 from tabtwin.schema.range_columns import with_range_parts
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, RuleChoices, Schema
 from tabtwin.tables.constraints.definitions import NUMBERS, ColumnDefinition, SqlType, TableDefinition
@@ -102,7 +102,11 @@ def with_constraints(table: Table, schema: Schema, *, quiet: bool = False) -> tu
             table = replace(table, frame=table.frame.with_columns(values.alias(name)))
             own = ColumnSchema("category", values=[value], reason="its cells have no common parts")
             if not quiet:
-                warn(f"Column {name!r} has no parts that can be modelled, so each of its cells becomes {value}.")
+                lose(
+                    "columns",
+                    f"Column {name!r} has no parts that can be modelled, so each of its cells becomes {value}.",
+                    columns=[name],
+                )
         columns[name] = _constrained(own, column, definition, table.frame[name])
     schema = replace(schema, columns=columns)
     return table, replace(schema, rules=with_database_rules(schema.rules, definition, columns))

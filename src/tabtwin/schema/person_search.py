@@ -55,6 +55,14 @@ def find_person(frame: pl.DataFrame, declared: Schema) -> Findings:
     return Findings(replace(person, traits=traits), _own_codes(chosen) | reasons, _is_personal(chosen))
 
 
+def find_keys(frame: pl.DataFrame, declared: Schema) -> Findings:
+    """For a table whose foreign keys say whose each row is. Its own columns may still name people, or seem to."""
+    table = [Profile(values) for values in frame.get_columns() if values.count()]
+    keys = _key_candidates(table, declared, np.random.default_rng(0))
+    doubt = _as_person(None, [key for key in keys if key.verdict is Verdict.UNSETTLED])
+    return Findings(Person(), {key.names[0]: key.reason for key in keys if _is_invented(key, doubt)})
+
+
 def _key_candidates(table: Sequence[Profile], declared: Schema, rng: Rng) -> list[Candidate]:
     def is_declared(column: Profile) -> bool:
         entry = declared.columns.get(column.name)

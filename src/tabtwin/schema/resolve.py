@@ -1,12 +1,14 @@
 """Joining what the schema declares with what the rows show."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
 
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
+from tabtwin.losses import lose
 from tabtwin.schema.cells import CellReader
 from tabtwin.schema.composites import is_part, split_setting
 from tabtwin.schema.from_database import listed_labels, with_constraints, with_declared_kinds
@@ -24,9 +26,14 @@ from tabtwin.tables.table import Table, check_cells
 
 
 def resolve(
-    table: Table, declared: Schema, found: Findings | None = None, *, quiet: bool = False
+    table: Table,
+    declared: Schema,
+    found: Findings | None = None,
+    *,
+    search: Callable[[pl.DataFrame, Schema], Findings] = find_person,
+    quiet: bool = False,
 ) -> tuple[Table, Schema]:
-    """Settle the person, unless `found` has, and give every column a kind and the values that its kind calls for.
+    """Settle the person by `search`, unless `found` has. Give every column a kind, and the values that it calls for.
 
     Dropped columns leave the schema. They leave the table too, unless they tell its people apart or order
     their rows.
@@ -39,7 +46,7 @@ def resolve(
     columns = {name: column for name, column in columns.items() if column.kind != "drop"}
     if not columns:
         raise TabtwinError(f"No column of {table.source} is left to work on. Keep at least one in the schema.")
-    found = found or find_person(thinned(table).frame, declared)
+    found = found or search(thinned(table).frame, declared)
     people = people_of(table.frame, replace(declared, person=found.person))
     table, notes = without_rare_parts(table, people, FEWEST_PEOPLE)
     found = replace(found, person=person_among(found.person, table.frame.columns))
@@ -96,7 +103,11 @@ def _settled(table: Table, name: str, column: ColumnSchema, names_people: str | 
         column = replace(column, kind=kind, reason=reason)
     check_settings(name, column)
     if column.kind in QUANTITIES and values.dtype.is_float() and _too_large(values).any():
-        warn(f"Column {name!r} has numbers that are infinite, or past {LARGEST_NUMBER:g}. They count as missing.")
+        lose(
+            "values",
+            f"Column {name!r} has numbers that are infinite, or past {LARGEST_NUMBER:g}. They count as missing.",
+            columns=[name],
+        )
     return column
 
 

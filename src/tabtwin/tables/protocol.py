@@ -9,6 +9,7 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.files import check_readable
+from tabtwin.losses import lose
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.table import Layout, ReadOptions, Table
 
@@ -82,7 +83,11 @@ class _FileWriter:
         described = [column.name for column in layout.columns if column.metadata and column.metadata.has_labels]
         if described and not self.format.keeps_labels:
             names = listing(described, 4)
-            warn(f"{self.path.name} cannot hold the labels and the missing codes of {names}; .sav and .dta can.")
+            lose(
+                "labels",
+                f"{self.path.name} cannot hold the labels and the missing codes of {names}; .sav and .dta can.",
+                columns=described,
+            )
 
     def check(self, rows: int) -> None:
         most = self.format.most_rows

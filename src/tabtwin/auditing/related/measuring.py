@@ -71,8 +71,8 @@ def measure_related(
     quiet = replace(plan, progress=silent)
     values: dict[str, Encoded] = {}
     tables = {}
-    for name in structure.nodes:
-        plan.progress(f"Auditing {name}")
+    for done, name in enumerate(structure.nodes):
+        plan.progress(f"Auditing the tables ({done} of {len(structure.nodes)})")
         with about_table(name), warnings.catch_warnings(action="ignore", category=TabtwinWarning):
             values[name] = encoded(three, name)
             column = target[1] if target and target[0] == name != structure.person else None

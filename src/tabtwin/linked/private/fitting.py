@@ -21,6 +21,7 @@ from tabtwin.linked.private.simulation import Simulation
 from tabtwin.linked.private.survey import Survey
 from tabtwin.linked.related.fitting import fit_related, target_in
 from tabtwin.linked.related.model import RelatedModel
+from tabtwin.losses import lose
 from tabtwin.methods.marginals.binning import CLEAR
 from tabtwin.methods.noise_warning import warn_of_noise
 from tabtwin.methods.registry import PRIVATE_DEFAULT
@@ -57,7 +58,7 @@ def fit_private_histories(people: PrivatePeople, plan: FitPlan) -> FittedTable:
     dropped = [name for name in key if name in plan.schema.named("drop")]
     if branch.max_rows == 1 or plan.method_name != PRIVATE_DEFAULT:
         if branch.max_rows > 1:
-            warn(f"The {plan.method_name} method takes one row of each person. {NO_HISTORIES}")
+            lose("links", f"The {plan.method_name} method takes one row of each person. {NO_HISTORIES}")
         return FittedTable(fit_with_budget(people.one_row_each(without=dropped), plan))
     layout = people.headers[HISTORY].layout
     target = plan.target_in(layout, people.schemas[HISTORY])
@@ -74,7 +75,7 @@ def fit_private_histories(people: PrivatePeople, plan: FitPlan) -> FittedTable:
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
         fitted = fit_rows_or_histories(table, WholeTable(table=table, schema=schema), _ordinary(plan))
     if fitted.histories is None:
-        warn(f"By a noisy count, few people have several rows. {NO_HISTORIES}")
+        lose("links", f"By a noisy count, few people have several rows. {NO_HISTORIES}")
     rows = max(round(table.frame.height * simulated.scale), 1)
     return replace(fitted, single=replace(fitted.single, rows=rows, suppressed=[], guarantee=simulated.guarantee))
 

@@ -99,8 +99,8 @@ def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
     members = {}
     plans = {}
     with serial_blas():
-        for name, node in structure.nodes.items():
-            plan.progress(f"Reading {name}")
+        for done, (name, node) in enumerate(structure.nodes.items()):
+            plan.progress(f"Reading the tables ({done} of {len(structure.nodes)})")
             with about_table(name):
                 if node.public:
                     members[name] = _public(whole, name)
@@ -142,9 +142,8 @@ def _fitted(plans: dict[str, TablePlan], plan: FitPlan) -> dict[str, Iterator[Ro
     order = sorted(range(len(fits)), key=lambda place: -costs[place])
 
     def job(position: int) -> Callable[[], RowsModel]:
-        name, fit = fits[order[position]]
-        plan.progress(f"Learning {name}")
-        return fit
+        plan.progress(f"Learning the tables ({position} of {len(fits)})")
+        return fits[order[position]][1]
 
     is_worth_it = sum(costs) - max(costs, default=0) > CELLS_WORTH_A_PROCESS
     models = map_in_processes(job, len(fits), workers=(worker_count() - 1) * is_worth_it, on_done=lambda done: None)

@@ -118,9 +118,10 @@ def _written_layout(whole: Related, name: str, rows: OwnRows) -> Layout:
     node = whole.structure.nodes[name]
     filled = {*node.linked, *(rule.column for rule in rows.copies), *(rows.counter[:1] if rows.counter else ())}
     drawn = {column.name: column for column in rows.layout.columns}
+    dropped = whole.schemas[name].own.named("drop")
     columns = []
     for column in real.columns:
-        if column.name in filled or not whole.size(name):
+        if column.name in filled or (not len(rows.people) and column.name not in dropped):
             columns.append(column.without_labels())
         else:
             columns += [drawn[part] for part in rows.layout.parts_of(column.name) if part in drawn]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from tabtwin.schema.person_search import find_keys
 from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
@@ -61,4 +62,4 @@ def own_columns(related: Related, name: str, *, without: list[str], quiet: bool 
         if column not in left_out:
             columns[column] = ColumnSchema("identifier", format=columns.get(column, ColumnSchema()).format)
     own = table.with_rows(table.frame.select(pl.selectors.by_name(names)))
-    return resolve(own, replace(declared, columns=columns, person=Person(), order=None), quiet=quiet)
+    return resolve(own, replace(declared, columns=columns, person=Person(), order=None), search=find_keys, quiet=quiet)

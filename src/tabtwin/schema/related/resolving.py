@@ -10,7 +10,8 @@ import polars as pl
 
 from tabtwin.arguments import argument
 from tabtwin.arrays import Bools, Ints
-from tabtwin.errors import TabtwinError, about_table, listing, unknown, warn
+from tabtwin.errors import TabtwinError, about_table, listing, unknown
+from tabtwin.losses import lose
 from tabtwin.schema.literals import with_public_definitions
 from tabtwin.schema.people import has_histories
 from tabtwin.schema.person_search import find_person
@@ -236,9 +237,12 @@ def _without_orphans(
         is_orphan = parents[edge.name] == ORPHAN
         if is_orphan.any():
             fate = "That link counts as empty." if edge.name in optional else "The twin is made without them."
-            warn(
+            lose(
+                "links" if edge.name in optional else "rows",
                 f"In {edge.table!r}, {is_orphan.sum():,} row(s) have a {listing(edge.link.columns)} that no row of "
-                f"{edge.link.to!r} has. {fate}"
+                f"{edge.link.to!r} has. {fate}",
+                table=edge.table,
+                columns=edge.link.columns,
             )
             kept[edge.table] &= ~is_orphan | (edge.name in optional)
             parents[edge.name] = np.maximum(parents[edge.name], NONE)

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabtwin.errors import listing, warn
+from tabtwin.errors import listing
+from tabtwin.losses import lose
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
 from tabtwin.tables.constraints.keys import Invented, KeyExchange, key_exchanges
 from tabtwin.tables.constraints.mending import MENDING_STREAM, Mender
@@ -96,7 +97,7 @@ def _mended(
     for name, rows in gone.items():
         broken = listing(menders[name].broken, 3) if name in menders else ""
         why = f"could not be made to keep: {broken}" if broken else "pointed at rows that were left out"
-        warn(f"{rows.height:,} row(s) of {name!r} were left out of the twin, since they {why}.")
+        lose("rows", f"{rows.height:,} row(s) of {name!r} were left out of the twin, since they {why}.", table=name)
 
 
 def _leave_out(batch: Batch, gone: Batch, name: str, chosen: pl.Series) -> None:

@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from tabtwin.errors import listing, warn
+from tabtwin.errors import listing
+from tabtwin.losses import lose
 from tabtwin.tables.constraints.definitions import Clause, System, TableDefinition, full_name
 from tabtwin.tables.constraints.dialects import DIALECTS, LOCAL_ENGINES
 from tabtwin.tables.constraints.tokens import Sql, Token
@@ -88,7 +89,11 @@ class Creator:
                 tables[title].append(name)
         if tables:
             texts = [f"{title} ({listing(names, 3)})" for title, names in tables.items()]
-            warn(f"The new tables lack what could not be carried over: {'; '.join(texts)}.")
+            lose(
+                "definitions",
+                f"The new tables lack what could not be carried over: {'; '.join(texts)}.",
+                table=listing([name for name, titles in self.lost.items() if titles], 3),
+            )
 
     def _usable(self, definition: TableDefinition, clauses: Sequence[Clause]) -> list[Clause]:
         target = self._target

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabtwin.errors import warn
+from tabtwin.losses import lose
 from tabtwin.tables.constraints.definitions import NUMBERS, TIMES, ColumnDefinition, SqlType
 from tabtwin.tables.constraints.stand_ins import stand_in
 from tabtwin.tables.databases.cells import dtype_of, exactly, has_no_scale, typed, with_all_digits
@@ -71,7 +71,12 @@ def whole_columns(
             unread[column.name] += own[-1].null_count() - values.null_count()
     for name, count in unread.items():
         if count:
-            warn(f"Column {name!r} of {definition.name!r} has {count:,} value(s) out of range, which count as empty.")
+            lose(
+                "values",
+                f"Column {name!r} of {definition.name!r} has {count:,} value(s) out of range, which count as empty.",
+                table=definition.name,
+                columns=[name],
+            )
     as_typed = _as_copied if is_copied else _as_declared
     settled = as_typed if is_typed else functools.partial(_as_stored, is_copied=is_copied)
     return [settled(_concatenated(own), column) for own, column in zip(pieces, definition.columns, strict=True)]

@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from tabtwin.errors import listing, warn
+from tabtwin.errors import listing
+from tabtwin.losses import lose
 from tabtwin.tables.constraints.definitions import ColumnDefinition, ForeignKey
 from tabtwin.tables.constraints.stand_ins import is_opaque, is_secret
 from tabtwin.tables.databases.choosing import ALIAS, Purpose, Relation
@@ -33,9 +34,11 @@ def prepared(
         elif relation.purpose == "copied" and not source.dialect.enforces_links:
             relation = _with_broken_links(source, relation, relations)
         relations[name] = relation
-    definitions = [one.definition for one in relations.values()]
-    if names := [f"{one.name}.{column.name}" for one in definitions for column in one.columns if column.unread]:
-        warn(f"Not read, and so neither modelled nor audited: {listing(names)}. Each gets one harmless value.")
+    for name, relation in relations.items():
+        if unread := [column.name for column in relation.definition.columns if column.unread]:
+            places = listing([f"{name}.{column}" for column in unread])
+            text = f"Not read, and so neither modelled nor audited: {places}. Each gets one harmless value."
+            lose("columns", text, table=name, columns=unread)
     return {name: replace(one, cells=_cells(source, one, relations)) for name, one in relations.items()}
 
 

@@ -82,26 +82,21 @@ class Target:
             )
         own = {one.name: one for one in map(self.existing, self.names.values()) if one}
         self.connection.check_tables(own.values(), [])
-        # With the rows of its heirs, which a reader of the table would see beside the twin's.
-        filled = {
-            name
-            for name, one in own.items()
-            if self.connection.rows(f"SELECT 1 FROM {self.connection.table(one)} LIMIT 1")
-        }
-        replaced = [own[name] for group in load_order(own) for name in group if name in filled]
-        if replaced and not (sources - output.ruled_out).isdisjoint(marks.possible):
+        filled = [name for name, one in own.items() if self.connection.shows_rows(one)]
+        if filled and not (sources - output.ruled_out).isdisjoint(marks.possible):
             raise TabtwinError(
                 f"{output} may be the database that the real rows came from, moved, failed over or reached by a view. "
-                f"If it is a copy, empty {listing([one.name for one in replaced], 4)} there yourself."
+                f"If it is a copy, empty {listing(filled, 4)} there yourself."
             )
-        if replaced and not output.replace:
+        if filled and not output.replace:
             raise TabtwinError(
-                f"{output} has rows already, in {listing([one.name for one in replaced], 4)}. "
-                f"To delete them, give {argument('replace', True)}."
+                f"{output} has rows already, in {listing(filled, 4)}. To delete them, give {argument('replace', True)}."
             )
-        pointing = self._pointing({one.name for one in replaced})
+        # A file that was emptied by hand still holds the rows in its free space.
+        emptied = own if output.replace and output.file else filled
+        replaced = [own[name] for group in load_order(own) for name in group if name in emptied]
         self.connection.check_tables([], replaced)
-        return replaced, pointing
+        return replaced, self._pointing(set(filled))
 
     def _in_other_schemas(self) -> list[str]:
         placed = [*self._sources, *self.catalog.tables.values()]

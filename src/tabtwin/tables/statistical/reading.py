@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tabtwin.arguments import argument
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import TabtwinError
+from tabtwin.losses import lose
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.metadata import STATA_CODES, Metadata
 from tabtwin.tables.parts import Parts, Whole
@@ -45,7 +46,11 @@ class StatisticalReader(Reader):
             times = as_times(own.without_codes(values), kind, display, isolated=isolated)
             if times.dtype.is_temporal():
                 if not isolated and (lost := times.null_count() - own.without_codes(values).null_count()):
-                    warn(f"Column {name!r} has {lost:,} date(s) outside the years 1 to 9999. They count as missing.")
+                    lose(
+                        "values",
+                        f"Column {name!r} has {lost:,} date(s) outside the years 1 to 9999. They count as missing.",
+                        columns=[name],
+                    )
                 values = times
                 own = Metadata(label=own.label)
             columns.append(values)

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.losses import lose
 from tabtwin.tables.metadata import STATA_CODES, Metadata
 from tabtwin.tables.names import outer_name
 from tabtwin.tables.statistical.dates import CONVENTIONS, as_numbers, as_times
@@ -65,12 +66,20 @@ def _note_differences(
     if renamed := [f"{one.name!r} is {name}" for name, one in columns.items() if name != outer_name(one.name)]:
         warn(f"{path.name} does not allow some names: {listing(renamed, 4)}. An old name fills an empty label.")
     if lost := [name for name, one in columns.items() if _loses(one, variables[name].metadata, rows[one.name], kind)]:
-        warn(f"{path.name} cannot hold all the labels and missing codes of {listing(lost, 4)}. Codes are left empty.")
+        lose(
+            "labels",
+            f"{path.name} cannot hold all the labels and missing codes of {listing(lost, 4)}. Codes are left empty.",
+            columns=lost,
+        )
     if zoned := [name for name, one in variables.items() if getattr(one.values.dtype, "time_zone", None)]:
         warn(f"{path.name} has no time zones, so the times of {listing(zoned, 4)} are in UTC.")
     texts = {name: one.values for name, one in variables.items() if one.values.dtype == pl.String}
     if padded := [name for name, values in texts.items() if values.str.ends_with(" ").any()]:
-        warn(f"{path.name} pads texts with spaces, so those at the end of texts in {listing(padded, 4)} are lost.")
+        lose(
+            "values",
+            f"{path.name} pads texts with spaces, so those at the end of texts in {listing(padded, 4)} are lost.",
+            columns=padded,
+        )
 
 
 def _variable(values: pl.Series, column: ColumnLayout, metadata: Metadata) -> Variable:

@@ -14,7 +14,8 @@ from xml.etree import ElementTree
 import polars as pl
 
 from tabtwin.arguments import argument
-from tabtwin.errors import TabtwinError, listing, unknown, warn
+from tabtwin.errors import TabtwinError, listing, unknown
+from tabtwin.losses import lose
 from tabtwin.tables import header
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.known_header import TITLE_LINES, find_header, known_columns, titled
@@ -185,7 +186,11 @@ def _narrowed(values: pl.Series) -> pl.Series:
         return values
     is_late = (values.dt.year() > datetime.MAXYEAR).fill_null(False)
     if is_late.any():
-        warn(f"Column {values.name!r} has {is_late.sum():,} date(s) past the year 9999. They count as missing.")
+        lose(
+            "values",
+            f"Column {values.name!r} has {is_late.sum():,} date(s) past the year 9999. They count as missing.",
+            columns=[values.name],
+        )
         values = values.set(is_late, None)
     if (values.dt.date() <= FIRST_DAY).all():
         return values.dt.time()
