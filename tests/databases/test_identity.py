@@ -115,3 +115,14 @@ def test_a_postgres_foreign_table_marks_the_database_that_it_reads(new):
         "IMPORT FOREIGN SCHEMA public FROM SERVER there INTO public"
     )
     assert_spared(model_of(source, table="people"), real)
+
+
+def test_postgres_knows_the_publisher_of_a_logical_replica(postgres_port):
+    with postgres_server("fsync=off", "wal_level=logical") as server:
+        real, source = Database.new("postgres", server.port), Database.new("postgres", server.port)
+        real.run(f"{PEOPLE};\nCREATE PUBLICATION all_rows FOR ALL TABLES")
+        real.run("SELECT pg_create_logical_replication_slot('reports', 'pgoutput')")
+        source.run(
+            f"{PEOPLE};\nCREATE SUBSCRIPTION reports CONNECTION '{real}' PUBLICATION all_rows WITH (connect = false)"
+        )
+        assert_spared(model_of(source), real)

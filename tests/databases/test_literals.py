@@ -154,3 +154,27 @@ def test_under_a_budget_one_sqlite_cell_respells_no_other(monkeypatch):
     )
     schema = {"columns": {"grade": {"values": ["1", "2"]}, "size": {"bounds": [0, 5]}}}
     check_databases(f"{table};", f"{table}, ('n/a', 1);", schema=schema)
+
+
+@pytest.mark.parametrize(
+    ("check", "is_kept"),
+    [
+        ("account <> ALL ('{70001237,75550193}')", False),
+        ("account IS DISTINCT FROM 70001237", False),
+        ("age > 18 AND 70001237 <> account", False),
+        ("account BETWEEN 12345678 AND 87654321", True),
+        ("kind = ANY ('{some,other}')", True),
+        ("kind ~ '^[a-z]{4,5}$'", True),
+    ],
+)
+def test_a_number_leaves_as_a_bound_and_in_no_other_form(new, check, is_kept):
+    source, target = new("postgres"), new("postgres")
+    source.run(f"CREATE TABLE t (age int, account int, kind text, CHECK ({check}))")
+    source.insert(
+        "t",
+        [{"age": 20 + at % 9, "account": 50_000_000 + at % 7, "kind": ("some", "other")[at % 2]} for at in range(60)],
+    )
+    tabtwin.fit(str(source), "independent", person=False, seed=0).write(str(target), seed=0)
+    assert (
+        target.value("SELECT count(*) FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'c'") == is_kept
+    )

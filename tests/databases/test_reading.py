@@ -104,7 +104,7 @@ def test_under_a_budget_what_is_not_enforced_is_ignored(new):
     )
     schema = {"public_definitions": True}
     model = tabtwin.fit(str(source), reading=tabtwin.ReadOptions(table="people"), schema=schema, epsilon=30)
-    assert model.table_model.layout.definition.checks == []
+    assert model.fitted.single.layout.definition.checks == []
     assert 'to = "people"' in tabtwin.draft_schema(str(source))
     with pytest.raises(tabtwin.TabtwinError, match="pets"):
         tabtwin.fit(str(source), schema=schema, person="people", max_rows=1, epsilon=30)
@@ -134,6 +134,15 @@ def test_a_mysql_twin_has_the_real_bits_and_valid_shapes(new):
     )
     tabtwin.fit(str(source), "independent", seed=0).write(str(target), seed=0)
     assert target.run("SELECT DISTINCT bits + 0, st_x(spot) FROM t ORDER BY 1") == [(bits, 0) for bits in range(4)]
+
+
+def test_a_sqlite_table_that_is_named_as_part_of_its_search_index_is_read(new):
+    source = new("sqlite")
+    source.run(
+        "CREATE TABLE pages_content (body);\nINSERT INTO pages_content VALUES ('a');\n"
+        "CREATE VIRTUAL TABLE pages USING fts5(body, content='pages_content')"
+    )
+    assert tabtwin.read(str(source)).rows() == [("a",)]
 
 
 def test_an_error_quotes_no_real_cell_and_no_end_of_a_password(new):

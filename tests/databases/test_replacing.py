@@ -337,3 +337,71 @@ def test_an_old_sqlite_is_named_as_the_cause(monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 36, 0))
     with pytest.raises(tabtwin.TabtwinError, match=r"3\.37 or later"):
         replace("new.sqlite")
+
+
+def test_mysql_lets_no_trigger_reach_another_table_whoever_the_user_is(new):
+    target, other = with_people(new("mysql")), new("mysql")
+    target.run(
+        "CREATE TABLE bills (person int);\nINSERT INTO bills VALUES (1);\n"
+        "CREATE TRIGGER cleared AFTER DELETE ON people FOR EACH ROW DELETE FROM bills WHERE person = OLD.id"
+    )
+    unaware, owner = target.with_role("SELECT, INSERT, DELETE"), target.with_role("ALL")
+    assert_refused(target, "(?i)trigger|right", unaware)
+    other.run(
+        f"CREATE TABLE kids (parent int, FOREIGN KEY (parent) REFERENCES {target.name}.people (id));\n"
+        "INSERT INTO kids VALUES (1)"
+    )
+    assert_refused(target, "another database", owner)
+    other.run("DROP TABLE kids")
+    target.run("CREATE TABLE log (id int) ENGINE = MyISAM")
+    for address in (unaware, owner):
+        assert_refused(target, "(?i)trigger|right", address)
+    target.run("DROP TABLE log")
+    replace(owner)
+    assert target.contents() == {"bills": ["(1,)"], "people": list(map(repr, TWIN.rows()))}
+
+
+def test_mariadb_spares_a_sequence_of_a_tables_name_and_clears_the_history_of_an_emptied_table(new):
+    target = new("mysql")
+    if not is_mariadb():
+        pytest.skip("MySQL has neither")
+    with_people(target, f"{PEOPLE} WITH SYSTEM VERSIONING").run("DELETE FROM people;\nCREATE SEQUENCE pets")
+    assert_refused(target, "has a sequence 'pets'", tables=BOTH)
+    assert target.value("SELECT nextval(pets)") == 1
+    assert "free space" not in replace(target)
+    assert target.value("SELECT count(*) FROM people FOR SYSTEM_TIME ALL") == 2
+
+
+def test_sqlite_spares_a_search_table_of_its_own_texts_and_other_tables_rowids(new):
+    target = with_people(new("sqlite"))
+    target.run(
+        "CREATE VIRTUAL TABLE notes USING fts5(body);\nINSERT INTO notes VALUES ('only copy');\n"
+        "CREATE TRIGGER cleared AFTER DELETE ON people BEGIN DELETE FROM notes; END;\n"
+        "CREATE TABLE pages (body);\nINSERT INTO pages (rowid, body) VALUES (7, 'a')"
+    )
+    assert "VACUUM would renumber the rows of pages" in replace(target)
+    assert target.run("SELECT rowid, body FROM notes UNION ALL SELECT rowid, body FROM pages") == [
+        (1, "only copy"),
+        (7, "a"),
+    ]
+
+
+def test_duckdb_keeps_its_triggers(new):
+    target = with_people(new("duckdb"))
+    target.run(
+        "CREATE TABLE other (a int);\nCREATE TABLE log (a int);\nINSERT INTO other VALUES (1);\n"
+        "CREATE TRIGGER logged AFTER INSERT ON other FOR EACH STATEMENT INSERT INTO log VALUES (1)"
+    )
+    replace(target)
+    assert target.run("INSERT INTO other VALUES (2);\nFROM log") == [(1,)]
+
+
+def test_postgres_clears_an_empty_indexs_statistics_and_sets_no_sequence_back(new):
+    target = with_people(new("postgres"), PEOPLE.replace("id int", "id serial"))
+    target.run(
+        "CREATE INDEX ON people (upper(name)) WHERE name LIKE 'real%';\nANALYZE;\n"
+        "SELECT setval('people_id_seq', 5001, false)"
+    )
+    replace(target)
+    assert target.value("SELECT count(*) FROM pg_stats WHERE histogram_bounds::text ILIKE '%realperson%'") == 0
+    assert target.value("SELECT nextval('people_id_seq')") > 5_000

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Ints
-from tabtwin.errors import warn
+from tabtwin.losses import lose
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
@@ -33,10 +33,10 @@ DURATION = re.compile(r"[-+]?(\d+ (year|mon|month|week|day|hour|minute|second)s?
 NUMBER = re.compile(r"-?[\d.]+")
 MOMENT = re.compile(r"\d{4}-(?P<day>\d\d-\d\d)([ T][\d:.+-]+)?")
 ENDS_OF_A_YEAR = ("00-00", "01-01", "12-31")  # which stand for "always" and "never"
-PATTERN_SIGNS = re.compile(r"\\[a-zA-Z]|\{\d*,?\d*\}|[%_*^$|()\[\]\\{}+?]")
-SIZED = re.compile(r"(?i)(var)?(char|binary)|character|varying|numeric|decimal|bit|\w*time(stamp)?|now|`.*")
+PATTERN_SIGNS = re.compile(r"\\[a-zA-Z]|\{\d{0,3},?\d{0,3}\}(?<!\d{4}\})|[%_*^$|()\[\]\\{}+?]")
+SIZED = re.compile(r"(?i)varchar|(var)?binary|character|varying|numeric|decimal|bit|\w*time(stamp)?|now|`.*")
 LISTS = ("IN", "ARRAY", "ENUM", "SET")
-WITH_NO_VALUES = ("null", "collation", "option", "uncarried")  # their constants are settings
+WITH_SETTINGS = ("type", "object", "option")  # their numbers are sizes
 MOST_DIGITS = 4  # of a number that tells nobody apart
 
 
@@ -130,9 +130,11 @@ class Screen:
             if new != one and one.kind not in ("type", "object")
         ]
         if lost and reason:
-            warn(
+            lose(
+                "definitions",
                 f"The twin of {old.name!r} gets no literal of its definition that {reason}. That changes or drops: "
-                f"{'; '.join(dict.fromkeys(lost))}. To keep them all, put public_definitions = true in a schema."
+                f"{'; '.join(dict.fromkeys(lost))}. To keep them all, put public_definitions = true in a schema.",
+                table=old.name,
             )
         return replace(
             old, columns=list(columns.values()), checks=checks, indexes=indexes, clauses=list(filter(None, clauses))
@@ -173,7 +175,7 @@ class Screen:
     def _clause(self, clause: Clause, columns: dict[str, ColumnDefinition]) -> Clause | None:
         if clause.kind == "comment":  # free text, which nobody's cell holds
             return None
-        if clause.kind in WITH_NO_VALUES or clause.sql.startswith("CREATE COLLATION"):
+        if clause.sql.startswith("CREATE COLLATION"):
             return clause
         old = self.definition.column(clause.columns[0]) if clause.kind == "type" else None
         if old and columns[old.name].type != old.type:
@@ -188,7 +190,7 @@ class Screen:
             labels = self.in_order(list(kept), order)
             return replace(clause, sql=self._with_list(clause.sql, labels)) if labels else None
         sql = self._sql(
-            clause.sql, clause.columns, has_numbers=clause.kind not in ("type", "object") or "SEQUENCE" in clause.sql
+            clause.sql, clause.columns, has_numbers=clause.kind not in WITH_SETTINGS or "SEQUENCE" in clause.sql
         )
         # Rows of another table may need all of a shared domain, and a shorter list would leave rows with no partition.
         is_whole = sql == clause.sql or (
@@ -300,6 +302,7 @@ class CommonLiterals(Screen):
             return is_plain or self._is_common(text, columns, is_whole=True)
         # What a pattern says of letters in general, such as [a-z], is nobody's.
         fixed = re.sub(r"\[[^]]*\]", lambda found: re.sub(r"\w-\w|\[:[a-z]+:\]", "|", found[0]), text)
+        fixed = re.sub(r'[,"]', "|", fixed) if re.fullmatch(r"\{[^:]*\}", text) else fixed  # an array
         pieces = [piece for piece in PATTERN_SIGNS.split(fixed) if re.search(r"[^\W_]\W*[^\W_]", piece)]
         is_personal = personal_labels(pl.Series([text]), Header(""))[0] and not any(
             text in self.declared(one) for one in columns
@@ -314,7 +317,7 @@ def _labels(own: SqlType) -> list[str]:
 def _is_size(sql: Sql, place: int, has_sizes: bool) -> bool:
     """As in varchar(20), or the length of a prefix."""
     start = place - 2 - 2 * (sql.word(place - 1) == ",")
-    if has_sizes and sql.word(start) == "LEFT":
+    if (has_sizes and sql.word(start) == "LEFT") or (sql.word(start - 1), sql.word(start)) == ("AS", "CHAR"):
         return True
     return start >= 0 and sql.word(start + 1) == "(" and SIZED.fullmatch(sql.tokens[start].text) is not None
 
@@ -322,6 +325,9 @@ def _is_size(sql: Sql, place: int, has_sizes: bool) -> bool:
 def _is_bound(sql: Sql, place: int) -> bool:
     """Whether values are compared with it by size, so that it is nobody's own."""
     before = [token.word for token in sql[:place] if not re.fullmatch(r"[(=,-]?|_\w+|CAST|DATE|TIMESTAMP", token.word)]
-    bounding = ("<", ">", "BETWEEN", "AND", "THAN", "FROM", "TO", "MINVALUE", "MAXVALUE")
-    is_unequal = before[-2:] == ["<", ">"] or (sql.word(place - 1) == "=" and sql.word(place - 2) not in ("<", ">"))
-    return bool(before) and before[-1] in bounding and not is_unequal
+    previous = tuple(["", "", *before][-2:])
+    is_equality = previous == ("<", ">") or (sql.word(place - 1) == "=" and sql.word(place - 2) not in ("<", ">"))
+    is_between = previous in (("BETWEEN", "AND"), ("VALUES", "FROM"))
+    return (
+        is_between or previous[1] in ("<", ">", "BETWEEN", "THAN", "TO", "MINVALUE", "MAXVALUE")
+    ) and not is_equality

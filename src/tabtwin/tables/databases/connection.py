@@ -87,6 +87,10 @@ class Connection(abc.ABC):
     def has_rows(self, definition: TableDefinition) -> bool:
         return bool(self.rows(f"SELECT 1 FROM {self.own_rows(definition)} LIMIT 1"))
 
+    def shows_rows(self, definition: TableDefinition) -> bool:
+        """With those of its heirs and its history, which a reader would find beside a twin's."""
+        return bool(self.rows(f"SELECT 1 FROM {self.table(definition)} LIMIT 1"))
+
     def matches(self, link: ForeignKey, child: str, parent: str) -> str:
         """The condition that joins the tables of these two aliases. SQLite takes the collation of the left side."""
         pairs = zip(map(self.dialect.name, link.columns), map(self.dialect.name, link.at), strict=True)

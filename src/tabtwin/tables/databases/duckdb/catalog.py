@@ -9,7 +9,7 @@ from tabtwin.tables.constraints.definitions import Clause, ColumnDefinition, Tab
 from tabtwin.tables.constraints.dialects import DUCKDB
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.connection import Catalog, Connection
-from tabtwin.tables.databases.statements import by_name, comment, with_index, with_parents, with_statement
+from tabtwin.tables.databases.statements import by_name, comment, uncarried, with_index, with_parents, with_statement
 from tabtwin.tables.databases.type_names import type_named
 
 LARGEST = 2**63 - 1
@@ -25,6 +25,7 @@ def read_catalog(source: Connection) -> Catalog:
 
     columns = listed("duckdb_columns", "column_name, data_type, is_nullable, comment")
     indexes = listed("duckdb_indexes", "index_name, sql")
+    triggers = listed("duckdb_triggers", "trigger_name")
     sequences = listed("duckdb_sequences", "increment_by, min_value, max_value, cycle", "sequence_name")
     tables = []
     for own, [(sql, remark)] in listed("duckdb_tables", "sql, comment").items():
@@ -38,6 +39,7 @@ def read_catalog(source: Connection) -> Catalog:
             table = with_index(table, name, Sql.of(statement.rstrip("; "), "duckdb"))
         comments = {"": remark} | {row[0]: row[3] for row in columns[own]}
         more = [*_sequences(table, sequences), *(one for pair in comments.items() for one in comment(DUCKDB, *pair))]
+        more += [uncarried(f"the trigger {name}") for (name,) in triggers[own]]
         tables.append(replace(table, clauses=[*table.clauses, *more]))
     others = [own for own, rows in listed("duckdb_views", "internal", "view_name").items() if not rows[0][0]]
     views = [TableDefinition(system="duckdb", schema=schema, table=name, columns=[]) for schema, name in others]

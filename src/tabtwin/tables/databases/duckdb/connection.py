@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow  # noqa: F401 (so that its lack gives the message about the extra)
 
 from tabtwin.files import check_readable
+from tabtwin.losses import lose
 from tabtwin.tables.constraints.definitions import ColumnDefinition
 from tabtwin.tables.constraints.dialects import DUCKDB
 from tabtwin.tables.databases.connection import HASH_RANGE, Catalog, FileConnection
@@ -82,6 +83,8 @@ class Duckdb(FileConnection):
     def for_copying(self, column: ColumnDefinition, rows: str) -> ColumnDefinition:
         """A nested value is read as JSON, unless that would change it."""
         own = column.type
+        if "VARIANT" in own.native:
+            lose("values", f"The variants of column {column.name!r} are copied as their texts.", columns=[column.name])
         if own.family not in ("array", "json") or own.native == "JSON":
             return column
         cell = self.dialect.name(column.name)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from tabtwin.drafts import drafted_file
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
+from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.loading import Load, Loader, load_order
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class DuckdbLoader(Loader["Duckdb"]):
                 target.rows(f"CREATE OR REPLACE TEMP TABLE tabtwin_waiting AS SELECT {names} FROM {OLD}.{old}")
                 self._insert_from_the_roots(definition, names)
                 target.rows(f"INSERT INTO {target.table(definition)} ({names}) FROM tabtwin_waiting")
+        for (sql,) in target.rows("SELECT sql FROM duckdb_triggers() WHERE database_name = ?", OLD):
+            target.rows(Sql.of(sql, "duckdb").mapped(lambda _, token: NEW if token.value == OLD else token.text))
 
     def _fill(self, load: Load) -> None:
         target = self.target
@@ -100,11 +103,9 @@ class DuckdbLoader(Loader["Duckdb"]):
             for link in _own_links(definition)
         )
         while ready:
-            target.rows(
-                f"CREATE OR REPLACE TEMP TABLE tabtwin_ready AS SELECT rowid AS r FROM tabtwin_waiting c WHERE {ready}"
-            )
-            target.rows(f"INSERT INTO {table} ({names}) FROM tabtwin_waiting WHERE rowid IN (FROM tabtwin_ready)")
-            if not target.rows("DELETE FROM tabtwin_waiting WHERE rowid IN (FROM tabtwin_ready)")[0][0]:
+            target.rows(f"CREATE OR REPLACE TEMP TABLE tabtwin_ready AS FROM tabtwin_waiting c WHERE {ready}")
+            target.rows(f"DELETE FROM tabtwin_waiting c WHERE {ready}")
+            if not target.rows(f"INSERT INTO {table} ({names}) FROM tabtwin_ready")[0][0]:
                 break
         return not target.rows("FROM tabtwin_waiting LIMIT 1")
 

@@ -11,7 +11,7 @@ import polars as pl
 import pymysql
 from pymysql.constants import FIELD_TYPE
 
-from tabtwin.errors import warn
+from tabtwin.losses import lose
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.constraints.dialects import LOCAL_ENGINES, MYSQL
 from tabtwin.tables.databases.connection import (
@@ -27,7 +27,7 @@ from tabtwin.tables.databases.connection import (
 from tabtwin.tables.databases.loading import Plan
 from tabtwin.tables.databases.mysql.catalog import own_type, read_catalog
 from tabtwin.tables.databases.mysql.identity import Identity
-from tabtwin.tables.databases.mysql.loading import MysqlLoader
+from tabtwin.tables.databases.mysql.loading import MysqlLoader, is_versioned
 from tabtwin.tables.databases.mysql.login import driver_arguments
 
 ENCODERS: Any = pymysql.converters.encoders  # with no decoder, so every cell comes as text
@@ -47,6 +47,7 @@ WISHES = {
     "sql_generate_invisible_primary_key": "0",
     "explicit_defaults_for_timestamp": "1",
     "system_versioning_asof": "DEFAULT",
+    "system_versioning_alter_history": "KEEP",  # or a versioned table cannot be rebuilt
 }
 NO_SERVER = (2002, 2003)
 NO_RIGHT = (1044, 1142, 1143)
@@ -159,7 +160,11 @@ class Mysql(Connection):
             and not self.is_mariadb
             and self.rows(f"SELECT 1 FROM {rows} WHERE {is_changed} LIMIT 1")
         ):
-            warn(f"Column {column.name!r} has decimals or times inside JSON, which are copied as floats and texts.")
+            lose(
+                "values",
+                f"Column {column.name!r} has decimals or times inside JSON, which are copied as floats and texts.",
+                columns=[column.name],
+            )
         return column
 
     @functools.cached_property
@@ -193,6 +198,16 @@ class Mysql(Connection):
             return error.args[0] not in NO_RIGHT
         return True
 
+    def sees_triggers(self) -> bool:
+        """MySQL shows a table's triggers only to a user who may change them."""
+        grants = (re.match(r"GRANT (.*) ON (?:\*|`(.*)`)\.\* TO", line) for (line,) in self.rows("SHOW GRANTS"))
+        patterns = [found[2] or "%" for found in grants if found and re.search("ALL PRIVILEGES|TRIGGER", found[1])]
+        return self.is_mariadb or any(self.rows("SELECT 1 FROM dual WHERE database() LIKE %s", one) for one in patterns)
+
+    def shows_rows(self, definition: TableDefinition) -> bool:
+        history = " FOR SYSTEM_TIME ALL" * is_versioned(definition)
+        return bool(self.rows(f"SELECT 1 FROM {self.table(definition)}{history} LIMIT 1"))
+
     def check_tables(self, filled: Collection[TableDefinition], emptied: Collection[TableDefinition]) -> None:
         engines = self.engines() if filled else {}
         for name in (one.name for one in filled):
@@ -205,6 +220,8 @@ class Mysql(Connection):
                 "tables that this user cannot see may point at those to be replaced. "
                 f"Grant it SELECT on {self.address.database}.*"
             )
+        if not self.sees_triggers() and not all(has for _, has in self.engines().values()):
+            raise RefusedError("a trigger that this user cannot see may pass the deleted rows on. Grant it TRIGGER")
         for database, name, parent in self.rows(OUTSIDE_LINKS):
             is_replaced = any(one.name == parent for one in emptied)
             if is_replaced and self.rows(f"SELECT 1 FROM {self.qualified(database, name)} LIMIT 1"):

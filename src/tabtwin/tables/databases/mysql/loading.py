@@ -32,8 +32,7 @@ WHERE trigger_schema = database() AND event_manipulation = 'DELETE'"""
 HISTOGRAMS = (
     "SELECT column_name FROM information_schema.column_statistics WHERE schema_name = database() AND table_name = %s"
 )
-WRITES = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_write', 'Handler_update')"
-POINTED_AT = (1217, 1451)
+WRITES = "SHOW SESSION STATUS WHERE variable_name IN ('Handler_write', 'Handler_update', 'Handler_delete')"
 SENT_BYTES = 2**20
 
 
@@ -48,6 +47,10 @@ class MysqlLoader(Loader["Mysql"]):
         self._renamed = [] if len(self._late) < len(old) else [load.definition.name for load in loads if load.is_new]
         self._created: list[str] = []  # under their own names
         self._is_committing = False
+        for name in (
+            load.definition.name for load in loads if load.is_new and target.has_object("", load.definition.name)
+        ):
+            raise RefusedError(f"it has a sequence {name!r}, so it cannot take the table. Rename one of them")
         self._unchanged = UNCHANGED
         places = self.creator.places
         names = enumerate([*self._late, *self._renamed])
@@ -101,16 +104,23 @@ class MysqlLoader(Loader["Mysql"]):
 
     def _empty(self) -> None:
         target = self.target
-        replaced = {one.name: one for one in self.plan.replaced if one.name not in self._late}
+        engines = target.engines()
+        replaced = {one.name: one for one in self.plan.replaced if engines[one.name][1]}
+        sees_triggers = not replaced or target.sees_triggers()
         is_in_doubt = bool(replaced) and not target.sees_all_of("_tabtwin_none")
+        if is_in_doubt and replaced.keys() & set(self._late) and not all(has for _, has in engines.values()):
+            raise RefusedError(
+                "a trial would let a delete trigger write past a rollback. Name a user with SELECT on *.*"
+            )
         for group in reversed(load_order(replaced)):
             for name in group if is_in_doubt else ():
                 self._try_out(replaced[name], [replaced[other] for other in group if other != name])
-            for name in group:
+            for name in (name for name in group if name not in self._late):
                 counts = [self._writes(), self._writes()]  # asking may itself count
                 target.rows(f"DELETE FROM {target.table(replaced[name])}")
-                if self._writes() - counts[1] > counts[1] - counts[0] and not _is_versioned(replaced[name]):
-                    raise RefusedError(f"a trigger would pass the deleted rows of {name!r} on. Grant this user TRIGGER")
+                deleted = int(target.rows("SELECT row_count()")[0][0])
+                if not sees_triggers and self._writes() - counts[1] > counts[1] - counts[0] + deleted:
+                    raise RefusedError(f"a trigger on {name!r} would change other tables. Grant this user TRIGGER")
 
     def _writes(self) -> int:
         return sum(int(count) for _, count in self.target.rows(WRITES))
@@ -118,30 +128,22 @@ class MysqlLoader(Loader["Mysql"]):
     def _try_out(self, definition: TableDefinition, cycle: list[TableDefinition]) -> None:
         """Let the server say whether rows of a database that this user cannot see point at the table."""
         target = self.target
-        own = [
-            definition.column(name) for link in definition.links if link.to == definition.name for name in link.columns
-        ]
-        late = [self.plan.tables[name] for name in self._late]
-        if not all(one and one.nullable for one in own) or any(
-            link.to == definition.name for one in late for link in one.links
-        ):
-            return
+        table = target.table(definition)
         target.rows("SAVEPOINT trial")
         for other in cycle:
             target.rows(f"DELETE FROM {target.table(other)}")
-        for column in filter(None, own):
-            target.rows(f"UPDATE {target.table(definition)} SET {target.dialect.name(column.name)} = NULL")
         target.rows("SET foreign_key_checks = 1")
-        try:
-            target.rows(f"DELETE FROM {target.table(definition)}")
-        except pymysql.IntegrityError as error:
-            if error.args[0] in POINTED_AT:
-                raise RefusedError(
-                    f"rows of another database point at {definition.name!r}, which would be replaced"
-                ) from None
-            raise
-        finally:
-            target.rows("SET foreign_key_checks = 0")
+        while target.rows(f"DELETE IGNORE FROM {table}") or int(target.rows("SELECT row_count()")[0][0]) > 0:
+            pass  # a tree goes from its leaves up
+        target.rows("SET foreign_key_checks = 0")
+        is_held = [
+            f"EXISTS (SELECT 1 FROM {target.table(child)} c WHERE {target.matches(link, 'c', 'p')})"
+            for child in self.plan.catalog.tables.values()
+            for link in child.links
+            if link.to == definition.name
+        ]
+        if target.rows(f"SELECT 1 FROM {table} p WHERE NOT ({' OR '.join(is_held) or 'false'}) LIMIT 1"):
+            raise RefusedError(f"rows of another database point at {definition.name!r}, which would be replaced")
         target.rows("ROLLBACK TO trial")
 
     def _insert(self, table: TableDefinition, load: Load) -> None:
@@ -191,7 +193,7 @@ class MysqlLoader(Loader["Mysql"]):
         places = []
         for definition in self.plan.replaced:
             table = target.table(definition)
-            if _is_versioned(definition) and not target.attempt(f"DELETE HISTORY FROM {table}"):
+            if is_versioned(definition) and not target.attempt(f"DELETE HISTORY FROM {table}"):
                 places.append(f"the history of {definition.name}")
             target.rows("COMMIT")
             if any(row[2].lower() == "error" for row in target.rows(f"OPTIMIZE TABLE {table}")):
@@ -204,7 +206,7 @@ class MysqlLoader(Loader["Mysql"]):
         return [*places, f"its {logs} logs, and in backups"]
 
 
-def _is_versioned(definition: TableDefinition) -> bool:
+def is_versioned(definition: TableDefinition) -> bool:
     return any(clause.sql == "WITH SYSTEM VERSIONING" for clause in definition.clauses)
 
 

@@ -20,6 +20,10 @@ LINEAGE = f"SELECT system_identifier, timeline_id, {DATABASE} FROM pg_control_sy
 # A promotion reaches the control file only with the next checkpoint, but the name of the log's file at once.
 TIMELINE = "SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8) WHERE NOT pg_is_in_recovery()"
 BACKUP_LABEL = "SELECT pg_read_file('backup_label.old', 0, 9999, true)"
+SUBSCRIBED = f"SELECT unnest(subpublications) FROM pg_subscription WHERE subdbid = {DATABASE}"
+PUBLISHED = """
+SELECT pubname::text FROM pg_publication
+WHERE EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())"""
 REACHED = """
 SELECT coalesce((SELECT option_value FROM pg_options_to_table(srvoptions) WHERE option_name = 'dbname'), '')
 FROM pg_foreign_server WHERE %s OR oid IN (SELECT ftserver FROM pg_foreign_table JOIN pg_inherits ON inhrelid = ftrelid)
@@ -52,14 +56,16 @@ class Identity:
         return [label] if re.search(rf"(?m)^START TIMELINE: {int(timeline, 16)}$", label or "") else []
 
     def of_source(self, queries: Sequence[str]) -> list[str]:
-        """A foreign server is known by its database's name alone, or by nothing."""
+        """A foreign server is known by its database's name, or by nothing, and a publisher by its publication."""
         reached = [fingerprint("foreign", name) for (name,) in self._server.rows(REACHED, bool(queries), bool(queries))]
+        reached += [fingerprint("publication", name) for (name,) in self._server.rows(SUBSCRIBED)]
         own = [self._running, self._address, *self._timelines[:1], *self._as_copy]
         return own + self._of_replica * bool(self._is_replica) + reached
 
     def of_target(self) -> Marks:
         related = self._as_copy or [self._address, *self._timelines]
         reached = [fingerprint("foreign", name) for name in (self._name, "")]
+        reached += [fingerprint("publication", name) for (name,) in self._server.rows(PUBLISHED)]
         return Marks([self._running], [*related, *self._of_replica, *reached])
 
     def ruled_out(self) -> list[str]:

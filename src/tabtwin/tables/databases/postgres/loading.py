@@ -40,11 +40,16 @@ WITH RECURSIVE derived(oid, depth) AS (
   WHERE ev_class <> derived.oid AND ev_type = '1' AND depth < 100)
 {MATERIALIZED} AND oid IN (SELECT oid FROM derived)
 ORDER BY (SELECT max(depth) FROM derived WHERE oid = pg_class.oid)"""
-# ANALYZE passes over a table that is another's, and one with no rows.
+CLEARING = """
+DELETE FROM pg_statistic WHERE starelid = {0} OR starelid IN (SELECT indexrelid FROM pg_index WHERE indrelid = {0})"""
+# ANALYZE passes over a table that is another's, and over whatever has no rows or asks for no statistics.
 NOT_ANALYSED = """
-SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-WHERE c.oid = ANY(%s::text[]::regclass[]) AND (NOT pg_has_role(relowner, 'USAGE') OR (reltuples <= 0 AND relkind <> 'p'
-  AND EXISTS (SELECT FROM pg_stats WHERE (schemaname, tablename, inherited) = (nspname, relname, false))))"""
+SELECT c.oid::regclass::text, EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = c.oid)
+FROM pg_class c WHERE c.oid = ANY(%s::text[]::regclass[]) AND (
+  NOT pg_has_role(relowner, 'USAGE') OR (reltuples <= 0 AND relkind <> 'p')
+  OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indexprs IS NOT NULL AND indpred IS NOT NULL)
+  OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+             AND attstattarget = 0))"""
 
 
 class PostgresLoader(Loader["Postgres"]):
@@ -99,11 +104,13 @@ class PostgresLoader(Loader["Postgres"]):
         views = [name for (name,) in target.rows(DERIVED_VIEWS, tables)]
         refreshed = [name for name in views if target.attempt(f"REFRESH MATERIALIZED VIEW {name}")]
         target.rows(f"ANALYZE {', '.join(tables + refreshed)}")
-        places = [
-            f"the statistics of {name}"
-            for (name,) in target.rows(NOT_ANALYSED, tables + refreshed)
-            if not target.attempt(f"DELETE FROM pg_statistic WHERE starelid = {target.dialect.literal(name)}::regclass")
+        doubtful = target.rows(NOT_ANALYSED, tables + refreshed)
+        cleared = [
+            name for name, _ in doubtful if target.attempt(CLEARING.format(f"{target.dialect.literal(name)}::regclass"))
         ]
+        if cleared:
+            target.rows(f"ANALYZE {', '.join(cleared)}")
+        places = [f"the statistics of {name}" for name, has_more in doubtful if has_more or name not in cleared]
         # What a function reads, the server does not record.
         places += [f"the materialized view {name}" for (name,) in target.rows(MATERIALIZED) if name not in refreshed]
         return places + ["its large objects"] * bool(target.rows("SELECT 1 FROM pg_largeobject_metadata LIMIT 1"))
@@ -147,7 +154,8 @@ class PostgresLoader(Loader["Postgres"]):
         left = []
         for (sequence, may_set), value in wanted.items():
             if may_set:
-                target.rows("SELECT setval(%s::regclass, %s)", sequence, value)
+                # One that was set and not yet used tells its place only by being used.
+                target.rows("SELECT setval(s, greatest(%s, nextval(s))) FROM CAST(%s AS regclass) s", value, sequence)
             else:
                 left.append(f"SELECT setval({target.dialect.literal(sequence)}, {value});")
         if left:

@@ -19,6 +19,9 @@ def read_catalog(source: Connection) -> Catalog:
         statements[table.lower()].append((kind, name, Sql.of(sql, "sqlite")))
     names = [name for own in statements.values() for kind, name, _ in own if kind in ("table", "view")]
     names = [name for name in names if not name.startswith("sqlite_")]
+    # SQLite takes a table for part of a search index by its name alone.
+    indexed = {content_of(sql) for own in statements.values() for _, name, sql in own if kinds.get(name) == "virtual"}
+    kinds |= {name: "table" for name in names if kinds[name] == "shadow" and name.lower() in indexed}
     tables = {name: _table(source, name, statements[name.lower()]) for name in names if kinds[name] == "table"}
     others = {
         name: (OTHERS[kinds[name]], TableDefinition(system="sqlite", table=name, columns=[]))
@@ -26,6 +29,18 @@ def read_catalog(source: Connection) -> Catalog:
         if kinds[name] in OTHERS
     }
     return Catalog(with_parents(tables), others)
+
+
+def content_of(statement: Sql) -> str:
+    """The table whose texts a search index holds, in lower case, if they are not its own."""
+    return next(
+        (
+            item.value(2).lower()
+            for item in statement.inside().items()
+            if item.word(0) == "CONTENT" and item.word(1) == "="
+        ),
+        "",
+    )
 
 
 def _table(source: Connection, name: str, statements: list[tuple[str, str, Sql]]) -> TableDefinition:

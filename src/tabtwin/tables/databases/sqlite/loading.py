@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from tabtwin.drafts import FileDraft, drafted_file
+from tabtwin.errors import listing
 from tabtwin.tables.constraints.definitions import ColumnDefinition, TableDefinition
 from tabtwin.tables.constraints.tokens import Sql
 from tabtwin.tables.databases.cells import as_iso
 from tabtwin.tables.databases.connection import RefusedError
 from tabtwin.tables.databases.loading import Load, Loader
+from tabtwin.tables.databases.sqlite.catalog import content_of
 
 if TYPE_CHECKING:
     from tabtwin.tables.databases.sqlite.connection import Sqlite  # noqa: F401
@@ -57,29 +59,29 @@ class SqliteLoader(Loader["Sqlite"]):
             self._file.publish()
 
     def tidy(self) -> list[str]:
-        self.target.rows("VACUUM")  # earlier changes left copies in free pages, and in the gaps of used ones
-        [(is_busy, *_)] = self.target.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-        return ["its write-ahead log and its file, until other programs close it"] * bool(is_busy)
+        target = self.target
+        # Earlier changes left copies in free pages and in the gaps of used ones. But VACUUM closes gaps in rowids.
+        numbered = [one for one in self.plan.catalog.tables.values() if not (one.key or one.indexes)]
+        gapped = [
+            one.name
+            for one in numbered
+            if target.rows(f"SELECT max(_rowid_) <> count(*) FROM {target.table(one)}")[0][0]
+        ]
+        if not gapped:
+            target.rows("VACUUM")
+        [(is_busy, *_)] = target.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        places = [f"its free space, since VACUUM would renumber the rows of {listing(gapped, 4)}"] * bool(gapped)
+        return places + ["its write-ahead log and its file, until other programs close it"] * bool(is_busy)
 
     def _empty(self, definition: TableDefinition) -> None:
-        """A trigger may keep a search index up to date, but none may keep the rows or pass them on."""
+        """A trigger may keep up a search index that the table's inserts fill. No other fires."""
         target = self.target
         delete = f"DELETE FROM {target.table(definition)}"
-        written: dict[str, set[str]] = {}
-
-        def note(action: int, table: str | None, column: object, database: object, trigger: str | None) -> int:
-            if trigger:
-                written.setdefault(trigger, set()).update([table] if table and action in WRITES else [])
-            return sqlite3.SQLITE_OK
-
-        target.driver.set_authorizer(note)
-        target.rows(f"EXPLAIN {delete}")
-        target.driver.set_authorizer(None)
+        written = self._written_by_triggers(delete)
+        filled = self._written_by_triggers(f"INSERT INTO {target.table(definition)} DEFAULT VALUES").values()
+        indexes = set[str]().union(*filled) - self.plan.catalog.tables.keys()
         listed = target.rows("SELECT name, sql FROM sqlite_master WHERE type = 'trigger' ORDER BY rowid")
-        plain = self.plan.catalog.tables.keys()
-        triggers = {
-            name: sql for name, sql in listed if name in written and (not written[name] or plain & written[name])
-        }
+        triggers = {name: sql for name, sql in listed if name in written and not set() < written[name] <= indexes}
         for name in triggers:
             target.rows(f"DROP TRIGGER {target.dialect.name(name)}")
         target.rows(delete)
@@ -87,6 +89,20 @@ class SqliteLoader(Loader["Sqlite"]):
             raise RefusedError(f"a trigger keeps rows of {definition.name!r} from being deleted")
         for sql in triggers.values():
             target.rows(sql)
+
+    def _written_by_triggers(self, statement: str) -> dict[str, set[str]]:
+        """The tables that each trigger of a statement would change."""
+        written: dict[str, set[str]] = {}
+
+        def note(action: int, table: str | None, column: object, database: object, trigger: str | None) -> int:
+            if trigger:
+                written.setdefault(trigger, set()).update([table] if table and action in WRITES else [])
+            return sqlite3.SQLITE_OK
+
+        self.target.driver.set_authorizer(note)
+        self.target.rows(f"EXPLAIN {statement}")
+        self.target.driver.set_authorizer(None)
+        return written
 
     def _insert(self, load: Load) -> None:
         target = self.target
@@ -106,10 +122,9 @@ class SqliteLoader(Loader["Sqlite"]):
         for name, sql in target.rows(
             "SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%USING fts%'"
         ):
-            settings = {item.value(0).lower(): item.value(2).lower() for item in Sql.of(sql, "sqlite").inside().items()}
             table = target.dialect.name(name)
             # An index keeps the words of deleted rows until it is merged.
-            for command in ["rebuild"] * (settings.get("content") in replaced) + ["optimize"]:
+            for command in ["rebuild"] * (content_of(Sql.of(sql, "sqlite")) in replaced) + ["optimize"]:
                 target.attempt(f"INSERT INTO {table} ({table}) VALUES ('{command}')")
         if target.has_name("", "sqlite_stat4"):
             for definition in self.plan.replaced:
