@@ -17,9 +17,9 @@ from tabtwin.tables.frames import to_polars
 from tabtwin.tables.output import Output
 from tabtwin.tables.parts import part_rows
 from tabtwin.tables.sets.from_database import read_database
-from tabtwin.tables.sets.reading import read_set
+from tabtwin.tables.sets.reading import is_table_set, read_set
 from tabtwin.tables.sets.writing import drafted_set
-from tabtwin.tables.table import ReadOptions, check_cells
+from tabtwin.tables.table import ReadOptions, Table, check_cells
 
 
 def read(
@@ -38,7 +38,7 @@ def read(
     """Read a CSV, Parquet, Excel, SAS, SPSS or Stata file, or a database. What is None is worked out from the file.
 
     Args:
-        path: The file, a folder of Parquet files, or a database's address.
+        path: The file, a folder, or a database's address.
         sep: The separator: one character, or "tab".
         encoding: The text encoding.
         sheet: A workbook's sheet, by name or by number from 1.
@@ -51,7 +51,8 @@ def read(
 
     Returns:
         A Polars frame, with plain numbers, dates and booleans typed. A column with units, codes or odd cells stays
-        text, so nothing is lost; `fit` reads it more closely. Several tables of a database come as a dict.
+        text, so nothing is lost; `fit` reads it more closely.
+        Several tables, of a folder or a database, come as a dict.
 
     Example:
         >>> tabtwin.write(tabtwin.example_table(300), "patients.csv")
@@ -68,9 +69,14 @@ def read(
     options = ReadOptions(
         sep=sep, encoding=encoding, sheet=sheet, header=header, na=words, decimal=decimal, header_rows=header_rows
     )
-    found = as_table(path, options)
-    check_cells(found, found.frame.columns)
-    return to_polars(found.frame, found.layout)
+    if is_table_set(path, options, (), declared=False):
+        return {name: _as_polars(found) for name, found in read_set(path, options).tables.items()}
+    return _as_polars(as_table(path, options))
+
+
+def _as_polars(table: Table) -> pl.DataFrame:
+    check_cells(table, table.frame.columns)
+    return to_polars(table.frame, table.layout)
 
 
 def write(frame: Data | Tables, path: Path, *, table: str | None = None, replace: bool = False) -> None:

@@ -70,7 +70,7 @@ class Model:
             rows: How many; by default as many as the real table had. The last history is cut short to fit.
             seed: The same seed gives the same rows.
             where: Maps a column to a value, a `(low, high)` range, None for missing, or a list of those. A frame in
-                its place is completed, as by `complete`.
+                its place is completed, as by `complete`. Among several tables, the columns are the people's.
             balance: A column whose classes get equal shares.
             people: How many people, each with a whole history, in place of `rows`.
 

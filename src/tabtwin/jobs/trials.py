@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.analysis.running import checked_analyses
+from tabtwin.arrays import Bools
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.related.measuring import Misses
@@ -24,17 +25,20 @@ from tabtwin.linked.history_sampling import HistorySample
 from tabtwin.linked.private.fitting import fit_private_related
 from tabtwin.linked.related.description import structure_lines
 from tabtwin.linked.related.fitting import check_plan, fit_related
+from tabtwin.linked.related.requests import people_model
 from tabtwin.linked.related.sampling import Frames, RelatedSample
 from tabtwin.losses import LONE_TABLE
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.requests import Request
 from tabtwin.model.sampling import Sample
+from tabtwin.model.table_model import TableModel
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import Analysis
 from tabtwin.report.data.audit import audit_data
 from tabtwin.report.results import Audit
 from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
+from tabtwin.schema.related.columns import own_columns
 from tabtwin.schema.related.families import split_by_people
 from tabtwin.schema.related.resolving import Related, related_like
 from tabtwin.schema.spec import ColumnSchema
@@ -77,7 +81,6 @@ def fitted_trial(data: object, out: Destination, plan: TrialPlan) -> Trial:
     if not are_several(data, plan.fit.schema, plan.reading):
         return _of_one_table(data, out, plan)
     refuse_analyses(plan.analyses)
-    plan.asked.check_for_several()
     return (_of_private_tables if plan.fit.budget else _of_tables)(data, out, plan)
 
 
@@ -107,12 +110,14 @@ def _of_tables(data: object, out: Destination, plan: TrialPlan) -> Trial:
     check_plan(plan.fit)
     whole = read_related(data, plan.fit.schema, plan.reading)
     check_set_output(out, whole.suffixes)
+    person = whole.structure.person
+    plan.asked.on_people(person, whole.structure.shown).check(whole.tables[person].layout)
     lines = structure_lines(whole)
     if plan.holdout_share is None:
         return Trial(fit_related(whole, whole, plan.fit), lines=lines)
     holdout, train = split_by_people(whole, plan.holdout_share, np.random.default_rng([plan.fit.seed, SPLIT_STREAM]))
-    if not train.size(whole.structure.person):
-        raise TabtwinError(f"{whole.structure.person!r} has too few people to set some aside. Give more, or no audit.")
+    if not train.size(person):
+        raise TabtwinError(f"{person!r} has too few people to set some aside. Give more, or no audit.")
 
     def audit(sample: AnySample, batches: list[Frames]) -> Audit:
         return _audit_tables(sample, batches, (whole, train, holdout), plan.fit, out, lines, {})
@@ -123,6 +128,9 @@ def _of_tables(data: object, out: Destination, plan: TrialPlan) -> Trial:
 def _of_private_tables(data: object, out: Destination, plan: TrialPlan) -> Trial:
     people = PrivatePeople.of_related(data, plan.fit.schema, plan.reading, domain_from_data=plan.fit.domain_from_data)
     check_set_output(out, people.public.suffixes)
+    asked = plan.asked.on_people(people.plan.root, people.headers)
+    if asked.has_conditions:
+        asked.check(people.headers[people.plan.root].layout)
     if plan.holdout_share is None:
         return Trial(fit_private_related(people, plan.fit))
     split = TablesByCoin(*people.split(plan.holdout_share), plan.holdout_share)
@@ -151,13 +159,13 @@ def _audit_tables(
     frames = sample.concatenated(batches)
     twin = TableSet({name: Table(*joined(frame, model.members[name].layout)) for name, frame in frames.items()})
     return audit_related(
-        train,
+        _people_meeting(train, sample),
         related_like(twin, whole),
-        holdout,
+        _people_meeting(holdout, sample),
         target=plan.target,
         plan=AuditPlan(schema=plan.schema, seed=plan.seed, guarantee=model.guarantee, progress=plan.progress),
         subject=out.output.path.name,
-        generator=lines,
+        generator=[*lines, *_notes(sample.request)],
         misses=misses,
     )
 
@@ -192,13 +200,23 @@ def audit_sample(
     )
 
 
+def _meets(table: Table, model: TableModel, request: Request) -> Bools:
+    meets = np.ones(table.frame.height, bool)
+    for name, allowed in request.conditions.items():
+        column = model.columns[name]
+        meets &= allowed.holds(column.codec.encode(table.frame[name]), column)
+    return meets
+
+
 def _meeting(table: Table, sample: Sample | HistorySample) -> Table:
     """The real rows that meet the sample's conditions."""
-    meets = np.ones(table.frame.height, bool)
-    for name, allowed in sample.request.conditions.items():
-        column = sample.model.columns[name]
-        meets &= allowed.holds(column.codec.encode(table.frame[name]), column)
-    return table.with_rows(table.frame.filter(pl.Series(meets, dtype=pl.Boolean)))
+    return table.with_rows(table.frame.filter(pl.Series(_meets(table, sample.model, sample.request))))
+
+
+def _people_meeting(real: Related, sample: RelatedSample) -> Related:
+    person = real.structure.person
+    typed = own_columns(real, person, without=[], quiet=True) if sample.request.conditions else None
+    return real.only({person: _meets(typed[0], people_model(sample.model), sample.request)}) if typed else real
 
 
 def _notes(request: Request) -> Iterator[str]:

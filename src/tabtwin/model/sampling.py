@@ -81,15 +81,33 @@ class Sample:
     def _block(self, block: int, unique: UniqueRows | None) -> pl.DataFrame:
         rng = np.random.default_rng([self.seed, block])
         places = np.arange(block * self.block_rows, min((block + 1) * self.block_rows, self.rows))
-        classes = rng.permutation(self.request.classes_at(places))
-        values: Values = {name: np.empty(len(places)) for name in self.model.columns}
-        for position in np.unique(classes):
-            members = classes == position
-            draw = functools.partial(matching_rows, self.model, rng=rng, conditions=self.request.for_class(position))
-            drawn = unique.draw(draw, int(members.sum())) if unique else draw(int(members.sum()))
-            for name, column in drawn.items():
-                values[name][members] = column
+        values = dict.fromkeys(self.model.columns, np.empty(0)) | requested_rows(
+            functools.partial(matching_rows, self.model), self.request, places, unique, rng
+        )
         return typed_rows(self.model, values, places=places, seed=self.seed, rng=rng)
+
+
+def requested_rows(
+    matching: Callable[[int, Rng, Conditions], Values],
+    request: Request,
+    places: Ints,
+    unique: UniqueRows | None,
+    rng: Rng,
+) -> Values:
+    """A row for each place in the sample, of the class that is due there."""
+    classes = rng.permutation(request.classes_at(places))
+    values: Values = {}
+    for position in np.unique(classes):
+        members = classes == position
+        conditions = request.for_class(position)
+
+        def draw(count: int, conditions: Conditions = conditions) -> Values:
+            return matching(count, rng, conditions)
+
+        drawn = unique.draw(draw, int(members.sum())) if unique else draw(int(members.sum()))
+        for name, column in drawn.items():
+            values.setdefault(name, np.empty(len(places)))[members] = column
+    return values
 
 
 def warn_of_longer_identifiers(model: TableModel, counts: dict[str, int]) -> None:

@@ -1,19 +1,24 @@
 """Drawing related tables as numbers, parents first. A link is a row's place, so none can lead nowhere."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.column import PresenceCodec, Values
 from tabtwin.columns.grid import Grid
+from tabtwin.errors import about_table
 from tabtwin.linked.related.assignment import any_of_group, dealt, repeats_earlier, without_clashes
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Choice, Places, by_quotas, groups_of
 from tabtwin.linked.related.model import RelatedModel
 from tabtwin.linked.related.rows_model import RowsModel
 from tabtwin.linked.related.sources import Rows, count_name, depth_name
 from tabtwin.linked.typed_rows import run_name
-from tabtwin.rules.kinds import Formula, derived
+from tabtwin.model.requests import Conditions, Request
+from tabtwin.model.sampling import accepted_rows, requested_rows
+from tabtwin.model.uniqueness import UniqueRows
+from tabtwin.rules.kinds import Formula, Unique, derived
 from tabtwin.schema.related.along_links import (
     at_rows,
     child_sums,
@@ -32,25 +37,60 @@ class Drawer:
     model: RelatedModel
     rows: Rows
     rng: Rng
+    distinct: Mapping[str, list[Unique]] = field(default_factory=dict)  # for each table of independent rows
+    request: Request = field(default_factory=Request)  # on the people
+    first_person: int = 0  # the place in the whole sample
 
     def draw(self, sizes: dict[str, int]) -> None:
         """These tables, with so many rows that have no owner."""
         nodes = self.model.structure.nodes
         for name, size in sizes.items():
-            self._plan_rows(name, size)
-            choices = {choice.edge: choice for choice in self.model.members[name].choices}
-            for edge in nodes[name].edges:
-                if edge.role == "implied" and edge.agreement:
-                    self.rows.parents[edge.name] = self.rows.follow(name, edge.agreement.own)
-                elif edge.role == "choice":
-                    self._choose(edge, choices.get(edge.name))
-            self._draw_columns(name)
+            request = self.request if name == self.model.structure.person else Request()
+            if size and (self.distinct.get(name) or request.conditions or request.balanced):
+                self._draw_requested(name, size, request)
+            else:
+                self.draw_table(name, size)
+            self._drop_repeats(name)
         for name in sizes:
             for edge in nodes[name].edges:
                 if edge.role in ("late", "forest", "root"):
                     self.rows.parents[edge.name] = self._late(edge) if edge.role == "late" else self._above(edge)
         for name in reversed(sizes):
             self._add_up(name)
+
+    def draw_table(self, name: str, size: int) -> None:
+        """Its parents and its own columns."""
+        self._plan_rows(name, size)
+        choices = {choice.edge: choice for choice in self.model.members[name].choices}
+        for edge in self.model.structure.nodes[name].edges:
+            if edge.role == "implied" and edge.agreement:
+                self.rows.parents[edge.name] = self.rows.follow(name, edge.agreement.own)
+            elif edge.role == "choice":
+                self._choose(edge, choices.get(edge.name))
+        self._draw_columns(name)
+
+    def _draw_requested(self, name: str, size: int, request: Request) -> None:
+        """By rejection, as for a lone table. A row's parents are accepted or turned away with it."""
+        model = self.model.members[name].model
+        assert model
+        parents = {derived("parent", edge.name): edge.name for edge in self.model.structure.nodes[name].edges}
+
+        def candidates(count: int) -> tuple[Values, Floats]:
+            rows = self.rows.copy()
+            replace(self, rows=rows).draw_table(name, count)
+            chosen = {column: rows.parents[edge] + 0.0 for column, edge in parents.items() if edge in rows.parents}
+            return rows.values[name] | chosen, np.ones(rows.sizes[name])
+
+        def matching(count: int, rng: Rng, conditions: Conditions) -> Values:
+            return accepted_rows(candidates, model.table, count, rng, conditions)
+
+        unique = UniqueRows(self.distinct[name]) if self.distinct.get(name) else None
+        with about_table(name):
+            values = requested_rows(matching, request, self.first_person + np.arange(size), unique, self.rng)
+        for column in parents.keys() & values.keys():
+            self.rows.parents[parents[column]] = values.pop(column).astype(np.int64)
+        self.rows.sizes[name] = size
+        self.rows.values[name] = values | {OWNER: np.arange(size) + 1.0, SEQUENCE: np.arange(size) + 0.0}
 
     def _plan_rows(self, name: str, ownerless: int) -> None:
         owner = self.model.structure.nodes[name].owner
@@ -125,7 +165,9 @@ class Drawer:
         else:
             undrawn = member.model.table.columns if member.model else map(count_name, self._counted(name))
             self.rows.values[name] |= {column: np.zeros(self.rows.sizes[name]) for column in [*undrawn, SEQUENCE]}
-        for names in member.unique:
+
+    def _drop_repeats(self, name: str) -> None:
+        for names in self.model.members[name].unique:
             parts = [self.rows.parents[edge.name] + 0.0 for edge in self._edges_of(name, names)]
             own = [
                 self._key_values(name, column)

@@ -185,6 +185,7 @@ def _private(whole: Related, name: str, own: OwnRows, plan: TablePlan) -> Member
         copies=own.copies,
         totals=totals,
         unique=plan.unique,
+        distinct=plan.distinct,
         counter=own.counter,
         order=plan.order,
         rules=[*agreements, *(rule.text for rule in own.copies), *(rule.text for rule in totals), *plan.rules],

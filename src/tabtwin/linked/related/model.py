@@ -14,6 +14,7 @@ from tabtwin.dp.guarantee import Guarantee
 from tabtwin.linked.related.choices import Choice
 from tabtwin.linked.related.rows_model import RowsModel
 from tabtwin.linked.related.sources import Source
+from tabtwin.rules.kinds import Unique
 from tabtwin.rules.related import Copied, Total
 from tabtwin.schema.related.structure import Structure
 from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
@@ -55,6 +56,7 @@ class Member:
     copies: list[Copied] = field(default_factory=list)
     totals: list[Total] = field(default_factory=list)
     unique: list[list[str]] = field(default_factory=list)  # its key, and other such sets of columns
+    distinct: list[Unique] = field(default_factory=list)  # such rules on drawn columns, kept by drawing again
     counter: tuple[str, int] | None = None  # the column that counts an owner's rows, and its first number
     order: str | None = None
     rules: list[str] = field(default_factory=list)

@@ -3,21 +3,23 @@
 import functools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Rng
+from tabtwin.errors import about_table
 from tabtwin.linked.related.drawing import OWNER, SEQUENCE, Drawer
 from tabtwin.linked.related.model import RelatedModel
 from tabtwin.linked.related.public_keys import public_keys, with_public_keys
 from tabtwin.linked.related.sources import Rows
 from tabtwin.linked.sequence_model import Drawn
 from tabtwin.linked.typed_rows import typed_sequences
-from tabtwin.schema.related.along_links import (
-    cells_at_rows,
-)
+from tabtwin.model.requests import Request
+from tabtwin.model.uniqueness import kept_unique
+from tabtwin.rules.kinds import Unique
+from tabtwin.schema.related.along_links import cells_at_rows
 from tabtwin.schema.related.matching import NONE, parent_rows
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED
@@ -34,6 +36,16 @@ class RelatedSample:
     model: RelatedModel
     people: int
     seed: int
+    request: Request = field(default_factory=Request)  # on the people
+
+    @functools.cached_property
+    def _distinct(self) -> dict[str, list[Unique]]:
+        kept = {}
+        for name, member in self.model.members.items():
+            share = self.people / self.model.people if self.model.structure.nodes[name].scales else 1
+            with about_table(name):
+                kept[name] = kept_unique(member.distinct, round(member.rows * share), member.rows)
+        return kept
 
     @functools.cached_property
     def block_count(self) -> int:
@@ -52,7 +64,7 @@ class RelatedSample:
         if member.model:
             apart |= {column.name for column in member.model.table.columns.values() if column.kind in INVENTED}
         is_once = any(edge.unique and not nodes[edge.link.to].scales for edge in nodes[name].edges)
-        return not is_once and all(not apart.isdisjoint(names) for names in member.unique)
+        return not (is_once or self._distinct[name]) and all(not apart.isdisjoint(names) for names in member.unique)
 
     def _names(self, *, scales: bool) -> list[str]:
         return [name for name, node in self.model.structure.nodes.items() if not node.public and node.scales == scales]
@@ -83,22 +95,22 @@ class RelatedSample:
         rng = np.random.default_rng([self.seed, SHARED_STREAM])
         names = self._names(scales=False)
         with serial_blas():
-            Drawer(model, rows, rng).draw({name: round(self._ownerless(name)) for name in names})
+            Drawer(model, rows, rng, self._distinct).draw({name: round(self._ownerless(name)) for name in names})
         typist = _Typist(self, rows, frames, dict.fromkeys(names, 0), rng)
         typist.take_keys(keys)
         return rows, frames | typist.frames()
 
     def block(self, number: int) -> Rows:
-        shared = self._shared[0]
-        rows = replace(shared, sizes=dict(shared.sizes), values=dict(shared.values), parents=dict(shared.parents))
+        rows = self._shared[0].copy()
         start, end = (self.people * place // self.block_count for place in (number, number + 1))
         sizes = {}
         for name in self._names(scales=True):
             each = self._ownerless(name) / self.model.people
             is_needed = end > start and each > 0 and self.model.structure.nodes[name].owner is None
             sizes[name] = max(round(each * end) - round(each * start), int(is_needed))
+        rng = np.random.default_rng([self.seed, number])
         with serial_blas():
-            Drawer(self.model, rows, np.random.default_rng([self.seed, number])).draw(sizes)
+            Drawer(self.model, rows, rng, self._distinct, self.request, start).draw(sizes)
         return rows
 
     def sizes(self, rows: Rows) -> dict[str, int]:

@@ -41,6 +41,10 @@ class Rows:
     values: dict[str, Values] = field(default_factory=dict)
     parents: dict[str, Ints] = field(default_factory=dict)
 
+    def copy(self) -> "Rows":
+        """To which further tables can be added."""
+        return replace(self, sizes=dict(self.sizes), values=dict(self.values), parents=dict(self.parents))
+
     def follow(self, table: str, path: Sequence[str]) -> Ints:
         return follow(self.parents, path, np.arange(self.sizes[table]))
 

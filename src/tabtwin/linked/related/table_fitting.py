@@ -17,6 +17,7 @@ from tabtwin.linked.related.own_rows import OwnRows, owners_flags
 from tabtwin.linked.related.public_scales import public_scales
 from tabtwin.linked.related.rows_fitting import RealRows, RowsFit, planned_fit
 from tabtwin.linked.related.sources import WHICH, Rows, Source, count_name, most_telling
+from tabtwin.losses import lose
 from tabtwin.model.learner import Learner
 from tabtwin.rules.across import label_column, names_in, number_column
 from tabtwin.rules.kinds import DERIVED, Columns, Order, Unique
@@ -50,6 +51,7 @@ class TablePlan:
     choices: list[tuple[str, Way, RowsFit]] = field(default_factory=list)  # for each link by name
     own: RowsFit | None = None
     unique: list[list[str]] = field(default_factory=list)
+    distinct: list[Unique] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
 
 
@@ -106,11 +108,28 @@ class TablePlanner:
         if not self.own.columns:
             return plan
         own = self._own_rows(replace(base, order=RowOrder() if leading else order, scales=scales), rows, plan.unique)
+        distinct = self._distinct(plan.unique, own.within.unique)
+        own = replace(own, within=replace(own.within, unique=[]))
         fit = planned_fit(own, self.learner, rng)
         rules = [*own.within.built, *own.within.checked, *fit.fitter.across.rules]
         structural = {name for name in [*own.columns, *given] if name.startswith(DERIVED)}
         texts = [rule.text for rule in rules if structural.isdisjoint([rule.column, *rule.inputs])]
-        return replace(plan, own=fit, rules=texts)
+        return replace(plan, own=fit, distinct=distinct, rules=[*texts, *(rule.text for rule in distinct)])
+
+    def _distinct(self, declared: list[list[str]], found: list[Unique]) -> list[Unique]:
+        """The unique rules on drawn columns alone, if a row that repeats can be drawn again."""
+        drawn = {name for name in self._drawn_columns if not name.startswith(DERIVED)}
+        found = [rule for rule in found if set(rule.columns) <= drawn and set(rule.columns) not in map(set, declared)]
+        if self.train.structure.nodes[self.name].has_independent_rows:
+            return [*(Unique.of(names) for names in declared if set(names) <= drawn), *found]
+        for rule in found:
+            text = f"The real rows keep {rule.text}. The twin's are drawn parent by parent, and may break it."
+            lose("rules", text, columns=rule.columns)
+        return []
+
+    @property
+    def _drawn_columns(self) -> set[str]:
+        return {name for name, column in self.own.columns.items() if column.kind not in INVENTED}
 
     def _order(self, owners: Ints) -> RowOrder:
         table = self.train.tables[self.name]
@@ -238,16 +257,15 @@ class TablePlanner:
         node = self.train.structure.nodes[self.name]
         owned = set(node.owner.link.columns) if node.owner else set()
         rests = [[name for name in names if name not in owned] for names in unique if owned and owned <= set(names)]
-        drawn = {name for name, column in self.own.columns.items() if column.kind not in INVENTED}
         needed = {name for rule in within.all for name in names_in(rule)} | {one.source for one in base.scales.values()}
         return replace(
             base,
             values=values,
             columns=own,
             given=self._given(values, needed),
-            within=replace(within, unique=[]),
+            within=within,
             choices=choices,
-            distinct=[Unique.of(rest) for rest in rests if rest and set(rest) <= drawn],
+            distinct=[Unique.of(rest) for rest in rests if rest and set(rest) <= self._drawn_columns],
             target=self.target if self.target in self.own.columns else None,
         )
 

@@ -58,6 +58,11 @@ class Node:
         return next((edge for edge in self.edges if edge.role == "owner"), None)
 
     @property
+    def has_independent_rows(self) -> bool:
+        """Whether any row may be turned away, and another drawn in its place."""
+        return self.owner is None and not any(edge.unique and edge.role == "choice" for edge in self.edges)
+
+    @property
     def linked(self) -> list[str]:
         return list(dict.fromkeys(column for edge in self.edges for column in edge.link.columns))
 
