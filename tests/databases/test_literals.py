@@ -178,3 +178,18 @@ def test_a_number_leaves_as_a_bound_and_in_no_other_form(new, check, is_kept):
     assert (
         target.value("SELECT count(*) FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'c'") == is_kept
     )
+
+
+def test_a_secret_of_any_type_stays_behind_and_so_does_a_number_after_another_operator(new):
+    source = new("postgres")
+    source.run(
+        """CREATE TABLE apps (id int PRIMARY KEY, api_key uuid UNIQUE, password jsonb);
+        INSERT INTO apps SELECT i, ('abcdef12' || substr(md5(i::text), 9))::uuid, '["abcdef12"]'
+          FROM generate_series(1, 4) i;
+        CREATE TABLE patients (id int PRIMARY KEY, app int REFERENCES apps, access_token uuid, notes jsonb);
+        INSERT INTO patients SELECT i, id, api_key, jsonb_build_object('n', i % 3)
+          FROM generate_series(0, 199) i JOIN apps ON id = i % 4 + 1;
+        CREATE INDEX ON patients (app) WHERE notes->'n' @> '48213377'"""
+    )
+    model = tabtwin.fit(str(source), person="patients", public=["apps"], effort="fast", seed=0)
+    assert not re.search("abcdef12|48213377", released(model, new("postgres")))

@@ -405,3 +405,28 @@ def test_postgres_clears_an_empty_indexs_statistics_and_sets_no_sequence_back(ne
     replace(target)
     assert target.value("SELECT count(*) FROM pg_stats WHERE histogram_bounds::text ILIKE '%realperson%'") == 0
     assert target.value("SELECT nextval('people_id_seq')") > 5_000
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_table_that_only_has_the_twins_columns_is_filled_but_never_replaced(new, system):
+    target = new(system)
+    target.run("CREATE TABLE offices (id int PRIMARY KEY, name varchar(20), lease varchar(20))")
+    tabtwin.write(TWIN, str(target), replace=True)
+    assert target.value("SELECT count(*) FROM offices") == 2
+    with pytest.raises(tabtwin.TabtwinError, match="'offices' has the twin's columns and has rows"):
+        tabtwin.write(TWIN.head(1), str(target), replace=True)
+    assert target.value("SELECT count(*) FROM offices") == 2
+
+
+def test_postgres_clears_what_is_left_of_a_table_that_was_emptied_by_hand_and_of_an_empty_branch(new):
+    target = with_people(
+        new("postgres"),
+        f"""{PEOPLE} PARTITION BY RANGE (id);
+        CREATE TABLE early PARTITION OF people FOR VALUES FROM (0) TO (1000) PARTITION BY HASH (id);
+        CREATE TABLE early0 PARTITION OF early FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        CREATE TABLE late PARTITION OF people DEFAULT""",
+    )
+    target.run("CREATE MATERIALIZED VIEW names AS SELECT name FROM people;\nANALYZE;\nDELETE FROM people")
+    assert "the free space of people" in replace(target)
+    assert target.run("TABLE names") == [("made",), ("up",)]
+    assert target.value("SELECT count(*) FROM pg_stats WHERE histogram_bounds::text LIKE '%realperson%'") == 0

@@ -326,8 +326,10 @@ def _is_bound(sql: Sql, place: int) -> bool:
     """Whether values are compared with it by size, so that it is nobody's own."""
     before = [token.word for token in sql[:place] if not re.fullmatch(r"[(=,-]?|_\w+|CAST|DATE|TIMESTAMP", token.word)]
     previous = tuple(["", "", *before][-2:])
-    is_equality = previous == ("<", ">") or (sql.word(place - 1) == "=" and sql.word(place - 2) not in ("<", ">"))
+    is_equality = sql.word(place - 1) == "=" and sql.word(place - 2) not in ("<", ">")
+    sign = max((at for at in range(place) if sql.word(at) in ("<", ">")), default=0)
+    is_other_operator = previous[1] in ("<", ">") and sql.word(sign - 1) in tuple("@#-<>|&~!=*?")  # as in `@>`
     is_between = previous in (("BETWEEN", "AND"), ("VALUES", "FROM"))
-    return (
-        is_between or previous[1] in ("<", ">", "BETWEEN", "THAN", "TO", "MINVALUE", "MAXVALUE")
-    ) and not is_equality
+    return (is_between or previous[1] in ("<", ">", "BETWEEN", "THAN", "TO", "MINVALUE", "MAXVALUE")) and not (
+        is_equality or is_other_operator
+    )

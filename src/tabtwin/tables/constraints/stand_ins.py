@@ -14,7 +14,7 @@ from tabtwin.tables.constraints.range_ends import end_type
 NO_PASSWORD = "!"  # no hash has this form, so no password opens the account
 SECRET = re.compile(
     r"(^|_)(pass(word|wd|phrase|code)?|pwd?|secret|salt|(api|access|private|secret|encryption|session)_?key"
-    r"|(api|access|auth\w*|refresh|reset|session|confirmation|remember|unlock|verification|password)_?token)"
+    r"|(api|access|auth\w*|refresh|reset|session|confirmation|remember|unlock|verification|password|secret)_?token)"
     r"(_?(hash|digest|salt|enc\w*|crypt|md5|sha))?$"
 )
 BY_TYPE = {  # by how the type's name starts
@@ -91,9 +91,8 @@ NEUTRAL = {
 def is_secret(column: ColumnDefinition) -> bool:
     words = re.sub(r"\W+|(?<=[a-z])(?=[A-Z])", "_", column.name).lower()
     is_long_enough = column.type.length is None or column.type.length > 5  # "pass" may be a grade
-    return (
-        column.type.family in ("text", "binary") and is_long_enough and words != "pass" and bool(SECRET.search(words))
-    )
+    can_hold_one = column.type.family in ("text", "binary", "uuid", "json", "array") and is_long_enough
+    return can_hold_one and words != "pass" and bool(SECRET.search(words))
 
 
 def is_opaque(own: SqlType) -> bool:

@@ -9,7 +9,7 @@ import polars as pl
 
 from tabtwin.losses import lose
 from tabtwin.tables.constraints.definitions import NUMBERS, TIMES, ColumnDefinition, SqlType
-from tabtwin.tables.constraints.stand_ins import stand_in
+from tabtwin.tables.constraints.stand_ins import distinct_stand_ins, stand_in
 from tabtwin.tables.databases.cells import dtype_of, exactly, has_no_scale, typed, with_all_digits
 from tabtwin.tables.databases.choosing import Relation
 from tabtwin.tables.databases.connection import Connection
@@ -136,7 +136,7 @@ def fetched_table(source: Connection, relation: Relation, where: str | None = No
         frame = frame.sort(list(map(inner_name, definition.key)), maintain_order=True)
     if not is_modelled:
         frame = frame.with_columns(
-            _distinct(frame[inner_name(one.name)])
+            _distinct(frame[inner_name(one.name)], one.type)
             for one in definition.columns
             if one.unread and definition.is_unique(one.name)
         )
@@ -159,7 +159,9 @@ def title_of(source: Connection, relation: Relation) -> str:
     return f"{relation.definition.name} in {source.address.path or source.address.title}"
 
 
-def _distinct(values: pl.Series) -> pl.Series:
+def _distinct(values: pl.Series, own: SqlType) -> pl.Series:
+    if (made := distinct_stand_ins(own, range(len(values)))) is not None:
+        return made.set(values.is_null(), None).alias(values.name)
     numbered = values.cast(pl.String) + pl.int_range(len(values), eager=True).cast(pl.String)
     return numbered.cast(values.dtype).alias(values.name)
 

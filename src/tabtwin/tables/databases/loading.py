@@ -78,7 +78,8 @@ def _taking(column: ColumnDefinition, read: ColumnDefinition, *, is_same: bool) 
 class Plan:
     groups: list[list[Load]]  # parents come first, and the tables of a cycle are one group
     replaced: list[TableDefinition]  # the twin's tables that have rows, in that order
-    pointing: list[TableDefinition]  # other tables that point at those, and have no rows
+    cleared: list[TableDefinition]  # with those that were emptied by hand, of whose rows traces may be left too
+    pointing: list[TableDefinition]  # other tables that point at the replaced ones, and have no rows
     catalog: Catalog
 
     @property
@@ -112,11 +113,11 @@ class Loader(abc.ABC, Generic[Target]):
 
     def publish(self) -> None:
         target = self.target
-        kept = self._with_other_rows() if self.plan.replaced else []
+        kept = self._with_other_rows() if self.plan.cleared else []
         self.commit()
         target.state = None
         self.creator.note_losses()
-        if not self.plan.replaced:
+        if not self.plan.cleared:
             return
         try:
             places = self.tidy()

@@ -55,14 +55,21 @@ class Target:
         return self._matching(name, self.catalog.tables) or name
 
     def _name_for(self, layout: Layout) -> str:
-        """Of a lone table. With no name of its own, it goes to the one table that has its columns."""
+        """Of a lone table. With no name of its own, it goes to the one table that has its columns, if empty."""
         own = layout.definition.name if layout.definition else QUERY
         if own != QUERY or self.output.table:
             return self.output.table or own
         names = {outer_name(name).lower() for name in layout.whole_names()}
         fitting = [name for name, one in self.catalog.tables.items() if names <= set(map(str.lower, one.names))]
         default = self.output.default_table or self.output.path.stem
-        return fitting[0] if len(fitting) == 1 and not matching_name(default, self.catalog.tables) else default
+        if len(fitting) != 1 or matching_name(default, self.catalog.tables):
+            return default
+        if self.connection.shows_rows(self.catalog.tables[fitting[0]]):
+            raise TabtwinError(
+                f"In {self.output}, {fitting[0]!r} has the twin's columns and has rows, which go only if it is named. "
+                f"Name it, or a new table, with {argument('table')}; for a query, when you sample from its model."
+            )
+        return fitting[0]
 
     def checked(self) -> tuple[list[TableDefinition], list[TableDefinition]]:
         """Refuse what must not be written. Returns the tables to replace, and the empty others that point at them."""
@@ -200,8 +207,9 @@ def drafted_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[p
             loads[name] = Load(definition=definition, is_new=key in new, layout=layout, batches=batches)
         order = load_order({name: load.definition for name, load in loads.items()})
         groups = [[loads[name] for name in group] for group in order]
+        cleared = [load.definition for load in loads.values() if output.replace and not load.is_new]
         loader = target.connection.loader(
-            Plan(groups=groups, replaced=replaced, pointing=pointing, catalog=target.catalog)
+            Plan(groups=groups, replaced=replaced, cleared=cleared, pointing=pointing, catalog=target.catalog)
         )
         loader.creator.lost.update(lost)
         with loader.discard:

@@ -191,7 +191,7 @@ class MysqlLoader(Loader["Mysql"]):
         """A table that is rebuilt has no freed pages."""
         target = self.target
         places = []
-        for definition in self.plan.replaced:
+        for definition in self.plan.cleared:
             table = target.table(definition)
             if is_versioned(definition) and not target.attempt(f"DELETE HISTORY FROM {table}"):
                 places.append(f"the history of {definition.name}")

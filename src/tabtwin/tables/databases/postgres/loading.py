@@ -46,7 +46,9 @@ DELETE FROM pg_statistic WHERE starelid = {0} OR starelid IN (SELECT indexrelid 
 NOT_ANALYSED = """
 SELECT c.oid::regclass::text, EXISTS (SELECT FROM pg_statistic_ext WHERE stxrelid = c.oid)
 FROM pg_class c WHERE c.oid = ANY(%s::text[]::regclass[]) AND (
-  NOT pg_has_role(relowner, 'USAGE') OR (reltuples <= 0 AND relkind <> 'p')
+  NOT pg_has_role(relowner, 'USAGE')
+  OR NOT EXISTS (SELECT FROM pg_class part WHERE part.relkind <> 'p' AND part.reltuples > 0
+                 AND part.oid IN (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid)))
   OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indexprs IS NOT NULL AND indpred IS NOT NULL)
   OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
              AND attstattarget = 0))"""
@@ -73,14 +75,15 @@ class PostgresLoader(Loader["Postgres"]):
         for place in ("filled", "last"):
             for load in new:
                 self.creator.run(load.definition, place)
-        self._unremoved = self._forget() if self.plan.replaced else []
+        self._unremoved = self._forget() if self.plan.cleared else []
 
     def commit(self) -> None:
         self._advance_sequences(self.plan.loads)
         self.commit_transaction()
 
     def tidy(self) -> list[str]:
-        return [*self._unremoved, "its write-ahead log, and in backups"]
+        untruncated = [f"the free space of {one.name}" for one in self.plan.cleared if one not in self.plan.replaced]
+        return [*self._unremoved, *untruncated, "its write-ahead log, and in backups"]
 
     def _empty(self) -> None:
         """TRUNCATE leaves no dead rows. It must name the tables that point at these too, which have none."""
@@ -100,7 +103,7 @@ class PostgresLoader(Loader["Postgres"]):
     def _forget(self) -> list[str]:
         """Materialized views and the planner's statistics hold values of the replaced rows."""
         target = self.target
-        tables = [name for (name,) in target.rows(WITH_ANCESTORS, list(map(target.table, self.plan.replaced)))]
+        tables = [name for (name,) in target.rows(WITH_ANCESTORS, list(map(target.table, self.plan.cleared)))]
         views = [name for (name,) in target.rows(DERIVED_VIEWS, tables)]
         refreshed = [name for name in views if target.attempt(f"REFRESH MATERIALIZED VIEW {name}")]
         target.rows(f"ANALYZE {', '.join(tables + refreshed)}")

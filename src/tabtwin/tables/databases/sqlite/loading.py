@@ -1,5 +1,6 @@
 """Filling a SQLite file: a new one as a draft beside it, and one that exists in one transaction."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -119,9 +120,9 @@ class SqliteLoader(Loader["Sqlite"]):
         """Remove the replaced values from search indexes and statistics."""
         target = self.target
         replaced = {one.name.lower() for one in self.plan.replaced}
-        for name, sql in target.rows(
-            "SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%USING fts%'"
-        ):
+        for name, sql in target.rows("SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%'"):
+            if not re.search(r"(?i)\bUSING\W+fts\d", sql):
+                continue
             table = target.dialect.name(name)
             # An index keeps the words of deleted rows until it is merged.
             for command in ["rebuild"] * (content_of(Sql.of(sql, "sqlite")) in replaced) + ["optimize"]:
