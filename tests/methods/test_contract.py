@@ -8,6 +8,7 @@ import pytest
 from support import OPEN_METHODS, PRIVATE_METHODS, ROOT, fit, saved, unpacked
 
 import tabtwin
+from tabtwin.linked.history_model import FittedTable
 from tabtwin.methods.protocol import Draw
 from tabtwin.methods.registry import METHODS
 
@@ -83,4 +84,4 @@ def test_the_contract_fails_a_broken_generator(fault, check):
     model = fitted("copula").fitted.single
     broken = Broken(model.generator, fault, *model.variables.positions_of(["age"]))
     with pytest.raises(AssertionError):
-        check(tabtwin.Model(dataclasses.replace(model, generator=broken)), REAL)
+        check(tabtwin.Model(FittedTable(dataclasses.replace(model, generator=broken))), REAL)

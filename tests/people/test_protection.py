@@ -80,11 +80,12 @@ def test_a_repeated_number_with_a_plain_name_is_protected_and_asked_about():
     assert "Question: Does x name people? The rows cannot settle it. If so, give --person x. If not," in said
     assert real_share(drawn, real, ["x"]) == 0
     assert audit["verdict"]["privacy"] == "inconclusive"
-    for answer in (["--person", "x"], ["--no-person"]):
+    for answer in (["--person", "x"], ["--no-person", "--force"]):
         said, drawn, audit = synth(real, "--method", "copula", *answer)
         assert "Question" not in said
         assert "name people" not in json.dumps(audit["findings"])
-        assert audit["columns"]["x"] == ("identifier" if len(answer) == 2 else "integer")
+        assert audit["columns"]["x"] == ("identifier" if "x" in answer else "integer")
+    assert audit["verdict"]["privacy"] == "fail"  # the wrong answer lets the real numbers through
 
 
 NAMES = ["name", "patient", "customer", "owner", "lname", "Kunde", "nom", "姓名", "asiakas", "x", "column_3"]

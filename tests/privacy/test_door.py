@@ -88,9 +88,9 @@ def test_no_row_comes_out(command):
 
 @pytest.mark.usefixtures("quick_marginals")
 def test_in_synth_the_rows_come_out_only_for_the_audit_of_a_finished_twin(monkeypatch):
-    from tabtwin.jobs import synth
+    from tabtwin.jobs import trials
 
-    audit_sample = synth.audit_sample
+    audit_sample = trials.audit_sample
     before_the_audit = []
 
     def audit_unwatched(*arguments, **options):
@@ -98,7 +98,7 @@ def test_in_synth_the_rows_come_out_only_for_the_audit_of_a_finished_twin(monkey
         before_the_audit.append((list(seen), Path("twin.csv").exists()))
         return audit_sample(*arguments, **options)
 
-    monkeypatch.setattr(synth, "audit_sample", audit_unwatched)
+    monkeypatch.setattr(trials, "audit_sample", audit_unwatched)
     with watched() as seen:
         assert run("synth", *BUDGET, "-o", "twin.csv", "--rows", 300, "--set", "components=8").exit_code == 0
     assert before_the_audit == [([], True)]

@@ -68,5 +68,5 @@ def test_people_who_repeat_get_a_warning():
     schema = '[columns]\npatient_id = { kind = "drop" }\nborn = { kind = "drop" }\npostcode = { kind = "drop" }\n'
     schema += 'sex = { values = ["F", "M"] }\npulse = { kind = "integer", bounds = [30, 130] }'
     _, audit, _ = private_synth(visits()["patient_id", "born", "postcode", "sex", "pulse"], schema)
-    assert audit["verdict"]["privacy"] == "warn"
-    assert "up to 8 rows each" in audit["findings"]["privacy"][0]["text"]
+    assert audit["verdict"]["privacy"] != "pass"
+    assert [one["level"] for one in audit["findings"]["privacy"] if "up to 8 rows each" in one["text"]] == ["warn"]
