@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 import tomli_w
 
+from tabtwin.dataset.families import split_by_people
 from tabtwin.jobs.related import read_related
-from tabtwin.schema.related.families import split_by_people
 from tabtwin.schema.toml_file import declared_schema
 from tabtwin.tables.table import ReadOptions
 

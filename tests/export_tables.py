@@ -66,7 +66,7 @@ def made(data, method="copula", rows=2_000, **options):
         fit(data, method, **options).save("made.tabtwin")
         model = tabtwin.load("made.tabtwin")
         model.write("twin.csv", rows, seed=1)
-    separator = model.fitted.single.layout.dialect.separator
+    separator = model.fitted.lone.table.layout.dialect.separator
     texts = pl.read_csv("twin.csv", infer_schema=False, separator=separator)
     return Result(model, texts, "\n".join(str(one.message) for one in caught))
 

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import tabtwin
 from tabtwin.cli.main import app
+from tabtwin.dataset.source import Source
 from tabtwin.methods.registry import METHODS, is_private
 
 OPEN_METHODS = [name for name in METHODS if not is_private(name)]
@@ -117,3 +118,7 @@ def shop_table(rows, seed=0):
             "state?": np.array(["kept", "paused", "lost"])[np.digitize(risk, [1.8, 3.8])],
         }
     )
+
+
+def source_of(data, schema):
+    return Source.of(data, schema, tabtwin.ReadOptions())

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tabtwin.drafts import Draft, Fill, Version, drafted_stream, explained, version_of
 from tabtwin.errors import TabtwinError
-from tabtwin.files import PathLike, check_no_address, check_outputs, check_parent, followed
 from tabtwin.fingerprints import has_content, of_file
 from tabtwin.locks import locked
+from tabtwin.paths import PathLike, check_no_address, check_outputs, check_parent, followed
 from tabtwin.publications import publishing
 
 Sources = Collection[str]  # the fingerprints of the files and folders that must never be written

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from tabtwin.errors import TabtwinError
-from tabtwin.files import DRAFT_SUFFIX, check_outputs, followed
+from tabtwin.paths import DRAFT_SUFFIX, check_outputs, followed
 
 Version = tuple[int, int, int]  # of a file: its inode, its size and the time of its last change
 Fill = Callable[[BinaryIO], object]

@@ -12,8 +12,8 @@ from tabtwin.arguments import argument
 from tabtwin.claims import Claim, check_spared, is_source
 from tabtwin.drafts import Draft, check_unchanged, explained, scratch_name
 from tabtwin.errors import TabtwinError
-from tabtwin.files import DRAFT_SUFFIX
 from tabtwin.manifests import MANIFEST, Manifest
+from tabtwin.paths import DRAFT_SUFFIX
 
 
 def check_folder(claim: Claim, names: Collection[str], *, replace: bool, synthetic: bool) -> None:

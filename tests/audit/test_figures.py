@@ -17,9 +17,9 @@ from tabtwin.auditing import estimates, neighbours
 from tabtwin.auditing.alignment import align
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.fidelity.marginals import ks_distance
-from tabtwin.jobs import compare
+from tabtwin.io.formats import as_table
+from tabtwin.jobs import audit as audit_job
 from tabtwin.schema.spec import Schema
-from tabtwin.tables.formats import as_table
 
 
 def thirds(frame):
@@ -235,7 +235,7 @@ def test_compare_ranks_methods_and_never_recommends_a_leak():
 
 
 def test_compare_passes_over_a_better_method_that_fails_on_privacy(monkeypatch):
-    grade = compare.grade_audit
+    grade = audit_job.grade_audit
     graded = []
 
     def failing_first(results):
@@ -243,7 +243,7 @@ def test_compare_passes_over_a_better_method_that_fails_on_privacy(monkeypatch):
         graded.append(grades)
         return grades if len(graded) > 1 else replace(grades, privacy=replace(grades.privacy, overlap="fail"))
 
-    monkeypatch.setattr(compare, "grade_audit", failing_first)
+    monkeypatch.setattr(audit_job, "grade_audit", failing_first)
     real = tabtwin.example_table(1_200)["age", "systolic", "cost"]
     assert tabtwin.compare(real, ["copula", "independent"], target="cost", seed=0).recommended == "independent"
     graded.clear()

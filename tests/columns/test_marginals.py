@@ -9,16 +9,17 @@ from scipy import stats
 from tabtwin.arrays import pick
 from tabtwin.columns import blocks
 from tabtwin.columns.bandwidth import isj_bandwidth
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.grid import Grid, find_grid
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.serials import Serials
 
 KINDS = ["adaptive", "kde", "quantiles", "bootstrap"]
 
 
 def marginal(values, kind="adaptive"):
-    return quantity_marginal(values, find_grid(values), ColumnSettings(marginal=kind), np.zeros(0))
+    return quantity_marginal(Observed.of(values), find_grid(values), ColumnSettings(marginal=kind), np.zeros(0))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -35,26 +36,26 @@ def test_each_marginal_follows_a_skewed_column_with_a_spike(kind):
 @given(st.integers(0, 2**32), st.integers(2, 400), st.integers(0, 3), st.sampled_from(KINDS))
 def test_cells_are_sorted_and_disjoint_and_ranks_invert_quantiles(seed, rows, decimals, kind):
     rng = np.random.default_rng(seed)
-    cells = marginal((rng.standard_t(2, rows) * rng.choice([0.1, 3, 500])).round(decimals), kind).cells
-    assert (cells.low <= cells.high).all()
-    assert (cells.high[:-1] <= cells.low[1:] + 1e-9).all()
+    bins = marginal((rng.standard_t(2, rows) * rng.choice([0.1, 3, 500])).round(decimals), kind).bins
+    assert (bins.low <= bins.high).all()
+    assert (bins.high[:-1] <= bins.low[1:] + 1e-9).all()
     ranks = rng.random(200)
-    start, end = cells.ranks(*[cells.quantile(ranks)] * 2)
+    start, end = bins.ranks(*[bins.quantile(ranks)] * 2)
     assert ((start - 2e-3 <= ranks) & (ranks <= end + 2e-3)).all()
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_extremes_and_lone_values_are_not_stored(kind):
     values = np.append(np.random.default_rng(0).normal(100, 10, 500).round(6), 987654.32)
-    cells = marginal(values, kind).cells
-    assert cells.high.max() < 200
-    assert not np.isin(values, np.append(cells.low, cells.high)).any()
+    bins = marginal(values, kind).bins
+    assert bins.high.max() < 200
+    assert not np.isin(values, np.append(bins.low, bins.high)).any()
 
 
 def test_merged_cells_are_the_best_partition():
     rng = np.random.default_rng(0)
     weight = rng.poisson([5, 6, 30, 33, 29, 4, 12, 13]) + 1.0
-    merged = blocks.merged_cells(Cells(np.arange(8.0), np.arange(8.0) + 1, weight, Grid()), np.zeros(8, bool))
+    merged = blocks.merged_cells(Bins(np.arange(8.0), np.arange(8.0) + 1, weight, Grid()), np.zeros(8, bool))
 
     def score(cuts):
         parts = [(weight[a:b].sum(), b - a) for a, b in itertools.pairwise([0, *cuts, 8])]
@@ -88,8 +89,8 @@ def test_serials_are_unique_and_never_real(seed, count, span):
 
 
 def test_a_small_dense_block_does_not_tilt_its_large_neighbours():
-    cells = Cells(np.array([0, 50, 50.2]), np.array([50, 50.2, 100]), np.array([1_000.0, 20, 1_000]), Grid())
-    sloped = blocks.smoothed(cells)
+    bins = Bins(np.array([0, 50, 50.2]), np.array([50, 50.2, 100]), np.array([1_000.0, 20, 1_000]), Grid())
+    sloped = blocks.smoothed(bins)
     wide = sloped.only(sloped.high - sloped.low > 1)
     density = wide.weight / (wide.high - wide.low)
     assert density.max() < 1.1 * density.min()
@@ -98,7 +99,7 @@ def test_a_small_dense_block_does_not_tilt_its_large_neighbours():
 def test_ranks_are_uniform_and_lead_back_to_the_values():
     rng = np.random.default_rng(0)
     real = np.where(rng.random(3_000) < 0.2, np.nan, rng.poisson(20, 3_000))
-    for fitted in (marginal(real), label_marginal(real)):
+    for fitted in (marginal(real), label_marginal(Observed.of(real))):
         values = fitted.draw(3_000, rng)
         ranks = fitted.ranks(values, rng)
         assert stats.kstest(ranks, "uniform").statistic < 0.05
@@ -112,3 +113,12 @@ def test_hundreds_of_values_that_a_few_people_share_do_not_come_back_exactly():
     drawn = marginal(values).draw(5_000, rng)
     assert np.isin(drawn, shared).mean() < 0.01
     assert (drawn == 5e6).sum() > 15
+
+
+def test_a_row_of_twice_the_weight_has_the_share_of_two_rows():
+    values = np.random.default_rng(0).choice([1, 2, 5, np.nan], 400)
+    weighted = Observed(values, None, 1.0 + (values != 2))
+    repeated = Observed.of(np.append(values, values[values != 2]))
+    for fit in (label_marginal, lambda rows: quantity_marginal(rows, find_grid(values), ColumnSettings(), np.zeros(0))):
+        assert fit(weighted).all_shares == pytest.approx(fit(repeated).all_shares)
+        assert fit(weighted).all_shares != pytest.approx(fit(Observed.of(values)).all_shares)

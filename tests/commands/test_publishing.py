@@ -29,7 +29,7 @@ def real():
 @pytest.fixture
 def copying(real, monkeypatch):
     """A generator that hands out the real rows."""
-    monkeypatch.setattr("tabtwin.model.sampling.Sample.frames", lambda self: iter([real]))
+    monkeypatch.setattr("tabtwin.linked.sampling.Sample.batches", lambda self: iter([{"data": real}]))
 
 
 @pytest.mark.usefixtures("copying")
@@ -89,7 +89,7 @@ def test_a_filled_table_that_comes_out_empty_withholds_the_twin(shop, monkeypatc
     def emptied(self, batches, definitions):
         return (batch | {"orders": batch["orders"].clear()} for batch in batches)
 
-    monkeypatch.setattr("tabtwin.linked.related.model.RelatedModel.obeying", emptied)
+    monkeypatch.setattr("tabtwin.linked.model.FittedModel.obeying", emptied)
     result = run(*shop)
     assert (result.exit_code, Path("twin").exists()) == (3, False)
     assert "Withheld, since orders came out empty" in result.output

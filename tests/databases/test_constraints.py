@@ -12,8 +12,8 @@ from database_servers import numbers
 from hypothesis import strategies
 
 import tabtwin
-from tabtwin.tables.constraints.evaluation import evaluated
-from tabtwin.tables.constraints.patterns import matching
+from tabtwin.constraints.evaluation import evaluated
+from tabtwin.constraints.patterns import matching
 
 HARD = """
 CREATE TABLE users (
@@ -84,7 +84,7 @@ def test_every_row_fits_and_no_real_value_is_used_to_make_it_fit(new, seed):
 
 
 def test_unique_values_stay_so_across_the_batches_of_a_large_twin(new, monkeypatch):
-    monkeypatch.setattr("tabtwin.model.sampling.CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("tabtwin.linked.row_sampling.CELLS_AT_ONCE", 1)
     source, target = new("sqlite"), new("sqlite")
     source.run(
         "CREATE TABLE shops (id INTEGER PRIMARY KEY, company varchar(24) NOT NULL UNIQUE COLLATE NOCASE, size int)"

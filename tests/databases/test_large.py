@@ -3,12 +3,13 @@
 import polars as pl
 import pytest
 from database_servers import SYSTEMS
+from support import source_of
 
 import tabtwin
-from tabtwin.jobs.related import read_related
-from tabtwin.model.whole_table import WholeTable
+from tabtwin.databases import fetching, reading
+from tabtwin.dataset.reading import read_dataset
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.schema.toml_file import declared_schema
-from tabtwin.tables.databases import fetching, reading
 
 PEOPLE = 3_000
 TABLES = """
@@ -70,7 +71,7 @@ def fetched(monkeypatch):
 
 
 def test_some_people_are_fetched_with_all_their_rows_and_the_twin_has_the_full_size(large, fetched, new):
-    related = read_related(str(large), declared_schema(None, "people"), tabtwin.ReadOptions())
+    related = read_dataset(source_of(str(large), declared_schema(None, "people")))
     frames = {name: table.frame for name, table in related.tables.items()}
     assert 300 < frames["people"].height < 500
     assert sum(fetched) < 0.2 * 5 * PEOPLE * 9

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import strategies
 
 import tabtwin
-from tabtwin.tables.composite.ranges import Range, ends_of
-from tabtwin.tables.constraints.evaluation import evaluated
+from tabtwin.constraints.evaluation import evaluated
+from tabtwin.notations.composite.ranges import RangeCell, ends_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabtwin.TabtwinWarning")
 RANGE_TYPES = """
@@ -78,7 +78,7 @@ FULL_HOUSE = """INSERT INTO stays SELECT room, daterange(day, CASE WHEN turn < 3
 
 @pytest.mark.parametrize("rows", [200, 18_000])
 def test_ranges_that_fill_all_the_time_do_not_overlap_in_any_batch(new, monkeypatch, rows):
-    monkeypatch.setattr("tabtwin.model.sampling.CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("tabtwin.linked.row_sampling.CELLS_AT_ONCE", 1)
     source, target = pair(new, "postgres", BOOKINGS, FULL_HOUSE)
     copied(source, target, rows)
     assert target.value("SELECT count(*) FROM stays WHERE NOT isempty(during)") == rows
@@ -227,7 +227,7 @@ def test_keys_fit_the_target_and_foreign_keys_follow(new, key, real, stricter, s
 
 
 def test_exchanged_keys_stay_unique_across_batches_and_a_note_tells_of_real_ones(new, monkeypatch):
-    monkeypatch.setattr("tabtwin.model.sampling.CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("tabtwin.linked.row_sampling.CELLS_AT_ONCE", 1)
     table = "CREATE TABLE t (id integer PRIMARY KEY CHECK (id BETWEEN 1 AND 36000 AND id % 2 = 0), size int)"
     source, target = new("sqlite"), new("sqlite")
     source.run(table)
@@ -293,7 +293,7 @@ ENDS = [
 def test_a_range_is_joined_as_it_was_split(ends):
     lower, upper = sorted(ends)
     cells = pl.Series([f'("{lower}","{upper}"]', f'["{lower}",)', f'(-infinity,"{upper}")', "(,)", "empty", None])
-    back = ends_of(Range().join(Range().split(cells)))
+    back = ends_of(RangeCell().join(RangeCell().split(cells)))
     read = getattr(type(lower), "fromisoformat", type(lower))
     assert back["shape"].to_list() == ["(#,#]", "[#,)", "(-infinity,#)", "(,)", "empty", None]
     assert [*map(read, back["lower"].drop_nulls()), *map(read, back["upper"].drop_nulls())] == [lower] * 2 + [upper] * 2
@@ -302,4 +302,4 @@ def test_a_range_is_joined_as_it_was_split(ends):
 @hypothesis.given(strategies.text('[(,)]"#-:. 0129e+'))
 def test_no_cell_makes_a_range_raise(text):
     cells = pl.Series([text, f"[{text},{text})", "[2020-13-45,2020-02-30)", "[1e999,2020-01-01)", "[-1e999,1e999)"])
-    assert len(Range().join(Range().split(cells))) == len(cells)
+    assert len(RangeCell().join(RangeCell().split(cells))) == len(cells)

@@ -11,7 +11,7 @@ from hypothesis import strategies
 from support import need, run, unpacked
 
 import tabtwin
-from tabtwin.tables.databases.address import address_of
+from tabtwin.tables.address import address_of
 
 PEOPLE = (
     f"CREATE TABLE people (id int PRIMARY KEY, age int);\nINSERT INTO people SELECT seq, 20 + seq % 50 "
@@ -104,7 +104,7 @@ def test_under_a_budget_what_is_not_enforced_is_ignored(new):
     )
     schema = {"public_definitions": True}
     model = tabtwin.fit(str(source), reading=tabtwin.ReadOptions(table="people"), schema=schema, epsilon=30)
-    assert model.fitted.single.layout.definition.checks == []
+    assert model.fitted.lone.table.layout.definition.checks == []
     assert 'to = "people"' in tabtwin.draft_schema(str(source))
     with pytest.raises(tabtwin.TabtwinError, match="pets"):
         tabtwin.fit(str(source), schema=schema, person="people", max_rows=1, epsilon=30)

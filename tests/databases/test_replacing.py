@@ -13,8 +13,8 @@ import pytest
 from database_servers import SYSTEMS, is_mariadb, numbers
 
 import tabtwin
-from tabtwin.tables.databases.writing import claimed, drafted_tables
-from tabtwin.tables.formats import as_table
+from tabtwin.databases.writing import claimed, drafted_tables
+from tabtwin.io.formats import as_table
 from tabtwin.tables.output import Output
 
 SERVERS = ("postgres", "mysql")

@@ -9,8 +9,8 @@ from database_servers import SYSTEMS, is_mariadb
 from hypothesis import strategies
 
 import tabtwin
-from tabtwin.tables.constraints.dialects import DIALECTS
-from tabtwin.tables.constraints.tokens import Sql
+from tabtwin.constraints.dialects import DIALECTS
+from tabtwin.constraints.tokens import Sql
 
 POSTGRES = """
 CREATE EXTENSION btree_gist;

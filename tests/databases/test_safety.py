@@ -17,15 +17,15 @@ from hypothesis import strategies
 from support import run
 
 import tabtwin
-from tabtwin.tables.constraints.definitions import Check, Clause, Partitioning
-from tabtwin.tables.databases import fetching
-from tabtwin.tables.databases.address import address_of
-from tabtwin.tables.formats import as_table, write_table
+from tabtwin.databases import fetching
+from tabtwin.io.formats import as_table, write_table
+from tabtwin.tables.address import address_of
+from tabtwin.tables.definitions import Check, Clause, Partitioning
 
 SERVERS = ("postgres", "mysql")
 KILLED = """
 import os, signal, sys, tabtwin
-from tabtwin.tables.databases import loading
+from tabtwin.databases import loading
 convert = loading.for_target
 def dying(values, layout, *rest):
     if layout.name == "qty":
@@ -151,7 +151,7 @@ def test_each_way_to_fail_gets_one_plain_line(new, system, monkeypatch):
     assert "There is no file" in error_of(run("inspect", writer))
     assert "There is no file" in error_of(run("fit", source, "--schema", writer, "-o", "model.tabtwin"))
     assert "s3cret" not in run("synth", source, writer, "-o", "twin").output
-    monkeypatch.setitem(sys.modules, f"tabtwin.tables.databases.{system}.connection", None)
+    monkeypatch.setitem(sys.modules, f"tabtwin.databases.{system}.connection", None)
     assert f'pip install "tabtwin[{system}]"' in error_of(run("schema", writer))
 
 

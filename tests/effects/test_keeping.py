@@ -11,7 +11,7 @@ import tabtwin
 from tabtwin.methods.chain import head, moment_matching
 from tabtwin.methods.chain.body_moments import ExpectedValues
 from tabtwin.methods.chain.choice_moments import match_choices
-from tabtwin.methods.chain.terms import Limits, Terms
+from tabtwin.methods.chain.terms import MomentLimits, Terms
 from tabtwin.model.records import repeated_records
 
 
@@ -108,7 +108,7 @@ def indicator_terms(groups, min_count):
         is_indicator=np.arange(len(values)) > 0,
         values=values,
         people=np.ones(len(groups), np.float32),
-        limits=Limits(min_count),
+        limits=MomentLimits(min_count),
     )
 
 

@@ -72,7 +72,7 @@ def test_full_width_digits_and_a_long_minus_are_read():
     path = export(with_cells(AGES, {0: "\uff14\uff12", 1: "\u22125"}))
     result = made(path)
     assert "cannot be read" not in result.notes
-    assert result.model.fitted.single.layout["v"].notation.integer
+    assert result.model.fitted.lone.table.layout["v"].notation.integer
 
 
 @pytest.mark.parametrize("method", ["chain", "copula"])

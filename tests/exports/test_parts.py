@@ -17,11 +17,11 @@ from support import fit, near, run, share
 
 import tabtwin
 from tabtwin.dp.source import open_source
+from tabtwin.io.formats import as_table
 from tabtwin.schema.resolve import retyped
 from tabtwin.schema.spec import Schema
 from tabtwin.schema.toml_file import as_schema
-from tabtwin.tables.composite.splitting import joined
-from tabtwin.tables.formats import as_table
+from tabtwin.tables.splitting import joined
 from tabtwin.tables.table import ReadOptions
 
 ROWS = 900
@@ -281,7 +281,7 @@ def test_splitting_and_joining_gives_the_same_json(value):
 def test_parts_of_a_table_that_is_read_in_pieces(path, method, monkeypatch, quick_marginals):
     monkeypatch.setattr("tabtwin.tables.parts.PART_CELLS", 300)
     monkeypatch.setattr("tabtwin.tables.sampling.MOST_ROWS", 300)
-    monkeypatch.setattr("tabtwin.tables.text.reading.READ_ONCE_BYTES", 100)
+    monkeypatch.setattr("tabtwin.files.text.reading.READ_ONCE_BYTES", 100)
     objects = [{"id": f"K{1_000 + row}", "kg": f"{60 + row % 30} kg"} for row in range(ROWS)]
     ages = ["refused" if row % 5 == 0 else str(20 + row % 60) for row in range(ROWS)]
     tabtwin.write(pl.DataFrame({"v": objects, "age": ages}), path)

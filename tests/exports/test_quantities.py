@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support import fit, near, share
 
 import tabtwin
-from tabtwin.tables.number_format import example_of, number_format
-from tabtwin.tables.quantity_search import best_notations, widened_to
+from tabtwin.notations.number_format import example_of, number_format
+from tabtwin.notations.search import best_notations, widened_to
 
 
 def money(value):

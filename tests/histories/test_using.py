@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from support import fit, need_module, run
 
 import tabtwin
+from tabtwin.files.text import reading
 from tabtwin.linked import history_sampling
 from tabtwin.schema.sequences import Sequences
 from tabtwin.tables import sampling
-from tabtwin.tables.text import reading
 
 REAL = visits()
 

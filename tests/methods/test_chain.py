@@ -7,12 +7,12 @@ from support import share, twin
 import tabtwin
 from tabtwin.methods.chain import head
 from tabtwin.methods.chain.encoding import Outcomes
-from tabtwin.methods.chain.network import Network, Shape
+from tabtwin.methods.chain.network import Network, NetworkShape
 
 
 def problem(choices, components, rows=40):
     rng = np.random.default_rng(0)
-    shape = Shape(6, 5, choices + 3 * components)
+    shape = NetworkShape(6, 5, choices + 3 * components)
     inputs = np.vstack([np.ones(rows), rng.normal(size=(5, rows))])
     outcomes = Outcomes(rng.integers(choices, size=rows), rng.normal(size=rows), rng.choice([1e-4, 0.1, 2], rows))
     return rng.normal(0, 0.2, shape.weight_count), shape, inputs, outcomes

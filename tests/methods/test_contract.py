@@ -8,7 +8,8 @@ import pytest
 from support import OPEN_METHODS, PRIVATE_METHODS, ROOT, fit, saved, unpacked
 
 import tabtwin
-from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.generator import TableGenerator
+from tabtwin.linked.model import FittedModel
 from tabtwin.methods.protocol import Draw
 from tabtwin.methods.registry import METHODS
 
@@ -81,7 +82,14 @@ class Broken:
     ],
 )
 def test_the_contract_fails_a_broken_generator(fault, check):
-    model = fitted("copula").fitted.single
+    model = fitted("copula").fitted.lone.table
     broken = Broken(model.generator, fault, *model.variables.positions_of(["age"]))
     with pytest.raises(AssertionError):
-        check(tabtwin.Model(FittedTable(dataclasses.replace(model, generator=broken))), REAL)
+        check(
+            tabtwin.Model(
+                FittedModel.of_lone(
+                    TableGenerator(table=dataclasses.replace(model, generator=broken)), rows=REAL.height
+                )
+            ),
+            REAL,
+        )

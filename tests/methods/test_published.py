@@ -129,7 +129,7 @@ def test_adsgan_identifiability_falls_as_lambda_rises():
 
 
 def test_disguise_pairs_the_real_rows_with_a_sample_and_copies_none(monkeypatch):
-    monkeypatch.setattr("tabtwin.model.from_real_rows.PAIRED_ROWS", 400)
+    monkeypatch.setattr("tabtwin.linked.from_real_rows.PAIRED_ROWS", 400)
     real, holdout = tabtwin.example_table(1_200)["sex", "age", "bmi", "systolic", "smoker"].iter_slices(600)
     model = fit(real, "adsgan")
     changed = model.disguise(real, seed=3)

@@ -13,9 +13,9 @@ import pytest
 from support import fit, need_module, run, unpacked
 
 import tabtwin
+from tabtwin.files.text import reading
+from tabtwin.io.cluster import OnWorkers
 from tabtwin.tables import parts, sampling
-from tabtwin.tables.cluster import OnWorkers
-from tabtwin.tables.text import reading
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_private_fit_in_parts_uses_every_row_and_equals_one_in_memory(kind, re
 def test_a_streamed_file_has_the_rows_of_one_sample(name, monkeypatch):
     model = fit(tabtwin.example_table(300), "copula")
     whole = model.sample(20_000, seed=0)
-    monkeypatch.setattr("tabtwin.model.sampling.CELLS_AT_ONCE", 1)
+    monkeypatch.setattr("tabtwin.linked.row_sampling.CELLS_AT_ONCE", 1)
     model.write(name, 20_000, seed=0)
     assert tabtwin.read(name).equals(whole)
     assert whole["patient_id"].is_unique().all()

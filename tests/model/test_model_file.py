@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 from support import ROOT, fit, unpacked
 
 import tabtwin
-from tabtwin.linked.history_model import HistoryModel
-from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked import storage
+from tabtwin.linked.model import FORMAT, FittedModel
+from tabtwin.linked.sequence_model import SequenceModel
 from tabtwin.methods.registry import METHODS, method_named
-from tabtwin.model.storage import archive, document, model_file
+from tabtwin.model.storage import archive, document
 from tabtwin.model.table_model import TableModel
 
 RELEASED = sorted((ROOT / "tests" / "released").glob("format-*"))
@@ -40,7 +41,7 @@ def repacked(changes, method="chain"):
 
 
 def test_every_format_has_its_released_files():
-    assert [folder.name for folder in RELEASED] == [f"format-{number + 1}" for number in range(document.FORMAT)]
+    assert [folder.name for folder in RELEASED] == [f"format-{number + 1}" for number in range(FORMAT)]
 
 
 def keeps_its_figures(model, path):
@@ -77,7 +78,7 @@ def test_released_linked_models_load_whole_and_sample(path):
 def test_the_figures_catch_a_scrambled_chain(weights):
     path = RELEASED[0] / "chain.tabtwin"
     model = tabtwin.load(path)
-    for conditional in model.fitted.single.generator.conditionals:
+    for conditional in model.fitted.lone.table.generator.conditionals:
         for network in conditional.networks:
             np.random.default_rng(0).shuffle(getattr(network, weights)[:, 1:], axis=1)
     assert not keeps_its_figures(model, path)
@@ -93,7 +94,7 @@ def classes_and_keys(kind, within=()):
 
 
 def test_the_manual_names_every_key_and_no_file_names_a_class():
-    kinds = [document.Document, HistoryModel, RelatedModel, *(method_named(name).generator for name in METHODS)]
+    kinds = [document.Document, SequenceModel, FittedModel, *(method_named(name).generator for name in METHODS)]
     classes, keys = map(set, zip(*(pair for kind in kinds for pair in classes_and_keys(kind)), strict=True))
     described = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "model-file.md").read_text(encoding="utf-8")))
     assert keys <= described
@@ -106,7 +107,7 @@ def test_a_fault_of_our_own_is_not_blamed_on_the_file(fault, monkeypatch):
     def faulty(model):
         raise fault
 
-    monkeypatch.setattr(model_file, "describe", faulty)
+    monkeypatch.setattr(storage, "describe", faulty)
     with pytest.raises(fault):
         tabtwin.load(RELEASED[-1] / "copula.tabtwin")
 
@@ -123,7 +124,7 @@ def test_released_schemas_still_fit(path):
 
 
 def test_the_file_is_json_and_plain_arrays():
-    assert json.loads(entries()["model.json"])["format"] == document.FORMAT
+    assert json.loads(entries()["model.json"])["format"] == FORMAT
     arrays = [
         np.load(io.BytesIO(content), allow_pickle=False) for name, content in entries().items() if name != "model.json"
     ]
@@ -132,7 +133,7 @@ def test_the_file_is_json_and_plain_arrays():
 
 def test_a_future_format_asks_for_an_upgrade():
     with pytest.raises(tabtwin.TabtwinError, match="Upgrade"):
-        tabtwin.load(repacked({"model.json": json.dumps({"format": document.FORMAT + 1})}))
+        tabtwin.load(repacked({"model.json": json.dumps({"format": FORMAT + 1})}))
 
 
 def test_a_cut_or_foreign_file_is_refused():

@@ -71,7 +71,7 @@ def test_conditions():
     )
     def check(conditions):
         with only_our_error(accepted):
-            assert model().sample(3, seed=0, where=parse_where(conditions, model().fitted.single)).height == 3
+            assert model().sample(3, seed=0, where=parse_where(conditions, model().fitted.lone.table)).height == 3
 
     check()
     check_both_outcomes(accepted)

@@ -11,10 +11,10 @@ from people_tables import among_rows, codes, days, faked, homes, register, sales
 from support import seeds
 
 from tabtwin.agreement import CodedColumn, best_matches, joint_groups
+from tabtwin.io.formats import as_table
 from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import INVENTED, Schema
-from tabtwin.tables.formats import as_table
 
 SEEDS = seeds(3)
 

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 import pytest
 from people_tables import among_rows, codes, faked, homes, register, sales, visits, with_visits
-from support import crossed, fit, run, saved, twin, unpacked
+from support import crossed, fit, run, saved, source_of, twin, unpacked
 
 import tabtwin
-from tabtwin.jobs.splitting import split_table
-from tabtwin.model.plan import FitPlan
+from tabtwin.dataset.reading import read_dataset
+from tabtwin.files.text import reading
+from tabtwin.jobs.trials import Trial
+from tabtwin.schema.spec import Schema
 from tabtwin.tables import parts, sampling
-from tabtwin.tables.text import reading
 
 
 def synth(frame, *options):
@@ -154,9 +155,10 @@ def test_one_persons_extreme_values_are_pulled_in():
 
 
 def test_a_persons_rows_are_set_aside_together():
-    split = split_table(visits().drop("patient_id", "postcode"), FitPlan(seed=0), tabtwin.ReadOptions(), 0.2)
-    assert real_share(split.holdout.frame, split.train.frame, ["born", "height"]) == 0
-    assert split.holdout.frame.height == pytest.approx(480, abs=20)
+    source = source_of(visits().drop("patient_id", "postcode"), Schema())
+    _, train, holdout = (side.tables["data"].frame for side in Trial.split(source, read_dataset(source), 0.2, 0).sides)
+    assert real_share(holdout, train, ["born", "height"]) == 0
+    assert holdout.height == pytest.approx(480, abs=20)
 
 
 def test_labels_of_held_out_people_leave_a_categorical_dtype():

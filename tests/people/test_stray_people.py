@@ -11,6 +11,7 @@ from support import fit, twin, unpacked
 import tabtwin
 from tabtwin.columns.fitting import ColumnSettings, quantity_marginal
 from tabtwin.columns.grid import Grid
+from tabtwin.columns.observed import Observed
 
 SHOPS = ["Corner Cafe", "Harbour Books", "Metro Garage", "Royal Pharmacy", "Ikea", "Aldi"]
 
@@ -91,7 +92,7 @@ def test_a_rare_value_between_common_ones_gets_no_cell_to_itself():
     rng = np.random.default_rng(0)
     rare = rng.choice(np.flatnonzero(np.arange(4_000) % 100), 60, replace=False) * 1.0
     values = np.append(np.repeat(np.arange(0.0, 4_001, 100), 30), rare[:30])
-    drawn = quantity_marginal(values, Grid(0), ColumnSettings(), np.zeros(0)).draw(1_000_000, rng)
+    drawn = quantity_marginal(Observed.of(values), Grid(0), ColumnSettings(), np.zeros(0)).draw(1_000_000, rng)
     assert np.isin(drawn, rare[:30]).sum() < 1.6 * np.isin(drawn, rare[30:]).sum()
     assert (drawn % 100 == 0).mean() == pytest.approx(1_230 / 1_260, abs=0.002)
 

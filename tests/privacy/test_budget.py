@@ -12,7 +12,7 @@ from tabtwin.dp.budget import Budget, delta_for, epsilon_for, mu_for, pure_epsil
 from tabtwin.dp.discovery import thresholded_labels
 from tabtwin.dp.ledger import MARGIN, Ledger
 from tabtwin.dp.noise import SecureNoise
-from tabtwin.dp.privtree import Boxes, Points, grow_tree
+from tabtwin.dp.privtree import BoxedRows, Boxes, grow_tree
 from tabtwin.tables.partitioned import InMemory
 
 
@@ -106,7 +106,7 @@ def test_privtree_boxes_tile_the_domain_and_hold_each_row_once(seed):
     rng = np.random.default_rng(seed)
     points = np.array([rng.choice([-1, 0, 0.5, 1], 800), rng.integers(5, size=800)])
     ledger, whole = Ledger(Budget.requested(None, None, 3), tabtwin.SeededNoise(seed)), np.array([0.0, 1.0])
-    parts = InMemory([Points.at_root(part) for part in np.split(points, [300], axis=1)])
+    parts = InMemory([BoxedRows.at_root(part) for part in np.split(points, [300], axis=1)])
     domain = Boxes(np.array([[-1.0, 0]]), np.array([[1.0, 4]]))
     boxes, placed = grow_tree(
         ledger, step="t", share=1, points=parts, domain=domain, whole=whole, rng=rng, threshold=0, most_boxes=40

@@ -9,7 +9,7 @@ from replay import check_replay
 from support import crossed, long, run, saved, unpacked
 
 import tabtwin
-from tabtwin.dp import curator, domain, moments, spending
+from tabtwin.dp import dataset, domain, moments, spending
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.ledger import Ledger
 from tabtwin.tables.partitioned import InMemory
@@ -227,7 +227,7 @@ def test_from_file_to_file_one_added_row_changes_nothing_but_the_noisy_counts(me
 def test_with_its_audit_synth_releases_nothing_more_about_an_added_row(added, is_held, monkeypatch):
     header, body = pay_file()
     coins = np.append(np.random.default_rng(0).random(1_500) < 0.2, is_held)
-    monkeypatch.setattr(curator, "secret_coins", lambda count, chance: coins[:count])
+    monkeypatch.setattr(dataset, "secret_coins", lambda count, chance: coins[:count])
     options = ["--mu", 2, "--schema", saved("s.toml", SCHEMA), "--set", "components=16", "--seed", 0]
     reports = []
 

@@ -23,9 +23,9 @@ from support import crossed, need_module, unpacked
 
 import tabtwin
 from tabtwin.dp import conforming, moments
+from tabtwin.files.text import isolated
+from tabtwin.io.formats import open_reader
 from tabtwin.methods.marginals import method as marginals_method
-from tabtwin.tables.formats import open_reader
-from tabtwin.tables.text import isolated
 
 FIRST_DAY = datetime.date(2020, 1, 1)
 DTYPES = {

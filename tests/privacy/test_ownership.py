@@ -12,16 +12,16 @@ from database_replay import check_databases, database
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from replay import check_replay
-from support import run, saved, unpacked
+from support import run, saved, source_of, unpacked
 
 import tabtwin
+from tabtwin.dataset import ownership
+from tabtwin.dataset.declared_families import plan_related
+from tabtwin.dataset.reading import read_dataset
 from tabtwin.dp import people as door
 from tabtwin.dp.capping import kept_rows
 from tabtwin.dp.people_source import open_related
 from tabtwin.dp.shared_keys import check_keys
-from tabtwin.jobs.related import read_related
-from tabtwin.schema.related import ownership
-from tabtwin.schema.related.declared_families import plan_related
 from tabtwin.schema.toml_file import as_schema
 
 pytestmark = [
@@ -217,7 +217,7 @@ def test_a_draft_offers_the_choices_and_keeps_the_one_that_was_made():
 @pytest.mark.parametrize(("owner", "people"), [("visit", 100), ("author", 40)])
 def test_without_a_budget_the_owner_says_whose_rows_stay_together(owner, people):
     schema = as_schema({"person": "users", "tables": {"drugs": {"owner": [owner]}}})
-    related = read_related(database(prescribing()), schema, tabtwin.ReadOptions())
+    related = read_dataset(source_of(database(prescribing()), schema))
     assert related.structure.nodes["drugs"].owner.link.columns == [owner]
     assert 0.8 * people < len(set(related.people_of("drugs"))) <= people
 
@@ -231,7 +231,7 @@ def test_without_a_budget_a_cycle_is_never_cut_at_an_owner(owners):
         name: pl.DataFrame({"id": range(60), "user": rng.integers(60, size=60), other: rng.integers(60, size=60)})
         for name, other in ("ab", "ba")
     }
-    related = read_related(tables | {"users": pl.DataFrame({"id": range(60)})}, schema, tabtwin.ReadOptions())
+    related = read_dataset(source_of(tables | {"users": pl.DataFrame({"id": range(60)})}, schema))
     assert {name: related.structure.nodes[name].owner.link.columns[0] for name in owners} == owners
 
 
@@ -318,7 +318,7 @@ def test_unless_it_is_refused_a_persons_rows_are_kept_whoever_else_is_there(orde
             "orders": pl.DataFrame(orders, {"id": pl.String, "user": pl.String}, orient="row"),
             "lines": pl.DataFrame(lines, {"order": pl.String, "item": pl.String}, orient="row"),
         }
-        source = open_related(tables, schema, tabtwin.ReadOptions(), domain_from_data=False)
+        source = open_related(source_of(tables, schema), domain_from_data=False)
         frames = source.frames()
         check_keys(source.plan, source.sources, frames)
         kept = kept_rows(source.plan, frames)["lines"]

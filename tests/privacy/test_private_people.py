@@ -19,13 +19,13 @@ from scipy.stats import ks_2samp, norm
 from support import run, saved
 
 import tabtwin
+from tabtwin.dataset.declared_families import plan_related
 from tabtwin.dp.capping import kept_rows
 from tabtwin.dp.design import clipped_sum
 from tabtwin.dp.discrete import DiscreteDomain
-from tabtwin.linked.private.bins import Bins
+from tabtwin.linked.private.bins import NoisyBins
 from tabtwin.linked.private.tails import with_tails
 from tabtwin.methods.marginals.binning import denoised
-from tabtwin.schema.related.declared_families import plan_related
 from tabtwin.schema.toml_file import as_schema
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabtwin.TabtwinWarning")
@@ -181,7 +181,7 @@ def test_noise_in_wide_bounds_does_not_swamp_a_skewed_columns_spread():
         counts = np.histogram(real, np.append(starts, 20_000))[0] + rng.normal(0, 6, len(starts))
         weights = denoised(domain, counts, 6, len(real))
         for way, cells in zip(ratios, [(starts, weights), with_tails(domain, starts, counts, weights, 6)], strict=True):
-            bins = Bins.of(domain, *cells)
+            bins = NoisyBins.of(domain, *cells)
             drawn = bins.draw(rng.choice(len(bins.shares), 20_000, p=bins.shares), rng)
             ratios[way].append(drawn.std() / real.std())
     assert np.quantile(ratios["as they come"], 0.95) > 1.3

@@ -9,7 +9,7 @@ from replay import total_mu
 from support import fit, run, saved, share, unpacked
 
 import tabtwin
-from tabtwin.methods.marginals.mixture import Measurement, Mixture
+from tabtwin.methods.marginals.mixture import Measurement, MixtureFit
 
 
 def private(data, columns, rules=None, **options):
@@ -19,7 +19,7 @@ def private(data, columns, rules=None, **options):
 def test_the_mixture_gradient_agrees_with_finite_differences():
     rng = np.random.default_rng(0)
     views = [(0, np.eye(3)), (1, np.eye(2)), (2, np.eye(4)), (2, np.kron(np.eye(2), np.ones(2)))]
-    mixture = Mixture([rng.dirichlet(np.ones(size)) for size in (3, 2, 4)], views, [1, 1, 0.5], 5, rng)
+    mixture = MixtureFit([rng.dirichlet(np.ones(size)) for size in (3, 2, 4)], views, [1, 1, 0.5], 5, rng)
     mixture._logits = start = mixture._logits.astype(float)
     shapes = {(2,): (4,), (0, 1): (3, 2), (0, 1, 3): (3, 2, 2)}
     measurements = [Measurement(clique, rng.random(shape) / 5, np.array(3.0)) for clique, shape in shapes.items()]

@@ -3,16 +3,16 @@
 import numpy as np
 import polars as pl
 import pytest
-from support import long
+from support import long, source_of
 
 import tabtwin
+from tabtwin.dataset.declared_families import LONE
 from tabtwin.dp import family_queries
 from tabtwin.dp.budget import Budget, epsilon_for
-from tabtwin.dp.families import Variable
-from tabtwin.dp.people import PrivatePeople
-from tabtwin.dp.spending import Terms
+from tabtwin.dp.dataset import PrivateDataset
+from tabtwin.dp.families import FamilyVariable
+from tabtwin.dp.spending import Allowance
 from tabtwin.model.private_fitting import discrete_domain
-from tabtwin.schema.related.declared_families import HISTORY
 from tabtwin.schema.toml_file import as_schema
 
 CAP = 10
@@ -23,12 +23,12 @@ COLUMNS = {"id": {"kind": "identifier"}, "state": {"values": ["common", "rare"],
 
 def rare_counts(frame, first_seed):
     schema = as_schema({"person": "id", "max_rows": CAP, "columns": COLUMNS})
-    people = PrivatePeople.of_history(frame, schema, tabtwin.ReadOptions(), domain_from_data=False)
+    people = PrivateDataset.open(source_of(frame, schema), domain_from_data=False)
     counts = []
     for seed in range(first_seed, first_seed + RUNS):
-        curator = people.curator(Terms(budget=BUDGET, job="", noise=tabtwin.SeededNoise(seed)))
-        domain = discrete_domain(curator.domains[HISTORY]["state"], None, finds_missing=False)
-        variable = Variable(table=HISTORY, column="state", domain=domain)
+        curator = people.curator(Allowance(budget=BUDGET, job="", noise=tabtwin.SeededNoise(seed)))
+        domain = discrete_domain(curator.domains[LONE]["state"], None, finds_missing=False)
+        variable = FamilyVariable(table=LONE, column="state", domain=domain)
         counts.append(curator.queries.histogram(variable, np.arange(2), 1.0)[1])
     return np.array(counts)
 

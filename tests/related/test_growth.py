@@ -10,21 +10,22 @@ from unittest.mock import Mock
 import numpy as np
 import polars as pl
 import pytest
+from support import source_of
 
 import tabtwin
 from tabtwin.auditing.related import flattening
+from tabtwin.columns.observed import Observed
+from tabtwin.dataset import proposing
+from tabtwin.dataset.resolving import resolve_related
 from tabtwin.dp.people_source import open_related
 from tabtwin.linked.private import fitting, simulation
 from tabtwin.linked.related.sources import MOST_SOURCES, count_name, find_sources
 from tabtwin.rules.across import number_column
 from tabtwin.rules.selection import select_rules
-from tabtwin.schema.related import proposing
-from tabtwin.schema.related.resolving import resolve_related
 from tabtwin.schema.spec import RuleChoices, Schema
 from tabtwin.schema.toml_file import as_schema
 from tabtwin.tables.frames import from_columns
-from tabtwin.tables.sets.table_set import TableSet
-from tabtwin.tables.table import ReadOptions
+from tabtwin.tables.table_set import TableSet
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabtwin.TabtwinWarning")
 ROWS = 60
@@ -136,7 +137,7 @@ def test_no_rule_is_tried_for_a_given_column(monkeypatch, trial):
     counts = []
     for given in ([], NAMES[1:8]):
         tried.reset_mock()
-        select_rules(values, columns, RuleChoices(), least=5, people=None, given=given)
+        select_rules(Observed.of(values), columns, RuleChoices(), least=5, given=given)
         counts.append(tried.call_count)
     assert 0 < counts[1] < counts[0] / 2
 
@@ -155,7 +156,7 @@ def test_keys_that_widen_with_each_level_are_read_with_work_in_step_with_their_c
             for name, key in keys.items()
         }
         schema = as_schema({"person": "people", "max_rows": 4, "tables": declared})
-        work = calls_of(open_related, tables, schema, ReadOptions(), domain_from_data=False)
+        work = calls_of(open_related, source_of(tables, schema), domain_from_data=False)
         calls.append(work / sum(map(len, keys.values())))
     assert calls[1] < calls[0]
 

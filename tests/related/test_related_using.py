@@ -115,7 +115,7 @@ def test_a_write_that_fails_leaves_the_earlier_twin(monkeypatch):
             raise tabtwin.TabtwinError("The disk is full.")
         path.write_text("new")
 
-    monkeypatch.setattr("tabtwin.tables.sets.writing.write_part", full_disk)
+    monkeypatch.setattr("tabtwin.io.writing_sets.write_part", full_disk)
     with pytest.raises(tabtwin.TabtwinError):
         shop_model().write("twin", people=30, seed=1)
     assert are_equal(read_folder("twin"), before)

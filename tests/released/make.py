@@ -10,8 +10,8 @@ import polars as pl
 from figures import figures_of
 
 import tabtwin
+from tabtwin.linked.model import FORMAT
 from tabtwin.methods.registry import METHODS, is_private
-from tabtwin.model.storage.document import FORMAT
 
 folder = Path(__file__).parent / f"format-{FORMAT}"
 if (folder / "expected.json").exists():

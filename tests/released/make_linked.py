@@ -7,7 +7,7 @@ from pathlib import Path
 from figures import linked_figures
 
 import tabtwin
-from tabtwin.model.storage.document import FORMAT
+from tabtwin.linked.model import FORMAT
 
 folder = Path(__file__).parent / f"format-{FORMAT}" / "linked"
 if folder.exists():

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from support import saved
 
 import tabtwin
-from tabtwin.tables import formats, spelling
-from tabtwin.tables.number_spelling import find_number_spelling, find_plain_spelling
+from tabtwin.files.text import blocks
+from tabtwin.io import formats
+from tabtwin.notations import spelling
+from tabtwin.notations.numbers import find_number_spelling, find_plain_spelling
 from tabtwin.tables.protocol import FileFormat
-from tabtwin.tables.text import blocks
 
 PLAIN = ["", "a", "x^", "é ", " b", "5", "#", "\0", "'", "NA"]
 QUOTED = ['"a,b"', '"say ""hi"""', '"two\nlines"', '"a\r\nb"', '""', '" pad"']

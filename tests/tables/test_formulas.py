@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import fit
 
 import tabtwin
-from tabtwin.tables.text.formulas import escaped, is_formula, unescaped
+from tabtwin.notations.formulas import escaped, is_formula, unescaped
 
 LIVE = ["=1+1", "@SUM(A1)", "-2+3", "+A1", "- item", " =A1", "\t=A1", "\uff1dA1", "-1-SUM(A1)", "-1-A1", '=""']
 LIVE += ["-2+3+cmd|' /C calc'!A0", '+HYPERLINK("x")', "-5%+SUM(A:A)", "-1e1-NOW()", "-5 kg\n=A1", "-NOW()", "+LOG10(5)"]

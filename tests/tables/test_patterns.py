@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabtwin.tables.constraints.patterns import matching
+from tabtwin.constraints.patterns import matching
 
 ATOMS = ["a", "é", ".", r"\.", r"\(", r"\d", r"\W", r"\s", r"\x41", r"\p{Greek}", "[]|)]", r"[^\w@]", "[[:xdigit:]]"]
 REPEATS = ["", "?", "*", "+?", "{2}", "{0}", "{7,}", "{1,3}"]

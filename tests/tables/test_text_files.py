@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import saved
 
 import tabtwin
-from tabtwin.tables.formats import as_table, write_table
+from tabtwin.io.formats import as_table, write_table
 
 CLEAN = "day,name,amount,ok\n2024-01-31,Ash,1.5,true\n2024-02-13,Elm,,false\n2024-03-01,Oak,1200.25,true\n"
 VARIANTS = {

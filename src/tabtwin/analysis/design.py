@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabtwin.analysis.formula import MAX_TERMS, Factor, Formula, Term
+from tabtwin.analysis.formula import MAX_TERMS, Factor, ModelFormula, Term
 from tabtwin.arrays import Floats, Ints
 from tabtwin.errors import TabtwinError, listing, unknown
 
@@ -16,7 +16,7 @@ FEWEST_PEOPLE = 5  # of a label; a report names no rarer one, so their rows are 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Matrices:
+class DesignMatrices:
     """Of the rows that have every value."""
 
     names: list[str]
@@ -27,13 +27,13 @@ class Matrices:
 
 
 @dataclass(frozen=True)
-class Design:
-    formula: Formula
+class FormulaDesign:
+    formula: ModelFormula
     levels: dict[Factor, list[str]]  # of each categorical factor; the first is the reference
     event: str | None  # the outcome's label that counts as 1
 
     @classmethod
-    def of(cls, formula: Formula, real: pl.DataFrame, people: Ints) -> "Design":
+    def of(cls, formula: ModelFormula, real: pl.DataFrame, people: Ints) -> "FormulaDesign":
         factors = {factor for term in formula.terms for factor in term}
         levels = {one: _levels(real[one.column], people) for one in factors if _is_categorical(one, real[one.column])}
         design = cls(formula, levels, _event(formula, real[formula.outcome.column]))
@@ -42,7 +42,7 @@ class Design:
             raise TabtwinError(f"Its labels make {width:,} terms; the limit is {MAX_TERMS}.")
         return design
 
-    def matrices(self, frame: pl.DataFrame, people: Ints) -> Matrices:
+    def matrices(self, frame: pl.DataFrame, people: Ints) -> DesignMatrices:
         formula = self.formula
         columns = {} if formula.family == "cox" else {INTERCEPT: np.ones(frame.height)}
         for term in formula.terms:
@@ -53,7 +53,7 @@ class Design:
         duration = _numbers(formula.duration, frame[formula.duration.column]) if formula.duration else None
         design = np.column_stack(list(columns.values()))
         kept = np.isfinite(design).all(axis=1) & np.isfinite(outcome if duration is None else outcome + duration)
-        return Matrices(
+        return DesignMatrices(
             names=list(columns),
             design=design[kept],
             outcome=outcome[kept],
@@ -116,7 +116,7 @@ def _numbers(factor: Factor, values: pl.Series) -> Floats:
         return np.log(numbers) if factor.function == "log" else numbers**2 if factor.function == "square" else numbers
 
 
-def _event(formula: Formula, outcomes: pl.Series) -> str | None:
+def _event(formula: ModelFormula, outcomes: pl.Series) -> str | None:
     """The named value or, of two, the later in order: 1, true or yes."""
     if formula.event is None and formula.family not in ("logit", "cox"):
         return None

@@ -42,7 +42,7 @@ Term = tuple[Factor, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Formula:
+class ModelFormula:
     text: str
     family: Family
     outcome: Factor
@@ -56,17 +56,17 @@ class Formula:
         return list(dict.fromkeys(factor.column for factor in factors if factor))
 
 
-def parse_formula(text: str, columns: Collection[str] | None = None) -> Formula:
+def parse_formula(text: str, columns: Collection[str] | None = None) -> ModelFormula:
     """With no `columns`, any name is accepted."""
     try:
         if len(text) > MAX_LENGTH:
             raise TabtwinError(f"It is longer than {MAX_LENGTH:,} characters.")
-        return _Parser(text.strip(), columns).formula()
+        return _FormulaParser(text.strip(), columns).formula()
     except TabtwinError as error:
         raise TabtwinError(f"The analysis {text[:200]!r} cannot be used. {error}") from None
 
 
-class _Parser:
+class _FormulaParser:
     def __init__(self, text: str, columns: Collection[str] | None) -> None:
         self.text = text
         self.columns = columns
@@ -86,7 +86,7 @@ class _Parser:
         hint = " Put a name with spaces or signs in `backticks`." if self.tokens else ""
         raise TabtwinError(f"Expected {wanted}, but found {self.peek() or 'the end'}.{hint}")
 
-    def formula(self) -> Formula:
+    def formula(self) -> ModelFormula:
         family = self.peek().lower()
         if family not in FAMILIES or self.peek(1) != ":":
             raise TabtwinError(f"Begin it with one of {', '.join(FAMILIES)} and a colon, as in 'ols: y ~ a + b'.")
@@ -104,7 +104,7 @@ class _Parser:
             self.fail("+, *, : or the end")
         if any(factor.column == outcome.column for term in terms for factor in term):
             raise TabtwinError(f"{outcome.column!r} stands on both sides.")
-        return Formula(
+        return ModelFormula(
             text=self.text,
             family=cast(Family, family),
             outcome=outcome,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tabtwin.analysis.design import Matrices
+from tabtwin.analysis.design import DesignMatrices
 from tabtwin.analysis.estimates import Coefficient, Estimates
 from tabtwin.analysis.formula import Family
 from tabtwin.arrays import Floats
@@ -17,7 +17,7 @@ COLLINEAR = 1e-12  # the share of a term's sum of squares that the earlier terms
 LARGEST_ERROR = 30
 
 
-def fit_model(family: Family, data: Matrices) -> Estimates:
+def fit_model(family: Family, data: DesignMatrices) -> Estimates:
     """A term that these rows cannot estimate is left out."""
     if len(data.outcome) < ROWS_A_TERM * len(data.names) + 2:
         raise TabtwinError(f"Only {len(data.outcome):,} rows have every value that it needs.")
@@ -62,7 +62,7 @@ def _independent(design: Floats) -> list[int]:
     return kept
 
 
-def _fitted(family: Family, design: Floats, data: Matrices) -> Any:
+def _fitted(family: Family, design: Floats, data: DesignMatrices) -> Any:
     import statsmodels.api as sm
 
     if family == "cox":
@@ -75,5 +75,5 @@ def _fitted(family: Family, design: Floats, data: Matrices) -> Any:
     return sm.OLS(data.outcome, design).fit()  # with one row a person, a mixed model is this one
 
 
-def has_repeats(data: Matrices) -> bool:
+def has_repeats(data: DesignMatrices) -> bool:
     return len(np.unique(data.people)) < len(data.people)

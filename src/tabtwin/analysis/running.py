@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from tabtwin.analysis.design import Design
+from tabtwin.analysis.design import FormulaDesign
 from tabtwin.analysis.estimates import Estimates, estimates_of
 from tabtwin.analysis.formula import parse_formula
 from tabtwin.analysis.models import fit_model, has_repeats
@@ -69,7 +69,7 @@ def fit_real(analysis: Analysis, real: pl.DataFrame, people: Ints, schema: Schem
 def _of_formula(text: str, real: pl.DataFrame, people: Ints, schema: Schema) -> RealFit:
     formula = parse_formula(text, schema.columns)
     real = _without_codes(real, schema)
-    design = Design.of(formula, real, people)
+    design = FormulaDesign.of(formula, real, people)
     data = design.matrices(real, people)
     if formula.family == "mixed" and not has_repeats(data):
         raise TabtwinError(f"A mixed model needs people with several rows. Name them with {argument('person')}.")

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.auditing.own_view import numbered_people, own_view
-from tabtwin.auditing.rows import CompactValues, Rows
+from tabtwin.auditing.rows import AuditRows, CompactValues
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, build_columns
@@ -16,8 +16,8 @@ from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.resolve import resolve, retyped
 from tabtwin.schema.spec import INVENTED, LABELS, Schema
-from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.retyping import aligned
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import Table
 
 LARGEST = 1e30  # larger numbers would overflow the 32-bit models
@@ -54,20 +54,20 @@ def align(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> A
         header=train.with_rows(train.frame.clear()),
         schema=compared,
         columns=columns,
-        real=Rows(real, _encoded(shown_real, columns), numbered_people(real, schema)),
+        real=AuditRows(real, _encoded(shown_real, columns), numbered_people(real, schema)),
         train_rows=train.frame.height,
-        synthetic=Rows(twin, _encoded(shown_twin, columns), numbered_people(twin, schema)),
+        synthetic=AuditRows(twin, _encoded(shown_twin, columns), numbered_people(twin, schema)),
         extra=synthetic.frame.select(pl.selectors.all() - pl.selectors.by_name(twin.columns)),
         absent=absent,
         view=view,
     )
 
 
-def align_draw(draw: Table, tables: AuditTables) -> Rows:
+def align_draw(draw: Table, tables: AuditTables) -> AuditRows:
     """A further sample from the twin's model."""
     draw = split_like(_without_codes(draw), tables.header.layout.composites)
     frame = _without_personal_labels(_conformed(draw, tables.header, tables.schema), tables.schema)
-    return Rows(frame, _encoded(frame, tables.columns), np.arange(frame.height))
+    return AuditRows(frame, _encoded(frame, tables.columns), np.arange(frame.height))
 
 
 def _without_codes(table: Table) -> Table:

@@ -8,7 +8,7 @@ from tabtwin.agreement import Keys, row_keys
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.neighbours import Points, nearest
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_POINTS = 100_000
@@ -58,7 +58,7 @@ def measure_closeness(tables: AuditTables, embedding: RowEmbedding, rng: Rng) ->
     )
 
 
-def _row_keys(tables: AuditTables, rows: Rows) -> Keys:
+def _row_keys(tables: AuditTables, rows: AuditRows) -> Keys:
     return row_keys(rows.values[name] for name in tables.names)
 
 

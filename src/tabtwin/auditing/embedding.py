@@ -6,7 +6,7 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, positions
 from tabtwin.auditing.neighbours import Points
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 
 ONE_HOT_LEVELS = 16
@@ -84,7 +84,7 @@ class RowEmbedding:
             self.spans[name] = slice(self.width, self.width + scale.width)
             self.width += scale.width
 
-    def points(self, rows: Rows, weights: dict[str, float] | None = None) -> Points:
+    def points(self, rows: AuditRows, weights: dict[str, float] | None = None) -> Points:
         """`weights` stretch the columns."""
         weights = dict.fromkeys(self.spans, 1.0) | (weights or {})
         coordinates = np.empty((len(rows), self.width), np.float32)
@@ -92,12 +92,12 @@ class RowEmbedding:
             coordinates[:, span] = weights[name] * self._scales[name].block(rows.values[name])
         return self._in_cells(coordinates, rows, weights)
 
-    def without(self, name: str, points: Points, rows: Rows) -> Points:
+    def without(self, name: str, points: Points, rows: AuditRows) -> Points:
         """The points of these rows, with one column left out."""
         weights = {other: float(other != name) for other in self.spans}
         return self._in_cells(np.delete(points.coordinates, self.spans[name], axis=1), rows, weights)
 
-    def _in_cells(self, coordinates: Floats, rows: Rows, weights: dict[str, float]) -> Points:
+    def _in_cells(self, coordinates: Floats, rows: AuditRows, weights: dict[str, float]) -> Points:
         cells = np.zeros(len(rows), np.int64)
         separation = np.inf
         for name, labels in self._cell_columns(weights):

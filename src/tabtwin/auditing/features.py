@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, positions
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 
 TREE_LEVELS = 250  # rarer labels share one code, which keeps within LightGBM's bins
@@ -14,7 +14,7 @@ ONE_HOT_LEVELS = 30
 LARGEST_SCORE = 20
 
 
-def tree_matrix(tables: AuditTables, rows: Rows, names: list[str]) -> Floats:
+def tree_matrix(tables: AuditTables, rows: AuditRows, names: list[str]) -> Floats:
     matrix = np.empty((len(rows), len(names)), np.float32)
     for position, name in enumerate(names):
         values = rows.values[name]
@@ -73,7 +73,7 @@ class DenseEncoder:
                 self._scales[name] = float(np.nanmean(real)), float(np.nanstd(real) or 1), has_missing
                 self.titles += [name, f"{name} missing"] if has_missing else [name]
 
-    def matrix(self, rows: Rows) -> Floats:
+    def matrix(self, rows: AuditRows) -> Floats:
         parts = [np.zeros((0, len(rows)), np.float32)]
         for column in self._columns:
             values = column.quantities(rows.values[column.name])
@@ -92,7 +92,7 @@ def common_levels(values: Floats, most: int) -> Floats:
     return levels[np.argsort(-counts, kind="stable")[:most]]
 
 
-class Bins:
+class ColumnBins:
     """A label's commonest levels, or a number's quantile bins. Code 0 is for the rest, or for missing."""
 
     def __init__(self, tables: AuditTables, name: str, bins: int) -> None:
@@ -102,7 +102,7 @@ class Bins:
         self._cuts = common_levels(real, 2 * bins) if self._is_label else _quantile_edges(real, bins)
         self.size = len(self._cuts) + (1 if self._is_label else 2)
 
-    def codes(self, rows: Rows) -> Ints:
+    def codes(self, rows: AuditRows) -> Ints:
         values = rows.values[self._name]
         if self._is_label:
             return positions(values, self._cuts) + 1

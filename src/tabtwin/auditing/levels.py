@@ -17,7 +17,7 @@ class Graded(Generic[Result]):
 
 
 @dataclass(frozen=True)
-class Limits:
+class Thresholds:
     warn: float
     fail: float
 

@@ -36,7 +36,7 @@ class CompactValues(Mapping[str, Floats]):
 
 
 @dataclass(frozen=True)
-class Rows:
+class AuditRows:
     frame: pl.DataFrame  # also has the columns that the schema drops
     values: CompactValues
     people: Ints  # a number for each row's person
@@ -48,24 +48,24 @@ class Rows:
     def people_count(self) -> int:
         return int(np.count_nonzero(np.bincount(self.people)))
 
-    def take(self, rows: Ints | slice) -> "Rows":
-        return Rows(self.frame[rows], self.values.take(rows), self.people[rows])
+    def take(self, rows: Ints | slice) -> "AuditRows":
+        return AuditRows(self.frame[rows], self.values.take(rows), self.people[rows])
 
-    def at_most(self, count: int, rng: Rng) -> "Rows":
+    def at_most(self, count: int, rng: Rng) -> "AuditRows":
         return self if len(self) <= count else self.take(np.sort(rng.choice(len(self), count, replace=False)))
 
-    def halves(self, rng: Rng) -> list["Rows"]:
+    def halves(self, rng: Rng) -> list["AuditRows"]:
         """Split at random, with each person's rows on one side."""
         people = np.unique(self.people, return_inverse=True)[1]
         sides = rng.permutation(people.max() + 1)[people] % 2
         return [self.take(np.flatnonzero(sides == side)) for side in (0, 1)]
 
-    def whole_people(self, most: int, rows_each: int, rng: Rng) -> "Rows":
+    def whole_people(self, most: int, rows_each: int, rng: Rng) -> "AuditRows":
         """At most `most` random people, each with up to `rows_each` of their rows."""
         is_chosen = np.isin(self.people, rng.permutation(np.flatnonzero(np.bincount(self.people)))[:most])
         return self.take(np.flatnonzero(is_chosen & (places_within(self.people, rng) < rows_each)))
 
-    def one_each(self) -> "Rows":
+    def one_each(self) -> "AuditRows":
         if self.people_count == len(self):
             return self
         return self.take(np.sort(np.unique(self.people, return_index=True)[1]))

@@ -9,7 +9,7 @@ import polars as pl
 
 from tabtwin.arrays import Bools, Rng, same
 from tabtwin.auditing.own_view import OwnView
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.columns.column import Column
 from tabtwin.schema.spec import INVENTED, Kind, Schema
 from tabtwin.tables.table import Table
@@ -43,20 +43,20 @@ class AuditTables:
     header: Table  # the training table as it was read, with no rows
     schema: Schema
     columns: dict[str, Column]
-    real: Rows  # the training rows, then the holdout
+    real: AuditRows  # the training rows, then the holdout
     train_rows: int
-    synthetic: Rows
+    synthetic: AuditRows
     extra: pl.DataFrame  # columns that only the synthetic table has
     absent: dict[str, Kind | None]  # columns that only the real ones have
     view: OwnView
     caps: dict[Capped, int] = field(default_factory=dict)  # those that took effect
 
     @functools.cached_property
-    def train(self) -> Rows:
+    def train(self) -> AuditRows:
         return self.real.take(slice(self.train_rows))
 
     @functools.cached_property
-    def holdout(self) -> Rows:
+    def holdout(self) -> AuditRows:
         return self.real.take(slice(self.train_rows, None))
 
     @functools.cached_property
@@ -73,10 +73,10 @@ class AuditTables:
         sizes = np.bincount(self.train.people)
         return float(sizes @ sizes / sizes.sum())
 
-    def effective(self, rows: Rows) -> float:
+    def effective(self, rows: AuditRows) -> float:
         return len(rows) / self.design_effect
 
-    def error_scale(self, rows: Rows) -> float:
+    def error_scale(self, rows: AuditRows) -> float:
         """The factor in a standard error for comparing these rows with the training rows."""
         return float(np.sqrt(1 / self.effective(self.train) + 1 / self.effective(rows)))
 
@@ -86,7 +86,7 @@ class AuditTables:
         return np.bincount(self.train.people, minlength=self.real.people.max() + 1) > 0
 
     @functools.cached_property
-    def outsiders(self) -> Rows:
+    def outsiders(self) -> AuditRows:
         """The holdout's rows of people who are not in the training rows; all of it, if next to none are left."""
         rows = np.flatnonzero(~self.is_member[self.holdout.people])
         is_some = LEAST_OUTSIDERS * len(self.holdout) < len(rows) < len(self.holdout)
@@ -100,11 +100,11 @@ class AuditTables:
             return "(a rare value)"
         return str(self.columns[name].codec.show(value))[:60]
 
-    def is_common(self, rows: Rows, name: str, value: float) -> bool:
+    def is_common(self, rows: AuditRows, name: str, value: float) -> bool:
         holders = np.bincount(rows.people[same(rows.values[name], value)])
         return bool(np.count_nonzero(holders) >= SHOWN_FROM)
 
-    def sampled(self, rows: Rows, count: int, step: Capped, rng: Rng) -> Rows:
+    def sampled(self, rows: AuditRows, count: int, step: Capped, rng: Rng) -> AuditRows:
         if len(rows) > count:
             self.caps[step] = count
         return rows.at_most(count, rng)

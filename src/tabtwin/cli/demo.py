@@ -6,11 +6,11 @@ from typing import Annotated
 import tabtwin
 from tabtwin.claims import claimed_file
 from tabtwin.cli.console import command
-from tabtwin.cli.options import Fitting, People, Reading, Sampling, Spending, option
+from tabtwin.cli.options import BudgetOptions, Fitting, PersonOptions, Reading, Sampling, option
 from tabtwin.cli.twins import synth
 from tabtwin.errors import TabtwinError
-from tabtwin.files import check_no_address
 from tabtwin.manifests import MANIFEST, Manifest, files_in
+from tabtwin.paths import check_no_address
 from tabtwin.publications import recorded
 
 DEMO_FOLDER = Path("tabtwin-demo")
@@ -57,9 +57,9 @@ def _synth(example: Path, twin: Path, *, related: bool) -> None:
         data=str(example),
         output=str(twin),
         fitting=Fitting(target=None if related else "readmitted", seed=0),
-        people=People(),
+        people=PersonOptions(),
         public=["products"] if related else None,
         sampling=Sampling(),
-        spending=Spending(),
+        spending=BudgetOptions(),
         reading=Reading(),
     )

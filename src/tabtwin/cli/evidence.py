@@ -9,7 +9,7 @@ import tabtwin
 from tabtwin.claims import Claim
 from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
-from tabtwin.cli.options import AUDIT, FIT, PRIVACY, People, Reading, Spending, option
+from tabtwin.cli.options import AUDIT, FIT, PRIVACY, BudgetOptions, PersonOptions, Reading, option
 from tabtwin.cli.outputs import Outputs, certify
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def audit(
     holdout: Annotated[str, option(None, help="Real rows that the generator did not see.", metavar="REAL")],
     target: options.Target = None,
     schema: options.SchemaFile = None,
-    people: People,
+    people: PersonOptions,
     public: options.Public = None,
     seed: options.Seed = None,
     estimator: Annotated[str | None, option(AUDIT, help="boosted (default), forest or linear.", metavar="NAME")] = None,
@@ -49,10 +49,10 @@ def audit(
 ) -> None:
     """Judge a synthetic table's fidelity, utility and privacy."""
     with command() as console, Outputs(train, synthetic, holdout, schema, model) as outputs:
-        from tabtwin.linked.storage import load_model, source_marks
+        from tabtwin.linked.storage import load_model
 
         fitted = load_model(model) if model else None
-        outputs.spare(source_marks(fitted) if fitted else ())
+        outputs.spare(fitted.source_marks if fitted else ())
         files = outputs.file(report), outputs.file(json)
         result = tabtwin.audit(
             train,
@@ -80,7 +80,8 @@ def compare(
     methods: Annotated[str | None, option(FIT, help="The methods, joined by commas.", metavar="A,B,C")] = None,
     target: options.Target = None,
     schema: options.SchemaFile = None,
-    people: People,
+    people: PersonOptions,
+    public: options.Public = None,
     seed: options.Seed = None,
     analysis: options.Analyses = None,
     report: options.Report = None,
@@ -114,6 +115,7 @@ def compare(
             schema=schema,
             person=people.declared(),
             order=people.order,
+            public=options.listed(public),
             epsilon=options.budgets("epsilon", epsilon),
             delta=delta,
             mu=options.budgets("mu", mu),
@@ -139,14 +141,14 @@ def regress(
     replace: options.Replace = False,
     json: Annotated[Path | None, option(None, "--json", help="Also write the result as JSON.", metavar="FILE")] = None,
     schema: options.SchemaFile = None,
-    people: People,
+    people: PersonOptions,
     seed: options.Seed = None,
-    spending: Spending,
+    spending: BudgetOptions,
     reading: Reading,
 ) -> None:
     """Fit a linear regression under a privacy budget, with valid intervals."""
     with command() as console, Outputs(data, schema, spending.account) as outputs:
-        from tabtwin.tables.formats import check_table_output, drafted_table
+        from tabtwin.io.formats import check_table_output, drafted_table
 
         read = reading.options(data, target=synthetic)
         out = None if synthetic is None else outputs.twin(synthetic, data, read, replace=replace)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tabtwin.errors import TabtwinError
-from tabtwin.methods.registry import DEFAULT, METHODS, PRIVATE_DEFAULT
+from tabtwin.methods.registry import DEFAULT, NAMES, PRIVATE_DEFAULT, SIMULATION
 
 if TYPE_CHECKING:
     from tabtwin.jobs.samples import SampleOptions
@@ -66,7 +66,10 @@ DomainFromData = Annotated[bool, option(PRIVACY, "--domain-from-data", help=FROM
 MaxRows = Annotated[int | None, option(PRIVACY, help="The most rows of one person that are used.", metavar="K")]
 AccountFile = Annotated[Path | None, option(PRIVACY, help="Pay from this `tabtwin account`.", metavar="FILE")]
 CERTIFICATE = "Also write the page that may be released with the result."
-METHOD = f"One of {', '.join(METHODS)}. The default is {DEFAULT} or, with a budget, {PRIVATE_DEFAULT}."
+METHOD = (
+    f"One of {', '.join(NAMES)}. The default is {DEFAULT}. With a budget it is {PRIVATE_DEFAULT} or, where a person "
+    f"has several rows, {SIMULATION}."
+)
 PERSON = (
     "The column that names the person, or several joined by commas; or the people's table. By default it is sought."
 )
@@ -98,7 +101,7 @@ class Reading:
     query: Annotated[str | None, option(READ, help="Take the result of this SELECT statement.", metavar="SQL")] = None
 
     def options(self, *sources: str, target: str | None = None) -> "ReadOptions":
-        from tabtwin.tables.databases.address import address_of
+        from tabtwin.tables.address import address_of
         from tabtwin.tables.table import ReadOptions
 
         names_target = len(self.table or ()) == 1 and address_of(target)
@@ -118,7 +121,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class People:
+class PersonOptions:
     person: Annotated[str | None, option(FIT, help=PERSON, metavar="COL")] = None
     no_person: Annotated[bool, option(FIT, "--no-person", help="Each row is a person, whatever the rows suggest.")] = (
         False
@@ -133,7 +136,7 @@ class People:
 
 
 @dataclass(frozen=True)
-class Spending:
+class BudgetOptions:
     epsilon: Annotated[float | None, option(PRIVACY, help="The budget; smaller is more private.", metavar="E")] = None
     delta: Delta = None
     mu: Annotated[
@@ -164,7 +167,9 @@ class Fitting:
         list[str] | None, option(FIT, "--set", help="A method's setting. May be repeated.", metavar="KEY=VALUE")
     ] = None
 
-    def plan(self, people: People, spending: Spending, progress: "Progress", public: list[str] | None) -> "FitPlan":
+    def plan(
+        self, people: PersonOptions, spending: BudgetOptions, progress: "Progress", public: list[str] | None
+    ) -> "FitPlan":
         from tabtwin.dp.account import Account
         from tabtwin.dp.budget import Budget, check_cap
         from tabtwin.jobs.fit import with_effort

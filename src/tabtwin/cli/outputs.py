@@ -10,7 +10,7 @@ from tabtwin.errors import TabtwinError
 
 if TYPE_CHECKING:
     from tabtwin.dp.guarantee import Guarantee
-    from tabtwin.tables.destination import Destination
+    from tabtwin.io.destination import Destination
     from tabtwin.tables.table import ReadOptions
 
 
@@ -18,7 +18,7 @@ class Outputs(ExitStack):
     """Claims each output before the work starts, and holds them all until the command ends."""
 
     def __init__(self, *inputs: object) -> None:
-        from tabtwin.jobs.sources import input_marks
+        from tabtwin.jobs.marks import input_marks
 
         super().__init__()
         self.sources = input_marks(*inputs)

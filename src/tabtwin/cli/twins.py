@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import tabtwin
 from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
-from tabtwin.cli.options import AUDIT, Fitting, People, Reading, Sampling, Spending, option
+from tabtwin.cli.options import AUDIT, BudgetOptions, Fitting, PersonOptions, Reading, Sampling, option
 from tabtwin.cli.outputs import Outputs, certify
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.files import report_beside, subject_of_report
 from tabtwin.losses import in_brief
+from tabtwin.paths import report_beside, subject_of_report
 
 if TYPE_CHECKING:
     from tabtwin.dp.guarantee import Guarantee
-    from tabtwin.jobs.samples import AnyModel
-    from tabtwin.linked.history_model import FittedTable
+    from tabtwin.linked.model import FittedModel
     from tabtwin.tables.output import Output
 
 SHOWN_SUPPRESSIONS = 3
@@ -31,7 +30,7 @@ def synth(
     output: options.Out,
     replace: options.Replace = False,
     fitting: Fitting,
-    people: People,
+    people: PersonOptions,
     public: options.Public = None,
     sampling: Sampling,
     analysis: options.Analyses = None,
@@ -41,24 +40,24 @@ def synth(
     force: Annotated[bool, option(AUDIT, "--force", help="Publish the twin even if it would be withheld.")] = False,
     holdout_share: options.HoldoutShare = 0.2,
     no_audit: Annotated[bool, option(AUDIT, "--no-audit", help="Fit on every row, and skip the audit.")] = False,
-    spending: Spending,
+    spending: BudgetOptions,
     reading: Reading,
 ) -> None:
     """Make a synthetic twin, audit it, write a report, and publish the twin unless it fails Privacy."""
     with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
         from tabtwin.jobs import synth as job
-        from tabtwin.jobs.trials import TrialPlan
 
         if no_audit and (report or json or strict or analysis):
             raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
         if force and strict:
             raise TabtwinError("Give --force or --strict, not both.")
-        plan = TrialPlan(
+        plan = job.SynthPlan(
             fit=fitting.plan(people, spending, console.progress, public),
             reading=reading.options(data, target=output),
             asked=sampling.options(),
             holdout_share=None if no_audit else holdout_share,
             analyses=analysis or (),
+            strictness="force" if force else "strict" if strict else "usual",
         )
         destination = outputs.twin(output, data, plan.reading, replace=replace)
         out = destination.output
@@ -66,7 +65,7 @@ def synth(
         figures = outputs.file(json)
         certificate = outputs.file(spending.certificate)
         reports = [claim for claim in (page, figures) if claim]
-        outcome = job.synth(data, destination, plan, "force" if force else "strict" if strict else "usual", reports)
+        outcome = job.synth(data, destination, plan, reports)
         audit = outcome.audit
         # Without a report there is no other place to read them.
         for text in in_brief(outcome.losses) if audit else [loss.text for loss in outcome.losses]:
@@ -99,12 +98,10 @@ def _default_report(twin: Path) -> Path:
 
 
 def _say_model(
-    console: Console, heading: str, model: "AnyModel", rows: dict[str, int] | None = None, lines: Sequence[str] = ()
+    console: Console, heading: str, model: "FittedModel", rows: dict[str, int] | None = None, lines: Sequence[str] = ()
 ) -> None:
     """What was made, with its `rows` if it is a twin, and the `lines` about its structure."""
-    from tabtwin.linked.related.model import RelatedModel
-
-    if isinstance(model, RelatedModel):
+    if not model.structure.is_lone:
         counts = f" Rows: {listing([f'{name} ({count:,})' for name, count in rows.items()], 16)}." if rows else ""
         _say_wrapped(console, [f"{heading}: {len(model.shown)} tables, keeping {len(model.rules)} rule(s).{counts}"])
     else:
@@ -126,22 +123,18 @@ def _heading(guarantee: "Guarantee | None", output: "Output | Path") -> str:
     return f"May be released: the rows written to {output} (and nothing else that it holds)"
 
 
-def _made_by(fitted: "FittedTable") -> str:
-    model = fitted.single
+def _made_by(fitted: "FittedModel") -> str:
     count = len(fitted.rules)
     rules = f", keeping {count} {'rule' if count == 1 else 'rules'}" if count else ""
-    return f"{len(model.layout.whole_names())} columns, by {model.method_name}{rules}."
+    return f"{len(fitted.lone.table.layout.whole_names())} columns, by {fitted.method}{rules}."
 
 
-def _structure_lines(fitted: "FittedTable") -> list[str]:
-    from tabtwin.linked.description import history_lines
-    from tabtwin.schema.people import describe_person
+def _structure_lines(fitted: "FittedModel") -> list[str]:
+    from tabtwin.linked.description import history_lines, person_lines
     from tabtwin.schema.spec import INVENTED
 
-    model = fitted.single
-    texts = describe_person(model.person) if model.person else []
-    if fitted.histories:
-        texts += history_lines(fitted.histories)
+    model = fitted.lone.table
+    texts = [*person_lines(fitted), *history_lines(fitted)]
     if invented := [name for name, column in model.columns.items() if column.kind in INVENTED]:
         texts.append(f"Invented afresh: {', '.join(invented)}.")
     if composites := [name for name in model.layout.whole_names() if model.layout.composite_of(name)]:
@@ -156,7 +149,7 @@ def schema(
     output: Annotated[
         Path | None, option(None, "--output", "-o", help="Write it here, and not to the screen.", metavar="FILE.toml")
     ] = None,
-    people: People,
+    people: PersonOptions,
     public: options.Public = None,
     reading: Reading,
 ) -> None:
@@ -180,26 +173,25 @@ def fit(
     data: options.Data,
     output: Annotated[Path, option(None, "--output", "-o", help="The model file to write.", metavar="MODEL")],
     fitting: Fitting,
-    people: People,
+    people: PersonOptions,
     public: options.Public = None,
-    spending: Spending,
+    spending: BudgetOptions,
     scheduler: options.Scheduler = None,
     reading: Reading,
 ) -> None:
     """Learn a model from a table, and save it."""
     with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
-        from tabtwin.jobs.fit import fit_any
-        from tabtwin.linked.history_model import FittedTable
+        from tabtwin.jobs.fit import fit_data
         from tabtwin.linked.storage import save_model
 
         file = outputs.file(output)
         certificate = outputs.file(spending.certificate)
         plan = fitting.plan(people, spending, console.progress, public)
-        model, lines = fit_any(data, plan, reading.options(data), scheduler)
+        model, lines = fit_data(data, plan, reading.options(data), scheduler)
         save_model(model, file)
-        if isinstance(model, FittedTable) and model.single.suppressed:
-            more = "; and more" * (len(model.single.suppressed) > SHOWN_SUPPRESSIONS)
-            lines.append(f"Suppressed: {'; '.join(model.single.suppressed[:SHOWN_SUPPRESSIONS])}{more}.")
+        if notes := model.structure.is_lone and model.tables[model.structure.person].suppressed:
+            more = "; and more" * (len(notes) > SHOWN_SUPPRESSIONS)
+            lines.append(f"Suppressed: {'; '.join(notes[:SHOWN_SUPPRESSIONS])}{more}.")
         _say_model(console, _heading(model.guarantee, output), model, lines=lines)
         _say_wrapped(console, certify(certificate, model.guarantee, [output]))
 
@@ -216,16 +208,16 @@ def sample(
 ) -> None:
     """Draw rows from a saved model."""
     with command() as console:
-        from tabtwin.jobs.sources import input_marks
+        from tabtwin.io.destination import claimed_output
+        from tabtwin.jobs.marks import input_marks
         from tabtwin.jobs.writing import write_sample
-        from tabtwin.linked.storage import load_model, source_marks
+        from tabtwin.linked.storage import load_model
         from tabtwin.model.plan import settled_seed
-        from tabtwin.tables.destination import claimed_output
         from tabtwin.tables.output import Output
 
         out = Output.of(output, table=table, replace=replace)
         fitted = load_model(model)
-        with claimed_output(out, source_marks(fitted) | input_marks(model)) as destination:
+        with claimed_output(out, fitted.source_marks | input_marks(model)) as destination:
             console.progress("Sampling")
             rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), destination, scheduler)
         _say_model(console, _heading(fitted.guarantee, out), fitted, rows)

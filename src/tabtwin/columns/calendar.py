@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tabtwin.arrays import Floats
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.grid import DAY, Grid
 
 WEEK = 7 * DAY
@@ -24,16 +24,16 @@ class Calendar:
     grid: Grid
 
     @classmethod
-    def for_cells(cls, cells: Cells) -> "Calendar | None":
-        low, high = cells.span
-        step = cells.grid.width
-        start, end = cells.quantile(np.array([0.1, 0.9]))
+    def for_bins(cls, bins: Bins) -> "Calendar | None":
+        low, high = bins.span
+        step = bins.grid.width
+        start, end = bins.quantile(np.array([0.1, 0.9]))
         has_clock = step < DAY and end - start >= 3 * DAY
         weekly = step <= DAY and end - start >= 10 * WEEK
         # A moment that many rows share, such as 9999-12-31, must come back exactly.
-        if not (has_clock or weekly) or (cells.single & (cells.share > 0.05)).any():
+        if not (has_clock or weekly) or (bins.single & (bins.share > 0.05)).any():
             return None
-        return cls(WEEK if weekly else DAY, has_clock, low, high, cells.grid)
+        return cls(WEEK if weekly else DAY, has_clock, low, high, bins.grid)
 
     def start_of(self, moments: Floats) -> Floats:
         return np.asarray(np.floor(moments / self.period) * self.period)

@@ -11,7 +11,7 @@ import polars as pl
 from tabtwin.arrays import LARGEST_NUMBER, Floats
 from tabtwin.columns.grid import DAY, Grid
 from tabtwin.errors import TabtwinError, unknown
-from tabtwin.tables.dtypes import Dtype, Scalar
+from tabtwin.notations.dtypes import Dtype, Scalar
 
 UNSEEN = -1.0  # the code of a label that the codec does not list
 TICKS = {"ns": 1e9, "us": 1e6, "ms": 1e3}

@@ -12,8 +12,8 @@ from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec, typed_lab
 from tabtwin.columns.grid import DAY, Grid, find_grid, of_clock
 from tabtwin.columns.makers import Maker
 from tabtwin.errors import TabtwinError
+from tabtwin.notations.dtypes import Dtype, Scalar
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema
-from tabtwin.tables.dtypes import Dtype, Scalar
 
 MAX_CATEGORIES = 1_000_000
 Values = dict[str, Floats]

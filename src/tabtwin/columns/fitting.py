@@ -6,11 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tabtwin.arrays import Bools, Floats, Ints, positions
-from tabtwin.columns.blocks import merged_cells, smoothed
-from tabtwin.columns.cells import Cells, cells_from_curve
+from tabtwin.arrays import Bools, Floats, positions
+from tabtwin.columns.bins import Bins, bins_from_curve
+from tabtwin.columns.blocks import merged_bins, smoothed
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.tally import Tally, without_jitter
 
 FEW_VALUES = 20
@@ -19,7 +20,7 @@ MOST_SPIKES = 60
 MOST_SINGLES = 4_000
 MANY_SINGLES = 300
 PEOPLE_AMONG_MANY = 10
-CELLS = 400
+BINS = 400
 NEIGHBOURS = 4
 INTEGER_LIMITS = (2**7, 2**8, 2**15, 2**16, 2**31, 2**32)
 
@@ -31,84 +32,81 @@ class ColumnSettings:
     min_count: int = 3  # a value or category that fewer people have is not passed on
 
 
-def label_marginal(codes: Floats) -> Marginal:
-    levels, counts = np.unique(codes, return_counts=True)
-    return Marginal(levels, counts / len(codes))
+def label_marginal(codes: Observed[Floats]) -> Marginal:
+    levels, at = np.unique(codes.values, return_inverse=True)
+    return Marginal(levels, np.bincount(at, codes.weights) / codes.weights.sum())
 
 
-def quantity_marginal(
-    values: Floats, grid: Grid, settings: ColumnSettings, codes: Floats, people: Ints | None = None
-) -> Marginal:
-    """`codes` are numbers that mean missing; `people` numbers the person of each row."""
-    special = np.isnan(values) | (positions(values, codes) >= 0)
-    levels, counts = np.unique(values[special], return_counts=True)
+def quantity_marginal(observed: Observed[Floats], grid: Grid, settings: ColumnSettings, codes: Floats) -> Marginal:
+    """`codes` are numbers that mean missing."""
+    special = np.isnan(observed.values) | (positions(observed.values, codes) >= 0)
+    levels, at = np.unique(observed.values[special], return_inverse=True)
+    shares = np.bincount(at, observed.weights[special]) / observed.weights.sum()
     if special.all():
-        return Marginal(levels, counts / len(values))
-    if people is None:
-        tally = Tally.of(values[~special], None)
-    else:
-        tally = Tally.of(without_jitter(values[~special], people[~special]), people[~special])
-    cells = _cells(tally, grid, settings)
-    spikes = positions(
-        tally.values[_spikes(tally, grid, settings.min_count)], np.where(cells.single, cells.low, np.inf)
-    )
-    if cells.single.all() and len(cells.low) <= FEW_VALUES:
-        spikes = np.arange(len(cells.low))
-    return Marginal(levels, counts / len(values), cells, spikes[spikes >= 0])
+        return Marginal(levels, shares)
+    filled = observed.take(~special)
+    if filled.people is not None:
+        filled = filled.with_values(without_jitter(filled.values, filled.people))
+    tally = Tally.of(filled)
+    bins = _bins(tally, grid, settings)
+    spikes = positions(tally.values[_spikes(tally, grid, settings.min_count)], np.where(bins.single, bins.low, np.inf))
+    if bins.single.all() and len(bins.low) <= FEW_VALUES:
+        spikes = np.arange(len(bins.low))
+    return Marginal(levels, shares, bins, spikes[spikes >= 0])
 
 
-def _cells(tally: Tally, grid: Grid, settings: ColumnSettings) -> Cells:
+def _bins(tally: Tally, grid: Grid, settings: ColumnSettings) -> Bins:
     if settings.marginal == "bootstrap":
-        return Cells.of_values(tally.values, tally.rows, grid)
+        return Bins.of_values(tally.values, tally.rows, grid)
     common = tally.people >= settings.min_count
     if len(tally.values) <= FEW_VALUES and tally.rows[common].sum() >= 0.9 * tally.rows.sum():
         tally = tally.merged_into(common)
-        return Cells.of_values(tally.values, tally.rows, grid)
+        return Bins.of_values(tally.values, tally.rows, grid)
     if len(tally.lowest) < 2 * settings.min_count:
         return _blurred(tally, grid)
     if settings.marginal == "adaptive":
         return _blocks(_without_extremes(tally, settings.min_count), grid, settings.min_count)
     spiked = _spikes(tally, grid, settings.min_count)
     if (~spiked).sum() < 2 * settings.min_count:
-        return _adaptive_cells(tally, spiked, grid)
+        return _adaptive_bins(tally, spiked, grid)
     rest = _without_extremes(tally.only(~spiked), settings.min_count)
     points, cdf = _curve(rest, grid, settings)
-    return cells_from_curve(points, cdf, tally.values[spiked], tally.rows[spiked], grid)
+    return bins_from_curve(points, cdf, tally.values[spiked], tally.rows[spiked], grid)
 
 
-def _blocks(tally: Tally, grid: Grid, min_count: int) -> Cells:
-    """The people decide where the cells begin and end, so that nobody gets one to themselves. The rows weigh them."""
+def _blocks(tally: Tally, grid: Grid, min_count: int) -> Bins:
+    """The people decide where the bins begin and end, so that nobody gets one to themselves. The rows weigh them."""
     busiest = np.sort(tally.people)[-min(MOST_SINGLES, len(tally.people))]
     least = max(min_count, busiest if len(tally.people) > MOST_SINGLES else 0)
     is_common = tally.people >= least
     if is_common.sum() > MANY_SINGLES and tally.rows[is_common].sum() < tally.rows.sum() / 2:
         # Each alone is harmless, but together they would hint at who was in the table.
         least = max(least, PEOPLE_AMONG_MANY)
-    cells = _adaptive_cells(replace(tally, rows=tally.evidence), tally.people >= least, grid)
-    if cells.single.all() and len(cells.low) <= LISTED_VALUES:
-        return _weighed_by_rows(cells, tally)
+    bins = _adaptive_bins(replace(tally, rows=tally.evidence), tally.people >= least, grid)
+    if bins.single.all() and len(bins.low) <= LISTED_VALUES:
+        return _weighed_by_rows(bins, tally)
     spikes = tally.values[_spikes(tally, grid, min_count)]
-    cells = merged_cells(cells, cells.single & np.isin(cells.low, spikes))
-    is_mass = np.isin(tally.values, cells.low[cells.single]) & (tally.people >= min_count)
+    bins = merged_bins(bins, bins.single & np.isin(bins.low, spikes))
+    is_mass = np.isin(tally.values, bins.low[bins.single]) & (tally.people >= min_count)
     if not is_mass.any():
-        return smoothed(_weighed_by_rows(cells, tally))
-    # A rare value between two point masses would have a cell to itself, so the rare ones are binned across them.
+        return smoothed(_weighed_by_rows(bins, tally))
+    # A rare value between two point masses would have a bin to itself, so the rare ones are binned across them.
     rest = tally.only(~is_mass)
     if rest.people.sum() < 2 * min_count or len(rest.values) < 2:
         masses = tally.merged_into(is_mass)
-        return Cells.of_values(masses.values, masses.rows, grid)
-    runs = _adaptive_cells(replace(rest, rows=rest.evidence), np.zeros(len(rest.values), bool), grid)
-    blocks = _weighed_by_rows(merged_cells(runs, np.zeros(len(runs.low), bool)), rest)
+        return Bins.of_values(masses.values, masses.rows, grid)
+    runs = _adaptive_bins(replace(rest, rows=rest.evidence), np.zeros(len(rest.values), bool), grid)
+    blocks = _weighed_by_rows(merged_bins(runs, np.zeros(len(runs.low), bool)), rest)
     return smoothed(blocks).around(tally.values[is_mass], tally.rows[is_mass])
 
 
-def _weighed_by_rows(cells: Cells, tally: Tally) -> Cells:
-    """Each cell is a run of neighbouring values, so the running evidence tells where it ends."""
-    rows_so_far = np.interp(np.cumsum(cells.weight), np.cumsum(tally.evidence), np.cumsum(tally.rows))
-    return replace(cells, weight=np.diff(np.rint(rows_so_far), prepend=0))
+def _weighed_by_rows(bins: Bins, tally: Tally) -> Bins:
+    """Each bin is a run of neighbouring values, so the running evidence tells where it ends."""
+    rows_so_far = np.interp(np.cumsum(bins.weight), np.cumsum(tally.evidence), np.cumsum(tally.rows))
+    return replace(bins, weight=np.diff(np.rint(rows_so_far), prepend=0))
 
 
-def _blurred(tally: Tally, grid: Grid) -> Cells:
+def _blurred(tally: Tally, grid: Grid) -> Bins:
     """So few people have a value that only its order of magnitude is kept."""
     middle = float(np.median(tally.values))
     spread = max(float(np.ptp(tally.values)), grid.width) if len(tally.values) > 2 else 0
@@ -118,7 +116,7 @@ def _blurred(tally: Tally, grid: Grid) -> Cells:
     for limit in INTEGER_LIMITS:
         low = max(low, -limit) if -limit <= middle else low
         high = min(high, limit - 1) if middle < limit else high
-    return Cells(np.array([low]), np.array([high]), np.ones(1), grid)
+    return Bins(np.array([low]), np.array([high]), np.ones(1), grid)
 
 
 def _without_extremes(tally: Tally, least: int) -> Tally:
@@ -147,7 +145,7 @@ def _spikes(tally: Tally, grid: Grid, least: int) -> Bools:
 
 
 def _curve(tally: Tally, grid: Grid, settings: ColumnSettings) -> tuple[Floats, Floats]:
-    ends = _adaptive_cells(tally, np.zeros(len(tally.values), bool), grid)
+    ends = _adaptive_bins(tally, np.zeros(len(tally.values), bool), grid)
     low = float(ends.low[0])
     high = float(ends.high[-1])
     values = np.repeat(tally.values, tally.rows.astype(int))
@@ -163,12 +161,12 @@ def _curve(tally: Tally, grid: Grid, settings: ColumnSettings) -> tuple[Floats, 
     return np.interp(ranks, below, edges), ranks * len(values)
 
 
-def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
-    """A cell for each common value; the rest in runs of neighbours, shorter towards the tails."""
+def _adaptive_bins(tally: Tally, single: Bools, grid: Grid) -> Bins:
+    """A bin for each common value; the rest in runs of neighbours, shorter towards the tails."""
     values = tally.values
     total = tally.rows.sum()
     gaps = np.diff(values)
-    usual = max(total / CELLS, min(10, total / 8))
+    usual = max(total / BINS, min(10, total / 8))
     tail = np.cumsum(np.minimum(3 * 1.25 ** np.arange(60), usual))
     tail = tail[tail < total / 2]
     inner = tail[-1] if len(tail) else 0
@@ -194,12 +192,12 @@ def _adaptive_cells(tally: Tally, single: Bools, grid: Grid) -> Cells:
     inner = _edge(np.array([first[0], -last[-1]]), rooms, Grid()) * [1, -1]
     if len(values) > 1:
         low[0], high[-1] = grid.snap(inner) + np.array([-0.5, 0.5]) * grid.width
-        first_high = max(high[0], low[0] + grid.width)  # the first cell may be the last too
+        first_high = max(high[0], low[0] + grid.width)  # the first bin may be the last too
         low[-1] = min(low[-1], high[-1] - grid.width)
         high[0] = first_high
     low = np.where(alone, first, low)
     high = np.where(alone, first, high)
-    return Cells(low, np.maximum(low, high), np.add.reduceat(tally.rows, starts), grid)
+    return Bins(low, np.maximum(low, high), np.add.reduceat(tally.rows, starts), grid)
 
 
 def _edge(start: Floats, room: Floats, grid: Grid, least: float = 0.0) -> Floats:

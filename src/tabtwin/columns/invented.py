@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.serials import LARGEST, Serials, round_range
+from tabtwin.notations.dtypes import Dtype
 from tabtwin.schema.personal_data import EMAIL
-from tabtwin.tables.dtypes import Dtype
 
 LONGEST_PATTERN = 200
 MOST_UNUSUAL = 0.04  # of the real identifiers, that have no say in the shape

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 
 MOST_DIGITS = 12  # with more, a value counts as not rounded
 FEWEST_VALUES = 30
@@ -20,20 +20,20 @@ class Precision:
     digits: list[int]
     shares: list[float]  # the other values stay as they are
 
-    def rounded(self, values: Floats, cells: Cells, rng: Rng) -> Floats:
+    def rounded(self, values: Floats, bins: Bins, rng: Rng) -> Floats:
         """Point masses are real values, and stay. So does a value that rounding would take out of the range."""
         chosen = np.searchsorted(np.cumsum(self.shares), rng.random(len(values)))
-        rows = np.flatnonzero((chosen < len(self.digits)) & _is_body(values, cells))
+        rows = np.flatnonzero((chosen < len(self.digits)) & _is_body(values, bins))
         own = _rounded(values[rows], np.array(self.digits, int)[chosen[rows]], significant=self.significant)
-        low, high = cells.span
+        low, high = bins.span
         is_inside = (own >= low) & (own <= high)
         rounded = values.copy()
         rounded[rows[is_inside]] = own[is_inside]
         return rounded
 
 
-def _is_body(values: Floats, cells: Cells) -> Bools:
-    return np.asarray((np.abs(values) > SMALLEST) & (positions(values, cells.low[cells.single]) < 0))
+def _is_body(values: Floats, bins: Bins) -> Bools:
+    return np.asarray((np.abs(values) > SMALLEST) & (positions(values, bins.low[bins.single]) < 0))
 
 
 def _rounded(values: Floats, digits: Ints, *, significant: bool) -> Floats:
@@ -48,18 +48,18 @@ def _rounded(values: Floats, digits: Ints, *, significant: bool) -> Floats:
     return rounded
 
 
-def find_precision(quantities: Floats, cells: Cells) -> Precision | None:
-    if cells.grid.decimals == 0 or cells.grid.step > 1:
+def find_precision(quantities: Floats, bins: Bins) -> Precision | None:
+    if bins.grid.decimals == 0 or bins.grid.step > 1:
         return None
-    values = quantities[_is_body(quantities, cells)]
+    values = quantities[_is_body(quantities, bins)]
     values = values[:: len(values) // EXAMINED_VALUES + 1]
     if len(values) < FEWEST_VALUES:
         return None
-    fitted = [_fitted(values, cells.grid.decimals, significant=significant) for significant in (False, True)]
+    fitted = [_fitted(values, bins.grid.decimals, significant=significant) for significant in (False, True)]
     precision, _ = min(fitted, key=lambda pair: pair[1])
-    rounded = precision.rounded(cells.quantile(np.linspace(0, 1, 500)), cells, np.random.default_rng(0))
-    is_changed = rounded != cells.quantile(np.linspace(0, 1, 500))
-    return precision if is_changed.sum() >= LEAST_ROUNDED * _is_body(rounded, cells).sum() > 0 else None
+    rounded = precision.rounded(bins.quantile(np.linspace(0, 1, 500)), bins, np.random.default_rng(0))
+    is_changed = rounded != bins.quantile(np.linspace(0, 1, 500))
+    return precision if is_changed.sum() >= LEAST_ROUNDED * _is_body(rounded, bins).sum() > 0 else None
 
 
 def _fitted(values: Floats, decimals: int | None, *, significant: bool) -> tuple[Precision, float]:

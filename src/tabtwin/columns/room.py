@@ -11,7 +11,7 @@ from tabtwin.columns.invented import Numbered, Patterned
 from tabtwin.columns.makers import Maker
 from tabtwin.columns.serials import Serials
 from tabtwin.errors import warn
-from tabtwin.tables.constraints.definitions import SqlType
+from tabtwin.tables.definitions import SqlType
 
 SPARE = 1.5  # times the real rows must fit, since a twin's tables vary in size
 PROBES = 100

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Ints, Rng, positions
-from tabtwin.columns.cells import Cells
+from tabtwin.arrays import Floats, Rng, positions
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.fitting import ColumnSettings, quantity_marginal
 from tabtwin.columns.grid import find_grid
+from tabtwin.columns.observed import Observed
 
 FEWEST_PEOPLE = 40  # of a label, for it to get a distribution of its own
 MOST_LABELS = 200
@@ -21,40 +22,37 @@ MIXED_UNITS_RATIO = 20  # of the widest label's deviation to the narrowest's
 class Scales:
     source: str
     keys: Floats
-    cells: list[Cells]  # for each key
+    bins: list[Bins]  # for each key
 
     @classmethod
-    def fitted(
-        cls, quantities: Floats, source: str, labels: Floats, *, settings: ColumnSettings, people: Ints | None
-    ) -> "Scales":
+    def fitted(cls, quantities: Observed[Floats], source: str, labels: Floats, settings: ColumnSettings) -> "Scales":
         keys = []
-        cells = []
+        bins = []
         for key in np.unique(labels[~np.isnan(labels)]):
-            rows = np.flatnonzero((labels == key) & ~np.isnan(quantities))
-            own = None if people is None else people[rows]
-            if len(rows if own is None else np.unique(own)) >= max(FEWEST_PEOPLE, 4 * settings.min_count):
-                marginal = quantity_marginal(quantities[rows], find_grid(quantities[rows]), settings, np.zeros(0), own)
-                assert marginal.cells
+            own = quantities.take((labels == key) & ~np.isnan(quantities.values))
+            if len(np.unique(own.person_numbers)) >= max(FEWEST_PEOPLE, 4 * settings.min_count):
+                marginal = quantity_marginal(own, find_grid(own.values), settings, np.zeros(0))
+                assert marginal.bins
                 keys.append(key)
-                cells.append(marginal.cells)
-        return cls(source=source, keys=np.array(keys), cells=cells)
+                bins.append(marginal.bins)
+        return cls(source=source, keys=np.array(keys), bins=bins)
 
     @property
     def has_mixed_units(self) -> bool:
         """Whether the labels' spreads are so unlike that a few rows of one would rule the mean of another."""
-        deviations = [cells.moments()[1] for cells in self.cells if len(cells.low) > 1]
+        deviations = [bins.moments()[1] for bins in self.bins if len(bins.low) > 1]
         return bool(deviations) and max(deviations) > MIXED_UNITS_RATIO * min(deviations)
 
     def mended(self, quantities: Floats, labels: Floats, rng: Rng) -> Floats:
         """Each on its label's scale. One that is far off is drawn again."""
         mended = quantities.copy()
         groups = np.where(np.isnan(quantities), -1, positions(labels, self.keys))
-        for group, cells in enumerate(self.cells):
+        for group, bins in enumerate(self.bins):
             rows = np.flatnonzero(groups == group)
-            own = np.clip(quantities[rows], *cells.span)
-            is_far = np.abs(own - quantities[rows]) > NARROW_MISS * np.ptp(cells.span)
-            own[is_far] = cells.quantile(rng.random(int(is_far.sum())))
-            mended[rows] = cells.grid.snap(own)
+            own = np.clip(quantities[rows], *bins.span)
+            is_far = np.abs(own - quantities[rows]) > NARROW_MISS * np.ptp(bins.span)
+            own[is_far] = bins.quantile(rng.random(int(is_far.sum())))
+            mended[rows] = bins.grid.snap(own)
         return mended
 
 

@@ -9,14 +9,15 @@ from tabtwin.agreement import CodedColumn, row_keys
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, PresenceCodec, declared_labels
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.tally import Tally
 from tabtwin.errors import TabtwinError
 from tabtwin.losses import lose
+from tabtwin.notations.dtypes import Scalar
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import held_by_one, personal_labels
 from tabtwin.schema.rare_parts import FEWEST_PEOPLE
 from tabtwin.schema.spec import ColumnSchema
-from tabtwin.tables.dtypes import Scalar
 from tabtwin.tables.metadata import Metadata
 
 PLACEHOLDER = "(other)"
@@ -78,7 +79,7 @@ def _screen_labels(
     least = holders.least
     people = holders.people
     present = ~np.isnan(values)
-    tally = Tally.of(values[present], None if people is None else people[present])
+    tally = Tally.of(Observed.of(values, people).take(present))
     kept = np.zeros(len(codec.labels), bool)
     kept[tally.values.astype(int)] = (tally.people >= least) | (column.kind == "boolean" and len(tally.values) <= 2)
     personal = np.zeros(len(kept), bool)

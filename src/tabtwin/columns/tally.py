@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tabtwin.arrays import Bools, Floats, Ints
+from tabtwin.columns.observed import Observed
 
 CLUSTER_BINS = 30  # about the finest detail that a marginal of a few hundred people has
 
@@ -14,19 +15,23 @@ class Tally:
     """Sorted distinct values, with their rows and the people behind those rows."""
 
     values: Floats
-    rows: Floats
+    rows: Floats  # the sum of their weights
     people: Floats
     evidence: Floats  # how many independent rows the rows are worth
     lowest: Floats  # each person's lowest value, sorted
     highest: Floats
 
     @classmethod
-    def of(cls, values: Floats, people: Ints | None) -> "Tally":
+    def of(cls, observed: Observed[Floats]) -> "Tally":
+        values = observed.values
+        people = observed.people
         distinct, at, counts = np.unique(values, return_inverse=True, return_counts=True)
-        rows = counts.astype(float)
+        rows = np.bincount(at, observed.weights).astype(float)
         if people is None or not len(values):
             each = np.repeat(distinct, counts)
-            return cls(values=distinct, rows=rows, people=rows, evidence=rows, lowest=each, highest=each)
+            return cls(
+                values=distinct, rows=rows, people=counts + 0.0, evidence=counts + 0.0, lowest=each, highest=each
+            )
         owners, held = np.divmod(np.unique(people.astype(np.int64) * len(distinct) + at), len(distinct))
         holders = np.bincount(held).astype(float)
         lowest = distinct[held[np.diff(owners, prepend=-1) > 0]]

@@ -10,8 +10,8 @@ import polars as pl
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.invented import Numbered, Patterned, fit_identifier
 from tabtwin.columns.serials import Serials
+from tabtwin.notations.dtypes import Dtype
 from tabtwin.schema.personal_data import IBAN, is_card_number, luhn_sum
-from tabtwin.tables.dtypes import Dtype
 
 Scheme = Literal["card", "iban", "ipv4", "ipv6"]
 # Neither range is ever given to anyone on the internet.

@@ -10,6 +10,6 @@ Neighbouring tables differ by one added or removed row or, if one is declared, b
 With a person, `people_source` opens the tables and `capping` keeps each person's first rows. The mechanisms above then
 see one row of each, and those of `family_queries` see each one's mean over their rows.
 
-The layers above enter by `curator` or `people`, and get queries whose answers are noisy. `owner` is the one exception:
+The layers above enter by `dataset`, and get queries whose answers are noisy. `owner` is the one exception:
 it gives the audit the rows as they are. `spending` reserves the budget in an `account`.
 """

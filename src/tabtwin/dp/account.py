@@ -19,7 +19,7 @@ from tabtwin.arguments import argument
 from tabtwin.claims import write_text
 from tabtwin.dp.budget import Budget, epsilon_for
 from tabtwin.errors import TabtwinError
-from tabtwin.files import PathLike, check_outputs
+from tabtwin.paths import PathLike, check_outputs
 from tabtwin.validation import adapter
 
 MAX_BYTES = 50_000_000

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Bools, Floats, Ints
-from tabtwin.schema.related.declared_families import FamilyPlan
-from tabtwin.schema.related.key_texts import first_rows, key_texts
+from tabtwin.dataset.declared_families import FamilyPlan
+from tabtwin.dataset.key_texts import first_rows, key_texts
 from tabtwin.schema.sequences import Sequences
 
 Frames = Mapping[str, pl.DataFrame]

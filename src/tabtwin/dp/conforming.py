@@ -9,15 +9,15 @@ import polars as pl
 from tabtwin.arguments import argument
 from tabtwin.columns.codecs import typed_labels
 from tabtwin.errors import TabtwinError, listing
+from tabtwin.notations.dates import DateSpelling
+from tabtwin.notations.dtypes import Dtype, is_overlong
+from tabtwin.notations.number_format import number_format
+from tabtwin.notations.numbers import NumberSpelling
+from tabtwin.notations.search import bounds_of
+from tabtwin.notations.spelling import BooleanSpelling, Notation, Spelling, parsed
 from tabtwin.schema.resolve import check_settings
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Kind, Schema, implied_kind
-from tabtwin.tables.date_spelling import DateSpelling
-from tabtwin.tables.dtypes import Dtype, is_overlong
-from tabtwin.tables.number_format import number_format
-from tabtwin.tables.number_spelling import NumberSpelling
-from tabtwin.tables.quantity_search import bounds_of
 from tabtwin.tables.retyping import checked_pattern
-from tabtwin.tables.spelling import BooleanSpelling, Notation, Spelling, parsed
 from tabtwin.tables.table import ColumnLayout, ReadOptions, Table, check_cells
 
 ISO_PATTERNS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")

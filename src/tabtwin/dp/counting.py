@@ -13,7 +13,7 @@ from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.column import Values
 from tabtwin.dp.discrete import DiscreteDomain
 from tabtwin.dp.ledger import Ledger
-from tabtwin.dp.privtree import Boxes, Points, grow_tree
+from tabtwin.dp.privtree import BoxedRows, Boxes, grow_tree
 from tabtwin.dp.rows import DomainRows
 from tabtwin.tables.partitioned import InMemory
 
@@ -120,7 +120,7 @@ def tree_starts(
         ledger,
         step=f"bins: {domain.name}",
         share=share,
-        points=InMemory([Points.at_root(places[None, is_point].astype(float), counts[is_point])]),
+        points=InMemory([BoxedRows.at_root(places[None, is_point].astype(float), counts[is_point])]),
         domain=Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + domain.points - 1.0)),
         whole=np.ones(1),
         rng=rng,

@@ -1,12 +1,10 @@
-"""The door to the real rows under a budget. What comes out of it is public or noisy, but for the owner's view."""
+"""One row of each person, under a budget. What comes out of it is public or noisy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Bools
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column
 from tabtwin.columns.difference import Difference
@@ -14,44 +12,22 @@ from tabtwin.columns.suppression import passable_categories, passable_metadata
 from tabtwin.dp.discrete import DiscreteDomain
 from tabtwin.dp.domain import Domain
 from tabtwin.dp.guarantee import Guarantee, Protected
-from tabtwin.dp.owner import OwnersView
 from tabtwin.dp.queries import VariableQueries
 from tabtwin.dp.regression_queries import Missing, RegressionQueries
 from tabtwin.dp.rows import DomainRows
-from tabtwin.dp.source import RowSource, open_source
-from tabtwin.dp.spending import Spending, Terms
+from tabtwin.dp.source import RowSource
+from tabtwin.dp.spending import Allowance, Spending
 from tabtwin.schema.spec import Schema
-from tabtwin.tables.table import ColumnLayout, Layout, ReadOptions, Table
-
-
-def secret_coins(count: int, chance: float) -> Bools:
-    """From the system's entropy, which no seed reaches."""
-    return np.random.default_rng().random(count) < chance
+from tabtwin.tables.table import ColumnLayout, Layout, Table
 
 
 class PrivateTable:
-    """A table of which only the outline can be seen."""
+    """A table of which only the metadata can be seen."""
 
     def __init__(self, source: RowSource, person: Protected | None = None) -> None:
         """If a `person` is protected, each has at most one row here."""
         self._source = source
         self._person = person
-
-    @classmethod
-    def open(
-        cls,
-        data: object,
-        declared: Schema,
-        options: ReadOptions,
-        *,
-        domain_from_data: bool,
-        only: Sequence[object] | None = None,
-        keeps_codes: bool = True,
-    ) -> "PrivateTable":
-        """`only` names the columns that are needed, if not all."""
-        return cls(
-            open_source(data, declared, options, domain_from_data=domain_from_data, only=only, keeps_codes=keeps_codes)
-        )
 
     @property
     def header(self) -> Table:
@@ -68,17 +44,7 @@ class PrivateTable:
         frame = pl.concat(self._source.map(lambda part: part))
         return PrivateTable(replace(self._source.with_rows(frame), schema=schema), self._person)
 
-    def split(self, holdout_share: float) -> tuple["PrivateTable", OwnersView]:
-        """The training rows, and the owner's view of both sides.
-
-        Each row tosses its own secret coin, so neighbouring tables give neighbouring training rows.
-        """
-        whole = self._source.with_dropped_columns()
-        is_held = pl.Series(secret_coins(whole.frame.height, holdout_share), dtype=pl.Boolean)
-        training_rows = whole.frame.filter(~is_held)[list(self.schema.columns)]
-        return PrivateTable(self._source.with_rows(training_rows)), OwnersView(self._source, whole, is_held)
-
-    def curator(self, terms: Terms) -> "Curator":
+    def curator(self, terms: Allowance) -> "Curator":
         """Start spending: whatever the schema leaves out of the domain is found here, and paid for."""
         spending = Spending({"": self._source}, terms, self._person)
         return Curator(DomainRows(self._source, spending.domains[""]), spending)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, positions, same
-from tabtwin.dp.families import ROWS_LEFT, Families, Signal, Variable
+from tabtwin.dp.families import ROWS_LEFT, Families, FamilyVariable, Signal
 from tabtwin.schema.sequences import Sequences
 
 PAST_WEIGHT = 2.0  # a column's own past matters most, so it gets more of the precision
@@ -19,7 +19,7 @@ UNITS = 2.0**20  # each person's part is cut to whole numbers of these, so that 
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Encoding:
+class FeatureEncoding:
     """A quantity's normal score and perhaps its tails, and an indicator for each of some values."""
 
     levels: Floats  # the values that are no quantity
@@ -44,7 +44,7 @@ class Encoding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch:
+class RowBatch:
     """Rows that can be drawn together, with what is known of their past."""
 
     at: Ints
@@ -54,7 +54,7 @@ class Batch:
     past: Floats  # the features of that, and their means over all earlier rows, shrunk towards zero
 
 
-def batches(variable: Variable, outcome: Encoding, families: Families) -> Iterator[Batch]:
+def batches(variable: FamilyVariable, outcome: FeatureEncoding, families: Families) -> Iterator[RowBatch]:
     """A batch's values are read only once the next is asked for, so that they can be drawn in between."""
     rows = families[variable.table]
     anchors = variable.anchors(families)
@@ -62,7 +62,7 @@ def batches(variable: Variable, outcome: Encoding, families: Families) -> Iterat
         at = variable.selected(families)
         unknown = np.full(len(at), np.nan)
         offsets = variable.offsets(anchors[at], unknown)
-        yield Batch(at=at, offsets=offsets, latest=unknown, last=unknown, past=np.zeros((len(at), 0)))
+        yield RowBatch(at=at, offsets=offsets, latest=unknown, last=unknown, past=np.zeros((len(at), 0)))
         return
     count = len(rows.sequences.lengths)
     latest = np.full(count, np.nan)
@@ -75,7 +75,7 @@ def batches(variable: Variable, outcome: Encoding, families: Families) -> Iterat
         offsets = variable.offsets(anchors[at], latest[owners])
         if position:
             past = np.hstack([encoded[owners], totals[owners] / (seen + 1)])
-            yield Batch(at=at, offsets=offsets, latest=latest[owners], last=last[owners], past=past)
+            yield RowBatch(at=at, offsets=offsets, latest=latest[owners], last=last[owners], past=past)
         values = rows.values[variable.column][at]
         latest[owners] = np.where(np.isnan(values), latest[owners], values)
         if position or not variable.is_step:
@@ -86,12 +86,12 @@ def batches(variable: Variable, outcome: Encoding, families: Families) -> Iterat
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Design:
-    variable: Variable
-    outcome: Encoding
-    given: list[tuple[Signal, Encoding]] = field(default_factory=list)
+class PrivateDesign:
+    variable: FamilyVariable
+    outcome: FeatureEncoding
+    given: list[tuple[Signal, FeatureEncoding]] = field(default_factory=list)
     # For a step: the encodings of where it starts, and of the room that each row still has below `end`.
-    room: tuple[Encoding, Encoding] | None = None
+    room: tuple[FeatureEncoding, FeatureEncoding] | None = None
     end: float = 0.0
 
     def given_features(self, families: Families) -> Floats:
@@ -100,12 +100,12 @@ class Design:
         parts = [encoding.of(signal.of(families, table)) for signal, encoding in self.given]
         return np.hstack([np.zeros((len(families[table].owners), 0)), *parts], dtype=np.float32)
 
-    def room_of(self, batch: Batch, families: Families) -> tuple[Floats, Floats]:
+    def room_of(self, batch: RowBatch, families: Families) -> tuple[Floats, Floats]:
         return batch.offsets, (self.end - batch.offsets) / (
             families[self.variable.table].values[ROWS_LEFT][batch.at] + 1
         )
 
-    def features(self, batch: Batch, given: Floats, families: Families) -> Floats:
+    def features(self, batch: RowBatch, given: Floats, families: Families) -> Floats:
         room = (
             [one.of(own) for one, own in zip(self.room, self.room_of(batch, families), strict=True)]
             if self.room

@@ -24,8 +24,8 @@ from tabtwin.dp.discovery import Numbers, private_bounds, thresholded_labels
 from tabtwin.dp.ledger import Ledger
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.losses import lose
+from tabtwin.notations.dtypes import Dtype
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, Schema
-from tabtwin.tables.dtypes import Dtype
 
 DISCOVERY_SHARE = 0.04  # of the budget, for each column whose bounds or categories are not declared
 MOST_FOR_DISCOVERY = 0.4

@@ -26,7 +26,7 @@ def count_of(table: str) -> str:
 
 
 @dataclass(frozen=True)
-class Rows:
+class FamilyRows:
     """Of one table, person by person, and within those owner by owner."""
 
     above: str | None  # the owners' table
@@ -35,7 +35,7 @@ class Rows:
     values: Values
 
     @classmethod
-    def of(cls, above: str | None, owners: Ints, people: Ints, values: Values) -> "Rows":
+    def of(cls, above: str | None, owners: Ints, people: Ints, values: Values) -> "FamilyRows":
         sequences = Sequences.of(owners)
         left = sequences.lengths[sequences.owners] - sequences.positions - 1
         return cls(above, owners, people, values | {POSITION: sequences.positions + 0.0, ROWS_LEFT: left + 0.0})
@@ -45,10 +45,10 @@ class Rows:
         return Sequences.of(self.owners)
 
 
-Families = Mapping[str, Rows]  # owners first
+Families = Mapping[str, FamilyRows]  # owners first
 
 
-def of_people(families: Families, is_chosen: Bools) -> dict[str, Rows]:
+def of_people(families: Families, is_chosen: Bools) -> dict[str, FamilyRows]:
     chosen = {}
     numbers = {}
     for name, rows in families.items():
@@ -56,7 +56,9 @@ def of_people(families: Families, is_chosen: Bools) -> dict[str, Rows]:
         numbers[name] = np.cumsum(kept) - 1
         owners = numbers[rows.above or name][rows.owners[kept]]
         people = (np.cumsum(is_chosen) - 1)[rows.people[kept]]
-        chosen[name] = Rows(rows.above, owners, people, {column: own[kept] for column, own in rows.values.items()})
+        chosen[name] = FamilyRows(
+            rows.above, owners, people, {column: own[kept] for column, own in rows.values.items()}
+        )
     return chosen
 
 
@@ -91,7 +93,7 @@ class Signal:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Variable:
+class FamilyVariable:
     """A column in some of a table's rows, less an offset."""
 
     table: str
@@ -102,7 +104,7 @@ class Variable:
     is_step: bool = False  # so is the last filled value
     fill: float = 0.0  # the offset, where it is missing
 
-    def within(self, rows: Literal["all", "first", "later"]) -> "Variable":
+    def within(self, rows: Literal["all", "first", "later"]) -> "FamilyVariable":
         return replace(self, rows=rows)
 
     def selected(self, families: Families) -> Ints:

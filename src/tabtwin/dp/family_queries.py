@@ -12,8 +12,8 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Rng, same
 from tabtwin.dp.capping import one_each
 from tabtwin.dp.counting import tree_starts
-from tabtwin.dp.design import Design, clipped_sum, row_weights
-from tabtwin.dp.families import Families, Signal, Variable, of_people
+from tabtwin.dp.design import PrivateDesign, clipped_sum, row_weights
+from tabtwin.dp.families import Families, FamilyVariable, Signal, of_people
 from tabtwin.dp.ledger import Ledger
 
 MOST_BITS = 4.0  # that one row may gain or lose by an anchor
@@ -50,12 +50,12 @@ class FamilyQueries:
         self._lots = self._lots[is_chosen] / share
         self.kept *= share
 
-    def derive(self, table: str, column: str, source: Signal | Variable) -> None:
+    def derive(self, table: str, column: str, source: Signal | FamilyVariable) -> None:
         """Add a column. Nothing is released."""
         values = source.of(self._families, table) if isinstance(source, Signal) else source.of(self._families)
         self._families[table].values[column] = values
 
-    def _selected(self, variable: Variable) -> tuple[Floats, Ints]:
+    def _selected(self, variable: FamilyVariable) -> tuple[Floats, Ints]:
         at = variable.selected(self._families)
         return variable.of(self._families)[at], self._families[variable.table].people[at]
 
@@ -64,20 +64,20 @@ class FamilyQueries:
         total = clipped_sum(1 / roots[:, None], np.column_stack(features), people, bound)
         return self.ledger.gaussian(step, share, total[0], bound)
 
-    def tree_starts(self, variable: Variable, share: float, rng: Rng) -> Ints:
+    def tree_starts(self, variable: FamilyVariable, share: float, rng: Rng) -> Ints:
         """The tree sees one row of each person."""
         values, people = self._selected(variable)
         places, counts = np.unique(variable.domain.places(values[one_each(people, self._lots)]), return_counts=True)
         return tree_starts(self.ledger, variable.domain, places, counts + 0.0, share=share, rng=rng)
 
-    def histogram(self, variable: Variable, starts: Ints, share: float) -> Floats:
+    def histogram(self, variable: FamilyVariable, starts: Ints, share: float) -> Floats:
         """A person's weights add up to at most 1, and so does their norm."""
         values, people = self._selected(variable)
         cells = np.searchsorted(starts, variable.domain.places(values), "right") - 1
         counts = np.bincount(cells, row_weights(people), len(starts)).astype(float)
         return self.ledger.gaussian(f"one-way counts: {variable.domain.name}", share, counts, 1.0)
 
-    def changes(self, variable: Variable, share: float) -> Changes:
+    def changes(self, variable: FamilyVariable, share: float) -> Changes:
         """A person adds at most 1 to `ever`, and 1 in all to the others."""
         rows = self._families[variable.table]
         values = variable.of(self._families)
@@ -99,7 +99,7 @@ class FamilyQueries:
             f"agreement of links: {table}", share, [one + 0.0 for one in kinds], self._families[table].people, 1.0
         )
 
-    def gains(self, variable: Variable, centre: float, others: Sequence[Variable], share: float) -> Floats:
+    def gains(self, variable: FamilyVariable, centre: float, others: Sequence[FamilyVariable], share: float) -> Floats:
         """The people, and then the bits that they save if a column is told by each of the `others`."""
         values, people = self._selected(variable)
         unit = max(variable.domain.step, (variable.domain.end - variable.domain.origin) / 4096)
@@ -111,6 +111,6 @@ class FamilyQueries:
         )
         return np.append(sums[0], sums[1:] * MOST_BITS)
 
-    def moments(self, design: Design, bound: float, share: float) -> Floats:
+    def moments(self, design: PrivateDesign, bound: float, share: float) -> Floats:
         total = clipped_sum(*design.matrices(self._families), bound)
         return self.ledger.gaussian(f"joint moments: {design.variable.domain.name}", share, total, bound)

@@ -14,9 +14,9 @@ import polars as pl
 
 from tabtwin.columns.codecs import typed_labels
 from tabtwin.errors import TabtwinError
+from tabtwin.notations.composite.codes import CODE_SUFFIX
+from tabtwin.notations.dtypes import Dtype, Scalar
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Schema, implied_kind
-from tabtwin.tables.composite.codes import CODE_SUFFIX
-from tabtwin.tables.dtypes import Dtype, Scalar
 from tabtwin.tables.table import Table
 
 

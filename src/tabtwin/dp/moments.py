@@ -17,7 +17,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.discovery import noisy_row_count
 from tabtwin.dp.ledger import Ledger
-from tabtwin.dp.privtree import Boxes, Points, grow_tree, leaf_counts
+from tabtwin.dp.privtree import BoxedRows, Boxes, grow_tree, leaf_counts
 from tabtwin.tables.partitioned import Partitioned
 
 MOST_CELLS = 12_000  # released at once, which bounds the time that the noise takes
@@ -156,14 +156,14 @@ def release_bins(ledger: Ledger, fields: FieldLayout, rows: Partitioned[Floats],
     )
 
 
-def _as_points(fields: FieldLayout, rows: Floats) -> Points:
+def _as_points(fields: FieldLayout, rows: Floats) -> BoxedRows:
     """A two-valued field becomes 0 or 1, so that one cut fixes it."""
     rows = _clamped(fields, rows)
     rows[fields.binary] = rows[fields.binary] > 0
-    return Points.at_root(rows)
+    return BoxedRows.at_root(rows)
 
 
-def _centred_sums(fields: FieldLayout, centres: Floats, half_widths: Floats, points: Points) -> Ints:
+def _centred_sums(fields: FieldLayout, centres: Floats, half_widths: Floats, points: BoxedRows) -> Ints:
     """Each row is centred, scaled and clipped on its own. A narrow bin would magnify the rounding of a plain sum."""
     bins = points.leaf
     sums = np.zeros(centres.shape, np.int64)

@@ -1,23 +1,26 @@
 """The rows with no noise, for the audit that only the owner sees. Nothing from here may be released."""
 
 import functools
+import warnings
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Bools
 from tabtwin.columns.codecs import UNSEEN, LabelCodec
 from tabtwin.columns.column import Column
+from tabtwin.dataset.declared_families import LONE
+from tabtwin.dataset.key_texts import first_rows, key_texts
+from tabtwin.dataset.resolving import Dataset, resolve_related
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.dp.capping import kept_rows
 from tabtwin.dp.people_source import PeopleSource
 from tabtwin.dp.source import RowSource
-from tabtwin.schema.related.declared_families import HISTORY, PEOPLE
-from tabtwin.schema.related.key_texts import first_rows, key_texts
-from tabtwin.tables.sets.table_set import TableSet
-from tabtwin.tables.spelling import MISSING_WORDS
+from tabtwin.errors import TabtwinWarning
+from tabtwin.notations.spelling import MISSING_WORDS
 from tabtwin.tables.table import Table
 
 Cause = Literal["unreadable", "unlisted", "out of bounds"]
@@ -34,41 +37,36 @@ class Miss:
 
 
 class OwnersView:
-    def __init__(self, source: RowSource, whole: Table, is_held: pl.Series) -> None:
-        self._source = source
-        self._whole = whole
-        self._is_held = is_held
-
-    def train(self) -> Table:
-        return self._whole.with_rows(self._whole.frame.filter(~self._is_held))
-
-    def holdout(self) -> Table:
-        return self._whole.with_rows(self._whole.frame.filter(self._is_held))
-
-    def whole(self) -> Table:
-        return self._whole
-
-    def misses(self, columns: dict[str, Column], na: list[str]) -> list[Miss]:
-        return _count_misses(self._source, columns, na)
-
-
-class OwnersPeople:
     """All rows, also those past the cap, with each person's on one side."""
 
-    def __init__(self, source: PeopleSource, held: pl.Series) -> None:
+    def __init__(self, source: PeopleSource, held: pl.Series, rows: Table | None = None) -> None:
+        """`held` has the keys of the held-out people. Where each row is one, it has their places among the `rows`."""
         self._source = source
         self._held = held.implode()
+        self._rows = rows
 
-    def history(self) -> OwnersView:
-        source = self._source.sources[HISTORY]
-        whole = source.with_dropped_columns()
-        if order := self._source.plan.branches[HISTORY].order:
-            whole = whole.with_rows(whole.frame.filter(whole.frame[order].is_not_null()))
-        keys = key_texts(whole.frame, self._source.plan.branches[PEOPLE].key)
-        return OwnersView(source, whole, keys.is_in(self._held).fill_null(False))
+    def datasets(self) -> tuple[Dataset, Dataset, Dataset]:
+        """All people, those of the fit, and the others."""
+        plan = self._source.plan
+        whole = self._lone() if plan.is_lone else self._related()
+        person = whole.structure.person
+        frame = whole.tables[person].frame
+        keys = key_texts(frame, plan.branches[plan.root].key) if plan.person else pl.int_range(len(frame), eager=True)
+        is_held = np.asarray(keys.is_in(self._held).fill_null(False).to_numpy())
+        return whole, whole.only({person: ~is_held}), whole.only({person: is_held})
 
-    def tables(self) -> TableSet:
-        """With the public ones, and with no row that is nobody's or that repeats a key."""
+    def _lone(self) -> Dataset:
+        plan = self._source.plan
+        source = self._source.sources[LONE]
+        table = self._rows or source.with_dropped_columns()
+        if order := plan.branches[LONE].order:
+            table = table.with_rows(table.frame.filter(table.frame[order].is_not_null()))
+        declared = plan.schemas[LONE].own
+        schema = replace(source.schema, person=declared.person, order=declared.order) if plan.person else source.schema
+        return Dataset.of_lone(WholeTable(table=table, schema=schema))
+
+    def _related(self) -> Dataset:
+        """With the public tables, and with no row that is nobody's or that repeats a key."""
         plan = self._source.plan
         tables = dict(self._source.public.tables)
         for name, source in self._source.sources.items():
@@ -79,25 +77,30 @@ class OwnersPeople:
                 keys = key_texts(frame, link.at)
                 frame = frame.filter(keys.is_null() | keys.is_first_distinct())
             tables[name] = source.header.with_rows(frame)
-        return replace(self._source.public, tables={name: tables[name] for name in plan.schemas})
+        given = replace(self._source.public, tables={name: tables[name] for name in plan.schemas})
+        with warnings.catch_warnings(action="ignore", category=TabtwinWarning):  # such as of a broken foreign key
+            return resolve_related(
+                given, plan.settled({name: one.schema for name, one in self._source.sources.items()})
+            )
 
-    def is_held(self, people: Table) -> Bools:
-        keys = key_texts(people.frame, self._source.plan.branches[self._source.plan.root].key)
-        return np.asarray(keys.is_in(self._held).fill_null(False).to_numpy())
-
-    def misses(self, name: str, columns: dict[str, Column], na: list[str]) -> list[Miss]:
-        source = self._source.sources[name]
-        return _count_misses(source, {own: one for own, one in columns.items() if own in source.schema.columns}, na)
+    def misses(self, name: str, columns: dict[str, Column], na: Sequence[str]) -> list[Miss]:
+        """Of a private table."""
+        source = self._source.sources[LONE if self._source.plan.is_lone else name]
+        return _count_misses(
+            source, {own: one for own, one in columns.items() if own in source.schema.columns}, list(na)
+        )
 
     def notes(self) -> list[str]:
         """How many rows the cap dropped, and how many were nobody's."""
         plan = self._source.plan
+        if not plan.person:
+            return []
         kept = kept_rows(plan, self._reached)
         notes = []
         for name in self._source.sources:
             branch = plan.branches[name]
             rows = self._reached[name].height
-            place = "" if plan.is_history else f" of {name}"
+            place = "" if plan.is_lone else f" of {name}"
             if not branch.is_single:
                 dropped = rows - len(np.unique(kept[name].rows))
                 share = dropped / max(rows, 1)

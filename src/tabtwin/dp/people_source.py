@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from tabtwin.dataset.declared_families import LONE, PEOPLE, Branch, FamilyPlan, plan_lone, plan_related
+from tabtwin.dataset.key_texts import first_rows, key_texts
+from tabtwin.dataset.source import Source
 from tabtwin.dp.source import RowSource, open_source
 from tabtwin.errors import TabtwinError, about_table
-from tabtwin.schema.related.declared_families import HISTORY, PEOPLE, Branch, FamilyPlan, plan_history, plan_related
-from tabtwin.schema.related.key_texts import first_rows, key_texts
+from tabtwin.io.isolated_sets import isolated_set
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
-from tabtwin.tables.sets.isolated import isolated_set
-from tabtwin.tables.sets.table_set import TableSet
-from tabtwin.tables.table import ReadOptions
+from tabtwin.tables.table_set import TableSet
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ def _sort_keys(source: RowSource, branch: Branch) -> list[pl.Expr]:
             order = order.replace_strict(labels, range(len(labels)), default=None, return_dtype=pl.Int64)
         keys.append(order)
     if definition := source.header.layout.definition:
-        names = dict.fromkeys([*definition.key, *source.schema.columns])
+        names = dict.fromkeys([*definition.primary_key, *source.schema.columns])
         keys += [pl.selectors.by_name(name).as_expr() for name in names if name in source.schema.columns]
     return keys
 
@@ -61,32 +61,26 @@ def _in_order(branch: Branch, keys: list[pl.Expr], frame: pl.DataFrame, *, is_ca
     return frame[first_rows(key_texts(frame, branch.owner.columns), branch.max_rows)]
 
 
-def open_history(
-    data: object,
-    declared: Schema,
-    options: ReadOptions,
-    *,
-    domain_from_data: bool,
-    only: Sequence[object] | None,
-    keeps_codes: bool,
+def open_lone(
+    given: Source, *, domain_from_data: bool, only: Sequence[object] | None, keeps_codes: bool
 ) -> PeopleSource:
-    plan = plan_history(declared)
-    needed = None if only is None else [*only, *plan.branches[PEOPLE].key]
+    plan = plan_lone(given.schema)
     source = open_source(
-        data,
-        _to_read(plan)[HISTORY],
-        options,
+        given.data,
+        _to_read(plan)[LONE] if plan.person else given.schema,
+        given.reading,
         domain_from_data=domain_from_data,
-        only=needed,
-        by_person=True,
+        only=None if only is None else [*only, *plan.branches[plan.root].key],
+        by_person=bool(plan.person),
         keeps_codes=keeps_codes,
     )
-    _check_order(source, plan.branches[HISTORY])
-    return PeopleSource(plan=plan, sources={HISTORY: source})
+    _check_order(source, plan.branches[LONE])
+    return PeopleSource(plan=plan, sources={LONE: source})
 
 
-def open_related(data: object, declared: Schema, options: ReadOptions, *, domain_from_data: bool) -> PeopleSource:
-    given = isolated_set(data, options, [name for name, table in declared.tables.items() if table.public])
+def open_related(source: Source, *, domain_from_data: bool) -> PeopleSource:
+    declared = source.schema
+    given = isolated_set(source.data, source.reading, declared.public_tables)
     plan = plan_related(given.headers, declared)
     to_read = _to_read(plan)
     sources = {}

@@ -30,7 +30,7 @@ class Boxes:
 
 
 @dataclass(frozen=True)
-class Points:
+class BoxedRows:
     """Some of the rows, and the box that each is in so far. These must stay inside `dp`."""
 
     coordinates: Floats  # shaped (dimensions, rows); any past the domain's own are only carried along
@@ -38,20 +38,20 @@ class Points:
     weights: Floats | None = None  # the rows at each point, if not one
 
     @classmethod
-    def at_root(cls, coordinates: Floats, weights: Floats | None = None) -> "Points":
+    def at_root(cls, coordinates: Floats, weights: Floats | None = None) -> "BoxedRows":
         return cls(coordinates, np.zeros(coordinates.shape[1], np.int64), weights)
 
     def counts(self, boxes: int) -> Floats:
         return np.bincount(self.leaf, self.weights, boxes).astype(float)
 
-    def moved(self, sides: Ints, cuts: Floats, uppers: Ints) -> "Points":
+    def moved(self, sides: Ints, cuts: Floats, uppers: Ints) -> "BoxedRows":
         """For each box: the side that was cut, where, and the box that its upper half has become."""
         along = self.coordinates[sides[self.leaf], np.arange(len(self.leaf))]
         return replace(self, leaf=np.where(along > cuts[self.leaf], uppers[self.leaf], self.leaf))
 
 
-def leaf_counts(points: Partitioned[Points], boxes: int) -> Floats:
-    return functools.reduce(np.add, points.map(functools.partial(Points.counts, boxes=boxes)))
+def leaf_counts(points: Partitioned[BoxedRows], boxes: int) -> Floats:
+    return functools.reduce(np.add, points.map(functools.partial(BoxedRows.counts, boxes=boxes)))
 
 
 def grow_tree(
@@ -59,13 +59,13 @@ def grow_tree(
     *,
     step: str,
     share: float,
-    points: Partitioned[Points],
+    points: Partitioned[BoxedRows],
     domain: Boxes,
     whole: Floats,
     rng: Rng,
     threshold: float,
     most_boxes: int,
-) -> tuple[Boxes, Partitioned[Points]]:
+) -> tuple[Boxes, Partitioned[BoxedRows]]:
     """The leaves, and the points in them. `whole` is 1 for dimensions of whole numbers and 0 for the others."""
     scale, noisy = ledger.tree_noise(step, share)
     shift = scale * math.log(2)
@@ -96,6 +96,6 @@ def grow_tree(
         high = np.vstack([high, high[split]])
         high[split, side] = cut
         low[uppers, side] = cut + whole[side]
-        points = points.then(functools.partial(Points.moved, sides=sides, cuts=cuts, uppers=moves))
+        points = points.then(functools.partial(BoxedRows.moved, sides=sides, cuts=cuts, uppers=moves))
         open_boxes = np.concatenate([split, uppers])
     return Boxes(low, high), points

@@ -10,7 +10,7 @@ from tabtwin.columns.column import Values
 from tabtwin.columns.difference import Difference
 from tabtwin.dp.domain import Domain
 from tabtwin.dp.source import RowSource
-from tabtwin.tables.cluster import map_in_place
+from tabtwin.io.cluster import map_in_place
 from tabtwin.tables.partitioned import Partitioned
 from tabtwin.tables.table import Table
 

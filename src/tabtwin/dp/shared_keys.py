@@ -9,10 +9,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from tabtwin.dataset.declared_families import PEOPLE, FamilyPlan
+from tabtwin.dataset.key_texts import key_texts
 from tabtwin.dp.source import RowSource
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.schema.related.declared_families import PEOPLE, FamilyPlan
-from tabtwin.schema.related.key_texts import key_texts
 
 COMPARISON = "Keys are compared without outer spaces, and 7.0 is 7."
 

@@ -7,21 +7,21 @@ from typing import TypeVar
 
 import polars as pl
 
+from tabtwin.dataset.declared_families import names_a_person
 from tabtwin.dp.conforming import conform
 from tabtwin.dp.missing_codes import with_placed_codes
 from tabtwin.errors import TabtwinError
+from tabtwin.files.text.reading import TextReader
+from tabtwin.io.formats import open_reader
 from tabtwin.schema.composites import declared_composites, is_part
 from tabtwin.schema.from_database import with_public_constraints
 from tabtwin.schema.literals import with_declared_literals
-from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.resolve import check_declared_names, resolve, retyped
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
-from tabtwin.tables.formats import open_reader
 from tabtwin.tables.parts import Parts, SplitParts, Whole
 from tabtwin.tables.retyping import parsed_like
 from tabtwin.tables.sampling import sampled_columns
 from tabtwin.tables.table import ReadOptions, Table
-from tabtwin.tables.text.reading import TextReader
 
 Result = TypeVar("Result")
 

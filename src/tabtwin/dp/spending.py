@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from tabtwin.arguments import argument
+from tabtwin.dataset.declared_families import names_a_person
 from tabtwin.dp.account import Account, Release
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.domain import Domain, Undeclared, domains_from_data, needs_labels, public_domains
@@ -12,14 +13,13 @@ from tabtwin.dp.ledger import Ledger
 from tabtwin.dp.noise import Noise, SecureNoise
 from tabtwin.dp.source import RowSource
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.spec import INVENTED, LABELS, Schema
 
 STATED_LABELS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class Terms:
+class Allowance:
     """What a job may spend."""
 
     budget: Budget
@@ -42,7 +42,7 @@ class Spending:
     def __init__(
         self,
         sources: Mapping[str, RowSource],
-        terms: Terms,
+        terms: Allowance,
         person: Protected | None,
         lookups: Mapping[str, str] | None = None,
     ) -> None:

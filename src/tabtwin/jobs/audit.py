@@ -1,20 +1,31 @@
 """`audit`: judge any tool's synthetic table."""
 
 import contextlib
+import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from tabtwin.analysis.running import checked_analyses
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, measure_audit
+from tabtwin.auditing.related.flattening import Three
+from tabtwin.auditing.related.measuring import Misses, measure_related
 from tabtwin.auditing.utility.tstr import UtilityOptions
-from tabtwin.errors import TabtwinError, warn, whole_number
+from tabtwin.dataset.reading import read_for_audit
+from tabtwin.dataset.resolving import Dataset, related_like
+from tabtwin.dataset.source import Source
+from tabtwin.errors import TabtwinError, TabtwinWarning, warn, whole_number
+from tabtwin.io.formats import as_table
+from tabtwin.io.reading_sets import read_set
+from tabtwin.jobs.marks import input_marks
 from tabtwin.jobs.model import Model
-from tabtwin.jobs.related import are_several
-from tabtwin.jobs.related_audit import audit_sets, refuse_analyses
-from tabtwin.jobs.sources import input_marks
-from tabtwin.linked.related.model import RelatedModel
+from tabtwin.jobs.samples import SampleOptions
+from tabtwin.linked.model import FittedModel
+from tabtwin.linked.related.fitting import target_among
+from tabtwin.losses import LONE_TABLE
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import (
     Analysis,
@@ -29,10 +40,12 @@ from tabtwin.public_types import (
     Tables,
 )
 from tabtwin.report.data.audit import audit_data
+from tabtwin.report.data.related import related_data
 from tabtwin.report.results import Audit
+from tabtwin.schema.spec import Schema
 from tabtwin.schema.toml_file import declared_schema
-from tabtwin.tables.formats import as_table
-from tabtwin.tables.table import ReadOptions
+from tabtwin.tables.address import address_of
+from tabtwin.tables.table import ReadOptions, Table
 
 FURTHER_DRAWS = 2
 MOST_DRAW_ROWS = 50_000
@@ -70,7 +83,8 @@ def audit(
         estimator: "boosted", "forest", "linear", or a scikit-learn estimator, which gets a numeric matrix.
         metric: A scikit-learn scorer's name, or a function of the true and the predicted values.
         analyses: Your own models, to compare between the tables. Each is a text such as "logit: died ~ age + sex", or
-            a function from a pandas frame to a fitted statsmodels result. They need the `analysis` extra.
+            a function from a pandas frame to a fitted statsmodels result. They need the `analysis` extra. Among
+            several tables, each is run on one table joined with its parents.
         model: The twin's model. Utility is then also measured on further draws.
         seed: The same seed gives the same figures.
         reading: How to read the files.
@@ -90,39 +104,84 @@ def audit(
     analyses = checked_analyses(analyses)
     seed = whole_number("The seed", seed)
     declared = declared_schema(schema, person, order, public)
-    several = are_several(train, declared, reading or ReadOptions())
-    if model and several != isinstance(model.fitted, RelatedModel):
-        shapes = ("one table", "several") if several else ("several tables", "only one")
+    source = Source.of(train, declared, reading or ReadOptions())
+    if model and source.is_lone != model.fitted.structure.is_lone:
+        shapes = ("several tables", "only one") if source.is_lone else ("one table", "several")
         raise TabtwinError(f"The model is one of {shapes[0]}, but the training data has {shapes[1]}.")
-    guarantee = model.fitted.guarantee if model else None
-    if several:
-        refuse_analyses(analyses)
-        if model:
-            warn("Several tables are audited with no further draws. The model gives only its budget, if it has one.")
-        utility = UtilityOptions(estimator=estimator, metric=metric)
-        plan = AuditPlan(schema=declared, seed=seed, utility=utility, guarantee=guarantee, progress=progress)
-        return audit_sets([train, synthetic, holdout], reading or ReadOptions(), target=target, plan=plan)
-    real, twin, held = (as_table(data, reading) for data in (train, synthetic, holdout))
+    real = read_for_audit(source)
+    twin, held = (_like(data, real, source) for data in (synthetic, holdout))
     draws = []
-    if model:
-        rows = min(twin.frame.height, MOST_DRAW_ROWS)
-        draws = [as_table(model.sample(rows, seed=seed + 1 + draw)) for draw in range(FURTHER_DRAWS)]
-    target_name = None if target is None else str(target)
-    with contextlib.suppress(TabtwinError):  # it may be a part of a cell
-        target_name = None if target is None else real.layout.name_of(target)
+    if model and source.is_lone:
+        draws = further_draws(model.fitted, SampleOptions(), twin.size(LONE_TABLE), seed)
+    elif model:
+        warn("Several tables are audited with no further draws. The model gives only its budget, if it has one.")
     plan = AuditPlan(
-        schema=replace(declared, target=target_name),
+        schema=source.schema,
         seed=seed,
-        utility=UtilityOptions(target=target_name, estimator=estimator, metric=metric, analyses=analyses),
+        utility=UtilityOptions(estimator=estimator, metric=metric, analyses=analyses),
         draws=draws,
-        guarantee=guarantee,
+        guarantee=model.fitted.guarantee if model else None,
         progress=progress,
     )
-    results = measure_audit(real, twin, held, plan)
-    for analysis in results.utility.analyses:
-        if analysis.real_failure:
-            raise TabtwinError(analysis.real_failure)
-    subject = "a synthetic table" if twin.source == "the table" else Path(twin.source).name
+    figures = audited([real, twin, held], plan, source.column(target))
+    for analysis in figures["analyses"]:
+        if analysis["verdict"] == "inconclusive":  # it fails on the real rows
+            raise TabtwinError(analysis["failure"])
     return Audit(
-        audit_data(results, grade_audit(results)), f"Audit of {subject}", input_marks(train, synthetic, holdout)
+        figures, f"Audit of {subject_of(synthetic, 'a synthetic table')}", input_marks(train, synthetic, holdout)
     )
+
+
+def subject_of(data: object, unnamed: str) -> str:
+    return Path(str(address_of(data) or data)).name if isinstance(data, str | os.PathLike) else unnamed
+
+
+def _like(data: object, real: Dataset, source: Source) -> Dataset:
+    """A twin or a holdout, which may leave out the public tables."""
+    if source.is_lone:
+        own = (
+            Source.of(data, Schema(), source.reading, seeks_links=False) if source.name else replace(source, data=data)
+        )
+        return replace(real, tables={LONE_TABLE: as_table(own.data, own.reading)})
+    given = read_set(data, source.reading)
+    public = {name: table for name, table in real.tables.items() if real.structure.nodes[name].public}
+    return related_like(replace(given, tables=public | given.tables), real)
+
+
+def further_draws(model: FittedModel, asked: SampleOptions, rows: int, seed: int) -> list[Table]:
+    """More samples of a lone table, which sharpen the comparison of utility."""
+    asked = replace(asked, rows=min(rows, MOST_DRAW_ROWS), people=None)
+    with warnings.catch_warnings(action="ignore", category=TabtwinWarning):  # the twin's own sample gave those
+        samples = [asked.sample(model, seed + 1 + draw).whole() for draw in range(FURTHER_DRAWS)]
+    return [Table(frame, model.lone.table.layout) for sample in samples for frame in sample.values()]
+
+
+def audited(
+    three: Three,
+    plan: AuditPlan,
+    target: object,
+    *,
+    misses: Misses | None = None,
+    notes: Sequence[str] = (),
+    generator: Sequence[str] = (),
+) -> dict[str, Any]:
+    """The figures and verdicts, from the training rows, the twin and the holdout.
+
+    Whoever made the twin may add the real cells that its domain `misses`, `notes`, and lines about its `generator`.
+    """
+    train, twin, holdout = three
+    misses = misses or {}
+    if not train.structure.is_lone:
+        related = measure_related(train, twin, holdout, plan, target_among(train, target), misses)
+        return related_data(related, plan.guarantee, notes=notes, generator=generator)
+    name = None if target is None else str(target)
+    with contextlib.suppress(TabtwinError):  # it may be a part of a cell
+        name = None if target is None else train.tables[LONE_TABLE].layout.name_of(target)
+    plan = replace(
+        plan,
+        schema=replace(plan.schema, target=name),
+        utility=replace(plan.utility, target=name),
+        misses=misses.get(LONE_TABLE, ()),
+    )
+    results = measure_audit(train.tables[LONE_TABLE], twin.tables[LONE_TABLE], holdout.tables[LONE_TABLE], plan)
+    return audit_data(results, grade_audit(results), notes=notes, generator=generator)

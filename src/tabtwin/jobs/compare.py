@@ -4,29 +4,25 @@ import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-
-import polars as pl
 
 from tabtwin.analysis.running import checked_analyses
 from tabtwin.arguments import argument
-from tabtwin.auditing.grading import grade_audit
-from tabtwin.auditing.ranking import Candidate, ranked
+from tabtwin.dataset.source import Source
 from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget, check_cap
 from tabtwin.dp.spending import check_unit
 from tabtwin.errors import TabtwinError, TabtwinWarning, warn
-from tabtwin.jobs.sources import input_marks
-from tabtwin.jobs.splitting import Split, split_table
-from tabtwin.jobs.trials import audit_sample
-from tabtwin.linked.history_sampling import checked_sample
-from tabtwin.methods.registry import PRIVATE_DEFAULT, is_private
+from tabtwin.jobs.audit import subject_of
+from tabtwin.jobs.fit import opened
+from tabtwin.jobs.marks import input_marks
+from tabtwin.jobs.trials import Trial, check_share
+from tabtwin.linked.sampling import Sample
+from tabtwin.methods.registry import is_private
 from tabtwin.model.plan import FitPlan, settled_seed
-from tabtwin.model.requests import Request
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Analysis, Data, Label, OrderArgument, PersonArgument, SchemaSource
+from tabtwin.public_types import Analysis, Data, Label, Names, OrderArgument, PersonArgument, SchemaSource, Tables
 from tabtwin.public_types import Path as PathArgument
-from tabtwin.report.data.comparison import comparison_data
+from tabtwin.report.data.comparison import Candidate, comparison_data
 from tabtwin.report.results import Comparison
 from tabtwin.schema.toml_file import declared_schema
 from tabtwin.tables.table import ReadOptions
@@ -35,13 +31,14 @@ USUAL_METHODS = ("chain", "copula", "gaussian", "independent", "kmsi")
 
 
 def compare(
-    data: Data,
+    data: Data | Tables,
     methods: Sequence[str] | None = None,
     *,
     target: Label | None = None,
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    public: Names = (),
     analyses: Sequence[Analysis] = (),
     epsilon: float | Sequence[float] = (),
     delta: float | None = None,
@@ -57,12 +54,14 @@ def compare(
     """Fit and audit several methods on the same split, and recommend one.
 
     Args:
-        data: A frame, or a file's path.
-        methods: By default "chain", "copula", "gaussian", "independent" and "kmsi" or, with a budget, "marginals".
+        data: A frame, a file's path, or several tables.
+        methods: By default "chain", "copula", "gaussian", "independent" and "kmsi" or, with a budget, that of `fit`.
+            Of those, only "chain" draws several tables.
         target: As for `fit`.
         schema: As for `fit`.
         person: As for `fit`.
         order: As for `fit`.
+        public: As for `fit`.
         analyses: As for `audit`.
         epsilon: Budgets. A private method is run once for each, and each run spends its own.
         delta: Goes with each `epsilon`.
@@ -85,14 +84,17 @@ def compare(
     analyses = checked_analyses(analyses)
     budgets = {f"epsilon={value}": Budget.requested(value, delta, None) for value in _listed(epsilon)}
     budgets |= {f"mu={value}": Budget.requested(None, delta, value) for value in _listed(mu)}
-    names = [methods] if isinstance(methods, str) else methods or ([PRIVATE_DEFAULT] if budgets else USUAL_METHODS)
-    has_private = any(map(is_private, names))
-    common = FitPlan(
-        only_histories=True,
-        schema=declared_schema(schema, person, order, (), max_rows),
-        target=target,
-        seed=settled_seed(seed),
+    check_share(holdout_share)
+    source = Source.of(
+        data,
+        declared_schema(schema, person, order, public, max_rows),
+        reading or ReadOptions(),
+        seeks_links=not budgets,
     )
+    common = FitPlan(only_histories=True, target=target, seed=settled_seed(seed)).for_source(source)
+    usual = USUAL_METHODS if source.is_lone else USUAL_METHODS[:1]
+    names = [methods] if isinstance(methods, str) else methods or ([common.private_default] if budgets else usual)
+    has_private = any(map(is_private, names))
     payer = Account.at(account)
     plans = {}
     for method in names:
@@ -109,19 +111,19 @@ def compare(
         check_unit(common.schema, [plan.budget for plan in plans.values() if plan.budget], payer)
     elif payer:
         raise TabtwinError(f"{argument('account')} needs a privacy budget. Give {argument('epsilon')}.")
-    split = split_table(data, strictest, reading or ReadOptions(), holdout_share, analyses)
+    trial = Trial.split(source, opened(source, strictest), holdout_share, common.seed, analyses)
     candidates = []
     skipped = {}
     for name, plan in plans.items():
         progress(f"Fitting and auditing {name}")
         try:
-            candidates.append(_candidate(name, plan, split, analyses))
+            candidates.append(_candidate(name, plan.for_source(source), trial))
         except TabtwinError as error:
             skipped[name] = str(error)
     if not candidates:
         raise TabtwinError(next(iter(skipped.values())))
-    subject = "one table" if split.train.source == "the table" else Path(split.train.source).name
-    return Comparison(comparison_data(ranked(candidates), skipped), f"Methods compared on {subject}", input_marks(data))
+    subject = subject_of(data, "one table" if source.is_lone else "several tables")
+    return Comparison(comparison_data(candidates, skipped), f"Methods compared on {subject}", input_marks(data))
 
 
 def _listed(given: float | Sequence[float] | None) -> list[float]:
@@ -130,22 +132,16 @@ def _listed(given: float | Sequence[float] | None) -> list[float]:
     return list(given) if isinstance(given, Sequence) else [given]
 
 
-def _candidate(name: str, plan: FitPlan, split: Split, analyses: Sequence[Analysis]) -> Candidate:
+def _candidate(name: str, plan: FitPlan, trial: Trial) -> Candidate:
     start = time.perf_counter()
     with warnings.catch_warnings(record=True, action="always", category=TabtwinWarning) as caught:
-        sample = checked_sample(
-            split.fit(plan), rows=split.train.frame.height, people=None, seed=plan.seed, request=Request()
-        )
-        rows = pl.concat(sample.frames())
+        model = trial.fit(plan)
+        train = trial.sides[1]
+        sample = Sample.of(model, rows=train.size(train.structure.person), seed=plan.seed)
+        frames = sample.whole()
     seconds = time.perf_counter() - start
     for message in dict.fromkeys(str(one.message) for one in caught):
         warn(f"{name}: {message}")
-    results = audit_sample(split, sample, rows, analyses=analyses)
-    return Candidate(
-        name=name,
-        method=plan.method_name,
-        epsilon=plan.budget.epsilon if plan.budget else None,
-        seconds=seconds,
-        results=results,
-        grades=grade_audit(results),
-    )
+    epsilon = plan.budget.epsilon if plan.budget else None
+    audit = trial.audit(sample, frames, plan)
+    return Candidate(name=name, method=plan.method_name, epsilon=epsilon, seconds=seconds, audit=audit)

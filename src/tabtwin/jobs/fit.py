@@ -1,26 +1,26 @@
-"""`fit`: the way from a table to a model."""
+"""`fit` and `load`: the ways to a model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
+from tabtwin.dataset.description import structure_lines
+from tabtwin.dataset.reading import read_dataset
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.source import Source
 from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget, check_cap
-from tabtwin.dp.curator import PrivateTable
+from tabtwin.dp.dataset import PrivateDataset
 from tabtwin.dp.noise import Noise
-from tabtwin.dp.people import PrivatePeople
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import warn
+from tabtwin.jobs.marks import marks_to_keep
 from tabtwin.jobs.model import Model
-from tabtwin.jobs.related import are_several, read_related
-from tabtwin.jobs.samples import AnyModel
-from tabtwin.jobs.sources import marks_to_keep
 from tabtwin.linked.history_fitting import fit_rows_or_histories
-from tabtwin.linked.history_model import FittedTable
-from tabtwin.linked.private.fitting import fit_private_histories, fit_private_related
-from tabtwin.linked.related.description import structure_lines
-from tabtwin.linked.related.fitting import check_plan, fit_related
+from tabtwin.linked.model import FittedModel
+from tabtwin.linked.private.fitting import fit_private
+from tabtwin.linked.related.fitting import fit_related
+from tabtwin.linked.storage import load_model
+from tabtwin.losses import LONE_TABLE
 from tabtwin.model.plan import FitPlan, settled_seed
-from tabtwin.model.private_fitting import fit_with_budget
-from tabtwin.model.whole_table import WholeTable
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import (
     Cluster,
@@ -35,41 +35,48 @@ from tabtwin.public_types import (
 )
 from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
-from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.toml_file import declared_schema
-from tabtwin.tables.cluster import on_cluster
 from tabtwin.tables.table import ReadOptions
 
+Real = Dataset | PrivateDataset
 
-def fit_table(data: object, plan: FitPlan, reading: ReadOptions) -> FittedTable:
-    if plan.budget and names_a_person(plan.schema):
-        people = PrivatePeople.of_history(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
-        return fit_private_histories(people, plan)
+
+def source_of(data: object, plan: FitPlan, reading: ReadOptions) -> Source:
+    return Source.of(data, plan.schema, reading, seeks_links=plan.budget is None)
+
+
+def opened(source: Source, plan: FitPlan) -> Real:
+    """Read and resolve. Under a budget the rows stay behind `PrivateDataset`."""
+    source = replace(source, schema=plan.declared if source.is_lone else plan.schema)
     if plan.budget:
-        table = PrivateTable.open(data, plan.declared, reading, domain_from_data=plan.domain_from_data)
-        return FittedTable(fit_with_budget(table, plan))
-    whole = WholeTable.read(data, plan.declared, reading)
-    return fit_rows_or_histories(whole.learnable, whole, plan)
+        return PrivateDataset.open(source, domain_from_data=plan.domain_from_data)
+    return read_dataset(source)
 
 
-def fit_any(
+def fitted(source: Source, train: Real, whole: Real, plan: FitPlan) -> FittedModel:
+    """Learn from `train`, which is all or part of `whole`."""
+    if isinstance(train, PrivateDataset):
+        model = fit_private(train, plan)
+    elif source.is_lone:
+        assert isinstance(whole, Dataset)
+        model = fit_rows_or_histories(train.whole_table(LONE_TABLE).learnable, whole.whole_table(LONE_TABLE), plan)
+    else:
+        assert isinstance(whole, Dataset)
+        model = fit_related(train, whole, plan)
+    return model.named(source.name, source.suffix) if source.name else model
+
+
+def fit_data(
     data: object, plan: FitPlan, reading: ReadOptions, client: object = None, *, only_found: bool = False
-) -> tuple[AnyModel, list[str]]:
-    """The model of data of any shape, which knows its source, and lines about the structure of several tables."""
-    several = are_several(data, plan.schema, reading)
-    marks = marks_to_keep(data, plan.schema, are_several=several, is_private=plan.budget is not None)
-    if not several:
-        with on_cluster(data, client) as source:
-            return replace(fit_table(source, plan, reading), fingerprints=marks), []
-    if client is not None:
-        raise TabtwinError("A cluster reads one table, and these are several. Fit them without it.")
-    if plan.budget:
-        people = PrivatePeople.of_related(data, plan.schema, reading, domain_from_data=plan.domain_from_data)
-        return replace(fit_private_related(people, plan), fingerprints=marks), []
-    check_plan(plan)
-    related = read_related(data, plan.schema, reading)
-    lines = structure_lines(related, only_found=only_found)
-    return replace(fit_related(related, related, plan), fingerprints=marks), lines
+) -> tuple[FittedModel, list[str]]:
+    """The model, which knows its source, and lines about the structure of several tables."""
+    source = source_of(data, plan, reading)
+    marks = marks_to_keep(data, plan.schema, are_several=not source.is_bare, is_private=plan.budget is not None)
+    plan = plan.for_source(source)
+    with source.named(), source.on_cluster(client) as source:
+        real = opened(source, plan)
+        lines = structure_lines(real, only_found=only_found) if isinstance(real, Dataset) else []
+        return replace(fitted(source, real, real, plan), fingerprints=marks), lines
 
 
 def fit(
@@ -100,7 +107,7 @@ def fit(
     Args:
         data: A pandas, Polars or Dask frame, a file's path or a database's address. Several tables are a dict of
             frames, a folder, a workbook or a database; the model's samples are then dicts.
-        method: By default "chain" or, with a budget, "marginals".
+        method: By default "chain". With a budget it is "marginals" or, where a person has several rows, "simulation".
         schema: A TOML file's path, or a dict of the same shape.
         person: The column or columns that tell people apart; False says that each row is one. By default they are
             sought in the rows, and a warning says what was found. Among several tables, the people's table.
@@ -144,15 +151,32 @@ def fit(
         progress=progress,
     )
     check_cap(max_rows, plan.budget)
-    model, lines = fit_any(data, plan, reading or ReadOptions(), client, only_found=True)
-    if isinstance(model, FittedTable):
-        found = model.single.person
+    model, lines = fit_data(data, plan, reading or ReadOptions(), client, only_found=True)
+    if model.structure.is_lone:
+        found = model.lone.table.person
         lines = describe_person(found) if found and not found.declared and (found.columns or found.unsettled) else []
-        if model.histories and not model.histories.order.declared:
-            lines.append(describe_order(model.histories.order))
+        taken = model.tables[model.structure.person].order
+        lines += [describe_order(taken)] * (not taken.declared)
     if lines:
         warn(" ".join(lines))
     return Model(model)
+
+
+def load(path: Path) -> Model:
+    """Open a saved model. The file holds only data, and no code in it is run.
+
+    Args:
+        path: A file from `Model.save` or `tabtwin fit`, of this or any earlier release.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> tabtwin.fit(tabtwin.example_table(300), "copula").save("patients.tabtwin")
+        >>> tabtwin.load("patients.tabtwin").method
+        'copula'
+    """
+    return Model(load_model(path))
 
 
 def with_effort(settings: Mapping[str, object], effort: str | None) -> dict[str, object]:

@@ -6,19 +6,19 @@ from typing import Any
 
 import polars as pl
 
+from tabtwin.databases.reading import stored_frames
+from tabtwin.databases.table_sets import read_database
 from tabtwin.errors import TabtwinError
-from tabtwin.jobs.sources import input_marks
+from tabtwin.io.destination import claimed_output
+from tabtwin.io.formats import as_table, write_table
+from tabtwin.io.reading_sets import is_table_set, read_set
+from tabtwin.io.writing_sets import drafted_set
+from tabtwin.jobs.marks import input_marks
 from tabtwin.public_types import Data, Names, Path, Tables
-from tabtwin.tables.databases.address import address_of
-from tabtwin.tables.databases.reading import stored_frames
-from tabtwin.tables.destination import claimed_output
-from tabtwin.tables.formats import as_table, write_table
+from tabtwin.tables.address import address_of
 from tabtwin.tables.frames import to_polars
 from tabtwin.tables.output import Output
 from tabtwin.tables.parts import part_rows
-from tabtwin.tables.sets.from_database import read_database
-from tabtwin.tables.sets.reading import is_table_set, read_set
-from tabtwin.tables.sets.writing import drafted_set
 from tabtwin.tables.table import ReadOptions, Table, check_cells
 
 

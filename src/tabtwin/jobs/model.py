@@ -6,26 +6,23 @@ from typing import Any
 import polars as pl
 
 from tabtwin.claims import claimed_file
-from tabtwin.errors import TabtwinError, whole_number
-from tabtwin.jobs.samples import AnyModel, AnySample, SampleOptions
+from tabtwin.errors import TabtwinError, unknown, whole_number
+from tabtwin.io.destination import claimed_output
+from tabtwin.io.formats import as_table
+from tabtwin.io.reading_sets import is_table_set, read_set
+from tabtwin.jobs.samples import SampleOptions
 from tabtwin.jobs.writing import write_sample
-from tabtwin.linked import description
-from tabtwin.linked.extension import extended
-from tabtwin.linked.history_model import FittedTable
-from tabtwin.linked.related import description as related
-from tabtwin.linked.related.model import RelatedModel
-from tabtwin.linked.related.sampling import Frames, RelatedSample
-from tabtwin.linked.storage import save_model, source_marks
-from tabtwin.model.completion import complete_rows
-from tabtwin.model.from_real_rows import disguised, topped_up
+from tabtwin.linked.description import describe, summarise
+from tabtwin.linked.from_real_rows import completed, disguised, extended, topped_up
+from tabtwin.linked.model import FittedModel, Frames
+from tabtwin.linked.sampling import Sample
+from tabtwin.linked.storage import save_model
 from tabtwin.model.plan import settled_seed
-from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Where
-from tabtwin.tables.composite.splitting import joined, with_given_cells
-from tabtwin.tables.destination import claimed_output
-from tabtwin.tables.formats import as_table
+from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Tables, Where
 from tabtwin.tables.frames import to_frame
 from tabtwin.tables.output import Output
-from tabtwin.tables.table import Table
+from tabtwin.tables.splitting import joined, with_given_cells
+from tabtwin.tables.table import ReadOptions, Table
 
 BATCH_ROWS = 100_000
 
@@ -42,13 +39,13 @@ class Model:
         'copula'
     """
 
-    def __init__(self, fitted: AnyModel) -> None:
+    def __init__(self, fitted: FittedModel) -> None:
         self.fitted = fitted
 
     @property
     def method(self) -> str:
         """The name of the method that fitted it."""
-        return self.fitted.method if isinstance(self.fitted, RelatedModel) else self.fitted.single.method_name
+        return self.fitted.method
 
     @property
     def rules(self) -> list[str]:
@@ -85,10 +82,7 @@ class Model:
         given: Any = where
         if hasattr(given, "columns") and balance is None and people is None and rows in (None, len(given)):
             return self.complete(given, seed=seed)
-        sample = self._sample(rows, people, seed, given, balance)
-        if isinstance(sample, RelatedSample):
-            return _as_frames(sample.model, sample.whole())
-        return self._as_given(pl.concat(sample.frames()))
+        return self._as_given(self._sample(rows, people, seed, given, balance).whole())
 
     def batches(
         self,
@@ -120,10 +114,11 @@ class Model:
         """
         sample = self._sample(rows, people, seed, where, balance)
         size = size if size is None else whole_number("size", size, 1)
-        if not isinstance(sample, RelatedSample):
-            return map(self._as_given, _resized(sample.frames(), size or BATCH_ROWS))
-        batches = sample.batches() if size is None else _in_slices(sample, size)
-        return (_as_frames(sample.model, batch) for batch in batches)
+        if self.fitted.structure.is_lone:
+            name = self.fitted.structure.person
+            frames = _resized((batch[name] for batch in sample.batches()), size or BATCH_ROWS)
+            return (self._as_given({name: frame}) for frame in frames)
+        return map(self._as_given, sample.batches() if size is None else _in_slices(sample, size))
 
     def write(
         self,
@@ -156,35 +151,37 @@ class Model:
             >>> model.write("twin.csv", 1_000)
         """
         sample = self._sample(rows, people, seed, where, balance)
-        with claimed_output(Output.of(path, table=table, replace=replace), source_marks(self.fitted)) as destination:
+        with claimed_output(Output.of(path, table=table, replace=replace), self.fitted.source_marks) as destination:
             write_sample(sample, destination, client)
 
-    def complete(self, known: Data, *, seed: int | None = None) -> Frame:
+    def complete(self, known: Data | Tables, *, seed: int | None = None) -> Frame:
         """Draw the other columns to suit rows of which some columns are known.
 
         Args:
-            known: Some of the columns.
+            known: Some of the columns; among several tables, of the people's table.
             seed: As for `sample`.
 
         Returns:
-            One row for each known one, in its order, with the known values unchanged.
+            One row for each known one, in its order, with the known values unchanged. Other tables are drawn to suit.
 
         Example:
             >>> model.complete(real[["age", "sex"]])["age"].equals(real["age"])
             True
         """
-        table = as_table(known)
-        return self._as_given(complete_rows(self._one_table.single, table, settled_seed(seed)), table)
+        table = self._given_people(known)
+        return self._as_given(completed(self.fitted, table, settled_seed(seed)), table)
 
-    def extend(self, first_rows: Data, *, seed: int | None = None) -> Frame:
+    def extend(self, first_rows: Data | Tables, *, seed: int | None = None) -> Frame:
         """Continue histories whose first rows are given.
 
         Args:
-            first_rows: One or more rows of each person, with every column.
+            first_rows: One or more rows of each person, with every column. Of several tables, a dict with each that
+                has no owner, and with the rows that those have had so far.
             seed: As for `sample`.
 
         Returns:
             Person by person, the given rows and then the new ones. As in the real table, some histories end there.
+            Of several tables, each has its given rows first.
 
         Example:
             >>> visits = tabtwin.example_histories(200)
@@ -193,7 +190,7 @@ class Model:
             >>> longer["patient_id"].n_unique(), longer.height > 200
             (200, True)
         """
-        return self._as_given(extended(self._one_table, as_table(first_rows), settled_seed(seed)))
+        return self._as_given(extended(self.fitted, self._given(first_rows), settled_seed(seed)))
 
     def top_up(self, data: Data, column: Label, *, seed: int | None = None) -> Frame:
         """Add synthetic rows to real ones until a column's classes are equal in size.
@@ -210,8 +207,8 @@ class Model:
             >>> (model.top_up(real, "readmitted")["readmitted"] == "yes").mean()
             0.5
         """
-        table = as_table(data)
-        return self._as_given(topped_up(self._one_table.single, table, column, settled_seed(seed)), table)
+        table = self._given_people(data)
+        return self._as_given(topped_up(self.fitted, table, column, settled_seed(seed)), table)
 
     def disguise(self, data: Data, *, seed: int | None = None, published: bool = False) -> Frame:
         """Give a similar synthetic row for each real one, from an "adsgan" model.
@@ -230,9 +227,7 @@ class Model:
             Traceback (most recent call last):
             tabtwin.errors.TabtwinError: Only an adsgan model changes given rows; this one is copula.
         """
-        return self._as_given(
-            disguised(self._one_table.single, as_table(data), settled_seed(seed), published=published)
-        )
+        return self._as_given(disguised(self.fitted, self._given_people(data), settled_seed(seed), published=published))
 
     def save(self, path: Path) -> None:
         """Write the model to a file that every later release can load.
@@ -243,7 +238,7 @@ class Model:
         Example:
             >>> model.save("patients.tabtwin")
         """
-        with claimed_file(path, source_marks(self.fitted)) as claim:
+        with claimed_file(path, self.fitted.source_marks) as claim:
             save_model(self.fitted, claim)
 
     def inspect(self) -> str:
@@ -256,11 +251,7 @@ class Model:
             >>> model.inspect().splitlines()[1]
             'Rows: 300'
         """
-        return (
-            related.describe(self.fitted)
-            if isinstance(self.fitted, RelatedModel)
-            else description.describe(self.fitted)
-        )
+        return describe(self.fitted)
 
     def to_dict(self) -> dict[str, Any]:
         """Describe the model as plain data.
@@ -272,45 +263,48 @@ class Model:
             >>> model.to_dict()["columns"]["patient_id"]["kind"]
             'identifier'
         """
-        return (
-            related.summarise(self.fitted)
-            if isinstance(self.fitted, RelatedModel)
-            else description.summarise(self.fitted)
-        )
+        return summarise(self.fitted)
 
     def __repr__(self) -> str:
-        fitted = self.fitted
-        size = (
-            f"{len(fitted.shown)} tables"
-            if isinstance(fitted, RelatedModel)
-            else f"{len(fitted.single.layout.whole_names())} columns"
-        )
+        tables = list(self.fitted.shown.values())
+        size = f"{len(tables[0].layout.whole_names())} columns" if self.fitted.is_bare else f"{len(tables)} tables"
         return f"<tabtwin.Model {self.method}: {size}, {len(self.rules)} rules>"
-
-    @property
-    def _one_table(self) -> FittedTable:
-        if isinstance(self.fitted, RelatedModel):
-            raise TabtwinError("That takes a model of one table, and this one has several.")
-        return self.fitted
 
     def _sample(
         self, rows: int | None, people: int | None, seed: int | None, where: Where | None, balance: Label | None
-    ) -> AnySample:
+    ) -> Sample:
         asked = SampleOptions(rows=rows, people=people, where=where, balance=balance)
         return asked.sample(self.fitted, settled_seed(seed))
 
-    def _as_given(self, rows: pl.DataFrame, first_rows: Table | None = None) -> Frame:
-        rows, layout = joined(rows, self._one_table.single.layout)
-        if first_rows is not None:
-            rows, layout = with_given_cells(rows, layout, self._one_table.single.layout, first_rows)
-        return to_frame(rows, layout)
+    def _given(self, data: object) -> dict[str, Table]:
+        """One table alone is the people's."""
+        if self.fitted.is_bare or not is_table_set(data, ReadOptions(), self.fitted.shown, declared=False):
+            return {self.fitted.structure.people_table: as_table(data)}
+        tables = read_set(data, ReadOptions()).tables
+        for name in tables.keys() - self.fitted.shown.keys():
+            raise unknown("table", name, self.fitted.shown)
+        return tables
+
+    def _given_people(self, data: object) -> Table:
+        tables = self._given(data)
+        people = self.fitted.structure.people_table
+        if list(tables) != [people]:
+            raise TabtwinError(f"Give rows of {people!r} alone. To go on from rows of other tables, use `extend`.")
+        return tables[people]
+
+    def _as_given(self, frames: Frames, first_rows: Table | None = None) -> Frame:
+        """The people's table starts with the `first_rows`, whose texts come back as they were."""
+        restored = {}
+        for name, frame in frames.items():
+            inner = self.fitted.tables[name].layout
+            frame, layout = joined(frame, inner)
+            if first_rows is not None and name == self.fitted.structure.people_table:
+                frame, layout = with_given_cells(frame, layout, inner, first_rows)
+            restored[name] = to_frame(frame, layout)
+        return restored[self.fitted.structure.person] if self.fitted.is_bare else restored
 
 
-def _as_frames(model: RelatedModel, frames: Frames) -> Any:
-    return {name: to_frame(frame, model.members[name].layout) for name, frame in frames.items()}
-
-
-def _in_slices(sample: RelatedSample, size: int) -> Iterator[Frames]:
+def _in_slices(sample: Sample, size: int) -> Iterator[Frames]:
     parents_first = list(sample.model.structure.nodes)
     for batch in sample.batches():
         for name in sorted(batch, key=parents_first.index):

@@ -7,22 +7,23 @@ from typing import Any, get_args
 import numpy as np
 
 from tabtwin.arguments import argument
+from tabtwin.dataset.declared_families import names_a_person
+from tabtwin.dataset.source import Source
 from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.curator import PrivateTable
+from tabtwin.dp.dataset import PrivateDataset
 from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.dp.noise import Noise
-from tabtwin.dp.people import PrivatePeople
 from tabtwin.dp.regression_queries import Missing
-from tabtwin.dp.spending import Terms, check_unit
+from tabtwin.dp.spending import Allowance, check_unit
 from tabtwin.errors import TabtwinError, unknown
-from tabtwin.jobs.sources import input_marks
+from tabtwin.jobs.marks import input_marks
 from tabtwin.model.plan import settled_seed
 from tabtwin.public_types import Data, Label, OrderArgument, Path, PersonArgument, SchemaSource
 from tabtwin.regression.design import make_design
 from tabtwin.regression.estimators import estimate_binagg, estimate_ssp
 from tabtwin.regression.result import Regression
-from tabtwin.schema.related.declared_families import names_a_person
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
 from tabtwin.schema.toml_file import as_schema, declared_schema
 from tabtwin.tables.table import ReadOptions
@@ -100,20 +101,16 @@ def regress(
     named = [features] if isinstance(features, str) else None if features is None else list(features)
     reading, codes = _without_codes(reading or ReadOptions())
     declared = _with_bounds(declared_schema(schema, person, order, (), max_rows), bounds or {})
-    terms = Terms(budget=budget, job=f"regression of {target}", noise=noise, account=Account.at(account))
+    terms = Allowance(budget=budget, job=f"regression of {target}", noise=noise, account=Account.at(account))
     check_unit(declared, [budget], terms.account)
     only = None if named is None else [*named, target]
     if names_a_person(declared):
         only = only and [*only, *filter(None, [declared.order and declared.order.column])]
-        people = PrivatePeople.of_history(
-            data, declared, reading, domain_from_data=domain_from_data, only=only, keeps_codes=False
-        )
-        used = list(_features_then_target(people.one_row_each(), target, named, codes).columns)
-        table = people.one_row_each(filled=used)
-    else:
-        table = PrivateTable.open(
-            data, declared, reading, domain_from_data=domain_from_data, only=only, keeps_codes=False
-        )
+    source = Source.of(data, declared, reading, seeks_links=False)
+    if not source.is_lone:
+        raise TabtwinError(f"A regression takes one table. Join those that it needs, or give {argument('query')}.")
+    real = PrivateDataset.open(source, domain_from_data=domain_from_data, only=only, keeps_codes=False)
+    table = real.one_row_each(filled=list(_features_then_target(real.one_row_each(), target, named, codes).columns))
     table = table.in_memory(_features_then_target(table, target, named, codes))
     curator = table.curator(terms)
     queries = curator.regression_queries(MISSING[missing])

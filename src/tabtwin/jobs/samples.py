@@ -1,24 +1,18 @@
 """Which rows are asked of a model of any shape."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, whole_number
-from tabtwin.linked.history_model import FittedTable
-from tabtwin.linked.history_sampling import HistorySample, checked_sample
-from tabtwin.linked.related.model import RelatedModel
-from tabtwin.linked.related.requests import filled_columns, people_model, without_table
-from tabtwin.linked.related.sampling import RelatedSample
-from tabtwin.model.requests import Request, make_request, name_and_value, parse_where
-from tabtwin.model.sampling import MAX_ROWS, Sample
-from tabtwin.model.table_model import TableModel
+from tabtwin.linked.model import FittedModel
+from tabtwin.linked.related.requests import people_model, without_table
+from tabtwin.linked.sampling import Sample
+from tabtwin.model.requests import make_request, name_and_value, parse_where
+from tabtwin.model.sampling import MAX_ROWS
 from tabtwin.public_types import Label, Where
 from tabtwin.tables.table import Layout
-
-AnyModel = FittedTable | RelatedModel
-AnySample = Sample | HistorySample | RelatedSample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,44 +35,39 @@ class SampleOptions:
     def has_conditions(self) -> bool:
         return bool(self.where_texts) or (self.where is not None and len(self.where) > 0) or self.balance is not None
 
-    def check(self, layout: Layout) -> None:
-        """Refuse conditions on columns that the twin will not have."""
-        for text in self.where_texts:
-            name_and_value(text, layout)
-        if self.balance is not None:
-            layout.name_of(self.balance)
-
-    def on_people(self, person: str, tables: Collection[str]) -> "SampleOptions":
-        """For several tables: the same, with columns named as the people's table names them."""
-        if self.rows is not None:
+    def checked(self, layouts: Mapping[str, Layout], people: str, *, is_lone: bool, is_bare: bool) -> "SampleOptions":
+        """The same, with columns named as the `people`'s table names them. Refuses any that the twin will not have."""
+        if self.rows is not None and not is_lone:
             raise TabtwinError(
                 f"Several tables are counted in people. Give {argument('people')} in place of {argument('rows')}."
             )
 
         def column(label: Any) -> Any:
-            return without_table(label, person, tables) if isinstance(label, str) else label
+            return without_table(label, people, layouts) if isinstance(label, str) and not is_bare else label
 
         where = self.where
         if isinstance(where, Mapping):
             where = {column(label): wanted for label, wanted in where.items()}
-        return replace(self, where=where, where_texts=list(map(column, self.where_texts)), balance=column(self.balance))
+        asked = replace(
+            self, where=where, where_texts=list(map(column, self.where_texts)), balance=column(self.balance)
+        )
+        asked.columns(layouts[people])
+        return asked
 
-    def sample(self, model: AnyModel, seed: int) -> AnySample:
-        if isinstance(model, FittedTable):
-            request = self.request(model.single)
-            return checked_sample(model, rows=self.rows, people=self.people, seed=seed, request=request)
-        people = model.people if self.people is None else int(self.people)
-        table = people_model(model) if self.has_conditions else None
-        asked = self.on_people(model.structure.person, model.shown)
-        if table is None:
-            return RelatedSample(model, people, seed)
-        layout = model.members[model.structure.person].layout
-        named: list[Any] = [name_and_value(text, layout)[0] for text in asked.where_texts]
-        named += [*(asked.where if isinstance(asked.where, Mapping) else ()), asked.balance]
-        if filled := sorted(filled_columns(model).intersection(named)):
-            raise TabtwinError(f"{filled[0]!r} is filled from other tables, so it takes no condition.")
-        return RelatedSample(model, people, seed, asked.request(table))
+    def columns(self, layout: Layout) -> list[object]:
+        """Those that the conditions name."""
+        names: list[object] = [name_and_value(text, layout)[0] for text in self.where_texts]
+        names += self.where if isinstance(self.where, Mapping) else ()
+        return names if self.balance is None else [*names, layout.name_of(self.balance)]
 
-    def request(self, model: TableModel) -> Request:
-        where = parse_where(self.where_texts, model) if self.where_texts else self.where
-        return make_request(model, where, self.balance)
+    def sample(self, model: FittedModel, seed: int) -> Sample:
+        people = model.structure.people_table
+        layouts = {name: table.layout for name, table in model.shown.items()}
+        asked = self.checked(layouts, people, is_lone=model.structure.is_lone, is_bare=model.is_bare)
+        request = None
+        if asked.has_conditions:
+            table = people_model(model, asked.columns(layouts[people]))
+            where = parse_where(asked.where_texts, table) if asked.where_texts else asked.where
+            request = make_request(table, where, asked.balance)
+        rows, count = (None if one is None else int(one) for one in (self.rows, self.people))
+        return Sample.of(model, rows=rows, people=count, seed=seed, request=request)

@@ -1,27 +1,49 @@
-"""`synth`, for every shape of data: fit on most people, sample, audit, and publish unless the twin is withheld."""
+"""`synth`, for every shape of data: read, resolve, split, fit, sample, audit, draft, publish."""
 
+import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from tabtwin.analysis.running import checked_analyses
 from tabtwin.claims import Claim
+from tabtwin.dataset.description import structure_lines
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.source import Source
 from tabtwin.errors import TabtwinError, listing, warn
-from tabtwin.jobs.samples import AnyModel, AnySample
-from tabtwin.jobs.trials import Trial, TrialPlan, fitted_trial
+from tabtwin.io.destination import Destination
+from tabtwin.io.formats import check_table_output
+from tabtwin.io.writing_sets import check_set_output
+from tabtwin.jobs.fit import Real, fitted, opened, source_of
+from tabtwin.jobs.samples import SampleOptions
+from tabtwin.jobs.trials import Trial, check_share
 from tabtwin.jobs.writing import batches_for, drafted_batches
-from tabtwin.linked.related.model import RelatedModel
-from tabtwin.linked.related.sampling import Frames, RelatedSample
-from tabtwin.losses import LONE_TABLE, Loss, collected, in_order
+from tabtwin.linked.model import FittedModel, Frames
+from tabtwin.linked.sampling import Sample, concatenated
+from tabtwin.losses import Loss, collected, in_order
+from tabtwin.model.plan import FitPlan
+from tabtwin.public_types import Analysis
 from tabtwin.report.results import Audit
-from tabtwin.tables.destination import Destination
+from tabtwin.tables.table import ReadOptions
 
-Strictness = Literal["force", "usual", "strict"]
+AUDITED_ROWS = 500_000  # of a lone table, and twice as many of several
+
+
+@dataclass(frozen=True, kw_only=True)
+class SynthPlan:
+    fit: FitPlan
+    reading: ReadOptions
+    asked: SampleOptions
+    holdout_share: float | None  # None: the fit uses everyone, and there is no audit
+    analyses: Sequence[Analysis] = ()
+    strictness: Literal["force", "usual", "strict"] = "usual"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
-    model: AnyModel
+    model: FittedModel
     lines: Sequence[str]  # about the structure that was taken
     rows: dict[str, int]  # of each table that was written
     losses: list[Loss]
@@ -29,9 +51,7 @@ class Outcome:
     withheld: str | None  # the reason
 
 
-def synth(
-    data: object, out: Destination, plan: TrialPlan, strictness: Strictness = "usual", reports: Sequence[Claim] = ()
-) -> Outcome:
+def synth(data: object, out: Destination, plan: SynthPlan, reports: Sequence[Claim] = ()) -> Outcome:
     """Old `reports` go with the old twin.
 
     The audit reads the sample's first batches before the target gets any. So a database is not locked meanwhile, and
@@ -40,31 +60,57 @@ def synth(
     is_private = plan.fit.budget is not None
     losses: list[Loss] = []
     with collected(losses):
-        trial = fitted_trial(data, out, plan)
-        sample = plan.asked.sample(trial.model, plan.fit.seed)
-        plan.fit.progress("Sampling")
+        source = source_of(data, plan.fit, plan.reading)
+        fit = replace(plan.fit, only_histories=not plan.asked.has_conditions).for_source(source)
+        with source.named():
+            real = _opened_for(out, source, fit, plan)
+            lines = structure_lines(real) if isinstance(real, Dataset) else []
+            share = plan.holdout_share
+            trial = Trial.split(source, real, share, fit.seed, checked_analyses(plan.analyses)) if share else None
+            model = trial.fit(fit) if trial else fitted(source, real, real, fit)
+            sample = plan.asked.sample(model, fit.seed)
+        fit.progress("Sampling")
         batches = batches_for(sample, out)
-        first = _first_batches(batches, trial.audited_rows) if trial.audit else []
+        first = _first_batches(batches, AUDITED_ROWS * (1 if source.is_lone else 2)) if trial else []
+
+        audited = functools.partial(_audited, trial, sample, first, replace(plan, fit=fit), out)
         # A decision from the rows would spend privacy, so under a budget the audit comes last and decides nothing.
-        audit = None if is_private else _audited(trial, sample, first)
-        withheld = None if is_private else _objection(trial, audit, strictness)
-        rows = _counted(first, batches) if withheld else {}
+        audit = None if is_private else audited()
+        withheld = None if is_private else _objection(audit, plan)
+        rows = _counted(itertools.chain(first, batches)) if withheld else {}
         if not withheld:
-            plan.fit.progress("Writing")
-            with drafted_batches(sample, itertools.chain(first, batches), out) as (draft, rows):
-                if (emptied := _emptied(sample, rows)) and not is_private and strictness != "force":
+            fit.progress("Writing")
+            with drafted_batches(model, itertools.chain(first, batches), out) as (draft, rows):
+                if (emptied := _emptied(sample, rows)) and not is_private and plan.strictness != "force":
                     withheld = f"{listing([loss.table for loss in emptied], 4)} came out empty"
                 else:
                     out.publish(draft, reports)
-    audit = _audited(trial, sample, first) if is_private else audit
-    losses = in_order([*_emptied(sample, rows), *losses, *_suppressed(trial.model)])
+    audit = audited() if is_private else audit
+    losses = in_order([*_emptied(sample, rows), *losses, *_suppressed(model)])
     if audit:
-        audited = sum(frame.height for batch in first for frame in batch.values())
-        total = sum(rows.values())
-        notes = [f"The first {audited:,} of the twin's {total:,} rows were audited."] * (audited < total)
-        notes = [*audit.to_dict().get("notes", []), *notes]
-        audit |= {"losses": [loss.to_dict() for loss in losses], "withheld": withheld, "notes": notes}
-    return Outcome(model=trial.model, lines=trial.lines, rows=rows, losses=losses, audit=audit, withheld=withheld)
+        seen, total = (sum(counts.values()) for counts in (_counted(iter(first)), rows))
+        notes = [f"The first {seen:,} of the twin's {total:,} rows were audited."] * (seen < total)
+        audit |= {
+            "losses": [loss.to_dict() for loss in losses],
+            "withheld": withheld,
+            "notes": [*audit.to_dict()["notes"], *notes],
+        }
+    return Outcome(model=model, lines=lines, rows=rows, losses=losses, audit=audit, withheld=withheld)
+
+
+def _opened_for(out: Destination, source: Source, fit: FitPlan, plan: SynthPlan) -> Real:
+    """What cannot be asked of the data, or cannot go to `out`, is refused before the fit."""
+    checked_analyses(plan.analyses)
+    if plan.holdout_share is not None:
+        check_share(plan.holdout_share)
+    if source.is_bare:
+        check_table_output(out, plan.asked.rows or 0)
+    real = opened(source, fit)
+    if not source.is_bare:
+        check_set_output(out, {source.name: source.suffix} if source.name else real.suffixes)
+    layouts = {source.name or name: layout for name, layout in real.layouts.items()}
+    plan.asked.checked(layouts, source.name or real.people_table, is_lone=source.is_lone, is_bare=source.is_bare)
+    return real
 
 
 def _first_batches(batches: Iterator[Frames], rows: int) -> list[Frames]:
@@ -75,55 +121,50 @@ def _first_batches(batches: Iterator[Frames], rows: int) -> list[Frames]:
     return first
 
 
-def _counted(first: list[Frames], rest: Iterator[Frames]) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for batch in itertools.chain(first, rest):
-        rows |= {name: rows.get(name, 0) + frame.height for name, frame in batch.items()}
-    return rows
+def _counted(batches: Iterator[Frames]) -> dict[str, int]:
+    rows = Counter[str]()
+    for batch in batches:
+        rows.update({name: frame.height for name, frame in batch.items()})
+    return dict(rows)
 
 
-def _audited(trial: Trial, sample: AnySample, batches: list[Frames]) -> Audit | None:
+def _audited(
+    trial: Trial | None, sample: Sample, first: list[Frames], plan: SynthPlan, out: Destination
+) -> Audit | None:
+    if trial is None:
+        return None
     try:
         with collected([]):  # it reads the real rows again, and would repeat what the fit lost of them
-            return trial.audit(sample, batches) if trial.audit else None
+            figures = trial.audit(sample, concatenated(first), plan.fit, plan.asked)
     except TabtwinError as error:  # such as an empty holdout; under a budget, no row may change the exit status
         warn(f"The twin could not be audited. {error}")
         return None
+    return Audit(figures, f"Audit of {out.output.path.name}")
 
 
-def _objection(trial: Trial, audit: Audit | None, strictness: Strictness) -> str | None:
+def _objection(audit: Audit | None, plan: SynthPlan) -> str | None:
     """Why the twin must not be published."""
-    if strictness == "force" or trial.audit is None:
+    if plan.strictness == "force" or plan.holdout_share is None:
         return None
     if audit is None:
-        return "it could not be audited" if strictness == "strict" else None
-    judged = [layer for layer in audit.verdict if layer == "privacy" or strictness == "strict"]
+        return "it could not be audited" if plan.strictness == "strict" else None
+    judged = [layer for layer in audit.verdict if layer == "privacy" or plan.strictness == "strict"]
     failed = [layer.title() for layer in judged if audit.verdict[layer] == "fail"]
     return f"it fails {' and '.join(failed)}" if failed else None
 
 
-def _emptied(sample: AnySample, rows: dict[str, int]) -> list[Loss]:
+def _emptied(sample: Sample, rows: dict[str, int]) -> list[Loss]:
     """The tables that have no row, though their share of the real ones is at least one."""
-    if isinstance(sample, RelatedSample):
-        model = sample.model
-        share = sample.people / model.people
-        nodes = model.structure.nodes
-        due = {name: one.rows * (share if nodes[name].scales else 1) for name, one in model.shown.items()}
-    else:
-        due = {LONE_TABLE: sample.rows}
     return [
         Loss(kind="rows", table=name, text=f"Table {name!r} has rows, and its twin has none.")
-        for name, count in due.items()
+        for name, count in sample.blocks.expected_rows.items()
         if count >= 1 and not rows.get(name)
     ]
 
 
-def _suppressed(model: AnyModel) -> Iterator[Loss]:
-    tables = model.shown if isinstance(model, RelatedModel) else {LONE_TABLE: model.single}
-    for name, table in tables.items():
+def _suppressed(model: FittedModel) -> Iterator[Loss]:
+    for name, table in model.shown.items():
         for note in table.suppressed:
             columns = tuple(one.name for one in table.layout.columns if note.startswith(f"{one.name}: "))
-            place = f" in {name!r}" * isinstance(model, RelatedModel)
-            yield Loss(
-                kind="labels" if columns else "values", table=name, columns=columns, text=f"Suppressed{place}: {note}."
-            )
+            text = f"Suppressed{f' in {name!r}' * (not model.is_bare)}: {note}."
+            yield Loss(kind="labels" if columns else "values", table=name, columns=columns, text=text)

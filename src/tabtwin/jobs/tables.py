@@ -1,4 +1,4 @@
-"""Jobs on one table: draft its schema, measure its associations."""
+"""Jobs that only read: draft a schema, measure associations."""
 
 from dataclasses import replace
 
@@ -6,17 +6,26 @@ from tabtwin.arrays import Floats
 from tabtwin.association import association_matrix
 from tabtwin.columns.column import build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
-from tabtwin.jobs.related import are_several, draft_related, read_related
+from tabtwin.columns.observed import Observed
+from tabtwin.dataset.columns import invented_keys, own_columns
+from tabtwin.dataset.drafting import Drafted, related_toml
+from tabtwin.dataset.lookups import likely_lookups
+from tabtwin.dataset.reading import read_dataset
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.source import Source
+from tabtwin.dataset.whole_table import WholeTable
+from tabtwin.errors import about_table
+from tabtwin.io.formats import as_table
 from tabtwin.linked.history_rows import found_across
-from tabtwin.model.whole_table import WholeTable
+from tabtwin.losses import LONE_TABLE
 from tabtwin.public_types import Data, Names, OrderArgument, PersonArgument, SchemaSource, Tables
+from tabtwin.rules.related import find_copies, find_totals
 from tabtwin.rules.selection import select_rules
 from tabtwin.schema.from_database import constraint_notes
 from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import draft, resolve
-from tabtwin.schema.spec import INVENTED
+from tabtwin.schema.spec import INVENTED, Schema
 from tabtwin.schema.toml_file import declared_schema, to_toml
-from tabtwin.tables.formats import as_table
 from tabtwin.tables.table import ReadOptions
 
 
@@ -46,15 +55,17 @@ def draft_schema(
         >>> "[columns.age]" in tabtwin.draft_schema(tabtwin.example_table(300))
         True
     """
-    declared = declared_schema(schema, person, order, public)
-    if are_several(data, declared, reading or ReadOptions()):
-        return draft_related(read_related(data, declared, reading or ReadOptions()))
-    whole = WholeTable.read(data, declared, reading or ReadOptions())
+    source = Source.of(data, declared_schema(schema, person, order, public), reading or ReadOptions())
+    dataset = read_dataset(source)
+    return _draft_lone(dataset.whole_table(LONE_TABLE), source.schema) if source.is_lone else _draft_related(dataset)
+
+
+def _draft_lone(whole: WholeTable, declared: Schema) -> str:
     frame = whole.table.frame
     columns = build_columns(frame, whole.schema)
     people = people_of(frame, whole.schema)
     values = encode(frame, columns)
-    rules = select_rules(values, columns, whole.schema.rules, least=ColumnSettings().min_count, people=people)
+    rules = select_rules(Observed.of(values, people), columns, whole.schema.rules, least=ColumnSettings().min_count)
     drafted = draft(whole.table, whole.schema).columns
     for name, column in columns.items():
         if column.kind == "number" and column.grid and drafted[name].decimals is None:
@@ -65,6 +76,26 @@ def draft_schema(
         texts,
         constraint_notes(whole.table.layout.definition),
     )
+
+
+def _draft_related(related: Dataset) -> str:
+    drafts = {}
+    for name in related.structure.shown:
+        node = related.structure.nodes[name]
+        own = related.schemas[name].own
+        rules = []
+        with about_table(name):
+            if not node.public:
+                rules = [rule.text for rule in find_copies(related, name)] + [
+                    rule.text for rule in find_totals(related, name)
+                ]
+                if resolved := own_columns(related, name, without=[]):
+                    columns = draft(*resolved).columns
+                    for key in (set(invented_keys(related, name)) & columns.keys()) - own.columns.keys():
+                        columns[key] = replace(columns[key], reason="it is a key")
+                    own = replace(own, columns=own.columns | columns, rules=resolved[1].rules)
+        drafts[name] = Drafted(own, rules, constraint_notes(related.tables[name].layout.definition))
+    return related_toml(related, drafts, likely_lookups(related))
 
 
 def mixed_matrix(data: Data, *, schema: SchemaSource | None = None) -> Floats:

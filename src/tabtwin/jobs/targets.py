@@ -10,11 +10,11 @@ from typing import TypeVar
 from tabtwin.claims import Sources
 from tabtwin.drafts import Draft
 from tabtwin.errors import TabtwinError
-from tabtwin.files import PathLike
 from tabtwin.folders import drafted_folder
-from tabtwin.tables.constraints.definitions import TableDefinition
-from tabtwin.tables.databases.address import address_of
-from tabtwin.tables.destination import Destination, claimed_output
+from tabtwin.io.destination import Destination, claimed_output
+from tabtwin.paths import PathLike
+from tabtwin.tables.address import address_of
+from tabtwin.tables.definitions import TableDefinition
 from tabtwin.tables.output import Output
 from tabtwin.tables.table import Layout, ReadOptions
 
@@ -36,7 +36,7 @@ def claimed_for(
 
 def _checked_database(data: PathLike, reading: ReadOptions, output: Output) -> Output:
     """Refuse a target that is the source, or that has rows."""
-    from tabtwin.tables.databases.writing import apart_from, check_target  # sqlglot takes time to import
+    from tabtwin.databases.writing import apart_from, check_target  # sqlglot takes time to import
 
     if address := address_of(data):
         return apart_from(address, reading, output)
@@ -48,7 +48,7 @@ def further_constraints(output: Output, layouts: Mapping[str, Layout]) -> dict[s
     """The target's own tables, where they are not those that the model knows."""
     if output.address is None:
         return {}
-    from tabtwin.tables.databases.writing import check_target
+    from tabtwin.databases.writing import check_target
 
     found = check_target(output, layouts)
     return {name: one for name, one in found.items() if _demands(one) != _demands(layouts[name].definition)}

@@ -9,30 +9,25 @@ import polars as pl
 from tabtwin.arguments import argument
 from tabtwin.drafts import Draft
 from tabtwin.errors import TabtwinError
-from tabtwin.jobs.samples import AnySample
+from tabtwin.files.parquet import PARQUET
+from tabtwin.io.destination import Destination
+from tabtwin.io.formats import check_table_output, drafted_table
+from tabtwin.io.writing_sets import check_set_output, drafted_set
 from tabtwin.jobs.targets import drafted_on_cluster, further_constraints
-from tabtwin.linked.history_sampling import HistorySample
-from tabtwin.linked.partitions import write_history_partitions
-from tabtwin.linked.related.model import RelatedModel
-from tabtwin.linked.related.partitions import write_related_partitions
-from tabtwin.linked.related.sampling import Frames, RelatedSample
+from tabtwin.linked.model import FittedModel, Frames
+from tabtwin.linked.sampling import Sample
 from tabtwin.losses import LONE_TABLE
-from tabtwin.model.partitions import write_partitions
-from tabtwin.tables.constraints.definitions import ForeignKey, TableDefinition
-from tabtwin.tables.destination import Destination
-from tabtwin.tables.formats import check_table_output, drafted_table
-from tabtwin.tables.parquet import PARQUET
-from tabtwin.tables.sets.writing import check_set_output, drafted_set
+from tabtwin.tables.definitions import ForeignKey, TableDefinition
 from tabtwin.tables.table import Layout
 
 Drafted = tuple[Draft, dict[str, int]]  # with each table's rows, which are not known before if people were asked for
 
 
-def write_sample(sample: AnySample, destination: Destination, client: object = None) -> dict[str, int]:
+def write_sample(sample: Sample, destination: Destination, client: object = None) -> dict[str, int]:
     """Draft a sample and publish it. Returns each table's rows."""
     drafted: AbstractContextManager[Drafted]
     if client is None:
-        drafted = drafted_batches(sample, batches_for(sample, destination), destination)
+        drafted = drafted_batches(sample.model, batches_for(sample, destination), destination)
     else:
         drafted = _by_workers(sample, destination, client)
     with drafted as (draft, rows):
@@ -40,26 +35,26 @@ def write_sample(sample: AnySample, destination: Destination, client: object = N
     return rows
 
 
-def batches_for(sample: AnySample, destination: Destination) -> Iterator[Frames]:
+def batches_for(sample: Sample, destination: Destination) -> Iterator[Frames]:
     """A sample's batches, which also obey the tables that its destination has already."""
     output = destination.output
-    if not isinstance(sample, RelatedSample):
-        check_table_output(destination, sample.rows)
-        stricter = further_constraints(output, {"": sample.model.layout}).get("")
-        return ({LONE_TABLE: frame} for frame in sample.model.obeying(sample.frames(), stricter))
-    if output.table:
-        raise TabtwinError(f"{argument('table')} names a lone table, and these are several. Leave it out.")
-    layouts = {name: member.layout for name, member in sample.model.shown.items()}
-    return sample.model.obeying(sample.batches(), further_constraints(output, layouts))
+    model = sample.model
+    if model.is_bare:
+        check_table_output(destination, round(sample.blocks.expected_rows[LONE_TABLE]))
+    elif output.table:
+        raise TabtwinError(f"{argument('table')} names a lone table, and these have their own names. Leave it out.")
+    layouts = {"" if model.is_bare else name: table.layout for name, table in model.shown.items()}
+    stricter = {name or LONE_TABLE: one for name, one in further_constraints(output, layouts).items()}
+    return model.obeying(sample.batches(), stricter)
 
 
 @contextmanager
-def drafted_batches(sample: AnySample, batches: Iterable[Frames], destination: Destination) -> Iterator[Drafted]:
-    if isinstance(sample, RelatedSample):
-        members = sample.model.shown
+def drafted_batches(model: FittedModel, batches: Iterable[Frames], destination: Destination) -> Iterator[Drafted]:
+    if not model.is_bare:
+        tables = model.shown
         is_database = destination.output.address is not None
-        layouts = {name: _with_keys(sample.model, name) if is_database else one.layout for name, one in members.items()}
-        with drafted_set(destination, batches, layouts, {name: one.suffix for name, one in members.items()}) as drafted:
+        layouts = {name: _with_keys(model, name) if is_database else one.layout for name, one in tables.items()}
+        with drafted_set(destination, batches, layouts, {name: one.suffix for name, one in tables.items()}) as drafted:
             yield drafted
         return
     rows = {LONE_TABLE: 0}
@@ -70,38 +65,36 @@ def drafted_batches(sample: AnySample, batches: Iterable[Frames], destination: D
             check_table_output(destination, rows[LONE_TABLE])
             yield batch[LONE_TABLE]
 
-    with drafted_table(destination, frames(), sample.model.layout) as draft:
+    with drafted_table(destination, frames(), model.tables[LONE_TABLE].layout) as draft:
         yield draft, rows
 
 
-def _by_workers(sample: AnySample, destination: Destination, client: object) -> AbstractContextManager[Drafted]:
+def _by_workers(sample: Sample, destination: Destination, client: object) -> AbstractContextManager[Drafted]:
     output = destination.output
-    if isinstance(sample, RelatedSample):
-        if output.address is None and not destination.place.path.exists():
-            check_set_output(destination, dict.fromkeys(sample.model.shown, ".parquet"))
-        return drafted_on_cluster(destination, lambda folder: write_related_partitions(sample, folder, client))
-    if output.address is None and PARQUET.writer(output.name) is None:
+    if output.address is None and sample.model.is_bare and PARQUET.writer(output.name) is None:
         raise TabtwinError(f"A cluster writes a folder of Parquet files. End {output.path.name} in .parquet.")
-    if isinstance(sample, HistorySample):
-        return drafted_on_cluster(destination, lambda to: {LONE_TABLE: write_history_partitions(sample, to, client)})
-    return drafted_on_cluster(destination, lambda to: {LONE_TABLE: write_partitions(sample, to, client)})
+    if output.address is None and not (sample.model.is_bare or destination.place.path.exists()):
+        check_set_output(destination, dict.fromkeys(sample.model.shown, ".parquet"))
+    return drafted_on_cluster(destination, lambda folder: sample.write_on_cluster(folder, client))
 
 
-def _with_keys(model: RelatedModel, name: str) -> Layout:
+def _with_keys(model: FittedModel, name: str) -> Layout:
     """A table from a file gets the key and the links that its twin is sure to keep. The writer adds the columns."""
-    member = model.members[name]
+    member = model.tables[name]
     if member.layout.definition:
         return member.layout
     node = model.structure.nodes[name]
     links = [] if node.public else [link for link in model.links_of(name) if _is_declarable(model, name, link)]
-    is_filled = not any(edge.empty_share for edge in node.edges if not set(edge.link.columns).isdisjoint(node.key))
+    is_filled = not any(
+        edge.empty_share for edge in node.edges if not set(edge.link.columns).isdisjoint(node.primary_key)
+    )
     definition = TableDefinition(
-        system="duckdb", table=name, columns=[], key=node.key if is_filled else [], links=links
+        system="duckdb", table=name, columns=[], primary_key=node.primary_key if is_filled else [], foreign_keys=links
     )
     return replace(member.layout, definition=definition)
 
 
-def _is_declarable(model: RelatedModel, name: str, link: ForeignKey) -> bool:
-    own, theirs = (model.members[one].layout for one in (name, link.to))
+def _is_declarable(model: FittedModel, name: str, link: ForeignKey) -> bool:
+    own, theirs = (model.tables[one].layout for one in (name, link.to))
     is_alike = [own[column].dtype for column in link.columns] == [theirs[column].dtype for column in link.at]
-    return is_alike and link.at == model.structure.nodes[link.to].key
+    return is_alike and link.at == model.structure.nodes[link.to].primary_key

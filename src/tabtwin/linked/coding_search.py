@@ -9,10 +9,11 @@ import numpy as np
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from tabtwin.arrays import Bools, Floats, Ints
+from tabtwin.arrays import Bools, Floats
 from tabtwin.columns.codecs import NumberCodec, TimeCodec
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import DAY
+from tabtwin.columns.observed import Observed
 from tabtwin.linked.codings import Ageing, Anchored, Coding, Plain, Repeated, Scaled, Sticky, finest_decimals, inputs_of
 from tabtwin.linked.entropy import code_length, flag_length
 from tabtwin.linked.names import earlier, first, last_step, latest
@@ -44,14 +45,17 @@ LEAST_AGEING = 0.99  # of the rows
 
 @dataclass(frozen=True, kw_only=True)
 class CodingSearch:
-    real: Values  # the rows' own columns, and what was known before each
-    people: Ints
+    observed: Observed[Values]  # the rows' own columns, and what was known before each
     table: VariableMap
     rules: RuleSet
     known: Sequence[str]  # the columns that are known before any of these is drawn
     given: Sequence[str]  # of those, the columns of other tables
     time: str | None
     has_past: bool
+
+    @property
+    def real(self) -> Values:
+        return self.observed.values
 
     def codings(self, names: Sequence[str]) -> list[Coding]:
         """No column is made to depend on itself, through anchors or rules."""
@@ -120,9 +124,9 @@ class _Quantity:
         self.column = column
         self.name = column.name
         rows = np.flatnonzero(~np.isnan(column.quantities(search.real[self.name])))
-        rows = rows[:: len(rows) // SEARCHED_ROWS + 1]
-        self.real = {name: values[rows] for name, values in search.real.items()}
-        self.people = search.people[rows]
+        some = search.observed.take(rows[:: len(rows) // SEARCHED_ROWS + 1])
+        self.real = some.values
+        self.people = some.person_numbers
         self.values = self.real[self.name]
         assert column.grid
         self.width = column.grid.width or 10.0 ** -finest_decimals(column, self.values)

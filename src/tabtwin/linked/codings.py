@@ -17,7 +17,7 @@ from typing import Literal
 import numpy as np
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import Grid, find_grid
@@ -200,8 +200,8 @@ class Scaled:
     def decode(self, values: Values, table: VariableMap, rng: Rng) -> Floats:
         coded = values[drawn(self.column)]
         quantities = np.empty(len(coded))
-        for cells, rows in _scales(self.column, values, table):
-            quantities[rows] = cells.quantile(np.nan_to_num(coded[rows]).clip(0, 1))
+        for bins, rows in _scales(self.column, values, table):
+            quantities[rows] = bins.quantile(np.nan_to_num(coded[rows]).clip(0, 1))
         if self.is_sticky:
             before = values[latest(self.column)]
             quantities = np.where((coded == STAYS) & ~np.isnan(before), before, quantities)
@@ -239,19 +239,19 @@ def scale_ranks(name: str, values: Values, table: VariableMap) -> tuple[Floats, 
     """The interval of each quantity's ranks, on its label's scale if it has one."""
     quantities = table.columns[name].quantities(values[name])
     ranks = np.full((2, len(quantities)), np.nan)
-    for cells, rows in _scales(name, values, table):
+    for bins, rows in _scales(name, values, table):
         rows = rows & ~np.isnan(quantities)
-        ranks[:, rows] = cells.ranks(quantities[rows], quantities[rows])
+        ranks[:, rows] = bins.ranks(quantities[rows], quantities[rows])
     return ranks[0], ranks[1]
 
 
-def _scales(name: str, values: Values, table: VariableMap) -> Iterator[tuple[Cells, Bools]]:
+def _scales(name: str, values: Values, table: VariableMap) -> Iterator[tuple[Bins, Bools]]:
     groups: Ints = np.full(len(values[drawn(name) if drawn(name) in values else name]), -1)
     if scales := table.scales.get(name):
         groups = positions(values[scales.source], scales.keys)
-        yield from ((cells, groups == group) for group, cells in enumerate(scales.cells))
-    if cells := table.marginals[Variable(name)].cells:
-        yield cells, groups < 0
+        yield from ((bins, groups == group) for group, bins in enumerate(scales.bins))
+    if bins := table.marginals[Variable(name)].bins:
+        yield bins, groups < 0
 
 
 def _own_codes(column: Column) -> Floats:

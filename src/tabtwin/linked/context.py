@@ -9,6 +9,7 @@ from tabtwin.columns.column import Column, Values
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.grid import find_grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.rules.across import label_column, number_column
 
 MOST_LABELS = 40
@@ -24,14 +25,11 @@ def take(values: Values, rows: Ints) -> Values:
 class ContextColumns:
     """Fits the marginal of each given column once, for all the models of the same rows."""
 
-    def __init__(
-        self, values: Values, labels: set[str], people: Ints | None, settings: ColumnSettings, *, codes: Values
-    ) -> None:
+    def __init__(self, known: Observed[Values], labels: set[str], settings: ColumnSettings, *, codes: Values) -> None:
         """`codes` are the numbers that mean missing, for the columns that have any."""
         self._codes = codes
-        self._values = values
+        self._known = known
         self._labels = labels
-        self._people = people
         self._settings = replace(settings, marginal="adaptive")
         self._marginals: dict[str, Marginal] = {}
 
@@ -40,35 +38,34 @@ class ContextColumns:
 
     def marginal(self, name: str) -> Marginal:
         if name not in self._marginals:
-            self._marginals[name] = _common_labels(self._values[name]) if name in self._labels else self._coarse(name)
+            self._marginals[name] = (
+                _common_labels(self._known.column(name)) if name in self._labels else self._coarse(name)
+            )
         return self._marginals[name]
 
     def _coarse(self, name: str) -> Marginal:
-        rows = slice(None, None, len(self._values[name]) // FITTED_ROWS + 1)
-        values = self._values[name][rows]
-        people = None if self._people is None else self._people[rows]
-        marginal = quantity_marginal(
-            values, find_grid(values), self._settings, self._codes.get(name, np.zeros(0)), people
-        )
-        if marginal.cells is None:
+        some = self._known.column(name).take(slice(None, None, self._known.rows // FITTED_ROWS + 1))
+        marginal = quantity_marginal(some, find_grid(some.values), self._settings, self._codes.get(name, np.zeros(0)))
+        if marginal.bins is None:
             return marginal
-        return replace(marginal, spikes=marginal.spikes[marginal.cells.share[marginal.spikes] >= LEAST_SPIKE])
+        return replace(marginal, spikes=marginal.spikes[marginal.bins.share[marginal.spikes] >= LEAST_SPIKE])
 
 
-def _common_labels(codes: Floats) -> Marginal:
+def _common_labels(observed: Observed[Floats]) -> Marginal:
+    codes = observed.values
     levels, counts = np.unique(codes, return_counts=True)
     common = levels[np.argsort(-counts, kind="stable")[:MOST_LABELS]]
-    return label_marginal(np.where(positions(codes, common) < 0, OTHER, codes))
+    return label_marginal(observed.with_values(np.where(positions(codes, common) < 0, OTHER, codes)))
 
 
 def within_marginal(values: Floats, marginal: Marginal) -> Floats:
     """Each value, or one that the marginal has in its place. A twin's history may go where no real one did."""
     is_level = positions(values, marginal.levels) >= 0
-    if marginal.cells is None:
+    if marginal.bins is None:
         stand_in = OTHER if OTHER in marginal.levels else marginal.levels[marginal.shares.argmax()]
         return np.where(is_level, values, stand_in)
-    cells = marginal.cells
-    quantities = np.where(np.isnan(values), cells.low[len(cells.low) // 2], values)
-    if len(marginal.spikes) == len(cells.low):
-        quantities = cells.low[np.searchsorted(cells.low[:-1] / 2 + cells.low[1:] / 2, quantities)]
-    return np.where(is_level, values, quantities.clip(cells.low[0], cells.high[-1]))
+    bins = marginal.bins
+    quantities = np.where(np.isnan(values), bins.low[len(bins.low) // 2], values)
+    if len(marginal.spikes) == len(bins.low):
+        quantities = bins.low[np.searchsorted(bins.low[:-1] / 2 + bins.low[1:] / 2, quantities)]
+    return np.where(is_level, values, quantities.clip(bins.low[0], bins.high[-1]))

@@ -5,10 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 from tabtwin.linked.codings import Plain
 from tabtwin.linked.context import take
-from tabtwin.linked.drift import LAST_POSITIONS, Correction, from_scores, to_scores
+from tabtwin.linked.drift import LAST_POSITIONS, DriftCorrection, from_scores, to_scores
 from tabtwin.linked.past import Memory, Past
 from tabtwin.linked.row_model import RowDrawer
 from tabtwin.model.variables import Variable
@@ -23,10 +23,10 @@ LEAST_FILLED = 0.5
 LARGEST_SPIKE = 0.1  # of the rows; a shift would blur the meaning of a larger one
 
 
-def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng) -> dict[str, Correction]:
+def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng) -> dict[str, DriftCorrection]:
     sequences = real.sequences
-    cells = _drifting(real, drawer, memory)
-    if not cells or np.median(sequences.positions) < LONG:
+    bins = _drifting(real, drawer, memory)
+    if not bins or np.median(sequences.positions) < LONG:
         return {}
     chosen = np.resize(rng.permutation(np.flatnonzero(sequences.lengths > LONG)), PILOT_OWNERS)
     starts = sequences.starts[chosen]
@@ -44,7 +44,7 @@ def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng
         wanted = take(real.values, starts[owners] + position)
         known = past.known(owners, lengths, {name: wanted[name] for name in memory.given})
         row = known | drawer.draw(known, rng)[0]
-        for name, own in cells.items():
+        for name, own in bins.items():
             column = drawer.table.columns[name]
             scores, goals = (to_scores(column.quantities(values[name]), own, rng) for values in (row, wanted))
             if min(np.isfinite(scores).sum(), np.isfinite(goals).sum()) >= FEWEST_OWNERS:
@@ -56,26 +56,26 @@ def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng
     return {name: _by_span(np.array(own)) for name, own in steps.items() if own[-1][0] >= LONG}
 
 
-def _drifting(real: Histories, drawer: RowDrawer, memory: Memory) -> dict[str, Cells]:
+def _drifting(real: Histories, drawer: RowDrawer, memory: Memory) -> dict[str, Bins]:
     """The smooth quantities whose level is fed back."""
     fed_back = {summary.column for summary in memory.summaries if summary.statistic == "level"}
     fixed = {rule.column for rule in drawer.model.rules.built if isinstance(rule, Fixing)}
     found = {}
     for coding in drawer.model.codings:
         name = coding.column
-        cells = drawer.table.marginals[Variable(name)].cells
-        if cells and coding == Plain(name) and name in fed_back - fixed and not name.startswith(DERIVED):
+        bins = drawer.table.marginals[Variable(name)].bins
+        if bins and coding == Plain(name) and name in fed_back - fixed and not name.startswith(DERIVED):
             quantities = drawer.table.columns[name].quantities(real.values[name])
             counts = np.unique(quantities[~np.isnan(quantities)], return_counts=True)[1]
             if counts.sum() >= LEAST_FILLED * len(quantities) and counts.max() <= LARGEST_SPIKE * counts.sum():
-                found[name] = cells
+                found[name] = bins
     return found
 
 
-def _by_span(steps: Floats) -> Correction:
+def _by_span(steps: Floats) -> DriftCorrection:
     """A span with too few owners takes the correction of the nearest ones."""
     spans = np.searchsorted(LAST_POSITIONS, steps[:, 0])
     seen = np.unique(spans)
     means = np.array([[steps[spans == span, 1].mean(), np.log(steps[spans == span, 2]).mean()] for span in seen])
     shift, log_scale = (np.interp(np.arange(seen[-1] + 1), seen, own) for own in means.T)
-    return Correction(shift, np.exp(log_scale))
+    return DriftCorrection(shift, np.exp(log_scale))

@@ -4,19 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from tabtwin.arrays import Rng
 from tabtwin.columns.fitting import quantity_marginal
 from tabtwin.columns.grid import find_grid
+from tabtwin.columns.observed import Observed
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import listing, warn
-from tabtwin.linked.history_model import FittedTable, HistoryModel
+from tabtwin.linked.generator import TableGenerator
 from tabtwin.linked.history_rows import in_history_order, real_histories, rising_identifiers, warn_of_unnamed_rows
+from tabtwin.linked.model import FittedModel
 from tabtwin.linked.sequence_fitting import SequenceFitter
 from tabtwin.linked.timeline_fitting import timeline_of
 from tabtwin.losses import lose
-from tabtwin.model.fitting import Prepared, fit_without_budget, prepare
+from tabtwin.model.fitting import Prepared, prepare, prepare_rows
 from tabtwin.model.learner import Learner
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.table_model import TableModel
-from tabtwin.model.whole_table import WholeTable
 from tabtwin.rules.histories import select_rules_across
 from tabtwin.rules.language import spans_rows
 from tabtwin.schema.literals import with_common_literals, with_definition
@@ -35,12 +38,12 @@ NO_HISTORIES = (
 SINGLE_ROWS_STREAM = 2**42
 
 
-def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> FittedTable:
+def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> FittedModel:
     """Learn from `table`, which is all or part of `whole`."""
+    plan.target_in(table.layout, whole.schema)
     people = people_of(table.frame, whole.schema)
     table = with_definition(table, with_common_literals(table, whole.schema, people, Learner.of(plan).min_count))
-    if people is not None and has_histories(whole.schema) and not plan.context:
-        plan.check_table(table.layout, whole.schema)
+    if people is not None and has_histories(whole.schema):
         ordered, sequences, notes = in_history_order(table, whole.schema, people, Learner.of(plan).min_count)
         obstacle = _obstacle(sequences, whole, plan)
         if obstacle is None:
@@ -58,7 +61,17 @@ def fit_rows_or_histories(table: Table, whole: WholeTable, plan: FitPlan) -> Fit
         )
     if across := [text for text in whole.schema.rules.keep if spans_rows(text)]:
         lose("rules", f"The rows are drawn independently, so the twin does not keep {listing(across, 4)}.")
-    return FittedTable(fit_without_budget(table, whole, plan))
+    rng = np.random.default_rng(plan.seed)
+    with serial_blas():
+        return _fit_rows(prepare_rows(table, whole, plan, rng), plan, rng)
+
+
+def _fit_rows(prepared: Prepared, plan: FitPlan, rng: Rng) -> FittedModel:
+    plan.progress("Learning the columns")
+    model = prepared.described(Learner.of(plan).learn(prepared.real, rng))
+    return FittedModel.of_lone(
+        TableGenerator(table=model), rows=prepared.whole.rows, suppressed=prepared.suppressed(model)
+    )
 
 
 def _obstacle(sequences: Sequences, whole: WholeTable, plan: FitPlan) -> str | None:
@@ -78,7 +91,7 @@ def _obstacle(sequences: Sequences, whole: WholeTable, plan: FitPlan) -> str | N
 
 def _fit_histories(
     table: Table, sequences: Sequences, whole: WholeTable, plan: FitPlan, notes: list[str]
-) -> FittedTable:
+) -> FittedModel:
     rng = np.random.default_rng(plan.seed)
     learner = Learner.of(plan)
     prepared = prepare(table, whole, plan, people=sequences.owners, rng=rng, notes=notes)
@@ -87,12 +100,12 @@ def _fit_histories(
             "links",
             f"To keep {listing(declared, 4)} over all people, the rows are drawn independently, with no histories.",
         )
-        return FittedTable(prepared.described(learner.learn(prepared.real, rng)))
+        return _fit_rows(prepared, plan, rng)
     plan.progress("Learning the columns")
     single = _single_rows(prepared, plan)
     schema = prepared.whole.schema
     order = schema.order or RowOrder()
-    real = real_histories(prepared.table, prepared.real.values, prepared.real.columns, sequences, order)
+    real = real_histories(prepared.table, prepared.real.observed.values, prepared.real.columns, sequences, order)
     key = schema.person.columns if schema.person else []
     across = select_rules_across(real, schema.rules, within=single.rules, least=learner.min_count, key=key)
     rules = [*single.rules.built, *across.rules]
@@ -104,20 +117,21 @@ def _fit_histories(
         within=single.rules,
         across=across,
         learner=replace(learner, progress=lambda text: plan.progress(text.replace("columns", "histories"))),
-        people=sequences.owners,
+        observed=prepared.real.observed.with_values(real.values),
         target=single.target,
     )
     lengths = sequences.lengths.astype(float)
-    histories = HistoryModel(
-        order=order,
-        lengths=quantity_marginal(lengths, find_grid(lengths), learner.marginal_settings, np.zeros(0)),
-        sequences=fitter.fit(rng),
-        rules=[rule.text for rule in across.all],
+    model = fitter.fit(rng)
+    generator = TableGenerator(
+        table=single,
+        sequences=model if plan.only_histories else fitter.with_remaining(model, rng),
+        lengths=quantity_marginal(Observed.of(lengths), find_grid(lengths), learner.marginal_settings, np.zeros(0)),
         rising=rising_identifiers(prepared.table, real),
     )
-    if not plan.only_histories:
-        histories = replace(histories, remaining=fitter.fit_remaining(histories.sequences, rng))
-    return FittedTable(single, histories)
+    texts = [rule.text for rule in across.all]
+    return FittedModel.of_lone(
+        generator, rows=whole.rows, order=order, rules=texts, suppressed=prepared.suppressed(single)
+    )
 
 
 def _single_rows(prepared: Prepared, plan: FitPlan) -> TableModel:

@@ -8,9 +8,9 @@ import polars as pl
 from tabtwin.arrays import Ints
 from tabtwin.columns.column import Values, encode
 from tabtwin.columns.fitting import ColumnSettings
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import warn
 from tabtwin.linked.context import take
-from tabtwin.model.whole_table import WholeTable
 from tabtwin.rules.across import change
 from tabtwin.rules.discovery.across import Histories
 from tabtwin.rules.histories import as_histories, panel_label, select_rules_across

@@ -106,10 +106,10 @@ class Past:
         for summary, seen in self.observations(row, before, scores):
             self._add_to_mean(summary.name, summary.name, (owners,), seen, restart=summary.statistic == "trend")
         for name, label in self._memory.series.items():
-            cells = (owners, np.nan_to_num(row[label], nan=-1).astype(int))
+            bins = (owners, np.nan_to_num(row[label], nan=-1).astype(int))
             final, level = (by_label(one) for one in series_names(name))
-            state[final][cells] = np.where(np.isnan(scores[name]), state[final][cells], scores[name])
-            self._add_to_mean(level, by_label(name), cells, scores[name])
+            state[final][bins] = np.where(np.isnan(scores[name]), state[final][bins], scores[name])
+            self._add_to_mean(level, by_label(name), bins, scores[name])
         for name, own in scores.items():
             state[score(name)][owners] = np.where(np.isnan(own), before[score(name)], own)
         if timeline := self._timeline:

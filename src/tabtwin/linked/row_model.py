@@ -13,7 +13,7 @@ from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
 from tabtwin.linked.codings import Anchored, Coding, Plain, Repeated, inputs_of, previous_residuals
 from tabtwin.linked.context import take
-from tabtwin.linked.drift import Correction
+from tabtwin.linked.drift import DriftCorrection
 from tabtwin.linked.features import Feature
 from tabtwin.linked.names import GAP, POSITION, ROWS_LEFT, drawn
 from tabtwin.linked.stage import Stage
@@ -36,12 +36,12 @@ Check = Callable[[Values, Ints], Bools]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RowModel:
+class RowStages:
     stages: list[Stage]
     codings: list[Coding]  # of each column that it draws, but for a later row's time
     features: list[Feature] = field(default_factory=list)
     rules: RuleSet
-    corrections: dict[str, Correction] = field(default_factory=dict)
+    corrections: dict[str, DriftCorrection] = field(default_factory=dict)
 
 
 class Candidates(NamedTuple):
@@ -52,7 +52,7 @@ class Candidates(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RowDrawer:
-    model: RowModel
+    model: RowStages
     table: VariableMap
     layout: Layout
     timeline: Timeline | None
@@ -76,8 +76,12 @@ class RowDrawer:
                 break
         return best, grades > BROKEN
 
-    def candidates(self, known: Values, rng: Rng, conditions: Conditions | None = None) -> Candidates:
-        """The weights say how likely each row was to meet the conditions, as far as they could steer it."""
+    def candidates(
+        self, known: Values, rng: Rng, conditions: Conditions | None = None, fixed: Values | None = None
+    ) -> Candidates:
+        """The weights say how likely each row was to meet the conditions and to have the `fixed` values."""
+        fixed = fixed or {}
+        exact = {drawn(name): own for name, own in fixed.items() if self._codings[name] == Plain(name)}
         rows = len(known[ROWS_LEFT])
         values = known | {IS_LAST: (known[ROWS_LEFT] == 1).astype(float)}
         values |= previous_residuals(self.model.codings, known, self.table)
@@ -86,7 +90,7 @@ class RowDrawer:
         weights = np.ones(rows)
         self._add_features(values)
         for stage in self.model.stages:
-            variables, own = stage.draw(values, rows, rng, ranges, steering)
+            variables, own = stage.draw(values, rows, rng, ranges, steering, exact)
             values |= variables
             weights *= own
             if self.timeline and GAP in variables:
@@ -94,7 +98,7 @@ class RowDrawer:
             elif stage is not self.model.stages[-1]:
                 values |= {name: self._codings[name].decode(values, self.table, rng) for name in stage.columns}
             self._add_features(values)
-        return Candidates(*self._finished(values, rng), weights)
+        return Candidates(*self._finished(values | fixed, fixed, rng), weights)
 
     @functools.cached_property
     def results(self) -> list[str]:
@@ -134,9 +138,9 @@ class RowDrawer:
             if feature.column in values and feature.name not in values:
                 values[feature.name] = feature.of(values)
 
-    def _finished(self, values: Values, rng: Rng) -> tuple[Values, Ints]:
+    def _finished(self, values: Values, fixed: Values, rng: Rng) -> tuple[Values, Ints]:
         is_strained = np.zeros(len(values[ROWS_LEFT]), bool)
-        for name in self._order:
+        for name in (name for name in self._order if name not in fixed):
             own = values[name] if name in values else self._codings[name].decode(values, self.table, rng)
             if name in self.model.corrections:
                 own = self._corrected(name, own, values[POSITION], rng)
@@ -147,7 +151,7 @@ class RowDrawer:
                 own = self._steps[name].mended(own, values, self.table.marginals[Variable(name)], rng)
             values[name], is_outside = self._in_range(name, own)
             is_strained |= is_outside
-        settled = {name: own for name, own in values.items() if name not in self._codings}
+        settled = {name: own for name, own in values.items() if name not in self._codings} | fixed
         values = with_a_tick(values, self.layout, self.table, settled, rng)
         values |= self._changes(values)
         is_valid = valid_rows(self.model.rules, values, self._columns)
@@ -160,21 +164,21 @@ class RowDrawer:
         return values, np.where(is_valid, SOUND - is_strained, BROKEN)
 
     def _corrected(self, name: str, values: Floats, positions: Floats, rng: Rng) -> Floats:
-        cells = self.table.marginals[Variable(name)].cells
-        assert cells
+        bins = self.table.marginals[Variable(name)].bins
+        assert bins
         quantities = self.table.columns[name].quantities(values)
         return np.where(
-            np.isnan(quantities), values, self.model.corrections[name].applied(quantities, positions, cells, rng)
+            np.isnan(quantities), values, self.model.corrections[name].applied(quantities, positions, bins, rng)
         )
 
     def _in_range(self, name: str, values: Floats) -> tuple[Floats, Bools]:
         """A sum may leave the column's range. It is brought back, unless a rule across rows set it."""
-        cells = self.table.marginals[Variable(name)].cells
+        bins = self.table.marginals[Variable(name)].bins
         is_ruled = previous(name) in self._ruled
         is_sum = isinstance(self._codings[name], Anchored) or (is_ruled and name in self._steps)
-        if cells is None or not is_sum:
+        if bins is None or not is_sum:
             return values, np.zeros(len(values), bool)
-        low, high = cells.span
+        low, high = bins.span
         quantities = self.table.columns[name].quantities(values)
         is_outside = (quantities < low) | (quantities > high)
         coding = self._codings[name]

@@ -10,6 +10,7 @@ from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import DAY, Grid
+from tabtwin.columns.observed import Observed
 from tabtwin.linked.coding_search import CodingSearch
 from tabtwin.linked.codings import Anchored, Coding, Scaled, Sticky, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
@@ -17,9 +18,9 @@ from tabtwin.linked.drift_fitting import fit_corrections
 from tabtwin.linked.features import Feature
 from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, SLACK, drawn, earlier, last_step, latest
 from tabtwin.linked.past import Memory, Past, Statistic, Summary, score, series_names
-from tabtwin.linked.row_model import RowDrawer, RowModel
+from tabtwin.linked.row_model import RowDrawer, RowStages
 from tabtwin.linked.sequence_model import SequenceModel
-from tabtwin.linked.stage import Stage, StageFitter, Variables
+from tabtwin.linked.stage import StageFitter, Variables
 from tabtwin.linked.timeline import Timeline
 from tabtwin.model.learner import Learner
 from tabtwin.model.variables import Variable, VariableMap
@@ -47,7 +48,7 @@ class SequenceFitter:
     within: RuleSet  # the rules within a row
     across: RulesAcross
     learner: Learner
-    people: Ints  # of each row
+    observed: Observed[Values]  # the same rows
     target: str | None
     given: Sequence[str] = ()  # columns that are known of each row, and not drawn
 
@@ -57,8 +58,8 @@ class SequenceFitter:
             return SequenceModel(
                 traits=self.real.traits, first=first, later=None, memory=Memory(columns=[]), timeline=None
             )
-        memory, known, people = self._later_rows(rng)
-        later = self._later_model(memory, known, people, rng)
+        memory, observed = self._later_rows(rng)
+        later = self._later_model(memory, observed, rng)
         drawer = RowDrawer(model=later, table=self.table, layout=Layout([]), timeline=self.timeline)
         return SequenceModel(
             traits=self.real.traits,
@@ -69,11 +70,11 @@ class SequenceFitter:
             distinct=self.across.distinct,
         )
 
-    def fit_remaining(self, model: SequenceModel, rng: Rng) -> Stage:
-        """How many rows follow a row, given that row and those before it."""
+    def with_remaining(self, model: SequenceModel, rng: Rng) -> SequenceModel:
+        """The model, able to tell how many rows follow a row from that row and those before it."""
         sequences = self.real.sequences
         past = self._past(model.memory, rng)
-        is_used = self._some(np.arange(len(self.people)), rng, MOST_ROWS // 3)
+        is_used = self._some(np.arange(self.observed.rows), rng, MOST_ROWS // 3)
         own = {name: self.real.values[name] for name in self.table.columns}
         parts = []
         for owners, rows in sequences.by_position():
@@ -84,9 +85,10 @@ class SequenceFitter:
                     known | {ROWS_LEFT: sequences.lengths[owners[used]] - known[POSITION], ROW: rows[used] + 0.0}
                 )
         known = _shuffled(parts, rng)
-        fitter = self._fitter(known, self.people[known[ROW].astype(int)])
+        fitter = self._fitter(self._observed_as(known))
         left = (number_column(ROWS_LEFT, Grid(0)), known[ROWS_LEFT])
-        return fitter.fit([], [left], past_names(model.traits, model.memory, model.timeline), rng)
+        given = past_names(model.traits, model.memory, model.timeline)
+        return replace(model, remaining=fitter.fit([], [left], given, rng))
 
     def _past(self, memory: Memory, rng: Rng) -> Past:
         sequences = self.real.sequences
@@ -94,7 +96,7 @@ class SequenceFitter:
         return Past(memory, self.table, self.timeline, given=given, count=len(sequences.lengths), rng=rng)
 
     def _some(self, rows: Ints, rng: Rng, most: int = MOST_ROWS) -> Bools:
-        is_used = np.zeros(len(self.people), bool)
+        is_used = np.zeros(self.observed.rows, bool)
         is_used[rng.permutation(rows)[: min(most, MOST_CELLS // len(self.table.columns))]] = True
         return is_used
 
@@ -110,21 +112,23 @@ class SequenceFitter:
         arranged = buildable([rule for rule in rules if not any(rule is one for one in checked)], given)
         return replace(arranged, checked=[*arranged.checked, *checked])
 
+    def _observed_as(self, known: Values) -> Observed[Values]:
+        return self.observed.with_values(Values()).take(known[ROW].astype(int)).with_values(known)
+
     def _fitter(
-        self, known: Values, people: Ints, features: Sequence[Feature] = (), codings: Sequence[Coding] = ()
+        self, known: Observed[Values], features: Sequence[Feature] = (), codings: Sequence[Coding] = ()
     ) -> StageFitter:
         labels = [name for name, column in self.table.columns.items() if column.grid is None]
         names = {*labels, *map(latest, labels), *map(earlier, labels), *map(previous, labels)}
         names |= {feature.name for feature in features if feature.is_label}
         codes = {name: column.codes for name, column in self.table.columns.items()}
-        context = ContextColumns(known, names, people, self.learner.marginal_settings, codes=codes)
+        context = ContextColumns(known, names, self.learner.marginal_settings, codes=codes)
         copies = {drawn(one.column): one.copies(self.table) for one in codings if isinstance(one, Sticky)}
         return StageFitter(
             copies=copies,
             learner=self.learner,
             known=known,
             context=context,
-            people=people,
             target=self.target and drawn(self.target),
         )
 
@@ -133,18 +137,17 @@ class SequenceFitter:
         in_order = sorted(codings, key=lambda coding: isinstance(coding, Anchored))
         return [variable for coding in in_order for variable in coding.variables(known, self.table, rng)]
 
-    def _first_rows(self, rng: Rng) -> RowModel:
+    def _first_rows(self, rng: Rng) -> RowStages:
         sequences = self.real.sequences
         names = [name for name in self.table.columns if name not in self.given]
         rows = np.flatnonzero(self._some(sequences.starts, rng))
         known = take({name: self.real.values[name] for name in self.table.columns}, rows)
         known[ROWS_LEFT] = sequences.lengths[sequences.owners[rows]].astype(float)
-        people = self.people[rows]
+        observed = self._observed_as(known | {ROW: rows + 0.0})
         across = [rule for rule in self.across.rules if not needs_row_before(rule)]
         rules = self._arranged([*self.within.built, *self.within.checked, *across], names)
         search = CodingSearch(
-            real=known,
-            people=people,
+            observed=observed,
             table=self.table,
             rules=rules,
             known=self.given,
@@ -153,12 +156,10 @@ class SequenceFitter:
             has_past=False,
         )
         codings = search.codings(names)
-        stage = self._fitter(known, people).fit(
-            names, self._variables(codings, known, rng), [ROWS_LEFT, *self.given], rng
-        )
-        return RowModel(stages=[stage], codings=codings, rules=rules)
+        stage = self._fitter(observed).fit(names, self._variables(codings, known, rng), [ROWS_LEFT, *self.given], rng)
+        return RowStages(stages=[stage], codings=codings, rules=rules)
 
-    def _later_rows(self, rng: Rng) -> tuple[Memory, Values, Ints]:
+    def _later_rows(self, rng: Rng) -> tuple[Memory, Observed[Values]]:
         """Some later rows with all that was known before each, and the summaries that tell something about them."""
         real = self.real
         sequences = real.sequences
@@ -167,7 +168,7 @@ class SequenceFitter:
         )
         is_used = self._some(sequences.later, rng)
         own = {name: real.values[name] for name in [*self.table.columns, *map(change, real.changing)]}
-        own[ROW] = np.arange(len(self.people), dtype=float)
+        own[ROW] = np.arange(self.observed.rows, dtype=float)
         past = self._past(memory, rng)
         parts = []
         for owners, rows in sequences.by_position():
@@ -175,10 +176,12 @@ class SequenceFitter:
                 parts.append(past.known(owners[used], sequences.lengths, take(own, rows[used])))
             past.add(owners, take(own, rows))
         known = _shuffled(parts, rng)
-        people = self.people[known[ROW].astype(int)]
+        observed = self._observed_as(known)
         observations = past.observations(known, known, past.scores(known, known))
-        telling = [summary for summary, seen in observations if _is_telling(summary, seen, known, people)]
-        return replace(memory, summaries=telling), known, people
+        telling = [
+            summary for summary, seen in observations if _is_predictive(summary, seen, known, observed.person_numbers)
+        ]
+        return replace(memory, summaries=telling), observed
 
     def _series(self) -> dict[str, str]:
         real = self.real
@@ -187,7 +190,7 @@ class SequenceFitter:
         for name in real.changing:
             if name in self.table.scales and self.table.scales[name].source in real.changing:
                 series[name] = self.table.scales[name].source
-            elif panel and real.time and real.columns[name].grid and self.table.marginals[Variable(name)].cells:
+            elif panel and real.time and real.columns[name].grid and self.table.marginals[Variable(name)].bins:
                 is_tied = real.values[change(real.time)] == 0
                 series |= {name: panel} if (real.values[change(name)][is_tied] != 0).any() else {}
         return series
@@ -202,15 +205,15 @@ class SequenceFitter:
             summaries += [Summary(statistic, name) for statistic in statistics if name != self.real.time]
         return summaries
 
-    def _later_model(self, memory: Memory, known: Values, people: Ints, rng: Rng) -> RowModel:
+    def _later_model(self, memory: Memory, observed: Observed[Values], rng: Rng) -> RowStages:
+        known = observed.values
         real = self.real
         time = [self.timeline.column] if self.timeline else []
         names = [name for name in real.changing if name not in time]
         rules = self._arranged([rule for rule in self._rules if not set(names_in(rule)) <= set(real.traits)], names)
         settled = [*real.traits, *time, *self.given]
         search = CodingSearch(
-            real=known,
-            people=people,
+            observed=observed,
             table=self.table,
             rules=rules,
             known=settled,
@@ -224,7 +227,7 @@ class SequenceFitter:
         known = known | {feature.name: feature.of(known) for feature in features}
         known |= {column.name: values for column, values in gaps}
         residuals = previous_residuals(codings, known, self.table)
-        fitter = self._fitter(known | residuals, people, features, codings)
+        fitter = self._fitter(observed.with_values(known | residuals), features, codings)
         given = [*self.given, *past_names(real.traits, memory, self.timeline)]
         given += [*residuals, ROWS_LEFT, SLACK, PACE] if self.timeline else [*residuals, ROWS_LEFT]
         given += [feature.name for feature in features if feature.column not in real.changing]
@@ -243,7 +246,7 @@ class SequenceFitter:
                 stages.append(fitter.fit(columns, variables, given, rng, ranges if len(variables) == 1 else {}))
                 given += [*columns, *(feature.name for feature in features if feature.column in columns)]
                 given += [GAP] if columns is time else []
-        return RowModel(stages=stages, codings=codings, features=features, rules=rules)
+        return RowStages(stages=stages, codings=codings, features=features, rules=rules)
 
     def _features(self, memory: Memory, codings: Sequence[Coding], known: Values) -> list[Feature]:
         features = [
@@ -279,7 +282,7 @@ def _is_label(coding: Coding, table: VariableMap) -> bool:
     return table.columns[coding.column].grid is None
 
 
-def _is_telling(summary: Summary, seen: Floats, known: Values, people: Ints) -> bool:
+def _is_predictive(summary: Summary, seen: Floats, known: Values, people: Ints) -> bool:
     """Whether a summary foretells what the next row adds to it, beyond what the last row does."""
     last = known[score(summary.column)] if summary.statistic in ("level", "trend") else np.zeros(len(seen))
     rows = ~np.isnan(seen + last)

@@ -9,6 +9,7 @@ from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Column
 from tabtwin.columns.grid import DAY, MONTH, Grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.tally import Tally
 from tabtwin.linked.entropy import code_length
 from tabtwin.linked.timeline import Timeline
@@ -53,12 +54,14 @@ def _with_ruled_limits(timeline: Timeline, real: Histories, rules: list[RowRule]
 
 def _of_quantity(column: Column, times: Floats, marginal: Marginal, sequences: Sequences, least: int) -> Timeline:
     assert column.grid
-    assert marginal.cells
+    assert marginal.bins
     before = times[sequences.later - 1]
     after = times[sequences.later]
     plain = Timeline(column=column.name, grid=column.grid)
-    low, high = marginal.cells.span
-    timeline = replace(plain, points=_points(column, Tally.of(times, sequences.owners), (low, high), least))
+    low, high = marginal.bins.span
+    timeline = replace(
+        plain, points=_points(column, Tally.of(Observed.of(times, sequences.owners)), (low, high), least)
+    )
     if timeline.points is None and _has_daily_rhythm(column, before, after):
         days = _working_days(times // DAY * DAY, low // DAY * DAY, high // DAY * DAY)
         timeline = replace(plain, by_day=True, points=days)
@@ -72,7 +75,7 @@ def _of_quantity(column: Column, times: Floats, marginal: Marginal, sequences: S
 
 def _with_limits(timeline: Timeline, times: Floats, sequences: Sequences, last: float, least: int) -> Timeline:
     later = sequences.later
-    gaps = Tally.of(timeline.gaps(times[later - 1], times[later]), sequences.owners[later])
+    gaps = Tally.of(Observed.of(timeline.gaps(times[later - 1], times[later]), sequences.owners[later]))
     shortest = float(gaps.lowest[min(least, len(gaps.lowest)) - 1])
     if timeline.points is None and not timeline.by_day and (gaps.people[gaps.values == shortest] < least).all():
         shortest = min(shortest, timeline.grid.width or shortest / 1_000)  # the gap itself is too rare to pass on

@@ -7,8 +7,8 @@ import polars as pl
 
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Values
-from tabtwin.linked.sequence_model import Drawn
-from tabtwin.model.invention import Repeats, invented_values
+from tabtwin.linked.sequence_protocol import SequenceRows
+from tabtwin.model.invention import SharedValues, invented_values
 from tabtwin.model.sampling import typed_rows
 from tabtwin.model.table_model import TableModel
 from tabtwin.rules.across import change
@@ -19,7 +19,7 @@ from tabtwin.schema.spec import INVENTED
 
 def typed_sequences(
     table: TableModel,
-    drawn: Drawn,
+    drawn: SequenceRows,
     *,
     traits: Collection[str],
     rising: Sequence[str],
@@ -37,19 +37,19 @@ def typed_sequences(
     repeats = {}
     for name in invented:
         if name in traits:
-            repeats[name] = Repeats(owner_places, sequences.starts[sequences.owners])
+            repeats[name] = SharedValues(owner_places, sequences.starts[sequences.owners])
         else:
-            repeats[name] = Repeats(row_places, _run_starts(drawn.values, name, sequences))
+            repeats[name] = SharedValues(row_places, _run_starts(drawn.values, name, sequences))
     made = invented_values(table.columns, values, places=row_places, seed=seed, rng=rng, known=known, repeats=repeats)
     for name in made.keys() & set(rising):
         made[name] = _sorted_within(made[name], repeats[name].sources, drawn.owners)
     return typed_rows(table, values, places=row_places, seed=seed, rng=rng, known=pl.DataFrame(known.to_dict() | made))
 
 
-def with_runs(drawn: Drawn, table: TableModel) -> Drawn:
+def with_runs(drawn: SequenceRows, table: TableModel) -> SequenceRows:
     """With a number for each run of rows that share an invented value, which outlasts leaving rows out."""
     repeated = [name for name in table.columns if change(name) in drawn.values]
-    return Drawn(
+    return SequenceRows(
         drawn.values | {run_name(name): np.cumsum(drawn.values[change(name)]) for name in repeated}, drawn.owners
     )
 

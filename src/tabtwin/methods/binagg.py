@@ -8,6 +8,7 @@ from tabtwin.arguments import argument
 from tabtwin.arrays import Floats, Ints, Rng, pick
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.dp.discrete import DiscreteDomain
 from tabtwin.dp.fields import VariableField, layout_of_variables
 from tabtwin.dp.moments import BinRelease
@@ -122,8 +123,8 @@ def _fields(domains: list[DiscreteDomain], target: int) -> list[VariableField]:
 
 def _marginal(domain: DiscreteDomain, values: Floats) -> Marginal:
     if domain.points:
-        return quantity_marginal(values, domain.grid, ColumnSettings(), domain.levels)
-    return label_marginal(values)
+        return quantity_marginal(Observed.of(values), domain.grid, ColumnSettings(), domain.levels)
+    return label_marginal(Observed.of(values))
 
 
 BINAGG = PrivateMethod(fit=fit_binagg, generator=Binagg, needs_target=True, finds_missing=False)

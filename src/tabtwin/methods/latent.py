@@ -22,15 +22,15 @@ class Axis:
     order: Ints | None  # of the levels along the axis, where one more stands for "a quantity"; None: the quantity
 
     def chances(self, marginal: Marginal) -> Floats:
-        return np.append(marginal.shares, marginal.cell_share)[self.order]
+        return np.append(marginal.shares, marginal.bin_share)[self.order]
 
     def ranks(self, marginal: Marginal, values: Floats) -> tuple[Floats, Floats]:
         """Each value's interval of ranks. A quantity that is missing could be anywhere."""
         if self.order is None:
-            assert marginal.cells
+            assert marginal.bins
             known = marginal.is_quantity(values)
             plain = np.nan_to_num(values)
-            start, end = marginal.cells.ranks(plain, plain)
+            start, end = marginal.bins.ranks(plain, plain)
             return np.where(known, start, 0), np.where(known, end, 1)
         chances = self.chances(marginal)
         at = np.argsort(self.order)[positions(values, marginal.levels)]
@@ -39,8 +39,8 @@ class Axis:
     def at(self, marginal: Marginal, ranks: Floats, earlier: Floats) -> Floats:
         """The values at these ranks. `earlier` is infinite where the row is still to get its quantity."""
         if self.order is None:
-            assert marginal.cells
-            return np.where(np.isinf(earlier), marginal.cells.quantile(ranks), earlier)
+            assert marginal.bins
+            return np.where(np.isinf(earlier), marginal.bins.quantile(ranks), earlier)
         cuts = np.cumsum(self.chances(marginal))[:-1]
         return np.asarray(np.append(marginal.levels, np.inf)[self.order][np.searchsorted(cuts, ranks, "right")])
 
@@ -48,9 +48,9 @@ class Axis:
         """The intervals of ranks that each row allows, shaped (intervals, rows)."""
         start: Floats = np.zeros(len(wanted.low))
         end = start
-        if marginal.cells:
-            start, end = allowed_ranks(marginal.cells, marginal.levels, wanted)
-        levels = within(marginal.levels, wanted, ranged=marginal.cells is None)
+        if marginal.bins:
+            start, end = allowed_ranks(marginal.bins, marginal.levels, wanted)
+        levels = within(marginal.levels, wanted, ranged=marginal.bins is None)
         if self.order is None:
             free = levels.any(axis=0)
             return np.where(free, 0, start)[None], np.where(free, 1, end)[None]
@@ -63,8 +63,8 @@ def plain_axes(marginals: list[Marginal]) -> list[Axis]:
     axes = []
     for variable, marginal in enumerate(marginals):
         if len(marginal.levels):
-            axes.append(Axis(variable, np.arange(len(marginal.levels) + (marginal.cells is not None))))
-        if marginal.cells:
+            axes.append(Axis(variable, np.arange(len(marginal.levels) + (marginal.bins is not None))))
+        if marginal.bins:
             axes.append(Axis(variable, None))
     return axes
 

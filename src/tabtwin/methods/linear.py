@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from tabtwin.arrays import Floats, Rng, pick, positions
-from tabtwin.columns.cells import Cells, cells_from_curve
+from tabtwin.columns.bins import Bins, bins_from_curve
 from tabtwin.columns.marginal import Marginal, within
 from tabtwin.methods import latent
 from tabtwin.methods.protocol import Context, Draw, Method, Training
@@ -88,7 +88,7 @@ def classes_of(data: Training) -> Floats | None:
     if data.target is None:
         return None
     marginal = data.marginals[data.target]
-    most = MOST_CLASSES if marginal.cells is None else 10
+    most = MOST_CLASSES if marginal.bins is None else 10
     return marginal.outcomes if marginal.outcomes is not None and len(marginal.outcomes) <= most else None
 
 
@@ -119,14 +119,13 @@ def _fit_class(variant: Variant, marginals: list[Marginal], values: Floats, targ
     if variant == "gaussian":
         for at, axis in enumerate(axes):
             marginal = marginals[axis.variable]
-            if axis.order is None and marginal.cells:
+            if axis.order is None and marginal.bins:
                 known = marginal.is_quantity(values[axis.variable])
-                clipped = np.clip(values[axis.variable], *marginal.cells.span)
-                scores[at] = np.where(known, clipped, marginal.cells.moments()[0])
+                clipped = np.clip(values[axis.variable], *marginal.bins.span)
+                scores[at] = np.where(known, clipped, marginal.bins.moments()[0])
                 kept[at] = max(known.mean() ** 0.5, 0.3)
         marginals = [
-            replace(one, cells=_normal_cells(one.cells), spikes=one.spikes[:0]) if one.cells else one
-            for one in marginals
+            replace(one, bins=_normal_bins(one.bins), spikes=one.spikes[:0]) if one.bins else one for one in marginals
         ]
     matrix = np.clip(latent.correlation(scores) / kept / kept[:, None], -1, 1)
     np.fill_diagonal(matrix, 1)
@@ -135,17 +134,17 @@ def _fit_class(variant: Variant, marginals: list[Marginal], values: Floats, targ
     return ClassModel(marginals, axes, latent.nearest_correlation((1 - shrink) * matrix + shrink * np.eye(len(axes))))
 
 
-def _normal_cells(cells: Cells) -> Cells:
-    """A normal distribution with these cells' mean and spread. What it puts past their ends lands on the ends."""
-    (mean, spread) = cells.moments()
-    (low, high) = cells.span
-    if cells.single.all() and len(cells.low) <= NORMAL_CELLS:
-        cuts = ndtr((cells.low[:-1] / 2 + cells.low[1:] / 2 - mean) / max(spread, 1e-300))
-        return replace(cells, weight=np.maximum(np.diff(cuts, prepend=0, append=1), 1e-9))
+def _normal_bins(bins: Bins) -> Bins:
+    """A normal distribution with these bins' mean and spread. What it puts past their ends lands on the ends."""
+    (mean, spread) = bins.moments()
+    (low, high) = bins.span
+    if bins.single.all() and len(bins.low) <= NORMAL_CELLS:
+        cuts = ndtr((bins.low[:-1] / 2 + bins.low[1:] / 2 - mean) / max(spread, 1e-300))
+        return replace(bins, weight=np.maximum(np.diff(cuts, prepend=0, append=1), 1e-9))
     inner = mean + spread * np.linspace(-5, 5, NORMAL_CELLS)
     points = np.unique(np.clip([low, *inner, high], low, high))
     cdf = ndtr((points - mean) / max(spread, 1e-300))
-    return cells_from_curve(points, cdf, np.array([low, high]), np.array([cdf[0], 1 - cdf[-1]]), cells.grid)
+    return bins_from_curve(points, cdf, np.array([low, high]), np.array([cdf[0], 1 - cdf[-1]]), bins.grid)
 
 
 def _method(variant: Variant) -> Method:

@@ -12,6 +12,7 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Range, Rng
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.dp.queries import VariableQueries
 from tabtwin.methods.copies import Copy
 from tabtwin.progress import Progress, silent
@@ -67,11 +68,10 @@ class PerturbingGenerator(Protocol):
 class Training:
     """The real rows, for a method with no budget."""
 
-    values: Floats  # shaped (variables, rows)
+    real: Observed[Floats]  # shaped (variables, rows)
     marginals: list[Marginal]
     groups: Ints  # rows that share a number are one person or one repeated record, and are held out together
     refit: Callable[[int, Ints], Marginal]  # a variable's marginal on some of the rows
-    people: Ints | None = None  # of each row; None where each is a person
     min_count: int = 1  # of people, for a figure to be passed on
     target: int | None = None
     context: frozenset[int] = frozenset()  # variables that every draw is given exactly, and that need no model
@@ -82,8 +82,12 @@ class Training:
     alphabets: dict[int, Floats] = field(default_factory=dict)  # for a category, each code's alphabetical place
 
     @property
+    def values(self) -> Floats:
+        return self.real.values
+
+    @property
     def rows(self) -> int:
-        return int(self.values.shape[1])
+        return self.real.rows
 
 
 @dataclass(frozen=True, kw_only=True)

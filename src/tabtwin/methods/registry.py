@@ -21,12 +21,14 @@ METHODS = {
     "binagg": "tabtwin.methods.binagg:BINAGG",
 }
 DEFAULT = "chain"
-PRIVATE_DEFAULT = "marginals"
+PRIVATE_DEFAULT = "marginals"  # where each person has one row
+SIMULATION = "simulation"  # where they have more; it works on whole people, so `linked/private/` has it
+NAMES = [*METHODS, SIMULATION]
 
 
 def method_named(name: str) -> "Method | PrivateMethod":
     if name not in METHODS:
-        raise unknown("method", name, METHODS)
+        raise unknown("method", name, NAMES)
     method: Method | PrivateMethod = pkgutil.resolve_name(METHODS[name])
     return method
 
@@ -34,4 +36,4 @@ def method_named(name: str) -> "Method | PrivateMethod":
 def is_private(name: str) -> bool:
     from tabtwin.methods.protocol import PrivateMethod
 
-    return isinstance(method_named(name), PrivateMethod)
+    return name == SIMULATION or isinstance(method_named(name), PrivateMethod)

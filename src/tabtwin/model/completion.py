@@ -14,15 +14,13 @@ from tabtwin.arrays import Floats, Ints, Range, Rng, pick
 from tabtwin.columns.codecs import UNSEEN, LabelCodec
 from tabtwin.columns.column import Values
 from tabtwin.columns.marginal import Marginal
-from tabtwin.errors import TabtwinError, listing
+from tabtwin.errors import TabtwinError
 from tabtwin.methods.protocol import Context, Draw
 from tabtwin.methods.registry import method_named
 from tabtwin.model.matching import COMMON_SHARE, matched_draws
 from tabtwin.model.sampling import BLOCK_ROWS, typed_rows
 from tabtwin.model.table_model import TableModel
-from tabtwin.tables.composite.splitting import split_like
-from tabtwin.tables.retyping import aligned
-from tabtwin.tables.table import Table
+from tabtwin.model.variables import VariableMap
 from tabtwin.threads import parallel_map, serial_blas
 
 MOST_CANDIDATES = 64  # for each row, at first
@@ -35,12 +33,9 @@ MATCHED_ROWS = 200_000  # at once, which bounds the memory
 LEAST_WEIGHT = 1e-300
 
 
-def complete_rows(model: TableModel, given: Table, seed: int) -> pl.DataFrame:
+def complete_rows(model: TableModel, typed: pl.DataFrame, seed: int) -> pl.DataFrame:
     rng = np.random.default_rng(seed)
-    typed = typed_like_model(model, given)
-    if lacking := [name for name in model.context if name not in typed]:
-        raise TabtwinError(f"This model does not draw {listing(lacking)}, so the known columns must include that.")
-    known = _encoded(model, typed)
+    known = known_values(model, typed)
     completed: Values = {name: np.empty(typed.height) for name in model.columns}
     with serial_blas():
         completion = Completion(model, known, model.variables.context_of_values(known), completed)
@@ -49,15 +44,14 @@ def complete_rows(model: TableModel, given: Table, seed: int) -> pl.DataFrame:
     return typed_rows(model, completed, places=np.arange(typed.height), seed=seed, rng=rng, known=typed)
 
 
-def typed_like_model(model: TableModel, given: Table) -> pl.DataFrame:
-    given = split_like(given, model.layout.composites)
-    names = [model.layout.name_of(name) for name in given.frame.columns]
-    nothing: Values = {name: np.zeros(0) for name in model.columns}
-    empty = typed_rows(model, nothing, places=np.zeros(0, np.int64), seed=0, rng=np.random.default_rng(0))
-    return aligned(given, Table(pl.DataFrame({name: empty[name] for name in names}), model.layout, "the model"))
+def uncompleted(row: int) -> TabtwinError:
+    return TabtwinError(
+        f"Row {row + 1} of the known columns cannot be completed: the model has no row like it. Check it against the "
+        "rules, and for empty cells in columns that are never empty."
+    )
 
 
-def _encoded(model: TableModel, typed: pl.DataFrame) -> Values:
+def known_values(model: TableModel, typed: pl.DataFrame) -> Values:
     known = {name: model.columns[name].codec.encode(typed[name]) for name in typed.columns}
     for name, codes in known.items():
         if isinstance(model.columns[name].codec, LabelCodec) and (codes == UNSEEN).any():
@@ -91,7 +85,7 @@ class Completion:
 
     def _fill_by_matching(self, rows: Ints, cost: int, rng: Rng) -> Ints:
         is_exact = all(np.array_equal(*wanted.take(rows), equal_nan=True) for wanted in self.context.values())
-        if self.model.context or not self.context or not is_exact:
+        if not self.context or not is_exact:
             return rows
         wanted = {position: own.low[rows] for position, own in self.context.items()}
         served, draws = matched_draws(self.model, wanted, cost, rng)
@@ -107,10 +101,7 @@ class Completion:
             values, weights = self._candidates(block, candidates, stream)
             best = weights.max(axis=0)
             if is_last and not best.all():
-                raise TabtwinError(
-                    f"Row {block[best == 0][0] + 1} of the known columns cannot be completed: the model has no row "
-                    "like it. Check it against the rules, and for empty cells in columns that are never empty."
-                )
+                raise uncompleted(int(block[best == 0][0]))
             chosen = pick(weights / np.maximum(best, LEAST_WEIGHT), stream) * len(block) + np.arange(len(block))
             for name, column in values.items():
                 self.completed[name][block] = column[chosen]
@@ -123,10 +114,9 @@ class Completion:
     def _candidates(self, rows: Ints, count: int, rng: Rng) -> tuple[Values, Floats]:
         """The candidates' columns, and their weights shaped (count, rows)."""
         repeated = np.tile(rows, count)
-        marginals = self.model.variables.generator_marginals
-        exact = self.model.variables.positions_of(self.model.context)
-        context = {position: wanted.take(repeated) for position, wanted in self.context.items()}
-        context |= {position: _widened(marginals[position], context[position]) for position in context.keys() - exact}
+        context = widened(
+            self.model.variables, {position: one.take(repeated) for position, one in self.context.items()}
+        )
         draw = self.model.generate(len(repeated), rng, context)
         # Where the model gives a known value no chance at all, any candidate that keeps the rules will do.
         draw = draw._replace(weights=draw.weights + LEAST_WEIGHT)
@@ -134,12 +124,16 @@ class Completion:
         return values, weights.reshape(count, -1)
 
 
+def widened(variables: VariableMap, context: Context) -> Context:
+    """With a little room about each rare quantity, so that a value which the model never draws has neighbours."""
+    return {position: _widened(variables.generator_marginals[position], one) for position, one in context.items()}
+
+
 def _widened(marginal: Marginal, wanted: Range) -> Range:
-    """A little room about each rare quantity, so that a value which the model never draws still has neighbours."""
-    if marginal.cells is None:
+    if marginal.bins is None:
         return wanted
-    start, end = marginal.cells.ranks(np.nan_to_num(wanted.low), np.nan_to_num(wanted.high))
+    start, end = marginal.bins.ranks(np.nan_to_num(wanted.low), np.nan_to_num(wanted.high))
     is_rare = marginal.is_quantity(wanted.low) & (end - start < COMMON_SHARE)
-    low = marginal.cells.quantile(np.clip(start - NEIGHBOURHOOD, 0, 1))
-    high = marginal.cells.quantile(np.clip(end + NEIGHBOURHOOD, 0, 1))
+    low = marginal.bins.quantile(np.clip(start - NEIGHBOURHOOD, 0, 1))
+    high = marginal.bins.quantile(np.clip(end + NEIGHBOURHOOD, 0, 1))
     return Range(np.where(is_rare, low, wanted.low), np.where(is_rare, high, wanted.high))

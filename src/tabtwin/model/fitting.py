@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Values, build_columns, encode
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.suppression import PLACEHOLDER, Holders, Screened, screen, with_stand_ins
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.model.invention import with_makers
 from tabtwin.model.learner import Learner, RealColumns
@@ -15,17 +15,15 @@ from tabtwin.model.passable_layout import passable_layout
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import VariableMap
-from tabtwin.model.whole_table import WholeTable
+from tabtwin.notations.composite.codes import CODE_SUFFIX
+from tabtwin.notations.composite.ranges import RangeCell
 from tabtwin.rules.selection import select_rules
 from tabtwin.schema.people import most_rows, people_of, places_within
 from tabtwin.schema.personal_labels import sex_and_age
 from tabtwin.schema.rare_parts import person_among, without_rare_parts
 from tabtwin.schema.spec import Schema
-from tabtwin.tables.composite.codes import CODE_SUFFIX
-from tabtwin.tables.composite.ranges import Range
 from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import Layout, Table
-from tabtwin.threads import serial_blas
 
 FEW_ROWS = 50
 
@@ -45,24 +43,18 @@ class Prepared:
         schema = self.whole.schema
         return replace(
             model,
-            rows=self.whole.rows,
             layout=passable_layout(self.table.layout, self.real.columns, self.whole.table.frame),
-            suppressed=self.notes + _pulled_in(self.real.values, model.variables),
             person=schema.person and person_among(schema.person, self.table.frame.columns),
         )
 
+    def suppressed(self, model: TableModel) -> list[str]:
+        return self.notes + _pulled_in(self.real.observed.values, model.variables)
 
-def fit_without_budget(table: Table, whole: WholeTable, plan: FitPlan) -> TableModel:
-    """Learn from `table`, which is all or part of `whole`."""
-    learner = Learner.of(plan)
-    plan.check_table(table.layout, whole.schema)
-    table = _learnable(table)
-    rng = np.random.default_rng(plan.seed)
-    table, people, notes = _without_excess_rows(table, whole.schema, learner.min_count, rng)
-    with serial_blas():
-        prepared = prepare(table, whole, plan, people=people, rng=rng, notes=notes)
-        plan.progress("Learning the columns")
-        return prepared.described(learner.learn(prepared.real, rng))
+
+def prepare_rows(table: Table, whole: WholeTable, plan: FitPlan, rng: Rng) -> Prepared:
+    """For rows that are drawn independently. `table` is all or part of `whole`."""
+    table, people, notes = _without_excess_rows(_learnable(table), whole.schema, Learner.of(plan).min_count, rng)
+    return prepare(table, whole, plan, people=people, rng=rng, notes=notes)
 
 
 def prepare(
@@ -75,23 +67,22 @@ def prepare(
         warn("This method draws from the real values, so the twin and the model hold real numbers and dates.")
     schema = whole.schema
     target = plan.target_in(table.layout, schema)
-    context = [table.layout.name_of(label) for label in plan.context]
-    table, left_out = without_rare_parts(table, people, least, needed=[target, *context])
+    table, left_out = without_rare_parts(table, people, least, needed=[target])
     schema = replace(schema, columns={name: column for name, column in schema.columns.items() if name in table.frame})
     whole = replace(whole, schema=schema)
     notes = [*notes, f"rare codes or options in {len(left_out)} column(s)"] if left_out else list(notes)
     plan.progress("Reading the columns and their rules")
     screened = _screened(table, schema, people, least, rng)
     columns = with_makers({name: one.column for name, one in screened.items()}, whole, rng)
-    with_rare_labels = {name: one.values for name, one in screened.items()}
-    rules = select_rules(with_rare_labels, columns, schema.rules, least=least, people=people, given=context)
+    with_rare_labels = Observed.of({name: one.values for name, one in screened.items()}, people)
+    rules = select_rules(with_rare_labels, columns, schema.rules, least=least)
     values = {name: with_stand_ins(one, people, rng) for name, one in screened.items()}
-    real = RealColumns(values=values, columns=columns, people=people, rules=rules, target=target, context=context)
+    real = RealColumns(observed=with_rare_labels.with_values(values), columns=columns, rules=rules, target=target)
     return Prepared(
         table=table,
         whole=whole,
         real=real,
-        with_rare_labels=with_rare_labels,
+        with_rare_labels=with_rare_labels.values,
         notes=notes + [one.note for one in screened.values() if one.note],
     )
 
@@ -142,7 +133,7 @@ def _is_closed(layout: Layout, name: str) -> bool:
         is_checked = any(column.name in check.columns for check in layout.definition.checks)
         if own.family != "text" or own.labels or is_checked or (own.length or len(PLACEHOLDER)) < len(PLACEHOLDER):
             return True
-    if any(isinstance(one.structure, Range) and name in one.parts.values() for one in layout.composites):
+    if any(isinstance(one.structure, RangeCell) and name in one.parts.values() for one in layout.composites):
         return True
     return layout[name].dtype.name == "Enum" or layout[name].dtype.is_nested or name.endswith(CODE_SUFFIX)
 
@@ -151,9 +142,9 @@ def _pulled_in(real: Values, variables: VariableMap) -> list[str]:
     names = []
     for name, column in variables.columns.items():
         marginal = variables.column_marginal(name)
-        if marginal and marginal.cells:
+        if marginal and marginal.bins:
             quantities = column.quantities(real[name])
-            low, high = marginal.cells.span
+            low, high = marginal.bins.span
             if ((quantities < low) | (quantities > high)).any():
                 names.append(name)
     return [f"the most extreme values of {listing(names, 6)} were pulled in"] if names else []

@@ -19,8 +19,8 @@ from tabtwin.columns.matching_names import FromNames, find_sex_column, fit_from_
 from tabtwin.columns.room import within_room
 from tabtwin.columns.serials import Clashes
 from tabtwin.columns.valid_identifiers import fit_valid
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.losses import lose
-from tabtwin.model.whole_table import WholeTable
 from tabtwin.schema.inference import is_plainly_personal
 from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.parts import NarrowableParts
@@ -100,7 +100,7 @@ def _makers(columns: dict[str, Column]) -> dict[str, Maker]:
     return {name: codec.maker for name, codec in codecs.items() if isinstance(codec, PresenceCodec) and codec.maker}
 
 
-class Repeats(NamedTuple):
+class SharedValues(NamedTuple):
     """For an invented column in which rows share values."""
 
     places: Ints  # of each row's value among all that the column gets
@@ -115,7 +115,7 @@ def invented_values(
     seed: int,
     rng: Rng,
     known: pl.DataFrame,
-    repeats: Mapping[str, Repeats] | None = None,
+    repeats: Mapping[str, SharedValues] | None = None,
 ) -> dict[str, pl.Series]:
     """`places` numbers the rows within the whole sample, which keeps identifiers unique."""
     keys = {name: seed * len(values) + position for position, name in enumerate(columns)}

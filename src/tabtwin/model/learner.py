@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabtwin.arrays import Ints, Range, Rng
+from tabtwin.arrays import Range, Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.methods.copies import Copy
 from tabtwin.methods.protocol import Method, Training
 from tabtwin.methods.registry import method_named
@@ -18,10 +19,10 @@ from tabtwin.model.plan import FitPlan
 from tabtwin.model.preparation import RealVariables
 from tabtwin.model.records import repeated_records
 from tabtwin.model.table_model import TableModel
+from tabtwin.notations.dtypes import Dtype
 from tabtwin.progress import Progress
 from tabtwin.rules.kinds import Columns
 from tabtwin.rules.selection import RuleSet
-from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.table import ColumnLayout, Layout
 
 PILOT_ROWS = 4_096
@@ -31,9 +32,8 @@ PILOT_ROWS = 4_096
 class RealColumns:
     """Rows that hold nothing which may not be passed on."""
 
-    values: Values
+    observed: Observed[Values]
     columns: Columns
-    people: Ints | None
     rules: RuleSet = field(default_factory=RuleSet)
     target: str | None = None
     context: Sequence[str] = ()  # columns that are given, and not drawn
@@ -80,11 +80,10 @@ class Learner:
     def learn(self, real: RealColumns, rng: Rng, *, only_marginals: bool = False) -> TableModel:
         """A model whose layout is bare. One with `only_marginals` cannot draw rows."""
         variables = RealVariables(
-            real.values,
+            real.observed,
             real.columns,
             rules=real.rules,
             settings=self.marginal_settings,
-            people=real.people,
             rng=rng,
             finds_groups=self.method.finds_groups,
             fitted=real.marginals,
@@ -96,7 +95,6 @@ class Learner:
         model = TableModel(
             method=self.name,
             settings=self.texts,
-            rows=0,
             target=real.target,
             layout=Layout([ColumnLayout(name, Dtype("Float64")) for name in real.columns]),
             rules=real.rules,
@@ -104,7 +102,7 @@ class Learner:
             generator=generator,
             context=list(real.context),
         )
-        return model if only_marginals else _with_calibrated_states(model, real.values, rng)
+        return model if only_marginals else _with_calibrated_states(model, real.observed.values, rng)
 
     def _training(self, variables: RealVariables, real: RealColumns) -> Training:
         mapping = variables.mapping
@@ -126,11 +124,10 @@ class Learner:
         }
         in_mixed_units = [name for name, scales in mapping.scales.items() if scales.has_mixed_units]
         return Training(
-            values=values,
+            real=real.observed.with_values(values),
             marginals=mapping.generator_marginals,
-            groups=repeated_records(values) if real.people is None else real.people,
+            groups=repeated_records(values) if real.observed.people is None else real.observed.people,
             refit=variables.refit,
-            people=real.people,
             min_count=self.min_count,
             target=of_target[0] if of_target else None,
             context=frozenset(mapping.positions_of(real.context)),

@@ -50,10 +50,10 @@ def _keys(marginals: list[Marginal], values: dict[int, Floats]) -> Ints:
 def _strata(marginal: Marginal, values: Floats) -> Ints:
     """A number for each value, shared by those that may stand for each other."""
     levels = positions(values, marginal.levels) + 1
-    if marginal.cells is None:
+    if marginal.bins is None:
         return levels
     numbers = np.nan_to_num(values)
-    start, end = marginal.cells.ranks(numbers, numbers)
+    start, end = marginal.bins.ranks(numbers, numbers)
     middle = (start + end) / 2
     by_score = (np.clip(ndtri(middle), -LARGEST_SCORE, LARGEST_SCORE) + LARGEST_SCORE) // STRATUM_WIDTH
     by_value = middle // (COMMON_SHARE / 2)  # no two common values have ranks as close as that

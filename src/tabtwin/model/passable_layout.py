@@ -7,8 +7,8 @@ import polars as pl
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.suppression import passable_categories, passable_metadata
 from tabtwin.losses import lose
+from tabtwin.notations.composite.codes import CODE, Codes
 from tabtwin.rules.kinds import Columns
-from tabtwin.tables.composite.codes import CODE, Codes
 from tabtwin.tables.table import ColumnLayout, Composite, Layout
 
 

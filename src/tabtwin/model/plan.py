@@ -1,14 +1,16 @@
 """How to fit, checked before any row is read."""
 
 import secrets
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from tabtwin.arguments import argument
+from tabtwin.dataset.declared_families import names_a_person
+from tabtwin.dataset.source import Source
 from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.noise import Noise
-from tabtwin.dp.spending import Terms, check_unit
+from tabtwin.dp.spending import Allowance, check_unit
 from tabtwin.errors import TabtwinError, listing, whole_number
 from tabtwin.methods import registry
 from tabtwin.methods.protocol import Method
@@ -28,50 +30,65 @@ class FitPlan:
     settings: Mapping[str, object] = field(default_factory=dict)
     schema: Schema = field(default_factory=Schema)  # as declared
     target: object = None  # a column's label
-    context: Sequence[str] = ()  # columns that the model is given, and does not draw
     budget: Budget | None = None
     domain_from_data: bool = False
     only_histories: bool = False  # no single rows will be asked of a model of histories
     noise: Noise | None = None
     account: Account | None = None
     progress: Progress = silent
-    check: Callable[[Layout], None] = lambda layout: None  # may refuse a table before the fit starts
+    is_lone: bool = True
 
     @property
     def method_name(self) -> str:
-        return self.method or (registry.PRIVATE_DEFAULT if self.budget else registry.DEFAULT)
+        return self.method or (self.private_default if self.budget else registry.DEFAULT)
+
+    @property
+    def private_default(self) -> str:
+        return registry.SIMULATION if self.has_several_rows else registry.PRIVATE_DEFAULT
+
+    @property
+    def has_several_rows(self) -> bool:
+        """Whether a budget uses several rows of one person."""
+        return not self.is_lone or (names_a_person(self.schema) and self.schema.max_rows != 1)
+
+    def for_source(self, source: Source) -> "FitPlan":
+        """Refuses a method that cannot draw data of its shape."""
+        plan = replace(self, schema=source.schema, target=source.column(self.target), is_lone=source.is_lone)
+        name = plan.method_name
+        if name == registry.SIMULATION:
+            if not plan.has_several_rows:
+                raise TabtwinError(
+                    f"The {name} method is for people with several rows. Use {registry.PRIVATE_DEFAULT}."
+                )
+        elif not (source.is_lone or getattr(registry.method_named(name), "draws_histories", False)):
+            default = replace(plan, method=None).method_name
+            raise TabtwinError(f"The {name} method cannot draw a table given another. Use the default, {default}.")
+        return plan
 
     @property
     def declared(self) -> Schema:
         return self.schema if self.target is None else replace(self.schema, target=str(self.target))
 
-    def terms(self, what: str) -> Terms:
+    def terms(self, what: str) -> Allowance:
         assert self.budget
-        return Terms(budget=self.budget, job=f"twin of {what}", noise=self.noise, account=self.account)
+        return Allowance(budget=self.budget, job=f"twin of {what}", noise=self.noise, account=self.account)
 
     def __post_init__(self) -> None:
         name = self.method_name
-        method = registry.method_named(name)
+        method = None if name == registry.SIMULATION else registry.method_named(name)
         give_budget = f"Give {argument('epsilon')} or {argument('mu')}."
-        if self.context and (self.budget or not method.uses_context):
-            raise TabtwinError(f"The {name} method cannot be fitted given other columns.")
         if not isinstance(method, Method):
             if not self.budget:
                 raise TabtwinError(f"The {name} method needs a privacy budget. {give_budget}")
             check_unit(self.schema, [self.budget], self.account)
             return
         if self.budget:
-            private = listing(other for other in registry.METHODS if registry.is_private(other))
+            private = listing(other for other in registry.NAMES if registry.is_private(other))
             raise TabtwinError(f"The {name} method cannot honour a privacy budget. Use one of: {private}.")
         for setting, is_given in (("domain_from_data", self.domain_from_data), ("account", self.account)):
             if is_given:
                 raise TabtwinError(f"{argument(setting)} needs a privacy budget. {give_budget}")
         method.check_installed()
-
-    def check_table(self, layout: Layout, schema: Schema) -> None:
-        """Refuse a table that the job cannot use, before the fit starts."""
-        self.target_in(layout, schema)
-        self.check(layout.keeping(list(schema.columns)))
 
     def target_in(self, layout: Layout, schema: Schema) -> str | None:
         """The target's name. In `schema`, every column has a kind."""

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng, positions
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.calendar import Calendar
-from tabtwin.columns.cells import Cells
 from tabtwin.columns.clusters import Clusters
 from tabtwin.columns.codecs import NumberCodec, TimeCodec
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.fitting import ColumnSettings, label_marginal, quantity_marginal
 from tabtwin.columns.grid import DAY, Grid, find_grid
 from tabtwin.columns.marginal import Marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.precision import Precision, find_precision
 from tabtwin.columns.scales import Scales, scale_source
 from tabtwin.columns.tally import Tally
@@ -28,13 +29,11 @@ LEAST_PILE = 0.02  # of the rows
 FLOORLESS_LOSS = 3.0  # in nats: a row with no floor is drawn from the marginal, and loses what other columns tell
 
 
-def _has_pile_at_an_end(cells: Cells) -> bool:
+def _has_pile_at_an_end(bins: Bins) -> bool:
     """As where ages are cut off at 90."""
-    density = cells.share / np.maximum(cells.high - cells.low, max(cells.grid.width, 1e-300))
+    density = bins.share / np.maximum(bins.high - bins.low, max(bins.grid.width, 1e-300))
     ends = [(0, 1), (-1, -2)] if len(density) > 2 else []
-    return any(
-        cells.single[end] and cells.share[end] > LEAST_PILE and density[end] > 2 * density[by] for end, by in ends
-    )
+    return any(bins.single[end] and bins.share[end] > LEAST_PILE and density[end] > 2 * density[by] for end, by in ends)
 
 
 class RealVariables:
@@ -42,19 +41,19 @@ class RealVariables:
 
     def __init__(
         self,
-        real: Values,
+        observed: Observed[Values],
         columns: Columns,
         *,
         rules: RuleSet,
         settings: ColumnSettings,
-        people: Ints | None,
         rng: Rng,
         finds_groups: bool,
         fitted: Mapping[str, Marginal],
     ) -> None:
         """A column whose marginal is `fitted` already is one variable, as it is."""
         self._settings = settings
-        self._people = people
+        self._observed = observed
+        real = observed.values
         self._values = {Variable(name): values for name, values in real.items()}
         self._marginals: dict[Variable, Marginal] = {}
         sources = {rule.source for rule in rules.built if isinstance(rule, Lookup)}
@@ -106,25 +105,26 @@ class RealVariables:
         """The marginal of one of the generator's variables, on some of the rows."""
         variable = self.mapping.generated[position]
         whole = self._marginals[variable]
-        values = self._values[variable][rows]
-        if whole.cells is None:
-            return label_marginal(values)
+        observed = self._observed.with_values(self._values[variable]).take(rows)
+        if whole.bins is None:
+            return label_marginal(observed)
         if whole.outcomes is None:
-            people = None if self._people is None else self._people[rows]
-            return quantity_marginal(values, whole.cells.grid, self._settings, whole.levels, people)
+            return quantity_marginal(observed, whole.bins.grid, self._settings, whole.levels)
+        values = observed.values
         is_quantity = whole.is_quantity(values)
-        levels, counts = np.unique(values[~is_quantity], return_counts=True)
-        nearest = np.searchsorted(whole.cells.low[:-1] / 2 + whole.cells.low[1:] / 2, values[is_quantity])
-        weight = np.bincount(nearest, minlength=len(whole.cells.low)).astype(float)
-        cells = replace(whole.cells, weight=weight).only(weight > 0) if is_quantity.any() else None
-        return Marginal(levels, counts / len(rows), cells)
+        levels, at = np.unique(values[~is_quantity], return_inverse=True)
+        nearest = np.searchsorted(whole.bins.low[:-1] / 2 + whole.bins.low[1:] / 2, values[is_quantity])
+        weight = np.bincount(nearest, observed.weights[is_quantity], len(whole.bins.low)).astype(float)
+        bins = replace(whole.bins, weight=weight).only(weight > 0) if is_quantity.any() else None
+        return Marginal(levels, np.bincount(at, observed.weights[~is_quantity]) / observed.weights.sum(), bins)
 
     def _marginal(
         self, values: Floats, grid: Grid | None, settings: ColumnSettings, codes: Floats | None = None
     ) -> Marginal:
+        observed = self._observed.with_values(values)
         if grid is None:
-            return label_marginal(values)
-        return quantity_marginal(values, grid, settings, np.zeros(0) if codes is None else codes, self._people)
+            return label_marginal(observed)
+        return quantity_marginal(observed, grid, settings, np.zeros(0) if codes is None else codes)
 
     def _is_renaming(self, step: Step) -> bool:
         """Whether a lookup gives each value of its source another name, so that the column needs no variable.
@@ -140,7 +140,7 @@ class RealVariables:
     def _try_difference(self, step: Step, real: Values, rng: Rng) -> None:
         """Model the column's difference from its floor in its place, if that is the simpler of the two."""
         value = Variable(step.column.name)
-        own = self._marginals[value].cells
+        own = self._marginals[value].bins
         if not step.orders or own is None or len(step.column.codes):
             return
         differences = difference_of(step).of(real)
@@ -150,12 +150,12 @@ class RealVariables:
         stand_ins = rng.choice(differences[np.isfinite(differences)], len(differences))
         differences = np.where(np.isinf(differences), stand_ins, differences)
         marginal = self._marginal(differences, find_grid(differences), self._settings)
-        if marginal.cells is None:
+        if marginal.bins is None:
             return
-        saved = own.entropy() - marginal.cells.entropy()
+        saved = own.entropy() - marginal.bins.entropy()
         if (1 - floorless) * saved - floorless * FLOORLESS_LOSS < LEAST_ENTROPY_SAVED:
             return
-        if own.single.all() and marginal.cells.grid.width < own.grid.width:
+        if own.single.all() and marginal.bins.grid.width < own.grid.width:
             return  # a short list of values, such as a scale's codes, would be blurred by a finer difference
         if _has_pile_at_an_end(own) and not len(marginal.spikes):
             return  # a sum would spread it out
@@ -168,40 +168,39 @@ class RealVariables:
         variable = Variable(column.name)
         if not isinstance(column.codec, NumberCodec) or variable not in self._values:
             return False
-        cells = self._marginals[variable].cells
-        return cells is not None and len(self._marginals[variable].spikes) < len(cells.low)
+        bins = self._marginals[variable].bins
+        return bins is not None and len(self._marginals[variable].spikes) < len(bins.low)
 
     def _try_scales(self, column: Column, labels: Values) -> Scales | None:
         quantities = column.quantities(self._values[Variable(column.name)])
         source = scale_source(quantities, labels)
         if source is None:
             return None
-        scales = Scales.fitted(quantities, source, labels[source], settings=self._settings, people=self._people)
-        return scales if scales.cells else None
+        scales = Scales.fitted(self._observed.with_values(quantities), source, labels[source], self._settings)
+        return scales if scales.bins else None
 
     def _try_precision(self, column: Column) -> Precision | None:
-        cells = self._marginals[Variable(column.name)].cells
-        assert cells
-        return find_precision(column.quantities(self._values[Variable(column.name)]), cells)
+        bins = self._marginals[Variable(column.name)].bins
+        assert bins
+        return find_precision(column.quantities(self._values[Variable(column.name)]), bins)
 
     def _try_clusters(self, column: Column) -> Clusters | None:
         """Add the cluster as a label, which a generator can get exactly right."""
         quantities = column.quantities(self._values[Variable(column.name)])
-        is_filled = ~np.isnan(quantities)
-        cells = self._marginals[Variable(column.name)].cells
-        assert cells
-        tally = Tally.of(quantities[is_filled], None if self._people is None else self._people[is_filled])
-        clusters = Clusters.find(tally, cells)
+        bins = self._marginals[Variable(column.name)].bins
+        assert bins
+        tally = Tally.of(self._observed.with_values(quantities).take(~np.isnan(quantities)))
+        clusters = Clusters.find(tally, bins)
         if clusters:
             variable = Variable(column.name, "cluster")
             self._values[variable] = clusters.of(quantities)
-            self._marginals[variable] = label_marginal(self._values[variable])
+            self._marginals[variable] = self._marginal(self._values[variable], None, self._settings)
         return clusters
 
     def _try_calendar(self, name: str, rng: Rng) -> Calendar | None:
         """Model a date's parts in its place, if it spans enough weeks or days to have a rhythm."""
-        cells = self._marginals[Variable(name)].cells
-        calendar = None if cells is None or cells.single.all() else Calendar.for_cells(cells)
+        bins = self._marginals[Variable(name)].bins
+        calendar = None if bins is None or bins.single.all() else Calendar.for_bins(bins)
         if calendar is None:
             return None
         moments = self._values.pop(Variable(name))

@@ -12,6 +12,7 @@ from tabtwin.columns.marginal import Marginal
 from tabtwin.dp.curator import PrivateTable
 from tabtwin.dp.discrete import DiscreteDomain
 from tabtwin.dp.domain import Domain
+from tabtwin.dp.guarantee import Guarantee
 from tabtwin.errors import TabtwinError
 from tabtwin.methods.protocol import PrivateMethod, PrivateTraining
 from tabtwin.methods.registry import method_named
@@ -28,13 +29,13 @@ from tabtwin.threads import serial_blas
 MOST_PRIVATE_LEVELS = 50_000  # noise is drawn for every level
 
 
-def fit_with_budget(table: PrivateTable, plan: FitPlan) -> TableModel:
+def fit_with_budget(table: PrivateTable, plan: FitPlan) -> tuple[TableModel, int, Guarantee]:
+    """The model, a noisy count of the rows, and what was spent."""
     method = method_named(plan.method_name)
     assert isinstance(method, PrivateMethod)
     assert plan.budget
     (settings,) = parse_settings(plan.settings, plan.method_name, method.settings)
     target = plan.target_in(table.header.layout, table.schema)
-    plan.check(table.header.layout)
     if method.needs_target and target is None:
         raise TabtwinError(
             f"The {plan.method_name} method is built round a regression. Name its column with {argument('target')}."
@@ -67,10 +68,9 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> TableModel:
         else:
             generator = None
             rows = queries.row_count(queries.ledger.left)
-    return TableModel(
+    model = TableModel(
         method=plan.method_name,
         settings={key: str(value) for key, value in vars(settings).items()},
-        rows=max(round(rows), 1),
         target=target,
         layout=curator.layout,
         rules=rules,
@@ -82,8 +82,8 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> TableModel:
             generated=generated,
         ),
         generator=generator,
-        guarantee=curator.guarantee(),
     )
+    return model, max(round(rows), 1), curator.guarantee()
 
 
 def _is_computed(step: Step, domains: dict[str, Domain]) -> bool:

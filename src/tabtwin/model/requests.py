@@ -16,12 +16,12 @@ from tabtwin.columns.column import Column
 from tabtwin.columns.grid import DAY
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.model.table_model import TableModel
+from tabtwin.notations.composite.codes import CODE, Codes
 from tabtwin.rules.allowed import Allowed
 from tabtwin.schema.spec import INVENTED
-from tabtwin.tables.composite.codes import CODE, Codes
-from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.names import inner_name
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import Layout
 
 MOST_BALANCED_CLASSES = 200
@@ -36,6 +36,10 @@ class Request:
     balanced: str | None = None
     classes: Allowed | None = None
     counts: Ints | None = None  # of each class, if they are not to be equal
+
+    @property
+    def asks(self) -> bool:
+        return bool(self.conditions or self.balanced)
 
     def classes_at(self, places: Ints) -> Ints:
         if self.counts is not None:
@@ -149,8 +153,8 @@ def _allowed(model: TableModel, column: Column, wanted: object) -> Allowed:
     reason = "it is never missing" if is_missing else "the model has no such value"
     if column.grid and column.grid.decimals is None and allowed.low[0] == allowed.high[0]:
         reason = "in a column of full precision, ask for a range"
-    if marginal.cells and not is_missing:
-        reason += " (its values run from {} to {})".format(*map(column.codec.show, marginal.cells.span))
+    if marginal.bins and not is_missing:
+        reason += " (its values run from {} to {})".format(*map(column.codec.show, marginal.bins.span))
     raise TabtwinError(f"No row can have {column.name!r} as {'missing' if wanted is None else repr(wanted)}: {reason}.")
 
 

@@ -1,90 +1,23 @@
-"""Drawing rows in blocks. Unless rows must be unique, a block depends only on the seed and its place."""
+"""Drawing rows that keep the rules and meet a request, and typing them."""
 
-import functools
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.column import PresenceCodec, Values
-from tabtwin.errors import TabtwinError, listing, warn, whole_number
-from tabtwin.methods.protocol import BatchGenerator
+from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.model.invention import invented_values
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.table_model import TableModel
-from tabtwin.model.uniqueness import UniqueRows, kept_unique
-from tabtwin.rules.kinds import Unique
-from tabtwin.threads import parallel_map
+from tabtwin.model.uniqueness import UniqueRows
 
 BLOCK_ROWS = 8_400  # part of what a seed means, so it never changes
 MAX_ROWS = 10**10
-MAX_BATCH_CELLS = 100_000_000
-LARGE_BATCH_ROWS = 100_000
-CELLS_AT_ONCE = 2_000_000
 HOPELESS_DRAWS = 60_000  # with next to no matching row among so many, a request is given up
 RAREST_SHARE = 1 / 2_000
 CLIPPED_WEIGHT = 0.03  # the share of the weight that capping may take from the likeliest rows
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sample:
-    """A request for `rows` rows, drawn block by block."""
-
-    model: TableModel
-    rows: int
-    seed: int
-    request: Request
-    unique: list[Unique]
-
-    @classmethod
-    def checked(cls, model: TableModel, rows: int | None, seed: int, request: Request) -> "Sample":
-        if model.context:
-            raise TabtwinError(f"This model draws rows only given their {listing(model.context)}. Use `complete`.")
-        rows = model.rows if rows is None else whole_number("The number of rows", rows, most=MAX_ROWS)
-        unique = kept_unique(model.rules.unique, rows, model.rows)
-        sample = cls(model=model, rows=rows, seed=seed, request=request, unique=unique)
-        if sample.block_rows * len(model.columns) > MAX_BATCH_CELLS:
-            raise TabtwinError(
-                f"This model draws a whole batch at once, of at most {MAX_BATCH_CELLS:,} cells. Ask for fewer rows."
-            )
-        if sample.block_rows > LARGE_BATCH_ROWS:
-            warn("This model matches ranks over the whole batch, so it does not stream: every row is held in memory.")
-        warn_of_longer_identifiers(model, dict.fromkeys(model.columns, rows))
-        return sample
-
-    def again(self, rows: int, seed: int) -> "Sample":
-        return replace(self, rows=rows, seed=seed)
-
-    @property
-    def block_rows(self) -> int:
-        generator = self.model.generator
-        return max(self.rows, 1) if isinstance(generator, BatchGenerator) and generator.whole_batch else BLOCK_ROWS
-
-    @property
-    def block_count(self) -> int:
-        return max(math.ceil(self.rows / self.block_rows), 1)
-
-    def frames(self, blocks: range | None = None, *, threaded: bool = True) -> Iterator[pl.DataFrame]:
-        drawn = self._drawn(range(self.block_count) if blocks is None else blocks, threaded=threaded)
-        return self.model.obeying(drawn, self.model.layout.definition)
-
-    def _drawn(self, blocks: range, *, threaded: bool) -> Iterator[pl.DataFrame]:
-        at_once = max(2, CELLS_AT_ONCE // BLOCK_ROWS // len(self.model.columns) // 2 * 2)  # even, for two cores
-        draw_block = functools.partial(self._block, unique=UniqueRows(self.unique) if self.unique else None)
-        workers = None if threaded and not self.unique else 1  # unique rows depend on the blocks before
-        for start in range(0, len(blocks), at_once):
-            yield pl.concat(parallel_map(draw_block, blocks[start : start + at_once], workers))
-
-    def _block(self, block: int, unique: UniqueRows | None) -> pl.DataFrame:
-        rng = np.random.default_rng([self.seed, block])
-        places = np.arange(block * self.block_rows, min((block + 1) * self.block_rows, self.rows))
-        values = dict.fromkeys(self.model.columns, np.empty(0)) | requested_rows(
-            functools.partial(matching_rows, self.model), self.request, places, unique, rng
-        )
-        return typed_rows(self.model, values, places=places, seed=self.seed, rng=rng)
 
 
 def requested_rows(
@@ -155,7 +88,7 @@ def _accepted(weights: Floats, rng: Rng) -> Bools:
     """The few largest weights are capped, or one outlier would turn all the others away."""
     ranked = np.sort(weights)[::-1]
     positive = int(np.count_nonzero(ranked))
-    if ranked[0] <= 0 or ranked[positive - 1] == ranked[0]:
+    if not positive or ranked[positive - 1] == ranked[0]:
         return np.asarray(weights > 0)
     lost_by_capping = np.cumsum(ranked) - ranked * np.arange(1, len(ranked) + 1)
     cap = ranked[np.searchsorted(lost_by_capping, CLIPPED_WEIGHT * ranked.sum(), "right") - 1]

@@ -5,7 +5,7 @@ import numpy as np
 from tabtwin.arrays import Rng
 from tabtwin.columns.column import Values
 from tabtwin.model.variables import VariableMap
-from tabtwin.tables.composite.options import Options
+from tabtwin.notations.composite.options import Options
 from tabtwin.tables.table import Layout
 
 

@@ -87,9 +87,9 @@ class VariableMap:
         for name in [*self.clusters, *self.scales]:
             drawn[name] = self._within_groups(name, drawn | known, generated, rng)
         for name, precision in self.precisions.items():
-            cells = self.marginals[Variable(name)].cells
-            assert cells
-            rounded = precision.rounded(self.columns[name].quantities(drawn[name]), cells, rng)
+            bins = self.marginals[Variable(name)].bins
+            assert bins
+            rounded = precision.rounded(self.columns[name].quantities(drawn[name]), bins, rng)
             drawn[name] = np.where(np.isnan(rounded), drawn[name], rounded)
         values = drawn | known
         for step in self.steps:
@@ -111,8 +111,8 @@ class VariableMap:
             elif self._is_difference(name) and Variable(name, "difference") not in wanted:
                 wanted = self._difference_ranges(step, Range.exactly(known[name])) | wanted
         for variable, (values, _) in wanted.items():
-            if variable.part == "difference" and (cells := self.marginals[variable].cells):
-                wanted[variable] = Range.exactly(np.clip(values, *cells.span))
+            if variable.part == "difference" and (bins := self.marginals[variable].bins):
+                wanted[variable] = Range.exactly(np.clip(values, *bins.span))
         return self._by_position(wanted)
 
     def context_of_ranges(self, ranges: Mapping[str, Range]) -> Context:
@@ -192,13 +192,13 @@ class VariableMap:
     def _difference_ranges(self, step: Step, wanted: Range) -> dict[Variable, Range]:
         """A range of the column says little about its difference, but it bounds the one column below it."""
         variable = Variable(step.column.name, "difference")
-        cells = self.marginals[variable].cells
+        bins = self.marginals[variable].bins
         if np.isnan(wanted.low).all():
             return {variable: wanted}
-        if cells is None or len(step.lower) > 1 or np.isnan(wanted.low).any():
+        if bins is None or len(step.lower) > 1 or np.isnan(wanted.low).any():
             return {}
         lower = step.lower[0].name
-        below = Range(wanted.low - cells.span[1], wanted.high)
+        below = Range(wanted.low - bins.span[1], wanted.high)
         return {Variable(lower): below} | self._variable_ranges(lower, below)
 
     def _with_lookup_sources(self, conditions: Mapping[str, Allowed]) -> dict[str, Allowed]:
@@ -236,10 +236,10 @@ class VariableMap:
         if name in self.scales:
             mended = self.scales[name].mended(quantities, drawn[self.scales[name].source], rng)
         else:
-            cells = self.marginals[Variable(name)].cells
-            assert cells
+            bins = self.marginals[Variable(name)].bins
+            assert bins
             wanted = generated[self.generated.index(Variable(name, "cluster"))]
-            mended = self.clusters[name].mended(quantities, wanted, cells)
+            mended = self.clusters[name].mended(quantities, wanted, bins)
         return np.where(np.isnan(quantities), drawn[name], mended)
 
     def _mended(self, step: Step, drawn: Values, earlier: Values, rng: Rng) -> Floats:
@@ -257,7 +257,7 @@ class VariableMap:
         """A sum past the column's top gets a smaller difference. A row with no floor is drawn from the marginal."""
         column = step.column
         own = self.column_marginal(column.name)
-        top = own.cells.span[1] if own and own.cells else column.bounds[1] if column.bounds else np.inf
+        top = own.bins.span[1] if own and own.bins else column.bounds[1] if column.bounds else np.inf
         marginal = self.marginals[Variable(column.name, "difference")]
         room = Range(np.zeros(len(floor)), top - floor)
         differences = redrawn_within(marginal, differences, floor + differences > top, room, rng)

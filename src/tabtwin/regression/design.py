@@ -16,7 +16,7 @@ INTERCEPT = "intercept"
 MOST_TERMS = 150
 
 
-class Term(NamedTuple):
+class ScaledTerm(NamedTuple):
     """Its value is slope x z[coordinate] + shift."""
 
     name: str
@@ -26,7 +26,7 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class ScaledDesign:
     """Scaled terms are `matrix`' z, and the scaled target is `target`' z."""
 
     fields: list[ColumnField]
@@ -47,7 +47,7 @@ class Design:
         return np.asarray(self.fields[-1].half * (self.matrix @ slopes) @ z + self.fields[-1].middle * self.intercept)
 
 
-def make_design(fields: list[ColumnField], *, intercept: bool) -> Design:
+def make_design(fields: list[ColumnField], *, intercept: bool) -> ScaledDesign:
     """An intercept takes up the terms' shifts, for a stable solve."""
     layout = layout_of_columns(fields)
     goal = fields[-1]
@@ -76,25 +76,25 @@ def make_design(fields: list[ColumnField], *, intercept: bool) -> Design:
         offset[0] = goal.middle
     else:
         target[0] = goal.middle / goal.half
-    return Design(
+    return ScaledDesign(
         fields=fields, names=names, matrix=matrix, target=target, to_units=to_units, offset=offset, intercept=intercept
     )
 
 
-def _terms(fields: list[ColumnField], *, intercept: bool) -> list[Term]:
+def _terms(fields: list[ColumnField], *, intercept: bool) -> list[ScaledTerm]:
     """With no intercept, the first label keeps all its levels, as in statsmodels."""
-    terms = [Term(INTERCEPT, 0)] if intercept else []
+    terms = [ScaledTerm(INTERCEPT, 0)] if intercept else []
     has_constant = intercept
     for field, block in zip(fields[:-1], layout_of_columns(fields).blocks, strict=False):
         if field.levels:
-            terms += [Term(_name(field, code), block.start + code) for code in range(has_constant, field.levels)]
+            terms += [ScaledTerm(_name(field, code), block.start + code) for code in range(has_constant, field.levels)]
             has_constant = True
             continue
         if field.is_label and not has_constant and _name(field, 0) != _name(field, 1):
-            terms.append(Term(_name(field, 0), block.start, slope=-0.5, shift=0.5))
+            terms.append(ScaledTerm(_name(field, 0), block.start, slope=-0.5, shift=0.5))
             has_constant = True
         shift = (field.middle - field.mean) / field.sd
-        terms.append(Term(_name(field, 1), block.start, slope=field.half / field.sd, shift=shift))
+        terms.append(ScaledTerm(_name(field, 1), block.start, slope=field.half / field.sd, shift=shift))
     return terms
 
 

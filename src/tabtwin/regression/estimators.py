@@ -20,7 +20,7 @@ KEPT_ABOVE = 2.5  # count deviations that a bin needs
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CoefficientEstimate:
     """In scaled units. `hidden` is the part of the covariance that stands for what the noise hides."""
 
     slopes: Floats
@@ -58,7 +58,7 @@ def _invert(matrix: Floats, noise_along: Callable[[Floats], Floats], *, intercep
     return _Solution(inverse, (directions * (PRIOR * (1 - kept)) ** 2) @ directions.T)
 
 
-def estimate_ssp(release: GramRelease, design: Floats, target: Floats, *, intercept: bool) -> Estimate:
+def estimate_ssp(release: GramRelease, design: Floats, target: Floats, *, intercept: bool) -> CoefficientEstimate:
     gram = release.gram
     sigma = release.sigma
 
@@ -74,7 +74,7 @@ def estimate_ssp(release: GramRelease, design: Floats, target: Floats, *, interc
     roots, vectors = np.linalg.eigh(design.T @ gram @ design)
     spread = variance * (vectors * np.maximum(roots, 0)) @ vectors.T + design.T @ noise @ design
     covariance = solution.inverse @ spread @ solution.inverse + solution.hidden
-    return Estimate(
+    return CoefficientEstimate(
         slopes=slopes,
         covariance=covariance,
         hidden=solution.hidden,
@@ -102,13 +102,13 @@ def kept_bins(release: BinRelease) -> tuple[Bools, Floats]:
     return kept, (release.sums + release.centres * (counts - release.sums[:, 0])[:, None])[kept]
 
 
-def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, intercept: bool) -> Estimate:
+def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, intercept: bool) -> CoefficientEstimate:
     kept, sums = kept_bins(release)
     size = design.shape[1]
     counts = sums[:, 0]
     if not len(sums):
         unknown = PRIOR**2 * np.eye(size)
-        return Estimate(
+        return CoefficientEstimate(
             slopes=np.zeros(size),
             covariance=unknown,
             hidden=unknown,
@@ -153,7 +153,7 @@ def estimate_binagg(release: BinRelease, design: Floats, target: Floats, *, inte
     left = solution.inverse @ design.T @ bias @ residual * (1 - min(correction + size / len(sums), 1))
     hidden = solution.hidden + np.outer(left, left)
     freedom = max(2 * (len(sums) - size), 8)
-    return Estimate(
+    return CoefficientEstimate(
         slopes=slopes,
         covariance=covariance + hidden,
         hidden=hidden,

@@ -15,15 +15,15 @@ from tabtwin.columns.codecs import LabelCodec
 from tabtwin.dp.guarantee import Guarantee
 from tabtwin.dp.moments import BinRelease, GramRelease
 from tabtwin.errors import TabtwinError, listing
+from tabtwin.io.formats import as_table, write_table
 from tabtwin.public_types import Data, Frame, Path
-from tabtwin.regression.design import INTERCEPT, Design
-from tabtwin.regression.estimators import Estimate
+from tabtwin.regression.design import INTERCEPT, ScaledDesign
+from tabtwin.regression.estimators import CoefficientEstimate
 from tabtwin.regression.rows import matching_rows
-from tabtwin.tables.composite.splitting import split_like
-from tabtwin.tables.formats import as_table, write_table
 from tabtwin.tables.frames import from_columns, to_frame
 from tabtwin.tables.output import Output
 from tabtwin.tables.retyping import aligned
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import Layout, Table
 from tabtwin.wording import aligned_rows
 
@@ -45,8 +45,8 @@ class Regression:
 
     method: str
     missing: str
-    _design: Design
-    _estimate: Estimate
+    _design: ScaledDesign
+    _estimate: CoefficientEstimate
     _release: BinRelease | GramRelease
     _guarantee: Guarantee
     _features: Table  # with no rows: the types that `predict` reads

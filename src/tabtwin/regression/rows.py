@@ -4,12 +4,12 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.moments import BinRelease, GramRelease
-from tabtwin.regression.design import Design
-from tabtwin.regression.estimators import Estimate, kept_bins
+from tabtwin.regression.design import ScaledDesign
+from tabtwin.regression.estimators import CoefficientEstimate, kept_bins
 
 
 def matching_rows(
-    release: BinRelease | GramRelease, design: Design, estimate: Estimate, rng: Rng
+    release: BinRelease | GramRelease, design: ScaledDesign, estimate: CoefficientEstimate, rng: Rng
 ) -> tuple[Ints, Floats]:
     """Each row's bin, and its z, shaped (width, rows). Each bin's rows add up to its released sums."""
     width = design.layout.width

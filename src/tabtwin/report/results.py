@@ -2,7 +2,7 @@
 
 import copy
 import json
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from tabtwin.claims import Sources, write_text
 from tabtwin.public_types import Path
@@ -11,12 +11,14 @@ from tabtwin.wording import aligned_rows
 
 
 class _Result:
-    template: ClassVar[str]
-
     def __init__(self, figures: dict[str, Any], title: str, sources: Sources = ()) -> None:
         self._figures = figures
         self._title = title
         self._sources = sources
+
+    @property
+    def _template(self) -> str:
+        raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
         """Give every figure as plain data.
@@ -58,7 +60,7 @@ class _Result:
             >>> "<svg" in result.to_html("report.html")
             True
         """
-        return self._kept(pages.render(self.template, self._figures, self._title), path)
+        return self._kept(pages.render(self._template, self._figures, self._title), path)
 
     def _repr_html_(self) -> str:
         return pages.framed(self.to_html())
@@ -79,7 +81,9 @@ class Audit(_Result):
         'fail'
     """
 
-    template = "audit.html"
+    @property
+    def _template(self) -> str:
+        return "related.html" if "tables" in self._figures else "audit.html"
 
     @property
     def verdict(self) -> dict[str, str]:
@@ -99,12 +103,6 @@ class Audit(_Result):
         return type(self)(self._figures | more, self._title, self._sources)
 
 
-class TablesAudit(Audit):
-    """Of several tables. Its headline figures are those of whole people."""
-
-    template = "related.html"
-
-
 class Comparison(_Result):
     """Several methods, or several budgets, on one split. Get one from `compare`, and print it for a table.
 
@@ -114,7 +112,9 @@ class Comparison(_Result):
         'copula'
     """
 
-    template = "comparison.html"
+    @property
+    def _template(self) -> str:
+        return "comparison.html"
 
     @property
     def recommended(self) -> str | None:

@@ -8,9 +8,9 @@ from tabtwin.arrays import Floats, same
 from tabtwin.columns.codecs import LabelCodec, NumberCodec
 from tabtwin.columns.column import Column, Values, ValuesView
 from tabtwin.columns.grid import Grid
+from tabtwin.notations.dtypes import Dtype
 from tabtwin.rules.kinds import DERIVED, Columns, Rule, derived
 from tabtwin.schema.sequences import Sequences
-from tabtwin.tables.dtypes import Dtype
 
 FUNCTIONS = ("previous", "change", "is_last")
 IS_LAST = derived("is_last")

@@ -122,13 +122,13 @@ class Step:
 
     def keep_within_bounds(self, drawn: Floats, earlier: Values, marginal: Marginal | None, rng: Rng) -> Floats:
         """A value past a bound is mirrored in it, so that one which missed narrowly stays near it."""
-        if marginal is None or marginal.cells is None:
+        if marginal is None or marginal.bins is None:
             return drawn
-        lowest, highest = marginal.cells.span
+        lowest, highest = marginal.bins.span
         for bound in self.bounds:
             values = earlier | {self.column.name: drawn}
             limit = bound.limit(values, self.inputs)
-            mirrored = marginal.cells.grid.snap(np.clip(2 * limit - drawn, lowest, highest))
+            mirrored = marginal.bins.grid.snap(np.clip(2 * limit - drawn, lowest, highest))
             drawn = np.where(bound.broken(values, self.inputs), mirrored, drawn)
             unbounded = np.full(len(drawn), np.inf)
             allowed = Range(-unbounded, limit) if bound.upper else Range(limit, unbounded)
@@ -153,9 +153,9 @@ def redrawn_within(marginal: Marginal, drawn: Floats, is_wrong: Bools, allowed: 
 
 def filled_from(marginal: Marginal | None, values: Floats, rng: Rng) -> Floats:
     """The values, with a quantity from the marginal wherever a rule left one open."""
-    if marginal is None or marginal.cells is None:
+    if marginal is None or marginal.bins is None:
         return values
-    return np.where(np.isnan(values), marginal.cells.quantile(rng.random(len(values))), values)
+    return np.where(np.isnan(values), marginal.bins.quantile(rng.random(len(values))), values)
 
 
 def plan_steps(rules: RuleSet, columns: Columns) -> list[Step]:

@@ -9,6 +9,7 @@ import polars as pl
 from tabtwin.agreement import row_keys
 from tabtwin.arrays import Bools, Floats, same
 from tabtwin.columns.column import Values
+from tabtwin.columns.observed import Observed
 from tabtwin.errors import TabtwinError
 from tabtwin.losses import lose
 from tabtwin.rules.across import change, derived_values, names_in, needs_row_before, with_derived_columns
@@ -125,7 +126,9 @@ def _declared(real: Histories, choices: RuleChoices, least: int) -> RulesAcross:
             if isinstance(rule, Unique):
                 raise TabtwinError(f"The rule {text[:200]!r} cannot be used. `unique` takes plain columns.")
             if isinstance(rule, Lookup):
-                rule = with_table(rule, later, real.columns, least, real.sequences.owners[real.sequences.later])
+                rule = with_table(
+                    rule, Observed.of(later, real.sequences.owners[real.sequences.later]), real.columns, least
+                )
             selected.rules.append(rule)
     return selected
 

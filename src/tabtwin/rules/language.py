@@ -55,7 +55,7 @@ def parse_rule(text: str, columns: Columns) -> list[Rule]:
     try:
         if len(text) > MAX_LENGTH:
             raise TabtwinError(f"It is longer than {MAX_LENGTH:,} characters.")
-        return _Parser(text, columns).rules()
+        return _RuleParser(text, columns).rules()
     except TabtwinError as error:
         raise TabtwinError(f"The rule {text[:200]!r} cannot be used. {error}") from None
 
@@ -68,7 +68,7 @@ def spans_rows(text: str) -> bool:
 
 def names_of_unique(text: str, columns: Columns) -> list[str]:
     """The columns of a `unique` rule; none for any other."""
-    parser = _Parser(text, columns)
+    parser = _RuleParser(text, columns)
     return [column.name for column in parser.listed()] if parser.is_unique() else []
 
 
@@ -80,7 +80,7 @@ def show_state(column: Column, value: float) -> str:
     return f"{quoted(column.name)} {'is empty' if np.isnan(value) else '= ' + show_value(column, value)}"
 
 
-class _Parser:
+class _RuleParser:
     def __init__(self, text: str, columns: Columns) -> None:
         self.text = text.strip()
         self.columns = columns

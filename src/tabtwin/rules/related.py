@@ -9,17 +9,17 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Floats, Ints
-from tabtwin.errors import TabtwinError
-from tabtwin.losses import lose
-from tabtwin.rules.kinds import quoted
-from tabtwin.schema.related.along_links import (
+from tabtwin.dataset.along_links import (
     cells_at_rows,
     child_counts,
     child_sums,
 )
-from tabtwin.schema.related.matching import comparable, follow
-from tabtwin.schema.related.resolving import Related
-from tabtwin.schema.related.structure import Edge, Structure
+from tabtwin.dataset.matching import comparable, follow
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.structure import Edge, Structure
+from tabtwin.errors import TabtwinError
+from tabtwin.losses import lose
+from tabtwin.rules.kinds import quoted
 
 FEWEST_ROWS = 8
 EVIDENCE = 12.0  # in nats
@@ -85,14 +85,14 @@ def is_about(text: str, rules: list[Copied] | list[Total]) -> bool:
     return any(_plain(text) == _plain(rule.text) for rule in rules)
 
 
-def _own(related: Related, name: str) -> list[str]:
+def _own(related: Dataset, name: str) -> list[str]:
     node = related.structure.nodes[name]
-    taken = {*node.linked, *node.key, *related.schemas[name].own.named("drop")}
+    taken = {*node.linked, *node.primary_key, *related.schemas[name].own.named("drop")}
     taken |= {at for edge in related.structure.into(name) for at in edge.link.at}
     return [column for column in related.tables[name].frame.columns if column not in taken]
 
 
-def find_copies(related: Related, name: str) -> list[Copied]:
+def find_copies(related: Dataset, name: str) -> list[Copied]:
     choices = related.schemas[name].own.rules
     table = related.tables[name]
     found: dict[str, Copied] = {}
@@ -129,7 +129,7 @@ def _is_varied(values: pl.Series) -> bool:
     return bool(len(values) >= FEWEST_ROWS and -len(values) * np.log(shares @ shares) > EVIDENCE)
 
 
-def find_totals(related: Related, name: str) -> list[Total]:
+def find_totals(related: Dataset, name: str) -> list[Total]:
     choices = related.schemas[name].own.rules
     frame = related.tables[name].frame
     numbers = [column for column in _own(related, name) if frame[column].dtype.is_numeric()]
@@ -163,14 +163,14 @@ def find_totals(related: Related, name: str) -> list[Total]:
     return list(found.values())
 
 
-def _sums(related: Related, edge: Edge) -> Iterator[tuple[list[str], Floats]]:
+def _sums(related: Dataset, edge: Edge) -> Iterator[tuple[list[str], Floats]]:
     frame = related.tables[edge.table].frame
     numbers = [column for column in _own(related, edge.table) if frame[column].dtype.is_numeric()][:MOST_FACTORS]
     for factors in [(), *itertools.permutations(numbers, 1), *itertools.permutations(numbers, 2)]:
         yield list(factors), _sum_of(related, edge, factors)
 
 
-def _sum_of(related: Related, edge: Edge, factors: Sequence[str]) -> Floats:
+def _sum_of(related: Dataset, edge: Edge, factors: Sequence[str]) -> Floats:
     frame = related.tables[edge.table].frame
     values = [frame[factor].cast(pl.Float64, strict=False).to_numpy() for factor in factors]
     return child_sums(
@@ -183,7 +183,7 @@ def _off(totals: pl.Series, sums: Floats, counts: Ints) -> int:
     return int(np.count_nonzero(np.abs(own - sums) > ROUNDING * np.maximum(counts, 1)))
 
 
-def rows_that_break(rule: Copied | Total, related: Related, name: str) -> int:
+def rows_that_break(rule: Copied | Total, related: Dataset, name: str) -> int:
     """None do where a column is lacking."""
     table = related.tables[name]
     if isinstance(rule, Total):

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabtwin.arrays import Ints
-from tabtwin.columns.column import Values, ValuesView
+from tabtwin.columns.column import ValuesView
+from tabtwin.columns.observed import Observed
 from tabtwin.errors import TabtwinError
 from tabtwin.losses import lose
 from tabtwin.rules.discovery.arithmetic import find_formulas
@@ -149,19 +149,14 @@ def public_rules(choices: RuleChoices, columns: Columns) -> RuleSet:
 
 
 def select_rules(
-    values: ValuesView,
-    columns: Columns,
-    choices: RuleChoices,
-    *,
-    least: int,
-    people: Ints | None,
-    given: Collection[str] = (),
+    real: Observed[ValuesView], columns: Columns, choices: RuleChoices, *, least: int, given: Collection[str] = ()
 ) -> RuleSet:
     """`least` is how many people a value needs to be passed on. No rule builds a column that is `given`."""
+    values = real.values
 
     def completed(rule: Rule) -> Rule:
         if isinstance(rule, Lookup) and not len(rule.keys):
-            return with_table(rule, values, columns, least, people)
+            return with_table(rule, real, columns, least)
         if isinstance(rule, Sum) and rule.signed:
             return replace(rule, signed=bool((columns[rule.column].numbers(values[rule.column]) < 0).any()))
         return rule
@@ -177,7 +172,7 @@ def select_rules(
     searched = {name: column for name, column in columns.items() if name not in choices.off}
     if not choices.discover or len(searched) < 2:
         return builder.rules
-    for alternatives in _found(_sample(values, people), searched, least, set(given)):
+    for alternatives in _found(_sample(real), searched, least, set(given)):
         for rule in map(completed, alternatives):
             if rule_key(rule) in off or builder.explains(rule):
                 break
@@ -216,12 +211,11 @@ def _has_only_slips(rule: Rule, values: ValuesView, columns: Columns) -> bool:
     return are_slips(upper - lower, order.broken(values, columns))
 
 
-def _sample(values: ValuesView, people: Ints | None) -> Values:
+def _sample(real: Observed[ValuesView]) -> ValuesView:
     """One row a person, since repeats are no further evidence, spread over the table."""
-    rows = np.arange(len(next(iter(values.values())))) if people is None else np.unique(people, return_index=True)[1]
-    most = min(SEARCHED_ROWS, max(SEARCHED_CELLS // len(values), 2_000))
-    rows = np.random.default_rng(0).permutation(rows)[:most]
-    return {name: column[rows] for name, column in values.items()}
+    rows = np.unique(real.person_numbers, return_index=True)[1]
+    most = min(SEARCHED_ROWS, max(SEARCHED_CELLS // len(real.values), 2_000))
+    return real.take(np.random.default_rng(0).permutation(rows)[:most]).values
 
 
 def _found(values: ValuesView, columns: Columns, least: int, given: Collection[str]) -> Iterator[Sequence[Rule]]:

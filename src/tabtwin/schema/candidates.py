@@ -33,7 +33,7 @@ class Verdict(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class PersonCandidate:
     columns: list[Profile]
     groups: Ints  # -1 for a row that is in none
     traits: list[Profile]  # the other columns that a group keeps fixed
@@ -53,14 +53,16 @@ class Candidate:
     def personal_traits(self) -> list[Profile]:
         return [trait for trait in self.traits if trait.is_sex or trait.is_birth or trait.shape]
 
-    def judged(self, verdict: Verdict, reason: str = "") -> "Candidate":
+    def judged(self, verdict: Verdict, reason: str = "") -> "PersonCandidate":
         return replace(self, verdict=verdict, reason=reason)
 
 
-def grouped_by(columns: list[Profile], groups: Ints, table: Sequence[Profile], rng: Rng) -> tuple[Candidate, Pairs]:
+def grouped_by(
+    columns: list[Profile], groups: Ints, table: Sequence[Profile], rng: Rng
+) -> tuple[PersonCandidate, Pairs]:
     pairs = Pairs(groups, rng)
     others = [column for column in table if column not in columns]
-    return Candidate(columns, groups, [column for column in others if pairs.fix(column.coded)]), pairs
+    return PersonCandidate(columns, groups, [column for column in others if pairs.fix(column.coded)]), pairs
 
 
 def is_named_as_key(column: Profile) -> bool:
@@ -80,7 +82,7 @@ def is_named_as_key(column: Profile) -> bool:
     return bool(numbers.min() >= 1_000 or (header.words[-1] in headers.NUMBERING_WORDS and np.median(numbers) >= 1e5))
 
 
-def key_candidate(column: Profile, table: Sequence[Profile], rng: Rng, *, declared: bool) -> Candidate:
+def key_candidate(column: Profile, table: Sequence[Profile], rng: Rng, *, declared: bool) -> PersonCandidate:
     """One column whose values repeat. A `declared` one is an identifier by the owner's word."""
     candidate, pairs = grouped_by([column], column.groups, table, rng)
     shown = sorted(candidate.traits, key=lambda trait: trait not in candidate.personal_traits)
@@ -114,7 +116,7 @@ def key_candidate(column: Profile, table: Sequence[Profile], rng: Rng, *, declar
     return candidate
 
 
-def _judged_by_shape(candidate: Candidate, column: Profile) -> Candidate:
+def _judged_by_shape(candidate: PersonCandidate, column: Profile) -> PersonCandidate:
     assert column.shape
     telling = [trait for trait in candidate.traits if not trait.is_sex]  # a given name keeps one sex
     if column.shape.is_shared and not telling:
@@ -125,7 +127,7 @@ def _judged_by_shape(candidate: Candidate, column: Profile) -> Candidate:
     return candidate.judged(Verdict.PEOPLE, f"it holds {column.shape.title}, and they repeat")
 
 
-def _describes_people(candidate: Candidate, column: Profile) -> bool:
+def _describes_people(candidate: PersonCandidate, column: Profile) -> bool:
     """Whether a column's groups keep what only people have."""
     if len(column.sizes) < FEWEST_REPEATS:
         return False
@@ -139,13 +141,13 @@ def _describes_people(candidate: Candidate, column: Profile) -> bool:
     return has_sex and (has_age or column.is_age or is_key or column.header.noun in headers.PLACE_WORDS)
 
 
-def _mixes_people(candidate: Candidate, table: Sequence[Profile]) -> bool:
+def _mixes_people(candidate: PersonCandidate, table: Sequence[Profile]) -> bool:
     """Whether the table gives a sex or a day of birth, and the groups keep none of them."""
     personal = [column for column in table if column.is_sex or column.is_birth]
     return bool(personal) and not any(column in candidate.traits or column in candidate.columns for column in personal)
 
 
-def _judged_by_name(candidate: Candidate, column: Profile) -> Candidate:
+def _judged_by_name(candidate: PersonCandidate, column: Profile) -> PersonCandidate:
     header = column.header
     values = len(column.sizes)
     named = candidate.judged(Verdict.PEOPLE, "it is named like a key, and its values repeat")
@@ -161,7 +163,7 @@ def _judged_by_name(candidate: Candidate, column: Profile) -> Candidate:
     return named if column.sizes.mean() < ROWS_A_PERSON else named.judged(Verdict.UNSETTLED, named.reason)
 
 
-def _judged_as_days(candidate: Candidate, column: Profile) -> Candidate:
+def _judged_as_days(candidate: PersonCandidate, column: Profile) -> PersonCandidate:
     """Days of birth that repeat far more often than strangers share one."""
     if not column.is_scattered_days or column.sizes.mean() < 2:
         return candidate
@@ -169,7 +171,7 @@ def _judged_as_days(candidate: Candidate, column: Profile) -> Candidate:
     return candidate.judged(verdict, "its few days, out of decades, each repeat")
 
 
-def _judged_as_hinted(candidate: Candidate, column: Profile, keeps: str) -> Candidate:
+def _judged_as_hinted(candidate: PersonCandidate, column: Profile, keeps: str) -> PersonCandidate:
     """The header names a place, a time, a thing or an amount. Each of those can still stand for one person."""
     noun = column.header.noun
     if noun in headers.QUANTITY_WORDS or (noun in headers.TIME_WORDS and not column.is_regular):
@@ -182,8 +184,8 @@ def _judged_as_hinted(candidate: Candidate, column: Profile, keeps: str) -> Cand
 
 
 def _judged_as_counter(
-    candidate: Candidate, column: Profile, pairs: Pairs, table: Sequence[Profile], keeps: str
-) -> Candidate:
+    candidate: PersonCandidate, column: Profile, pairs: Pairs, table: Sequence[Profile], keeps: str
+) -> PersonCandidate:
     """1, 2, 3 and so on may number people, days or children. A key's neighbouring values have nothing in common."""
     if _mixes_people(candidate, table):
         return candidate
@@ -196,7 +198,7 @@ def _judged_as_counter(
     return candidate
 
 
-def set_candidate(found: list[Profile], table: Sequence[Profile], rng: Rng) -> Candidate:
+def set_candidate(found: list[Profile], table: Sequence[Profile], rng: Rng) -> PersonCandidate:
     """Columns that repeat together beyond chance."""
     chosen = {column.name for column in identifying_part([column.coded for column in found])}
     columns = [column for column in found if column.name in chosen]

@@ -5,17 +5,17 @@ from dataclasses import replace
 import polars as pl
 
 from tabtwin.errors import TabtwinError
+from tabtwin.notations.composite.codes import CODE_SUFFIX
+from tabtwin.notations.composite.nested import LENGTH, MOST_FIELDS, Fields, Items
+from tabtwin.notations.composite.options import Options
+from tabtwin.notations.number_format import number_format
+from tabtwin.notations.spelling import Notation, Spelling, frame_dtype, parse_columns
 from tabtwin.schema.composites import find_structure
 from tabtwin.schema.headers import Header
 from tabtwin.schema.quantities import Quantities, find_compact_dates, find_quantities, with_quantities
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Schema, implied_kind
-from tabtwin.tables.composite.codes import CODE_SUFFIX
-from tabtwin.tables.composite.nested import LENGTH, MOST_FIELDS, Fields, Items
-from tabtwin.tables.composite.options import Options
-from tabtwin.tables.composite.splitting import split
-from tabtwin.tables.number_format import number_format
 from tabtwin.tables.retyping import as_dates, as_numbers, checked_pattern
-from tabtwin.tables.spelling import Notation, Spelling, frame_dtype, parse_columns
+from tabtwin.tables.splitting import split
 from tabtwin.tables.table import MAX_COLUMNS, Composite, Structure, Table
 
 DEEPEST = 4  # parts within parts

@@ -6,17 +6,17 @@ from typing import Any
 
 import polars as pl
 
+from tabtwin.notations.composite.codes import CODE_SUFFIX, Codes
+from tabtwin.notations.composite.json_text import Number, as_cells, is_string, loaded
+from tabtwin.notations.composite.nested import LENGTH, Fields, Items, find_fields, find_items
+from tabtwin.notations.composite.numbers import Numbers, find_numbers, numbers_like
+from tabtwin.notations.composite.options import Options, common_options, find_listed_options
+from tabtwin.notations.composite.ranges import SHAPE, RangeCell
+from tabtwin.notations.spelling import MISSING_PATTERN
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_data import personal_shape
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import JSON_SPLITS, ColumnSchema, Schema
-from tabtwin.tables.composite.codes import CODE_SUFFIX, Codes
-from tabtwin.tables.composite.json_text import Number, as_cells, is_string, loaded
-from tabtwin.tables.composite.nested import LENGTH, Fields, Items, find_fields, find_items
-from tabtwin.tables.composite.numbers import Numbers, find_numbers, numbers_like
-from tabtwin.tables.composite.options import Options, common_options, find_listed_options
-from tabtwin.tables.composite.ranges import SHAPE, Range
-from tabtwin.tables.spelling import MISSING_PATTERN
 from tabtwin.tables.table import Composite, Layout, Structure
 
 LEAST_JSON = 0.8  # of the filled cells
@@ -27,8 +27,8 @@ def find_structure(cells: pl.Series, declared: str | None) -> tuple[Structure | 
     """The structure of a column of text, and the filled cells that do not have it."""
     filled = cells.filter(~cells.str.strip_chars().str.contains(MISSING_PATTERN))
     has_missing = len(filled) < len(cells)
-    if declared == Range.form:
-        return Range(), filled.filter(Range().split(filled)[SHAPE].is_null())
+    if declared == RangeCell.form:
+        return RangeCell(), filled.filter(RangeCell().split(filled)[SHAPE].is_null())
     if filled.is_empty():
         return None, filled
     if declared is None or declared in JSON_SPLITS:
@@ -129,8 +129,8 @@ def _declared_structure(name: str, declared: Schema, known: Collection[str]) -> 
         return Codes([str(code) for code in codes.values or []]) if codes else None
     inner = Schema({part: one for part, one in entries.items() if part.startswith(name)})
     own = {part[len(name) :]: one for part, one in inner.columns.items() if not is_part(part, inner)}
-    if setting == Range.form:
-        return Range([key for key in Range().keys if f".{key}" in own])
+    if setting == RangeCell.form:
+        return RangeCell([key for key in RangeCell().keys if f".{key}" in own])
     if setting == "fields":
         fields = {rest[1:]: one for rest, one in own.items() if rest.startswith(".")}
         return Fields(list(fields), quoted=[key for key, one in fields.items() if _is_quoted(one)])

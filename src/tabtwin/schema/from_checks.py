@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 
 from sqlglot import exp
 
+from tabtwin.constraints.terms import check_terms, column_named
+from tabtwin.notations.dtypes import Scalar
 from tabtwin.schema.rule_names import in_rule
 from tabtwin.schema.spec import INVENTED, QUANTITIES, ColumnSchema
-from tabtwin.tables.constraints.definitions import NUMBERS, ColumnDefinition, TableDefinition
-from tabtwin.tables.constraints.terms import check_terms, column_named
-from tabtwin.tables.dtypes import Scalar
+from tabtwin.tables.definitions import NUMBERS, ColumnDefinition, TableDefinition
 from tabtwin.tables.names import inner_name
 
 COMPARISONS: dict[type, str] = {exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">=", exp.EQ: "="}

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
+from tabtwin.constraints.stand_ins import is_opaque, is_secret, stand_in
 from tabtwin.losses import lose
 from tabtwin.schema.range_columns import with_range_parts
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, RuleChoices, Schema
-from tabtwin.tables.constraints.definitions import NUMBERS, ColumnDefinition, SqlType, TableDefinition
-from tabtwin.tables.constraints.stand_ins import is_opaque, is_secret, stand_in
+from tabtwin.tables.definitions import NUMBERS, ColumnDefinition, SqlType, TableDefinition
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Table
 
@@ -67,12 +67,12 @@ def _by_type(column: ColumnDefinition, definition: TableDefinition) -> ColumnSch
         return ColumnSchema("category", values=None if value is None else [value], reason=STAND_IN)
     if is_secret(column) or is_opaque(own):
         return ColumnSchema("identifier", reason=SECRET)
-    if definition.key == [column.name] and own.family in ("integer", "text", "uuid"):
+    if definition.primary_key == [column.name] and own.family in ("integer", "text", "uuid"):
         return ColumnSchema("identifier", reason="it is the key")
     if own.family == "enum" and own.labels and not definition.is_unique(column.name):
         return ColumnSchema("category", values=list(own.labels) if definition.is_public else None, reason=ENUM)
     if definition.checks and own.family == "text" and not definition.is_unique(column.name):
-        from tabtwin.tables.constraints.terms import listed_values  # sqlglot takes time to import
+        from tabtwin.constraints.terms import listed_values  # sqlglot takes time to import
 
         if values := listed_values(definition, column):
             return ColumnSchema("category", values=list(values) if definition.is_public else None, reason=ENUM)

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from tabtwin.notations.numbers import NumberSpelling
 from tabtwin.schema.headers import (
     KEY_WORDS,
     NAME_WORDS,
@@ -17,7 +18,6 @@ from tabtwin.schema.personal_data import personal_shape
 from tabtwin.schema.rare_parts import FEWEST_PEOPLE
 from tabtwin.schema.spec import Kind
 from tabtwin.tables.metadata import Metadata
-from tabtwin.tables.number_spelling import NumberSpelling
 from tabtwin.tables.table import ColumnLayout
 
 YES_NO = [{"yes", "no"}, {"y", "n"}, {"t", "f"}, {"true", "false"}, {"0", "1"}]

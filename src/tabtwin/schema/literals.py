@@ -13,15 +13,15 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Ints
+from tabtwin.constraints.dialects import DIALECTS
+from tabtwin.constraints.tokens import Sql
 from tabtwin.losses import lose
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
-from tabtwin.tables.composite.splitting import joined
-from tabtwin.tables.constraints.definitions import Clause, ColumnDefinition, SqlType, TableDefinition
-from tabtwin.tables.constraints.dialects import DIALECTS
-from tabtwin.tables.constraints.tokens import Sql
+from tabtwin.tables.definitions import Clause, ColumnDefinition, SqlType, TableDefinition
 from tabtwin.tables.names import inner_name
+from tabtwin.tables.splitting import joined
 from tabtwin.tables.table import Table
 
 # Constants that are part of SQL's own vocabulary.

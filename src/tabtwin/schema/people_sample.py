@@ -12,8 +12,8 @@ from tabtwin.schema.order import sorted_rows
 from tabtwin.schema.people import people_of
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import Schema
-from tabtwin.tables.parts import NarrowableParts, Parts, Whole
-from tabtwin.tables.sampling import row_limit, sampled_columns
+from tabtwin.tables.parts import NarrowableParts, Parts
+from tabtwin.tables.sampling import row_limit, typed_columns
 from tabtwin.tables.table import ReadOptions, Table
 
 FEWEST_PEOPLE = 300  # rather the first rows of so many, than all the rows of fewer
@@ -50,7 +50,7 @@ def read_by_people(parts: Parts, sample: Table, key: list[str], options: ReadOpt
     assert kept is not None
     kept = kept.sort(KEY, maintain_order=True)
     frame = kept.filter(_within_limit(kept[KEY].to_numpy(), limit)).drop(KEY)
-    table, _ = sampled_columns(Whole(replace(header, frame=frame), parts.untyped), frame.columns, options)
+    table = typed_columns(parts, frame, options)
     return _as_sample(table, table.frame, sample.total_rows)
 
 

@@ -12,7 +12,7 @@ from tabtwin.schema import headers
 from tabtwin.schema.candidates import (
     FEWEST_REPEATS,
     FEWEST_VALUES,
-    Candidate,
+    PersonCandidate,
     Verdict,
     grouped_by,
     is_named_as_key,
@@ -63,7 +63,7 @@ def find_keys(frame: pl.DataFrame, declared: Schema) -> Findings:
     return Findings(Person(), {key.names[0]: key.reason for key in keys if _is_invented(key, doubt)})
 
 
-def _key_candidates(table: Sequence[Profile], declared: Schema, rng: Rng) -> list[Candidate]:
+def _key_candidates(table: Sequence[Profile], declared: Schema, rng: Rng) -> list[PersonCandidate]:
     def is_declared(column: Profile) -> bool:
         entry = declared.columns.get(column.name)
         return entry is not None and entry.kind == "identifier" and entry.is_owners_word
@@ -91,7 +91,7 @@ def _can_be_invented(column: Profile) -> bool:
     return is_named_as_key(column) or column.looks_issued or column.is_counter or bool(column.shape)
 
 
-def _is_invented(key: Candidate, person: Person) -> bool:
+def _is_invented(key: PersonCandidate, person: Person) -> bool:
     column = key.columns[0]
     if [column.name] == person.columns or (key.verdict is Verdict.UNSETTLED and column.name in person.unsettled):
         return _can_be_invented(column)
@@ -99,7 +99,7 @@ def _is_invented(key: Candidate, person: Person) -> bool:
     return key.verdict is Verdict.PEOPLE and is_plain_key and _can_be_invented(column)
 
 
-def _declared_candidate(person: Person, table: Sequence[Profile], rng: Rng) -> Candidate | None:
+def _declared_candidate(person: Person, table: Sequence[Profile], rng: Rng) -> PersonCandidate | None:
     columns = [column for column in table if column.name in person.columns]
     if not columns:
         return None
@@ -107,7 +107,9 @@ def _declared_candidate(person: Person, table: Sequence[Profile], rng: Rng) -> C
     return grouped_by(columns, groups, table, rng)[0]
 
 
-def _chosen(table: Sequence[Profile], keys: list[Candidate], unsettled: list[Candidate], rng: Rng) -> Candidate | None:
+def _chosen(
+    table: Sequence[Profile], keys: list[PersonCandidate], unsettled: list[PersonCandidate], rng: Rng
+) -> PersonCandidate | None:
     sure = [key for key in keys if key.verdict is Verdict.PEOPLE]
     if any(_names_one_row_each(column) for column in table):
         # Beside a key of people with a row each, another that keeps nothing personal names staff or relatives.
@@ -138,11 +140,11 @@ def _names_one_row_each(column: Profile) -> bool:
     return is_unique and column.header.noun in headers.PEOPLE_WORDS and (column.is_text or column.is_whole)
 
 
-def _names_staff(key: Candidate) -> bool:
+def _names_staff(key: PersonCandidate) -> bool:
     return key.columns[0].header.has(headers.STAFF_WORDS)
 
 
-def _rank(key: Candidate) -> tuple[bool, bool, bool, int, float]:
+def _rank(key: PersonCandidate) -> tuple[bool, bool, bool, int, float]:
     """The likeliest key is named for people, keeps the most that is personal, and has the most rows to a value."""
     column = key.columns[0]
     personal = len(key.personal_traits) + bool(column.is_sex or column.is_birth or column.shape)
@@ -150,14 +152,14 @@ def _rank(key: Candidate) -> tuple[bool, bool, bool, int, float]:
     return not _names_staff(key), repeats > 1.05, column.header.names_people, personal, repeats
 
 
-def _contains(wider: Candidate, key: Candidate) -> bool:
+def _contains(wider: PersonCandidate, key: PersonCandidate) -> bool:
     """Whether `wider` joins groups of `key` and still keeps all that is personal, as a patient joins stays."""
     lost = {trait.name for trait in key.personal_traits} - {trait.name for trait in wider.traits} - {*wider.names}
     is_coarser = len(wider.sizes) < 0.98 * len(key.sizes) and wider.columns[0] in key.traits
     return is_coarser and not lost and not _names_staff(wider) and len(wider.sizes) >= FEWEST_VALUES
 
 
-def _without_derived(columns: Sequence[Profile], keys: list[Candidate]) -> list[Profile]:
+def _without_derived(columns: Sequence[Profile], keys: list[PersonCandidate]) -> list[Profile]:
     """A product's price and a zone's borough repeat with them, and say nothing more about a row."""
     derived: set[str] = set()
     for key in sorted(keys, key=lambda key: -len(key.sizes)):
@@ -166,7 +168,9 @@ def _without_derived(columns: Sequence[Profile], keys: list[Candidate]) -> list[
     return [column for column in columns if column.name not in derived]
 
 
-def _best_set(columns: list[Profile], table: Sequence[Profile], key: Candidate | None, rng: Rng) -> Candidate | None:
+def _best_set(
+    columns: list[Profile], table: Sequence[Profile], key: PersonCandidate | None, rng: Rng
+) -> PersonCandidate | None:
     """Among one row of each group of `key`, if there is one."""
     columns = [column for column in columns if column.coded.counts.max() > 1]
     if key is not None:
@@ -205,7 +209,7 @@ def _about_birth(columns: list[Profile]) -> list[list[Profile]]:
     return sets
 
 
-def _repeated_records(columns: list[Profile], rng: Rng) -> Candidate | None:
+def _repeated_records(columns: list[Profile], rng: Rng) -> PersonCandidate | None:
     """Rows that are equal in every column, where chance does not explain that."""
     if len(columns) < 2:
         return None
@@ -220,10 +224,10 @@ def _repeated_records(columns: list[Profile], rng: Rng) -> Candidate | None:
     # Only rows that are far more varied than their number can be told apart by their values.
     if sum(column.information for column in coded) < 2 * np.log(len(sizes)) + 4:
         return None
-    return Candidate(columns, groups, [], Verdict.PEOPLE, RECORDS)
+    return PersonCandidate(columns, groups, [], Verdict.PEOPLE, RECORDS)
 
 
-def _as_person(chosen: Candidate | None, unsettled: list[Candidate]) -> Person:
+def _as_person(chosen: PersonCandidate | None, unsettled: list[PersonCandidate]) -> Person:
     if chosen is None:
         names = [name for key in unsettled for name in key.names]
         return Person(reason=EACH_ROW, declared=False, unsettled=names)
@@ -235,14 +239,14 @@ def _as_person(chosen: Candidate | None, unsettled: list[Candidate]) -> Person:
     return Person(chosen.names, chosen.reason, declared=False, unsettled=[name for key in asked for name in key.names])
 
 
-def _is_personal(chosen: Candidate) -> bool:
+def _is_personal(chosen: PersonCandidate) -> bool:
     if chosen.verdict is not Verdict.PEOPLE or chosen.reason == RECORDS:
         return False
     own = any(column.is_birth or column.shape or column.header.names_people for column in chosen.columns)
     return own or bool(chosen.personal_traits)
 
 
-def _own_codes(chosen: Candidate) -> dict[str, str]:
+def _own_codes(chosen: PersonCandidate) -> dict[str, str]:
     """The codes that nearly every person has one of to themselves, such as a postcode or a second number."""
     people = len(chosen.sizes)
     codes = {}

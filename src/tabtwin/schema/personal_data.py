@@ -7,9 +7,9 @@ from typing import Literal
 
 import polars as pl
 
+from tabtwin.notations.spelling import MISSING_WORDS
 from tabtwin.schema.headers import NAME_WORDS, PART_OF_NAME_WORDS, PLACE_WORDS, Header
 from tabtwin.schema.known_names import all_names, common_names
-from tabtwin.tables.spelling import MISSING_WORDS
 
 NOBODY = [*MISSING_WORDS, "unknown", "anonymous", "anon", "guest", "missing", "not given", "-1"]
 FEWEST_USER_NAMES = 8
@@ -46,7 +46,7 @@ NameStyle = Literal["name", "first_name", "last_name", "street_address", "user_n
 
 
 @dataclass(frozen=True)
-class Shape:
+class PersonalShape:
     """A kind of personal data. One with a `style` is replaced by invented words, the others by identifiers."""
 
     title: str
@@ -54,11 +54,11 @@ class Shape:
     is_shared: bool = False  # many people have the same value
 
 
-FULL_NAMES = Shape("people's names", "name")
-GIVEN_NAMES = Shape("given names", "first_name", is_shared=True)
-FAMILY_NAMES = Shape("family names", "last_name", is_shared=True)
-ADDRESSES = Shape("street addresses", "street_address")
-USER_NAMES = Shape("user names", "user_name")
+FULL_NAMES = PersonalShape("people's names", "name")
+GIVEN_NAMES = PersonalShape("given names", "first_name", is_shared=True)
+FAMILY_NAMES = PersonalShape("family names", "last_name", is_shared=True)
+ADDRESSES = PersonalShape("street addresses", "street_address")
+USER_NAMES = PersonalShape("user names", "user_name")
 
 
 def _matches(pattern: str) -> Callable[[str], bool]:
@@ -92,20 +92,24 @@ def _is_phone_number(text: str) -> bool:
 
 _OCTET = r"(25[0-5]|2[0-4]\d|1?\d?\d)"
 # Each shape, its test, and the share of the distinct values that must pass. A check digit passes one in ten by chance.
-PATTERNS: list[tuple[Shape, Callable[[str], bool], float]] = [
-    (Shape("e-mail addresses"), lambda text: re.search(r"[^@\s]@[^@\s]+\.[^\W\d]", text) is not None, 0.2),
-    (Shape("social security numbers"), _matches(r"\d{3}[- ]\d\d[- ]\d{4}"), 0.5),
-    (Shape("card numbers"), is_card_number, 0.7),
-    (Shape("card numbers"), _matches(r"([\d*xX]{4}[ -]){3}\d{4}"), 0.5),
-    (Shape("bank account numbers"), _matches(IBAN), 0.5),
-    (Shape("IP addresses"), _matches(rf"[1-9]\d{{1,2}}(\.{_OCTET}){{3}}(:\d+)?"), 0.5),
-    (Shape("network addresses"), _matches(r"(?i)([\da-f]{0,4}:){3,7}[\da-f]{1,4}|([\da-f]{2}-){5}[\da-f]{2}"), 0.5),
-    (Shape("phone numbers"), _is_phone_number, 0.5),
-    (Shape("national insurance numbers"), _matches(r"(?i)[A-Z]{2}( ?\d\d){3} ?[A-D]"), 0.9),
+PATTERNS: list[tuple[PersonalShape, Callable[[str], bool], float]] = [
+    (PersonalShape("e-mail addresses"), lambda text: re.search(r"[^@\s]@[^@\s]+\.[^\W\d]", text) is not None, 0.2),
+    (PersonalShape("social security numbers"), _matches(r"\d{3}[- ]\d\d[- ]\d{4}"), 0.5),
+    (PersonalShape("card numbers"), is_card_number, 0.7),
+    (PersonalShape("card numbers"), _matches(r"([\d*xX]{4}[ -]){3}\d{4}"), 0.5),
+    (PersonalShape("bank account numbers"), _matches(IBAN), 0.5),
+    (PersonalShape("IP addresses"), _matches(rf"[1-9]\d{{1,2}}(\.{_OCTET}){{3}}(:\d+)?"), 0.5),
+    (
+        PersonalShape("network addresses"),
+        _matches(r"(?i)([\da-f]{0,4}:){3,7}[\da-f]{1,4}|([\da-f]{2}-){5}[\da-f]{2}"),
+        0.5,
+    ),
+    (PersonalShape("phone numbers"), _is_phone_number, 0.5),
+    (PersonalShape("national insurance numbers"), _matches(r"(?i)[A-Z]{2}( ?\d\d){3} ?[A-D]"), 0.9),
 ]
 
 
-def personal_shape(values: pl.Series) -> Shape | None:
+def personal_shape(values: pl.Series) -> PersonalShape | None:
     """The kind of personal data that a column holds, if any."""
     if values.dtype != pl.String and not (values.dtype.is_integer() and (values >= SHORTEST_CARD).any()):
         return None
@@ -148,7 +152,7 @@ def name_words(text: str) -> list[str] | None:
     return None
 
 
-def _name_shape(texts: list[str], header: Header) -> Shape | None:
+def _name_shape(texts: list[str], header: Header) -> PersonalShape | None:
     names = [words for text in texts if (words := name_words(text))]
     if len(names) < max(0.8 * len(texts), 3):
         return None
@@ -175,7 +179,7 @@ def _name_shape(texts: list[str], header: Header) -> Shape | None:
     return _single_word_shape([words[0] for words in names], given, family)
 
 
-def _single_word_shape(words: list[str], given: frozenset[str], family: frozenset[str]) -> Shape | None:
+def _single_word_shape(words: list[str], given: frozenset[str], family: frozenset[str]) -> PersonalShape | None:
     # Scripts without spaces write the family name first, in one or two characters.
     joined = [word for word in words if re.fullmatch(r"[\u3040-\u9fff\uac00-\ud7af]{2,5}", word)]
     if sum(word[:1] in family or word[:2] in family for word in joined) > 0.7 * len(words):

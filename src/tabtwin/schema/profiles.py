@@ -10,7 +10,7 @@ from tabtwin.agreement import MISSING, CodedColumn, folded_texts
 from tabtwin.arrays import Floats, Ints
 from tabtwin.schema import headers
 from tabtwin.schema.headers import Header
-from tabtwin.schema.personal_data import NOBODY, Shape, name_words, personal_shape
+from tabtwin.schema.personal_data import NOBODY, PersonalShape, name_words, personal_shape
 
 SEXES = {"m", "f", "w", "male", "female", "man", "woman", "men", "women", "boy", "girl"}
 EXAMINED_VALUES = 2_000
@@ -94,7 +94,7 @@ class Profile:
         return self.values.dtype in (pl.Date, pl.Datetime)
 
     @functools.cached_property
-    def shape(self) -> Shape | None:
+    def shape(self) -> PersonalShape | None:
         return personal_shape(self.values)
 
     @property

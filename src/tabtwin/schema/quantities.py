@@ -4,15 +4,11 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from tabtwin.schema.headers import POSTCODE_WORDS, QUANTITY_WORDS, TIME_WORDS, Header
-from tabtwin.schema.personal_data import personal_shape
-from tabtwin.tables.composite.codes import CODE_SUFFIX, NUMBER, Codes, unit_patterns
-from tabtwin.tables.composite.splitting import split
-from tabtwin.tables.date_spelling import COMPACT, DateSpelling, compact_date_spellings
-from tabtwin.tables.number_spelling import NumberSpelling
-from tabtwin.tables.quantity_search import LOWER_LIMIT, UPPER_LIMIT, best_notations, widened_to
-from tabtwin.tables.retyping import texts_of
-from tabtwin.tables.spelling import (
+from tabtwin.notations.composite.codes import CODE_SUFFIX, NUMBER, Codes, unit_patterns
+from tabtwin.notations.dates import COMPACT, DateSpelling, compact_date_spellings
+from tabtwin.notations.numbers import NumberSpelling
+from tabtwin.notations.search import LOWER_LIMIT, UPPER_LIMIT, best_notations, widened_to
+from tabtwin.notations.spelling import (
     BooleanSpelling,
     Notation,
     Spelling,
@@ -22,6 +18,10 @@ from tabtwin.tables.spelling import (
     parsed,
     settle,
 )
+from tabtwin.schema.headers import POSTCODE_WORDS, QUANTITY_WORDS, TIME_WORDS, Header
+from tabtwin.schema.personal_data import personal_shape
+from tabtwin.tables.retyping import texts_of
+from tabtwin.tables.splitting import split
 from tabtwin.tables.table import Composite, Table
 
 PROBED_TEXTS = 300

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Ints
+from tabtwin.notations.composite.codes import CODE, Codes
+from tabtwin.notations.composite.nested import LENGTH, Items
+from tabtwin.notations.composite.options import Options
+from tabtwin.notations.numbers import NumberSpelling
+from tabtwin.notations.units import ScaledSpelling
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import Person
-from tabtwin.tables.composite.codes import CODE, Codes
-from tabtwin.tables.composite.nested import LENGTH, Items
-from tabtwin.tables.composite.options import Options
-from tabtwin.tables.number_spelling import NumberSpelling
 from tabtwin.tables.table import Composite, Table
-from tabtwin.tables.unit_spelling import ScaledSpelling
 
 FEWEST_PEOPLE = 3
 IsRare = Callable[[pl.Series], bool]

@@ -9,6 +9,8 @@ import polars as pl
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.losses import lose
+from tabtwin.notations.dtypes import Scalar, is_overlong
+from tabtwin.notations.number_format import example_of
 from tabtwin.schema.cells import CellReader
 from tabtwin.schema.composites import is_part, split_setting
 from tabtwin.schema.from_database import listed_labels, with_constraints, with_declared_kinds
@@ -19,8 +21,6 @@ from tabtwin.schema.people import people_of, person_in
 from tabtwin.schema.person_search import Findings, find_person
 from tabtwin.schema.rare_parts import FEWEST_PEOPLE, person_among, without_rare_parts
 from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, Schema, implied_kind
-from tabtwin.tables.dtypes import Scalar, is_overlong
-from tabtwin.tables.number_format import example_of
 from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import Table, check_cells
 

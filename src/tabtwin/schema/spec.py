@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from tabtwin.tables.dtypes import Scalar
+from tabtwin.notations.dtypes import Scalar
 
 FORMAT = 1  # of the TOML file
 Kind = Literal["number", "integer", "category", "boolean", "datetime", "identifier", "text", "drop"]
@@ -92,6 +92,10 @@ class Schema:
     tables: dict[str, "TableSchema"] = field(default_factory=dict)  # of several; `person` then names one of them
     max_rows: int | None = None  # of one person, that a budget uses
     public_definitions: bool = False  # the literals in a database's definitions may leave
+
+    @property
+    def public_tables(self) -> list[str]:
+        return [name for name, table in self.tables.items() if table.public]
 
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]

@@ -13,7 +13,7 @@ import tomli_w
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, whole_number
-from tabtwin.files import check_readable
+from tabtwin.paths import check_readable
 from tabtwin.public_types import Names, OrderArgument, PersonArgument
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import question, with_person

@@ -1,1 +1,1 @@
-"""Tables from and to files and frames. `protocol` says what a format does, and `formats` lists them."""
+"""A typed table in memory or in parts, its layout, and what a reader or a writer of one must do."""

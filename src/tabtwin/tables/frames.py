@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from tabtwin.errors import TabtwinError
+from tabtwin.notations.dates import DateSpelling
+from tabtwin.notations.dtypes import FLOAT_DIGITS, Dtype, is_overlong, outgrows_floats, widened
+from tabtwin.notations.spelling import Spelling, parse_as, parse_columns
 from tabtwin.tables import pandas_boundary
-from tabtwin.tables.composite.splitting import joined
-from tabtwin.tables.date_spelling import DateSpelling
-from tabtwin.tables.dtypes import FLOAT_DIGITS, Dtype, is_overlong, outgrows_floats, widened
 from tabtwin.tables.names import inner_name, outer_name
-from tabtwin.tables.spelling import Spelling, parse_as, parse_columns
+from tabtwin.tables.splitting import joined
 from tabtwin.tables.table import ColumnLayout, Layout, Table, check_names
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from tabtwin.tables.dtypes import Scalar
+from tabtwin.notations.dtypes import Scalar
 
 STATA_CODES = 2_147_483_622  # for .a, as Stata itself stores it; .b is one more
 

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tabtwin.files import PathLike
 from tabtwin.manifests import files_in, written_files
-from tabtwin.tables.databases.address import Address, address_of
+from tabtwin.paths import PathLike
+from tabtwin.tables.address import Address, address_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from tabtwin.errors import TabtwinError, warn
-from tabtwin.tables.composite.json_text import loaded
-from tabtwin.tables.dtypes import Scalar, widened
+from tabtwin.notations.composite.json_text import loaded
+from tabtwin.notations.dtypes import Scalar, widened
 from tabtwin.tables.names import inner_name, outer_name
 from tabtwin.tables.table import ColumnLayout, Layout, PandasColumn, check_names
 

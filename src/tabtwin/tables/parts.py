@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar, runtime_checkable
 
 from tabtwin.errors import TabtwinWarning
-from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.frames import from_frame
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import Composite, Table
 
 Result = TypeVar("Result")

@@ -8,8 +8,8 @@ from typing import BinaryIO, Protocol
 import polars as pl
 
 from tabtwin.errors import TabtwinError, listing, warn
-from tabtwin.files import check_readable
 from tabtwin.losses import lose
+from tabtwin.paths import check_readable
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.table import Layout, ReadOptions, Table
 

@@ -10,14 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError
-from tabtwin.tables.composite.splitting import split_like
-from tabtwin.tables.date_spelling import DateSpelling, find_date_spellings
-from tabtwin.tables.dtypes import Dtype
-from tabtwin.tables.number_spelling import NumberSpelling, find_number_spelling
-from tabtwin.tables.quantity_search import best_notations, widened_to
-from tabtwin.tables.spelling import Notation, filled_texts, misfits, parse_as, parsed
+from tabtwin.notations.dates import DateSpelling, find_date_spellings
+from tabtwin.notations.dtypes import Dtype
+from tabtwin.notations.formulas import escaped_like
+from tabtwin.notations.numbers import NumberSpelling, find_number_spelling
+from tabtwin.notations.search import best_notations, widened_to
+from tabtwin.notations.spelling import Notation, filled_texts, misfits, parse_as, parsed
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import Table
-from tabtwin.tables.text.formulas import escaped_like
 
 MOST_ODD = 0.34  # of a column's cells, that may be unreadable and count as missing
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tabtwin.notations.spelling import frame_dtype, parse_columns
 from tabtwin.tables.frames import from_columns, with_origins
 from tabtwin.tables.parts import Parts
-from tabtwin.tables.spelling import frame_dtype, parse_columns
 from tabtwin.tables.table import ReadOptions, Table, with_some_rows
 
 MOST_ROWS = 200_000
@@ -39,6 +39,12 @@ def typed_sample(parts: Parts, options: ReadOptions) -> Table:
 def sampled_columns(parts: Parts, names: list[str], options: ReadOptions) -> tuple[Table, int]:
     """A typed sample of some columns, which the other columns have no say in; and how many rows there are."""
     frame, total = sample_rows(parts.map(lambda part: part.frame[names]), len(names))
+    return typed_columns(parts, frame, options), total
+
+
+def typed_columns(parts: Parts, frame: pl.DataFrame, options: ReadOptions) -> Table:
+    """Some of the parts' rows and columns, typed from their own cells."""
+    names = frame.columns
     header = parts.header
     untyped = parts.untyped
     typed = [frame[name] for name in names if name not in untyped]
@@ -54,7 +60,7 @@ def sampled_columns(parts: Parts, names: list[str], options: ReadOptions) -> tup
         )
     layout = replace(header.layout, columns=[layouts[name] for name in names], composites=[])
     frame = pl.DataFrame({name: columns[name] for name in names})
-    return Table(frame, layout, header.source, reading=options if len(untyped) == header.frame.width else None), total
+    return Table(frame, layout, header.source, reading=options if len(untyped) == header.frame.width else None)
 
 
 def as_sample(table: Table, frame: pl.DataFrame, total: int) -> Table:

@@ -8,20 +8,20 @@ from typing import Any, Literal
 import polars as pl
 
 from tabtwin.errors import TabtwinError, listing, unknown
-from tabtwin.tables.composite.codes import Codes
-from tabtwin.tables.composite.nested import Fields, Items
-from tabtwin.tables.composite.numbers import Numbers
-from tabtwin.tables.composite.options import Options
-from tabtwin.tables.composite.protocol import CellStructure
-from tabtwin.tables.composite.ranges import Range
-from tabtwin.tables.constraints.definitions import TableDefinition
-from tabtwin.tables.dtypes import MAX_CELL, UNKNOWN, Dtype, is_overlong
+from tabtwin.notations.composite.codes import Codes
+from tabtwin.notations.composite.nested import Fields, Items
+from tabtwin.notations.composite.numbers import Numbers
+from tabtwin.notations.composite.options import Options
+from tabtwin.notations.composite.protocol import CellStructure
+from tabtwin.notations.composite.ranges import RangeCell
+from tabtwin.notations.dtypes import MAX_CELL, UNKNOWN, Dtype, is_overlong
+from tabtwin.notations.spelling import Notation, Spelling, default_notation
+from tabtwin.tables.definitions import TableDefinition
 from tabtwin.tables.metadata import Metadata
 from tabtwin.tables.names import inner_name, outer_name
-from tabtwin.tables.spelling import Notation, Spelling, default_notation
 
 MAX_COLUMNS = 5_000
-Structure = Codes | Options | Fields | Items | Numbers | Range
+Structure = Codes | Options | Fields | Items | Numbers | RangeCell
 
 
 @dataclass(frozen=True)

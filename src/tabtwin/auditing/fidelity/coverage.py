@@ -14,7 +14,7 @@ from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.estimates import Figure, NotComputed, wilson
 from tabtwin.auditing.features import common_levels
 from tabtwin.auditing.neighbours import nearest_among_all
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import SHOWN_FROM, AuditTables, Capped
 
 UNLIKELY = 1e-4
@@ -135,7 +135,7 @@ def find_lacking_regions(tables: AuditTables, embedding: RowEmbedding, rng: Rng)
     ]
 
 
-def _traits(tables: AuditTables, embedding: RowEmbedding, rows: Rows, is_inside: Bools) -> list[Trait]:
+def _traits(tables: AuditTables, embedding: RowEmbedding, rows: AuditRows, is_inside: Bools) -> list[Trait]:
     points = embedding.points(rows).coordinates
     shift = points[is_inside].mean(axis=0) - points.mean(axis=0)
 

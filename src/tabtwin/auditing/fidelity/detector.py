@@ -8,7 +8,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Rng, row_groups
 from tabtwin.auditing.estimates import SURE, Figure, NotComputed, around, auc
 from tabtwin.auditing.features import MANY_ROWS, boosted, tree_matrix
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 from tabtwin.threads import parallel_map
 
@@ -63,7 +63,9 @@ def _giveaways(names: list[str], run: _Run, control: _Run) -> dict[str, float]:
     return {names[position]: float(shares[position]) for position in top if shares[position] > LEAST_GIVEAWAY}
 
 
-def _cross_validated(tables: AuditTables, real: Rows, other: Rows, rng: Rng, *, is_control: bool = False) -> _Run:
+def _cross_validated(
+    tables: AuditTables, real: AuditRows, other: AuditRows, rng: Rng, *, is_control: bool = False
+) -> _Run:
     matrix = np.concatenate([tree_matrix(tables, rows, tables.names) for rows in (real, other)])
     is_other = np.repeat([0.0, 1.0], [len(real), len(other)])
     folds = _folds(matrix, np.append(2 * real.people, 2 * other.people + 1), rng)

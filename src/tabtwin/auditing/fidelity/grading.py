@@ -10,20 +10,20 @@ from tabtwin.auditing.fidelity.marginals import ColumnComparison, Distance
 from tabtwin.auditing.fidelity.pairs import PairComparison, StrongestRelations
 from tabtwin.auditing.fidelity.results import Fidelity
 from tabtwin.auditing.fidelity.violations import Violations
-from tabtwin.auditing.levels import Graded, Level, Limits, level_if
+from tabtwin.auditing.levels import Graded, Level, Thresholds, level_if
 from tabtwin.dp.owner import Miss
 
 NOISE_MARGIN = 4  # standard errors, for a check that takes the worst of many columns or pairs
-MARGINALS = Limits(warn=0.05, fail=0.15)
-MISSING_PATTERNS = Limits(warn=0.10, fail=0.30)
-PAIRS = Limits(warn=0.08, fail=0.20)
-DEPENDENCE_LOST = Limits(warn=0.25, fail=0.50)
-DETECTOR = Limits(warn=0.70, fail=0.90)
-RULES = Limits(warn=0.005, fail=0.05)
-LACKING_CLASSES = Limits(warn=0, fail=0.05)
-LACKING_REGIONS = Limits(warn=0.03, fail=0.25)
-FAR_ROWS = Limits(warn=0.10, fail=0.50)
-DOMAIN_MISSES = Limits(warn=0.05, fail=0.25)
+MARGINALS = Thresholds(warn=0.05, fail=0.15)
+MISSING_PATTERNS = Thresholds(warn=0.10, fail=0.30)
+PAIRS = Thresholds(warn=0.08, fail=0.20)
+DEPENDENCE_LOST = Thresholds(warn=0.25, fail=0.50)
+DETECTOR = Thresholds(warn=0.70, fail=0.90)
+RULES = Thresholds(warn=0.005, fail=0.05)
+LACKING_CLASSES = Thresholds(warn=0, fail=0.05)
+LACKING_REGIONS = Thresholds(warn=0.03, fail=0.25)
+FAR_ROWS = Thresholds(warn=0.10, fail=0.50)
+DOMAIN_MISSES = Thresholds(warn=0.05, fail=0.25)
 LISTED_PAIRS = 15
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.stats import ks_2samp
 
 from tabtwin.arrays import Floats, Ints, same
-from tabtwin.auditing.features import Bins
+from tabtwin.auditing.features import ColumnBins
 from tabtwin.auditing.fidelity.histograms import Histogram, histogram
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.schema.spec import Kind
 
@@ -76,10 +76,10 @@ def total_variation(real: Ints, other: Ints, size: int, error_scale: float) -> D
     )
 
 
-def _distance(tables: AuditTables, name: str, rows: Rows) -> Distance:
+def _distance(tables: AuditTables, name: str, rows: AuditRows) -> Distance:
     scale = tables.error_scale(rows)
     if tables.is_label(name):
-        bins = Bins(tables, name, LABEL_BINS)
+        bins = ColumnBins(tables, name, LABEL_BINS)
         return total_variation(bins.codes(tables.train), bins.codes(rows), bins.size, scale)
     return Distance(ks_distance(tables.train.values[name], rows.values[name]), KS_MEAN * scale, KS_DEVIATION * scale)
 

@@ -7,7 +7,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Rng
 from tabtwin.association import association_matrix, rmsr
 from tabtwin.auditing.estimates import Figure, from_replicates
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_CELLS = 3e7  # pairs x rows for one matrix
@@ -16,14 +16,14 @@ REPLICATES = 40
 
 
 @dataclass(frozen=True, kw_only=True)
-class Matrices:
+class AssociationMatrices:
     real: Floats
     twin: Floats
     rmsr: Figure
     fidelity: Figure  # 1 less the relative size of their difference
 
 
-def compare_matrices(tables: AuditTables, names: list[str], samples: list[Rows], rng: Rng) -> Matrices:
+def compare_matrices(tables: AuditTables, names: list[str], samples: list[AuditRows], rng: Rng) -> AssociationMatrices:
     """`samples` are of the training rows, the twin and the holdout.
 
     They are cut to one size, since Cramér's V and CMCD drift with the number of rows.
@@ -33,7 +33,7 @@ def compare_matrices(tables: AuditTables, names: list[str], samples: list[Rows],
         tables.caps[Capped.MATRICES] = count
     is_label = [tables.is_label(name) for name in names]
 
-    def matrix(rows: Rows) -> Floats:
+    def matrix(rows: AuditRows) -> Floats:
         return association_matrix([tables.columns[name].quantities(rows.values[name]) for name in names], is_label)
 
     real, twin, fresh = (matrix(rows.at_most(count, rng)) for rows in samples)
@@ -45,7 +45,7 @@ def compare_matrices(tables: AuditTables, names: list[str], samples: list[Rows],
     residuals = np.maximum(residuals, 0)
     baseline = rmsr(real, fresh)
     scale = np.sqrt(len(names) * (len(names) - 1)) / np.linalg.norm(real)
-    return Matrices(
+    return AssociationMatrices(
         real=real,
         twin=twin,
         rmsr=from_replicates(residuals, baseline=baseline),

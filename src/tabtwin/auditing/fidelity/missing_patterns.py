@@ -8,7 +8,7 @@ from tabtwin.agreement import key_step
 from tabtwin.arrays import Ints, positions
 from tabtwin.auditing.features import common_levels
 from tabtwin.auditing.fidelity.marginals import Distance, total_variation
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 
 PATTERNS = 30  # the commonest; the others count as one
@@ -32,7 +32,7 @@ def compare_patterns(tables: AuditTables) -> PatternComparison | None:
     )
 
 
-def _patterns(rows: Rows) -> Ints:
+def _patterns(rows: AuditRows) -> Ints:
     """A hash of each row's missing cells, which is 0 for none."""
     keys = np.zeros(len(rows), np.uint64)
     for position, values in enumerate(rows.values.values()):

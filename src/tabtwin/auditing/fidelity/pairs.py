@@ -6,9 +6,9 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Rng
 from tabtwin.auditing.estimates import SURE, Figure, around
-from tabtwin.auditing.features import Bins
-from tabtwin.auditing.fidelity.matrices import Matrices, compare_matrices
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.features import ColumnBins
+from tabtwin.auditing.fidelity.matrices import AssociationMatrices, compare_matrices
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_COLUMNS = 200
@@ -43,7 +43,7 @@ class PairComparison:
     changed_error: float
     distance: Figure  # the mean over the pairs, between their joint counts
     strongest: StrongestRelations | None  # None where the real columns show no clear dependence
-    matrices: Matrices
+    matrices: AssociationMatrices
 
     @property
     def positions(self) -> list[tuple[int, int]]:
@@ -58,7 +58,7 @@ class JointShares:
     starts: list[int]
 
     @classmethod
-    def of(cls, rows: Rows, bins: list[Bins]) -> "JointShares":
+    def of(cls, rows: AuditRows, bins: list[ColumnBins]) -> "JointShares":
         starts = np.cumsum([0, *(one.size for one in bins)])
         one_hot = np.zeros((len(rows), starts[-1]), np.float32)
         for start, one in zip(starts, bins, strict=False):
@@ -97,7 +97,7 @@ def compare_pairs(tables: AuditTables, rng: Rng) -> PairComparison | None:
     ]
     real_rows, twin_rows, fresh_rows = (tables.effective(rows) for rows in samples)
     fewest = min(real_rows, twin_rows)
-    bins = [Bins(tables, name, 10 if fewest >= 5_000 else 6 if fewest >= 1_000 else 4) for name in names]
+    bins = [ColumnBins(tables, name, 10 if fewest >= 5_000 else 6 if fewest >= 1_000 else 4) for name in names]
     real, twin, fresh = (JointShares.of(rows, bins) for rows in samples)
     first, second = (JointShares.of(half, bins) for half in samples[0].halves(rng))
     strength = (first.dependence_in(second, real_rows / 2) + second.dependence_in(first, real_rows / 2)) / 2

@@ -4,9 +4,10 @@ import warnings
 from dataclasses import dataclass, replace
 
 from tabtwin.auditing.estimates import Estimate, wilson
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.columns.fitting import ColumnSettings
+from tabtwin.columns.observed import Observed
 from tabtwin.errors import TabtwinWarning
 from tabtwin.rules.kinds import Rule, Unique
 from tabtwin.rules.selection import select_rules
@@ -28,9 +29,9 @@ def count_violations(tables: AuditTables) -> list[Violations]:
     people = tables.train.people if tables.design_effect > 1 else None
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
         least = ColumnSettings().min_count
-        rules = select_rules(tables.train.values, tables.columns, choices, least=least, people=people).all
+        rules = select_rules(Observed.of(tables.train.values, people), tables.columns, choices, least=least).all
 
-    def broken(rule: Rule, rows: Rows) -> Estimate:
+    def broken(rule: Rule, rows: AuditRows) -> Estimate:
         if isinstance(rule, Unique):  # a larger twin may have more rows than there are combinations
             rows = rows.take(slice(len(tables.real)))
         return wilson(int(rule.broken(rows.values, tables.columns).sum()), len(rows))

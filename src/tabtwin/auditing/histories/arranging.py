@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Floats, Ints
-from tabtwin.auditing.rows import CompactValues, Rows
+from tabtwin.auditing.rows import AuditRows, CompactValues
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Column, Values
@@ -88,9 +88,9 @@ def flat_tables(tables: AuditTables, parts: Sequence[Flat], labels: dict[str, Co
         name: labels.get(name) or number_column(name, find_grid(values[:2_000])) for name, values in real.items()
     }
 
-    def as_rows(values: Values, people: Ints) -> Rows:
+    def as_rows(values: Values, people: Ints) -> AuditRows:
         compact = CompactValues({name: CompactValues.narrowed(own) for name, own in values.items()})
-        return Rows(pl.DataFrame({"person": people}), compact, people)
+        return AuditRows(pl.DataFrame({"person": people}), compact, people)
 
     return replace(
         tables,
@@ -110,7 +110,7 @@ def _changes(real: Histories, name: str) -> Floats:
     return real.values[change(name)] / (DAY if in_days(real.columns[name]) else 1)
 
 
-def _arranged(tables: AuditTables, rows: Rows, rng: np.random.Generator) -> Histories:
+def _arranged(tables: AuditTables, rows: AuditRows, rng: np.random.Generator) -> Histories:
     """Of a large table, whole people at random."""
     share = MOST_CELLS / len(tables.names) / len(rows)
     if share < 1:

@@ -8,7 +8,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.auditing.histories.arranging import HistoryTables, in_days
 from tabtwin.auditing.neighbours import nearest_among_all
-from tabtwin.auditing.privacy.copies import Copied, with_p_value
+from tabtwin.auditing.privacy.copies import CopiedRecords, with_p_value
 from tabtwin.rules.across import change
 from tabtwin.rules.discovery.across import Histories
 
@@ -26,8 +26,8 @@ LABEL_CODES = 256
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryCopies:
-    whole: Copied
-    runs: Copied
+    whole: CopiedRecords
+    runs: CopiedRecords
     held_out_by_chance: float  # the share of real people whom so many fresh histories would nearly copy
 
 
@@ -105,20 +105,20 @@ def _pieces(real: Histories, rows: Floats, starts: Ints, turns: Floats) -> Piece
     return Pieces(points, sequences.owners[starts])
 
 
-def _copied(pieces: list[Pieces], rng: Rng) -> tuple[Copied, float]:
+def _copied(pieces: list[Pieces], rng: Rng) -> tuple[CopiedRecords, float]:
     """And the share of real pieces that are near copies of another person's."""
     train, holdout, twin = pieces
     members = len(np.unique(train.people))
     outsiders = len(np.unique(holdout.people))
     if min(members, outsiders, len(twin.people)) < NEIGHBOURS:
-        return Copied(members=members, caught=0, outsiders=outsiders, control=0), 0.0
+        return CopiedRecords(members=members, caught=0, outsiders=outsiders, control=0), 0.0
     real = Pieces(np.vstack([train.points, holdout.points]), np.append(2 * train.people, 2 * holdout.people + 1))
     hits = np.unique(_copied_people(twin.points, real))
     some = rng.permutation(len(real.people))[:CONTROL_QUERIES]
     natural = len(_copied_people(real.points[some], real, real.people[some])) / len(some)
     caught = int(np.count_nonzero(hits % 2 == 0))
     copied = with_p_value(
-        Copied(members=members, caught=caught, outsiders=outsiders, control=len(hits) - caught),
+        CopiedRecords(members=members, caught=caught, outsiders=outsiders, control=len(hits) - caught),
         searched=len(twin.people),
         natural_rate=natural,
         natural_rows=len(some),

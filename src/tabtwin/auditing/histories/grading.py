@@ -7,10 +7,10 @@ from tabtwin.auditing.fidelity.marginals import ColumnComparison
 from tabtwin.auditing.fidelity.violations import Violations
 from tabtwin.auditing.histories.likeness import Persistence
 from tabtwin.auditing.histories.measuring import HistoryResults
-from tabtwin.auditing.levels import Graded, Level, Limits, level_if, worst
+from tabtwin.auditing.levels import Graded, Level, Thresholds, level_if, worst
 from tabtwin.auditing.privacy.grading import FEWEST_HELD_OUT_CAUGHT, copy_level, membership_level
 
-PERSISTENCE = Limits(warn=0.08, fail=0.20)
+PERSISTENCE = Thresholds(warn=0.08, fail=0.20)
 FEW_LINKED = 0.05  # of the real rows; with fewer, a twin of single rows loses little
 
 

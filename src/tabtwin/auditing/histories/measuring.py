@@ -10,7 +10,7 @@ from tabtwin.auditing.histories.arranging import HistoryTables
 from tabtwin.auditing.histories.copies import HistoryCopies, search_histories
 from tabtwin.auditing.histories.likeness import Likeness, compare_histories
 from tabtwin.auditing.privacy.membership import Membership, attack_membership
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.schema.people import has_histories
 from tabtwin.schema.spec import RowOrder
@@ -59,5 +59,5 @@ def measure_histories(tables: AuditTables, rng: Rng) -> HistoryResults | None:
     )
 
 
-def _count(rows: Rows) -> int:
+def _count(rows: AuditRows) -> int:
     return int(np.count_nonzero(np.bincount(rows.people) > 1))

@@ -38,7 +38,7 @@ class ColumnSets:
 
 
 @dataclass(frozen=True)
-class Cells:
+class CodedCells:
     """Each column's real rows, then its synthetic ones."""
 
     columns: list[CodedColumn]
@@ -82,14 +82,14 @@ def search_column_sets(tables: AuditTables, rng: Rng) -> ColumnSets:
     return ColumnSets(len(results), sets)
 
 
-def _singled(cells: Cells, positions: Positions) -> Singled:
+def _singled(cells: CodedCells, positions: Positions) -> Singled:
     keys = cells.keys(positions)
     counts = np.unique(keys[cells.twin], return_counts=True)[1]
     singled = singled_out(keys[cells.real], cells.owners, cells.is_member, keys[cells.twin])
     return replace(singled, twin_repeats=float(counts[counts > 1].sum() / counts.sum()))
 
 
-def _on_schedule(cells: Cells, positions: Positions, singled: Singled) -> Singled:
+def _on_schedule(cells: CodedCells, positions: Positions, singled: Singled) -> Singled:
     """With the chance of meeting a mark raised, where the real marks follow a schedule."""
     columns = [cells.columns[position] for position in positions]
     quantities = [cells.quantities[one.name] for one in columns if one.name in cells.quantities]
@@ -106,7 +106,7 @@ def _is_suspect(singled: Singled, searches: int) -> bool:
     return has_holdout or (singled.rate > 1.25 * singled.control_rate and singled.p_value * searches < 0.05)
 
 
-def _cells(tables: AuditTables, rng: Rng) -> Cells:
+def _cells(tables: AuditTables, rng: Rng) -> CodedCells:
     # Whole people, in an order that does not tell the training rows from the holdout.
     order_of_person = rng.permutation(len(tables.is_member))[tables.real.people]
     rows = np.argsort(order_of_person, kind="stable")[:MOST_ROWS]
@@ -125,10 +125,10 @@ def _cells(tables: AuditTables, rng: Rng) -> Cells:
             columns.append(column)
     people, owners = np.unique(tables.real.people[rows], return_inverse=True)
     quantities = {name: tables.real.values[name][rows] for name in tables.names if not tables.is_label(name)}
-    return Cells(columns, quantities, owners, tables.is_member[people])
+    return CodedCells(columns, quantities, owners, tables.is_member[people])
 
 
-def _proposals(cells: Cells, rng: Rng) -> list[Positions]:
+def _proposals(cells: CodedCells, rng: Rng) -> list[Positions]:
     """The sets to try. The choice does not know who is held out, so it cannot favour the training people."""
     rows = len(cells.columns[0].codes)
     most = int(np.clip(SORTED_ROWS // rows, 30, 300))
@@ -147,7 +147,7 @@ def _proposals(cells: Cells, rng: Rng) -> list[Positions]:
     return list(dict.fromkeys([everything, *singles, *_from_matches(cells, needed, most // 2, rng), *small[:most]]))
 
 
-def _from_matches(cells: Cells, needed: float, most: int, rng: Rng) -> list[Positions]:
+def _from_matches(cells: CodedCells, needed: float, most: int, rng: Rng) -> list[Positions]:
     """What twin rows most often share with their best match among the real rows."""
     real_rows = len(cells.owners)
     twin_rows = len(cells.columns[0].codes) - len(cells.owners)
@@ -164,7 +164,7 @@ def _from_matches(cells: Cells, needed: float, most: int, rng: Rng) -> list[Posi
     return [positions for positions in [*usual, *(pattern for pattern, _ in patterns.most_common(most))] if positions]
 
 
-def _with_companions(cells: Cells, positions: Positions, singled: Singled) -> list[int]:
+def _with_companions(cells: CodedCells, positions: Positions, singled: Singled) -> list[int]:
     """The set, with the other columns that were copied along with it."""
     keys = cells.keys(positions)
     repeats = np.flatnonzero(np.isin(keys[cells.twin], singled.repeated))[:300] + len(cells.owners)

@@ -15,7 +15,7 @@ NEAR = 0.25  # a near copy is at most this share of the way to the second-neares
 
 
 @dataclass(frozen=True, kw_only=True)
-class Copied:
+class CopiedRecords:
     """People with a record of their own, and those of them whose record the twin has."""
 
     members: int
@@ -37,8 +37,8 @@ class Copied:
 class Copies:
     exact_share: Figure  # of the twin's rows
     near_share: Figure
-    exact: Copied
-    near: Copied
+    exact: CopiedRecords
+    near: CopiedRecords
     natural_rate: float  # the share of a fresh real sample's rows that would be near copies
     holdout_records: int
     holdout_copies: int  # twin rows that are near copies of a held-out person's record
@@ -106,7 +106,9 @@ def _regular_share(tables: AuditTables) -> float:
     return regular_share(quantities, labels, tables.real.people)
 
 
-def _copied(closeness: Closeness, hits: Ints, *, searched: int, natural_rate: float, natural_rows: int) -> Copied:
+def _copied(
+    closeness: Closeness, hits: Ints, *, searched: int, natural_rate: float, natural_rows: int
+) -> CopiedRecords:
     """`hits` are the records that `searched` twin rows copy. Of `natural_rows` real rows, that rate copy another."""
 
     def people(records: Ints, *, are_members: bool) -> int:
@@ -114,7 +116,7 @@ def _copied(closeness: Closeness, hits: Ints, *, searched: int, natural_rate: fl
         return int(np.count_nonzero(np.bincount(owners[owners >= 0])))
 
     everyone = np.arange(len(closeness.owner))
-    counts = Copied(
+    counts = CopiedRecords(
         members=people(everyone, are_members=True),
         caught=people(hits, are_members=True),
         outsiders=people(everyone, are_members=False),
@@ -123,7 +125,7 @@ def _copied(closeness: Closeness, hits: Ints, *, searched: int, natural_rate: fl
     return with_p_value(counts, searched=searched, natural_rate=natural_rate, natural_rows=natural_rows)
 
 
-def with_p_value(counts: Copied, *, searched: int, natural_rate: float, natural_rows: int) -> Copied:
+def with_p_value(counts: CopiedRecords, *, searched: int, natural_rate: float, natural_rows: int) -> CopiedRecords:
     caught = counts.caught
     if not caught:
         return counts

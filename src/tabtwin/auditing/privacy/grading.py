@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from tabtwin.auditing.estimates import SURE, Estimate
-from tabtwin.auditing.levels import SEVERITY, Graded, Level, Limits, level_if, worst
+from tabtwin.auditing.levels import SEVERITY, Graded, Level, Thresholds, level_if, worst
 from tabtwin.auditing.privacy.column_sets import ColumnSets, RepeatedSet
-from tabtwin.auditing.privacy.copies import Copied, Copies
+from tabtwin.auditing.privacy.copies import CopiedRecords, Copies
 from tabtwin.auditing.privacy.identifiers import RealValues
 from tabtwin.auditing.privacy.inference import Secret
 from tabtwin.auditing.privacy.membership import Success
-from tabtwin.auditing.privacy.people import FEW_OVERLAPPING, Overlap, People
+from tabtwin.auditing.privacy.people import FEW_OVERLAPPING, Overlap, PeopleFound
 from tabtwin.auditing.privacy.results import Privacy, RowAttacks
 from tabtwin.auditing.privacy.singling import Singled
 from tabtwin.auditing.privacy.texts import RepeatedText
@@ -19,12 +19,12 @@ WARN_CHANCE = 5e-3
 FEWEST_HELD_OUT_CAUGHT = 10  # to say that the generator saw the holdout
 CONCLUSIVE_PEOPLE = 100
 CHANCE_OVERLAP = 0.1  # of the holdout's people, where nothing tells strangers apart
-MEMBERSHIP = Limits(warn=0.54, fail=0.57)
+MEMBERSHIP = Thresholds(warn=0.54, fail=0.57)
 UNUSUAL_ALLOWANCE = 0.04
 UNSURE_AUC = 0.62
 FAIL_TRUE_POSITIVES = 0.05
 FEWEST_FOR_A_RATE = 500  # outsiders; with fewer, five of them would set the threshold
-ATTRIBUTES = Limits(warn=0.03, fail=0.15)
+ATTRIBUTES = Thresholds(warn=0.03, fail=0.15)
 REPORTED_SETS = 3
 
 
@@ -75,7 +75,7 @@ def grade_privacy(results: Privacy, *, has_budget: bool) -> PrivacyGrades:
     )
 
 
-def _has_repeats(people: People) -> bool:
+def _has_repeats(people: PeopleFound) -> bool:
     is_by_chance = people.mean_rows < 1 + FEW_OVERLAPPING and people.most_rows < 3  # as from keys that happen to meet
     return not (people.person.unsettled or people.are_records or is_by_chance)
 
@@ -118,7 +118,7 @@ def _rows(attacks: RowAttacks) -> RowGrades:
     )
 
 
-def copy_level(copied: Copied) -> Level:
+def copy_level(copied: CopiedRecords) -> Level:
     rate = copied.rate
     control = copied.control_rate
     is_large = rate > 3 * control or (rate > 1.5 * control and rate - control > 0.005)

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.stats import binom
 
 from tabtwin.auditing.privacy.people import FEW_OVERLAPPING
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
@@ -90,7 +90,7 @@ def count_personal_labels(tables: AuditTables) -> dict[str, int]:
     return counts
 
 
-def _once_a_person(rows: Rows, name: str) -> pl.Series:
+def _once_a_person(rows: AuditRows, name: str) -> pl.Series:
     """A person's own repeats say nothing about how often strangers share a value."""
     if rows.people_count == len(rows):
         return _cores(rows.frame[name])

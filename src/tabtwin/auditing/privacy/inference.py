@@ -7,10 +7,10 @@ import numpy as np
 from tabtwin.arrays import Floats, Rng, same
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.estimates import Figure, NotComputed, share
-from tabtwin.auditing.features import Bins
+from tabtwin.auditing.features import ColumnBins
 from tabtwin.auditing.neighbours import nearest
 from tabtwin.auditing.privacy.membership import FEWEST_PEOPLE
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_ATTACKED = 2_000
@@ -56,7 +56,7 @@ def infer_attributes(tables: AuditTables, embedding: RowEmbedding, target: str |
 
     def priority(name: str) -> tuple[bool, float]:
         """The target, then the columns that are hardest to guess blindly."""
-        shares = np.bincount(Bins(tables, name, 10).codes(tables.train)) / len(tables.train)
+        shares = np.bincount(ColumnBins(tables, name, 10).codes(tables.train)) / len(tables.train)
         return name == target, float(1 - np.square(shares).sum())
 
     return [attack(name) for name in sorted(tables.names, key=priority, reverse=True)[:SECRETS]]
@@ -69,7 +69,7 @@ def measure_identifiability(tables: AuditTables, embedding: RowEmbedding, rng: R
         return NotComputed(f"it needs {FEWEST_PEOPLE} people in each table")
     weights = {name: 1 / max(_entropy(tables.train.values[name]), LEAST_ENTROPY) for name in tables.names}
 
-    def identified(other: Rows) -> tuple[int, int]:
+    def identified(other: AuditRows) -> tuple[int, int]:
         count = min(len(train), len(other), MOST_POINTS)
         real = embedding.points(train.at_most(count, rng), weights)
         theirs = embedding.points(other.at_most(count, rng), weights)

@@ -10,7 +10,7 @@ from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.estimates import Figure, NotComputed, around, auc, from_replicates
 from tabtwin.auditing.features import boosted, tree_matrix
 from tabtwin.auditing.neighbours import Points, nearest, nearest_distances
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_ATTACKED = 6_000
@@ -103,7 +103,7 @@ class _Attacker:
     twin: Points
     rng: Rng
 
-    def fold(self, members: Rows, others: Rows, *, reference: Rows) -> Fold:
+    def fold(self, members: AuditRows, others: AuditRows, *, reference: AuditRows) -> Fold:
         attacked = [members, others]
         points = [self.embedding.points(rows) for rows in attacked]
         to_twin = np.concatenate([nearest(own, self.twin)[0][:, 0] for own in points])
@@ -129,7 +129,7 @@ class _Attacker:
         is_unusual = isolation > np.quantile(isolation, 1 - UNUSUAL)
         return Fold(people % 2 == 0, is_unusual, {name: by_person(values) for name, values in scores.items()})
 
-    def _classifier_scores(self, attacked: list[Rows], reference: Rows) -> Floats:
+    def _classifier_scores(self, attacked: list[AuditRows], reference: AuditRows) -> Floats:
         tables = self.tables
         twin = tables.synthetic.at_most(5 * len(reference), self.rng)
         matrix = np.concatenate([tree_matrix(tables, rows, tables.names) for rows in (reference, twin)])

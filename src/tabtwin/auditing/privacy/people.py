@@ -21,7 +21,7 @@ class Overlap:
 
 
 @dataclass(frozen=True, kw_only=True)
-class People:
+class PeopleFound:
     person: Person
     overruled: Person | None  # people who are plain in the rows, but whom the declared person splits up
     in_train: int
@@ -39,9 +39,9 @@ class People:
         return self.person.reason == RECORDS
 
 
-def measure_people(tables: AuditTables) -> People:
+def measure_people(tables: AuditTables) -> PeopleFound:
     sizes = np.bincount(tables.real.people)
-    return People(
+    return PeopleFound(
         person=tables.view.person,
         overruled=tables.view.overruled,
         in_train=tables.train.people_count,

@@ -8,7 +8,7 @@ from tabtwin.auditing.privacy.copies import Copies
 from tabtwin.auditing.privacy.identifiers import RealValues
 from tabtwin.auditing.privacy.inference import Secret
 from tabtwin.auditing.privacy.membership import Membership
-from tabtwin.auditing.privacy.people import People
+from tabtwin.auditing.privacy.people import PeopleFound
 from tabtwin.auditing.privacy.texts import RepeatedText
 
 
@@ -22,7 +22,7 @@ class RowAttacks:
 
 @dataclass(frozen=True, kw_only=True)
 class Privacy:
-    people: People
+    people: PeopleFound
     identifiers: list[RealValues]
     personal_labels: dict[str, int]  # by column, the real labels in the twin that seem to name someone
     rows: RowAttacks | None  # None where every column is an identifier or a text

@@ -11,27 +11,27 @@ from tabtwin.auditing.histories.arranging import in_days
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, Values, build_columns
 from tabtwin.columns.grid import DAY
-from tabtwin.rules.kinds import Columns
-from tabtwin.schema.related.along_links import (
+from tabtwin.dataset.along_links import (
     at_rows,
     child_counts,
     child_means,
 )
-from tabtwin.schema.related.columns import own_columns
-from tabtwin.schema.related.resolving import Related
-from tabtwin.schema.related.structure import Structure
+from tabtwin.dataset.columns import own_columns
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.structure import Structure
+from tabtwin.notations.dtypes import Dtype
+from tabtwin.rules.kinds import Columns
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
-from tabtwin.tables.composite.splitting import split_like
-from tabtwin.tables.dtypes import Dtype
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.retyping import aligned
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import ColumnLayout, Table
 
 PERSON = "(person)"
 MOST_SUMMARIES = 60
 MOST_OF_A_TABLE = 12
 COMMON_LABELS = 2
-Three = Sequence[Related]  # the training tables, the twin and the holdout
+Three = Sequence[Dataset]  # the training tables, the twin and the holdout
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ def alone(three: Three, name: str, labels: list[str]) -> tuple[list[Table], Sche
     if node.owner is None:
         return tables, Schema(columns, person=Person())
     labelled = [
-        _with_people(table, one.people_of(name), side) for table, one, side in zip(tables, three, "abc", strict=True)
+        with_people(table, one.people_of(name), side) for table, one, side in zip(tables, three, "abc", strict=True)
     ]
     return labelled, Schema(columns | {PERSON: ColumnSchema("identifier")}, person=Person([PERSON]), order=order)
 
 
-def _with_people(table: Table, people: Ints, side: str) -> Table:
+def with_people(table: Table, people: Ints, side: str) -> Table:
     frame = table.frame.with_columns((side + pl.Series(people).cast(pl.String)).alias(PERSON))
     layout = replace(table.layout, columns=[*table.layout.columns, ColumnLayout(PERSON, Dtype("String"))])
     return replace(table, frame=frame, layout=layout)
@@ -126,7 +126,7 @@ def _in_units(column: Column, values: Floats) -> Floats:
     return values / DAY if in_days(column) else values
 
 
-def _below(related: Related, name: str, tables: dict[str, Encoded], side: int) -> Values:
+def _below(related: Dataset, name: str, tables: dict[str, Encoded], side: int) -> Values:
     """For each of a table's rows: the counts first, and then the means of its children's columns."""
     counts = {}
     means = {}

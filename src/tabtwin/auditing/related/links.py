@@ -8,12 +8,12 @@ from tabtwin.arrays import Ints
 from tabtwin.association import unit_ranks
 from tabtwin.auditing.fidelity.marginals import KS_DEVIATION, KS_MEAN, Distance, ks_distance
 from tabtwin.auditing.related.flattening import Encoded, Three, as_numbers
-from tabtwin.schema.related.along_links import (
+from tabtwin.dataset.along_links import (
     at_rows,
     child_counts,
 )
-from tabtwin.schema.related.matching import NONE, ORPHAN
-from tabtwin.schema.related.structure import Edge
+from tabtwin.dataset.matching import NONE, ORPHAN
+from tabtwin.dataset.structure import Edge
 
 MOST_COLUMNS = 25
 MOST_ROWS = 30_000

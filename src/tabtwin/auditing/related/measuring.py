@@ -9,20 +9,22 @@ import polars as pl
 
 from tabtwin.auditing.estimates import SURE
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
+from tabtwin.auditing.related.analyses import run_joined
 from tabtwin.auditing.related.flattening import Encoded, Three, alone, encoded, public_links, whole_people
 from tabtwin.auditing.related.links import LinkComparison, compare_link
+from tabtwin.auditing.utility.analyses import AnalysisResult
+from tabtwin.dataset.columns import own_columns
+from tabtwin.dataset.key_index import SPARSE
+from tabtwin.dataset.matching import follow, parent_rows, repeats
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.structure import Structure
 from tabtwin.dp.owner import Miss
 from tabtwin.errors import TabtwinWarning, about_table
 from tabtwin.progress import silent
 from tabtwin.rules.related import Copied, Total, agreement_text, find_copies, find_totals, rows_that_break
-from tabtwin.schema.related.columns import own_columns
-from tabtwin.schema.related.key_index import SPARSE
-from tabtwin.schema.related.matching import follow, parent_rows, repeats
-from tabtwin.schema.related.resolving import Related
-from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED
-from tabtwin.tables.composite.splitting import split_like
 from tabtwin.tables.retyping import aligned
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import Table
 
 Misses = Mapping[str, Sequence[Miss]]  # by table, the real cells that a private twin's domain does not cover
@@ -56,18 +58,23 @@ class RelatedResults:
     links: list[LinkComparison]
     people: AuditResults | None  # None where there is nothing to know of a person
     target_table: str | None  # whose utility stands for the whole, if not the people's
+    analyses: list[AnalysisResult]
 
 
 def measure_related(
-    train: Related,
-    twin: Related,
-    holdout: Related,
+    train: Dataset,
+    twin: Dataset,
+    holdout: Dataset,
     plan: AuditPlan,
     target: tuple[str, str] | None,
     misses: Misses,
 ) -> RelatedResults:
     three = [train, twin, holdout]
     structure = train.structure
+    default = target[0] if target else structure.people_table
+    with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
+        analyses = [run_joined(one, three, default, plan.seed) for one in plan.utility.analyses]
+    plan = replace(plan, utility=replace(plan.utility, analyses=()))
     quiet = replace(plan, progress=silent)
     values: dict[str, Encoded] = {}
     tables = {}
@@ -98,6 +105,7 @@ def measure_related(
         tables={name: tables[name] for name in train.tables},
         links=[compare_link(three, edge, values) for edge in edges],
         people=people,
+        analyses=analyses,
         target_table=target[0] if target and target[0] != structure.person else None,
     )
 
@@ -112,7 +120,7 @@ def _measure_table(three: Three, name: str, plan: AuditPlan, *, has_figures: boo
     node = train.structure.nodes[name]
     results = TableResults(
         rows=(train.size(name), twin.size(name), holdout.size(name)),
-        repeated_keys=repeats(twin.tables[name].frame, node.key) if node.key else 0,
+        repeated_keys=repeats(twin.tables[name].frame, node.primary_key) if node.primary_key else 0,
         broken_rules={} if node.public else _broken_rules(train, twin, name),
     )
     if node.public or not (train.size(name) and twin.size(name)):
@@ -124,7 +132,7 @@ def _measure_table(three: Three, name: str, plan: AuditPlan, *, has_figures: boo
     return replace(results, audit=_audit(tables, replace(plan, schema=schema)))
 
 
-def _broken_rules(train: Related, twin: Related, name: str) -> dict[str, int]:
+def _broken_rules(train: Dataset, twin: Dataset, name: str) -> dict[str, int]:
     broken = {}
     rows = np.arange(twin.size(name))
     for edge in train.structure.nodes[name].edges:
@@ -137,10 +145,10 @@ def _broken_rules(train: Related, twin: Related, name: str) -> dict[str, int]:
     return broken | {rule.text: rows_that_break(rule, twin, name) for rule in rules}
 
 
-def _is_shared(train: Related, holdout: Related, name: str) -> bool:
+def _is_shared(train: Dataset, holdout: Dataset, name: str) -> bool:
     """Whether the holdout has no rows of its own, as of a table that all people share."""
     real = train.tables[name]
-    names = train.structure.nodes[name].key or real.frame.columns
+    names = train.structure.nodes[name].primary_key or real.frame.columns
     if holdout.size(name) == 0:
         return True
     return bool((parent_rows(holdout.tables[name], names, real, names) >= 0).mean() > MOST_SHARED)
@@ -151,9 +159,9 @@ def _is_serial(keys: pl.Series) -> bool:
     return keys.dtype.is_integer() and keys.n_unique() > SPARSE * np.ptp(keys.drop_nulls().to_numpy())
 
 
-def _reuse(train: Related, twin: Related, name: str) -> Reuse | None:
+def _reuse(train: Dataset, twin: Dataset, name: str) -> Reuse | None:
     frame = train.tables[name].frame
-    serials = [own for own in train.structure.nodes[name].key if _is_serial(frame[own])]
+    serials = [own for own in train.structure.nodes[name].primary_key if _is_serial(frame[own])]
     resolved = own_columns(train, name, without=serials, quiet=True)
     if resolved is None:
         return None
@@ -168,7 +176,7 @@ def _reuse(train: Related, twin: Related, name: str) -> Reuse | None:
         alone_in_it = own.filter(own.is_unique() & (own.str.len_chars() >= SHORTEST_TEXT))
         if table.frame[own.name].dtype == pl.String or schema.columns[own.name].kind in INVENTED:
             values[own.name] = int(alone_in_it.is_in(fake[own.name].implode()).sum())
-    names = [own for own in names if own not in train.structure.nodes[name].key] or names
+    names = [own for own in names if own not in train.structure.nodes[name].primary_key] or names
     real = real.select(pl.selectors.by_name(names))
     is_telling = sum(np.log(own.n_unique()) for own in real) > np.log(real.height) + TELLING
     rows = real.filter(real.is_unique()).join(fake, on=names, how="semi", nulls_equal=True).height if is_telling else 0

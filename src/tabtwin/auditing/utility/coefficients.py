@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from tabtwin.arrays import Floats
 from tabtwin.auditing.estimates import UNBOUNDED, Figure, NotComputed, Z, around
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.utility.tasks import Task
 
 MOST_TERMS = 25
@@ -20,7 +20,7 @@ LARGEST_STEP = 3
 
 
 @dataclass(frozen=True)
-class Term:
+class RegressionTerm:
     name: str
     real: Figure
     twin: Figure
@@ -29,7 +29,7 @@ class Term:
 @dataclass(frozen=True, kw_only=True)
 class Coefficients:
     overlap: Figure  # of the intervals, on average
-    terms: list[Term] = field(default_factory=list)
+    terms: list[RegressionTerm] = field(default_factory=list)
     clear_effects: int = 0
     same_sign: int = 0
 
@@ -42,13 +42,13 @@ class _Fit(NamedTuple):
         return around(self.slopes[term], self.errors[term], UNBOUNDED)
 
 
-def compare_coefficients(task: Task, train: Rows, twin: Rows, holdout: Rows) -> Coefficients:
+def compare_coefficients(task: Task, train: AuditRows, twin: AuditRows, holdout: AuditRows) -> Coefficients:
     """For a class, a logistic regression of "is not the commonest class"."""
     is_logistic = task.classes is not None
     centre = task.goal(train).mean()
     scale = task.goal(train).std() or 1
 
-    def response(rows: Rows) -> Floats:
+    def response(rows: AuditRows) -> Floats:
         goal = task.goal(rows)
         return np.asarray(goal != 0 if is_logistic else (goal - centre) / scale, float)
 
@@ -71,7 +71,7 @@ def compare_coefficients(task: Task, train: Rows, twin: Rows, holdout: Rows) -> 
             overlaps.mean(), overlaps.std() / count**0.5, baseline=float(interval_overlap(real, fresh).mean())
         ),
         terms=[
-            Term(task.dense.titles[column], real.figure(term), synthetic.figure(term))
+            RegressionTerm(task.dense.titles[column], real.figure(term), synthetic.figure(term))
             for term, column in enumerate(kept)
         ],
         clear_effects=int(is_clear.sum()),

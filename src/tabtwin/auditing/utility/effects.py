@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from tabtwin.arrays import Floats, Rng
 from tabtwin.auditing.features import common_levels
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_ROWS = 50_000
@@ -62,7 +62,7 @@ class _Term:
     level: float | None = None  # for an indicator
     quantiles: Floats | None = None
 
-    def of(self, tables: AuditTables, rows: Rows) -> Floats:
+    def of(self, tables: AuditTables, rows: AuditRows) -> Floats:
         """A quantity counts by its normal score, so that no long tail rules its slope."""
         values = tables.columns[self.column].quantities(rows.values[self.column])
         if self.quantiles is None:
@@ -73,7 +73,7 @@ class _Term:
         return np.asarray(np.nan_to_num(np.interp(values, distinct, scores)), np.float32)
 
 
-def compare_effects(tables: AuditTables, draws: list[Rows], rng: Rng) -> list[Effects]:
+def compare_effects(tables: AuditTables, draws: list[AuditRows], rng: Rng) -> list[Effects]:
     """The simple and the adjusted effects, where any are clear. `draws` are further samples from the twin's model."""
     real = tables.sampled(tables.train, MOST_ROWS, Capped.EFFECTS, rng)
     twins = [tables.sampled(rows, MOST_ROWS, Capped.EFFECTS, rng) for rows in (tables.synthetic, *draws)]
@@ -142,7 +142,7 @@ def _weight(z: Floats) -> Floats:
     return np.asarray(z**5 / (z**6 + CLEAR**6))
 
 
-def _chosen_terms(tables: AuditTables, real: Rows, most: int) -> tuple[list[_Term], Floats]:
+def _chosen_terms(tables: AuditTables, real: AuditRows, most: int) -> tuple[list[_Term], Floats]:
     """Every column's first term comes before any column's second. A term that repeats others has no slope."""
     ranked = sorted(
         ((place, term) for name in tables.names[: 2 * MOST_TERMS] for place, term in _terms(tables, real, name)),
@@ -162,7 +162,7 @@ def _chosen_terms(tables: AuditTables, real: Rows, most: int) -> tuple[list[_Ter
     return [terms[position] for position in kept], matrix[kept]
 
 
-def _terms(tables: AuditTables, real: Rows, name: str) -> list[tuple[int, _Term]]:
+def _terms(tables: AuditTables, real: AuditRows, name: str) -> list[tuple[int, _Term]]:
     values = tables.columns[name].quantities(real.values[name])
     known = values[~np.isnan(values)]
     least = LEAST_HOLDERS * tables.design_effect
@@ -178,7 +178,7 @@ def _terms(tables: AuditTables, real: Rows, name: str) -> list[tuple[int, _Term]
     return list(enumerate(terms))
 
 
-def _block_moments(matrix: Floats, rows: Rows, rng: Rng) -> Floats:
+def _block_moments(matrix: Floats, rows: AuditRows, rng: Rng) -> Floats:
     """The sums of products of 1 and the terms, in each of some random blocks of people."""
     blocks = (rng.permutation(rows.people.max() + 1) % BLOCKS)[rows.people]
     extended = np.vstack([np.ones(len(rows), np.float32), matrix]).T[np.argsort(blocks, kind="stable")]

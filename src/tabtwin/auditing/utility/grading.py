@@ -45,7 +45,7 @@ def grade_utility(results: Utility) -> UtilityGrades:
         classes=[Graded((task, one), _class_level(one)) for task in passed for one in task.classes],
         power=level_if(not judged, "inconclusive"),
         effects=sorted(effects, key=lambda one: (one.level == "pass", -one.result.shortfall)),
-        analyses=[Graded(one, _analysis_level(one)) for one in results.analyses],
+        analyses=[Graded(one, analysis_level(one)) for one in results.analyses],
     )
 
 
@@ -53,7 +53,7 @@ def _effects_level(effects: Effects) -> Level:
     return level_if(effects.kept < EFFECTS_WARN_BELOW and effects.shortfall > EFFECTS_SURE, "warn")
 
 
-def _analysis_level(analysis: AnalysisResult) -> Level:
+def analysis_level(analysis: AnalysisResult) -> Level:
     if analysis.real_failure:
         return "inconclusive"
     pairs = analysis.effects.values()

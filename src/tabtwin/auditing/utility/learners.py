@@ -10,7 +10,7 @@ import numpy as np
 from tabtwin.arguments import argument
 from tabtwin.arrays import Floats
 from tabtwin.auditing.features import boosted, tree_matrix
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.utility.tasks import Task
 from tabtwin.errors import TabtwinError, unknown
 
@@ -22,7 +22,7 @@ SHORT_NAMES = {"boosted": BOOSTED, "forest": FOREST, "linear": LINEAR}
 FOREST_TREES = 60
 FOREST_ROWS = 5_000  # for each tree
 MULTICLASS_ROUNDS = 60  # each grows a tree for every class
-Predictor = Callable[[Rows], Floats]  # its result is shaped (rows, classes), or (rows, 1) for a number
+Predictor = Callable[[AuditRows], Floats]  # its result is shaped (rows, classes), or (rows, 1) for a number
 
 
 def chosen_learner(estimator: Any) -> Any:
@@ -44,7 +44,7 @@ def name_of(learner: Any) -> str:
     return learner if isinstance(learner, str) else type(learner).__name__
 
 
-def trivial(task: Task, source: Rows, count: int) -> Floats:
+def trivial(task: Task, source: AuditRows, count: int) -> Floats:
     """Always the mean, or the classes' shares."""
     goal = task.goal(source)
     if task.classes is None:
@@ -52,10 +52,10 @@ def trivial(task: Task, source: Rows, count: int) -> Floats:
     return np.tile(np.bincount(goal.astype(int), minlength=task.class_count) / max(len(goal), 1), (count, 1))
 
 
-def fit(task: Task, learner: Any, sources: list[Rows]) -> Predictor:
+def fit(task: Task, learner: Any, sources: list[AuditRows]) -> Predictor:
     goal = np.concatenate([task.goal(rows) for rows in sources])
     present = np.unique(goal)
-    matrix: Callable[[Rows], Floats] = functools.partial(tree_matrix, task.tables, names=task.features)
+    matrix: Callable[[AuditRows], Floats] = functools.partial(tree_matrix, task.tables, names=task.features)
     if learner not in (BOOSTED, FOREST):
         matrix = task.dense.matrix
     features = np.concatenate([matrix(rows) for rows in sources])
@@ -67,7 +67,7 @@ def fit(task: Task, learner: Any, sources: list[Rows]) -> Predictor:
         return lambda rows: np.asarray(centre + scale * regression(matrix(rows))).reshape(-1, 1)
     classifier = _fitted(task, learner, features, np.searchsorted(present, goal), classes=len(present))
 
-    def chances(rows: Rows) -> Floats:
+    def chances(rows: AuditRows) -> Floats:
         result = np.zeros((len(rows), task.class_count))
         result[:, present.astype(int)] = classifier(matrix(rows))
         return result

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tabtwin.arrays import Floats, Rng
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.utility.tasks import Task
 from tabtwin.errors import TabtwinError
 
@@ -18,7 +18,7 @@ LEAST_CLASS_ROWS = 5
 class Scorer:
     """The first of each array of scores is for the test rows as they are."""
 
-    def __init__(self, task: Task, test: Rows, metric: Any, rng: Rng) -> None:
+    def __init__(self, task: Task, test: AuditRows, metric: Any, rng: Rng) -> None:
         self.task = task
         self.goal = task.goal(test)
         self.metric = metric

@@ -8,7 +8,7 @@ import numpy as np
 from tabtwin.arrays import Floats, positions
 from tabtwin.auditing.features import DenseEncoder, common_levels
 from tabtwin.auditing.fidelity.pairs import PairComparison
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.rules.kinds import Fixing, Rule
 
@@ -50,7 +50,7 @@ class Task:
     def kind(self) -> str:
         return "regression" if self.classes is None else "binary" if self.class_count <= 2 else "multi-class"
 
-    def goal(self, rows: Rows) -> Floats:
+    def goal(self, rows: AuditRows) -> Floats:
         """Each row's answer; NaN where it has none. A class that the training rows lack is -1."""
         column = self.tables.columns[self.target]
         values = column.quantities(rows.values[self.target])
@@ -59,7 +59,7 @@ class Task:
         at = positions(column.grid.snap(values) if column.grid else values, self.classes)
         return np.where(np.isnan(values), np.nan, np.where((at < 0) & self.pooled, len(self.classes), at))
 
-    def answered(self, rows: Rows, *, learnable: bool = True) -> Rows:
+    def answered(self, rows: AuditRows, *, learnable: bool = True) -> AuditRows:
         goal = self.goal(rows)
         has_answer = goal >= 0 if learnable and self.classes is not None else ~np.isnan(goal)
         return rows if has_answer.all() else rows.take(np.flatnonzero(has_answer))

@@ -9,7 +9,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Rng
 from tabtwin.auditing.estimates import Figure, NotComputed, estimate, from_replicates
 from tabtwin.auditing.fidelity.coverage import class_counts, is_lacking
-from tabtwin.auditing.rows import Rows
+from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 from tabtwin.auditing.utility import learners
 from tabtwin.auditing.utility.analyses import AnalysisResult, run_analysis
@@ -98,7 +98,7 @@ class Utility:
 
 
 def measure_utility(
-    tables: AuditTables, targets: list[str], options: UtilityOptions, draws: list[Rows], rng: Rng
+    tables: AuditTables, targets: list[str], options: UtilityOptions, draws: list[AuditRows], rng: Rng
 ) -> Utility:
     learner = learners.chosen_learner(options.estimator)
     is_named = options.target is not None
@@ -165,7 +165,7 @@ class Experiment:
             if not self._scorer.can_score:
                 self.obstacle = f"{task.target} hardly varies in the holdout"
 
-    def run(self, learner: Any, draws: list[Rows] | None) -> TaskResult:
+    def run(self, learner: Any, draws: list[AuditRows] | None) -> TaskResult:
         """With `draws`, even none, the further tests are run too."""
         sources = [[self._train], [self._twin]]
         if FEWEST_ROWS <= len(self._twin) < SMALLER * len(self._train):
@@ -184,8 +184,8 @@ class Experiment:
             further=None if draws is None else self._further(learner, models[0], scores, draws),
         )
 
-    def _fit_and_predict(self, jobs: Sequence[tuple[Any, list[Rows]]]) -> tuple[list[Predictor], list[Floats]]:
-        def run(job: tuple[Any, list[Rows]]) -> tuple[Predictor, Floats]:
+    def _fit_and_predict(self, jobs: Sequence[tuple[Any, list[AuditRows]]]) -> tuple[list[Predictor], list[Floats]]:
+        def run(job: tuple[Any, list[AuditRows]]) -> tuple[Predictor, Floats]:
             model = learners.fit(self._task, *job)
             return model, model(self._test)
 
@@ -212,7 +212,7 @@ class Experiment:
             )
         return classes
 
-    def _further(self, learner: Any, real_model: Predictor, scores: Scores, draws: list[Rows]) -> FurtherTests:
+    def _further(self, learner: Any, real_model: Predictor, scores: Scores, draws: list[AuditRows]) -> FurtherTests:
         others = [name for name in learners.NAMES if name != learner]
         jobs = [(learner, [self._train, self._twin])]
         jobs += [(learner, [self._task.answered(rows).at_most(self._most_rows, self._rng)]) for rows in draws]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tabtwin.arrays import Floats, Ints, Rng
-from tabtwin.dp.design import Encoding
+from tabtwin.dp.design import FeatureEncoding
 from tabtwin.dp.discrete import DiscreteDomain
 
 MOST_LEVELS = 24  # that have a bin of their own
@@ -21,14 +21,14 @@ LEAST_SPREAD = 0.35  # that an indicator is scaled by, so that a rare one does n
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Bins:
+class NoisyBins:
     domain: DiscreteDomain
     starts: Ints  # of the cells, in places
     weights: Floats  # of the cells
     of_cells: Ints
 
     @classmethod
-    def of(cls, domain: DiscreteDomain, starts: Ints, counts: Floats) -> "Bins":
+    def of(cls, domain: DiscreteDomain, starts: Ints, counts: Floats) -> "NoisyBins":
         weights = counts / counts.sum()
         first = len(domain.levels)
         ranks = np.argsort(np.argsort(-weights[:first], kind="stable"))
@@ -81,7 +81,7 @@ class Bins:
         return np.where(np.abs(slopes) < 1e-6, 1e-6, slopes.clip(-STEEPEST, STEEPEST))
 
 
-def encoding_for(values: Floats, levels: Floats | None, least: float, weight: float = 1.0) -> Encoding:
+def encoding_for(values: Floats, levels: Floats | None, least: float, weight: float = 1.0) -> FeatureEncoding:
     """From simulated values. With no `levels` they are labels. Only a share above `least` is worth an indicator."""
     distinct, counts = np.unique(values, return_counts=True)
     shares = counts / max(len(values), 1)
@@ -98,7 +98,7 @@ def encoding_for(values: Floats, levels: Floats | None, least: float, weight: fl
     if is_level.all() and len(distinct):
         # One label is what the others are set against. If none but it is common, it stands against them all.
         is_marked[shares.argmax()] = is_marked.sum() == 1 and shares.max() < 1 - least
-    plain = Encoding(
+    plain = FeatureEncoding(
         levels=distinct[is_level],
         marks=distinct[is_marked],
         knots=knots[kept],

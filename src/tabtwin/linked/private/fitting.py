@@ -1,38 +1,39 @@
-"""Fitting histories or related tables under a person's budget. Nothing here sees a real row.
+"""Fitting under a budget. Nothing here sees a real row.
 
-The ordinary model is fitted to simulated people. That is post-processing, and gives the twin its keys and rules.
+The `simulation` method fits the ordinary model to simulated people. That is post-processing, and gives the twin its
+keys and rules.
 """
 
 import contextlib
 import warnings
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from tabtwin.arguments import argument
 from tabtwin.columns.codecs import LabelCodec
+from tabtwin.dataset.declared_families import LONE
+from tabtwin.dataset.resolving import resolve_related
+from tabtwin.dataset.whole_table import WholeTable
+from tabtwin.dp.dataset import PeopleCurator, PrivateDataset
 from tabtwin.dp.guarantee import Guarantee
-from tabtwin.dp.people import PeopleCurator, PrivatePeople
 from tabtwin.errors import TabtwinError, TabtwinWarning, about_table, warn
+from tabtwin.linked.generator import TableGenerator
 from tabtwin.linked.history_fitting import NO_HISTORIES, fit_rows_or_histories
-from tabtwin.linked.history_model import FittedTable
+from tabtwin.linked.model import FittedModel
+from tabtwin.linked.private.encodings import EncodingSelection
 from tabtwin.linked.private.frames import simulated_tables
-from tabtwin.linked.private.simulation import Simulation
-from tabtwin.linked.private.survey import Survey
+from tabtwin.linked.private.simulation import FEWEST_SIMULATED_PEOPLE, MOST_SIMULATED_ROWS, Simulation
 from tabtwin.linked.related.fitting import fit_related, target_in
-from tabtwin.linked.related.model import RelatedModel
 from tabtwin.losses import lose
 from tabtwin.methods.marginals.binning import CLEAR
 from tabtwin.methods.noise_warning import warn_of_noise
-from tabtwin.methods.registry import PRIVATE_DEFAULT
-from tabtwin.model.learner import Learner
+from tabtwin.methods.registry import SIMULATION
+from tabtwin.methods.settings import as_texts, parse_settings
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.private_fitting import fit_with_budget
-from tabtwin.model.whole_table import WholeTable
 from tabtwin.rules.selection import public_rules
-from tabtwin.schema.related.declared_families import HISTORY, PEOPLE, Branch
-from tabtwin.schema.related.resolving import resolve_related
-from tabtwin.schema.spec import QUANTITIES, Person, RowOrder, RuleChoices, Schema
+from tabtwin.schema.spec import Person, RuleChoices, Schema
 from tabtwin.tables.table import Table
 from tabtwin.threads import serial_blas
 
@@ -45,6 +46,12 @@ NOISY_BELOW = 2.0  # times the people that one clear relation needs
 
 
 @dataclass(frozen=True, kw_only=True)
+class SimulationSettings:
+    effort: Literal["fast", "normal", "best"] = "fast"  # of the model that learns the simulated people
+    people: int = 0  # that are simulated; by default as many as the noise calls for
+
+
+@dataclass(frozen=True, kw_only=True)
 class Simulated:
     tables: dict[str, Table]
     schemas: dict[str, Schema]  # of the private tables
@@ -52,96 +59,82 @@ class Simulated:
     guarantee: Guarantee
 
 
-def fit_private_histories(people: PrivatePeople, plan: FitPlan) -> FittedTable:
-    key = people.plan.branches[PEOPLE].key
-    branch = people.plan.branches[HISTORY]
+def fit_private(real: PrivateDataset, plan: FitPlan) -> FittedModel:
+    key = real.plan.branches[real.plan.root].key
     dropped = [name for name in key if name in plan.schema.named("drop")]
-    if branch.max_rows == 1 or plan.method_name != PRIVATE_DEFAULT:
-        if branch.max_rows > 1:
-            lose("links", f"The {plan.method_name} method takes one row of each person. {NO_HISTORIES}")
-        return FittedTable(fit_with_budget(people.one_row_each(without=dropped), plan))
-    layout = people.headers[HISTORY].layout
-    target = plan.target_in(layout, people.schemas[HISTORY])
-    plan.check(layout)
-    simulated = _simulated(people, plan, None if target is None else (HISTORY, target))
-    table = simulated.tables[HISTORY]
-    schema = simulated.schemas[HISTORY]
-    schema = replace(
-        schema,
-        columns={name: column for name, column in schema.columns.items() if name not in dropped},
-        person=Person(key),
-        order=_order_of(branch, schema),
+    if plan.method_name != SIMULATION:
+        if plan.has_several_rows:
+            lose(
+                "links",
+                f"The {plan.method_name} method takes one row of each person, and {SIMULATION} all. {NO_HISTORIES}",
+            )
+        table, rows, guarantee = fit_with_budget(real.one_row_each(without=dropped), plan)
+        return replace(FittedModel.of_lone(TableGenerator(table=table), rows=rows), guarantee=guarantee)
+    (settings,) = parse_settings(plan.settings, SIMULATION, SimulationSettings)
+    simulated = _simulated(real, plan, _target(real, plan), settings)
+    ordinary = FitPlan(
+        seed=plan.seed,
+        settings={"effort": settings.effort},
+        target=plan.target,
+        only_histories=plan.only_histories,
+        progress=plan.progress,
     )
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
-        fitted = fit_rows_or_histories(table, WholeTable(table=table, schema=schema), _ordinary(plan))
-    if fitted.histories is None:
+        if real.plan.is_lone:
+            own = simulated.schemas[LONE]
+            columns = {name: column for name, column in own.columns.items() if name not in dropped}
+            own = replace(own, columns=columns, person=Person(key), order=real.plan.order_of(LONE, own))
+            whole = WholeTable(table=simulated.tables[LONE], schema=own)
+            model = fit_rows_or_histories(whole.table, whole, ordinary)
+        else:
+            dataset = resolve_related(
+                replace(real.public, tables=simulated.tables), real.plan.settled(simulated.schemas)
+            )
+            model = fit_related(dataset, dataset, ordinary)
+    if real.plan.is_lone and model.lone.sequences is None:
         lose("links", f"By a noisy count, few people have several rows. {NO_HISTORIES}")
-    rows = max(round(table.frame.height * simulated.scale), 1)
-    return replace(fitted, single=replace(fitted.single, rows=rows, suppressed=[], guarantee=simulated.guarantee))
+    tables = {name: replace(table, suppressed=[]) for name, table in model.tables.items()}
+    model = replace(model, tables=tables, method=SIMULATION, settings=as_texts(settings), guarantee=simulated.guarantee)
+    return model.scaled(simulated.scale)
 
 
-def fit_private_related(people: PrivatePeople, plan: FitPlan) -> RelatedModel:
-    if plan.method_name != PRIVATE_DEFAULT:
-        raise TabtwinError(f"The {plan.method_name} method takes one table. Leave out {argument('method')}.")
-    branches = people.plan.branches
-    columns = {
-        name: [one for one in own.columns if one not in branches[name].linked] for name, own in people.schemas.items()
-    }
-    target = target_in(columns, people.plan.root, plan.target)
-    if target:
-        replace(plan, target=target[1]).target_in(people.headers[target[0]].layout, people.schemas[target[0]])
-    simulated = _simulated(people, plan, target)
-    declared = related_schema(people, simulated.schemas)
-    with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
-        related = resolve_related(replace(people.public, tables=simulated.tables), declared)
-        model = fit_related(related, related, replace(_ordinary(plan), schema=declared))
-    members = {name: replace(member, suppressed=[]) for name, member in model.members.items()}
-    return replace(model, members=members, method=PRIVATE_DEFAULT, guarantee=simulated.guarantee).scaled(
-        simulated.scale
-    )
+def _target(real: PrivateDataset, plan: FitPlan) -> tuple[str, str] | None:
+    table = LONE
+    if not real.plan.is_lone:
+        branches = real.plan.branches
+        columns = {
+            name: [one for one in own.columns if one not in branches[name].linked] for name, own in real.schemas.items()
+        }
+        if (found := target_in(columns, real.plan.root, plan.target)) is None:
+            return None
+        table, plan = found[0], replace(plan, target=found[1])
+    column = plan.target_in(real.headers[table].layout, real.schemas[table])
+    return None if column is None else (table, column)
 
 
-def related_schema(people: PrivatePeople, schemas: dict[str, Schema]) -> Schema:
-    """With every key, link and order declared, so that none is sought."""
-    tables = dict(people.plan.schemas)
-    for name, own in schemas.items():
-        order = _order_of(people.plan.branches[name], own)
-        tables[name] = replace(tables[name], own=replace(own, person=None, order=order))
-    return Schema(person=Person([people.plan.person]), tables=tables)
-
-
-def _order_of(branch: Branch, schema: Schema) -> RowOrder:
-    """Rows whose order is no quantity are taken as they stand."""
-    is_sortable = branch.order and schema.columns[branch.order].kind in QUANTITIES
-    return RowOrder(branch.order if is_sortable else None)
-
-
-def _ordinary(plan: FitPlan) -> FitPlan:
-    settings = {"effort": "fast", **plan.settings}
-    return replace(
-        plan,
-        method=None,
-        settings=settings,
-        schema=Schema(),
-        budget=None,
-        domain_from_data=False,
-        noise=None,
-        account=None,
-    )
-
-
-def _simulated(people: PrivatePeople, plan: FitPlan, target: tuple[str, str] | None) -> Simulated:
-    Learner.of(_ordinary(plan))  # a wrong setting is refused before anything is spent
+def _simulated(
+    people: PrivateDataset, plan: FitPlan, target: tuple[str, str] | None, settings: SimulationSettings
+) -> Simulated:
+    if settings.people and not FEWEST_SIMULATED_PEOPLE <= settings.people <= MOST_SIMULATED_ROWS:
+        raise TabtwinError(f"The setting people takes {FEWEST_SIMULATED_PEOPLE} to {MOST_SIMULATED_ROWS:,}.")
     rng = np.random.default_rng(plan.seed)
     with serial_blas():
-        curator = people.curator(plan.terms("histories" if people.plan.is_history else "related tables"))
+        curator = people.curator(plan.terms("histories" if people.plan.is_lone else "related tables"))
         for name, domains in curator.domains.items():
-            with contextlib.nullcontext() if people.plan.is_history else about_table(name):
+            with contextlib.nullcontext() if people.plan.is_lone else about_table(name):
                 public_rules(_mappings(people.schemas[name]), {column: one.column for column, one in domains.items()})
-        survey = Survey(people, curator, target)
+        encodings = EncodingSelection(people, curator, target)
         ledger = curator.queries.ledger
         count = max(curator.queries.people(COUNT_SHARE), 1.0)
-        simulation = Simulation(people.plan, survey.run(), curator.queries, people=count, target=target, rng=rng)
+        simulation = Simulation(
+            people.plan,
+            encodings.run(),
+            curator.queries,
+            people=count,
+            simulated=settings.people,
+            target=target,
+            rng=rng,
+        )
         warn_of_noise(count, NOISY_BELOW * simulation.needed, "people")
         if count < CLEAR * ledger.sigma(COUNT_SHARE):
             warn(NOBODY_READ)

@@ -7,17 +7,17 @@ import polars as pl
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.column import Column, PresenceCodec
+from tabtwin.dataset.along_links import cells_at_rows
+from tabtwin.dataset.declared_families import PEOPLE, FamilyPlan
+from tabtwin.dataset.key_texts import first_rows, key_texts
+from tabtwin.dp.dataset import PeopleCurator, PrivateDataset, lookup_column
 from tabtwin.dp.families import Families
-from tabtwin.dp.people import PeopleCurator, PrivatePeople, lookup_column
 from tabtwin.model.invention import invented_values
-from tabtwin.schema.related.along_links import cells_at_rows
-from tabtwin.schema.related.declared_families import PEOPLE, FamilyPlan
-from tabtwin.schema.related.key_texts import first_rows, key_texts
 from tabtwin.schema.spec import Link
 from tabtwin.tables.table import Table
 
 
-def simulated_tables(people: PrivatePeople, curator: PeopleCurator, families: Families, rng: Rng) -> dict[str, Table]:
+def simulated_tables(people: PrivateDataset, curator: PeopleCurator, families: Families, rng: Rng) -> dict[str, Table]:
     plan = people.plan
     tables = dict(people.public.tables)
     for name, branch in plan.branches.items():

@@ -29,7 +29,7 @@ class Contexts:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Moments:
+class LogitMoments:
     shares: Floats  # of the bins
     products: Floats  # of the outcome's features with the others
     stays: float | None  # the share of rows in the bin of the row before; None if that is left free
@@ -51,10 +51,10 @@ class Logit:
     def chances(self, contexts: Contexts) -> Floats:
         return np.asarray(softmax(self.logits(contexts), axis=1))
 
-    def moments(self, contexts: Contexts, chances: Floats) -> Moments:
+    def moments(self, contexts: Contexts, chances: Floats) -> LogitMoments:
         rows = len(chances)
         products = self.outcomes.T @ (chances.T @ contexts.features) / rows
-        return Moments(
+        return LogitMoments(
             shares=chances.mean(axis=0), products=products, stays=float(chances[contexts.is_last].sum() / rows)
         )
 
@@ -67,7 +67,7 @@ class Logit:
         odds = last[:, None] * np.expm1(STAYS)
         return replace(self, stay=float(np.interp(share, (odds / (1 + odds)).mean(axis=0), STAYS)))
 
-    def matched(self, contexts: Contexts, wanted: Moments, noise: float | None) -> "Logit":
+    def matched(self, contexts: Contexts, wanted: LogitMoments, noise: float | None) -> "Logit":
         """`noise` is that of each product. With none, the coefficients stay as they are."""
         spread = np.sqrt(wanted.shares + 1e-4)  # a rare bin's intercept has little curvature
         bins = len(spread)

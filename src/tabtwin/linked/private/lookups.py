@@ -9,7 +9,7 @@ import polars as pl
 from tabtwin.arrays import Floats, Ints
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, build_columns, encode
-from tabtwin.dp.people import PrivatePeople, rows_in_public
+from tabtwin.dp.dataset import PrivateDataset, rows_in_public
 from tabtwin.schema.resolve import resolve
 from tabtwin.schema.spec import Person, Schema
 
@@ -23,7 +23,7 @@ class PublicRows:
     links: list[tuple[str, Floats]]  # to each public table, itself included, the row that each row leads to
 
 
-def public_rows(people: PrivatePeople, name: str) -> PublicRows:
+def public_rows(people: PrivateDataset, name: str) -> PublicRows:
     tables = people.public.tables
     table = tables[name]
     schema = people.plan.schemas[name]

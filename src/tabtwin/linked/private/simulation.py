@@ -6,18 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
-from tabtwin.dp.design import Encoding
-from tabtwin.dp.families import POSITION, ROWS_LEFT, Rows, Signal, Variable, count_of, of_people
+from tabtwin.dataset.declared_families import FamilyPlan
+from tabtwin.dp.dataset import lookup_column
+from tabtwin.dp.design import FeatureEncoding
+from tabtwin.dp.families import POSITION, ROWS_LEFT, FamilyRows, FamilyVariable, Signal, count_of, of_people
 from tabtwin.dp.family_queries import FamilyQueries
-from tabtwin.dp.people import lookup_column
 from tabtwin.linked.private.arrivals import Arrivals, period_starts
-from tabtwin.linked.private.bins import Bins, encoding_for
-from tabtwin.linked.private.stage import Stage
-from tabtwin.linked.private.survey import Coding, Lookup, step_column
+from tabtwin.linked.private.bins import NoisyBins, encoding_for
+from tabtwin.linked.private.encodings import Coding, PublicParent, step_column
+from tabtwin.linked.private.stage import LogitFit
 from tabtwin.linked.private.tails import with_tails
 from tabtwin.methods.marginals.binning import denoised, fine_starts, needs_tree
 from tabtwin.progress import Progress
-from tabtwin.schema.related.declared_families import FamilyPlan
 
 SIMULATED_PEOPLE = 10_000
 SIMULATED_IN_NOISE = 1_000  # people, however much of the measurements is noise
@@ -70,10 +70,11 @@ class Simulation:
         queries: FamilyQueries,
         *,
         people: float,
+        simulated: int,
         target: tuple[str, str] | None,
         rng: Rng,
     ) -> None:
-        """`people` is a noisy count."""
+        """`people` is a noisy count. So many are `simulated` or, if that is 0, as many as the noise calls for."""
         self._plan = plan
         self._codings = codings
         self._queries = queries
@@ -87,10 +88,10 @@ class Simulation:
         self.needed = CLEAR_SHARE * sigma  # people, for a relation to stand clear of the noise
         # With fewer real people than that, fewer simulated ones keep their own error at a quarter of the noise.
         count = np.clip(SIMULATED_PEOPLE * (people / self.needed) ** 2, SIMULATED_IN_NOISE, SIMULATED_PEOPLE)
-        everyone = np.arange(round(count))
-        self._families = {plan.root: Rows.of(None, everyone, everyone, {})}
+        everyone = np.arange(simulated or round(count))
+        self._families = {plan.root: FamilyRows.of(None, everyone, everyone, {})}
 
-    def run(self, progress: Progress) -> dict[str, Rows]:
+    def run(self, progress: Progress) -> dict[str, FamilyRows]:
         total = sum(map(len, self._codings.values()))
         for number, coding in enumerate(coding for codings in self._codings.values() for coding in codings):
             progress(f"Measuring the columns privately ({number + 1} of {total})")
@@ -100,7 +101,7 @@ class Simulation:
                 self._add_table(coding.whole.table, coding.counted)
         return self._families
 
-    def _costs(self, coding: Coding, variable: Variable) -> Costs:
+    def _costs(self, coding: Coding, variable: FamilyVariable) -> Costs:
         domain = variable.domain
         if len(domain.levels) + domain.points < 2:
             return Costs(0, 0, 0)
@@ -154,13 +155,13 @@ class Simulation:
             Known(Signal(whole.table, whole.column), whole.domain.levels if whole.domain.points else None)
         )
 
-    def _cells(self, coding: Coding, variable: Variable, cost: float) -> Ints:
+    def _cells(self, coding: Coding, variable: FamilyVariable, cost: float) -> Ints:
         """First and later rows share their cells, unless the later ones are steps."""
         of_all = variable if coding.stages[-1].is_step else variable.within("all")
         share = self._share(cost) if cost else 0.0
         return fine_starts(variable.domain, functools.partial(self._queries.tree_starts, of_all, share, self._rng))
 
-    def _draw_stage(self, coding: Coding, variable: Variable, starts: Ints, costs: Costs) -> None:
+    def _draw_stage(self, coding: Coding, variable: FamilyVariable, starts: Ints, costs: Costs) -> None:
         queries = self._queries
         at = variable.selected(self._families)
         holders = len(np.unique(self._families[variable.table].people[at]))
@@ -169,9 +170,9 @@ class Simulation:
         sigma = queries.ledger.sigma(share)
         counts = queries.histogram(variable, starts, share)
         weights = denoised(variable.domain, counts, sigma, people)
-        bins = Bins.of(variable.domain, *with_tails(variable.domain, starts, counts, weights, sigma))
+        bins = NoisyBins.of(variable.domain, *with_tails(variable.domain, starts, counts, weights, sigma))
         least = float(np.clip(self.needed / people, 0.01, 0.3))
-        stage = Stage(coding, variable, bins, self._families, least=least, rng=self._rng)
+        stage = LogitFit(coding, variable, bins, self._families, least=least, rng=self._rng)
         if costs.moments:
             stage.measure(
                 self._given(coding, at, least), queries, share=self._share(costs.moments), people=self._people
@@ -182,7 +183,7 @@ class Simulation:
             counts = queries.histogram(order, period_starts(order.domain), share)
             stage.match_arrivals(Arrivals(order.domain, counts, queries.ledger.sigma(share)))
 
-    def _given(self, coding: Coding, at: Ints, least: float) -> list[tuple[Signal, Encoding]]:
+    def _given(self, coding: Coding, at: Ints, least: float) -> list[tuple[Signal, FeatureEncoding]]:
         """What the variable may depend on. Where that is too much, the nearest columns are kept."""
         table = coding.whole.table
         above = [table, *self._plan.ancestors(table)]
@@ -205,7 +206,7 @@ class Simulation:
     def _is_important(self, signal: Signal, table: str) -> bool:
         return signal.column == count_of(table) or (signal.table, signal.column) == self._target
 
-    def _settle_lookup(self, coding: Coding, lookup: Lookup) -> None:
+    def _settle_lookup(self, coding: Coding, lookup: PublicParent) -> None:
         table = coding.whole.table
         rows = self._families[table]
         choices = rows.values[coding.whole.column]
@@ -248,4 +249,4 @@ class Simulation:
             self._families = of_people(self._families, np.arange(people) < max(most / each, FEWEST_SIMULATED_PEOPLE))
         rows = self._families[above]
         owners = np.repeat(np.arange(len(rows.owners)), rows.values[count_of(name)].astype(np.int64))
-        self._families[name] = Rows.of(above, owners, rows.people[owners], {})
+        self._families[name] = FamilyRows.of(above, owners, rows.people[owners], {})

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng, pick, same
-from tabtwin.dp.design import Batch, Design, Encoding, batches, clipped_sum, person_norms, row_weights
-from tabtwin.dp.families import ROWS_LEFT, Families, Signal, Variable
+from tabtwin.dp.design import FeatureEncoding, PrivateDesign, RowBatch, batches, clipped_sum, person_norms, row_weights
+from tabtwin.dp.families import ROWS_LEFT, Families, FamilyVariable, Signal
 from tabtwin.dp.family_queries import FamilyQueries
 from tabtwin.linked.private.arrivals import Arrivals
-from tabtwin.linked.private.bins import Bins, encoding_for
-from tabtwin.linked.private.logit import Contexts, Logit, Moments
-from tabtwin.linked.private.survey import Coding
+from tabtwin.linked.private.bins import NoisyBins, encoding_for
+from tabtwin.linked.private.encodings import Coding
+from tabtwin.linked.private.logit import Contexts, Logit, LogitMoments
 
 BARRED = -30.0
 ARRIVAL_ROUNDS = 8
@@ -28,14 +28,14 @@ CLIPPED_FROM = 0.8  # the quantile of the simulated people's norms
 
 
 @dataclass(frozen=True)
-class Drawn:
+class SimulatedRows:
     contexts: Contexts  # of some rows, in which each person has the same weight
     stays: float  # the share of rows that repeat the row before
 
 
-class Stage:
+class LogitFit:
     def __init__(
-        self, coding: Coding, variable: Variable, bins: Bins, families: Families, *, least: float, rng: Rng
+        self, coding: Coding, variable: FamilyVariable, bins: NoisyBins, families: Families, *, least: float, rng: Rng
     ) -> None:
         """`least` is the smallest share of the rows whose relations stand clear of the noise."""
         self._coding = coding
@@ -52,7 +52,7 @@ class Stage:
         outcome = encoding_for(values, variable.domain.levels if variable.domain.points else None, least)
         features = outcome.of(values)
         means = np.eye(len(bins.shares))[numbers].T @ features / np.bincount(numbers)[:, None]
-        self._design = Design(variable=variable, outcome=outcome, end=coding.whole.domain.end)
+        self._design = PrivateDesign(variable=variable, outcome=outcome, end=coding.whole.domain.end)
         self._given = self._design.given_features(families)
         self._logit = Logit(
             outcomes=means,
@@ -64,7 +64,7 @@ class Stage:
             self._match(None, None)
 
     def measure(
-        self, given: list[tuple[Signal, Encoding]], queries: FamilyQueries, *, share: float, people: float
+        self, given: list[tuple[Signal, FeatureEncoding]], queries: FamilyQueries, *, share: float, people: float
     ) -> None:
         """Spend `share` on the variable's dependence, if there is any to measure. The real ones are about `people`."""
         variable = self._design.variable
@@ -109,7 +109,7 @@ class Stage:
         contexts = self._drawn.contexts
         own = self._logit.moments(contexts, self._logit.chances(contexts))
         products = own.products + (0 if lacking is None else lacking)
-        wanted = Moments(shares=self._bins.shares, products=products, stays=None)
+        wanted = LogitMoments(shares=self._bins.shares, products=products, stays=None)
         more = (self._same or 0) - self._drawn.stays
         if self._same is None:
             self._logit = self._logit.matched(contexts, wanted, noise)
@@ -122,7 +122,7 @@ class Stage:
             self._logit = self._logit.matched(contexts, replace(wanted, stays=stays), noise)
         self._drawn = self._draw()
 
-    def _limits(self, batch: Batch, ceilings: Floats) -> tuple[Floats, Floats]:
+    def _limits(self, batch: RowBatch, ceilings: Floats) -> tuple[Floats, Floats]:
         """Of the column's values. One that always rises leaves room for the rows to come."""
         coding = self._coding
         domain = coding.whole.domain
@@ -141,7 +141,7 @@ class Stage:
             high = np.fmin(high, batch.latest)
         return low, np.maximum(low, high)
 
-    def _offsets(self, batch: Batch, low: Floats, high: Floats) -> Floats:
+    def _offsets(self, batch: RowBatch, low: Floats, high: Floats) -> Floats:
         """For each row, what bars a bin that has no value within its limits."""
         bin_lows, bin_highs = self._bins.ends
         is_allowed = ~((bin_lows > high[:, None]) | (bin_highs < low[:, None]))
@@ -150,7 +150,7 @@ class Stage:
             offsets += self._arrivals.tilts(batch.offsets[:, None] + (bin_lows + bin_highs) / 2)
         return np.asarray(offsets)
 
-    def _draw(self) -> Drawn:
+    def _draw(self) -> SimulatedRows:
         variable = self._design.variable
         coding = self._coding
         weights = np.zeros(len(self._rows.owners))
@@ -174,9 +174,9 @@ class Stage:
             rows = np.repeat(np.arange(len(batch.at)), repeats[batch.at])
             seen.append((features[rows], contexts.offsets[rows], is_last[rows]))
         features, offsets, is_last = map(np.concatenate, zip(*seen, strict=True))
-        return Drawn(Contexts(features=features, offsets=offsets, is_last=is_last), stays)
+        return SimulatedRows(Contexts(features=features, offsets=offsets, is_last=is_last), stays)
 
-    def _values(self, contexts: Contexts, batch: Batch, low: Floats, high: Floats) -> Floats:
+    def _values(self, contexts: Contexts, batch: RowBatch, low: Floats, high: Floats) -> Floats:
         rng = self._rng
         bins: Ints = pick(self._logit.chances(contexts).T, rng)
         values = self._bins.draw(bins, rng)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabtwin.agreement import row_keys
 from tabtwin.arrays import Bools, Floats, Ints, Rng
-from tabtwin.schema.related.matching import NONE
+from tabtwin.dataset.matching import NONE
 from tabtwin.schema.sequences import Sequences
 
 LEAST_WEIGHT = 1e-6  # so that a group whose parents all want no row still takes those that need one

@@ -10,12 +10,13 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.association import midranks
+from tabtwin.columns.column import Values
+from tabtwin.dataset.matching import NONE
+from tabtwin.dataset.structure import Edge
+from tabtwin.linked.generator import TableGenerator
 from tabtwin.linked.related.assignment import dealt, with_total
-from tabtwin.linked.related.rows_model import RowsModel
-from tabtwin.linked.related.sources import Rows, count_name
+from tabtwin.linked.related.sources import EncodedTables, count_name
 from tabtwin.rules.kinds import derived
-from tabtwin.schema.related.matching import NONE
-from tabtwin.schema.related.structure import Edge
 
 PLACE = derived("place")
 LAST_PLACE = derived("last_place")
@@ -23,26 +24,33 @@ NEAR_ENOUGH = 2.0  # the ratio of rows to quotas within which these are kept exa
 
 
 @dataclass(frozen=True, kw_only=True)
-class Way:
+class ParentOrder:
     sort_by: str | None  # a column of the parent
     by_place: bool
+
+    def places(self, edge: Edge, real: EncodedTables, rng: Rng) -> Values:
+        """The numbers that stand for the parents of real rows."""
+        if not self.by_place:
+            return {PLACE: real_ranks(edge, self.sort_by, real, rng)}
+        places = Places(edge, self.sort_by, real)
+        return {PLACE: places.of(real.parents[edge.name]), LAST_PLACE: places.last}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Choice:
     edge: str
-    way: Way
-    model: RowsModel
+    parent_order: ParentOrder
+    generator: TableGenerator
 
 
-def groups_of(edge: Edge, rows: Rows) -> tuple[Ints, Ints]:
+def groups_of(edge: Edge, rows: EncodedTables) -> tuple[Ints, Ints]:
     """For each row and for each parent, what the two must agree on."""
     if edge.agreement is None:
         return np.zeros(rows.sizes[edge.table], np.int64), np.zeros(rows.sizes[edge.link.to], np.int64)
     return rows.follow(edge.table, edge.agreement.own), rows.follow(edge.link.to, edge.agreement.theirs)
 
 
-def scores_of(edge: Edge, sort_by: str | None, rows: Rows) -> Floats:
+def scores_of(edge: Edge, sort_by: str | None, rows: EncodedTables) -> Floats:
     if sort_by is None:
         return np.zeros(rows.sizes[edge.link.to])
     return np.nan_to_num(rows.values[edge.link.to][sort_by], nan=np.inf)
@@ -51,7 +59,7 @@ def scores_of(edge: Edge, sort_by: str | None, rows: Rows) -> Floats:
 class Places:
     """The rows to choose from in order, group by group."""
 
-    def __init__(self, edge: Edge, sort_by: str | None, rows: Rows) -> None:
+    def __init__(self, edge: Edge, sort_by: str | None, rows: EncodedTables) -> None:
         groups, parent_groups = groups_of(edge, rows)
         self._order = np.lexsort((scores_of(edge, sort_by, rows), parent_groups))
         self._first = np.searchsorted(parent_groups[self._order], groups, "left")
@@ -70,7 +78,7 @@ class Places:
         return np.where(np.isnan(places) | (self._count == 0), NONE, np.append(self._order, NONE)[at])
 
 
-def real_ranks(edge: Edge, sort_by: str | None, rows: Rows, rng: Rng) -> Floats:
+def real_ranks(edge: Edge, sort_by: str | None, rows: EncodedTables, rng: Rng) -> Floats:
     """The share of its group's rows whose parent comes before each row's."""
     groups, _ = groups_of(edge, rows)
     parents = rows.parents[edge.name]
@@ -86,7 +94,7 @@ def real_ranks(edge: Edge, sort_by: str | None, rows: Rows, rng: Rng) -> Floats:
     return ranks.round(6)
 
 
-def by_quotas(edge: Edge, sort_by: str | None, ranks: Floats, rows: Rows, rng: Rng) -> Ints:
+def by_quotas(edge: Edge, sort_by: str | None, ranks: Floats, rows: EncodedTables, rng: Rng) -> Ints:
     groups, parent_groups = groups_of(edge, rows)
     filled = np.flatnonzero(~np.isnan(ranks))
     counts = rows.values[edge.link.to][count_name(edge.name)]

@@ -1,5 +1,6 @@
 """Drawing related tables as numbers, parents first. A link is a row's place, so none can lead nowhere."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -8,34 +9,39 @@ import numpy as np
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.column import PresenceCodec, Values
 from tabtwin.columns.grid import Grid
+from tabtwin.dataset.along_links import (
+    at_rows,
+    child_sums,
+)
+from tabtwin.dataset.forests import roots_of
+from tabtwin.dataset.matching import NONE
+from tabtwin.dataset.structure import Edge
 from tabtwin.errors import about_table
+from tabtwin.linked.context import take
+from tabtwin.linked.generator import TableGenerator
+from tabtwin.linked.model import FittedModel
 from tabtwin.linked.related.assignment import any_of_group, dealt, repeats_earlier, without_clashes
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Choice, Places, by_quotas, groups_of
-from tabtwin.linked.related.model import RelatedModel
-from tabtwin.linked.related.rows_model import RowsModel
-from tabtwin.linked.related.sources import Rows, count_name, depth_name
+from tabtwin.linked.related.sources import EncodedTables, count_name, depth_name
+from tabtwin.linked.sequence_protocol import SequenceRows
 from tabtwin.linked.typed_rows import run_name
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.sampling import accepted_rows, requested_rows
 from tabtwin.model.uniqueness import UniqueRows
-from tabtwin.rules.kinds import Formula, Unique, derived
-from tabtwin.schema.related.along_links import (
-    at_rows,
-    child_sums,
-)
-from tabtwin.schema.related.forests import roots_of
-from tabtwin.schema.related.matching import NONE
-from tabtwin.schema.related.structure import Edge
+from tabtwin.rules.kinds import Unique, derived
+from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED
 
 OWNER = derived("owner")  # a number for each row's owner; a row with none has its own
 SEQUENCE = derived("sequence")  # rows that share it were drawn together, and share their traits
+START = derived("start")  # of a candidate person's rows, among those of all candidates
+LENGTH = derived("length")
 
 
 @dataclass(frozen=True)
 class Drawer:
-    model: RelatedModel
-    rows: Rows
+    model: FittedModel
+    rows: EncodedTables
     rng: Rng
     distinct: Mapping[str, list[Unique]] = field(default_factory=dict)  # for each table of independent rows
     request: Request = field(default_factory=Request)  # on the people
@@ -45,11 +51,7 @@ class Drawer:
         """These tables, with so many rows that have no owner."""
         nodes = self.model.structure.nodes
         for name, size in sizes.items():
-            request = self.request if name == self.model.structure.person else Request()
-            if size and (self.distinct.get(name) or request.conditions or request.balanced):
-                self._draw_requested(name, size, request)
-            else:
-                self.draw_table(name, size)
+            self._draw_rows(name, size)
             self._drop_repeats(name)
         for name in sizes:
             for edge in nodes[name].edges:
@@ -58,46 +60,73 @@ class Drawer:
         for name in reversed(sizes):
             self._add_up(name)
 
+    def _draw_rows(self, name: str, size: int) -> None:
+        structure = self.model.structure
+        request = self.request if name == structure.people_table else Request()
+        size = self.rows.sizes[structure.person] if name != structure.person and request.asks else size
+        if size and (self.distinct.get(name) or request.asks):
+            self._draw_requested(name, size, request)
+        else:
+            self.draw_table(name, size)
+
     def draw_table(self, name: str, size: int) -> None:
-        """Its parents and its own columns."""
-        self._plan_rows(name, size)
-        choices = {choice.edge: choice for choice in self.model.members[name].choices}
+        self.plan_rows(name, size)
+        self.choose_parents(name)
+        self._draw_columns(name)
+
+    def choose_parents(self, name: str) -> None:
+        choices = {choice.edge: choice for choice in self.model.tables[name].choices}
         for edge in self.model.structure.nodes[name].edges:
             if edge.role == "implied" and edge.agreement:
                 self.rows.parents[edge.name] = self.rows.follow(name, edge.agreement.own)
             elif edge.role == "choice":
                 self._choose(edge, choices.get(edge.name))
-        self._draw_columns(name)
 
     def _draw_requested(self, name: str, size: int, request: Request) -> None:
-        """By rejection, as for a lone table. A row's parents are accepted or turned away with it."""
-        model = self.model.members[name].model
-        assert model
-        parents = {derived("parent", edge.name): edge.name for edge in self.model.structure.nodes[name].edges}
+        """By rejection, as for a lone table. A row's parents are accepted or turned away with it.
 
-        def candidates(count: int) -> tuple[Values, Floats]:
-            rows = self.rows.copy()
-            replace(self, rows=rows).draw_table(name, count)
-            chosen = {column: rows.parents[edge] + 0.0 for column, edge in parents.items() if edge in rows.parents}
-            return rows.values[name] | chosen, np.ones(rows.sizes[name])
+        Where a person has several rows of the table, all of them must meet the conditions.
+        """
+        generator = self.model.tables[name].generator
+        assert generator
+        owner = self.model.structure.nodes[name].owner
+        pool: list[Values] = []
+
+        def candidates(conditions: Conditions, count: int) -> tuple[Values, Floats]:
+            drawer = replace(self, rows=self.rows.copy())
+            if owner:
+                drawer.draw_table(owner.link.to, count)
+            drawer.draw_table(name, 0 if owner else count)
+            values = drawer.rows.with_parents(name)
+            fails = [~one.holds(values[own], generator.table.columns[own]) for own, one in conditions.items()]
+            is_unmet = np.any([np.zeros(len(values[OWNER]), bool), *fails], axis=0)
+            values = take(values, np.flatnonzero(~np.isin(values[OWNER], values[OWNER][is_unmet])))
+            people = Sequences.of(values[OWNER].astype(np.int64))
+            places = {START: people.starts + float(sum(len(one[OWNER]) for one in pool)), LENGTH: people.lengths + 0.0}
+            pool.append(values)
+            return take(values, people.starts) | places, np.ones(len(people.lengths))
 
         def matching(count: int, rng: Rng, conditions: Conditions) -> Values:
-            return accepted_rows(candidates, model.table, count, rng, conditions)
+            return accepted_rows(functools.partial(candidates, conditions), generator.table, count, rng, conditions)
 
         unique = UniqueRows(self.distinct[name]) if self.distinct.get(name) else None
         with about_table(name):
-            values = requested_rows(matching, request, self.first_person + np.arange(size), unique, self.rng)
-        for column in parents.keys() & values.keys():
-            self.rows.parents[parents[column]] = values.pop(column).astype(np.int64)
-        self.rows.sizes[name] = size
-        self.rows.values[name] = values | {OWNER: np.arange(size) + 1.0, SEQUENCE: np.arange(size) + 0.0}
+            chosen = requested_rows(matching, request, self.first_person + np.arange(size), unique, self.rng)
+        people = Sequences(chosen[LENGTH].astype(np.int64))
+        rows = chosen[START].astype(np.int64)[people.owners] + people.positions
+        values = {column: np.concatenate([one[column] for one in pool])[rows] for column in pool[0]}
+        for column in values.keys() & {OWNER, SEQUENCE, *map(run_name, generator.table.columns)}:
+            values[column] = np.cumsum((np.diff(values[column], prepend=0) != 0) | (people.positions == 0)) + 0.0
+        self.rows.set_with_parents(name, values)
+        if owner:
+            self.rows.parents[owner.name] = people.owners
+            self.rows.values[owner.link.to][count_name(owner.name)] = people.lengths + 0.0
 
-    def _plan_rows(self, name: str, ownerless: int) -> None:
+    def plan_rows(self, name: str, ownerless: int) -> None:
         owner = self.model.structure.nodes[name].owner
         parents = np.full(ownerless, NONE)
         if owner:
-            counts = self.rows.values[owner.link.to][count_name(owner.name)].astype(np.int64)
-            counts = counts.clip(0, 1 if owner.unique else None) * self._can_draw(name)
+            counts = self._counts(owner) * (self.model.tables[name].rows > 0)
             parents = np.append(np.repeat(np.arange(len(counts)), counts), parents)
             self.rows.parents[owner.name] = parents
         self.rows.sizes[name] = len(parents)
@@ -105,14 +134,23 @@ class Drawer:
             parents = self.rows.follow(name, self.model.structure.sequence_path(name))
         self.rows.values[name] = {OWNER: np.cumsum((np.diff(parents, prepend=NONE) != 0) | (parents == NONE)) + 0.0}
 
-    def _can_draw(self, name: str) -> bool:
-        return self.model.members[name].rows > 0
+    def _counts(self, owner: Edge) -> Ints:
+        """The rows to draw for each parent."""
+        counts = self.rows.values[owner.link.to][count_name(owner.name)].astype(np.int64)
+        return counts.clip(0, 1 if owner.unique else None)
 
-    def _drawn(self, name: str, model: RowsModel, extra: Values) -> Values:
+    def given(self, name: str, generator: TableGenerator, rows: EncodedTables) -> Values:
+        wanted = {column.name for column in generator.given}
+        return {one.name: one.of(name, rows) for one in self.model.tables[name].sources if one.name in wanted}
+
+    def _sequences(self, name: str, choice: Choice | None) -> tuple[Ints, SequenceRows | None]:
+        """Each planned row's owner, and the rows that those have had already."""
+        return self.rows.values[name][OWNER].astype(np.int64), None
+
+    def _drawn(self, name: str, generator: TableGenerator, extra: Values, choice: Choice | None = None) -> Values:
         """Rows that cannot keep the rules are dropped."""
-        wanted = {column.name for column in model.given}
-        given = {one.name: one.of(name, self.rows) for one in self.model.members[name].sources if one.name in wanted}
-        drawn, kept = model.draw(self.rows.values[name][OWNER].astype(np.int64), given | extra, self.rng)
+        owners, past = self._sequences(name, choice)
+        drawn, kept = generator.draw(owners, self.given(name, generator, self.rows) | extra, self.rng, past)
         self.rows.keep(name, kept)
         return drawn.values | {SEQUENCE: drawn.owners + 0.0}
 
@@ -121,14 +159,13 @@ class Drawer:
         if choice is None or not self.rows.sizes[name]:
             self.rows.parents[edge.name] = np.full(self.rows.sizes[name], NONE)
             return
-        if choice.way.by_place:
-            places = self._drawn(name, choice.model, {LAST_PLACE: Places(edge, choice.way.sort_by, self.rows).last})[
-                PLACE
-            ]
-            chosen = Places(edge, choice.way.sort_by, self.rows).rows_at(places)
+        sort_by = choice.parent_order.sort_by
+        if choice.parent_order.by_place:
+            places = self._drawn(name, choice.generator, {LAST_PLACE: Places(edge, sort_by, self.rows).last}, choice)
+            chosen = Places(edge, sort_by, self.rows).rows_at(places[PLACE])
         else:
             chosen = by_quotas(
-                edge, choice.way.sort_by, self._drawn(name, choice.model, {})[PLACE], self.rows, self.rng
+                edge, sort_by, self._drawn(name, choice.generator, {}, choice)[PLACE], self.rows, self.rng
             )
         chosen, is_wrong = without_clashes(
             chosen, *groups_of(edge, self.rows), lambda own: self._clashes(edge, own), self.rng
@@ -142,7 +179,7 @@ class Drawer:
         is_wrong = repeats_earlier([chosen]) if edge.unique else np.zeros(len(chosen), bool)
         for other in edge.differs_from:
             is_wrong |= parents[other] == chosen
-        for names in self.model.members[edge.table].unique:
+        for names in self.model.tables[edge.table].unique:
             edges = self._edges_of(edge.table, names)
             is_links = set(names) <= {column for one in edges for column in one.link.columns}
             if is_links and edge in edges and all(one.name in parents for one in edges):
@@ -158,16 +195,16 @@ class Drawer:
         ]
 
     def _draw_columns(self, name: str) -> None:
-        member = self.model.members[name]
-        if member.model and self.rows.sizes[name]:
-            drawn = self._drawn(name, member.model, {})
+        member = self.model.tables[name]
+        if member.generator and self.rows.sizes[name]:
+            drawn = self._drawn(name, member.generator, {})
             self.rows.values[name] |= drawn
         else:
-            undrawn = member.model.table.columns if member.model else map(count_name, self._counted(name))
+            undrawn = member.generator.table.columns if member.generator else map(count_name, self._counted(name))
             self.rows.values[name] |= {column: np.zeros(self.rows.sizes[name]) for column in [*undrawn, SEQUENCE]}
 
     def _drop_repeats(self, name: str) -> None:
-        for names in self.model.members[name].unique:
+        for names in self.model.tables[name].unique:
             parts = [self.rows.parents[edge.name] + 0.0 for edge in self._edges_of(name, names)]
             own = [
                 self._key_values(name, column)
@@ -185,13 +222,13 @@ class Drawer:
 
     def _key_values(self, name: str, column: str) -> Floats:
         """Numbers that are equal where the column's values will be."""
-        model = self.model.members[name].model
+        model = self.model.tables[name].generator
         values = self.rows.values[name]
         if model is None or column not in model.table.columns:  # a counter
             return np.arange(self.rows.sizes[name]) + 0.0
         if model.table.columns[column].kind not in INVENTED:
             return values[column]
-        if column in model.sequences.traits:
+        if column in model.traits:
             return values[SEQUENCE]
         return values.get(run_name(column), np.arange(self.rows.sizes[name]) + 0.0)
 
@@ -225,11 +262,11 @@ class Drawer:
 
     def _add_up(self, name: str) -> None:
         """Totals, and then the formulas that use them."""
-        member = self.model.members[name]
-        if not (member.totals and member.model):
+        member = self.model.tables[name]
+        if not (member.totals and member.generator):
             return
         values = self.rows.values[name]
-        columns = member.model.table.columns
+        columns = member.generator.table.columns
         for rule in member.totals:
             children = self.model.structure.edges[rule.edge].table
             terms = np.prod(
@@ -239,22 +276,22 @@ class Drawer:
                 child_sums(terms, self.rows.parents[rule.edge], self.rows.sizes[name]), columns[rule.column].grid
             )
         totals = {rule.column for rule in member.totals}
-        for formula in member.model.sequences.first.rules.built:
-            if isinstance(formula, Formula) and formula.column not in totals and set(formula.inputs) <= columns.keys():
+        for formula in member.generator.formulas:
+            if formula.column not in totals and set(formula.inputs) <= columns.keys():
                 computed = _rounded(formula.compute(values, columns), columns[formula.column].grid)
                 values[formula.column] = np.where(
                     np.isnan(computed + values[formula.column]), values[formula.column], computed
                 )
 
     def _numbers(self, name: str, column: str) -> Floats:
-        member = self.model.members[name]
+        member = self.model.tables[name]
         for rule in member.copies:
             if rule.column == column:
                 end = self.model.structure.end_of(name, rule.path)
                 return at_rows(self._numbers(end, rule.source), self.rows.follow(name, rule.path))
-        if member.model is None or column not in member.model.table.columns:
+        if member.generator is None or column not in member.generator.table.columns:
             return member.stored.frame[column].cast(float).to_numpy()
-        codec = member.model.table.columns[column].codec
+        codec = member.generator.table.columns[column].codec
         assert not isinstance(codec, PresenceCodec)
         return codec.decode(self.rows.values[name][column]).cast(float).to_numpy()
 

@@ -5,16 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabtwin.arrays import Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, build_columns, encode
-from tabtwin.errors import TabtwinError, about_table, unknown, warn
+from tabtwin.dataset.columns import own_columns
+from tabtwin.dataset.families import learnable
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.errors import about_table, unknown
+from tabtwin.linked.generator import TableGenerator
+from tabtwin.linked.model import FittedModel, FittedTable, StoredRows
 from tabtwin.linked.related.choices import Choice
-from tabtwin.linked.related.model import Member, RelatedModel, StoredRows
 from tabtwin.linked.related.own_rows import OwnRows, own_rows
-from tabtwin.linked.related.rows_model import RowsModel
 from tabtwin.linked.related.shared_sequences import with_sequences_shared
-from tabtwin.linked.related.sources import WHICH, Rows, find_sources
+from tabtwin.linked.related.sources import WHICH, EncodedTables, find_sources
 from tabtwin.linked.related.table_fitting import TablePlan, TablePlanner
 from tabtwin.model.learner import Learner
 from tabtwin.model.plan import FitPlan
@@ -24,23 +26,14 @@ from tabtwin.rules.across import label_column
 from tabtwin.rules.kinds import Columns
 from tabtwin.rules.related import agreement_text, find_totals
 from tabtwin.schema.literals import with_common_literals, with_definition
-from tabtwin.schema.related.columns import own_columns
-from tabtwin.schema.related.families import split_by_people
-from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.spec import INVENTED
-from tabtwin.tables.sampling import row_limit
 from tabtwin.threads import serial_blas, worker_count
 
 MOST_PUBLIC_LABELS = 1_000
 CELLS_WORTH_A_PROCESS = 20_000
 
 
-def check_plan(plan: FitPlan) -> None:
-    if not Learner.of(plan).method.draws_histories:
-        raise TabtwinError(f"The {plan.method_name} method cannot draw a table given another. Use the default, chain.")
-
-
-def target_among(related: Related, label: object) -> tuple[str, str] | None:
+def target_among(related: Dataset, label: object) -> tuple[str, str] | None:
     nodes = related.structure.nodes
     columns = {
         name: [column for column in related.tables[name].frame.columns if column not in nodes[name].linked]
@@ -62,19 +55,7 @@ def target_in(columns: dict[str, list[str]], person: str, label: object) -> tupl
     return found[0]
 
 
-def _learnable(related: Related, rng: Rng) -> Related:
-    """As many whole people as a fit can use."""
-    scaling = [table.frame for name, table in related.tables.items() if related.structure.nodes[name].scales]
-    share = min(2 * row_limit(frame.width) / max(frame.height, 1) for frame in scaling)
-    if share >= 1:
-        return related
-    part = split_by_people(related, share, rng)[0]
-    person = related.structure.person
-    warn(f"Learning from a random sample of {part.size(person):,} of the {related.size(person):,} people.")
-    return part
-
-
-def _with_common_literals(train: Related, whole: Related, least: int) -> tuple[Related, Related]:
+def _with_common_literals(train: Dataset, whole: Dataset, least: int) -> tuple[Dataset, Dataset]:
     definitions = {
         name: with_common_literals(train.tables[name], train.schemas[name].own, train.people_of(name), least)
         for name in train.structure.shown
@@ -86,15 +67,14 @@ def _with_common_literals(train: Related, whole: Related, least: int) -> tuple[R
     return train, whole
 
 
-def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
+def fit_related(train: Dataset, whole: Dataset, plan: FitPlan) -> FittedModel:
     """Learn from `train`, which is all or part of `whole`."""
-    check_plan(plan)
     target = target_among(whole, plan.target)
     learner = replace(Learner.of(plan), progress=silent)
     structure = whole.structure
     rng = np.random.default_rng(plan.seed)
-    train, whole = _with_common_literals(_learnable(train, rng), whole, learner.min_count)
-    real = Rows(structure, {name: train.size(name) for name in train.tables}, {}, dict(train.parents))
+    train, whole = _with_common_literals(learnable(train, rng), whole, learner.min_count)
+    real = EncodedTables(structure, {name: train.size(name) for name in train.tables}, {}, dict(train.parents))
     columns: dict[str, Columns] = {}
     members = {}
     plans = {}
@@ -109,7 +89,7 @@ def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
                     continue
                 own = own_rows(train, whole, name, replace(plan, progress=silent), learner.min_count, rng)
                 columns[name] = own.columns
-                real.values[name] = own.values
+                real.values[name] = own.observed.values
                 sources = find_sources(structure, name, columns)
                 planner = TablePlanner(
                     name=name,
@@ -121,27 +101,32 @@ def fit_related(train: Related, whole: Related, plan: FitPlan) -> RelatedModel:
                     learner=learner,
                     target=target[1] if target and target[0] == name else None,
                 )
-                plans[name] = planner.planned(rng) if real.sizes[name] else TablePlan(order=None)
+                plans[name] = planner.planned(rng) if real.sizes[name] else TablePlan()
                 members[name] = replace(_private(whole, name, own, plans[name]), sources=[one for one, _ in sources])
     for name, models in _fitted(plans, plan).items():
-        choices = [Choice(edge=edge, way=way, model=next(models)) for edge, way, _ in plans[name].choices]
+        choices = [Choice(edge=edge, parent_order=way, generator=next(models)) for edge, way, _ in plans[name].choices]
         rest = next(models, None)
-        given = {column.name for model in [rest, *(one.model for one in choices)] if model for column in model.given}
+        given = {
+            column.name for model in [rest, *(one.generator for one in choices)] if model for column in model.given
+        }
         used = [source for source in members[name].sources if source.name in given]
-        members[name] = replace(members[name], choices=choices, model=rest, sources=used)
+        members[name] = replace(members[name], choices=choices, generator=rest, sources=used)
     members = with_sequences_shared(members)
-    return RelatedModel(
-        method=plan.method_name, structure=structure, members={name: members[name] for name in whole.tables}
+    return FittedModel(
+        method=plan.method_name,
+        settings=learner.texts,
+        structure=structure,
+        tables={name: members[name] for name in whole.tables},
     )
 
 
-def _fitted(plans: dict[str, TablePlan], plan: FitPlan) -> dict[str, Iterator[RowsModel]]:
+def _fitted(plans: dict[str, TablePlan], plan: FitPlan) -> dict[str, Iterator[TableGenerator]]:
     """For each table, the models of its choices and then its own."""
     fits = [(name, fit) for name, one in plans.items() for fit in [*(fit for *_, fit in one.choices), one.own] if fit]
-    costs = [len(fit.fitter.people) * (len(fit.fitter.table.columns) - len(fit.fitter.given)) for _, fit in fits]
+    costs = [fit.fitter.observed.rows * (len(fit.fitter.table.columns) - len(fit.fitter.given)) for _, fit in fits]
     order = sorted(range(len(fits)), key=lambda place: -costs[place])
 
-    def job(position: int) -> Callable[[], RowsModel]:
+    def job(position: int) -> Callable[[], TableGenerator]:
         plan.progress(f"Learning the tables ({position} of {len(fits)})")
         return fits[order[position]][1]
 
@@ -151,13 +136,13 @@ def _fitted(plans: dict[str, TablePlan], plan: FitPlan) -> dict[str, Iterator[Ro
     return {name: iter([model for (own, _), model in zip(fits, by_fit, strict=True) if own == name]) for name in plans}
 
 
-def _public(whole: Related, name: str) -> Member:
+def _public(whole: Dataset, name: str) -> FittedTable:
     table = whole.tables[name]
     columns: Columns = {}
     values = {}
     if resolved := own_columns(whole, name, without=[], quiet=True):
         built = build_columns(resolved[0].frame, resolved[1])
-        columns = {name: column for name, column in built.items() if _is_told(column)}
+        columns = {name: column for name, column in built.items() if _is_informative(column)}
         values = encode(resolved[0].frame, columns)
     if table.frame.height <= MOST_PUBLIC_LABELS:
         columns[WHICH] = label_column(WHICH, table.frame.height)
@@ -165,19 +150,19 @@ def _public(whole: Related, name: str) -> Member:
     stored = StoredRows(
         parquet=StoredRows.packed(table.frame), columns=list(columns.values()), values=list(values.values())
     )
-    return Member(rows=table.frame.height, layout=table.layout, suffix=whole.suffixes[name], stored=stored)
+    return FittedTable(rows=table.frame.height, layout=table.layout, suffix=whole.suffixes[name], stored=stored)
 
 
-def _is_told(column: Column) -> bool:
+def _is_informative(column: Column) -> bool:
     is_long = isinstance(column.codec, LabelCodec) and len(column.codec.labels) > MOST_PUBLIC_LABELS
     return column.kind not in INVENTED and not is_long
 
 
-def _private(whole: Related, name: str, own: OwnRows, plan: TablePlan) -> Member:
+def _private(whole: Dataset, name: str, own: OwnRows, plan: TablePlan) -> FittedTable:
     totals = [rule for rule in find_totals(whole, name) if rule.column in own.columns]
     edges = [edge for edge in whole.structure.nodes[name].edges if edge.agreement]
     agreements = [agreement_text(whole.structure, edge) for edge in edges]
-    return Member(
+    return FittedTable(
         rows=whole.tables[name].total_rows or whole.size(name),
         layout=own.layout,
         suffix=whole.suffixes.get(name, ""),

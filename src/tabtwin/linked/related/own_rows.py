@@ -7,22 +7,23 @@ import numpy as np
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
+from tabtwin.columns.observed import Observed
+from tabtwin.dataset.along_links import (
+    child_counts,
+)
+from tabtwin.dataset.columns import counting_key, own_columns
+from tabtwin.dataset.forests import depths_of
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import warn
 from tabtwin.linked.related.sources import count_name, depth_name
 from tabtwin.model.fitting import prepare
 from tabtwin.model.passable_layout import passable_layout
 from tabtwin.model.plan import FitPlan
-from tabtwin.model.whole_table import WholeTable
 from tabtwin.rules.across import number_column
 from tabtwin.rules.kinds import Columns, derived
 from tabtwin.rules.related import Copied, find_copies
 from tabtwin.schema.people import most_rows
-from tabtwin.schema.related.along_links import (
-    child_counts,
-)
-from tabtwin.schema.related.columns import counting_key, own_columns
-from tabtwin.schema.related.forests import depths_of
-from tabtwin.schema.related.resolving import Related
 from tabtwin.schema.spec import RuleChoices, Schema
 from tabtwin.tables.table import Layout, Table
 
@@ -35,15 +36,14 @@ class OwnRows:
     schema: Schema
     layout: Layout  # of all that are written
     columns: Columns  # the drawn ones, with the numbers of children and the depths in a forest
-    values: Values
+    observed: Observed[Values]
     with_rare_labels: Values = field(default_factory=dict)
-    people: Ints
     copies: list[Copied]
     counter: tuple[str, int] | None
     notes: list[str] = field(default_factory=list)
 
 
-def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: int, rng: Rng) -> OwnRows:
+def own_rows(train: Dataset, whole: Dataset, name: str, plan: FitPlan, least: int, rng: Rng) -> OwnRows:
     """The kinds are settled, and real identifiers avoided, on the `whole` table."""
     copies = find_copies(whole, name)
     counter = counting_key(whole, name)
@@ -56,8 +56,7 @@ def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: in
         schema=Schema(),
         layout=Layout([]),
         columns=columns,
-        values=values,
-        people=people,
+        observed=Observed.of(values, people),
         copies=copies,
         counter=counter,
     )
@@ -66,7 +65,10 @@ def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: in
         if (count := len(np.unique(people))) < least:
             warn(f"With rows of only {count} owner(s), its twin is rough, and may say much about each of them.")
         all_rows = WholeTable(
-            table=table, schema=replace(schema, rules=RuleChoices(discover=False)), parts=whole.parts.get(name)
+            table=table,
+            schema=replace(schema, rules=RuleChoices(discover=False)),
+            parts=whole.parts.get(name),
+            na=whole.na,
         )
         table = table.with_rows(table.frame[train.origin(name)])
         prepared = prepare(table, all_rows, replace(plan, target=None), people=people, rng=rng)
@@ -76,14 +78,14 @@ def own_rows(train: Related, whole: Related, name: str, plan: FitPlan, least: in
             schema=prepared.whole.schema,
             layout=passable_layout(prepared.table.layout, prepared.real.columns, all_rows.table.frame),
             columns=prepared.real.columns | columns,
-            values=prepared.real.values | values,
+            observed=prepared.real.observed.with_values(prepared.real.observed.values | values),
             with_rare_labels=prepared.with_rare_labels,
             notes=prepared.notes,
         )
     return replace(rows, layout=_written_layout(whole, name, rows))
 
 
-def _structural(train: Related, name: str, least: int) -> tuple[Columns, Values]:
+def _structural(train: Dataset, name: str, least: int) -> tuple[Columns, Values]:
     values: Values = {}
     for edge in train.structure.into(name):
         parents = train.parents[edge.name]
@@ -98,6 +100,10 @@ def _structural(train: Related, name: str, least: int) -> tuple[Columns, Values]
     return {name: replace(number_column(name, Grid(0)), kind="integer") for name in values}, values
 
 
+def flag_name(column: str) -> str:
+    return derived("has", column)
+
+
 def owners_flags(columns: Columns, values: Values, owners: Ints) -> Values:
     """For a column that only some owners ever have, whether each row's does. Else rare values spread over them all."""
     sizes = np.bincount(owners)
@@ -108,11 +114,11 @@ def owners_flags(columns: Columns, values: Values, owners: Ints) -> Values:
         by_chance = (1 - (1 - is_filled.mean()) ** sizes).sum()
         is_trait = is_filled[has_any[owners]].all()
         if has_any.sum() < MOST_OF_CHANCE * by_chance and not is_trait:
-            flags[derived("has", name)] = has_any[owners] + 0.0
+            flags[flag_name(name)] = has_any[owners] + 0.0
     return flags
 
 
-def _written_layout(whole: Related, name: str, rows: OwnRows) -> Layout:
+def _written_layout(whole: Dataset, name: str, rows: OwnRows) -> Layout:
     """The drawn columns as they were settled, and in their places those that links and rules fill."""
     real = whole.tables[name].layout
     node = whole.structure.nodes[name]
@@ -121,7 +127,7 @@ def _written_layout(whole: Related, name: str, rows: OwnRows) -> Layout:
     dropped = whole.schemas[name].own.named("drop")
     columns = []
     for column in real.columns:
-        if column.name in filled or (not len(rows.people) and column.name not in dropped):
+        if column.name in filled or (not rows.observed.rows and column.name not in dropped):
             columns.append(column.without_labels())
         else:
             columns += [drawn[part] for part in rows.layout.parts_of(column.name) if part in drawn]

@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.model import FittedModel
 
 
-def public_keys(model: RelatedModel, public: Mapping[str, pl.DataFrame]) -> dict[str, pl.Series]:
+def public_keys(model: FittedModel, public: Mapping[str, pl.DataFrame]) -> dict[str, pl.Series]:
     """For each such lookup, the keys of its first rows."""
     keys = {}
     for name, node in model.structure.nodes.items():
         edges = [edge for edge in model.structure.into(name) if edge.table in public and not node.public]
         if edges:
-            like = model.members[name].stored.frame[node.key[0]]
+            like = model.tables[name].stored.frame[node.primary_key[0]]
             cells = [
                 model.cells_like(public[edge.table][edge.link.columns[0]], (edge.table, name), like) for edge in edges
             ]
-            keys[name] = pl.concat(cells).drop_nulls().unique(maintain_order=True).head(model.members[name].rows)
+            keys[name] = pl.concat(cells).drop_nulls().unique(maintain_order=True).head(model.tables[name].rows)
     return keys
 
 

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from tabtwin.arrays import Floats, Ints
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.column import Values
 from tabtwin.columns.fitting import ColumnSettings, quantity_marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.scales import FEWEST_PEOPLE, Scales
 from tabtwin.linked.entropy import code_length
 from tabtwin.rules.kinds import DERIVED, Columns
@@ -22,29 +23,29 @@ TINY = 1e-6
 
 
 def public_scales(
-    columns: Columns, values: Values, labels: Values, people: Ints, settings: ColumnSettings
+    columns: Columns, real: Observed[Values], labels: Values, settings: ColumnSettings
 ) -> dict[str, Scales]:
     """Each of `labels` says which row of a public table a row points at."""
     found = {}
     for name, column in columns.items():
         if not (labels and column.grid and column.grid.width) or name.startswith(DERIVED):
             continue
-        quantities = column.quantities(values[name])
+        quantities = column.quantities(real.values[name])
         if len(np.unique(quantities)) < FEWEST_VALUES:
             continue
         saved = {source: _saved(quantities, own, column.grid.width) for source, own in labels.items()}
         source = max(saved, key=saved.__getitem__)
         if saved[source] > LEAST_SAVED:
-            scales = Scales.fitted(quantities, source, labels[source], settings=settings, people=people)
-            overall = quantity_marginal(quantities, column.grid, settings, np.zeros(0), people).cells
+            scales = Scales.fitted(real.with_values(quantities), source, labels[source], settings)
+            overall = quantity_marginal(real.with_values(quantities), column.grid, settings, np.zeros(0)).bins
             assert overall
             groups = [quantities[(labels[source] == key) & ~np.isnan(quantities)] for key in scales.keys]
-            found[name] = replace(scales, cells=_with_shared_detail(scales.cells, overall, groups))
-    return {name: scales for name, scales in found.items() if scales.cells}
+            found[name] = replace(scales, bins=_with_shared_detail(scales.bins, overall, groups))
+    return {name: scales for name, scales in found.items() if scales.bins}
 
 
-def _with_shared_detail(scales: list[Cells], overall: Cells, groups: list[Floats]) -> list[Cells]:
-    """One label has too few rows to show a fine pattern, as of weeks. It takes that of all, if that fits better."""
+def _with_shared_detail(scales: list[Bins], overall: Bins, groups: list[Floats]) -> list[Bins]:
+    """Give each label the fine pattern of the whole column, such as of weeks, where that fits its rows better."""
     low, high = overall.span
     if not scales or high - low > MOST_POINTS * overall.grid.width:
         return scales
@@ -53,20 +54,20 @@ def _with_shared_detail(scales: list[Cells], overall: Cells, groups: list[Floats
     detail = (shares + TINY) / (gaussian_filter1d(shares, DETAIL_WIDTH) + TINY)
     detailed = []
     gain = 0.0
-    for cells, values in zip(scales, groups, strict=True):
-        plain = _shares(cells, points)
-        weights = np.where(np.isin(points, cells.low[cells.single]), plain, plain * detail)
+    for bins, values in zip(scales, groups, strict=True):
+        plain = _shares(bins, points)
+        weights = np.where(np.isin(points, bins.low[bins.single]), plain, plain * detail)
         if not weights.any():
             return scales
         weights /= weights.sum()
         at = np.searchsorted(points, values).clip(0, len(points) - 1)
         gain += np.log((weights[at] + TINY) / (plain[at] + TINY)).sum()
-        detailed.append(Cells.of_values(points[weights > 0], len(values) * weights[weights > 0], overall.grid))
+        detailed.append(Bins.of_values(points[weights > 0], len(values) * weights[weights > 0], overall.grid))
     return detailed if gain > LEAST_GAIN * sum(map(len, groups)) else scales
 
 
-def _shares(cells: Cells, points: Floats) -> Floats:
-    start, end = cells.ranks(points, points)
+def _shares(bins: Bins, points: Floats) -> Floats:
+    start, end = bins.ranks(points, points)
     return np.asarray(end - start)
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Collection
 
 from tabtwin.errors import TabtwinError, listing
-from tabtwin.linked.related.model import RelatedModel
+from tabtwin.linked.model import FittedModel
 from tabtwin.model.table_model import TableModel
-from tabtwin.rules.kinds import Formula
 
 
 def without_table(text: str, person: str, tables: Collection[str]) -> str:
@@ -19,25 +18,23 @@ def without_table(text: str, person: str, tables: Collection[str]) -> str:
     return text.removeprefix(f"{person}.")
 
 
-def people_model(model: RelatedModel) -> TableModel:
-    """The columns on which people can be chosen."""
-    name = model.structure.person
+def people_model(model: FittedModel, named: Collection[object]) -> TableModel:
+    """The columns on which people can be chosen. Of the `named` ones, none may be filled from other tables."""
+    name = model.structure.people_table
     node = model.structure.nodes[name]
-    member = model.members[name]
-    if node.hidden or member.model is None:
+    table = model.tables[name]
+    if model.structure.is_lone:
+        return model.lone.table
+    if table.generator is None:
         raise TabtwinError("The people have no columns of their own, so no condition can choose among them.")
-    if not node.has_independent_rows:
-        parents = listing(repr(edge.link.to) for edge in node.edges if edge.unique or edge is node.owner)
-        raise TabtwinError(f"The rows of {name!r} are counted out by those of {parents}, so none can be chosen.")
-    return member.model.table
-
-
-def filled_columns(model: RelatedModel) -> set[str]:
-    """The people's columns that other tables fill: foreign keys, copies, totals, and formulas of totals."""
-    member = model.members[model.structure.person]
-    assert member.model
-    filled = {rule.column for rule in member.totals}
-    for rule in member.model.sequences.first.rules.built:
-        if isinstance(rule, Formula) and not filled.isdisjoint(rule.inputs):
-            filled.add(rule.column)
-    return filled | (set(member.layout.whole_names()) - set(member.model.table.layout.whole_names()))
+    counting = [edge for edge in node.edges if (edge.unique and edge.role == "choice") or edge is node.owner]
+    if parents := [repr(edge.link.to) for edge in counting if edge.link.to != model.structure.person]:
+        raise TabtwinError(
+            f"The rows of {name!r} are counted out by those of {listing(parents)}, so none can be chosen."
+        )
+    totals = {rule.column for rule in table.totals}
+    filled = totals | {rule.column for rule in table.generator.formulas if not totals.isdisjoint(rule.inputs)}
+    filled |= set(table.layout.whole_names()) - set(table.generator.table.layout.whole_names())
+    if taken := sorted(filled.intersection(named)):
+        raise TabtwinError(f"{taken[0]!r} is filled from other tables, so it cannot be asked for.")
+    return table.generator.table

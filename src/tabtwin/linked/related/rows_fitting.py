@@ -1,16 +1,15 @@
-"""Planning the fit of a `RowsModel`."""
+"""Planning the fit of a `TableGenerator`."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Column, Values
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.scales import Scales
+from tabtwin.linked.generator import TableGenerator
 from tabtwin.linked.history_rows import real_histories, rising_identifiers
-from tabtwin.linked.related.rows_model import RowsModel, with_given
 from tabtwin.linked.sequence_fitting import SequenceFitter
 from tabtwin.linked.timeline_fitting import timeline_of
 from tabtwin.model.learner import Learner, RealColumns
@@ -30,11 +29,10 @@ class RealRows:
     """Rows that stand owner by owner."""
 
     cells: Table  # the real identifiers and texts, and the order
-    values: Values  # of the given columns too
+    observed: Observed[Values]  # of the given columns too
     columns: Columns
     given: list[Column]
     owners: Ints
-    people: Ints
     order: RowOrder
     within: RuleSet
     choices: RuleChoices = field(default_factory=RuleChoices)
@@ -45,19 +43,21 @@ class RealRows:
 
 @dataclass(frozen=True)
 class RowsFit:
-    """What takes time in the fit of a `RowsModel`. It may run in another process."""
+    """What takes time in the fit of a `TableGenerator`. It may run in another process."""
 
     fitter: SequenceFitter
-    model: Callable[..., RowsModel]
+    generator: TableGenerator  # still without its sequences
     rng: Rng
 
-    def __call__(self) -> RowsModel:
-        return self.model(sequences=self.fitter.fit(self.rng))
+    def __call__(self) -> TableGenerator:
+        return replace(self.generator, sequences=self.fitter.fit(self.rng))
 
 
 def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
-    own = {name: rows.values[name] for name in rows.columns}
-    table = learner.learn(RealColumns(values=own, columns=rows.columns, people=rows.people), rng, only_marginals=True)
+    own = {name: rows.observed.values[name] for name in rows.columns}
+    table = learner.learn(
+        RealColumns(observed=rows.observed.with_values(own), columns=rows.columns), rng, only_marginals=True
+    )
     composites = rows.cells.layout.keeping(list(rows.columns)).composites
     table = replace(table, layout=replace(table.layout, composites=composites))
     sequences = Sequences.of(rows.owners)
@@ -69,8 +69,9 @@ def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
     across = RulesAcross()
     if not is_singly:
         across = select_rules_across(real, rows.choices, within=rows.within, least=learner.min_count, key=[])
-    variables = with_given(table, rows.given, rows.scales).variables
-    real = replace(real, values=real.values | rows.values, columns=with_derived_columns(variables.columns))
+    generator = TableGenerator(table=table, given=rows.given, scales=rows.scales)
+    variables = generator.with_given.variables
+    real = replace(real, values=real.values | rows.observed.values, columns=with_derived_columns(variables.columns))
     fitter = SequenceFitter(
         real=real,
         table=variables,
@@ -78,10 +79,9 @@ def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
         within=rows.within,
         across=replace(across, distinct=[*across.distinct, *rows.distinct]),
         learner=learner,
-        people=rows.people,
+        observed=rows.observed,
         target=rows.target,
         given=[column.name for column in rows.given],
     )
     rising = [] if is_singly else rising_identifiers(rows.cells, real)
-    model = functools.partial(RowsModel, table=table, given=rows.given, rising=rising, scales=rows.scales)
-    return RowsFit(fitter, model, rng.spawn(1)[0])
+    return RowsFit(fitter, replace(generator, rising=rising), rng.spawn(1)[0])

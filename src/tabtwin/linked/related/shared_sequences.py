@@ -8,11 +8,11 @@ import numpy as np
 from tabtwin.columns.column import PresenceCodec
 from tabtwin.columns.invented import Numbered
 from tabtwin.columns.serials import Serials, round_range
-from tabtwin.linked.related.model import Member
+from tabtwin.linked.model import FittedTable
 from tabtwin.tables.names import inner_name
 
 
-def with_sequences_shared(members: dict[str, Member]) -> dict[str, Member]:
+def with_sequences_shared(members: dict[str, FittedTable]) -> dict[str, FittedTable]:
     sequences = defaultdict(list)
     for table, member in members.items():
         for column in member.layout.definition.columns if member.layout.definition else ():
@@ -28,7 +28,7 @@ def with_sequences_shared(members: dict[str, Member]) -> dict[str, Member]:
     return members
 
 
-def _ends(member: Member, name: str) -> tuple[int, ...]:
+def _ends(member: FittedTable, name: str) -> tuple[int, ...]:
     """Round numbers about a column's real values: those that it avoids, or those that a public table copies."""
     if real := member.invented.get(name):
         return real.start, real.stop
@@ -36,12 +36,12 @@ def _ends(member: Member, name: str) -> tuple[int, ...]:
     return round_range(copied.to_numpy()) if copied.dtype.is_integer() and len(copied) else ()
 
 
-def _with_serials(member: Member, name: str, serials: Serials) -> Member:
-    assert member.model
-    table = member.model.table
+def _with_serials(member: FittedTable, name: str, serials: Serials) -> FittedTable:
+    assert member.generator
+    table = member.generator.table
     codec = table.columns[name].codec
     assert isinstance(codec, PresenceCodec)
     assert isinstance(codec.maker, Numbered)
     column = replace(table.columns[name], codec=PresenceCodec(replace(codec.maker, serials=serials)))
     table = replace(table, variables=replace(table.variables, columns=table.columns | {name: column}))
-    return replace(member, model=replace(member.model, table=table))
+    return replace(member, generator=replace(member.generator, table=table))

@@ -10,16 +10,16 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints
 from tabtwin.association import unit_ranks
 from tabtwin.columns.column import Column, Values
+from tabtwin.dataset.along_links import (
+    at_rows,
+    child_means,
+)
+from tabtwin.dataset.matching import follow
+from tabtwin.dataset.structure import Structure
 from tabtwin.linked.related.assignment import repeats_earlier
 from tabtwin.rules.across import label_column, number_column
 from tabtwin.rules.kinds import DERIVED, Columns, derived
 from tabtwin.rules.related import ancestors
-from tabtwin.schema.related.along_links import (
-    at_rows,
-    child_means,
-)
-from tabtwin.schema.related.matching import follow
-from tabtwin.schema.related.structure import Structure
 from tabtwin.schema.spec import INVENTED
 
 MOST_SOURCES = 64  # that are looked at
@@ -33,7 +33,7 @@ WHICH = derived("which")  # a label for each row of a public table
 
 
 @dataclass
-class Rows:
+class EncodedTables:
     """Several tables as numbers, real or drawn."""
 
     structure: Structure
@@ -41,12 +41,24 @@ class Rows:
     values: dict[str, Values] = field(default_factory=dict)
     parents: dict[str, Ints] = field(default_factory=dict)
 
-    def copy(self) -> "Rows":
+    def copy(self) -> "EncodedTables":
         """To which further tables can be added."""
         return replace(self, sizes=dict(self.sizes), values=dict(self.values), parents=dict(self.parents))
 
     def follow(self, table: str, path: Sequence[str]) -> Ints:
         return follow(self.parents, path, np.arange(self.sizes[table]))
+
+    def with_parents(self, table: str) -> Values:
+        """A table's values, with each row's parents among them."""
+        edges = [edge.name for edge in self.structure.nodes[table].edges if edge.name in self.parents]
+        return self.values[table] | {derived("parent", edge): self.parents[edge] + 0.0 for edge in edges}
+
+    def set_with_parents(self, table: str, values: Values) -> None:
+        self.sizes[table] = len(next(iter(values.values())))
+        self.values[table] = dict(values)
+        for edge in self.structure.nodes[table].edges:
+            if (parents := self.values[table].pop(derived("parent", edge.name), None)) is not None:
+                self.parents[edge.name] = parents.astype(np.int64)
 
     def keep(self, table: str, rows: Ints) -> None:
         """Only while no other table points at it."""
@@ -65,7 +77,7 @@ class Source:
     children: str | None = None  # a link into the path's end; the column is then those rows'
     summary: Summary = "mean"
 
-    def of(self, table: str, rows: Rows) -> Floats:
+    def of(self, table: str, rows: EncodedTables) -> Floats:
         end = rows.structure.end_of(table, self.path)
         parents = rows.follow(table, self.path)
         if self.column == IS_THERE:
@@ -105,7 +117,7 @@ def _sources(structure: Structure, name: str, columns: Mapping[str, Columns]) ->
         if len(path) == 1 and structure.edges[path[0]].role == "choice" and structure.nodes[end].scales:
             flag = label_column(derived("is_first", title), 2)
             yield Source(name=flag.name, path=path, column=IS_FIRST), flag
-        for column in _told(columns[end]):
+        for column in _informative(columns[end]):
             own = f"{column.name}{title}" if column.name.startswith(DERIVED) else f"{title}.{column.name}"
             if column.name != count_name(path[-1]) or len(path) > 1 or path[0] != (owner and owner.name):
                 yield Source(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)
@@ -113,7 +125,7 @@ def _sources(structure: Structure, name: str, columns: Mapping[str, Columns]) ->
             yield from _of_siblings(structure, path, columns, above)
 
 
-def _told(columns: Columns) -> list[Column]:
+def _informative(columns: Columns) -> list[Column]:
     return [column for column in columns.values() if column.kind not in INVENTED]
 
 
@@ -124,7 +136,7 @@ def _of_siblings(
     for edge in structure.into(own.link.to):
         if edge.role != "owner" or edge.table == own.table or edge.table not in columns or edge.table in above:
             continue
-        for column in _told(columns[edge.table])[:MOST_OF_A_SIBLING]:
+        for column in _informative(columns[edge.table])[:MOST_OF_A_SIBLING]:
             name = f"{edge.table}.{column.name}"
             if edge.unique and not column.name.startswith(DERIVED):
                 source = Source(name=name, path=path, column=column.name, children=edge.name)
@@ -136,11 +148,13 @@ def _of_siblings(
                 yield source, number_column(name)
 
 
-def most_telling(given: list[Column], own: Columns, values: Values, needed: Collection[str], most: int) -> list[Column]:
+def most_predictive(
+    given: list[Column], own: Columns, values: Values, needed: Collection[str], most: int
+) -> list[Column]:
     """Many columns of a parent would tell a network which parent it is, and each makes a draw slower."""
-    if len(given) <= most or not _told(own):
+    if len(given) <= most or not _informative(own):
         return given
-    drawn = np.vstack([_signals(column, values) for column in _told(own)])
+    drawn = np.vstack([_signals(column, values) for column in _informative(own)])
     strengths = {column.name: np.square(_signals(column, values) @ drawn.T).max() for column in given}
     kept = sorted(strengths, key=lambda name: (name not in needed, -strengths[name]))
     return [column for column in given if column.name in {*kept[:most], *needed}]

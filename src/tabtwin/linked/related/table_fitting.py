@@ -10,13 +10,20 @@ from tabtwin.association import unit_ranks
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.tally import Tally
+from tabtwin.dataset.along_links import (
+    owner_numbers,
+)
+from tabtwin.dataset.constraints import unique_sets
+from tabtwin.dataset.matching import NONE
+from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.structure import Edge
 from tabtwin.linked.codings import RANK_DECIMALS
 from tabtwin.linked.context import take
-from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Places, Way, real_ranks
+from tabtwin.linked.related.choices import LAST_PLACE, PLACE, ParentOrder, Places
 from tabtwin.linked.related.own_rows import OwnRows, owners_flags
 from tabtwin.linked.related.public_scales import public_scales
 from tabtwin.linked.related.rows_fitting import RealRows, RowsFit, planned_fit
-from tabtwin.linked.related.sources import WHICH, Rows, Source, count_name, most_telling
+from tabtwin.linked.related.sources import WHICH, EncodedTables, Source, count_name, most_predictive
 from tabtwin.losses import lose
 from tabtwin.model.learner import Learner
 from tabtwin.rules.across import label_column, names_in, number_column
@@ -27,13 +34,6 @@ from tabtwin.rules.selection import RuleSet, select_rules
 from tabtwin.schema.from_database import with_database_rules
 from tabtwin.schema.order import found_order, settled_order, sort_keys, sorted_rows
 from tabtwin.schema.people import most_rows
-from tabtwin.schema.related.along_links import (
-    owner_numbers,
-)
-from tabtwin.schema.related.constraints import unique_sets
-from tabtwin.schema.related.matching import NONE
-from tabtwin.schema.related.resolving import Related
-from tabtwin.schema.related.structure import Edge
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED, RowOrder, RuleChoices
 
@@ -47,8 +47,8 @@ ROWS_FOR_A_COLUMN = 50
 
 @dataclass(frozen=True, kw_only=True)
 class TablePlan:
-    order: str | None
-    choices: list[tuple[str, Way, RowsFit]] = field(default_factory=list)  # for each link by name
+    order: RowOrder = field(default_factory=RowOrder)
+    choices: list[tuple[str, ParentOrder, RowsFit]] = field(default_factory=list)  # for each link by name
     own: RowsFit | None = None
     unique: list[list[str]] = field(default_factory=list)
     distinct: list[Unique] = field(default_factory=list)
@@ -58,8 +58,8 @@ class TablePlan:
 @dataclass(frozen=True, kw_only=True)
 class TablePlanner:
     name: str
-    train: Related
-    real: Rows
+    train: Dataset
+    real: EncodedTables
     own: OwnRows
     sources: list[tuple[Source, Column]]
     columns: dict[str, Columns]  # of every table
@@ -78,13 +78,13 @@ class TablePlanner:
         edges = [edge for edge in self._edges if edge.role == "choice"]
         rows = sorted_rows(self.train.tables[self.name], order, owners)
         labels = {source.name: given[source.name] for source, _ in self.sources if source.column == WHICH}
-        scales = public_scales(
-            self.own.columns, self.own.values, labels, self.own.people, self.learner.marginal_settings
-        )
+        scales = public_scales(self.own.columns, self.own.observed, labels, self.learner.marginal_settings)
         timing = scales[order.column].source if order.column in scales else None
-        leading = next((edge for edge in edges if self._leads(edge, order, timing, owners, rows)), None)
-        ways = {edge.name: self._way(edge, given, order, leads=edge is leading) for edge in edges}
-        places = {edge.name: self._places(edge, ways[edge.name], rng) for edge in edges}
+        leading = next((edge for edge in edges if self._orders_rows(edge, order, timing, owners, rows)), None)
+        parent_orders = {
+            edge.name: self._parent_order(edge, given, order, orders_rows=edge is leading) for edge in edges
+        }
+        places = {edge.name: parent_orders[edge.name].places(edge, self.real, rng) for edge in edges}
         if leading:
             rows = np.lexsort((places[leading.name][PLACE], owners))
         rows = rows[Sequences.of(owners[rows]).positions < most_rows(owners, self.learner.min_count)]
@@ -92,19 +92,18 @@ class TablePlanner:
             cells=self.own.table.with_rows(self.own.table.frame[rows])
             if self.own.table.frame.width
             else self.own.table,
-            values=take(given, rows),
+            observed=self.own.observed.with_values(given).take(rows),
             columns={},
             given=[],
             owners=owners[rows],
-            people=self.own.people[rows],
             order=RowOrder(),
             within=RuleSet(),
         )
         choices = []
         for edge in edges:
-            chosen = self._choice_rows(base, edge, take(places[edge.name], rows), rng, leads=edge is leading)
-            choices.append((edge.name, ways[edge.name], planned_fit(chosen, self.learner, rng)))
-        plan = TablePlan(order=order.column, choices=choices, unique=self._unique())
+            chosen = self._choice_rows(base, edge, take(places[edge.name], rows), rng, orders_rows=edge is leading)
+            choices.append((edge.name, parent_orders[edge.name], planned_fit(chosen, self.learner, rng)))
+        plan = TablePlan(order=order, choices=choices, unique=self._unique())
         if not self.own.columns:
             return plan
         own = self._own_rows(replace(base, order=RowOrder() if leading else order, scales=scales), rows, plan.unique)
@@ -149,14 +148,14 @@ class TablePlanner:
         earlier = [one.name for one in self._edges[: self._edges.index(edge)]]
         return [column for source, column in self.sources if source.path[0] in earlier]
 
-    def _way(self, edge: Edge, given: Values, order: RowOrder, *, leads: bool) -> Way:
+    def _parent_order(self, edge: Edge, given: Values, order: RowOrder, *, orders_rows: bool) -> ParentOrder:
         """Places are sorted to go with the order of the rows, and ranks to go with what is known."""
-        if self._is_public(edge) or leads:
+        if self._is_public(edge) or orders_rows:
             times = [sort_keys(self.train.tables[self.name], order.column)] if order.column else []
-            return Way(sort_by=self._most_alike(edge, times, least=LEAST_IN_ORDER), by_place=True)
+            return ParentOrder(sort_by=self._most_alike(edge, times, least=LEAST_IN_ORDER), by_place=True)
         known = [given[column.name] for column in self._known_before(edge)]
         least = 3 / min(self.real.sizes[self.name], SEARCHED_ROWS) ** 0.5
-        return Way(sort_by=self._most_alike(edge, known, least=least) or count_name(edge.name), by_place=False)
+        return ParentOrder(sort_by=self._most_alike(edge, known, least=least) or count_name(edge.name), by_place=False)
 
     def _most_alike(self, edge: Edge, others: list[Floats], *, least: float) -> str | None:
         """The parent's column that goes most with any of these."""
@@ -170,13 +169,7 @@ class TablePlanner:
         strengths = np.abs(own @ unit_ranks([other[rows] for other in others]).T).max(axis=1)
         return names[int(strengths.argmax())] if strengths.max() > least else None
 
-    def _places(self, edge: Edge, way: Way, rng: Rng) -> Values:
-        if not way.by_place:
-            return {PLACE: real_ranks(edge, way.sort_by, self.real, rng)}
-        places = Places(edge, way.sort_by, self.real)
-        return {PLACE: places.of(self.real.parents[edge.name]), LAST_PLACE: places.last}
-
-    def _leads(self, edge: Edge, order: RowOrder, timing: str | None, owners: Ints, rows: Ints) -> bool:
+    def _orders_rows(self, edge: Edge, order: RowOrder, timing: str | None, owners: Ints, rows: Ints) -> bool:
         """Whether an owner's rows go through the parents in turn, as a student's results do through assessments.
 
         `timing` is the source that sets the scale of their times.
@@ -184,17 +177,17 @@ class TablePlanner:
         is_shared = not self.train.structure.nodes[edge.link.to].scales
         if self.own.counter or not (self._is_public(edge) or (is_shared and edge.agreement)):
             return False
-        way = self._way(edge, {}, order, leads=True)
-        places = Places(edge, way.sort_by, self.real).of(self.real.parents[edge.name])
+        parent_order = self._parent_order(edge, {}, order, orders_rows=True)
+        places = Places(edge, parent_order.sort_by, self.real).of(self.real.parents[edge.name])
         steps = np.diff(places[rows])[np.diff(owners[rows]) == 0]
-        if not (self._is_public(edge) or way.sort_by):  # new rows are in no order of their own
+        if not (self._is_public(edge) or parent_order.sort_by):  # new rows are in no order of their own
             return False
         if not len(steps) or np.isnan(places).any() or not _are_distinct(places, owners):
             return False
         sets_time = any(source.name == timing and source.path == [edge.name] for source, _ in self.sources)
         return sets_time or bool((steps > 0).mean() >= LEAST_IN_STEP)
 
-    def _choice_rows(self, base: RealRows, edge: Edge, values: Values, rng: Rng, *, leads: bool) -> RealRows:
+    def _choice_rows(self, base: RealRows, edge: Edge, values: Values, rng: Rng, *, orders_rows: bool) -> RealRows:
         places = values[PLACE]
         if not edge.empty_share:  # a split by people may have emptied it
             filled = places[~np.isnan(places)]
@@ -203,35 +196,39 @@ class TablePlanner:
         given = self._known_before(edge)
         within = RuleSet()
         count = self.real.sizes[edge.link.to]
-        if LAST_PLACE in values and (edge.agreement or leads):
+        if LAST_PLACE in values and (edge.agreement or orders_rows):
             given = [*given, number_column(LAST_PLACE, Grid(0))]
             within = RuleSet([Order.between(column, given[-1], strict=False)])
         elif self._is_public(edge) and count <= MOST_LABELLED:
             column = label_column(PLACE, count)
-            tally = Tally.of(np.nan_to_num(places, nan=-1), base.people)
+            tally = Tally.of(base.observed.with_values(np.nan_to_num(places, nan=-1)))
             is_rare = np.isin(places, tally.values[tally.people < self.learner.min_count])
             places = np.where(is_rare, rng.integers(max(count, 1), size=len(places)), places)
-        is_distinct = self._is_public(edge) and not leads and self._is_in_key(edge)
+        is_distinct = self._is_public(edge) and not orders_rows and self._is_in_key(edge)
         is_distinct = is_distinct and _are_distinct(places, base.owners)
         return replace(
             base,
-            values=base.values | values | {PLACE: places},
+            observed=base.observed.with_values(base.observed.values | values | {PLACE: places}),
             columns={PLACE: column},
             given=given,
-            order=RowOrder(PLACE if leads else None),
+            order=RowOrder(PLACE if orders_rows else None),
             within=within,
             choices=RuleChoices(discover=False),
             distinct=[Unique.of([PLACE])] * is_distinct,
         )
 
     def _is_in_key(self, edge: Edge) -> bool:
-        return set(edge.link.columns) <= set(self.train.structure.nodes[self.name].key)
+        return set(edge.link.columns) <= set(self.train.structure.nodes[self.name].primary_key)
 
     def _unique(self) -> list[list[str]]:
         structure = self.train.structure
         named = self.own.columns | {name: number_column(name) for name in structure.nodes[self.name].linked}
         declared = [names_of_unique(text, named) for text in self.train.schemas[self.name].own.rules.keep]
-        sets = [structure.nodes[self.name].key, *(edge.link.at for edge in structure.into(self.name)), *declared]
+        sets = [
+            structure.nodes[self.name].primary_key,
+            *(edge.link.at for edge in structure.into(self.name)),
+            *declared,
+        ]
         # The other sets of a database are kept by mending rows, which loses none.
         known = {
             name for edge in self._edges if edge.role in ("owner", "choice", "implied") for name in edge.link.columns
@@ -245,22 +242,22 @@ class TablePlanner:
 
     def _own_rows(self, base: RealRows, rows: Ints, unique: list[list[str]]) -> RealRows:
         given = [column for _, column in self.sources]
-        values = base.values | take(self.own.values, rows)
+        values = base.observed.values | take(self.own.observed.values, rows)
         flags = owners_flags(self.own.columns, values, base.owners)
         values |= flags
         own = {name: label_column(name, 2) for name in flags} | self.own.columns
         columns = {column.name: column for column in given} | own
         choices = self._choices(columns)
         names = [column.name for column in given]
-        searched = values | take(self.own.with_rare_labels, rows)
-        within = select_rules(searched, columns, choices, least=self.learner.min_count, people=base.people, given=names)
+        searched = base.observed.with_values(values | take(self.own.with_rare_labels, rows))
+        within = select_rules(searched, columns, choices, least=self.learner.min_count, given=names)
         node = self.train.structure.nodes[self.name]
         owned = set(node.owner.link.columns) if node.owner else set()
         rests = [[name for name in names if name not in owned] for names in unique if owned and owned <= set(names)]
         needed = {name for rule in within.all for name in names_in(rule)} | {one.source for one in base.scales.values()}
         return replace(
             base,
-            values=values,
+            observed=base.observed.with_values(values),
             columns=own,
             given=self._given(values, needed),
             within=within,
@@ -279,8 +276,8 @@ class TablePlanner:
         for name, own in by_table.items():
             node = structure.nodes[name]
             most = len(own) if node.public or node.scales else self.real.sizes[name] // ROWS_FOR_A_COLUMN
-            given += most_telling(own, self.own.columns, values, needed, most)
-        return most_telling(given, self.own.columns, values, needed, MOST_GIVEN)
+            given += most_predictive(own, self.own.columns, values, needed, most)
+        return most_predictive(given, self.own.columns, values, needed, MOST_GIVEN)
 
     def _choices(self, columns: Columns) -> RuleChoices:
         """Without the rules that are kept elsewhere."""

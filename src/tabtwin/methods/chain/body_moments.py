@@ -49,7 +49,7 @@ class ExpectedValues:
 
     def of(self, mixture: Floats) -> tuple[Floats, Floats]:
         """The expected values, and their covariance with the score."""
-        weights, centres, inverse_scales = head.Mixture.of(mixture)
+        weights, centres, inverse_scales = head.NormalMixture.of(mixture)
         offsets = self._noise / inverse_scales
         scores = np.stack([centres + offsets, centres - offsets]).clip(-LARGEST_SCORE, LARGEST_SCORE)
         bins = ((scores + LARGEST_SCORE) * ((SCORE_BINS - 1) / 2 / LARGEST_SCORE)).astype(np.intp)
@@ -109,7 +109,7 @@ def _match_scale(mixture: Floats, outcomes: Outcomes, terms: Terms) -> Correctio
 
 def _moments(mixture: Floats) -> tuple[Floats, Floats]:
     """The mean and the variance of each row's score."""
-    weights, centres, inverse_scales = head.Mixture.of(mixture)
+    weights, centres, inverse_scales = head.NormalMixture.of(mixture)
     means = (weights * centres).sum(axis=0)
     return means, (weights * (np.square(centres - means) + LOGISTIC_VARIANCE / np.square(inverse_scales))).sum(axis=0)
 

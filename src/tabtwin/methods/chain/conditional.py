@@ -21,7 +21,7 @@ CUT_ROUNDS = 4
 TILE_ROWS = 1_400  # few enough for a network's layers to stay in the cache
 
 
-class Drawn(NamedTuple):
+class ConditionalDraw(NamedTuple):
     values: Floats
     choices: Ints
     weights: Floats | float = 1.0  # the chance of each row's range
@@ -38,18 +38,18 @@ class Conditional:
     corrections: list[Correction] = field(default_factory=list)
     calibration: Floats = field(default_factory=KNOTS.copy)  # the mixture's scores that stand for KNOTS
 
-    def draw(self, inputs: Floats, encoding: Encoding, rng: Rng) -> Drawn:
+    def draw(self, inputs: Floats, encoding: Encoding, rng: Rng) -> ConditionalDraw:
         chances, mixture_outputs = self._distribution(inputs, encoding, rng)
         choices = pick(chances, rng)
         scores = head.draw_mixture(mixture_outputs, rng) if encoding.body else np.zeros(len(choices))
-        return Drawn(self._values(encoding, choices, scores), choices)
+        return ConditionalDraw(self._values(encoding, choices, scores), choices)
 
-    def draw_within(self, inputs: Floats, encoding: Encoding, wanted: Range, rng: Rng) -> Drawn:
+    def draw_within(self, inputs: Floats, encoding: Encoding, wanted: Range, rng: Rng) -> ConditionalDraw:
         """From the distribution cut down to each row's own range."""
         chances, scores = self.cut_distribution(inputs, encoding, wanted, rng)
         choices = pick(chances, rng)
         values = np.where(wanted.low == wanted.high, wanted.low, self._values(encoding, choices, scores))
-        return Drawn(values, choices, chances.sum(axis=0))
+        return ConditionalDraw(values, choices, chances.sum(axis=0))
 
     def calibrated(self, inputs: Floats, encoding: Encoding, rng: Rng) -> "Conditional":
         """Shift the logits and remap the scores, so that over these inputs the variable has its marginal."""
@@ -106,7 +106,7 @@ class Conditional:
         scores: Floats = np.zeros(len(wanted.low))
         if encoding.body:
             ranks = allowed_ranks(encoding.body, encoding.masses, wanted)
-            scores, body_chance = self._scores_within(head.Mixture.of(mixture_outputs.astype(float)), ranks, rng)
+            scores, body_chance = self._scores_within(head.NormalMixture.of(mixture_outputs.astype(float)), ranks, rng)
             chances[-1] *= body_chance
         return chances, scores
 
@@ -117,7 +117,7 @@ class Conditional:
             values[in_body] = encoding.body.quantile(ndtr(_mapped(scores[in_body], self.calibration, KNOTS)))
         return values
 
-    def _scores_within(self, mixture: head.Mixture, ranks: Range, rng: Rng) -> tuple[Floats, Floats]:
+    def _scores_within(self, mixture: head.NormalMixture, ranks: Range, rng: Rng) -> tuple[Floats, Floats]:
         """A score from each row's mixture within its interval of ranks, and the chance of that interval."""
 
         def cdf(rank: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tabtwin.arrays import Bools, Floats, Ints, positions
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.marginal import Marginal
 
 MOST_MASSES = 256  # bounds a softmax; rarer labels form a body
@@ -64,7 +64,7 @@ class EncodingParameters:
 class _Parts(NamedTuple):
     masses: Floats
     mass_shares: Floats
-    body: Cells | None
+    body: Bins | None
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,12 @@ class Encoding:
     def fitted(cls, marginal: Marginal, rows: int, *, only_read: bool = False) -> "Encoding":
         """A variable that is `only_read`, and never drawn, gets fewer inputs."""
         plain = cls(marginal)
-        if plain.body is None or marginal.cells is None:
+        if plain.body is None or marginal.bins is None:
             return cls(marginal, EncodingParameters(components=COMPONENTS))
-        quantiles = marginal.cells.quantile(np.linspace(0.005, 0.995, 199))
+        quantiles = marginal.bins.quantile(np.linspace(0.005, 0.995, 199))
         log_unit = _log_unit(quantiles)
         logs = np.arcsinh(quantiles / log_unit)
-        mean, deviation = marginal.cells.moments()
+        mean, deviation = marginal.bins.moments()
         body_rows = round(rows * plain.shares[-1]) + 1
         is_multimodal = not only_read and _roughness(plain.body, body_rows) > MULTIMODAL_ROUGHNESS
         parameters = EncodingParameters(
@@ -97,16 +97,16 @@ class Encoding:
 
     @functools.cached_property
     def _parts(self) -> _Parts:
-        if self.marginal.cells is None:
+        if self.marginal.bins is None:
             return _parts_of_labels(self.marginal)
-        return _parts_of_quantity(self.marginal, self.marginal.cells)
+        return _parts_of_quantity(self.marginal, self.marginal.bins)
 
     @property
     def masses(self) -> Floats:
         return self._parts.masses
 
     @property
-    def body(self) -> Cells | None:
+    def body(self) -> Bins | None:
         """The distribution of the values that are no point mass."""
         return self._parts.body
 
@@ -119,15 +119,15 @@ class Encoding:
     @property
     def ranged(self) -> Bools:
         """Which masses a range can include: a code for missing is in none."""
-        return (np.arange(len(self.masses)) >= len(self.marginal.levels)) | (self.marginal.cells is None)
+        return (np.arange(len(self.masses)) >= len(self.marginal.levels)) | (self.marginal.bins is None)
 
     @functools.cached_property
     def _quantity_inputs(self) -> int:
         """A score, a linear and a logarithmic scale, the basis and the residual. A few values get only a score."""
-        cells = self.marginal.cells
-        if cells is None:
+        bins = self.marginal.bins
+        if bins is None:
             return 0
-        return 4 + self.parameters.basis_size if self.body else int(len(cells.low) > 2)
+        return 4 + self.parameters.basis_size if self.body else int(len(bins.low) > 2)
 
     @property
     def width(self) -> int:
@@ -155,13 +155,13 @@ class Encoding:
         """Fill `out`, which is shaped (width, rows) and zero so far. `Inputs` writes the residual."""
         on_mass = np.flatnonzero(choices < len(self.masses))
         out[choices[on_mass], on_mass] = 1
-        cells = self.marginal.cells
-        if not cells or not self._quantity_inputs:
+        bins = self.marginal.bins
+        if not bins or not self._quantity_inputs:
             return
         quantity = out[len(self.masses) :]
         is_quantity = choices >= len(self.marginal.levels)
-        numbers = np.where(is_quantity, values, cells.low[0])
-        ranks = cells.middle_rank(numbers)
+        numbers = np.where(is_quantity, values, bins.low[0])
+        ranks = bins.middle_rank(numbers)
         quantity[0] = _clipped(ndtri(ranks))
         if self.body:
             scale = self.parameters
@@ -190,16 +190,16 @@ def _parts_of_labels(marginal: Marginal) -> _Parts:
         return _Parts(marginal.levels, marginal.shares, None)
     is_common = np.isnan(marginal.levels)
     is_common[np.argsort(-marginal.shares, kind="stable")[: MOST_MASSES - 1]] = True
-    rare = Cells.of_values(marginal.levels[~is_common], marginal.shares[~is_common])
+    rare = Bins.of_values(marginal.levels[~is_common], marginal.shares[~is_common])
     return _Parts(marginal.levels[is_common], marginal.shares[is_common], rare)
 
 
-def _parts_of_quantity(marginal: Marginal, cells: Cells) -> _Parts:
-    in_body = np.ones(len(cells.low), bool)
+def _parts_of_quantity(marginal: Marginal, bins: Bins) -> _Parts:
+    in_body = np.ones(len(bins.low), bool)
     in_body[marginal.spikes] = False
-    masses = np.append(marginal.levels, cells.low[~in_body])
-    shares = np.append(marginal.shares, cells.share[~in_body] * marginal.cell_share)
-    return _Parts(masses, shares, cells.only(in_body) if in_body.any() else None)
+    masses = np.append(marginal.levels, bins.low[~in_body])
+    shares = np.append(marginal.shares, bins.share[~in_body] * marginal.bin_share)
+    return _Parts(masses, shares, bins.only(in_body) if in_body.any() else None)
 
 
 def _log_unit(quantiles: Floats) -> float:
@@ -210,10 +210,10 @@ def _log_unit(quantiles: Floats) -> float:
     return max(float(np.quantile(sizes, 0.05)) / 2, float(sizes.max()) * 1e-12, 1e-300)
 
 
-def _roughness(cells: Cells, rows: int) -> float:
+def _roughness(bins: Bins, rows: int) -> float:
     """The total variation of the log density, less what one peak and sampling noise explain."""
-    widths = np.diff(cells.quantile(np.linspace(0.005, 0.995, ROUGHNESS_BINS + 1)))
-    if np.median(widths) < 3 * cells.grid.width or not widths.all():
+    widths = np.diff(bins.quantile(np.linspace(0.005, 0.995, ROUGHNESS_BINS + 1)))
+    if np.median(widths) < 3 * bins.grid.width or not widths.all():
         return 0.0
     heights = -np.log(widths)
     beyond_peak = np.abs(np.diff(heights)).sum() - 2 * heights.max() + heights[0] + heights[-1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from tabtwin.arrays import Rng
 from tabtwin.columns.marginal import Marginal
-from tabtwin.methods.chain.conditional import Conditional, Drawn
+from tabtwin.methods.chain.conditional import Conditional, ConditionalDraw
 from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.copies import copied_values
@@ -26,7 +26,7 @@ class Chain:
             predictors = inputs.of_parents(position, conditional.parents)
             if not conditional.networks:
                 given = context[conditional.variable].low
-                drawn = Drawn(given, encoding.choices(given))
+                drawn = ConditionalDraw(given, encoding.choices(given))
             elif conditional.variable in context:
                 drawn = conditional.draw_within(predictors, encoding, context[conditional.variable], rng)
             else:

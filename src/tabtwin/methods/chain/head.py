@@ -15,7 +15,7 @@ LOWEST_LOG_SCALE = -7.0
 HIGHEST_LOG_SCALE = 2.0
 
 
-class Mixture(NamedTuple):
+class NormalMixture(NamedTuple):
     """Each is shaped (components, rows)."""
 
     weights: Floats
@@ -23,7 +23,7 @@ class Mixture(NamedTuple):
     inverse_scales: Floats
 
     @classmethod
-    def of(cls, outputs: Floats) -> "Mixture":
+    def of(cls, outputs: Floats) -> "NormalMixture":
         size = len(outputs) // 3
         log_scales = np.minimum(np.maximum(outputs[2 * size :], LOWEST_LOG_SCALE), HIGHEST_LOG_SCALE)
         return cls(softmax(outputs[:size]), outputs[size : 2 * size], np.exp(-log_scales))
@@ -74,7 +74,7 @@ def _choice_gradient(logits: Floats, outcomes: Outcomes) -> Floats:
 
 def overwrite_with_interval_gradient(outputs: Floats, outcomes: Outcomes) -> Floats:
     size = len(outputs) // 3
-    weights, centres, inverse_scales = Mixture.of(outputs)
+    weights, centres, inverse_scales = NormalMixture.of(outputs)
     low = (outcomes.low - centres) * inverse_scales
     span = outcomes.width * inverse_scales
     high = low + span

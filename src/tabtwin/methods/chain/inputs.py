@@ -57,7 +57,7 @@ class Inputs:
         """Weights that give a standardised residual; None where the predictors explain too little."""
         encoding = self.encodings[position]
         rows = np.flatnonzero(choices == len(encoding.masses))[:MOST_REGRESSION_ROWS]
-        if not (encoding.body and encoding.marginal.cells) or len(rows) < FEWEST_REGRESSION_ROWS:
+        if not (encoding.body and encoding.marginal.bins) or len(rows) < FEWEST_REGRESSION_ROWS:
             return None
         score = self._score(position)[rows].astype(float)
         slopes, deviation = ridge_regression(predictors[:, rows], score)
@@ -68,14 +68,14 @@ class Inputs:
     def matched_scale(self, position: int, *, has_mixed_units: bool) -> Floats:
         """A body's standardised values. Its scores, if a long tail, a gap or one of its units would rule the mean."""
         encoding = self.encodings[position]
-        cells = encoding.marginal.cells
-        if not (encoding.body and cells):
+        bins = encoding.marginal.bins
+        if not (encoding.body and bins):
             return np.zeros(0)
         score = self._score(position)
         value = self.matrix[self.blocks[position].start + len(encoding.masses) + 1]
         correlation = value @ score / (np.linalg.norm(value) * np.linalg.norm(score) + 1e-30)
-        is_central = np.abs(np.cumsum(cells.share)[:-1] - 0.5) < 0.48
-        widest_gap = (cells.low[1:] - cells.high[:-1] - cells.grid.width)[is_central].max(initial=0)
+        is_central = np.abs(np.cumsum(bins.share)[:-1] - 0.5) < 0.48
+        widest_gap = (bins.low[1:] - bins.high[:-1] - bins.grid.width)[is_central].max(initial=0)
         is_smooth = correlation > LEAST_CORRELATION and widest_gap < WIDEST_GAP * encoding.parameters.deviation
         return value if is_smooth and not has_mixed_units else score
 

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from tabtwin.arrays import Floats, Range, Rng
-from tabtwin.methods.chain.conditional import Conditional, Drawn
+from tabtwin.methods.chain.conditional import Conditional, ConditionalDraw
 from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.folds import shuffled_folds
 from tabtwin.methods.chain.generator import Chain
@@ -17,7 +17,7 @@ from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.chain.moment_matching import Moments
 from tabtwin.methods.chain.ordering import chain_order, choose_parents
 from tabtwin.methods.chain.prior import with_prior_rows
-from tabtwin.methods.chain.terms import Limits
+from tabtwin.methods.chain.terms import MomentLimits
 from tabtwin.methods.chain.training import Dataset, Hyperparameters, marginal_network
 from tabtwin.methods.chain.variable_fit import VariableFit
 from tabtwin.methods.copies import copied_values
@@ -76,7 +76,7 @@ class TrainingSet:
         for position, encoding in enumerate(encodings):
             copied = copied_values(values[position], data.copies.get(order[position], []), by_variable)
             inputs.write(position, values[position], encoding.choices(values[position]), copied)
-        people = rows if data.people is None else data.people[rows]
+        people = data.real.person_numbers[rows]
         ranges = {variable: wanted.take(rows) for variable, wanted in data.ranges.items()}
         shares = (1 / np.bincount(people)[people]).astype(np.float32)
         return cls(values, inputs, folds, shares, ranges, data.mixed_units)
@@ -91,7 +91,7 @@ class TrainingSet:
         predictors = self.inputs.of_parents(position, conditional.parents)
         return Dataset(predictors, encoding.outcomes(self.values[position]), len(encoding.shares))
 
-    def moments(self, position: int, conditional: Conditional, limits: Limits) -> Moments:
+    def moments(self, position: int, conditional: Conditional, limits: MomentLimits) -> Moments:
         return Moments(
             data=self.dataset(position, conditional),
             values=self.inputs.matched_scale(position, has_mixed_units=conditional.variable in self.mixed_units),
@@ -156,7 +156,7 @@ def _trained(
     steps = _steps(effort, real.values.shape[1], drawn)
     streams = rng.spawn(count)
     parents = [conditional.parents for conditional in conditionals]
-    limits = Limits.of(real.inputs.encodings, parents, float(real.people.sum()), data.min_count)
+    limits = MomentLimits.of(real.inputs.encodings, parents, float(real.people.sum()), data.min_count)
 
     def job(from_end: int) -> Callable[[], Conditional]:
         position = count - 1 - from_end  # the last ones are the slowest, so they start first
@@ -219,7 +219,7 @@ def _calibrated(conditionals: list[Conditional], real: TrainingSet, rng: Rng) ->
             drawn = conditional.draw(predictors, encoding, rng)
         else:
             given = np.resize(real.values[position], rows)
-            drawn = Drawn(given, encoding.choices(given))
+            drawn = ConditionalDraw(given, encoding.choices(given))
         values[conditional.variable] = drawn.values
         inputs.write(position, drawn.values, drawn.choices, copied_values(drawn.values, conditional.copies, values))
         inputs.write_residual(position, predictors, conditional.residual_weights, drawn.choices)

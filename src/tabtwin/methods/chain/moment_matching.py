@@ -13,7 +13,7 @@ from tabtwin.methods.chain.body_moments import match_body
 from tabtwin.methods.chain.choice_moments import match_choices
 from tabtwin.methods.chain.conditional import Conditional
 from tabtwin.methods.chain.encoding import Encoding
-from tabtwin.methods.chain.terms import Limits, Terms, is_class
+from tabtwin.methods.chain.terms import MomentLimits, Terms, is_class
 from tabtwin.methods.chain.training import Dataset
 
 
@@ -25,14 +25,14 @@ class Moments:
     values: Floats  # for the body, on the scale whose mean is matched
     parents: list[Encoding]
     people: Floats  # each row's share of its person
-    limits: Limits
+    limits: MomentLimits
 
     def matched(self, conditional: Conditional, encoding: Encoding, rng: Rng) -> Conditional:
         data = self.data
         terms = Terms.of(data.inputs, self.parents, self.people, self.limits)
         outputs = conditional.outputs(data.inputs, data.choices, rng)
         corrections = match_choices(outputs[: data.choices], data.outcomes.choice, is_class(encoding), terms)
-        if encoding.body and encoding.marginal.cells:
+        if encoding.body and encoding.marginal.bins:
             rows = np.flatnonzero(data.outcomes.choice == data.choices - 1)
             mixture = outputs[data.choices :].take(rows, axis=1)
             corrections += match_body(mixture, data.outcomes[rows], self.values[rows], terms.on_rows(rows), rng)

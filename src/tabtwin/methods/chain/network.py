@@ -12,7 +12,7 @@ import numpy as np
 from tabtwin.arrays import Floats
 
 
-class Shape(NamedTuple):
+class NetworkShape(NamedTuple):
     inputs: int
     hidden: int
     outputs: int
@@ -45,7 +45,7 @@ class Network:
     output_weights: Floats  # (outputs, hidden)
 
     @classmethod
-    def viewing(cls, flat: Floats, shape: Shape) -> "Network":
+    def viewing(cls, flat: Floats, shape: NetworkShape) -> "Network":
         """A network whose weights are views of one vector, so that an optimiser can step them all at once."""
         first_end = (shape.hidden + shape.outputs) * shape.inputs
         second_end = first_end + shape.hidden * (shape.hidden + 1)
@@ -56,8 +56,8 @@ class Network:
         )
 
     @property
-    def shape(self) -> Shape:
-        return Shape(self.input_weights.shape[1], len(self.hidden_weights), len(self.output_weights))
+    def shape(self) -> NetworkShape:
+        return NetworkShape(self.input_weights.shape[1], len(self.hidden_weights), len(self.output_weights))
 
     @property
     def first_layer(self) -> Floats:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from tabtwin.arrays import Rng
+from tabtwin.columns.observed import Observed
 from tabtwin.methods.linear import LinearSettings, classes_of, fit_linear
 from tabtwin.methods.protocol import Training
 
@@ -23,4 +24,5 @@ def with_prior_rows(data: Training, rng: Rng) -> Training | None:
     copula = fit_linear("copula", data, LinearSettings(), rng)
     drawn = copula.draw(data.marginals, count, rng, {}).values
     groups = np.append(data.groups, data.groups.max() + 1 + np.arange(count))
-    return replace(data, values=np.hstack([data.values, drawn]), groups=groups, people=None)
+    real = Observed(np.hstack([data.values, drawn]), None, np.append(data.real.weights, np.ones(count)))
+    return replace(data, real=real, groups=groups)

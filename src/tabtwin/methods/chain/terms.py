@@ -29,20 +29,20 @@ SAME_SCALE = 0.97  # the correlation past which a quantity's score adds nothing 
 def is_class(encoding: Encoding) -> Bools:
     """Which choices an analyst would see as a class of their own. A small spike among numbers is just a number."""
     is_spike = np.zeros(len(encoding.shares), bool)
-    if encoding.body and encoding.marginal.cells:
+    if encoding.body and encoding.marginal.bins:
         is_spike[len(encoding.marginal.levels) : -1] = True
     return np.asarray(~is_spike | (encoding.shares >= LEAST_SPIKE))
 
 
 @dataclass(frozen=True)
-class Limits:
+class MomentLimits:
     """What keeps the matched moments from describing single people."""
 
     min_count: int  # of people in a cell
     least_misfit: float = 0.0  # in standard errors
 
     @classmethod
-    def of(cls, encodings: list[Encoding], parents: list[Ints], people: float, min_count: int) -> "Limits":
+    def of(cls, encodings: list[Encoding], parents: list[Ints], people: float, min_count: int) -> "MomentLimits":
         """Each matched moment also copies its sampling noise, and a membership attack adds all of that up.
 
         Where the moments are too many, only those that are far enough off are matched. Of the noise, the share past a
@@ -69,10 +69,10 @@ class Terms:
     is_indicator: Bools
     values: Floats  # shaped (terms, rows)
     people: Floats  # each row's share of its person, so that a sum is at most a number of people
-    limits: Limits
+    limits: MomentLimits
 
     @classmethod
-    def of(cls, inputs: Floats, encodings: list[Encoding], people: Floats, limits: Limits) -> "Terms":
+    def of(cls, inputs: Floats, encodings: list[Encoding], people: Floats, limits: MomentLimits) -> "Terms":
         """`encodings` are those of the parents."""
         entries = [(0, -1, False)]
         start = 1

@@ -9,7 +9,7 @@ import numpy as np
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.methods.chain import head
 from tabtwin.methods.chain.encoding import Encoding, Outcomes
-from tabtwin.methods.chain.network import Network, Shape
+from tabtwin.methods.chain.network import Network, NetworkShape
 from tabtwin.methods.chain.optimiser import Adam
 
 BATCH_ROWS = 256
@@ -83,7 +83,7 @@ def marginal_network(encoding: Encoding, inputs: int) -> Network:
         logits = -(centres**2) / 1.7
         log_scales = np.full(len(centres), -1.2)
         outputs = np.concatenate([outputs, logits, centres, log_scales])
-    shape = Shape(inputs, 0, len(outputs))
+    shape = NetworkShape(inputs, 0, len(outputs))
     network = Network.viewing(np.zeros(shape.weight_count, np.float32), shape)
     network.skip[:, 0] = outputs
     return network
@@ -162,7 +162,7 @@ def _schedule(progress: float) -> float:
     return min(progress / WARM_UP, 1 + LAST_RATE - progress)
 
 
-def _initial_weights(shape: Shape, baseline: Network, inputs: Floats, rng: Rng) -> Floats:
+def _initial_weights(shape: NetworkShape, baseline: Network, inputs: Floats, rng: Rng) -> Floats:
     """The output weights are zero, so training starts from the baseline's distribution."""
     weights = np.zeros(shape.weight_count, np.float32)
     network = Network.viewing(weights, shape)
@@ -174,7 +174,7 @@ def _initial_weights(shape: Shape, baseline: Network, inputs: Floats, rng: Rng) 
     return weights
 
 
-def _weight_decay(shape: Shape, epochs: float, settings: Hyperparameters) -> Floats:
+def _weight_decay(shape: NetworkShape, epochs: float, settings: Hyperparameters) -> Floats:
     """The share that each weight loses in so many epochs. The biases on the constant input lose none."""
     decay = np.full(shape.weight_count, min(epochs / settings.decay_epochs, 0.5), np.float32)
     by_layer = Network.viewing(decay, shape)

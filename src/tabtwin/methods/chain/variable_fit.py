@@ -27,7 +27,7 @@ class VariableFit:
         return self.moments.matched(trained, self.encoding, self.rng)
 
     def _networks(self) -> list[Network]:
-        is_quantity = self.encoding.body and self.encoding.marginal.cells
+        is_quantity = self.encoding.body and self.encoding.marginal.bins
         start = LinearStart.fitted(self.data, sparse=self.has_context) if is_quantity else None
         data = start.residuals(self.data) if start else self.data
         networks = train_ensemble(data, self.encoding, self.folds, self.settings, self.rng)

@@ -55,7 +55,7 @@ class Kmsi:
             list(columns), [self.variant == "published" and axis.order is not None for axis in self.axes]
         )
 
-    def tuned(self, marginals: list[Marginal], batch: "Batch") -> Search:
+    def tuned(self, marginals: list[Marginal], batch: "ScoreBatch") -> Search:
         return iterate(
             self.target,
             lambda matrix: self.measure(self.columns(marginals, batch.rows(matrix))),
@@ -72,7 +72,7 @@ class Kmsi:
         step = self.step_rows or rows
         pieces = []
         for start in range(0, rows, step):
-            batch = Batch(self, marginals, min(step, rows - start), rng)
+            batch = ScoreBatch(self, marginals, min(step, rows - start), rng)
             retuned = batch.size in RETUNED_ROWS and rows <= RETUNED_ROWS[-1] and not context
             pieces.append(batch.rows((self.tuned(marginals, batch) if retuned else self.search).best))
         return Draw.unweighted(np.hstack(pieces))
@@ -86,7 +86,7 @@ class Kmsi:
         return lines
 
 
-class Batch:
+class ScoreBatch:
     """Scores and values that are drawn once, and then combined under each trial matrix."""
 
     def __init__(self, model: Kmsi, marginals: list[Marginal], size: int, rng: Rng) -> None:

@@ -8,7 +8,7 @@ from tabtwin.arrays import Rng
 from tabtwin.errors import TabtwinError
 from tabtwin.methods import latent
 from tabtwin.methods.kmsi.factors import parallel_analysis
-from tabtwin.methods.kmsi.generator import Batch, Kmsi, Variant
+from tabtwin.methods.kmsi.generator import Kmsi, ScoreBatch, Variant
 from tabtwin.methods.kmsi.iteration import Search
 from tabtwin.methods.protocol import Method, Training
 
@@ -65,7 +65,7 @@ def _fit(variant: Variant, data: Training, settings: SiSettings, rng: Rng) -> Km
     fits = []
     for count in factor_counts:
         model = replace(unfitted, target=unfitted.measure(columns), factors=count)
-        fits.append(replace(model, search=model.tuned(marginals, Batch(model, marginals, batch_rows, rng))))
+        fits.append(replace(model, search=model.tuned(marginals, ScoreBatch(model, marginals, batch_rows, rng))))
     return min(fits, key=lambda fit: min(fit.search.history))
 
 

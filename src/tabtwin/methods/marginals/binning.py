@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng
-from tabtwin.columns.cells import Cells
+from tabtwin.columns.bins import Bins
 from tabtwin.columns.marginal import Marginal
 from tabtwin.dp.counting import CountQueries
 from tabtwin.dp.discrete import DiscreteDomain
@@ -181,7 +181,7 @@ class Binned:
             limit = domain.grid.width / 2
             low = np.maximum(low - half, low[0] - limit)
             high = np.minimum(high + half, high[-1] + limit)
-            cells = Cells(low, high, weights[first:], domain.grid).only(kept[first:])
+            cells = Bins(low, high, weights[first:], domain.grid).only(kept[first:])
         return (
             Marginal(domain.levels[kept[:first]], weights[:first][kept[:first]] / weights.sum(), cells),
             groups[kept],

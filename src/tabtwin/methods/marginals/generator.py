@@ -67,8 +67,8 @@ class _Binned:
     def draw_within(self, wanted: Range, rng: Rng) -> tuple[Floats, Ints, Floats]:
         values, chance = self.marginal.draw_within(wanted, rng)
         outcome = positions(values, self.marginal.levels)
-        if self.marginal.cells:
-            cell = np.maximum(np.searchsorted(self.marginal.cells.low, values, "right") - 1, 0)
+        if self.marginal.bins:
+            cell = np.maximum(np.searchsorted(self.marginal.bins.low, values, "right") - 1, 0)
             outcome = np.where(outcome >= 0, outcome, len(self.marginal.levels) + cell)
         drawn = self.bins[outcome]
         return values, drawn, chance * self.chances[drawn, np.arange(len(drawn))] / self.totals[drawn]

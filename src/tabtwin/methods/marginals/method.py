@@ -11,8 +11,8 @@ from tabtwin.dp.counting import Clique, CountQueries, View
 from tabtwin.dp.ledger import Ledger
 from tabtwin.methods.marginals.binning import Binned, OneWay, measure_one_ways
 from tabtwin.methods.marginals.generator import ProductMixture
-from tabtwin.methods.marginals.mixture import Measurement, Mixture
-from tabtwin.methods.marginals.target import TargetModel, Term
+from tabtwin.methods.marginals.mixture import Measurement, MixtureFit
+from tabtwin.methods.marginals.target import Interaction, TargetModel
 from tabtwin.methods.noise_warning import warn_of_noise
 from tabtwin.methods.protocol import PrivateFit, PrivateMethod, PrivateTraining
 
@@ -50,7 +50,7 @@ def fit_marginals(data: PrivateTraining, settings: MarginalsSettings, rng: Rng) 
     binned = [Binned.of(domain, one, rows, sigma) for domain, one in zip(queries.domains, one_ways, strict=True)]
     queries.views += _views(binned)
     memberships = [(view.variable, binned[view.variable].membership(view.groups)) for view in queries.views]
-    mixture = Mixture(
+    mixture = MixtureFit(
         shares=[one.shares for one in binned],
         views=memberships,
         shrinkage=[TARGET_SHRINKAGE if variable == target else 1.0 for variable in range(len(binned))],
@@ -116,12 +116,12 @@ def _has(views: list[View], clique: Clique, variable: int | None) -> bool:
 
 def _terms(
     views: list[View], matrices: list[tuple[int, Floats]], measurements: list[Measurement], target: int | None
-) -> list[Term]:
+) -> list[Interaction]:
     """What the target was measured with."""
     with_target = [one.views for one in measurements if _has(views, one.views, target)]
     partners = dict.fromkeys(tuple(view for view in clique if views[view].variable != target) for clique in with_target)
     return [
-        Term([views[view].variable for view in rest], [matrices[view][1].argmax(axis=0) for view in rest])
+        Interaction([views[view].variable for view in rest], [matrices[view][1].argmax(axis=0) for view in rest])
         for rest in partners
         if rest
     ]
@@ -153,7 +153,13 @@ def _triples(views: list[View], measurements: list[Measurement], target: int | N
 
 
 def _worst(
-    queries: CountQueries, mixture: Mixture, candidates: list[Clique], *, target: int | None, rows: float, share: float
+    queries: CountQueries,
+    mixture: MixtureFit,
+    candidates: list[Clique],
+    *,
+    target: int | None,
+    rows: float,
+    share: float,
 ) -> Clique:
     expected = [rows * one for one in mixture.marginals(candidates)]
     weights = np.array([TARGET_WEIGHT if _has(queries.views, one, target) else 1.0 for one in candidates])

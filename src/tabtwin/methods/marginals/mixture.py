@@ -18,7 +18,7 @@ class Measurement:
     precision: Floats  # of each share
 
 
-class Mixture:
+class MixtureFit:
     """A view is a 0/1 matrix from its variable's bins to groups of them. Chances are shaped (bins, components)."""
 
     def __init__(

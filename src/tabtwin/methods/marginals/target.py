@@ -18,7 +18,7 @@ ITERATIONS = 80
 
 
 @dataclass(frozen=True)
-class Term:
+class Interaction:
     """Some variables, each with a map from its bins to coarser groups."""
 
     variables: list[int]
@@ -38,14 +38,14 @@ class Term:
 @dataclass(frozen=True)
 class TargetModel:
     target: int
-    terms: list[Term]
+    terms: list[Interaction]
     logits: Floats  # (the cells of every term, the target's bins)
 
     @classmethod
-    def fitted(cls, target: int, terms: list[Term], chances: list[Floats], rng: Rng) -> "TargetModel":
+    def fitted(cls, target: int, terms: list[Interaction], chances: list[Floats], rng: Rng) -> "TargetModel":
         """Learned from rows of the mixture, so it reads nothing new."""
         components = np.arange(SIMULATED_ROWS) % chances[0].shape[1]
-        terms = [Term([], []), *terms]
+        terms = [Interaction([], []), *terms]
         design = _one_hot(terms, np.array([pick(own[:, components], rng) for own in chances]))
         wanted = chances[target][:, components].T
         # Steps are scaled by each cell's rows, so that rare cells converge as fast as common ones.
@@ -66,7 +66,7 @@ class TargetModel:
         return np.asarray(special.softmax(_one_hot(self.terms, bins) @ self.logits, axis=1).T)
 
 
-def _one_hot(terms: list[Term], bins: Ints) -> sparse.csr_array:
+def _one_hot(terms: list[Interaction], bins: Ints) -> sparse.csr_array:
     starts = np.cumsum([0, *(term.size for term in terms)])
     cells = np.column_stack([start + term.cells(bins) for start, term in zip(starts, terms, strict=False)])
     if cells.size and not 0 <= cells.min() <= cells.max() < starts[-1]:  # a sparse product checks no bounds

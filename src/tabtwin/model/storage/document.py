@@ -1,4 +1,4 @@
-"""The layout of a model file, which docs/model-file.md describes, and the way between it and a model.
+"""The layout of a table's model in a file, which docs/model-file.md describes, and the way between it and a model.
 
 No class's name is in a file. A key is a field's name, here and in the value types that the entries hold. To rename
 such a field in the code, keep its key with `Annotated[..., pydantic.Field(alias="key")]`.
@@ -13,22 +13,19 @@ from tabtwin.columns.column import Codec, Column
 from tabtwin.columns.marginal import Marginal
 from tabtwin.columns.precision import Precision
 from tabtwin.columns.scales import Scales
-from tabtwin.dp.guarantee import Guarantee
 from tabtwin.methods.registry import METHODS, method_named
 from tabtwin.model.storage.archive import LayoutError
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import Part, Variable, VariableMap
+from tabtwin.notations.dtypes import Dtype
+from tabtwin.notations.spelling import Spelling
 from tabtwin.rules.enforcement import Step, plan_steps
 from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.spec import Kind, Person
-from tabtwin.tables.constraints.definitions import TableDefinition
-from tabtwin.tables.dtypes import Dtype
+from tabtwin.tables.definitions import TableDefinition
 from tabtwin.tables.metadata import Metadata
-from tabtwin.tables.spelling import Spelling
 from tabtwin.tables.table import ColumnLayout, Composite, Dialect, Layout, PandasColumn
 from tabtwin.validation import adapter
-
-FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,13 +76,9 @@ class VariableEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class Document:
-    format: int
     method: MethodEntry
-    rows: int
     target: str | None
     person: Person | None
-    privacy: Guarantee | None
-    suppressed: list[str]
     source: SourceEntry
     columns: list[ColumnEntry]
     rules: RuleSet
@@ -98,13 +91,9 @@ def to_data(model: TableModel) -> dict[str, Any]:
     variables = model.variables
     others = [variable for variable in variables.marginals if variable not in variables.generated]
     document = Document(
-        format=FORMAT,
         method=MethodEntry(name=model.method, settings=model.settings),
-        rows=model.rows,
         target=model.target,
         person=model.person,
-        privacy=model.guarantee,
-        suppressed=model.suppressed,
         source=_source_entry(model.layout),
         columns=[_column_entry(model, column) for column in model.columns.values()],
         rules=model.rules,
@@ -119,20 +108,17 @@ def from_data(data: dict[str, Any]) -> TableModel:
     document: Document = adapter(Document).validate_python(data)
     if document.method.name not in METHODS:
         raise LayoutError(f"its method {document.method.name[:40]!r} is not one of this tabtwin's")
-    if not document.columns or document.rows < 0:
+    if not document.columns:
         raise LayoutError("it has no table")
     return TableModel(
         method=document.method.name,
         settings=document.method.settings,
-        rows=document.rows,
         target=document.target,
         layout=_layout(document),
         rules=document.rules,
         variables=_variable_map(document),
         generator=adapter(method_named(document.method.name).generator).validate_python(document.generator),
         context=[entry.name for entry in document.columns if entry.role == "context"],
-        suppressed=document.suppressed,
-        guarantee=document.privacy,
         person=document.person,
     )
 
@@ -145,6 +131,16 @@ class AsDocument:
 
         written = core_schema.plain_serializer_function_ser_schema(to_data)
         return core_schema.no_info_plain_validator_function(from_data, serialization=written)
+
+
+@dataclass(frozen=True)
+class StoredAs:
+    """Marks a field whose type is a protocol, with the classes that a file may hold there."""
+
+    kind: Any
+
+    def __get_pydantic_core_schema__(self, source: object, handler: Any) -> Any:
+        return handler(self.kind)
 
 
 def dumped(kind: type, value: object) -> Any:

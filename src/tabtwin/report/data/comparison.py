@@ -1,52 +1,67 @@
-"""A comparison of methods as plain data."""
+"""A comparison of methods as plain data, ranked by their audits."""
 
-from tabtwin.auditing.ranking import Candidate, recommended
-from tabtwin.report.data.audit import findings_data, rows_data
-from tabtwin.report.data.effects import analysis_data, effects_data
-from tabtwin.report.data.fidelity import detection_data
-from tabtwin.report.data.figures import Data, rounded
-from tabtwin.report.data.privacy import membership_data
-from tabtwin.report.data.utility import utility_data
+from dataclasses import dataclass
+
+from tabtwin.auditing.levels import SEVERITY
+from tabtwin.report.data.figures import Data
 
 
-def comparison_data(ranked: list[Candidate], skipped: dict[str, str]) -> Data:
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    name: str
+    method: str
+    epsilon: float | None
+    seconds: float
+    audit: Data
+
+
+def comparison_data(candidates: list[Candidate], skipped: dict[str, str]) -> Data:
     """`skipped` has the reason for each method that could not be run."""
-    best = recommended(ranked)
+    ranked = sorted(map(_figures, candidates), key=_rank)
+    best = next((one for one in ranked if one["verdict"]["privacy"] != "fail"), None)
     return {
-        "recommended": best.name if best else None,
+        "recommended": best and best["name"],
         "reason": _reason(best),
-        "candidates": [_candidate(one) for one in ranked],
+        "candidates": ranked,
         "skipped": skipped,
-        "rows": rows_data(ranked[0].results),
+        "rows": candidates[0].audit["rows"],
     }
 
 
-def _candidate(candidate: Candidate) -> Data:
-    results = candidate.results
-    utility = utility_data(results.utility)
+def _figures(candidate: Candidate) -> Data:
+    audit = candidate.audit
+    utility = audit["utility"]
     return {
         "name": candidate.name,
         "method": candidate.method,
         "epsilon": candidate.epsilon,
-        "verdict": candidate.grades.verdict,
-        "detection_auc": rounded(detection_data(results.fidelity)),
-        "ratio": rounded(utility["ratio"]),
-        "lift_share": rounded(utility["lift_share"]),
-        "effects_kept": rounded(effects_data(candidate.grades.utility.effects)["kept"]),
-        "analyses": rounded([analysis_data(one) for one in candidate.grades.utility.analyses]),
-        "membership_auc": rounded(membership_data(results.privacy)),
+        "verdict": audit["verdict"],
+        "detection_auc": audit["fidelity"]["detection_auc"],
+        "ratio": utility["ratio"],
+        "lift_share": utility["lift_share"],
+        "effects_kept": utility.get("effects", {}).get("kept"),
+        "analyses": audit["analyses"],
+        "membership_auc": audit["privacy"]["membership_auc"],
         "seconds": round(candidate.seconds, 2),
-        "findings": findings_data(results, candidate.grades),
+        "findings": audit["findings"],
     }
 
 
-def _reason(best: Candidate | None) -> str:
+def _rank(figures: Data) -> tuple[float, ...]:
+    """By privacy first, then utility, the smaller budget if it serves, fidelity, and at last the figures."""
+    severity = {layer: SEVERITY.index(level) for layer, level in figures["verdict"].items()}
+    budget = figures["epsilon"] if figures["epsilon"] and severity["utility"] == 0 else 0
+    quality = min(figures["lift_share"]["value"] or 0, 1) - (figures["detection_auc"]["value"] or 0.5)
+    return severity["privacy"], severity["utility"], budget, severity["fidelity"], -quality
+
+
+def _reason(best: Data | None) -> str:
     if best is None:
         return "None is recommended: every one failed on privacy. Try the copula method, or a privacy budget."
-    verdict = best.grades.verdict
+    verdict = best["verdict"]
     why = "of those with the best privacy verdict, it does best on utility and fidelity"
-    if best.epsilon and verdict["utility"] == "pass":
+    if best["epsilon"] and verdict["utility"] == "pass":
         why = "it has the smallest budget that still passes on utility"
     cautions = [f"{layer} is {level!r}" for layer, level in verdict.items() if level != "pass"]
     care = f" Take care: its {', and its '.join(cautions)}." if cautions else ""
-    return f"Recommended: {best.name}, since {why}.{care}"
+    return f"Recommended: {best['name']}, since {why}.{care}"

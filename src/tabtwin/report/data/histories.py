@@ -5,7 +5,7 @@ import dataclasses
 from tabtwin.auditing.estimates import share
 from tabtwin.auditing.histories.grading import HistoryFidelityGrades
 from tabtwin.auditing.histories.measuring import HistoryResults
-from tabtwin.auditing.privacy.copies import Copied
+from tabtwin.auditing.privacy.copies import CopiedRecords
 from tabtwin.report.data.fidelity import column_data, rule_data
 from tabtwin.report.data.figures import Data, figure_data
 
@@ -40,5 +40,5 @@ def histories_data(results: HistoryResults, grades: HistoryFidelityGrades) -> Da
     }
 
 
-def copied_data(copied: Copied) -> Data:
+def copied_data(copied: CopiedRecords) -> Data:
     return figure_data(share(copied.caught, copied.members, baseline=copied.control_rate), "lower")

@@ -4,24 +4,29 @@ import dataclasses
 from collections.abc import Sequence
 
 from tabtwin.auditing.grading import grade_audit
-from tabtwin.auditing.levels import SEVERITY, Level, worst
+from tabtwin.auditing.levels import SEVERITY, Graded, Level, worst
 from tabtwin.auditing.measuring import AuditResults
 from tabtwin.auditing.related.grading import grade_link, grade_table
 from tabtwin.auditing.related.links import LinkComparison
 from tabtwin.auditing.related.measuring import RelatedResults, TableResults
+from tabtwin.auditing.utility.grading import analysis_level
 from tabtwin.dp.guarantee import Guarantee
 from tabtwin.report.data.audit import audit_data, not_passed
+from tabtwin.report.data.effects import analysis_data
 from tabtwin.report.data.fidelity import NO_DATA_COLUMN
 from tabtwin.report.data.figures import Data, figure_data, rounded
 from tabtwin.report.findings.finding import Finding
 from tabtwin.report.findings.privacy import REFIT
 from tabtwin.report.findings.related import REFIT_TABLES, link_findings, reuse_findings, table_findings
+from tabtwin.report.findings.utility import analysis_finding
 
 PEOPLE = "Whole people"
 NOTHING_KNOWN = Finding("inconclusive", "Nothing is known of a person but a key.", "Check the person and the links.")
 
 
-def related_data(results: RelatedResults, generator: Sequence[str] = (), guarantee: Guarantee | None = None) -> Data:
+def related_data(
+    results: RelatedResults, guarantee: Guarantee | None, *, notes: Sequence[str], generator: Sequence[str]
+) -> Data:
     structure = results.structure
     tables = {
         name: _table(one, name, results) for name, one in results.tables.items() if not structure.nodes[name].hidden
@@ -30,7 +35,11 @@ def related_data(results: RelatedResults, generator: Sequence[str] = (), guarant
     people = _audit(results.people)
     for_utility = tables[results.target_table]["audit"] if results.target_table else people
     nothing = not_passed([NOTHING_KNOWN])
-    findings = {"utility": for_utility["findings"]["utility"] if for_utility else nothing}
+    analyses = [Graded(one, analysis_level(one)) for one in results.analyses]
+    of_analyses = not_passed(
+        (analysis_finding(one.result, one.level) for one in analyses if one.level != "pass"), has_budget=bool(guarantee)
+    )
+    findings = {"utility": of_analyses + (for_utility["findings"]["utility"] if for_utility else nothing)}
     for layer in ("fidelity", "privacy"):
         parts = [(name, table["findings"][layer]) for name, table in tables.items()]
         parts += [(link["link"], link["findings"]) for link in links if layer == "fidelity"]
@@ -45,9 +54,10 @@ def related_data(results: RelatedResults, generator: Sequence[str] = (), guarant
         "person": structure.person,
         "rows": {"train": real, "holdout": holdout, "synthetic": twin},
         "fidelity": people["fidelity"] if people else {"detection_auc": unknown},
-        "utility": for_utility["utility"] if for_utility else {"tstr": unknown},
+        "utility": for_utility["utility"] if for_utility else dict.fromkeys(("tstr", "ratio", "lift_share"), unknown),
         "privacy": people["privacy"] if people else {"membership_auc": unknown},
-        "analyses": [],
+        "analyses": rounded([analysis_data(one) for one in analyses]),
+        "notes": list(notes),
         "people": people and {key: people[key] for key in ("verdict", "columns", "notes")},
         "tables": tables,
         "links": links,

@@ -8,7 +8,7 @@ from tabtwin.auditing.levels import Level
 from tabtwin.auditing.privacy.copies import Copies
 from tabtwin.auditing.privacy.grading import CONCLUSIVE_PEOPLE, PrivacyGrades, RowGrades, most_exposed, repeats_holdout
 from tabtwin.auditing.privacy.membership import Membership
-from tabtwin.auditing.privacy.people import People
+from tabtwin.auditing.privacy.people import PeopleFound
 from tabtwin.auditing.privacy.results import Privacy
 from tabtwin.auditing.privacy.singling import Singled
 from tabtwin.errors import listing
@@ -66,7 +66,7 @@ def _caught(singled: Singled) -> str:
     return f"{singled.caught:,} training people ({rates})"
 
 
-def _people(people: People, grades: PrivacyGrades) -> Iterator[Finding]:
+def _people(people: PeopleFound, grades: PrivacyGrades) -> Iterator[Finding]:
     names = listing(people.person.columns, 4)
     with as_flags():  # as all the advice in a report is
         mend = answers(people.person)

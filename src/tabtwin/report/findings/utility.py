@@ -35,7 +35,7 @@ def utility_findings(results: Utility, grades: UtilityGrades) -> Iterator[Findin
             yield _loss(graded.level, text, task.target)
     yield _power(results, grades.power)
     yield from (_shrunk(one.result, one.level) for one in grades.effects[:1])
-    yield from (_analysis(one.result, one.level) for one in grades.analyses if one.level != "pass")
+    yield from (analysis_finding(one.result, one.level) for one in grades.analyses if one.level != "pass")
 
 
 def _shrunk(effects: Effects, level: Level) -> Finding:
@@ -54,7 +54,7 @@ def _shrunk(effects: Effects, level: Level) -> Finding:
     )
 
 
-def _analysis(analysis: AnalysisResult, level: Level) -> Finding:
+def analysis_finding(analysis: AnalysisResult, level: Level) -> Finding:
     if analysis.real_failure:
         return Finding(level, analysis.real_failure, "Mend the analysis, and audit again.")
     if analysis.twin_failure:

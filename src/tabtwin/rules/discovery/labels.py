@@ -8,20 +8,20 @@ import numpy as np
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.columns.column import Column, ValuesView
 from tabtwin.columns.suppression import is_suppressed
+from tabtwin.notations.spelling import MISSING_WORDS
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.discovery.presence import LEAST_ROWS, MOST_RULES_A_STATE, is_evident, label_test
 from tabtwin.rules.kinds import Columns, Implied
 from tabtwin.rules.language import show_state
 from tabtwin.schema.spec import LABELS
-from tabtwin.tables.spelling import MISSING_WORDS
 
 MOST_LEVELS = 30
 MOST_COLUMNS = 100
 
 
 @dataclass(frozen=True)
-class _Labels:
+class _LabelCodes:
     column: Column
     levels: Floats
     codes: Ints
@@ -29,7 +29,7 @@ class _Labels:
     is_answer: Bools  # neither missing, which the skip patterns cover, nor suppressed
 
     @classmethod
-    def of(cls, column: Column, values: Floats) -> "_Labels":
+    def of(cls, column: Column, values: Floats) -> "_LabelCodes":
         levels, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
         is_answer = ~np.isnan(levels) & ~is_suppressed(column, levels)
         if len(levels) <= MOST_LEVELS:
@@ -39,7 +39,7 @@ class _Labels:
 
 
 def find_implied_labels(values: ValuesView, columns: Columns) -> Iterator[Implied]:
-    coded = [_Labels.of(column, values[name]) for name, column in columns.items() if column.kind in LABELS]
+    coded = [_LabelCodes.of(column, values[name]) for name, column in columns.items() if column.kind in LABELS]
     coded = [one for one in coded if 1 < len(one.levels) <= MOST_LEVELS][:MOST_COLUMNS]
     # A later question follows an earlier one, so of a rule and its contrapositive that one is offered first.
     for labels in reversed(coded):
@@ -48,7 +48,7 @@ def find_implied_labels(values: ValuesView, columns: Columns) -> Iterator[Implie
             yield from _telling(labels, state, [(source, pure[:, state]) for source, pure in options])
 
 
-def _pure(source: _Labels, labels: _Labels) -> Bools:
+def _pure(source: _LabelCodes, labels: _LabelCodes) -> Bools:
     """Which of the source's levels have which label in every row, beyond chance."""
     size = len(labels.levels)
     counts = np.bincount(source.codes * size + labels.codes, minlength=len(source.levels) * size).reshape(-1, size)
@@ -59,7 +59,7 @@ def _pure(source: _Labels, labels: _Labels) -> Bools:
     return np.asarray(is_pure & (evidence > EVIDENCE) & (source.is_answer & (source.sizes >= LEAST_ROWS))[:, None])
 
 
-def _telling(labels: _Labels, state: int, options: list[tuple[_Labels, Bools]]) -> Iterator[Implied]:
+def _telling(labels: _LabelCodes, state: int, options: list[tuple[_LabelCodes, Bools]]) -> Iterator[Implied]:
     """The widest rules, as long as each explains rows that the others do not."""
     options = [(source, pure) for source, pure in options if pure.any()]
     options.sort(key=lambda option: -option[0].sizes[option[1]].sum())

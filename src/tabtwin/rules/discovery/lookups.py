@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Ints
+from tabtwin.arrays import Floats
 from tabtwin.columns.column import ValuesView
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.suppression import is_suppressed
 from tabtwin.columns.tally import Tally
 from tabtwin.rules.discovery import EVIDENCE
@@ -37,17 +38,17 @@ def find_lookups(values: ValuesView, columns: Columns, least: int) -> Iterator[L
                 yield Lookup(f"{quoted(source)} -> {quoted(name)}", name, source, np.zeros(0), np.zeros(0))
 
 
-def with_table(rule: Lookup, values: ValuesView, columns: Columns, least: int, people: Ints | None) -> Lookup:
+def with_table(rule: Lookup, real: Observed[ValuesView], columns: Columns, least: int) -> Lookup:
     """Give each key its commonest result, leaving out what too few people have."""
-    source = values[rule.source]
-    results = values[rule.column]
+    source = real.values[rule.source]
+    results = real.values[rule.column]
     keys, key_codes = np.unique(source, return_inverse=True)
     levels, result_codes = np.unique(results, return_inverse=True)
     pairs, counts = np.unique(key_codes * len(levels) + result_codes, return_counts=True)
     by_count = np.argsort(counts, kind="stable")
     table: Floats = np.zeros(len(keys))
     table[pairs[by_count] // len(levels)] = levels[pairs[by_count] % len(levels)]
-    common = (Tally.of(key_codes.astype(float), people).people >= least) | (
+    common = (Tally.of(real.with_values(key_codes.astype(float))).people >= least) | (
         columns[rule.source].kind in LABELS and columns[rule.column].kind in LABELS
     )
     kept = common & ~is_suppressed(columns[rule.source], keys) & ~is_suppressed(columns[rule.column], table)

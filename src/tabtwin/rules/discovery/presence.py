@@ -9,11 +9,11 @@ from tabtwin.arrays import Bools, Floats, Ints, same
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, ValuesView
 from tabtwin.columns.suppression import is_suppressed
+from tabtwin.notations.spelling import MISSING_WORDS
 from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.kinds import Columns, Implied, quoted
 from tabtwin.rules.language import show_state, show_value
-from tabtwin.tables.spelling import MISSING_WORDS
 
 MOST_LEVELS = 128
 LEAST_ROWS = 10

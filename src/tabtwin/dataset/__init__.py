@@ -1,0 +1,1 @@
+"""A dataset is tables, their primary and foreign keys, and the person. `resolving` settles those."""

@@ -1,0 +1,319 @@
+"""Settling each table's key and links: those that are declared, once checked, and else those that the rows suggest."""
+
+import functools
+import graphlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.dataset.constraints import IN_DATABASE, declared_key, declared_links, has_links
+from tabtwin.dataset.key_index import LEAST_FOUND_UNNAMED, Key, KeyIndex
+from tabtwin.dataset.matching import NONE, ORPHAN, parent_rows, repeats
+from tabtwin.dataset.naming import (
+    ABOVE_WORDS,
+    is_named_as_key,
+    is_of_staff,
+    names_table,
+    nouns,
+    singular,
+    table_noun,
+)
+from tabtwin.errors import TabtwinError, about_table, listing, unknown
+from tabtwin.schema.headers import Header
+from tabtwin.schema.spec import DECLARED, Link, TableSchema
+from tabtwin.tables.table import Table
+
+LONGEST_KEY = 4
+LEAST_FOUND = 0.9  # of the filled cells, for a link that a name suggests
+MOST_REPEATS = 0.05  # of the rows, in what was meant to be a key
+MOST_ORPHANS = 0.5  # past this, a declared link is taken to be wrong
+
+
+@dataclass(frozen=True)
+class ForeignKeyCandidate:
+    """A foreign key that the rows have yet to bear out."""
+
+    strength: int  # of the names' evidence; 0 where there are only the values
+    columns: list[str]
+    key: Key
+    reason: str
+
+    @property
+    def link(self) -> Link:
+        return Link(self.columns, self.key.table, self.key.columns, self.reason)
+
+
+@dataclass(frozen=True)
+class Proposer:
+    tables: dict[str, Table]
+    declared: Mapping[str, TableSchema]
+
+    def settled(self) -> dict[str, TableSchema]:
+        """Every table has a key and links, which may be none, and every link its `at`."""
+        keys = {name: self._keys(name) for name in self.tables}
+        links = self._without_circles(self._links(keys))
+        pointed_at = {(link.to, *link.at) for own in links.values() for link in own}
+        settled = {}
+        for name in self.tables:
+            declared = self.declared[name]
+            likely = [
+                key
+                for key in keys[name]
+                if declared.key
+                or declared_key(self.tables[name])
+                or (name, *key) in pointed_at
+                or self._is_plain_key(name, key, links[name])
+            ]
+            key = likely[0] if likely and declared.key != [] else []
+            settled[name] = replace(declared, key=key, links=links[name])
+        return settled
+
+    @functools.cached_property
+    def _has_links(self) -> bool:
+        return has_links(self.tables)
+
+    @functools.cached_property
+    def _by_noun(self) -> dict[str, str]:
+        return {table_noun(name): name for name in self.tables}
+
+    def _without_circles(self, links: dict[str, list[Link]]) -> dict[str, list[Link]]:
+        """A column cannot take its values from one that takes them from it."""
+        sources: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+        for name, own in links.items():
+            for link in own:
+                for column, at in zip(link.columns, link.at, strict=True):
+                    sources[name, column].append((link.to, at))
+        try:
+            graphlib.TopologicalSorter(sources).prepare()
+        except graphlib.CycleError as error:
+            circle = error.args[1][1:]
+            proposed = {
+                (name, column)
+                for name, own in links.items()
+                for link in own
+                for column in link.columns
+                if link.reason not in (DECLARED, IN_DATABASE)
+            }
+            found = [pair for pair in circle if pair in proposed]
+            if not found:
+                names = listing(f"{name}.{column}" for name, column in circle)
+                raise TabtwinError(f"The keys {names} point at each other. Remove one of those links.") from None
+            name, column = max(found, key=lambda pair: names_table(pair[1], pair[0]))
+            return self._without_circles(links | {name: [one for one in links[name] if column not in one.columns]})
+        return links
+
+    def _is_plain_key(self, name: str, key: list[str], links: list[Link]) -> bool:
+        linked = {column for link in links for column in link.columns}
+        if len(key) == 1:
+            is_first = key[0] == self.tables[name].frame.columns[0]
+            return (
+                (is_first and (key[0] in linked or is_named_as_key(key[0])))
+                or names_table(key[0], name)
+                or key[0].lower() == "id"
+            )
+        return all(column in linked or is_named_as_key(column) for column in key[:-1])
+
+    def _keys(self, name: str) -> list[list[str]]:
+        """The declared key, or else each that could be one, the likeliest first."""
+        table = self.tables[name]
+        frame = table.frame
+        if declared := self.declared[name].key or declared_key(table):
+            with about_table(name):
+                key = [table.layout.name_of(column) for column in declared]
+            check_unique(name, frame, key, "key")
+            return [key]
+        self._refuse_repeated_key(name)
+        usable = [
+            one.name
+            for one in frame
+            if not one.has_nulls() and (one.dtype == pl.String or one.dtype.is_integer() or one.dtype.is_temporal())
+        ]
+        singles = [
+            one
+            for one in usable
+            if (is_named_as_key(one) or names_table(one, name) or one == frame.columns[0]) and not repeats(frame, [one])
+        ]
+        singles.sort(key=lambda one: not (names_table(one, name) or one.lower() == "id"))
+        prefixes = [
+            frame.columns[:count] for count in range(2, LONGEST_KEY + 1) if set(frame.columns[:count]) <= set(usable)
+        ]
+        composite = next((one for one in prefixes if not repeats(frame, one)), None)
+        is_needed = composite and set(composite).isdisjoint(singles)
+        return [*([one] for one in singles), *([composite] if composite and is_needed else [])]
+
+    def _refuse_repeated_key(self, name: str) -> None:
+        """A first column that names its table, that others have too, and that would be a key but for a few rows."""
+        frame = self.tables[name].frame
+        key = frame.columns[0]
+        others = (other for other, table in self.tables.items() if other != name and key in table.frame.columns)
+        is_likely = self.declared[name].key is None and names_table(key, name)
+        is_flawed = is_likely and 0 < repeats(frame, [key]) <= MOST_REPEATS * frame.height
+        if is_flawed and any(self.declared[other].links is None for other in others):
+            check_unique(name, frame, [key], "likely key")
+
+    def _links(self, keys: dict[str, list[list[str]]]) -> dict[str, list[Link]]:
+        """Values alone are the weakest evidence, so they are sought only in the columns that no name links."""
+        links = {name: self._stated_links(name, keys) for name in self.tables}
+        index = KeyIndex(self.tables, keys)
+        found = {
+            name: self._best(name, self._by_names(name, keys, index), keys)
+            for name in self.tables
+            if self.declared[name].links is None
+        }
+        by_values = {} if self._has_links else self._by_values(found, keys, index)
+        for name, own in found.items():
+            own += self._best(name, by_values.get(name, []), keys)
+            order = self.tables[name].frame.columns
+            links[name] += [one.link for one in sorted(own, key=lambda one: one.key.place)]
+            links[name].sort(key=lambda link: order.index(link.columns[0]))
+        return links
+
+    def _stated_links(self, name: str, keys: dict[str, list[list[str]]]) -> list[Link]:
+        """Those of the schema, or else of the database."""
+        if (declared := self.declared[name].links) is not None:
+            links = [self._checked(name, link, keys) for link in declared]
+            self._refuse_either(name, links)
+            return links
+        links = [self._checked(name, link, keys) for link in declared_links(self.tables[name], self.tables)]
+        if not self._has_links:
+            self._refuse_typed_links(name)
+        return links
+
+    def _best(
+        self, name: str, candidates: Iterable[ForeignKeyCandidate], keys: dict[str, list[list[str]]]
+    ) -> list[ForeignKeyCandidate]:
+        """For each set of columns, the likeliest candidate that the rows bear out. The others are not tried."""
+
+        def rank(one: ForeignKeyCandidate) -> tuple[int, ...]:
+            is_first = one.key.columns == keys[one.key.table][0]
+            return one.strength, is_first, *self.tables[one.key.table].frame.shape, -one.key.place
+
+        best: dict[tuple[str, ...], ForeignKeyCandidate] = {}
+        for one in sorted(candidates, key=rank, reverse=True):
+            if tuple(one.columns) not in best and self._is_borne_out(name, one):
+                best[tuple(one.columns)] = one
+        return list(best.values())
+
+    def _is_borne_out(self, name: str, candidate: ForeignKeyCandidate) -> bool:
+        least = LEAST_FOUND if candidate.strength else LEAST_FOUND_UNNAMED
+        link = candidate.link
+        return self._found(name, link) >= least and (not self._has_links or self._may_add(name, link))
+
+    def _may_add(self, name: str, link: Link) -> bool:
+        """To the links of a database that declares some. One that it lacks is added only where that can do no harm."""
+        definition = self.tables[name].layout.definition
+        is_free = definition is None or (
+            definition.linked.isdisjoint(link.columns) and link.columns != definition.primary_key
+        )
+        is_whole = not (parent_rows(self.tables[name], link.columns, self.tables[link.to], link.at) == ORPHAN).any()
+        return is_free and is_whole and not (self.declared[name].public or self.tables[name].frame.is_empty())
+
+    def _by_names(self, name: str, keys: dict[str, list[list[str]]], index: KeyIndex) -> Iterator[ForeignKeyCandidate]:
+        columns = self.tables[name].frame.columns
+        for column in columns:
+            for key in index.starting_with(column) if column.lower() != "id" else ():
+                if key.table != name and set(key.columns) <= set(columns) and self._is_below(name, key, keys):
+                    strength = 2 + (len(key.columns) == 1 and names_table(column, key.table))
+                    yield ForeignKeyCandidate(
+                        strength, key.columns, key, "it has the name and the values of that table's key"
+                    )
+            is_own_key = [column] in keys[name][:1]
+            suggested = [(3, key) for key in index.named_by(column) if key.table != name or not is_own_key]
+            if not is_own_key and not ABOVE_WORDS.isdisjoint(Header(column).words):
+                suggested += [(1, key) for key in index.of_table(name)]
+            if not is_own_key and is_of_staff(column) and is_named_as_key(column):
+                suggested += [(1, key) for key in index.of_staff]
+            for strength, key in suggested:
+                if (key.table, key.columns) != (name, [column]):
+                    yield ForeignKeyCandidate(strength, [column], key, "its name and its values suggest that table")
+
+    def _is_below(self, name: str, key: Key, keys: dict[str, list[list[str]]]) -> bool:
+        """Of two tables with the same key, the one that it names is the parent, or else the larger."""
+        if key.columns not in keys[name] and key.columns != self.declared[name].key:
+            return True
+        last = key.columns[-1]
+        own, other = ((names_table(last, one), *self.tables[one].frame.shape, one) for one in (name, key.table))
+        return own < other
+
+    def _by_values(
+        self, found: Mapping[str, list[ForeignKeyCandidate]], keys: dict[str, list[list[str]]], index: KeyIndex
+    ) -> dict[str, list[ForeignKeyCandidate]]:
+        """For the columns that are neither their table's key nor the foreign key of a link that was `found`."""
+        free = [
+            (name, values)
+            for name, own in found.items()
+            for values in self.tables[name].frame
+            if [values.name] not in [*keys[name][:1], *(one.columns for one in own)]
+        ]
+        reason = "its values are all keys of that table, which is beyond chance"
+        candidates: dict[str, list[ForeignKeyCandidate]] = defaultdict(list)
+        for (name, values), holding in zip(free, index.holding([values for _, values in free]), strict=True):
+            others = [key for key in holding if (key.table, key.columns) != (name, [values.name])]
+            candidates[name] += [ForeignKeyCandidate(0, [values.name], key, reason) for key in others]
+        return candidates
+
+    def _found(self, name: str, link: Link) -> float:
+        """The share of the filled cells that lead to a row; 1 in a table with no rows."""
+        child = self.tables[name]
+        rows = parent_rows(child, link.columns, self.tables[link.to], link.at)
+        filled = np.count_nonzero(rows != NONE)
+        return float(np.count_nonzero(rows >= 0) / filled if filled else child.frame.is_empty())
+
+    def _checked(self, name: str, link: Link, keys: dict[str, list[list[str]]]) -> Link:
+        with about_table(name):
+            if link.to not in self.tables:
+                raise unknown("table", link.to, self.tables)
+            columns = [self.tables[name].layout.name_of(column) for column in link.columns]
+        with about_table(link.to):
+            at = [self.tables[link.to].layout.name_of(column) for column in link.at]
+        at = at or next((key for key in keys[link.to] if len(key) == len(columns)), [])
+        if len(at) != len(columns):
+            raise TabtwinError(
+                f"The link of {name!r} on {listing(columns)} has {len(columns)} column(s), and {link.to!r} has no key "
+                "of so many. Declare its key, or give the link an `at`."
+            )
+        check_unique(link.to, self.tables[link.to].frame, at, f"target of a link from {name!r}")
+        return replace(link, columns=columns, at=at)
+
+    def _refuse_either(self, name: str, links: list[Link]) -> None:
+        for link in links:
+            rows = parent_rows(self.tables[name], link.columns, self.tables[link.to], link.at)
+            orphans = np.count_nonzero(rows == ORPHAN)
+            others = [other.to for other in links if other.columns == link.columns and other.to != link.to]
+            if others and orphans > (1 - LEAST_FOUND) * len(rows):
+                raise _either(name, link.columns[0], [link.to, *others])
+            if orphans > MOST_ORPHANS * np.count_nonzero(rows != NONE):
+                raise TabtwinError(
+                    f"In {name!r}, {orphans:,} of {len(rows):,} rows have a {listing(link.columns)} that is no "
+                    f"{listing(link.at)} of {link.to!r}. Mend that link in the schema."
+                )
+
+    def _refuse_typed_links(self, name: str) -> None:
+        """As `item_type` and `item_id`, where the type is a table's name."""
+        frame = self.tables[name].frame
+        for kind in frame:
+            if kind.dtype != pl.String or nouns(kind.name)[-1:] not in (["type"], ["kind"]):
+                continue
+            labels = kind.drop_nulls().unique().head(20)
+            named = {self._by_noun.get(singular(label.lower().replace("_", ""))) for label in labels}
+            keys = [one for one in frame.columns if is_named_as_key(one) and nouns(one) == nouns(kind.name)[:-1] != []]
+            if keys and len(named) > 1 and None not in named:
+                raise _either(name, keys[0], sorted(map(str, named)))
+
+
+def _either(name: str, column: str, tables: list[str]) -> TabtwinError:
+    return TabtwinError(
+        f"In {name!r}, column {column!r} points at either of {listing(tables)}, which tabtwin cannot keep. "
+        "Split it into one column for each, or drop it and declare that table's links."
+    )
+
+
+def check_unique(name: str, frame: pl.DataFrame, columns: list[str], role: str) -> None:
+    if count := repeats(frame, columns):
+        raise TabtwinError(
+            f"In {name!r}, {count:,} row(s) repeat the {listing(columns)} of another, which is the {role}. "
+            "Remove them, or mend the schema."
+        )

@@ -1,0 +1,326 @@
+"""Real tables, with their primary keys, foreign keys and person settled."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.arguments import argument
+from tabtwin.arrays import Bools, Ints
+from tabtwin.dataset.along_links import (
+    cells_at_rows,
+    owner_numbers,
+)
+from tabtwin.dataset.constraints import has_links, unique_sets
+from tabtwin.dataset.matching import NONE, ORPHAN, parent_rows
+from tabtwin.dataset.ownership import check_owners
+from tabtwin.dataset.person import proposed_person
+from tabtwin.dataset.planning import Planner
+from tabtwin.dataset.proposing import LEAST_FOUND, Proposer
+from tabtwin.dataset.structure import Edge, Structure
+from tabtwin.dataset.whole_table import WholeTable
+from tabtwin.errors import TabtwinError, about_table, listing, unknown
+from tabtwin.losses import LONE_TABLE, lose
+from tabtwin.schema.literals import with_public_definitions
+from tabtwin.schema.people import has_histories, people_of
+from tabtwin.schema.person_search import find_person
+from tabtwin.schema.spec import Link, Person, Schema, TableSchema
+from tabtwin.tables.parts import Parts
+from tabtwin.tables.sampling import thinned
+from tabtwin.tables.table import Layout, Table
+from tabtwin.tables.table_set import TableSet
+
+THROUGH = "its other columns come through another link"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    structure: Structure
+    schemas: dict[str, TableSchema]
+    tables: dict[str, Table]  # with the hidden one, and with borrowed columns
+    parents: dict[str, Ints]  # for each link by name; real tables have no orphan here
+    suffixes: dict[str, str]
+    origins: dict[str, Ints] = field(default_factory=dict)  # in a part of the tables, each row's place in the whole
+    parts: dict[str, Parts] = field(default_factory=dict)  # every row, of the tables that are only a sample
+    na: Sequence[str] = ()  # by which those are read
+
+    @classmethod
+    def of_lone(cls, whole: WholeTable) -> "Dataset":
+        return cls(
+            structure=Structure.of_lone(LONE_TABLE),
+            schemas={LONE_TABLE: TableSchema(own=whole.schema)},
+            tables={LONE_TABLE: whole.table},
+            parents={},
+            suffixes={},
+            parts={LONE_TABLE: whole.parts} if whole.parts else {},
+            na=whole.na,
+        )
+
+    def whole_table(self, name: str) -> WholeTable:
+        return WholeTable(
+            table=self.tables[name], schema=self.schemas[name].own, parts=self.parts.get(name), na=self.na
+        )
+
+    @property
+    def people_table(self) -> str:
+        return self.structure.people_table
+
+    @property
+    def layouts(self) -> dict[str, Layout]:
+        """Of the tables that the twin will have."""
+        if self.structure.is_lone:
+            return {LONE_TABLE: self.tables[LONE_TABLE].layout.keeping(list(self.schemas[LONE_TABLE].own.columns))}
+        return {name: self.tables[name].layout for name in self.structure.shown}
+
+    def size(self, name: str) -> int:
+        return self.tables[name].frame.height
+
+    @functools.cached_property
+    def _roots(self) -> dict[str, Ints]:
+        """For each row, the row at the top of its family; negative where an owner is lacking."""
+        roots: dict[str, Ints] = {}
+        for name, node in self.structure.nodes.items():
+            if node.owner:
+                roots[name] = np.append(roots[node.owner.link.to], [ORPHAN, NONE])[self.parents[node.owner.name]]
+            else:
+                roots[name] = np.arange(self.size(name))
+        return roots
+
+    def people_of(self, name: str) -> Ints:
+        """For each row, the root of its family. A row with no owner is its own."""
+        if (
+            self.structure.is_lone
+            and (people := people_of(self.tables[name].frame, self.schemas[name].own)) is not None
+        ):
+            return people
+        return owner_numbers(self._roots[name])
+
+    def only(self, kept: Mapping[str, Bools]) -> "Dataset":
+        """These rows, less those whose owner is left out. Any other link to a row that is left out becomes empty."""
+        optional = {edge.name for edge in self.structure.edges.values() if edge.role != "owner"}
+        edges = list(self.structure.edges.values())
+        kept = _with_dependants_out(
+            {name: kept.get(name, np.ones(self.size(name), bool)) for name in self.tables},
+            self.parents,
+            edges,
+            optional,
+        )
+        tables, parents = _without(self.tables, self.parents, edges, kept)
+        origins = {name: self.origin(name)[own] for name, own in kept.items()}
+        return replace(self, tables=tables, parents=parents, origins=origins)
+
+    def origin(self, name: str) -> Ints:
+        return self.origins.get(name, np.arange(self.size(name)))
+
+
+def resolve_related(given: TableSet, declared: Schema) -> Dataset:
+    if declared.columns or declared.order or declared.rules.keep:
+        raise TabtwinError("With several tables, each has its own columns, rules and order, under [tables.NAME].")
+    for name in declared.tables:
+        if name not in given.tables:
+            raise unknown("table", name, given.tables)
+    tables = {name: with_public_definitions(table, declared) for name, table in given.tables.items()}
+    stated = {name: declared.tables.get(name, TableSchema()) for name in tables}
+    schemas = Proposer(tables, stated).settled()
+    unsettled = [] if has_links(tables) else [name for name in tables if stated[name].links is None]
+    borrowed = _link_through_others(tables, schemas, unsettled)
+    person, reason, column = _person(tables, schemas, declared.person)
+    if column:
+        person = _add_people(tables, schemas, person, column)
+    check_owners(schemas, person)
+    edges = [Edge(table=name, link=link) for name, own in schemas.items() for link in own.links or []]
+    tables, parents = _without_orphans(tables, edges, schemas)
+    sizes = {name: table.frame.height for name, table in tables.items()}
+    if not sizes[person]:
+        raise TabtwinError(f"The people's table {person!r} has no rows.")
+    unique = {name: unique_sets(table) for name, table in tables.items()}
+    nodes = Planner(schemas=schemas, sizes=sizes, parents=parents, person=person, unique=unique).planned()
+    nodes = {
+        name: replace(node, hidden=name not in given.tables, borrowed=borrowed.get(name, []))
+        for name, node in nodes.items()
+    }
+    structure = Structure(person=person, reason=reason, nodes=nodes)
+    suffixes = {name: given.suffixes.get(name, ".csv") for name in given.tables}
+    return Dataset(
+        structure=structure, schemas=schemas, tables=tables, parents=parents, suffixes=suffixes, parts=given.parts
+    )
+
+
+def related_like(given: TableSet, real: Dataset) -> Dataset:
+    """Other tables of the same structure, such as a twin. Their orphans stay in `parents`."""
+    structure = real.structure
+    tables = {}
+    for name in structure.shown:
+        if name not in given.tables:
+            raise TabtwinError(f"The table {name!r} is lacking in {given.source}.")
+        node = structure.nodes[name]
+        if given.tables[name].frame.is_empty():  # it may lack columns, and their types
+            tables[name] = real.tables[name].with_rows(
+                real.tables[name].frame.clear().drop(node.borrowed, strict=False)
+            )
+            continue
+        with about_table(name):
+            for column in {
+                *node.primary_key,
+                *node.linked,
+                *(at for edge in structure.into(name) for at in edge.link.at),
+            }:
+                if column not in node.borrowed:
+                    given.tables[name].layout.name_of(column)
+        tables[name] = given.tables[name]
+    for name, node in structure.nodes.items():
+        if node.hidden:
+            tables[name] = _distinct(tables[structure.into(name)[0].table], node.primary_key[0])
+        for column in node.borrowed:
+            links = [edge.link for edge in node.edges if set(edge.link.columns).isdisjoint(node.borrowed)]
+            tables[name] = _borrowing(
+                tables, name, next(link for link in links if column in tables[link.to].frame), [column]
+            )
+    parents = {name: _rows_of(tables, edge) for name, edge in structure.edges.items()}
+    return replace(real, tables=tables, parents=parents)
+
+
+def _rows_of(tables: Mapping[str, Table], edge: Edge) -> Ints:
+    return parent_rows(tables[edge.table], edge.link.columns, tables[edge.link.to], edge.link.at)
+
+
+def _link_through_others(
+    tables: dict[str, Table], schemas: dict[str, TableSchema], names: list[str]
+) -> dict[str, list[str]]:
+    """A result names its student and its assessment, and the assessment's course completes the key of the enrolment."""
+    places = {name: place for place, name in enumerate(schemas)}
+    holders = defaultdict(set)  # of each column, the tables whose key has it beside others
+    for name, own in schemas.items():
+        for column in own.key if own.key and len(own.key) > 1 else ():
+            holders[column].add(name)
+    borrowed = {}
+    for name in names:
+        links = schemas[name].links or []
+        unlinked = set(tables[name].frame.columns) - {column for link in links for column in link.columns}
+        parents = {to for column in unlinked for to in holders[column]}
+        for to in sorted(parents, key=lambda to: (-tables[to].frame.width, places[to])):
+            key = schemas[to].key or []
+            lacking = [column for column in key if column not in tables[name].frame]
+            through = [link for link in links if set(lacking) <= set(tables[link.to].frame.columns) and link.to != to]
+            if lacking and through and name not in borrowed:
+                wider = _borrowing(tables, name, through[0], lacking)
+                if (parent_rows(wider, key, tables[to], key) >= 0).sum() >= LEAST_FOUND * wider.frame.height:
+                    tables[name] = wider
+                    schemas[name] = replace(schemas[name], links=[*links, Link(key, to, key, THROUGH)])
+                    borrowed[name] = lacking
+    return borrowed
+
+
+def _borrowing(tables: Mapping[str, Table], name: str, link: Link, columns: list[str]) -> Table:
+    child = tables[name]
+    parent = tables[link.to]
+    rows = parent_rows(child, link.columns, parent, link.at)
+    frame = child.frame.with_columns(cells_at_rows(parent.frame[column], rows) for column in columns)
+    layout = replace(child.layout, columns=[*child.layout.columns, *(parent.layout[column] for column in columns)])
+    return replace(child, frame=frame, layout=layout)
+
+
+def _person(
+    tables: dict[str, Table], schemas: dict[str, TableSchema], declared: Person | None
+) -> tuple[str, str, str | None]:
+    """The people's table, the reason, and the column that names them if they have several rows of it."""
+    column = None
+    if declared is None or not declared.columns:
+        name, reason = proposed_person(
+            {name: one.total_rows or one.frame.height for name, one in tables.items()}, schemas
+        )
+    else:
+        name, reason = declared.columns[0], "as declared"
+        if name not in tables and name.rpartition(".")[0] in tables:
+            name, _, label = name.rpartition(".")
+            with about_table(name):
+                column = tables[name].layout.name_of(label)
+        if name not in tables or len(declared.columns) > 1:
+            raise TabtwinError(f"Among several tables, the person is one table. {unknown('table', name, tables)}")
+        if schemas[name].public:
+            raise TabtwinError(f"{name!r} is the people's table, so it cannot be public.")
+    linked = [one for link in schemas[name].links or [] for one in link.columns]
+    if column is None and (declared is None or declared.columns) and tables[name].frame.height > 1:
+        frame = thinned(tables[name]).frame
+        found = find_person(frame.select(pl.selectors.all() - pl.selectors.by_name(linked)), Schema())
+        is_key = len(found.person.columns) == 1 and found.person.columns[0] in found.keys
+        if is_key and found.is_personal and has_histories(Schema(person=found.person)):
+            column = found.person.columns[0]
+            reason = found.person.reason
+    return name, reason, column if column and tables[name].frame[column].is_duplicated().any() else None
+
+
+def _distinct(table: Table, column: str) -> Table:
+    return table.with_rows(table.frame[column].drop_nulls().unique(maintain_order=True).to_frame())
+
+
+def _add_people(tables: dict[str, Table], schemas: dict[str, TableSchema], name: str, column: str) -> str:
+    """A table of the people who have several rows of another."""
+    people = f"{name}.{column}"
+    tables[people] = _distinct(tables[name], column)
+    schemas[people] = TableSchema(key=[column], links=[])
+    link = Link([column], people, [column], "it names the person")
+    schemas[name] = replace(schemas[name], links=[link, *(schemas[name].links or [])])
+    return people
+
+
+def _without_orphans(
+    tables: dict[str, Table], edges: list[Edge], schemas: dict[str, TableSchema]
+) -> tuple[dict[str, Table], dict[str, Ints]]:
+    """Where a link is never empty, a row that leads nowhere is left out. Elsewhere its link counts as empty."""
+    parents = {edge.name: _rows_of(tables, edge) for edge in edges}
+    optional = {edge.name for edge in edges if (parents[edge.name] == NONE).any() or schemas[edge.table].public}
+    kept = {name: np.ones(table.frame.height, bool) for name, table in tables.items()}
+    for edge in edges:
+        is_orphan = parents[edge.name] == ORPHAN
+        if is_orphan.any():
+            fate = "That link counts as empty." if edge.name in optional else "The twin is made without them."
+            lose(
+                "links" if edge.name in optional else "rows",
+                f"In {edge.table!r}, {is_orphan.sum():,} row(s) have a {listing(edge.link.columns)} that no row of "
+                f"{edge.link.to!r} has. {fate}",
+                table=edge.table,
+                columns=edge.link.columns,
+            )
+            kept[edge.table] &= ~is_orphan | (edge.name in optional)
+            parents[edge.name] = np.maximum(parents[edge.name], NONE)
+    return _without(tables, parents, edges, _with_dependants_out(kept, parents, edges, optional))
+
+
+def _with_dependants_out(
+    chosen: Mapping[str, Bools], parents: dict[str, Ints], edges: list[Edge], optional: set[str]
+) -> dict[str, Bools]:
+    kept = {name: own.copy() for name, own in chosen.items()}
+    count = None
+    while count != (count := sum(own.sum() for own in kept.values())):
+        for edge in edges:
+            if edge.name not in optional:
+                kept[edge.table] &= np.append(kept[edge.link.to], [True, True])[parents[edge.name]]
+    return kept
+
+
+def _without(
+    tables: dict[str, Table], parents: dict[str, Ints], edges: list[Edge], kept: Mapping[str, Bools]
+) -> tuple[dict[str, Table], dict[str, Ints]]:
+    renumbered = {
+        name: np.append(np.where(own, np.cumsum(own) - 1, NONE), [ORPHAN, NONE]) for name, own in kept.items()
+    }
+    return (
+        {name: replace(table, frame=table.frame.filter(kept[name])) for name, table in tables.items()},
+        {edge.name: renumbered[edge.link.to][parents[edge.name]][kept[edge.table]] for edge in edges},
+    )
+
+
+def describe_person(structure: Structure) -> str:
+    node = structure.nodes[structure.person]
+    taken = (
+        f"{node.primary_key[0]} in {structure.into(structure.person)[0].table}"
+        if node.hidden
+        else f"each row of {structure.person}"
+    )
+    if structure.reason == "as declared":
+        return f"Person: {taken}, as declared."
+    return f"Person: {taken}, since {structure.reason}. If that is wrong, give {argument('person', 'TABLE')}."

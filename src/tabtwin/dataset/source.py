@@ -1,0 +1,94 @@
+"""What the user named as the data, and whether that is one table or several. Nothing above this asks again."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tabtwin.dataset.proposing import Proposer
+from tabtwin.errors import TabtwinError, about_table
+from tabtwin.io.cluster import connected, on_cluster
+from tabtwin.io.formats import open_reader
+from tabtwin.io.reading_sets import Member, Members, is_table_set, members_of
+from tabtwin.schema.spec import Person, Schema, TableSchema
+from tabtwin.tables.address import address_of
+from tabtwin.tables.table import ReadOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    data: object
+    reading: ReadOptions
+    schema: Schema  # as declared
+    is_lone: bool
+    name: str | None = None  # of a lone table that came in a dict, a folder or a workbook, as its twin then does
+    suffix: str = ""  # of that table's file
+
+    @classmethod
+    def of(cls, data: object, declared: Schema, reading: ReadOptions, *, seeks_links: bool = True) -> "Source":
+        """The only table of a dict is a lone table, unless a key is declared or it points at itself."""
+        named = declared.person.columns if declared.person else []
+        tables = [*named, *(name.rpartition(".")[0] for name in named)]
+        is_set = is_table_set(data, reading, tables, declared=bool(declared.tables))
+        if not is_set or address_of(data):
+            return cls(data=data, reading=reading, schema=declared, is_lone=not is_set)
+        members = members_of(data, reading)
+        if len(members.tables) == 1:
+            [(name, member)] = members.tables.items()
+            schema = _of_only_table(declared, name)
+            is_sought = seeks_links and declared.tables.get(name, TableSchema()).links is None
+            if schema and not (is_sought and _points_at_itself(name, member)):
+                suffix = members.suffixes[name]
+                return cls(data=member[0], reading=member[1], schema=schema, is_lone=True, name=name, suffix=suffix)
+        return cls(data=members, reading=reading, schema=declared, is_lone=False)
+
+    @property
+    def is_bare(self) -> bool:
+        return self.is_lone and self.name is None
+
+    def column(self, label: object) -> object:
+        """A lone table that has a name may have its columns named as TABLE.COLUMN."""
+        return label.removeprefix(f"{self.name}.") if self.name and isinstance(label, str) else label
+
+    def named(self) -> contextlib.AbstractContextManager[None]:
+        """Within this, errors and losses name a lone table that has a name."""
+        return about_table(self.name) if self.name else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def on_cluster(self, client: object) -> Iterator["Source"]:
+        """With its Dask frames, and with a `client` its private tables, in parts on the workers."""
+        with contextlib.ExitStack() as stack:
+            client = stack.enter_context(connected(client))
+            if not isinstance(self.data, Members):
+                yield replace(self, data=stack.enter_context(on_cluster(self.data, client)))
+                return
+            tables = dict(self.data.tables)
+            for name, (data, reading) in tables.items():
+                if not self.schema.tables.get(name, TableSchema()).public:
+                    with about_table(name):
+                        tables[name] = stack.enter_context(on_cluster(data, client)), reading
+            yield replace(self, data=replace(self.data, tables=tables))
+
+
+def _of_only_table(declared: Schema, name: str) -> Schema | None:
+    """The schema as a lone table has it, if it says nothing that takes a table among others."""
+    table = declared.tables.get(name, TableSchema())
+    if declared.tables.keys() - {name} or table.key or table.links or table.public:
+        return None
+    person = declared.person
+    if person and person.columns:
+        columns = [column.removeprefix(f"{name}.") for column in person.columns]
+        person = None if person.columns == [name] else Person(columns)
+    if table.own == Schema():
+        return replace(declared, person=person, tables={})
+    if declared.columns or declared.order or declared.rules.keep:
+        return None
+    max_rows = table.own.max_rows or declared.max_rows
+    return replace(table.own, person=person, max_rows=max_rows, public_definitions=declared.public_definitions)
+
+
+def _points_at_itself(name: str, member: Member) -> bool:
+    with contextlib.suppress(TabtwinError), warnings.catch_warnings(action="ignore"):  # reading it gives those
+        table = open_reader(*member).read_bounded()[0]
+        return bool(Proposer({name: table}, {name: TableSchema()}).settled()[name].links)
+    return False

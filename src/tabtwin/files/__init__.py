@@ -1,0 +1,1 @@
+"""The file formats: delimited text, Parquet, workbooks and statistics files."""

@@ -1,1 +1,0 @@
-"""What several tables are to each other: keys, links, the person, and the part that each link plays."""
