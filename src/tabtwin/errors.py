@@ -14,7 +14,7 @@ PASSWORDS = [
     # scheme://user:password@host, of which pathlib drops a slash. After a port, it ends at the first space.
     (r"(?s)(?<=\w\w:/)(/?[^\s:/[]*):(?:(?!\d+/).*|\S*)@", r"\1@"),
     # user:password@host
-    (r"(?<![^\s'\"(])([\w.-]{2,}):(?![/\\])\S+@", r"\1@"),
+    (r"(?<![^\s'\"(])([\w.@-]*):(?![/\\])\S+@", r"\1@"),
     # password='...', "..." or {...}, also as repr escapes it. Quotes nest in several ways, so the last one ends it.
     (rf"(?is)\b({PASSWORD_KEY})\s*\\*(?:(['\"])(?:.*\2|.*)|\{{(?:.*\}}|.*))", r"\1***"),
     # Between semicolons, as ODBC has it, spaces need no quotes.

@@ -26,6 +26,8 @@ FORMS = [
     lambda word: f"Server=db;Password={word.replace(';', '')}",
     lambda word: f"pwd={word.replace(';', '')};User Id=me",
     lambda word: f"user:{word.replace(' ', '')}@host/shop",
+    lambda word: f"u:{word.replace(' ', '')}@host:5/shop",
+    lambda word: f"me@corp:{word.replace(' ', '')}@host/shop",
 ]
 
 
