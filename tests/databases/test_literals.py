@@ -193,3 +193,29 @@ def test_a_secret_of_any_type_stays_behind_and_so_does_a_number_after_another_op
     )
     model = tabtwin.fit(str(source), person="patients", public=["apps"], effort="fast", seed=0)
     assert not re.search("abcdef12|48213377", released(model, new("postgres")))
+
+
+@pytest.mark.parametrize(
+    ("clause", "is_kept"),
+    [
+        ("DEFAULT 'mary_jones'", False),
+        ("DEFAULT 'mary'", False),
+        ("DEFAULT 'mary+jones'::region", False),
+        ("CHECK (login <> 'john(jones)')", False),
+        ("CHECK (login NOT LIKE 'john\\_jones')", False),
+        ("CHECK (login !~ '^john_jones$')", False),
+        ("DEFAULT 'mary_smith'", True),
+        ("CHECK (login ~* '^(mar|john|ann)')", True),
+        ("CHECK (login NOT LIKE 'jones%smith')", True),
+        ("CHECK (regexp_replace(login, '^(ann|john)', '') IS NOT NULL)", True),
+    ],
+)
+def test_a_text_is_not_taken_for_a_name_by_its_type_nor_for_a_pattern_by_its_signs(new, clause, is_kept):
+    source, target = new("postgres"), new("postgres")
+    source.run(f"CREATE DOMAIN region AS text;\nCREATE TABLE t (age int, login text {clause})")
+    logins = ["mary_jones", "mary"] + ["mary_smith", "john_smith", "ann_jones"] * 30
+    source.insert("t", [{"age": at % 9, "login": one} for at, one in enumerate(logins)])
+    schema = {"columns": {"login": {"kind": "category"}}}
+    tabtwin.fit(str(source), "independent", schema=schema, person=False, seed=0).write(str(target), seed=0)
+    clauses = "SELECT adrelid FROM pg_attrdef UNION SELECT conrelid FROM pg_constraint"
+    assert target.value(f"SELECT 't'::regclass IN ({clauses})") == is_kept

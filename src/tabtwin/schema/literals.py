@@ -33,7 +33,9 @@ DURATION = re.compile(r"[-+]?(\d+ (year|mon|month|week|day|hour|minute|second)s?
 NUMBER = re.compile(r"-?[\d.]+")
 MOMENT = re.compile(r"\d{4}-(?P<day>\d\d-\d\d)([ T][\d:.+-]+)?")
 ENDS_OF_A_YEAR = ("00-00", "01-01", "12-31")  # which stand for "always" and "never"
-PATTERN_SIGNS = re.compile(r"\\[a-zA-Z]|\{\d{0,3},?\d{0,3}\}(?<!\d{4}\})|[%_*^$|()\[\]\\{}+?]")
+PATTERN_SIGNS = re.compile(r"\\[a-zA-Z]|\{\d{0,3},?\d{0,3}\}(?<!\d{4}\})|[%*^$|()\[\]\\{}+?]")
+MATCHING = re.compile(r"~|[IR]?LIKE|GLOB|SIMILAR|REGEXP(_\w+)?|(LIKE|SIMILAR|SIMILAR_TO)_ESCAPE")
+NAME_TYPES = re.compile("REG(CLASS|COLLATION|CONFIG|DICTIONARY|NAMESPACE|OPER|OPERATOR|PROC|PROCEDURE|ROLE|TYPE)")
 SIZED = re.compile(r"(?i)varchar|(var)?binary|character|varying|numeric|decimal|bit|\w*time(stamp)?|now|`.*")
 LISTS = ("IN", "ARRAY", "ENUM", "SET")
 WITH_SETTINGS = ("type", "object", "option")  # their numbers are sizes
@@ -92,10 +94,8 @@ class Screen:
 
     def passes(self, sql: Sql, place: int, columns: Sequence[str]) -> bool:
         """Of a literal that is in no list of texts."""
-        is_name = (sql.word(place + 1) == "::" and sql.word(place + 2).startswith("REG")) or sql.word(
-            place - 2
-        ) == "NEXTVAL"
-        return is_name or SQL_CONSTANTS.fullmatch(sql.value(place)) is not None
+        is_name = sql.word(place + 1) == "::" and NAME_TYPES.fullmatch(sql.word(place + 2))
+        return bool(is_name or sql.word(place - 2) == "NEXTVAL" or SQL_CONSTANTS.fullmatch(sql.value(place)))
 
     def listed(self, texts: list[str], columns: Sequence[str]) -> list[str]:
         """Those that a list keeps."""
@@ -262,6 +262,7 @@ class CommonLiterals(Screen):
         return cells
 
     def _is_common(self, text: str, columns: Sequence[str], *, is_whole: bool) -> bool:
+        """Unless it `is_whole`, a text that is no cell's whole value counts as part of one, with any sign for a _."""
         for name in columns:
             column = self.definition.column(name)
             if text in self.declared(name):
@@ -270,11 +271,13 @@ class CommonLiterals(Screen):
                 continue
             has_parts = column.type.family in ("array", "json") or (column.type.family == "text" and column.type.labels)
             pattern = pl.escape_regex(text.lower())
-            if is_whole:
-                pattern = rf'(^|[,"]){pattern}($|[,"])' if has_parts else rf"^{pattern} *$"
-            if self._cells[name].filter(pl.col("text").str.contains(pattern))["person"].n_unique() >= self._least:
+            holders = self._holders(name, rf'(^|[,"]){pattern}($|[,"])' if has_parts else rf"^{pattern} *$")
+            if (holders if holders or is_whole else self._holders(name, pattern.replace("_", "."))) >= self._least:
                 return True
         return False
+
+    def _holders(self, name: str, pattern: str) -> int:
+        return self._cells[name].filter(pl.col("text").str.contains(pattern))["person"].n_unique()
 
     def labels(self, column: ColumnDefinition) -> list[str]:
         return self.listed(_labels(column.type), [column.name])
@@ -300,10 +303,7 @@ class CommonLiterals(Screen):
             digits = re.sub(r"\D", "", text).strip("0")
             is_plain = len(digits) <= MOST_DIGITS or set(digits) == {"9"} or _is_bound(sql, place)
             return is_plain or self._is_common(text, columns, is_whole=True)
-        # What a pattern says of letters in general, such as [a-z], is nobody's.
-        fixed = re.sub(r"\[[^]]*\]", lambda found: re.sub(r"\w-\w|\[:[a-z]+:\]", "|", found[0]), text)
-        fixed = re.sub(r'[,"]', "|", fixed) if re.fullmatch(r"\{[^:]*\}", text) else fixed  # an array
-        pieces = [piece for piece in PATTERN_SIGNS.split(fixed) if re.search(r"[^\W_]\W*[^\W_]", piece)]
+        pieces = [piece for piece in _pieces(sql, place) if re.search(r"[^\W_].*[^\W_]", piece, re.DOTALL)]
         is_personal = personal_labels(pl.Series([text]), Header(""))[0] and not any(
             text in self.declared(one) for one in columns
         )
@@ -312,6 +312,18 @@ class CommonLiterals(Screen):
 
 def _labels(own: SqlType) -> list[str]:
     return _labels(own.item) if own.item else own.labels
+
+
+def _pieces(sql: Sql, place: int) -> list[str]:
+    """The fixed parts of a pattern, the items of an array, or else the whole text."""
+    text = sql.value(place)
+    signs = (at for at in range(place) if MATCHING.fullmatch(sql.word(at)))
+    if any(at >= place - 2 or (sql.word(at + 1) == "(" and sql.bracket(at).stop > place) for at in signs):
+        # What a pattern says of letters in general, such as [a-z], is nobody's.
+        fixed = re.sub(r"\[[^]]*\]", lambda found: re.sub(r"\w-\w|\[:[a-z]+:\]", "|", found[0]), text)
+        return PATTERN_SIGNS.split(re.sub(r"\\([_.-])", r"\1", fixed))
+    is_array = re.fullmatch(r"\{[^:]*\}", text)
+    return [item.strip('"') for item in re.findall(r'"[^"]*"|[^{},]+', text)] if is_array else [text]
 
 
 def _is_size(sql: Sql, place: int, has_sizes: bool) -> bool:
