@@ -11,6 +11,7 @@ from hypothesis import strategies
 from support import need, run, unpacked
 
 import tabtwin
+from tabtwin.databases.table_sets import read_database
 from tabtwin.tables.address import address_of
 
 PEOPLE = (
@@ -216,3 +217,43 @@ def test_mysql_verifies_what_its_tls_settings_ask_for(new):
         assert "ssl_ca none.pem cannot be used" in run("schema", f"{source}?ssl_ca=none.pem").output
     if is_mariadb():  # MySQL makes itself a certificate
         assert "SSL" in run("schema", f"{plain}?ssl_mode=required").output
+
+
+@pytest.mark.parametrize(
+    ("table", "change"),
+    [
+        ("people", "TRUNCATE people; INSERT INTO people VALUES (1, 1)"),
+        ("ages", "ALTER TABLE young ALTER age TYPE bigint"),
+        ("people", "ALTER TABLE people RENAME TO old; ALTER TABLE young RENAME TO people"),
+        ("young", "DROP TABLE young CASCADE; CREATE TABLE young AS TABLE people; GRANT SELECT ON young TO PUBLIC"),
+        ("parts", "TRUNCATE part"),
+        ("parts", "ALTER TABLE parts DETACH PARTITION part"),
+    ],
+)
+def test_postgres_stops_at_a_table_that_was_rewritten_after_the_snapshot(new, table, change, monkeypatch):
+    source = new("postgres")
+    source.run(
+        f"{PEOPLE};\nCREATE TABLE young AS TABLE people;\nCREATE VIEW ages AS SELECT id FROM young;\n"
+        "CREATE TABLE parts (id int) PARTITION BY LIST (id);\nCREATE TABLE part PARTITION OF parts DEFAULT;\n"
+        "INSERT INTO parts VALUES (1)"
+    )
+    address, options = address_of(source.with_role("SELECT")), tabtwin.ReadOptions(table=table)
+    assert read_database(address, options).tables[table].frame.height
+    monkeypatch.setattr("tabtwin.databases.postgres.connection.Postgres._set_schema", lambda *given: source.run(change))
+    with pytest.raises(tabtwin.TabtwinError, match="another session truncated or rewrote"):
+        read_database(address, options)
+
+
+def test_a_parent_may_be_named_as_a_keyword_and_a_nested_schema_is_named_as_the_cause(new):
+    source = new("sqlite")
+    source.run(
+        "CREATE TABLE comment (id int PRIMARY KEY, parent int REFERENCES comment(id));\n"
+        "INSERT INTO comment VALUES (1, NULL), (2, 1)"
+    )
+    target = new("sqlite")
+    tabtwin.write(str(source), str(target))
+    assert target.run('SELECT "table", "from" FROM pragma_foreign_key_list(\'comment\')') == [("comment", "parent")]
+    source = new("duckdb")
+    source.run(f"{PEOPLE};\nCREATE SCHEMA a;\nCREATE SCHEMA a.main;\nCREATE TABLE a.main.people (x int)")
+    with pytest.raises(tabtwin.TabtwinError, match=r"schema a\.main is nested"):
+        tabtwin.read(str(source))

@@ -34,7 +34,7 @@ OF_COLUMN: dict[str, Any] = OF_TABLE | {
     **dict.fromkeys(("ON", "INVISIBLE", "SRID", "USING", "WITH", "WITHOUT"), "option"),
 }
 NEEDS_NEXT = {"NOT": "NULL", "CHARACTER": "SET", "ON": "UPDATE", "WITH": "SYSTEM", "WITHOUT": "SYSTEM"}
-CONTINUED = ("NOT", "SET", "DEFAULT", "ALWAYS", "CONSTRAINT")  # no clause starts after one of these
+CONTINUED = ("NOT", "SET", "DEFAULT", "ALWAYS", "CONSTRAINT", "REFERENCES", "COLLATE")  # no clause starts after these
 ROW_NUMBERS = ("rowid", "oid", "_rowid_")
 SQL_WORDS = ("NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP")
 

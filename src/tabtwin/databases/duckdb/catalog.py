@@ -7,12 +7,15 @@ from typing import Any
 
 from tabtwin.constraints.dialects import DUCKDB
 from tabtwin.constraints.tokens import Sql
-from tabtwin.databases.connection import Catalog, Connection
+from tabtwin.databases.connection import Catalog, Connection, RefusedError
 from tabtwin.databases.statements import by_name, comment, uncarried, with_index, with_parents, with_statement
 from tabtwin.databases.type_names import type_named
 from tabtwin.tables.definitions import Clause, ColumnDefinition, TableDefinition, full_name
 
 LARGEST = 2**63 - 1
+NESTED = """
+SELECT parent_schema || '.' || schema_name FROM duckdb_schemas()
+WHERE database_name = current_database() AND parent_schema NOTNULL"""
 
 
 def read_catalog(source: Connection) -> Catalog:
@@ -23,6 +26,8 @@ def read_catalog(source: Connection) -> Catalog:
             grouped["" if schema == "main" else schema, table].append(rest)
         return grouped
 
+    for (nested,) in source.rows(NESTED):  # the catalog gives its tables as those of a schema at the top
+        raise RefusedError(f"its schema {nested} is nested, which is not supported. Move what it holds, and drop it")
     columns = listed("duckdb_columns", "column_name, data_type, is_nullable, comment")
     indexes = listed("duckdb_indexes", "index_name, sql")
     triggers = listed("duckdb_triggers", "trigger_name")

@@ -47,7 +47,17 @@ SETTINGS = {
     "lock_timeout": f"{LOCK_SECONDS}s",
 }
 SET = """
-SELECT set_config(a, b, true) FROM unnest(%s::text[], %s::text[]) s(a, b) WHERE current_setting(a, true) <> b"""
+SELECT set_config(a, b, true) FROM unnest(%s::text[], %s::text[]) s(a, b)
+WHERE current_setting(a, true) <> coalesce(b, '')"""
+# A snapshot does not outlast TRUNCATE or ALTER TABLE, which are held off only once a table has been read. The
+# catalog's rows are those of the snapshot, and its functions tell what is true now.
+REWRITTEN = """
+SELECT latest.identity FROM pg_locks LEFT JOIN pg_class c ON c.oid = relation,
+  pg_identify_object('pg_class'::regclass, relation, 0) latest
+WHERE pid = pg_backend_pid() AND latest.type IN ('table', 'materialized view') AND latest.schema <> 'pg_catalog' AND (
+  (quote_ident(relname), nullif(relfilenode, 0)) IS DISTINCT FROM (latest.name, pg_relation_filenode(relation))
+  OR relkind = 'p' AND EXISTS (SELECT inhrelid FROM pg_inherits WHERE inhparent = relation
+                               EXCEPT SELECT relid FROM pg_partition_tree(relation)))"""
 OBJECTS = """
 SELECT 1 FROM (
   SELECT typnamespace, typname FROM pg_type UNION ALL SELECT relnamespace, relname FROM pg_class
@@ -80,10 +90,15 @@ class Postgres(Connection):
         self._driver = psycopg.connect(psycopg.conninfo.make_conninfo("", **given), autocommit=True)
         self.cleanup.callback(self._driver.close)
         self.rows("BEGIN ISOLATION LEVEL " + ("read committed" if self.writing else "repeatable read READ ONLY"))
-        self.rows(SET, list(SETTINGS), list(SETTINGS.values()))
+        self.use_settings()
         self._set_schema(address.schema)
         if address.schema and self.default_schema != address.schema and not self.writing:
             raise psycopg.OperationalError(f"it has no schema {address.schema} that this role may use")
+
+    def use_settings(self, *, of_server: bool = False) -> None:
+        """Ours, or again those that the session began with. The ones that decide whether the work ends stay ours."""
+        values = [None if of_server and not re.search("timeout|error", name) else one for name, one in SETTINGS.items()]
+        self.rows(SET, list(SETTINGS), values)
 
     def _set_schema(self, name: str) -> None:
         if name:
@@ -165,6 +180,8 @@ class Postgres(Connection):
             if sum(frame.height for frame in frames) >= size:
                 yield pl.concat(frames).get_columns()
                 del frames[1:]
+        for (name,) in self.rows(REWRITTEN):
+            raise RefusedError(f"another session truncated or rewrote {name} after the read began. Run it again")
         yield pl.concat(frames).get_columns()
 
     def for_copying(self, column: ColumnDefinition, rows: str) -> ColumnDefinition:
