@@ -251,3 +251,53 @@ def test_a_released_model_of_a_database_still_creates_its_tables(new):
     for breach in ("UPDATE people SET score = 10", "UPDATE visits SET person = -1"):
         with pytest.raises(Exception, match="violates"):
             target.run(breach)
+
+
+@pytest.mark.parametrize(
+    ("system", "wide", "narrow", "fitting", "other"),
+    [
+        ("postgres", "numeric(10,4)", "numeric(10,2)", "1.25", "1.255"),
+        ("postgres", "timestamp", "date", "2020-01-02", "2020-01-02 00:00:01"),
+        ("postgres", "timestamptz", "timestamptz(1)", "2020-01-02 03:04:05.6", "2020-01-02 03:04:05.67"),
+        ("postgres", "numeric(10,4)[]", "numeric(10,2)[]", "{1.25}", "{1,1.255}"),
+        ("postgres", "numeric(10,4)", "numeric(10,2)", "NaN", "1.255"),
+        ("postgres", "float8", "real", "0.1", "0.123456789"),
+        ("postgres", "bigint", "float8", "9007199254740992", "9007199254740993"),
+        ("mysql", "timestamp", "datetime", "2020-01-02 03:04:05", "2020-01-02 03:04:05.6"),
+        ("mysql", "float8", "decimal(30,8)", "1e-8", "1.5e-8"),
+        ("duckdb", "float8", "int", "2", "2.5"),
+        ("sqlite", "numeric(30,2)", "numeric(30,2)", "0.10", "12345678901234567.89"),
+        ("sqlite", "jsonb", "json", "1234567890123456789", "123456789012345678901"),
+    ],
+)
+def test_a_copied_value_goes_only_where_it_fits_exactly(new, system, wide, narrow, fitting, other):
+    source, target = new("postgres"), new(system)
+    source.run(f"CREATE TABLE t (a {wide});\nINSERT INTO t VALUES ('{fitting}'), (NULL)")
+    target.run(f"CREATE TABLE t (a {narrow})")
+    tabtwin.write(str(source), str(target))
+    source.run(f"INSERT INTO t VALUES ('{other}')")
+    with pytest.raises(tabtwin.TabtwinError, match=r"is as it was: a copied value of t\.a does not fit"):
+        tabtwin.write(str(source), str(target), replace=True)
+
+
+def test_a_public_table_keeps_its_values_where_a_modelled_one_is_rounded_or_computed(new):
+    source, target = new("postgres"), new("sqlite")
+    source.run(
+        """CREATE TABLE items (id int PRIMARY KEY, price numeric(6,2), doc jsonb,
+          tax numeric(6,2) GENERATED ALWAYS AS (price * 0.15) STORED);
+        INSERT INTO items VALUES (1, 1.25, '123456789012345678901');
+        CREATE TABLE people (id int PRIMARY KEY, item int REFERENCES items, paid numeric(6,2),
+          twice numeric GENERATED ALWAYS AS (paid * 2) STORED);
+        INSERT INTO people SELECT i, 1, i * 1.01 FROM generate_series(1, 80) i"""
+    )
+    schema = {"public_definitions": True}
+    model = tabtwin.fit(str(source), person="people", public="items", schema=schema, effort="fast", seed=0)
+    model.write(str(target), seed=0)
+    assert target.run("SELECT tax, doc FROM items") == [(0.19, "123456789012345678901")]
+    assert target.run("UPDATE people SET paid = 1;\nSELECT DISTINCT twice FROM people") == [(2,)]
+    target = new("duckdb")
+    target.run("CREATE TABLE people (id int, item int, paid numeric(6,1), twice double)")
+    model.write(str(target), seed=0)
+    target.run("DROP TABLE items;\nCREATE TABLE items (id int, price numeric(6,1), doc json, tax double)")
+    with pytest.raises(tabtwin.TabtwinError, match=r"items\.price does not fit"):
+        model.write(str(target), seed=0, replace=True)

@@ -33,6 +33,7 @@ class SqlDialect:
     longest_varchar: int = 10**7
     longest_indexed: int | None = None  # the characters of an index, where they are limited
     exact_digits: int = 38
+    second_places: int = 6  # of a time whose type names none
     rounds_json: bool = False  # its numbers become floats
     has_arrays: bool = False
     has_inline_enums: bool = False
@@ -81,7 +82,7 @@ SQLITE = SqlDialect(
         "datetime": "DATETIME",
         "time": "TIME",
         "interval": "REAL",
-        "json": "JSON",
+        "json": "JSON TEXT",  # by the first word alone, a bare number would become a float
         "binary": "BLOB",
     },
     unsigned_64="",  # any declared type would turn the largest into floats, or all into text
@@ -163,6 +164,7 @@ MYSQL = SqlDialect(
     unsigned_64="bigint unsigned",
     longest_varchar=1_000,  # the declared size of a whole row is limited
     longest_indexed=760,
+    second_places=0,
     rounds_json=True,
     has_inline_enums=True,
     check_names_are_global=True,

@@ -1,6 +1,7 @@
 """Cells as a driver gives them, in Polars' types; and a frame's cells as a target's column takes them."""
 
 import json
+import re
 
 import polars as pl
 
@@ -15,6 +16,9 @@ MOMENT = "%Y-%m-%d %H:%M:%S%.f"
 DAY = 86_400 * 10**6
 # In microseconds, as PostgreSQL and DuckDB count them in an epoch.
 UNITS = {"years": DAY * 1461 // 4, "months": 30 * DAY, "days": DAY}
+NUMBER = r"-?\d+(\.\d*)?([eE][-+]?\d+)?"
+LOST_PARTS = {"date": r"\d[ T][0:.]*[1-9]", "time": r"^\d{4}-"}  # of a moment
+SECOND_PLACES = {"timestamp_s": 0, "timestamp_ms": 3, "timestamp_ns": 9}
 TRUTHS = {"t": True, "f": False, "true": True, "false": False, "1": True, "0": False}
 
 
@@ -125,6 +129,34 @@ def for_target(values: pl.Series, layout: ColumnLayout, column: ColumnDefinition
         values = values.dt.convert_time_zone("UTC")
         return values if column.type.zoned or not dialect.has_typed_columns else values.dt.replace_time_zone(None)
     return values.cast(pl.String) if isinstance(dtype, pl.Categorical | pl.Enum) or dtype == pl.Null else values
+
+
+def is_changed_by(own: SqlType, values: pl.Series, dialect: SqlDialect) -> bool:
+    """Whether a column of this type would round or cut one of these cells, as databases do with no error."""
+    if own.item and own.item.family in NUMBERS:
+        own, values = own.item, values.cast(pl.String).str.extract_all(NUMBER).explode(empty_as_null=False)
+    native, is_typed = own.native.lower(), dialect.has_typed_columns
+    if not (own.family in (*NUMBERS, *TIMES) if is_typed else native and not re.search("char|clob|text|blob", native)):
+        return False
+    texts = as_iso(values).cast(pl.String) if values.dtype != pl.Binary else pl.Series(dtype=pl.String)
+    if own.family == "float" or not is_typed:  # SQLite makes a float of any number that is no integer of 64 bits
+        is_whole = texts.cast(pl.Int64, strict=False).is_not_null() & (own.family != "float")
+        texts = texts.filter(texts.str.contains(f"^{NUMBER}$") & ~is_whole)
+        held = texts.cast(pl.Float32 if is_typed and native.startswith(("real", "float")) else pl.Float64)
+        # A float is given by its shortest digits, or by those of a wider one.
+        return bool(((_digits(texts) != _digits(held)) & (_digits(texts) != _digits(held.cast(pl.Float64)))).any())
+    if own.family in LOST_PARTS and texts.str.contains(LOST_PARTS[own.family]).any():
+        return True
+    most = own.scale
+    if own.family in TIMES:
+        most = int(next(iter(re.findall(r"\((\d)\)", native)), SECOND_PLACES.get(native, dialect.second_places)))
+    places = texts.str.extract(r"\.(\d*?)0*(\D|$)").str.len_bytes().fill_null(0)
+    places -= texts.str.extract(r"\d[eE]([-+]?\d+)").cast(pl.Int64, strict=False).fill_null(0)
+    return bool(own.family != "decimal" or own.precision) and bool((places > max(most, 0)).any())
+
+
+def _digits(numbers: pl.Series) -> pl.Series:
+    return numbers.cast(pl.String).str.replace_all(r"[eE].*|\D", "").str.strip_chars("0")
 
 
 def _as_interval(micros: pl.Series, own: SqlType) -> pl.Series:

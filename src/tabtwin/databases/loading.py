@@ -11,9 +11,9 @@ import polars as pl
 
 from tabtwin.arguments import argument
 from tabtwin.constraints.dialects import DIALECTS
-from tabtwin.databases.cells import for_target
+from tabtwin.databases.cells import for_target, is_changed_by
 from tabtwin.databases.choosing import MIGRATION_TABLES, matching_name
-from tabtwin.databases.connection import Catalog, Connection
+from tabtwin.databases.connection import Catalog, Connection, RefusedError
 from tabtwin.databases.creating import Creator
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.tables.definitions import ColumnDefinition, TableDefinition
@@ -30,6 +30,7 @@ class Load:
 
     definition: TableDefinition  # in the target's terms
     is_new: bool
+    is_copy: bool  # of given rows, whose values must not change
     layout: Layout
     batches: Iterable[pl.DataFrame]
     highest: dict[str, int] = field(default_factory=dict)  # so far, in each column that counts by itself
@@ -61,10 +62,18 @@ class Load:
         for batch in self.batches:
             cells = [for_target(batch[own.name], own, column, dialect).alias(own.name) for own, column in pairs]
             for values, (_, column) in zip(cells, pairs, strict=True):
+                if self.is_copy and not (self.is_new or column.storage_classes):
+                    self._check_fit(values, self.definition.column(column.name) or column)
                 top = values.cast(pl.Int64, strict=False).max() if column.numbering else None
                 if isinstance(top, int):
                     self.highest[column.name] = max(top, self.highest.get(column.name, top))
             yield pl.DataFrame(cells)
+
+    def _check_fit(self, values: pl.Series, column: ColumnDefinition) -> None:
+        table, source, own = self.definition, self.layout.definition, column.type
+        read = source.column(values.name) if source and source.system == table.system else None
+        if not (read and read.type.native == own.native) and is_changed_by(own, values, DIALECTS[table.system]):
+            raise RefusedError(f"a copied value of {table.name}.{column.name} does not fit {own.native}. Widen it")
 
 
 def _taking(column: ColumnDefinition, read: ColumnDefinition, *, is_same: bool) -> ColumnDefinition:
@@ -78,7 +87,9 @@ def _taking(column: ColumnDefinition, read: ColumnDefinition, *, is_same: bool) 
 class Plan:
     groups: list[list[Load]]  # parents come first, and the tables of a cycle are one group
     replaced: list[TableDefinition]  # the twin's tables that have rows, in that order
-    cleared: list[TableDefinition]  # with those that were emptied by hand, of whose rows traces may be left too
+    cleared: list[
+        TableDefinition
+    ]  # with those that were emptied or dropped by hand, of whose rows traces may be left too
     pointing: list[TableDefinition]  # other tables that point at the replaced ones, and have no rows
     catalog: Catalog
 

@@ -8,6 +8,7 @@ from typing import Any
 from tabtwin.constraints.dialects import SqlDialect
 from tabtwin.constraints.expressions import rewritten
 from tabtwin.constraints.tokens import Sql
+from tabtwin.databases.choosing import is_copied
 from tabtwin.databases.type_names import name_in, type_named
 from tabtwin.tables.definitions import (
     Clause,
@@ -137,8 +138,8 @@ class Translator:
                 sql = f"CREATE TABLE {{name}} PARTITION OF {{table}} {bound}"
                 yield Clause(kind="partitioning", place="after", sql=sql, name=name, schema=definition.schema)
 
-    def _expression(self, sql: str, title: str) -> str | None:
-        result = rewritten(sql, self._definition.system, self._dialect.system, self._definition.names)
+    def _expression(self, sql: str | None, title: str) -> str | None:
+        result = sql and rewritten(sql, self._definition.system, self._dialect.system, self._definition.names)
         if result is None:
             self.lost.append(title)
         return result
@@ -160,7 +161,9 @@ class Translator:
         yield clause("type", native)
         if collation:
             yield clause("collation", f"COLLATE {dialect.name(collation)}")
-        formula = column.generated and self._expression(column.generated, f"the formula of {column.name}")
+        # Another system may round or compare otherwise, so a copy keeps its values in place of the formula.
+        wanted = None if is_copied(self._definition) else column.generated
+        formula = column.generated and self._expression(wanted, f"the formula of {column.name}")
         if formula:
             yield clause("formula", dialect.formula.format(formula))
         elif not column.nullable:

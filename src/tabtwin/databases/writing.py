@@ -9,7 +9,7 @@ from dataclasses import replace
 import polars as pl
 
 from tabtwin.arguments import argument
-from tabtwin.databases.choosing import QUERY, chosen_relations, matching_name
+from tabtwin.databases.choosing import QUERY, chosen_relations, is_copied, matching_name
 from tabtwin.databases.connection import LOCK_SECONDS, Connection, connected
 from tabtwin.databases.creating import with_shared_enums
 from tabtwin.databases.loading import Load, Plan, load_order
@@ -99,9 +99,7 @@ class Target:
             raise TabtwinError(
                 f"{output} has rows already, in {listing(filled, 4)}. To delete them, give {argument('replace', True)}."
             )
-        # A file that was emptied by hand still holds the rows in its free space.
-        emptied = own if output.replace and output.file else filled
-        replaced = [own[name] for group in load_order(own) for name in group if name in emptied]
+        replaced = [own[name] for group in load_order(own) for name in group if name in filled]
         self.connection.check_tables([], replaced)
         return replaced, self._pointing(set(filled))
 
@@ -206,10 +204,14 @@ def drafted_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[p
                 definition, lost[name] = translated(new[key], target.connection.dialect, target.catalog.tables)
             else:
                 definition = target.catalog.tables[name]
-            loads[name] = Load(definition=definition, is_new=key in new, layout=layout, batches=batches)
+            is_copy = not output.synthetic or is_copied(layout.definition)
+            loads[name] = Load(
+                definition=definition, is_new=key in new, is_copy=is_copy, layout=layout, batches=batches
+            )
         order = load_order({name: load.definition for name, load in loads.items()})
         groups = [[loads[name] for name in group] for group in order]
-        cleared = [load.definition for load in loads.values() if output.replace and not load.is_new]
+        is_old_file = output.file and output.file.exists()  # its free space may hold tables that were dropped by hand
+        cleared = [load.definition for load in loads.values() if output.replace and (is_old_file or not load.is_new)]
         loader = target.connection.loader(
             Plan(groups=groups, replaced=replaced, cleared=cleared, pointing=pointing, catalog=target.catalog)
         )

@@ -34,11 +34,11 @@ class DuckdbLoader(Loader["Duckdb"]):
             options = f", STORAGE_VERSION {target.dialect.literal(re.split('[ +]', version)[0])}"
         self._file = self.discard.enter_context(drafted_file(target.path))
         self.discard.callback(target.driver.close)
-        if target.path.exists() and not self.plan.replaced:
+        if target.path.exists() and not self.plan.cleared:
             shutil.copy(target.path, self._file.path)
-        target.attach(self._file.path, NEW, options * bool(self.plan.replaced))
+        target.attach(self._file.path, NEW, options * bool(self.plan.cleared))
         target.rows("SET enable_external_access = false")
-        if self.plan.replaced:
+        if self.plan.cleared:
             self._copy_the_rest()
         for load in self.plan.loads:
             self._fill(load)

@@ -47,7 +47,7 @@ class SqliteLoader(Loader["Sqlite"]):
             self.creator.run(load.definition, "filled")
         for load in self.plan.loads:
             target.check_links(load.definition, self.plan.tables)
-        if self.plan.replaced:
+        if self.plan.cleared:
             self._forget()
 
     def commit(self) -> None:
@@ -119,7 +119,7 @@ class SqliteLoader(Loader["Sqlite"]):
     def _forget(self) -> None:
         """Remove the replaced values from search indexes and statistics."""
         target = self.target
-        replaced = {one.name.lower() for one in self.plan.replaced}
+        replaced = {one.name.lower() for one in self.plan.cleared}
         for name, sql in target.rows("SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%'"):
             if not re.search(r"(?i)\bUSING\W+fts\d", sql):
                 continue
@@ -128,7 +128,7 @@ class SqliteLoader(Loader["Sqlite"]):
             for command in ["rebuild"] * (content_of(Sql.of(sql, "sqlite")) in replaced) + ["optimize"]:
                 target.attempt(f"INSERT INTO {table} ({table}) VALUES ('{command}')")
         if target.has_name("", "sqlite_stat4"):
-            for definition in self.plan.replaced:
+            for definition in self.plan.cleared:
                 target.rows("DELETE FROM sqlite_stat4 WHERE tbl = ?", definition.table)
 
 
