@@ -122,7 +122,7 @@ def test_postgres_keeps_no_replaced_value_in_statistics_views_or_by_a_trigger(ne
     )
     in_statistics = "SELECT count(*) FROM pg_stats WHERE histogram_bounds::text LIKE '%realperson%'"
     assert target.value(in_statistics) == 3
-    assert "write-ahead log" in replace(target)
+    assert "write-ahead log, backups, the file of pg_statistic" in replace(target)
     assert target.value(in_statistics) == 0
     assert target.run("TABLE second") == [("made",), ("up",)]
     assert target.run("TRUNCATE people;\nTABLE gone") == [("made",), ("up",)]
@@ -142,7 +142,7 @@ def test_mysql_passes_no_replaced_row_to_a_trigger_or_a_history(new):
     with contextlib.suppress(tabtwin.TabtwinError):
         replace(unaware)
     assert target.run("SELECT * FROM gone") == []
-    assert "undo and redo logs" in replace(target, BOTH)
+    assert "undo and redo logs, backups, its doublewrite file" in replace(target, BOTH)
     assert target.contents() == {"gone": [], "people": list(map(repr, TWIN.rows())), "pets": ["('cat',)"]}
     if is_mariadb():
         target = with_people(new("mysql"), f"{PEOPLE} WITH SYSTEM VERSIONING")
@@ -195,14 +195,15 @@ def test_no_table_is_taken_for_another_by_its_letter_case_its_dots_or_its_schema
     assert_refused(target, r"two tables are called a\.b")
 
 
-def test_mysql_owns_up_to_what_a_trigger_wrote_past_the_transaction(new):
+@pytest.mark.parametrize("others", [{}, {"log": TWIN.select("id")}])
+def test_mysql_owns_up_to_what_a_trigger_wrote_past_the_transaction(new, others):
     target = with_people(new("mysql"))
     target.run(
         "CREATE TABLE log (id int) ENGINE = MyISAM;\n"
         "CREATE TRIGGER logged AFTER INSERT ON people FOR EACH ROW INSERT INTO log VALUES (NEW.id)"
     )
     with pytest.raises(tabtwin.TabtwinError, match="but for what its triggers may have written to log"):
-        replace(target, {"people": TWIN.with_columns(id=1)})
+        replace(target, {"people": TWIN.with_columns(id=1)} | others)
     assert target.value("SELECT count(*) FROM people") == 300
 
 
@@ -430,3 +431,37 @@ def test_postgres_clears_what_is_left_of_a_table_that_was_emptied_by_hand_and_of
     assert "the free space of people" in replace(target)
     assert target.run("TABLE names") == [("made",), ("up",)]
     assert target.value("SELECT count(*) FROM pg_stats WHERE histogram_bounds::text LIKE '%realperson%'") == 0
+
+
+@pytest.mark.parametrize("engine", ["InnoDB", "MyISAM"])
+def test_mysql_truncates_no_table_whose_insert_trigger_it_cannot_try_out(new, engine):
+    target = with_people(new("mysql"), f"{PEOPLE} ENGINE = {engine}")
+    target.run(
+        "CREATE TABLE texts (id int PRIMARY KEY);\nINSERT INTO texts VALUES (1001);\n"
+        "CREATE TRIGGER added AFTER INSERT ON people FOR EACH ROW INSERT INTO texts VALUES (NEW.id);\n"
+        + "CREATE TRIGGER dropped AFTER DELETE ON people FOR EACH ROW DELETE FROM texts"
+        * (engine == "InnoDB")
+    )
+    assert_refused(target, "its trigger added")
+
+
+@pytest.mark.parametrize("system", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("removal", ["DROP TABLE", "DELETE FROM"])
+def test_a_file_is_cleared_of_rows_that_were_removed_by_hand(new, system, removal):
+    target = with_people(new(system))
+    target.run("CREATE TABLE kept AS SELECT 1 AS a")
+    target.run("PRAGMA secure_delete = OFF;\n" * (system == "sqlite") + f"{removal} people")
+    assert is_on_disk()
+    replace(target)
+    assert not is_on_disk()
+    assert target.contents() == {"kept": ["(1,)"], "people": list(map(repr, TWIN.rows()))}
+
+
+def test_postgres_refreshes_a_view_in_the_databases_own_time_zone(new):
+    target = with_people(new("postgres"))
+    target.run(
+        f"ALTER DATABASE {target.name} SET TimeZone = 'UTC-9';\n"
+        "CREATE MATERIALIZED VIEW days AS SELECT DISTINCT to_timestamp(80000 + id)::date::text FROM people"
+    )
+    replace(target)
+    assert target.run("TABLE days") == [("1970-01-02",)]

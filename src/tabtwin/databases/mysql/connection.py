@@ -56,6 +56,9 @@ UNSAFE_FUNCTIONS = {"benchmark", "get_lock", "load_file", "setval", "sleep"}
 OUTSIDE_LINKS = """
 SELECT DISTINCT table_schema, table_name, referenced_table_name FROM information_schema.key_column_usage
 WHERE referenced_table_schema = database() AND table_schema <> database()"""
+TRIGGERS = """
+SELECT event_object_table, trigger_name FROM information_schema.triggers
+WHERE trigger_schema = database() AND locate(%s, event_manipulation)"""
 RESULT_TYPES = {
     **dict.fromkeys((FIELD_TYPE.TINY, FIELD_TYPE.SHORT, FIELD_TYPE.INT24, FIELD_TYPE.LONG), "bigint"),
     **dict.fromkeys((FIELD_TYPE.FLOAT, FIELD_TYPE.DOUBLE), "double"),
@@ -190,6 +193,10 @@ class Mysql(Connection):
         rows = self.rows(f"SELECT table_name, engine, transactions FROM {listed} WHERE table_schema = database()")
         return {name: (engine, has == "YES") for name, engine, has in rows}
 
+    def triggers(self, event: str) -> dict[str, str]:
+        """The name of one, for each table that has any."""
+        return dict(self.rows(TRIGGERS, event))
+
     def sees_all_of(self, database: str) -> bool:
         """Only a user with rights on a whole database is told that it lacks a table."""
         try:
@@ -222,6 +229,13 @@ class Mysql(Connection):
             )
         if not self.sees_triggers() and not all(has for _, has in self.engines().values()):
             raise RefusedError("a trigger that this user cannot see may pass the deleted rows on. Grant it TRIGGER")
+        inserting, deleting, engines = self.triggers("INSERT"), self.triggers("DELETE"), self.engines()
+        for name in (one.name for one in emptied if one.name in inserting):
+            if name in deleting or not engines[name][1]:  # it is tried out in a copy, which has no triggers
+                raise RefusedError(
+                    f"{name!r} can only be emptied for good, and its trigger {inserting[name]} might then refuse the "
+                    "twin. Empty the table yourself, or drop that trigger"
+                )
         for database, name, parent in self.rows(OUTSIDE_LINKS):
             is_replaced = any(one.name == parent for one in emptied)
             if is_replaced and self.rows(f"SELECT 1 FROM {self.qualified(database, name)} LIMIT 1"):

@@ -26,9 +26,6 @@ from tabtwin.tables.definitions import ColumnDefinition, TableDefinition
 if TYPE_CHECKING:
     from tabtwin.databases.mysql.connection import Mysql  # noqa: F401
 
-DELETE_TRIGGERS = """
-SELECT event_object_table FROM information_schema.triggers
-WHERE trigger_schema = database() AND event_manipulation = 'DELETE'"""
 HISTOGRAMS = (
     "SELECT column_name FROM information_schema.column_statistics WHERE schema_name = database() AND table_name = %s"
 )
@@ -41,7 +38,7 @@ class MysqlLoader(Loader["Mysql"]):
         target = self.target
         loads = self.plan.loads
         engines = target.engines()
-        triggered = {name for (name,) in target.rows(DELETE_TRIGGERS)} & {one.name for one in self.plan.replaced}
+        triggered = target.triggers("DELETE").keys() & {one.name for one in self.plan.replaced}
         old = [load.definition.name for load in loads if not load.is_new]
         self._late = [name for name in old if name in triggered or not engines[name][1]]
         self._renamed = [] if len(self._late) < len(old) else [load.definition.name for load in loads if load.is_new]
@@ -64,11 +61,7 @@ class MysqlLoader(Loader["Mysql"]):
         for name in self._late:
             target.rows(f"CREATE TABLE {target.table(places[name])} LIKE {target.dialect.name(name)}")
             target.rows(f"TRUNCATE TABLE {target.table(places[name])}")  # that right is needed later
-        logs = [
-            name
-            for name, (_, has) in engines.items()
-            if not has and name in self.plan.catalog.tables and name not in old
-        ]
+        logs = [name for name, (_, has) in engines.items() if not has and name in self.plan.catalog.tables]
         if logs and any(clause.kind == "uncarried" for name in old for clause in self.plan.tables[name].clauses):
             self._unchanged += f", but for what its triggers may have written to {listing(logs, 4)}"
             target.state = f"{target.state}{self._unchanged.removeprefix(UNCHANGED)}"
@@ -203,7 +196,8 @@ class MysqlLoader(Loader["Mysql"]):
             elif names := [name for (name,) in target.rows(HISTOGRAMS, definition.name)]:
                 target.rows(f"ANALYZE TABLE {table} DROP HISTOGRAM ON {target.dialect.names(names)}")
         logs = "binary, undo and redo" if target.variables["log_bin"] == "ON" else "undo and redo"
-        return [*places, f"its {logs} logs, and in backups"]
+        statistics = "the file of mysql.column_stats" if target.is_mariadb else "mysql.ibd"
+        return [f"its {logs} logs", "backups", "its doublewrite file", statistics, *places]
 
 
 def is_versioned(definition: TableDefinition) -> bool:

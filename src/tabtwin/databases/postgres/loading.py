@@ -83,7 +83,7 @@ class PostgresLoader(Loader["Postgres"]):
 
     def tidy(self) -> list[str]:
         untruncated = [f"the free space of {one.name}" for one in self.plan.cleared if one not in self.plan.replaced]
-        return [*self._unremoved, *untruncated, "its write-ahead log, and in backups"]
+        return ["its write-ahead log", "backups", "the file of pg_statistic", *self._unremoved, *untruncated]
 
     def _empty(self) -> None:
         """TRUNCATE leaves no dead rows. It must name the tables that point at these too, which have none."""
@@ -105,7 +105,9 @@ class PostgresLoader(Loader["Postgres"]):
         target = self.target
         tables = [name for (name,) in target.rows(WITH_ANCESTORS, list(map(target.table, self.plan.cleared)))]
         views = [name for (name,) in target.rows(DERIVED_VIEWS, tables)]
+        target.use_settings(of_server=True)  # a view's values may depend on the time zone or the locale
         refreshed = [name for name in views if target.attempt(f"REFRESH MATERIALIZED VIEW {name}")]
+        target.use_settings()
         target.rows(f"ANALYZE {', '.join(tables + refreshed)}")
         doubtful = target.rows(NOT_ANALYSED, tables + refreshed)
         cleared = [
