@@ -1,21 +1,42 @@
-"""Quality and CPU time on histories and related tables, beside TabularARGN, in one run.
+"""Quality and CPU time on histories and related tables, beside TabularARGN. score_linked.py gives the quality.
 
-    python benchmarks/linked.py SETS --scorer "python score_linked.py" cdnow=cdnow.dollar_value ...
+    python benchmarks/linked.py SETS cdnow=cdnow.dollar_value oulad=students.passed ...
 
-SETS has a folder for each set, with schema.toml and the CSV files in train/. The scorer gets SET TWIN TABLE.COLUMN,
-and prints a line of JSON. The generators private:EPSILON and random-links:EPSILON have a budget for each person, and
-take the public schema of the set's name from schemas/.
+SETS has a folder for each set:
+
+    NAME/schema.toml  For a history, `person` and `order`. For related tables, `person`, and each table's `key` and
+                      any `links`, `order` and `public`.
+    NAME/train/       TABLE.csv for each table, with all rows of a random half of the people. A public table is whole.
+    NAME/holdout/     The same for the other people.
+
+A history is one table, with the name of its set. Its numbers are rounded to four decimals, and its dates are like
+1997-01-12. Its training people are the first half, as pandas' `sample(frac=1, random_state=0)` shuffles their keys.
+
+    cdnow    CDNOW's purchases. The person is customer_id, and the order is date.
+    nlswork  Stata's nlswork. The person is idcode, and the order is year.
+    pbcseq   pbcseq of R's survival package. The person is id, and the order is day.
+
+linked_set.py splits related tables, by their schema in schemas/:
+
+    oulad    studentInfo, studentRegistration and studentAssessment as students, registrations and results, for the
+             students who enrolled once; also assessments and courses. In place of final_result, passed says whether
+             it is Pass or Distinction. The registrations lose code_module and code_presentation.
+    berka    All eight tables, with only the first 49,102 rows of trans, which reach March 1994.
+    eicu     The demo's hospital, patient, diagnosis and vitalAperiodic.
+
+The generators private:EPSILON and random-links:EPSILON have a budget for each person, and take the public schema of
+the set's name from schemas/.
 """
 
 import argparse
 import json
-import shlex
 import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 from run import HERE, PEERS, interpreter, last_json_line
+from score_linked import score
 
 
 def measure(generator, name, target, seed, options):
@@ -23,16 +44,14 @@ def measure(generator, name, target, seed, options):
     with tempfile.TemporaryDirectory() as twin:
         worker = [interpreter(generator, options.environments), HERE / "linked_worker.py", generator, folder, twin]
         threads = {"OMP_NUM_THREADS": "1"} if generator in PEERS else {}
-        figures = last_json_line([*worker, str(seed), target], **threads)
-        figures |= last_json_line([*shlex.split(options.scorer), folder, twin, target])
-    return {"set": name, "generator": generator, **figures}
+        times = last_json_line([*worker, str(seed), target], **threads)
+        return {"set": name, "generator": generator, **score(folder, Path(twin), target), **times}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", type=Path)
     parser.add_argument("targets", nargs="+", metavar="SET=TABLE.COLUMN")
-    parser.add_argument("--scorer", required=True)
     parser.add_argument("--generators", default="tabtwin,argn")
     parser.add_argument("--seeds", type=int, default=3, help="for tabtwin; a peer runs once")
     parser.add_argument("--environments", type=Path, default=HERE / ".venv-peers")

@@ -1,43 +1,36 @@
-"""Score a twin: score.py [--network-only] TRAIN HOLDOUT TWIN TARGET
+"""Score the twin of one table against the two halves of the real one, with none of tabtwin's code.
 
-Prints tabtwin's own headline figures, and the AUC of a detector of another family: a neural network.
+    python benchmarks/score.py TRAIN.csv HOLDOUT.csv TWIN.csv TARGET
+
+Prints Detector, Network, TSTR, Member and Pairs as a line of JSON. measures.py defines them.
 """
 
+import argparse
 import json
-import sys
-import warnings
 
-import numpy as np
+import measures
 import pandas as pd
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import train_test_split
-from sklearn.neural_network import MLPClassifier
-
-import tabtwin
-
-MOST_ROWS = 10_000
 
 
-def network_detection(holdout, twin):
-    count = min(len(holdout), len(twin), MOST_ROWS)
-    rows = pd.concat([holdout.sample(count, random_state=0), twin.sample(count, random_state=0)], ignore_index=True)
-    numbers = rows.select_dtypes("number").columns
-    rows[numbers] = (rows[numbers].rank(pct=True) * 4 - 2).fillna(-3)
-    parts = train_test_split(pd.get_dummies(rows).to_numpy(np.float32), np.repeat([0, 1], count), random_state=0)
-    network = MLPClassifier((128, 64), learning_rate_init=0.003, max_iter=40, early_stopping=True, random_state=0)
-    return roc_auc_score(parts[3], network.fit(parts[0], parts[2]).predict_proba(parts[1])[:, 1])
+def score(train_file, holdout_file, twin_file, target):
+    frames = [pd.read_csv(file, low_memory=False) for file in (train_file, holdout_file, twin_file)]
+    train, holdout, twin = measures.comparable(frames)
+    return {
+        "Detector": measures.detector(holdout, twin),
+        "Network": measures.network(holdout, twin),
+        "TSTR": measures.tstr(train, holdout, twin, target),
+        "Member": measures.member(train, holdout, twin),
+        "Pairs": measures.pairs(holdout, twin),
+    }
 
 
-def main(*arguments):
-    warnings.simplefilter("ignore")
-    train, holdout, twin, target = arguments[-4:]
-    figures = {"network_detect": network_detection(pd.read_csv(holdout), pd.read_csv(twin))}
-    if "--network-only" not in arguments:
-        audit = tabtwin.audit(train, twin, holdout, target=target).to_dict()
-        headlines = [("fidelity", "detection_auc"), ("utility", "ratio"), ("privacy", "membership_auc")]
-        figures |= {key: audit[layer][key]["value"] for layer, key in headlines}
-    print(json.dumps(figures))
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name in ("train_file", "holdout_file", "twin_file", "target"):
+        parser.add_argument(name)
+    figures = score(**vars(parser.parse_args()))
+    print(json.dumps({name: round(value, 4) for name, value in figures.items()}))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
