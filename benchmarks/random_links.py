@@ -8,11 +8,22 @@ import math
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+from scipy.stats import norm
+from worker import DELTA
 
 import tabtwin
-from tabtwin.dp.budget import DEFAULT_DELTA, mu_for
 
 COUNTS_SHARE = 0.1  # of mu squared
+
+
+def gaussian_mu(epsilon):
+    """The same budget in Gaussian DP, where the squares of the tables' shares add up."""
+
+    def delta(mu):
+        return norm.cdf(mu / 2 - epsilon / mu) - math.exp(epsilon + norm.logcdf(-mu / 2 - epsilon / mu))
+
+    return brentq(lambda mu: delta(mu) - DELTA, 1e-6, 1e3)
 
 
 def private_twin(rows, columns, *, mu, target, seed):
@@ -39,7 +50,7 @@ def linked_at_random(real, schema, *, epsilon, target, seed):
     private = {name: own for name, own in schema["tables"].items() if not own.get("public")}
     children = [name for name in private if name != person]
     modelled = [name for name, own in private.items() if set(own["columns"]) - {key}]
-    mu = mu_for(epsilon, DEFAULT_DELTA)
+    mu = gaussian_mu(epsilon)
 
     caps = {name: private[name].get("max_rows", 1) for name in children}
     counts = {name: real[person][key].map(real[name][key].value_counts()).fillna(0) for name in children}
