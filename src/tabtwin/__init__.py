@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from tabtwin.jobs.account import Balance, account
     from tabtwin.jobs.audit import audit
     from tabtwin.jobs.compare import compare
-    from tabtwin.jobs.fit import fit, load
+    from tabtwin.jobs.fit import fit
     from tabtwin.jobs.frames import read, write
+    from tabtwin.jobs.load import load
     from tabtwin.jobs.model import Model
     from tabtwin.jobs.regress import regress
     from tabtwin.jobs.tables import draft_schema, mixed_matrix
@@ -61,8 +62,9 @@ _HOMES = {
     "jobs.account": ("Balance", "account"),
     "jobs.audit": ("audit",),
     "jobs.compare": ("compare",),
-    "jobs.fit": ("fit", "load"),
+    "jobs.fit": ("fit",),
     "jobs.frames": ("read", "write"),
+    "jobs.load": ("load",),
     "jobs.model": ("Model",),
     "jobs.regress": ("regress",),
     "jobs.tables": ("draft_schema", "mixed_matrix"),

@@ -106,8 +106,6 @@ def test_several_tables_ignore_no_argument(shop):
         assert pl.concat(batch[name] for batch in batches if name in batch).equals(whole)
     with pytest.raises(tabtwin.TabtwinError, match="names a lone table"):
         model.write("twin.sqlite", table="one")
-    with pytest.raises(tabtwin.TabtwinError, match="A cluster reads one table"):
-        tabtwin.fit("shop", client="tcp://127.0.0.1:1")
 
 
 def test_many_losses_take_a_line_for_each_kind():

@@ -16,7 +16,7 @@ from tabtwin.tables.table import ReadOptions, check_names
 Purpose = Literal["modelled", "copied", "stored", "shown"]
 QUERY = "query"
 ALIAS = "q"
-COPIED = "copied"  # among the fingerprints of a table whose rows are the real ones
+
 MIGRATION_TABLES = re.compile(
     "(?i)(_prisma|_sqlx|django|knex|schema)_migrations(_lock)?|__efmigrationshistory|alembic_version|sequelizemeta"
     "|ar_internal_metadata|databasechangelog(lock)?|doctrine_migration_versions|flyway_schema_history|goose_db_version"
@@ -30,10 +30,6 @@ class Relation:
     purpose: Purpose = "shown"
     cells: Mapping[str, str] = field(default_factory=dict)  # the SQL that is read in place of a column
     denied: Collection[str] = ()  # the columns that this role may not read
-
-
-def is_copied(definition: TableDefinition | None) -> bool:
-    return definition is not None and COPIED in definition.fingerprints
 
 
 def matching_name(name: str, names: Collection[str]) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tabtwin.constraints.stand_ins import is_opaque, is_secret
-from tabtwin.databases.choosing import ALIAS, COPIED, Purpose, Relation
+from tabtwin.databases.choosing import ALIAS, Purpose, Relation
 from tabtwin.databases.connection import Connection
 from tabtwin.errors import listing
 from tabtwin.losses import lose
@@ -26,8 +26,7 @@ def prepared(
             columns = [one if one.unread else _for_copying(source, one, relation) for one in columns]
         elif asks_rows:
             columns = [_with_unit(source, one, relation) for one in columns]
-        marks = relation.definition.fingerprints + [COPIED] * (not is_modelled)
-        definition = replace(relation.definition, columns=columns, is_public=not is_modelled, fingerprints=marks)
+        definition = replace(relation.definition, columns=columns, is_public=not is_modelled, is_copied=not is_modelled)
         relation = replace(relation, definition=definition)
         if is_modelled:
             relation = _with_hints(source, relation, relations, asks_rows=asks_rows)

@@ -8,7 +8,6 @@ from typing import Any
 from tabtwin.constraints.dialects import SqlDialect
 from tabtwin.constraints.expressions import rewritten
 from tabtwin.constraints.tokens import Sql
-from tabtwin.databases.choosing import is_copied
 from tabtwin.databases.type_names import name_in, type_named
 from tabtwin.tables.definitions import (
     Clause,
@@ -162,7 +161,7 @@ class Translator:
         if collation:
             yield clause("collation", f"COLLATE {dialect.name(collation)}")
         # Another system may round or compare otherwise, so a copy keeps its values in place of the formula.
-        wanted = None if is_copied(self._definition) else column.generated
+        wanted = None if self._definition.is_copied else column.generated
         formula = column.generated and self._expression(wanted, f"the formula of {column.name}")
         if formula:
             yield clause("formula", dialect.formula.format(formula))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import polars as pl
 
 from tabtwin.arguments import argument
-from tabtwin.databases.choosing import QUERY, chosen_relations, is_copied, matching_name
+from tabtwin.databases.choosing import QUERY, chosen_relations, matching_name
 from tabtwin.databases.connection import LOCK_SECONDS, Connection, connected
 from tabtwin.databases.creating import with_shared_enums
 from tabtwin.databases.loading import Load, Plan, load_order
@@ -204,7 +204,7 @@ def drafted_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[p
                 definition, lost[name] = translated(new[key], target.connection.dialect, target.catalog.tables)
             else:
                 definition = target.catalog.tables[name]
-            is_copy = not output.synthetic or is_copied(layout.definition)
+            is_copy = not output.synthetic or bool(layout.definition and layout.definition.is_copied)
             loads[name] = Load(
                 definition=definition, is_new=key in new, is_copy=is_copy, layout=layout, batches=batches
             )

@@ -29,7 +29,12 @@ def first_rows(keys: pl.Series, most: int) -> Ints:
 
 def written_keys(table: Table, names: Sequence[str]) -> pl.Series:
     """The keys of a text file as it has them, so that they match those of a file whose cells are still text."""
-    if not table.layout.from_text:
-        return key_texts(table.frame, names)
-    cells = {name: table.layout[name].spell(table.frame[name]).set(table.frame[name].is_null(), None) for name in names}
-    return key_texts(pl.DataFrame(cells), names)
+    return key_texts(as_written(table, names) if table.layout.from_text else table.frame, names)
+
+
+def as_written(table: Table, names: Sequence[str]) -> pl.DataFrame:
+    """With these columns as text again, where they were that."""
+    typed = [
+        table.frame[name] for name in names if table.layout[name].spelling and table.frame[name].dtype != pl.String
+    ]
+    return table.frame.with_columns(table.layout[one.name].spell(one).set(one.is_null(), None) for one in typed)

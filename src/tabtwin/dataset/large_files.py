@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from tabtwin.databases.table_sets import Subset
-from tabtwin.dataset.key_texts import key_texts, written_keys
+from tabtwin.dataset.key_texts import as_written, key_texts, written_keys
 from tabtwin.dataset.proposing import Proposer
 from tabtwin.dataset.subsetting import closed, subsets_for
 from tabtwin.errors import TabtwinWarning, about_table
@@ -64,7 +64,7 @@ def read_some_people(members: Members, declared: Schema) -> TableSet:
             tables[name] = replace(table, frame=_chosen_rows(chosen, table))
         if name in subsets:
             tables[name] = replace(tables[name], total_rows=table.total_rows or table.frame.height)
-            parts.setdefault(name, Whole(table))
+            parts[name] = parts.get(name) or Whole(replace(table, frame=as_written(table, table.frame.columns)))
     given = TableSet(tables, members.suffixes, members.source, {name: parts[name] for name in subsets})
     return closed(given, declared, definitions)
 

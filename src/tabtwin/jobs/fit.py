@@ -1,4 +1,4 @@
-"""`fit` and `load`: the ways to a model."""
+"""`fit`: the way from data of any shape to a model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,7 +18,6 @@ from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.model import FittedModel
 from tabtwin.linked.private.fitting import fit_private
 from tabtwin.linked.related.fitting import fit_related
-from tabtwin.linked.storage import load_model
 from tabtwin.losses import LONE_TABLE
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.progress import Progress, silent
@@ -160,23 +159,6 @@ def fit(
     if lines:
         warn(" ".join(lines))
     return Model(model)
-
-
-def load(path: Path) -> Model:
-    """Open a saved model. The file holds only data, and no code in it is run.
-
-    Args:
-        path: A file from `Model.save` or `tabtwin fit`, of this or any earlier release.
-
-    Returns:
-        The model.
-
-    Example:
-        >>> tabtwin.fit(tabtwin.example_table(300), "copula").save("patients.tabtwin")
-        >>> tabtwin.load("patients.tabtwin").method
-        'copula'
-    """
-    return Model(load_model(path))
 
 
 def with_effort(settings: Mapping[str, object], effort: str | None) -> dict[str, object]:

@@ -81,15 +81,20 @@ def _by_workers(sample: Sample, destination: Destination, client: object) -> Abs
 def _with_keys(model: FittedModel, name: str) -> Layout:
     """A table from a file gets the key and the links that its twin is sure to keep. The writer adds the columns."""
     member = model.tables[name]
-    if member.layout.definition:
-        return member.layout
     node = model.structure.nodes[name]
+    if member.layout.definition:
+        return replace(member.layout, definition=replace(member.layout.definition, is_copied=node.public))
     links = [] if node.public else [link for link in model.links_of(name) if _is_declarable(model, name, link)]
     is_filled = not any(
         edge.empty_share for edge in node.edges if not set(edge.link.columns).isdisjoint(node.primary_key)
     )
     definition = TableDefinition(
-        system="duckdb", table=name, columns=[], primary_key=node.primary_key if is_filled else [], foreign_keys=links
+        system="duckdb",
+        table=name,
+        columns=[],
+        primary_key=node.primary_key if is_filled else [],
+        foreign_keys=links,
+        is_copied=node.public,
     )
     return replace(member.layout, definition=definition)
 

@@ -20,6 +20,7 @@ from tabtwin.threads import parallel_map
 MAX_BATCH_CELLS = 100_000_000
 LARGE_BATCH_ROWS = 100_000
 CELLS_AT_ONCE = 2_000_000
+FEWEST_BLOCKS = 16  # of a large sample, for the workers of a cluster to share
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +64,8 @@ class RowBlocks:
     @functools.cached_property
     def _runs(self) -> Sequence[range]:
         runs = range(max(math.ceil(self.rows / self._run_rows), 1))
-        size = max(2, CELLS_AT_ONCE // BLOCK_ROWS // len(self.model.lone.table.columns) // 2 * 2)  # for two cores
+        size = min(CELLS_AT_ONCE // BLOCK_ROWS // len(self.model.lone.table.columns), len(runs) // FEWEST_BLOCKS)
+        size = max(2, size // 2 * 2)  # even, for two cores
         return [runs[start : start + size] for start in range(0, len(runs), size)]
 
     def numbers(self) -> Iterable[int]:

@@ -153,6 +153,7 @@ class TableDefinition:
     clauses: list[Clause] = field(default_factory=list)  # none for a view, a query or a file
     partitioning: Partitioning | None = None
     is_public: bool = False  # its literals may leave
+    is_copied: bool = False  # its rows are the real ones, so a target may not change them
     fingerprints: list[str] = field(default_factory=list)  # of its database, which must never become a target
 
     @property
