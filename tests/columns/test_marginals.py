@@ -52,10 +52,10 @@ def test_extremes_and_lone_values_are_not_stored(kind):
     assert not np.isin(values, np.append(bins.low, bins.high)).any()
 
 
-def test_merged_cells_are_the_best_partition():
+def test_merged_bins_are_the_best_partition():
     rng = np.random.default_rng(0)
     weight = rng.poisson([5, 6, 30, 33, 29, 4, 12, 13]) + 1.0
-    merged = blocks.merged_cells(Bins(np.arange(8.0), np.arange(8.0) + 1, weight, Grid()), np.zeros(8, bool))
+    merged = blocks.merged_bins(Bins(np.arange(8.0), np.arange(8.0) + 1, weight, Grid()), np.zeros(8, bool))
 
     def score(cuts):
         parts = [(weight[a:b].sum(), b - a) for a, b in itertools.pairwise([0, *cuts, 8])]

@@ -126,7 +126,7 @@ def test_a_table_a_view_and_a_query_are_each_one_table(new, system):
     assert tabtwin.read(str(source), table="customers")["joined"].dtype == pl.Date
     assert list(tabtwin.read(str(source), table=["order", "lines"])) == ["order", "lines"]
     assert "Did you mean 'customers'" in run("schema", source, "--table", "custmers").output
-    assert "Name one with --table" in run("compare", source).output
+    assert "takes one table" in run("regress", source, "--target", "age", "--epsilon", 1, "--domain-from-data").output
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -243,7 +243,7 @@ def test_one_person_with_very_many_rows_gets_no_more_of_the_model_than_others(mo
     learned = []
     original = SequenceFitter.fit
     monkeypatch.setattr(
-        SequenceFitter, "fit", lambda self, rng: learned.append(len(self.people)) or original(self, rng)
+        SequenceFitter, "fit", lambda self, rng: learned.append(self.observed.rows) or original(self, rng)
     )
     twin, _ = twin_of(real, 1_000)
     assert learned[0] < 1_600

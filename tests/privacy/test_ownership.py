@@ -18,7 +18,7 @@ import tabtwin
 from tabtwin.dataset import ownership
 from tabtwin.dataset.declared_families import plan_related
 from tabtwin.dataset.reading import read_dataset
-from tabtwin.dp import people as door
+from tabtwin.dp import dataset as entry_point
 from tabtwin.dp.capping import kept_rows
 from tabtwin.dp.people_source import open_related
 from tabtwin.dp.shared_keys import check_keys
@@ -299,7 +299,7 @@ def test_the_owners_audit_takes_a_person_who_repeats_a_column_that_is_pointed_at
 
 
 def test_the_replay_catches_a_shared_key(monkeypatch):
-    monkeypatch.setattr(door, "check_keys", lambda *arguments: None)
+    monkeypatch.setattr(entry_point, "check_keys", lambda *arguments: None)
     with pytest.raises(AssertionError, match="times as far as the ledger allows"):
         check_replay(shop_model, shop(users=()), shop([str(number) for number in range(100)]))
 

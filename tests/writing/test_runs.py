@@ -78,7 +78,7 @@ def test_synth_holds_every_output_while_it_fits(monkeypatch):
             tried.append(name)
         raise KeyboardInterrupt
 
-    during(monkeypatch, synth, "fitted_trial", other_runs)
+    during(monkeypatch, synth, "opened", other_runs)
     assert run(*SYNTH, "--json", "figures.json").stderr.endswith("Stopped. No output was written.\n")
     assert (len(tried), list(everything())) == (3, ["real.csv"])
 
@@ -86,7 +86,7 @@ def test_synth_holds_every_output_while_it_fits(monkeypatch):
 @pytest.mark.usefixtures("_real")
 @pytest.mark.parametrize("name", ["twin.csv", "twin.report.html"])
 def test_a_file_that_is_saved_during_the_fit_survives(name, monkeypatch):
-    during(monkeypatch, synth, "fitted_trial", lambda: Path(name).write_text("mine"))
+    during(monkeypatch, synth, "opened", lambda: Path(name).write_text("mine"))
     result = run(*SYNTH)
     assert (result.exit_code, Path(name).read_text()) == (2, "mine")
     assert ("Written whole before that: twin.csv." in result.stderr) == (name != "twin.csv")
