@@ -8,7 +8,7 @@ import pytest
 from support import run
 
 import tabtwin
-from tabtwin.cli.console import progress_bar
+from tabtwin.cli.console import Console, progress_bar
 from tabtwin.losses import Loss, in_brief
 
 OLD = "an earlier twin\n"
@@ -131,3 +131,14 @@ def test_a_table_whose_rows_are_all_in_the_holdout_keeps_its_columns(shop):
         tabtwin.write(pl.DataFrame({"customer_id": [at], "amount": [9.5]}), f"shop/{name}.csv")
     run(*shop, "--holdout-share", 0.5, "--force")
     assert {Path(f"twin/{name}.csv").read_text().splitlines()[0] for name in names} == {"customer_id,amount"}
+
+
+def test_a_note_that_many_tables_get_is_printed_once_with_their_names(capsys):
+    console = Console()
+    for number in range(30):
+        console.warn(f"Table 't{number}': It has {number} owner(s).")
+    console.warn("Table 't3': Another matter.")
+    console.say("Done.")
+    first, other, summary = capsys.readouterr().err.splitlines()
+    assert (first, other) == ("Note: Table 't0': It has 0 owner(s).", "Note: Table 't3': Another matter.")
+    assert all(f"'t{number}'" in summary for number in range(30))

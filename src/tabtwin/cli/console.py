@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 from tabtwin.arguments import as_flags
-from tabtwin.errors import TabtwinError, TabtwinWarning, without_passwords
+from tabtwin.errors import TabtwinError, TabtwinWarning, listing, without_passwords
 from tabtwin.publications import Publications, recorded
 from tabtwin.wording import printable
 
@@ -41,6 +41,7 @@ class Console:
         self._started = 0.0
         self._shown = False
         self._said = set[str]()
+        self._repeats: dict[str, list[str]] = {}  # for a note about a table, less its numbers, the tables that got it
 
     def progress(self, message: str) -> None:
         stage = re.sub(r" \(.*", "", message)
@@ -61,8 +62,23 @@ class Console:
             self._shown = False
 
     def say(self, *lines: str) -> None:
+        self.sum_up()
         self.clear()
         print(printable("\n".join(lines)))
+
+    def warn(self, message: str) -> None:
+        """A note that an earlier table got too waits for `sum_up`."""
+        if about := re.fullmatch(r"Table ('[^']*'): (.*)", message, re.DOTALL):
+            tables = self._repeats.setdefault(re.sub(r"\b\d[\d,]*\b", "", about[2]), [])
+            tables += [about[1]] * (about[1] not in tables)
+            if tables[0] != about[1]:
+                return
+        self.note(f"Note: {message}")
+
+    def sum_up(self) -> None:
+        for first, *others in self._repeats.values():
+            if others:
+                self.note(f"Note: A note like that on table {first} also holds for {listing(others, len(others))}.")
 
     def note(self, message: str) -> None:
         if message not in self._said:
@@ -104,7 +120,7 @@ def command() -> Iterator[Console]:
 
     def show(message: Warning | str, category: type[Warning], *_: object) -> None:
         if issubclass(category, TabtwinWarning):
-            console.note(f"Note: {message}")
+            console.warn(str(message))
 
     with recorded() as publications, _stoppable(publications):
         try:

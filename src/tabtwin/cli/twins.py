@@ -102,7 +102,7 @@ def _say_model(
 ) -> None:
     """What was made, with its `rows` if it is a twin, and the `lines` about its structure."""
     if not model.structure.is_lone:
-        counts = f" Rows: {listing([f'{name} ({count:,})' for name, count in rows.items()], 16)}." if rows else ""
+        counts = f" Rows: {listing([f'{name} ({count:,})' for name, count in rows.items()], 10)}." if rows else ""
         _say_wrapped(console, [f"{heading}: {len(model.shown)} tables, keeping {len(model.rules)} rule(s).{counts}"])
     else:
         console.say(f"{heading}: {f'{sum(rows.values()):,} rows, ' if rows else ''}{_made_by(model)}")
@@ -112,7 +112,7 @@ def _say_model(
 
 def _say_wrapped(console: Console, texts: list[str]) -> None:
     for text in texts:
-        console.say(*textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False))
+        console.say(*textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False))
 
 
 def _heading(guarantee: "Guarantee | None", output: "Output | Path") -> str:

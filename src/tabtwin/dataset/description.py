@@ -28,5 +28,5 @@ def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
         lines.append(f"A public table points at {names}, so those keys are kept. The rest of each row is invented.")
     if lookups := likely_lookups(dataset):
         option = argument("public", ",".join([*public, *lookups]))
-        lines.append(f"These look like lookups, but were replaced: {listing(lookups)}. To copy them, give {option}.")
+        lines.append(f"These look like lookups, but were replaced: {listing(lookups, 6)}. To copy them, give {option}.")
     return lines
