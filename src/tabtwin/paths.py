@@ -1,15 +1,18 @@
 """Checks on paths, and the report that stands beside a twin."""
 
+import contextlib
+import functools
 import html
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from tabtwin.errors import TabtwinError, without_passwords
 
 PathLike = str | os.PathLike[str]
 DRAFT_SUFFIX = ".tabtwin-part"
+DESCRIPTORS = Path("/dev/fd")
 LARGEST_REPORT = 10**8  # bytes
 
 
@@ -25,6 +28,30 @@ def check_no_address(path: Path) -> None:
 
 def _has_password(path: Path) -> bool:
     return without_passwords(str(path)) != str(path)
+
+
+@contextlib.contextmanager
+def database_bytes(path: Path) -> Iterator[Callable[[int, int], bytes]]:
+    """A function that reads so many bytes at an offset.
+
+    Closing a file drops every lock that the process has on it. So a descriptor that is open already is used, if any.
+    """
+    status = path.stat()
+    for name in os.listdir(DESCRIPTORS) if DESCRIPTORS.is_dir() else ():  # noqa: PTH208 (it names its own descriptor)
+        try:
+            is_open = os.path.samestat(os.fstat(int(name)), status) and os.pread(int(name), 1, 0) is not None
+        except OSError:
+            continue
+        if is_open:
+            yield functools.partial(os.pread, int(name))
+            return
+    with path.open("rb") as stream:
+
+        def read(size: int, offset: int) -> bytes:
+            stream.seek(offset)
+            return stream.read(size)
+
+        yield read
 
 
 def check_readable(path: Path) -> None:

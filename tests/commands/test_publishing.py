@@ -142,3 +142,20 @@ def test_a_note_that_many_tables_get_is_printed_once_with_their_names(capsys):
     first, other, summary = capsys.readouterr().err.splitlines()
     assert (first, other) == ("Note: Table 't0': It has 0 owner(s).", "Note: Table 't3': Another matter.")
     assert all(f"'t{number}'" in summary for number in range(30))
+
+
+def test_a_table_that_the_chosen_people_rightly_lack_withholds_nothing():
+    people = pl.DataFrame({"person_id": range(300), "group": ["child", "adult", "adult"] * 100})
+    loans = people.filter(group="adult").select("person_id", size=pl.col("person_id") % 7)[list(range(200)) * 2]
+    tabtwin.write({"people": people, "loans": loans}, "bank")
+    result = run("synth", "bank", "-o", "twin", "--where", "group=child", "--no-audit", "--effort", "fast", "--seed", 0)
+    assert (result.exit_code, tabtwin.read("twin")["loans"].height) == (0, 0)
+    assert "its twin has none" in result.output
+
+
+@pytest.mark.parametrize(
+    "options", [{"reading": tabtwin.ReadOptions(sep=";", table="t")}, {"person": False, "order": "age"}]
+)
+def test_an_argument_that_cannot_apply_gets_a_note(options):
+    with pytest.warns(tabtwin.TabtwinWarning, match="had no effect"):
+        tabtwin.fit(tabtwin.example_table(100), "copula", **options)

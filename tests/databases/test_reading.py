@@ -1,7 +1,10 @@
 """A read gets every row or stops, matches keys as the database does, and believes only what is enforced."""
 
+import contextlib
 import re
+import sqlite3
 import subprocess
+import sys
 from pathlib import Path
 
 import hypothesis
@@ -11,8 +14,11 @@ from hypothesis import strategies
 from support import need, run, unpacked
 
 import tabtwin
+from tabtwin.constraints.stand_ins import is_secret
+from tabtwin.databases.duckdb.loading import DuckdbLoader
 from tabtwin.databases.table_sets import read_database
 from tabtwin.tables.address import address_of
+from tabtwin.tables.definitions import ColumnDefinition, SqlType
 
 PEOPLE = (
     f"CREATE TABLE people (id int PRIMARY KEY, age int);\nINSERT INTO people SELECT seq, 20 + seq % 50 "
@@ -257,3 +263,60 @@ def test_a_parent_may_be_named_as_a_keyword_and_a_nested_schema_is_named_as_the_
     source.run(f"{PEOPLE};\nCREATE SCHEMA a;\nCREATE SCHEMA a.main;\nCREATE TABLE a.main.people (x int)")
     with pytest.raises(tabtwin.TabtwinError, match=r"schema a\.main is nested"):
         tabtwin.read(str(source))
+
+
+def test_a_read_leaves_the_callers_own_lock_on_a_sqlite_file():
+    def run_elsewhere(sql):
+        script = (
+            f"import sqlite3; own = sqlite3.connect('app.db', isolation_level=None); own.execute({sql!r}); own.close()"
+        )
+        subprocess.run([sys.executable, "-c", script], check=True)
+
+    with contextlib.closing(sqlite3.connect("app.db", isolation_level=None)) as mine:
+        mine.executescript("PRAGMA journal_mode = wal; CREATE TABLE t (x text); INSERT INTO t VALUES ('before')")
+        tabtwin.read("app.db")
+        run_elsewhere("SELECT * FROM t")
+        mine.execute("INSERT INTO t VALUES ('mine')")
+        run_elsewhere("INSERT INTO t VALUES ('theirs')")
+    assert tabtwin.read("app.db")["x"].to_list() == ["before", "mine", "theirs"]
+
+
+def test_a_duckdb_target_stays_locked_while_its_draft_is_filled(new, monkeypatch):
+    target = new("duckdb")
+    target.run("CREATE TABLE notes (x text)")
+    fill = DuckdbLoader._fill
+    tries = []
+
+    def fill_beside_another(self, load):
+        script = f"import duckdb; duckdb.connect({str(target)!r})"
+        tries.append(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False))
+        fill(self, load)
+
+    monkeypatch.setattr(DuckdbLoader, "_fill", fill_beside_another)
+    tabtwin.write(tabtwin.example_table(5), str(target), table="people")
+    assert ["lock" in one.stderr for one in tries] == [True]
+
+
+def test_bytes_past_the_servers_packet_stop_a_read_and_are_never_empty(new):
+    source = new("mysql")
+    source.run("CREATE TABLE docs (id int PRIMARY KEY, body longblob)")
+    source.run("INSERT INTO docs VALUES (1, repeat('a', @@max_allowed_packet DIV 2 + 9))")
+    with pytest.raises(tabtwin.TabtwinError, match="packet"):
+        tabtwin.read(str(source))
+
+
+@pytest.mark.parametrize(("places", "amount"), [(0, 1_234), (2, 12.34), (3, 1.234)])
+def test_money_has_the_decimals_of_the_databases_currency(new, places, amount, monkeypatch):
+    source, target = new("postgres"), new("postgres")
+    source.run("CREATE TABLE prices (price money); INSERT INTO prices VALUES (12.34)")
+    monkeypatch.setattr("tabtwin.databases.postgres.connection.MONEY_PLACES", f"SELECT {places}")
+    assert float(tabtwin.read(str(source))["price"][0]) == amount
+    tabtwin.write(str(source), str(target))
+    assert target.run("SELECT price = 12.34::money FROM prices") == [(True,)]
+
+
+@pytest.mark.parametrize("name", ["userpassword", "clientsecret", "oauth_token", "token", "password2", "smtpPassword"])
+def test_a_secret_is_known_however_its_name_is_run_together(name):
+    text = SqlType(family="text")
+    assert is_secret(ColumnDefinition(name=name, type=text))
+    assert not any(is_secret(ColumnDefinition(name=one, type=text)) for one in ("compass", "basalt", "token_type"))

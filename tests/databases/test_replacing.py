@@ -122,7 +122,7 @@ def test_postgres_keeps_no_replaced_value_in_statistics_views_or_by_a_trigger(ne
     )
     in_statistics = "SELECT count(*) FROM pg_stats WHERE histogram_bounds::text LIKE '%realperson%'"
     assert target.value(in_statistics) == 3
-    assert "write-ahead log, backups, the file of pg_statistic" in replace(target)
+    assert "write-ahead log, backups, the files of pg_statistic" in replace(target)
     assert target.value(in_statistics) == 0
     assert target.run("TABLE second") == [("made",), ("up",)]
     assert target.run("TRUNCATE people;\nTABLE gone") == [("made",), ("up",)]

@@ -79,6 +79,12 @@ def test_a_counter_goes_on_and_a_pair_that_is_a_key_never_repeats():
         (lambda model, real: model.extend({"orders": real["orders"]}), "Give customers too"),
         (lambda model, real: model.extend(real | {"customers": real["customers"][5:]}), "no row of 'customers' has"),
         (lambda model, real: model.extend({"clients": real["customers"]}), "no table 'clients'"),
+        (lambda model, real: model.complete(real["customers"][[0, 0]]), "repeat its key"),
+        (lambda model, real: model.write("twin.csv", table="one"), "the output is none"),
+        (lambda model, real: tabtwin.write(real, "twin.sqlite", table="one"), "their own names"),
+        (lambda model, real: tabtwin.audit(*[real["orders"]] * 3, model=model), "The model is one of"),
+        (lambda model, real: tabtwin.fit(real, noise=tabtwin.SeededNoise(0)), "needs a privacy budget"),
+        (lambda model, real: tabtwin.compare(real, domain_from_data=True), "needs a privacy budget"),
         (lambda model, real: model.top_up(real["customers"], "segment"), "foreign keys"),
     ],
 )
@@ -98,7 +104,7 @@ def test_an_analysis_joins_a_table_with_its_parents_and_fails_a_twin_that_revers
     )
     assert [one["verdict"] == "fail" for one in figures["analyses"]] == [True, False]
     assert figures["verdict"]["utility"] == "fail"
-    with pytest.raises(tabtwin.TabtwinError, match="No table has its columns"):
+    with pytest.raises(tabtwin.TabtwinError, match="no column 'colour'"):
         tabtwin.audit(train, twin, holdout, public="products", analyses=["ols: total ~ colour"])
 
 
@@ -122,3 +128,57 @@ def test_of_large_files_whole_people_are_read_and_no_real_key_is_invented(suffix
     for name, frame in real.items():
         assert twin[name].height == pytest.approx(frame.height, rel=0.15)
     assert set(twin["orders"]["order_id"]).isdisjoint(real["orders"]["order_id"])
+
+
+def stays(count=1_500):
+    rng = np.random.default_rng(0)
+    patients = np.repeat([f"P{number}" for number in 10_000 + rng.choice(9_000, count, replace=False)], 3)
+    ward = np.where(rng.random(3 * count) < 0.4, "NA", rng.integers(1, 4_000, 3 * count).astype(str))
+    return {
+        "stays": pl.DataFrame({"stay_id": range(3 * count), "patient_id": patients, "day": np.tile([1, 5, 9], count)}),
+        "labs": pl.DataFrame({"stay_id": ward, "level": rng.integers(1, 9, 3 * count)}),
+    }
+
+
+@pytest.mark.parametrize("person", ["stays.patient_id", "stays"])
+def test_a_sample_of_people_with_several_rows_keeps_their_number_their_secrecy_and_empty_links(person, monkeypatch):
+    real = stays()
+    tabtwin.write(real, "clinic")
+    monkeypatch.setattr("tabtwin.dataset.large_files.MOST_BYTES", 0)
+    monkeypatch.setattr("tabtwin.files.text.reading.READ_ONCE_BYTES", 0)
+    monkeypatch.setattr("tabtwin.tables.sampling.MOST_ROWS", 1_000)
+    schema = {"tables": {"labs": {"links": [{"columns": ["stay_id"], "to": "stays"}]}}}
+    twin = fitted("clinic", person=person, schema=schema).sample(seed=0)
+    assert set(twin["stays"]["patient_id"]).isdisjoint(real["stays"]["patient_id"])
+    assert (twin["stays"]["patient_id"].n_unique(), twin["stays"].height) == pytest.approx((1_500, 4_500), rel=0.05)
+    assert twin["labs"]["stay_id"].null_count() == pytest.approx(1_800, rel=0.2)
+
+
+@pytest.mark.parametrize("is_lone", [True, False])
+def test_completed_rows_keep_a_unique_rule(is_lone):
+    pairs = np.random.default_rng(0).permutation(30 * 12)[:250]
+    plans = pl.DataFrame({"plan_id": range(250), "store": [f"s{at // 12}" for at in pairs], "month": pairs % 12 + 1})
+    own = {"rules": {"keep": ["unique(store, month)"]}, "columns": {"store": {"kind": "category"}}}
+    tables = {"plans": plans} | ({} if is_lone else {"notes": plans.select("plan_id", size=pl.col("month") // 2)})
+    model = fitted(tables, schema={"person": "plans", "tables": {"plans": own}})
+    completed = model.complete(plans.select("store").head(150), seed=0)["plans"]
+    assert completed.select("store", "month").n_unique() == 150
+    with pytest.raises(tabtwin.TabtwinError, match="fewer alike"):
+        model.complete(plans.select("store").head(1)[[0] * 13], seed=0)
+
+
+def test_new_rows_of_a_tree_hang_from_the_given_ones():
+    players = [
+        (6 * team + turn, team, 6 * team + turn // 2 if turn else None) for team in range(150) for turn in range(6)
+    ]
+    real = {
+        "teams": pl.DataFrame({"team_id": range(150), "city": ["a", "b", "c"] * 50}),
+        "players": pl.DataFrame(players, ["player_id", "team_id", "mentor_id"], orient="row"),
+    }
+    links = [{"columns": ["team_id"], "to": "teams"}, {"columns": ["mentor_id"], "to": "players"}]
+    model = fitted(real, person="teams", schema={"tables": {"players": {"key": ["player_id"], "links": links}}})
+    longer = model.extend(real | {"players": real["players"].filter(pl.col("mentor_id").is_null())}, seed=0)["players"]
+    mentored = longer.join(longer, left_on="mentor_id", right_on="player_id")
+    assert longer.height > 800
+    assert mentored.height == longer["mentor_id"].count() > longer.height - 1.2 * 150
+    assert (mentored["team_id"] == mentored["team_id_right"]).all()

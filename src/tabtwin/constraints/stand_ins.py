@@ -13,9 +13,8 @@ from tabtwin.tables.definitions import NUMBERS, ColumnDefinition, SqlType
 
 NO_PASSWORD = "!"  # no hash has this form, so no password opens the account
 SECRET = re.compile(
-    r"(^|_)(pass(word|wd|phrase|code)?|pwd?|secret|salt|(api|access|private|secret|encryption|session)_?key"
-    r"|(api|access|auth\w*|refresh|reset|session|confirmation|remember|unlock|verification|password|secret)_?token)"
-    r"(_?(hash|digest|salt|enc\w*|crypt|md5|sha))?$"
+    r"((^|_)(pass|pwd?|salt)|pass(word|wd|phrase|code)|secret|token|(api|access|private|secret|encryption|session)_?key)"
+    r"(_?(hash|digest|salt|enc\w*|crypt|md5|sha))?_?\d*$"
 )
 BY_TYPE = {  # by how the type's name starts
     "tsvector": "",

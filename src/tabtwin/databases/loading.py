@@ -71,8 +71,12 @@ class Load:
 
     def _check_fit(self, values: pl.Series, column: ColumnDefinition) -> None:
         table, source, own = self.definition, self.layout.definition, column.type
-        read = source.column(values.name) if source and source.system == table.system else None
-        if not (read and read.type.native == own.native) and is_changed_by(own, values, DIALECTS[table.system]):
+        read = source.column(values.name) if source else None
+        dialect = DIALECTS[table.system]
+        if source and read and source.system == table.system and read.type.native == own.native:
+            return
+        has_long_numbers = read and read.type.family in ("json", "array") and read.type.precision
+        if (has_long_numbers and own.family == "json" and dialect.rounds_json) or is_changed_by(own, values, dialect):
             raise RefusedError(f"a copied value of {table.name}.{column.name} does not fit {own.native}. Widen it")
 
 

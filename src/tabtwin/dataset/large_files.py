@@ -13,10 +13,11 @@ from tabtwin.databases.table_sets import Subset
 from tabtwin.dataset.key_texts import as_written, key_texts, written_keys
 from tabtwin.dataset.proposing import Proposer
 from tabtwin.dataset.subsetting import closed, subsets_for
-from tabtwin.errors import TabtwinWarning, about_table
+from tabtwin.errors import TabtwinError, TabtwinWarning, about_table, listing
 from tabtwin.files.text.reading import USUAL_COMPRESSION
 from tabtwin.io.formats import open_reader
 from tabtwin.io.reading_sets import Member, Members, read_member
+from tabtwin.notations.spelling import MISSING_WORDS
 from tabtwin.schema.spec import Schema, TableSchema
 from tabtwin.tables.definitions import ColumnDefinition, ForeignKey, SqlType, TableDefinition
 from tabtwin.tables.parts import Parts, Whole
@@ -56,9 +57,13 @@ def read_some_people(members: Members, declared: Schema) -> TableSet:
     )
     for name in [*(name for name in parts if name not in subsets), *subsets]:
         table = tables[name]
-        chosen = _Choice.of(subsets.get(name, Subset(share=1)), definitions[name], tables)
+        chosen = _Choice.of(subsets.get(name, Subset(share=1)), definitions[name], tables, members.tables[name][1].na)
         if name in parts:
             rows = pl.concat(parts[name].map(functools.partial(_chosen_rows, chosen)), how="vertical_relaxed")
+            if rows.is_empty() and (links := subsets[name].links):
+                raise TabtwinError(
+                    f"No row of {name!r} has a {listing(links[0].columns)} that {links[0].to!r} has. Check that link."
+                )
             tables[name] = typed_columns(parts[name], rows, members.tables[name][1])
         else:
             tables[name] = replace(table, frame=_chosen_rows(chosen, table))
@@ -112,11 +117,14 @@ class _Choice:
     parents: list[tuple[list[str], pl.Series]]
     hashed: Sequence[str]
     share: float | None
+    na: Sequence[str]
 
     @classmethod
-    def of(cls, subset: Subset, definition: TableDefinition, tables: Mapping[str, Table]) -> "_Choice":
+    def of(
+        cls, subset: Subset, definition: TableDefinition, tables: Mapping[str, Table], na: Sequence[str]
+    ) -> "_Choice":
         parents = [(link.columns, written_keys(tables[link.to], link.at).unique()) for link in subset.links]
-        return cls(parents, subset.hashed or definition.primary_key, subset.share)
+        return cls(parents, subset.hashed or definition.primary_key, subset.share, na)
 
 
 def _chosen_rows(choice: _Choice, part: Table) -> pl.DataFrame:
@@ -125,7 +133,9 @@ def _chosen_rows(choice: _Choice, part: Table) -> pl.DataFrame:
     for columns, wanted in choice.parents:
         keys = written_keys(part, columns)
         is_linked |= keys.is_in(wanted.implode()).fill_null(False)
-        is_unlinked &= keys.is_null()
+        texts = pl.selectors.by_name(columns).cast(pl.String).str.strip_chars()
+        is_missing = texts.str.to_lowercase().is_in(MISSING_WORDS) | texts.is_in(list(choice.na))
+        is_unlinked &= keys.is_null() | part.frame.select(pl.any_horizontal(is_missing)).to_series()
     if choice.share is not None:
         hashes = key_texts(part.frame, choice.hashed).hash() if choice.hashed else part.frame.hash_rows()
         is_linked |= is_unlinked & (hashes.cast(pl.Float64) <= choice.share * 2.0**64)

@@ -1,6 +1,7 @@
 """From a source of any shape to its dataset, with no privacy budget."""
 
 import functools
+import warnings
 from dataclasses import replace
 
 from tabtwin.databases.table_sets import read_database
@@ -9,16 +10,34 @@ from tabtwin.dataset.resolving import Dataset, resolve_related
 from tabtwin.dataset.source import Source
 from tabtwin.dataset.subsetting import closed, subsets_for
 from tabtwin.dataset.whole_table import WholeTable
+from tabtwin.errors import TabtwinWarning
 from tabtwin.io.formats import as_table
 from tabtwin.io.reading_sets import Members, read_set
+from tabtwin.schema.spec import Person, Schema
 from tabtwin.tables.address import address_of
 
 
 def read_dataset(source: Source) -> Dataset:
     """Of tables that may not fit in memory, it has a sample of whole people."""
-    schema = source.schema
     if source.is_lone:
-        return Dataset.of_lone(WholeTable.read(source.data, schema, source.reading))
+        return Dataset.of_lone(WholeTable.read(source.data, source.schema, source.reading))
+    with warnings.catch_warnings(record=True, action="always", category=TabtwinWarning) as notes:
+        dataset = _read_related(source, source.schema)
+    structure = dataset.structure
+    if (
+        structure.people_table != structure.person
+        and structure.person in dataset.parts
+        and structure.reason != "as declared"
+    ):
+        # The sample has shown that a person has several rows, which must be taken together.
+        dataset = _read_related(source, replace(source.schema, person=Person([structure.person])))
+        return replace(dataset, structure=replace(dataset.structure, reason=structure.reason))
+    for note in notes:
+        warnings.warn(note.message, stacklevel=2)
+    return dataset
+
+
+def _read_related(source: Source, schema: Schema) -> Dataset:
     if address := address_of(source.data):
         given = read_database(
             address, source.reading, public=schema.public_tables, subsetter=functools.partial(subsets_for, schema)

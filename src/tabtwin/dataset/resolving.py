@@ -128,7 +128,9 @@ def resolve_related(given: TableSet, declared: Schema) -> Dataset:
     unsettled = [] if has_links(tables) else [name for name in tables if stated[name].links is None]
     borrowed = _link_through_others(tables, schemas, unsettled)
     person, reason, column = _person(tables, schemas, declared.person)
+    parts = dict(given.parts)
     if column:
+        parts |= {f"{person}.{column}": parts[person]} if person in parts else {}
         person = _add_people(tables, schemas, person, column)
     check_owners(schemas, person)
     edges = [Edge(table=name, link=link) for name, own in schemas.items() for link in own.links or []]
@@ -144,9 +146,7 @@ def resolve_related(given: TableSet, declared: Schema) -> Dataset:
     }
     structure = Structure(person=person, reason=reason, nodes=nodes)
     suffixes = {name: given.suffixes.get(name, ".csv") for name in given.tables}
-    return Dataset(
-        structure=structure, schemas=schemas, tables=tables, parents=parents, suffixes=suffixes, parts=given.parts
-    )
+    return Dataset(structure=structure, schemas=schemas, tables=tables, parents=parents, suffixes=suffixes, parts=parts)
 
 
 def related_like(given: TableSet, real: Dataset) -> Dataset:
@@ -254,7 +254,9 @@ def _person(
 
 
 def _distinct(table: Table, column: str) -> Table:
-    return table.with_rows(table.frame[column].drop_nulls().unique(maintain_order=True).to_frame())
+    people = table.frame[column].drop_nulls().unique(maintain_order=True).to_frame()
+    total = table.total_rows and round(table.total_rows * people.height / max(table.frame.height, 1))
+    return replace(table.with_rows(people), total_rows=total)
 
 
 def _add_people(tables: dict[str, Table], schemas: dict[str, TableSchema], name: str, column: str) -> str:

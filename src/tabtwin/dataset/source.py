@@ -1,14 +1,15 @@
-"""What the user named as the data, and whether that is one table or several. Nothing above this asks again."""
+"""What the user named as the data, and whether that is one table or several."""
 
 import contextlib
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tabtwin.arguments import argument, is_command_line
 from tabtwin.dataset.proposing import Proposer
-from tabtwin.errors import TabtwinError, about_table
-from tabtwin.io.cluster import connected, on_cluster
-from tabtwin.io.formats import open_reader
+from tabtwin.errors import TabtwinError, about_table, listing, warn
+from tabtwin.io.cluster import connected, in_memory, on_cluster
+from tabtwin.io.formats import open_reader, options_for
 from tabtwin.io.reading_sets import Member, Members, is_table_set, members_of
 from tabtwin.schema.spec import Person, Schema, TableSchema
 from tabtwin.tables.address import address_of
@@ -50,6 +51,18 @@ class Source:
         """A lone table that has a name may have its columns named as TABLE.COLUMN."""
         return label.removeprefix(f"{self.name}.") if self.name and isinstance(label, str) else label
 
+    def note_unused(self) -> None:
+        """Say which of the options for reading have no bearing on it."""
+        members = self.data.tables.values() if isinstance(self.data, Members) else [(self.data, self.reading)]
+        used = {option for data, _ in members for option in options_for(data)}
+        if is_command_line():  # there it may name the target's table
+            used.add("table")
+        given = [
+            name for name, value in vars(self.reading).items() if value != getattr(ReadOptions(), name) and value != []
+        ]
+        if unused := [argument(name) for name in given if name not in used]:
+            warn(f"{listing(unused)} cannot apply to this data, and had no effect.")
+
     def named(self) -> contextlib.AbstractContextManager[None]:
         """Within this, errors and losses name a lone table that has a name."""
         return about_table(self.name) if self.name else contextlib.nullcontext()
@@ -57,21 +70,20 @@ class Source:
     @contextlib.contextmanager
     def on_cluster(self, client: object) -> Iterator["Source"]:
         """With its Dask frames, and with a `client` its private tables, in parts on the workers."""
-        with contextlib.ExitStack() as stack:
-            client = stack.enter_context(connected(client))
+        with connected(client) as client:
             if not isinstance(self.data, Members):
-                yield replace(self, data=stack.enter_context(on_cluster(self.data, client)))
+                yield replace(self, data=on_cluster(self.data, client))
                 return
             tables = dict(self.data.tables)
             for name, (data, reading) in tables.items():
-                if not self.schema.tables.get(name, TableSchema()).public:
-                    with about_table(name):
-                        tables[name] = stack.enter_context(on_cluster(data, client)), reading
+                is_public = name in self.schema.public_tables
+                with about_table(name):
+                    tables[name] = in_memory(data) if is_public else on_cluster(data, client), reading
             yield replace(self, data=replace(self.data, tables=tables))
 
 
 def _of_only_table(declared: Schema, name: str) -> Schema | None:
-    """The schema as a lone table has it, if it says nothing that takes a table among others."""
+    """The schema as a lone table has it. None if it declares what only a related table has, such as a key."""
     table = declared.tables.get(name, TableSchema())
     if declared.tables.keys() - {name} or table.key or table.links or table.public:
         return None
@@ -79,12 +91,16 @@ def _of_only_table(declared: Schema, name: str) -> Schema | None:
     if person and person.columns:
         columns = [column.removeprefix(f"{name}.") for column in person.columns]
         person = None if person.columns == [name] else Person(columns)
+    order = declared.order or table.own.order
+    order = order and replace(order, column=order.column and order.column.removeprefix(f"{name}."))
     if table.own == Schema():
-        return replace(declared, person=person, tables={})
-    if declared.columns or declared.order or declared.rules.keep:
+        return replace(declared, person=person, order=order, tables={})
+    if declared.columns or declared.rules.keep:
         return None
     max_rows = table.own.max_rows or declared.max_rows
-    return replace(table.own, person=person, max_rows=max_rows, public_definitions=declared.public_definitions)
+    return replace(
+        table.own, person=person, order=order, max_rows=max_rows, public_definitions=declared.public_definitions
+    )
 
 
 def _points_at_itself(name: str, member: Member) -> bool:

@@ -6,7 +6,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,6 +27,8 @@ IN_FLIGHT = 32  # results that may wait on the workers for their turn
 @contextmanager
 def connected(client: object) -> Iterator[Any]:
     """The user's own client, or one for the scheduler at this address."""
+    if not (client is None or isinstance(client, str) or hasattr(client, "submit")):
+        raise TabtwinError(f"{argument('client')} takes a Dask client, or a scheduler's address.")
     if not isinstance(client, str):
         yield client
         return
@@ -91,20 +93,24 @@ def _delayed(work: Callable[..., Any]) -> Any:
     return sys.modules["dask"].delayed(work, pure=False)
 
 
-@contextmanager
-def on_cluster(data: object, client: object) -> Iterator[object]:
-    """The data in parts on the cluster, if it is a Dask frame or a client is given; otherwise as it is."""
-    with ExitStack() as stack:
-        client = stack.enter_context(connected(client))
-        dask_frames = sys.modules.get("dask.dataframe")
-        if dask_frames and isinstance(data, dask_frames.DataFrame | dask_frames.Series):
-            header = unparsed(dask_frames.utils.make_meta(data))
-            yield ClusterParts([_delayed(unparsed)(piece) for piece in data.to_delayed()], client, header)
-        elif client is None:
-            yield data
-        elif isinstance(data, str | os.PathLike) and PARQUET.reader(os.fspath(data), ReadOptions()):
-            parts = ParquetParts(Path(data).resolve())
-            pieces = [_delayed(functools.partial(parts.read, *one))() for one in parts.slices()]
-            yield ClusterParts(pieces, client, parts.header, parts.untyped)
-        else:
-            raise TabtwinError("On a cluster, the table must be Parquet that the workers can reach, or a Dask frame.")
+def _is_dask(data: object) -> bool:
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(data, frames.DataFrame | frames.Series)
+
+
+def in_memory(data: Any) -> object:
+    return data.compute() if _is_dask(data) else data
+
+
+def on_cluster(data: Any, client: Any) -> object:
+    """The data in parts on the cluster, if it is a Dask frame or a connected client is given; otherwise as it is."""
+    if _is_dask(data):
+        header = unparsed(sys.modules["dask.dataframe"].utils.make_meta(data))
+        return ClusterParts([_delayed(unparsed)(piece) for piece in data.to_delayed()], client, header)
+    if client is None:
+        return data
+    if not (isinstance(data, str | os.PathLike) and PARQUET.reader(os.fspath(data), ReadOptions())):
+        raise TabtwinError("On a cluster, the table must be Parquet that the workers can reach, or a Dask frame.")
+    parts = ParquetParts(Path(data).resolve())
+    pieces = [_delayed(functools.partial(parts.read, *one))() for one in parts.slices()]
+    return ClusterParts(pieces, client, parts.header, parts.untyped)

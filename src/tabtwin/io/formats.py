@@ -16,7 +16,7 @@ from tabtwin.errors import TabtwinError
 from tabtwin.files.parquet import PARQUET
 from tabtwin.files.statistical.reading import STATISTICAL
 from tabtwin.files.text.reading import TEXT
-from tabtwin.files.workbook.reading import WORKBOOK
+from tabtwin.files.workbook.reading import SUFFIXES, WORKBOOK
 from tabtwin.io.destination import Destination, claimed_output
 from tabtwin.io.in_memory import FrameReader, PartsReader
 from tabtwin.paths import PathLike, check_outputs
@@ -41,6 +41,18 @@ def open_reader(data: object, options: ReadOptions) -> Reader:
     if options.decimal not in (None, ".", ","):
         raise TabtwinError(f"{argument('decimal')} takes . or , and not {options.decimal!r}.")
     return next(reader for one in FORMATS if (reader := one.reader(os.fspath(data), options)))
+
+
+def options_for(data: object) -> set[str]:
+    """The names of the `ReadOptions` that may bear on a table."""
+    if not isinstance(data, str | os.PathLike):
+        return set()
+    if address_of(data):
+        return {"table", "query", "na"}
+    suffix = Path(data).suffix.lower()
+    if suffix == ".parquet" or Path(data).is_dir():
+        return {"na", "decimal"}
+    return {"na", "decimal", "encoding", "header", "header_rows", "sheet" if suffix in SUFFIXES else "sep"}
 
 
 def open_writer(path: Path) -> Writer:

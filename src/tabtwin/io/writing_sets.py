@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from tabtwin.arguments import argument
 from tabtwin.drafts import Draft, explained
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.files.workbook.writing import write_sheets
@@ -29,6 +30,8 @@ FILE_NAME = r"[^./\\\0][^/\\\0]{0,200}"
 def check_set_output(destination: Destination, suffixes: Mapping[str, str]) -> None:
     """`suffixes` has each table. Refuse what cannot be written before any work is done."""
     output = destination.output
+    if output.table:
+        raise TabtwinError(f"{argument('table')} names a lone table, and these have their own names. Leave it out.")
     if output.address:
         from tabtwin.databases.writing import check_target  # sqlglot takes time to import
 

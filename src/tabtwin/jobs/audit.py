@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tabtwin.analysis.running import checked_analyses
+from tabtwin.arguments import argument
 from tabtwin.auditing.grading import grade_audit
 from tabtwin.auditing.measuring import AuditPlan, measure_audit
 from tabtwin.auditing.related.flattening import Three
@@ -17,7 +18,7 @@ from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.dataset.reading import read_for_audit
 from tabtwin.dataset.resolving import Dataset, related_like
 from tabtwin.dataset.source import Source
-from tabtwin.errors import TabtwinError, TabtwinWarning, warn, whole_number
+from tabtwin.errors import TabtwinError, TabtwinWarning, listing, warn, whole_number
 from tabtwin.io.formats import as_table
 from tabtwin.io.reading_sets import read_set
 from tabtwin.jobs.marks import input_marks
@@ -105,13 +106,12 @@ def audit(
     seed = whole_number("The seed", seed)
     declared = declared_schema(schema, person, order, public)
     source = Source.of(train, declared, reading or ReadOptions())
-    if model and source.is_lone != model.fitted.structure.is_lone:
-        shapes = ("several tables", "only one") if source.is_lone else ("one table", "several")
-        raise TabtwinError(f"The model is one of {shapes[0]}, but the training data has {shapes[1]}.")
     real = read_for_audit(source)
+    if model is not None:
+        _check_model(model, real)
     twin, held = (_like(data, real, source) for data in (synthetic, holdout))
     draws = []
-    if model and source.is_lone:
+    if model and source.is_lone and model.fitted.structure.is_lone:
         draws = further_draws(model.fitted, SampleOptions(), twin.size(LONE_TABLE), seed)
     elif model:
         warn("Several tables are audited with no further draws. The model gives only its budget, if it has one.")
@@ -136,12 +136,31 @@ def subject_of(data: object, unnamed: str) -> str:
     return Path(str(address_of(data) or data)).name if isinstance(data, str | os.PathLike) else unnamed
 
 
+def _check_model(model: object, real: Dataset) -> None:
+    """The guarantee of another twin's model must not get into the report."""
+    if not isinstance(model, Model):
+        raise TabtwinError(f"{argument('model')} takes a model from `fit` or `load`.")
+    own = {name: table.layout for name, table in model.fitted.shown.items()}
+    frames = {name: real.tables[name].frame for name in real.structure.shown}
+    if len(own) == len(frames) == 1:
+        frames = dict(zip(own, frames.values(), strict=True))
+    if own.keys() != frames.keys():
+        raise TabtwinError(
+            f"The model is one of the tables {listing(own)}, but the training data has {listing(frames)}."
+        )
+    for name, layout in own.items():
+        if lacking := [column for column in layout.whole_names() if column not in frames[name]]:
+            raise TabtwinError(f"The model is one of other data: the training data lacks {listing(lacking)}.")
+
+
 def _like(data: object, real: Dataset, source: Source) -> Dataset:
     """A twin or a holdout, which may leave out the public tables."""
     if source.is_lone:
         own = (
             Source.of(data, Schema(), source.reading, seeks_links=False) if source.name else replace(source, data=data)
         )
+        if not own.is_lone:
+            raise TabtwinError("The training data is one table, so the twin and the holdout must be too.")
         return replace(real, tables={LONE_TABLE: as_table(own.data, own.reading)})
     given = read_set(data, source.reading)
     public = {name: table for name, table in real.tables.items() if real.structure.nodes[name].public}

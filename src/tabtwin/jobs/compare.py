@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tabtwin.analysis.running import checked_analyses
-from tabtwin.arguments import argument
 from tabtwin.dataset.source import Source
 from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget, check_cap
@@ -91,6 +90,7 @@ def compare(
         reading or ReadOptions(),
         seeks_links=not budgets,
     )
+    source.note_unused()
     common = FitPlan(only_histories=True, target=target, seed=settled_seed(seed)).for_source(source)
     usual = USUAL_METHODS if source.is_lone else USUAL_METHODS[:1]
     names = [methods] if isinstance(methods, str) else methods or ([common.private_default] if budgets else usual)
@@ -109,9 +109,11 @@ def compare(
     check_cap(max_rows, strictest.budget)
     if strictest.budget:
         check_unit(common.schema, [plan.budget for plan in plans.values() if plan.budget], payer)
-    elif payer:
-        raise TabtwinError(f"{argument('account')} needs a privacy budget. Give {argument('epsilon')}.")
-    trial = Trial.split(source, opened(source, strictest), holdout_share, common.seed, analyses)
+    else:
+        Budget.requested(None, delta, None)
+        replace(common, domain_from_data=domain_from_data, account=payer)  # each refuses what needs a budget
+    with source.on_cluster(None) as source:
+        trial = Trial.split(source, opened(source, strictest), holdout_share, common.seed, analyses)
     candidates = []
     skipped = {}
     for name, plan in plans.items():

@@ -41,7 +41,9 @@ Real = Dataset | PrivateDataset
 
 
 def source_of(data: object, plan: FitPlan, reading: ReadOptions) -> Source:
-    return Source.of(data, plan.schema, reading, seeks_links=plan.budget is None)
+    source = Source.of(data, plan.schema, reading, seeks_links=plan.budget is None)
+    source.note_unused()
+    return source
 
 
 def opened(source: Source, plan: FitPlan) -> Real:

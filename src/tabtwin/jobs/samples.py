@@ -33,7 +33,11 @@ class SampleOptions:
 
     @property
     def has_conditions(self) -> bool:
-        return bool(self.where_texts) or (self.where is not None and len(self.where) > 0) or self.balance is not None
+        return (
+            bool(self.where_texts)
+            or not (self.where is None or (isinstance(self.where, Mapping) and not self.where))
+            or self.balance is not None
+        )
 
     def checked(self, layouts: Mapping[str, Layout], people: str, *, is_lone: bool, is_bare: bool) -> "SampleOptions":
         """The same, with columns named as the `people`'s table names them. Refuses any that the twin will not have."""

@@ -1,6 +1,5 @@
 """`synth`, for every shape of data: read, resolve, split, fit, sample, audit, draft, publish."""
 
-import functools
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -61,31 +60,33 @@ def synth(data: object, out: Destination, plan: SynthPlan, reports: Sequence[Cla
     losses: list[Loss] = []
     with collected(losses):
         source = source_of(data, plan.fit, plan.reading)
-        fit = replace(plan.fit, only_histories=not plan.asked.has_conditions).for_source(source)
+        plan = _settled(plan, source)
         with source.named():
-            real = _opened_for(out, source, fit, plan)
+            real = _opened_for(out, source, plan)
             lines = structure_lines(real) if isinstance(real, Dataset) else []
             share = plan.holdout_share
-            trial = Trial.split(source, real, share, fit.seed, checked_analyses(plan.analyses)) if share else None
-            model = trial.fit(fit) if trial else fitted(source, real, real, fit)
-            sample = plan.asked.sample(model, fit.seed)
-        fit.progress("Sampling")
+            trial = Trial.split(source, real, share, plan.fit.seed, plan.analyses) if share else None
+            model = trial.fit(plan.fit) if trial else fitted(source, real, real, plan.fit)
+            sample = plan.asked.sample(model, plan.fit.seed)
+        plan.fit.progress("Sampling")
         batches = batches_for(sample, out)
         first = _first_batches(batches, AUDITED_ROWS * (1 if source.is_lone else 2)) if trial else []
-
-        audited = functools.partial(_audited, trial, sample, first, replace(plan, fit=fit), out)
         # A decision from the rows would spend privacy, so under a budget the audit comes last and decides nothing.
-        audit = None if is_private else audited()
+        audit = None if is_private else _audited(trial, sample, first, plan, out)
         withheld = None if is_private else _objection(audit, plan)
         rows = _counted(itertools.chain(first, batches)) if withheld else {}
         if not withheld:
-            fit.progress("Writing")
+            plan.fit.progress("Writing")
             with drafted_batches(model, itertools.chain(first, batches), out) as (draft, rows):
-                if (emptied := _emptied(sample, rows)) and not is_private and plan.strictness != "force":
-                    withheld = f"{listing([loss.table for loss in emptied], 4)} came out empty"
+                if (
+                    not is_private
+                    and plan.strictness != "force"
+                    and (lost := _never_drawn(sample, rows, plan.fit.seed))
+                ):
+                    withheld = f"{listing(lost, 4)} came out empty"
                 else:
                     out.publish(draft, reports)
-    audit = audited() if is_private else audit
+    audit = _audited(trial, sample, first, plan, out) if is_private else audit
     losses = in_order([*_emptied(sample, rows), *losses, *_suppressed(model)])
     if audit:
         seen, total = (sum(counts.values()) for counts in (_counted(iter(first)), rows))
@@ -98,14 +99,19 @@ def synth(data: object, out: Destination, plan: SynthPlan, reports: Sequence[Cla
     return Outcome(model=model, lines=lines, rows=rows, losses=losses, audit=audit, withheld=withheld)
 
 
-def _opened_for(out: Destination, source: Source, fit: FitPlan, plan: SynthPlan) -> Real:
-    """What cannot be asked of the data, or cannot go to `out`, is refused before the fit."""
-    checked_analyses(plan.analyses)
+def _settled(plan: SynthPlan, source: Source) -> SynthPlan:
+    """Refuses what can be refused before any row is read."""
     if plan.holdout_share is not None:
         check_share(plan.holdout_share)
+    fit = replace(plan.fit, only_histories=not plan.asked.has_conditions).for_source(source)
+    return replace(plan, fit=fit, analyses=checked_analyses(plan.analyses))
+
+
+def _opened_for(out: Destination, source: Source, plan: SynthPlan) -> Real:
+    """What cannot be asked of the data, or cannot go to `out`, is refused before the fit."""
     if source.is_bare:
         check_table_output(out, plan.asked.rows or 0)
-    real = opened(source, fit)
+    real = opened(source, plan.fit)
     if not source.is_bare:
         check_set_output(out, {source.name: source.suffix} if source.name else real.suffixes)
     layouts = {source.name or name: layout for name, layout in real.layouts.items()}
@@ -160,6 +166,17 @@ def _emptied(sample: Sample, rows: dict[str, int]) -> list[Loss]:
         for name, count in sample.blocks.expected_rows.items()
         if count >= 1 and not rows.get(name)
     ]
+
+
+def _never_drawn(sample: Sample, rows: dict[str, int], seed: int) -> list[str]:
+    """The empty tables that the model is to blame for. A few people, or those who meet a condition, may lack one."""
+    empty = [loss.table for loss in _emptied(sample, rows)]
+    model = sample.model
+    if empty and (sample.request.asks or rows.get(model.structure.people_table, 0) < model.people):
+        with collected([]):
+            usual = _counted(Sample.of(model, seed=seed).batches())
+        return [name for name in empty if not usual.get(name)]
+    return empty
 
 
 def _suppressed(model: FittedModel) -> Iterator[Loss]:

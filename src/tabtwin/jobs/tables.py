@@ -56,6 +56,7 @@ def draft_schema(
         True
     """
     source = Source.of(data, declared_schema(schema, person, order, public), reading or ReadOptions())
+    source.note_unused()
     dataset = read_dataset(source)
     return _draft_lone(dataset.whole_table(LONE_TABLE), source.schema) if source.is_lone else _draft_related(dataset)
 

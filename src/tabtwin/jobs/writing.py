@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from tabtwin.arguments import argument
 from tabtwin.drafts import Draft
 from tabtwin.errors import TabtwinError
 from tabtwin.files.parquet import PARQUET
@@ -41,8 +40,8 @@ def batches_for(sample: Sample, destination: Destination) -> Iterator[Frames]:
     model = sample.model
     if model.is_bare:
         check_table_output(destination, round(sample.blocks.expected_rows[LONE_TABLE]))
-    elif output.table:
-        raise TabtwinError(f"{argument('table')} names a lone table, and these have their own names. Leave it out.")
+    else:
+        check_set_output(destination, {name: table.suffix for name, table in model.shown.items()})
     layouts = {"" if model.is_bare else name: table.layout for name, table in model.shown.items()}
     stricter = {name or LONE_TABLE: one for name, one in further_constraints(output, layouts).items()}
     return model.obeying(sample.batches(), stricter)
@@ -73,6 +72,8 @@ def _by_workers(sample: Sample, destination: Destination, client: object) -> Abs
     output = destination.output
     if output.address is None and sample.model.is_bare and PARQUET.writer(output.name) is None:
         raise TabtwinError(f"A cluster writes a folder of Parquet files. End {output.path.name} in .parquet.")
+    if output.address is None and not sample.model.is_bare and output.path.suffix:
+        raise TabtwinError(f"A cluster writes a folder for each table. Give {output.path.name} no extension.")
     if output.address is None and not (sample.model.is_bare or destination.place.path.exists()):
         check_set_output(destination, dict.fromkeys(sample.model.shown, ".parquet"))
     return drafted_on_cluster(destination, lambda folder: sample.write_on_cluster(folder, client))

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.column import encode
+from tabtwin.dataset.matching import repeats
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.linked.extension import extended_histories
 from tabtwin.linked.model import FittedModel, Frames
@@ -35,7 +36,7 @@ def completed(model: FittedModel, known: Table, seed: int) -> Frames:
     name = model.structure.people_table
     if model.structure.is_lone:
         typed = _typed(model, name, known)
-        frames = {name: complete_rows(model.lone.table, typed, seed)}
+        frames = {name: complete_rows(model.lone.table, typed, seed, None if model.lone.sequences else model.people)}
     else:
         if name != model.structure.person:
             raise TabtwinError(f"A person has several rows of {name!r}, so one row cannot be completed. Use `extend`.")
@@ -62,6 +63,10 @@ def extended(model: FittedModel, tables: Mapping[str, Table], seed: int) -> Fram
         raise TabtwinError(f"Give {listing(lacking)} too. New rows point at the given ones, and at no invented parent.")
     if totals := [f"{name}.{rule.column}" for name in roots for rule in model.tables[name].totals]:
         raise TabtwinError(f"New rows would change the given {listing(totals)}, which is a total of a person's rows.")
+    if rooted := [
+        edge.name for edge in model.structure.edges.values() if edge.role == "root" and nodes[edge.table].owner
+    ]:
+        raise TabtwinError(f"New rows cannot join the given trees, since {listing(rooted)} names each row's root.")
     others = {
         name: table.stored.frame if nodes[name].public else table.empty_frame for name, table in model.shown.items()
     }
@@ -154,4 +159,11 @@ def _typed(model: FittedModel, name: str, given: Table) -> pl.DataFrame:
     given = split_like(given, layout.composites)
     names = [layout.name_of(column) for column in given.frame.columns]
     empty = model.tables[name].empty_frame
-    return aligned(given, Table(pl.DataFrame({column: empty[column] for column in names}), layout, "the model"))
+    typed = aligned(given, Table(pl.DataFrame({column: empty[column] for column in names}), layout, "the model"))
+    node = model.structure.nodes[name]
+    key = node.primary_key
+    if key and set(key) <= set(names):
+        is_empty = any(typed[column].has_nulls() for column in key if column not in node.linked) and len(key) == 1
+        if is_empty or repeats(typed, key):
+            raise TabtwinError(f"The given rows of {name!r} repeat its key, {listing(key)}, or leave it empty.")
+    return typed

@@ -17,7 +17,7 @@ from tabtwin.dataset.structure import Structure
 from tabtwin.dp.guarantee import Guarantee
 from tabtwin.linked.generator import TableGenerator
 from tabtwin.linked.related.choices import Choice
-from tabtwin.linked.related.sources import Source
+from tabtwin.linked.related.sources import ColumnSource
 from tabtwin.losses import LONE_TABLE
 from tabtwin.model.sampling import typed_rows
 from tabtwin.rules.kinds import Unique
@@ -56,7 +56,7 @@ class FittedTable:
     suffix: str = ""
     stored: StoredRows = field(default_factory=StoredRows)
     generator: TableGenerator | None = None  # None with no column of its own
-    sources: list[Source] = field(default_factory=list)
+    sources: list[ColumnSource] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
     copies: list[Copied] = field(default_factory=list)
     totals: list[Total] = field(default_factory=list)

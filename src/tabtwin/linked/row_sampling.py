@@ -25,7 +25,10 @@ FEWEST_BLOCKS = 16  # of a large sample, for the workers of a cluster to share
 
 @dataclass(frozen=True, kw_only=True)
 class RowBlocks:
-    """Each block is some runs of rows. A run's places are known beforehand, so all the work is in `typed`."""
+    """Each block is some runs of rows. A run's places are known beforehand, so all the work is in `typed`.
+
+    Under a unique rule, the counts are the keys so far, and `typed` adds to them.
+    """
 
     model: FittedModel
     rows: int

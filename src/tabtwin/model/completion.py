@@ -20,6 +20,7 @@ from tabtwin.methods.registry import method_named
 from tabtwin.model.matching import COMMON_SHARE, matched_draws
 from tabtwin.model.sampling import BLOCK_ROWS, typed_rows
 from tabtwin.model.table_model import TableModel
+from tabtwin.model.uniqueness import kept_unique, redraw_repeats
 from tabtwin.model.variables import VariableMap
 from tabtwin.threads import parallel_map, serial_blas
 
@@ -33,7 +34,8 @@ MATCHED_ROWS = 200_000  # at once, which bounds the memory
 LEAST_WEIGHT = 1e-300
 
 
-def complete_rows(model: TableModel, typed: pl.DataFrame, seed: int) -> pl.DataFrame:
+def complete_rows(model: TableModel, typed: pl.DataFrame, seed: int, real_rows: int | None) -> pl.DataFrame:
+    """With no number of `real_rows`, as for histories, the unique rules do not hold."""
     rng = np.random.default_rng(seed)
     known = known_values(model, typed)
     completed: Values = {name: np.empty(typed.height) for name in model.columns}
@@ -41,6 +43,8 @@ def complete_rows(model: TableModel, typed: pl.DataFrame, seed: int) -> pl.DataF
         completion = Completion(model, known, model.variables.context_of_values(known), completed)
         for start in range(0, typed.height, MATCHED_ROWS):
             completion.fill(np.arange(start, min(start + MATCHED_ROWS, typed.height)), rng)
+        rules = kept_unique(model.rules.unique, typed.height, real_rows) if real_rows else []
+        redraw_repeats(rules, completed, lambda rows: completion.fill(rows, rng))
     return typed_rows(model, completed, places=np.arange(typed.height), seed=seed, rng=rng, known=typed)
 
 

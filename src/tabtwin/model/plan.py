@@ -11,7 +11,7 @@ from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget
 from tabtwin.dp.noise import Noise
 from tabtwin.dp.spending import Allowance, check_unit
-from tabtwin.errors import TabtwinError, listing, whole_number
+from tabtwin.errors import TabtwinError, listing, warn, whole_number
 from tabtwin.methods import registry
 from tabtwin.methods.protocol import Method
 from tabtwin.progress import Progress, silent
@@ -54,6 +54,10 @@ class FitPlan:
     def for_source(self, source: Source) -> "FitPlan":
         """Refuses a method that cannot draw data of its shape."""
         plan = replace(self, schema=source.schema, target=source.column(self.target), is_lone=source.is_lone)
+        person = plan.schema.person
+        has_no_person = not names_a_person(plan.schema) and (plan.budget or person)
+        if source.is_lone and has_no_person and plan.schema.order and plan.schema.order.column:
+            warn(f"Each row is a person, so the order had no effect. To draw histories, give {argument('person')}.")
         name = plan.method_name
         if name == registry.SIMULATION:
             if not plan.has_several_rows:
@@ -85,8 +89,8 @@ class FitPlan:
         if self.budget:
             private = listing(other for other in registry.NAMES if registry.is_private(other))
             raise TabtwinError(f"The {name} method cannot honour a privacy budget. Use one of: {private}.")
-        for setting, is_given in (("domain_from_data", self.domain_from_data), ("account", self.account)):
-            if is_given:
+        for setting in ("domain_from_data", "account", "noise"):
+            if getattr(self, setting):
                 raise TabtwinError(f"{argument(setting)} needs a privacy budget. {give_budget}")
         method.check_installed()
 

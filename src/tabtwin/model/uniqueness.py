@@ -11,6 +11,7 @@ from tabtwin.errors import TabtwinError, listing
 from tabtwin.losses import lose
 from tabtwin.rules.kinds import Unique
 
+REDRAWS = 40
 FEWEST_DRAWS = 512
 MOST_DRAWS = 16_800
 # The last of N combinations takes about N draws to come up, or several times that if it is a rare one.
@@ -28,6 +29,23 @@ def kept_unique(rules: list[Unique], rows: int, real_rows: int) -> list[Unique]:
             f"The real table has too few combinations for {rows:,} rows, so the twin breaks {listing(dropped)}.",
         )
     return kept
+
+
+def redraw_repeats(rules: list[Unique], values: Values, redraw: Callable[[Ints], None]) -> None:
+    """For rows of which some columns are known, and which `redraw` changes in place."""
+    for turn in range(REDRAWS + 1):
+        broken = {rule.text: np.flatnonzero(rule.broken(values, {})) for rule in rules}
+        rows = np.unique(np.concatenate([np.zeros(0, np.int64), *broken.values()]))
+        if not len(rows):
+            return
+        if turn < REDRAWS:
+            redraw(rows)
+    texts = listing(text for text, own in broken.items() if len(own))
+    if any(rule.combinations is None and len(broken[rule.text]) for rule in rules):
+        raise TabtwinError(
+            f"{len(rows):,} of the known rows cannot be completed so as to keep {texts}. Give fewer alike."
+        )
+    lose("rules", f"{len(rows):,} of the completed rows break {texts}.")
 
 
 class UniqueRows:

@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tabtwin.errors import TabtwinError
+from tabtwin.paths import database_bytes
 from tabtwin.tables.definitions import System
 
 SUFFIXES: dict[str, System] = {
@@ -77,8 +78,8 @@ def address_of(location: object) -> Address | None:
 def _signed(path: Path) -> System | None:
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # noqa: PTH113
         return None
-    with path.open("rb") as stream:
-        start = stream.read(16)
+    with database_bytes(path) as read:
+        start = read(16, 0)
     return next((system for system, signature in SIGNATURES.items() if re.match(signature, start)), None)
 
 

@@ -4,6 +4,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from tabtwin.arguments import argument
+from tabtwin.errors import TabtwinError
 from tabtwin.manifests import files_in, written_files
 from tabtwin.paths import PathLike
 from tabtwin.tables.address import Address, address_of
@@ -25,6 +27,8 @@ class Output:
         if isinstance(location, Output):
             return location
         address = address_of(location)
+        if table is not None and address is None:
+            raise TabtwinError(f"{argument('table')} names a table in a database, and the output is none.")
         name = address.title if address and address.path is None else os.fspath(location)
         holds_more = bool(address and (address.path is None or address.path.exists()))
         return cls(name=name, address=address, table=table, replace=replace, holds_more=holds_more)

@@ -26,7 +26,7 @@ def check_names(analysis: Analysis, layouts: Mapping[str, Layout]) -> None:
     """This reads no row, so it may refuse a run under a budget too."""
     known = [name for table, own in layouts.items() for one in own.whole_names() for name in (f"{table}.{one}", one)]
     for name in parse_formula(analysis).columns if isinstance(analysis, str) else ():
-        if name not in known:
+        if name not in known and name.rpartition(".")[2] not in known:  # a parent may be named by its foreign key
             raise unknown("column", name, known)
 
 
@@ -44,6 +44,7 @@ def joined_table(analysis: Analysis, real: Dataset, default: str) -> tuple[str, 
         own = _reached(real, default)
         return default, {name: place for name, place in own.items() if ("." in name) == bool(place[0])}
     names = parse_formula(analysis).columns
+    check_names(analysis, real.layouts)
     structure = real.structure
     options = {name: _reached(real, name) for name in structure.shown if not structure.nodes[name].public}
     fitting = [name for name, own in options.items() if own.keys() >= set(names)]

@@ -4,7 +4,6 @@ A file keeps deleted rows in its free blocks. So where rows are replaced, the dr
 """
 
 import re
-import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from tabtwin.constraints.tokens import Sql
 from tabtwin.databases.loading import Load, Loader, load_order
 from tabtwin.drafts import drafted_file
+from tabtwin.paths import database_bytes
 from tabtwin.tables.definitions import ForeignKey, TableDefinition
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 OLD = "tabtwin_old"
 NEW = "tabtwin_new"
+COPIED_BYTES = 2**24  # at once
 MOST_SKIPPED = 10**9  # numbers of a sequence, which can only be drawn one by one
 
 
@@ -35,7 +36,8 @@ class DuckdbLoader(Loader["Duckdb"]):
         self._file = self.discard.enter_context(drafted_file(target.path))
         self.discard.callback(target.driver.close)
         if target.path.exists() and not self.plan.cleared:
-            shutil.copy(target.path, self._file.path)
+            with database_bytes(target.path) as read, self._file.path.open("wb") as copy:
+                copy.writelines(read(COPIED_BYTES, at) for at in range(0, target.path.stat().st_size, COPIED_BYTES))
         target.attach(self._file.path, NEW, options * bool(self.plan.cleared))
         target.rows("SET enable_external_access = false")
         if self.plan.cleared:

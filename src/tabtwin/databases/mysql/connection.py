@@ -50,6 +50,7 @@ WISHES = {
     "system_versioning_alter_history": "KEEP",  # or a versioned table cannot be rebuilt
 }
 NO_SERVER = (2002, 2003)
+PAST_PACKET = 1301
 NO_RIGHT = (1044, 1142, 1143)
 NO_REFUSALS = (1021, 1053, 1114, 1205, 1213, 1290, 1317, 1927)  # a full disk, a lock, or an end from outside
 UNSAFE_FUNCTIONS = {"benchmark", "get_lock", "load_file", "setval", "sleep"}
@@ -153,6 +154,8 @@ class Mysql(Connection):
             for batch in cursor_batches(cursor, len(columns), size, _texts):
                 pairs = zip(batch, columns, strict=True)
                 yield [_as_single(values) if one.type.native.startswith("float") else values for values, one in pairs]
+        if any(int(row[1]) == PAST_PACKET for row in self.rows("SHOW WARNINGS")):  # MariaDB gives such a cell as NULL
+            raise RefusedError("a cell is too long to be sent. Raise the server's max_allowed_packet")
 
     def for_copying(self, column: ColumnDefinition, rows: str) -> ColumnDefinition:
         """MySQL's JSON can hold decimals and dates, which its text cannot."""

@@ -191,6 +191,11 @@ class MysqlLoader(Loader["Mysql"]):
             target.rows("COMMIT")
             if any(row[2].lower() == "error" for row in target.rows(f"OPTIMIZE TABLE {table}")):
                 places.append(f"the free space of {definition.name}")
+            elif (
+                "TABLESPACE" in target.rows(f"SHOW CREATE TABLE {table}")[0][1]
+                or target.variables.get("innodb_file_per_table") == "OFF"
+            ):
+                places.append(f"the shared tablespace of {definition.name}")
             if target.is_mariadb:
                 target.rows(f"ANALYZE TABLE {table} PERSISTENT FOR ALL")
             elif names := [name for (name,) in target.rows(HISTOGRAMS, definition.name)]:

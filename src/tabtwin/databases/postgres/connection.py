@@ -69,6 +69,8 @@ AND (provolatile = 'v' OR proname ~ '^pg_|_to_xml|^current_setting$')
 AND proname !~ '^(clock_timestamp|gen_random_(uuid|bytes)|nextval|random|timeofday|uuid_generate_v[14]|uuidv[47])$'"""
 FOREIGN_PARTS = """
 SELECT relname FROM pg_partition_tree(%s::regclass) JOIN pg_class c ON c.oid = relid WHERE relkind = 'f'"""
+# Money is stored as a count of the smallest coin, which our own locale takes for a hundredth.
+MONEY_PLACES = "SELECT scale(0::money::numeric)"
 SELECTED = {"array": "to_json({})", "binary": "encode({}, 'hex')", "interval": "extract(epoch FROM {})"}
 RECEIVED_BYTES = 2**22
 SENT_ROWS = 50_000
@@ -90,6 +92,7 @@ class Postgres(Connection):
         self._driver = psycopg.connect(psycopg.conninfo.make_conninfo("", **given), autocommit=True)
         self.cleanup.callback(self._driver.close)
         self.rows("BEGIN ISOLATION LEVEL " + ("read committed" if self.writing else "repeatable read READ ONLY"))
+        self.money_places = self.rows(MONEY_PLACES)[0][0]
         self.use_settings()
         self._set_schema(address.schema)
         if address.schema and self.default_schema != address.schema and not self.writing:
@@ -161,7 +164,9 @@ class Postgres(Connection):
         return text.removeprefix("FATAL:")
 
     def selected(self, column: ColumnDefinition, cell: str) -> str:
-        pattern = "{}::numeric" if column.type.native == "money" else SELECTED.get(column.type.family, "{}")
+        pattern = SELECTED.get(column.type.family, "{}")
+        if column.type.native == "money":
+            pattern = f"round({{}}::numeric * 1e{2 - self.money_places}, {self.money_places})"
         if column.type.native.startswith("character("):
             pattern = "{}::text"  # without its padding
         return pattern.format(cell)
@@ -220,10 +225,16 @@ class Postgres(Connection):
                 for part in frame.iter_slices(SENT_ROWS):
                     buffer = io.BytesIO()
                     cells = pl.DataFrame(
-                        [_spelled(values, column) for values, column in zip(part, columns, strict=True)]
+                        [self._sent(values, column) for values, column in zip(part, columns, strict=True)]
                     )
                     cells.write_csv(buffer, include_header=False, quote_style="non_numeric")
                     copy.write(buffer.getbuffer())
+
+    def _sent(self, values: pl.Series, column: ColumnDefinition) -> pl.Series:
+        if column.type.native == "money" and self.money_places != 2:
+            amounts: pl.Series = values.cast(pl.String).cast(pl.Decimal(38, 6)) * 10**self.money_places / 100
+            return amounts.cast(pl.String)
+        return _spelled(values, column)
 
     def claim(self, purpose: str) -> bool:
         """Of the whole database, since a twin may reach into any schema."""

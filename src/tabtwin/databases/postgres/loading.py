@@ -83,7 +83,13 @@ class PostgresLoader(Loader["Postgres"]):
 
     def tidy(self) -> list[str]:
         untruncated = [f"the free space of {one.name}" for one in self.plan.cleared if one not in self.plan.replaced]
-        return ["its write-ahead log", "backups", "the file of pg_statistic", *self._unremoved, *untruncated]
+        return [
+            "its write-ahead log",
+            "backups",
+            "the files of pg_statistic and pg_statistic_ext_data",
+            *self._unremoved,
+            *untruncated,
+        ]
 
     def _empty(self) -> None:
         """TRUNCATE leaves no dead rows. It must name the tables that point at these too, which have none."""

@@ -47,12 +47,15 @@ LARGEST = {"smallint": 2**15 - 1, "integer": 2**31 - 1, "bigint": 2**63 - 1}
 
 class Types:
     def __init__(self, source: Connection) -> None:
+        self._money_places = source.money_places
         self.rows = {oid: rest for oid, *rest in source.rows(TYPES)}
         self.checks = grouped(source.rows(DOMAIN_CHECKS))
 
     def column(self, name: str, oid: int, native: str) -> tuple[ColumnDefinition, list[Check]]:
         """With the checks of its domain, and of those below that."""
         plain = ColumnDefinition(name=name, type=type_named(native, "postgres"))
+        if native == "money":
+            plain = replace(plain, type=replace(plain.type, scale=max(self._money_places, plain.type.scale)))
         if oid not in self.rows:
             return plain, []
         schema, title, kind, item, base, not_null, default, base_native, _, labels = self.rows[oid]

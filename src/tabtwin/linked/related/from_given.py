@@ -8,7 +8,8 @@ import polars as pl
 from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.columns.column import Values
 from tabtwin.dataset.along_links import cells_at_rows, child_counts
-from tabtwin.dataset.matching import ORPHAN
+from tabtwin.dataset.forests import depths_of
+from tabtwin.dataset.matching import NONE, ORPHAN
 from tabtwin.dataset.resolving import Dataset, related_like
 from tabtwin.dataset.structure import Edge
 from tabtwin.errors import TabtwinError, listing
@@ -16,15 +17,16 @@ from tabtwin.linked.context import take
 from tabtwin.linked.extension import free_places, values_of
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.names import ROWS_LEFT
-from tabtwin.linked.related.assignment import repeats_earlier
-from tabtwin.linked.related.choices import Choice
+from tabtwin.linked.related.assignment import any_of_group, repeats_earlier
+from tabtwin.linked.related.choices import Choice, groups_of
 from tabtwin.linked.related.decoding import RowDecoder
 from tabtwin.linked.related.drawing import OWNER, SEQUENCE, Drawer
 from tabtwin.linked.related.own_rows import flag_name
 from tabtwin.linked.related.sampling import RelatedBlocks, public_rows
-from tabtwin.linked.related.sources import EncodedTables, count_name
+from tabtwin.linked.related.sources import EncodedTables, count_name, depth_name
 from tabtwin.linked.sequence_protocol import SequenceRows
 from tabtwin.model.completion import MOST_CANDIDATES, known_values, uncompleted
+from tabtwin.model.uniqueness import redraw_repeats
 from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.table import Table
 from tabtwin.tables.table_set import TableSet
@@ -53,7 +55,7 @@ def _picked(drawer: Drawer, name: str, fixed: Values, least: Values, size: int |
         wins = own.rng.random(len(rows)) * total[rows] < weights
         for column, drawn in (own.rows.with_parents(name) | values).items():
             picked.setdefault(column, np.zeros(len(total)))[rows[wins]] = drawn[wins]
-    return picked | {SEQUENCE: np.arange(len(total)) + 0.0}, total > 0
+    return picked, total > 0
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,24 @@ class _CompletingDrawer(Drawer):
         if name != self.model.structure.person or not size:
             super()._draw_rows(name, size)
             return
-        values, is_found = _picked(self, name, self.known, {}, size)
-        if not is_found.all():
-            raise uncompleted(int(is_found.argmin()))
-        self.rows.set_with_parents(name, values)
+        values: Values = {}
+
+        def draw(rows: Ints) -> None:
+            drawn, is_found = _picked(self, name, take(self.known, rows), {}, len(rows))
+            if not is_found.all():
+                raise uncompleted(int(rows[is_found.argmin()]))
+            for column, own in drawn.items():
+                values.setdefault(column, np.zeros(size))[rows] = own
+
+        draw(np.arange(size))
+        redraw_repeats(self.distinct[name], values, draw)
+        self.rows.set_with_parents(name, values | {OWNER: np.arange(size) + 1.0, SEQUENCE: np.arange(size) + 0.0})
+
+    def _drop_repeats(self, name: str) -> None:
+        size = self.rows.sizes[name]
+        super()._drop_repeats(name)
+        if name == self.model.structure.person and self.rows.sizes[name] < size:
+            raise TabtwinError(f"Some of the known rows would repeat a key of {name!r}. Give fewer alike.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +161,11 @@ def _encoded(model: FittedModel, given: Frames) -> tuple[EncodedTables, Frames]:
         values |= {
             count_name(edge.name): child_counts(past.parents[edge.name], size) + 0.0 for edge in structure.into(name)
         }
+        values |= {
+            depth_name(edge.name): depths_of(past.parents[edge.name].clip(NONE)) + 0.0
+            for edge in structure.into(name)
+            if edge.role == "forest"
+        }
         lacking = dict.fromkeys(generator.table.columns if generator else (), np.zeros(size))
         past.values[name] = lacking | values | {OWNER: np.arange(size) + 1.0}
     return past, {name: table.frame for name, table in dataset.tables.items()}
@@ -180,9 +201,16 @@ class _ContinuingDrawer(Drawer):
         return self.rows.follow(name, path), SequenceRows(values, owners).only(order[owners[order] >= 0])
 
     def _drop_repeats(self, name: str) -> None:
-        """A new row may not repeat the key of a given one either."""
+        """A new row may not repeat the key of a given one either, or come before its owner's last."""
         super()._drop_repeats(name)
         table = self.model.tables[name]
+        path = self.model.structure.sequence_path(name)
+        order = table.generator and table.generator.table.columns.get(table.order.column or "")
+        if order and order.grid and _goes_on(self.past, name, path):
+            last = np.full(self.rows.sizes[self.model.structure.end_of(name, path)] + 2, -np.inf)
+            np.fmax.at(last, self.past.follow(name, path), order.quantities(self.past.values[name][order.name]))
+            is_early = order.quantities(self.rows.values[name][order.name]) < last[self.rows.follow(name, path)]
+            self.rows.keep(name, np.flatnonzero(~is_early))
         node = self.model.structure.nodes[name]
         drawn = (
             [one for one, column in table.generator.table.columns.items() if column.kind not in INVENTED]
@@ -239,3 +267,20 @@ class _ContinuingDecoder(RowDecoder):
             np.maximum.at(highest, earlier, self.given[name][counter].fill_null(first).to_numpy())
             columns[counter] += pl.Series(highest[owners] + 1 - first)
         return columns
+
+    def _column(self, name: str, column: str) -> pl.Series:
+        """A new row that is no root by its depth, and has no new row above it, hangs from a given one."""
+        cells = super()._column(name, column)
+        edges = [edge for edge in self.model.structure.nodes[name].edges if column in edge.link.columns]
+        if name not in self._names or not edges or (edge := edges[0]).role != "forest" or cells.is_empty():
+            return cells
+        if edge.agreement and not _goes_on(self.past, name, edge.agreement.own):
+            return cells
+        above = any_of_group(
+            groups_of(edge, self.rows)[0], groups_of(edge, self.past)[1], np.random.default_rng(self.seed)
+        )
+        parents = self.rows.parents[edge.name]
+        is_top = (parents == NONE) | (parents == np.arange(len(parents)))
+        keys = cells_at_rows(self.given[name][edge.link.at[edge.link.columns.index(column)]], above)
+        is_hung = is_top & (above != NONE) & (self.rows.values[name][depth_name(edge.name)] > 0)
+        return keys.cast(cells.dtype).zip_with(pl.Series(is_hung), cells).alias(column)

@@ -70,7 +70,7 @@ class EncodedTables:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class ColumnSource:
     name: str
     path: list[str]
     column: str
@@ -99,28 +99,28 @@ def depth_name(edge: str) -> str:
     return derived("depth", edge)
 
 
-def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> list[tuple[Source, Column]]:
+def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> list[tuple[ColumnSource, Column]]:
     """The nearest first. `columns` has the tables that are drawn before this one."""
     own = columns.get(name, {})
     found = (pair for pair in _sources(structure, name, columns) if pair[0].name not in own)
     return list(itertools.islice(found, MOST_SOURCES))
 
 
-def _sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> Iterator[tuple[Source, Column]]:
+def _sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> Iterator[tuple[ColumnSource, Column]]:
     owner = structure.nodes[name].owner
     above = ancestors(structure, name)
     for title, path in above.items():
         end = structure.end_of(name, path)
         if len(path) == 1 and structure.edges[path[0]].empty_share:
             flag = label_column(derived("is_there", title), 2)
-            yield Source(name=flag.name, path=path, column=IS_THERE), flag
+            yield ColumnSource(name=flag.name, path=path, column=IS_THERE), flag
         if len(path) == 1 and structure.edges[path[0]].role == "choice" and structure.nodes[end].scales:
             flag = label_column(derived("is_first", title), 2)
-            yield Source(name=flag.name, path=path, column=IS_FIRST), flag
+            yield ColumnSource(name=flag.name, path=path, column=IS_FIRST), flag
         for column in _informative(columns[end]):
             own = f"{column.name}{title}" if column.name.startswith(DERIVED) else f"{title}.{column.name}"
             if column.name != count_name(path[-1]) or len(path) > 1 or path[0] != (owner and owner.name):
-                yield Source(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)
+                yield ColumnSource(name=own, path=path, column=column.name), replace(column, name=own, bounds=None)
         if owner and path == [owner.name]:
             yield from _of_siblings(structure, path, columns, above)
 
@@ -131,7 +131,7 @@ def _informative(columns: Columns) -> list[Column]:
 
 def _of_siblings(
     structure: Structure, path: list[str], columns: Mapping[str, Columns], above: Collection[str]
-) -> Iterator[tuple[Source, Column]]:
+) -> Iterator[tuple[ColumnSource, Column]]:
     own = structure.edges[path[0]]
     for edge in structure.into(own.link.to):
         if edge.role != "owner" or edge.table == own.table or edge.table not in columns or edge.table in above:
@@ -139,12 +139,12 @@ def _of_siblings(
         for column in _informative(columns[edge.table])[:MOST_OF_A_SIBLING]:
             name = f"{edge.table}.{column.name}"
             if edge.unique and not column.name.startswith(DERIVED):
-                source = Source(name=name, path=path, column=column.name, children=edge.name)
+                source = ColumnSource(name=name, path=path, column=column.name, children=edge.name)
                 yield source, replace(column, name=name, bounds=None)
             else:
                 name = derived("mean", name)
                 summary: Summary = "mean" if column.grid else "share"
-                source = Source(name=name, path=path, column=column.name, children=edge.name, summary=summary)
+                source = ColumnSource(name=name, path=path, column=column.name, children=edge.name, summary=summary)
                 yield source, number_column(name)
 
 

@@ -23,7 +23,7 @@ from tabtwin.linked.related.choices import LAST_PLACE, PLACE, ParentOrder, Place
 from tabtwin.linked.related.own_rows import OwnRows, owners_flags
 from tabtwin.linked.related.public_scales import public_scales
 from tabtwin.linked.related.rows_fitting import RealRows, RowsFit, planned_fit
-from tabtwin.linked.related.sources import WHICH, EncodedTables, Source, count_name, most_predictive
+from tabtwin.linked.related.sources import WHICH, ColumnSource, EncodedTables, count_name, most_predictive
 from tabtwin.losses import lose
 from tabtwin.model.learner import Learner
 from tabtwin.rules.across import label_column, names_in, number_column
@@ -61,7 +61,7 @@ class TablePlanner:
     train: Dataset
     real: EncodedTables
     own: OwnRows
-    sources: list[tuple[Source, Column]]
+    sources: list[tuple[ColumnSource, Column]]
     columns: dict[str, Columns]  # of every table
     learner: Learner
     target: str | None
