@@ -25,7 +25,7 @@ PASSWORDS = [
 
 
 class TabtwinError(ValueError):
-    """Bad input or usage. The message names the cause and the mend."""
+    """Bad input or usage. The message names the cause and what to do."""
 
     def __init__(self, *args: object) -> None:
         super().__init__(*(without_passwords(one) if isinstance(one, str) else one for one in args))

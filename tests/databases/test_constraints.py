@@ -106,7 +106,7 @@ def test_a_full_range_of_small_keys_gives_way_to_negative_ones_or_to_counting(ne
         assert len({row[0] for row in target.run("SELECT id FROM t")} & set(wanted)) == count
 
 
-def test_rows_that_cannot_be_mended_are_left_out_with_a_note(new):
+def test_rows_that_cannot_be_repaired_are_left_out_with_a_note(new):
     source = new("sqlite")
     source.run(
         "CREATE TABLE t (id INTEGER PRIMARY KEY, side text NOT NULL UNIQUE CHECK (side IN ('l', 'r')), size int)"

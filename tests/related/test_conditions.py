@@ -46,6 +46,14 @@ def test_a_condition_chooses_people_whose_parents_and_children_follow(model):
     assert orphans(twin, "orders", "customer_id", "customers") == 0
 
 
+def test_people_are_chosen_by_the_public_row_that_they_point_at(model):
+    customers = model.sample(people=300, seed=0, where={"region_id": 1})["customers"]
+    assert set(customers["region_id"]) == {1}
+    assert (customers["segment"] == "gold").mean() > 0.45  # of all people, 0.25
+    balanced = model.sample(people=100, seed=0, balance="region_id")["customers"]
+    assert balanced["region_id"].value_counts()["count"].to_list() == [50, 50]
+
+
 def test_classes_of_people_are_balanced_across_blocks(model, monkeypatch):
     monkeypatch.setattr("tabtwin.linked.related.sampling.BLOCK_CELLS", 400)
     batches = list(model.batches(people=100, seed=0, balance="customers.segment"))
@@ -57,7 +65,7 @@ def test_classes_of_people_are_balanced_across_blocks(model, monkeypatch):
     ("where", "cause"),
     [
         ({"orders.size": 3}, "names a column of 'customers'"),
-        ({"region_id": 1}, "filled from other tables"),
+        ({"region_id": 3}, "region_id"),
         ({"customers.orders": 2}, "filled from other tables"),
         ({"segment": "silver"}, "silver"),
         ({"segmnt": "gold"}, "Did you mean 'segment'"),
@@ -71,7 +79,7 @@ def test_a_condition_that_cannot_be_met_is_refused_with_its_cause(model, where, 
 def test_synth_compares_the_twin_with_the_people_who_meet_the_condition():
     tabtwin.write(shop(), "shop")
     arguments = ("synth", "shop", "-o", "twin", "--effort", "fast", "--public", "regions", "--seed", 0)
-    run(*arguments, "--where", "customers.segment=gold", "--json", "figures.json", "--force")
+    run(*arguments, "--where", "customers.segment=gold", "--where", "region_id=1", "--json", "figures.json", "--force")
     assert set(tabtwin.read("twin/customers.csv")["segment"]) == {"gold"}
     assert json.loads(Path("figures.json").read_text())["verdict"]["fidelity"] != "fail"
 

@@ -43,13 +43,13 @@ class Clusters:
         """Each one's cluster, counted from the lowest."""
         return np.where(np.isnan(quantities), np.nan, np.searchsorted(self.cuts, quantities))
 
-    def mended(self, quantities: Floats, wanted: Floats, bins: Bins) -> Floats:
+    def repaired(self, quantities: Floats, wanted: Floats, bins: Bins) -> Floats:
         """A value that missed its cluster is mirrored into it by rank, so that a narrow miss stays near the edge."""
         rows = np.flatnonzero(np.abs(self.of(quantities) - wanted) > 0)
         edges = np.concatenate([[0], bins.middle_rank(self.cuts), [1]])
         start = edges[wanted[rows].astype(np.int64)]
         width = edges[wanted[rows].astype(np.int64) + 1] - start
         folded = np.abs(((bins.middle_rank(quantities[rows]) - start) / width + 1) % 2 - 1)
-        mended = quantities.copy()
-        mended[rows] = bins.quantile(start + width * folded.clip(1e-6, 1 - 1e-6))
-        return mended
+        repaired = quantities.copy()
+        repaired[rows] = bins.quantile(start + width * folded.clip(1e-6, 1 - 1e-6))
+        return repaired

@@ -136,7 +136,7 @@ def with_bounds(column: Column, declared: ColumnSchema) -> Column:
         return column
     low, high = (column.value_of(bound) for bound in declared.bounds)
     if not low <= high:
-        raise TabtwinError(f"The bounds of column {column.name!r} must be [low, high]. Mend the schema.")
+        raise TabtwinError(f"The bounds of column {column.name!r} must be [low, high]. Correct the schema.")
     return replace(column, bounds=(low, high))
 
 
@@ -144,7 +144,9 @@ def declared_labels(name: str, declared: ColumnSchema, dtype: Dtype) -> pl.Serie
     labels = typed_labels(declared.values or [], dtype)
     if labels.has_nulls():
         wrong = (declared.values or [])[labels.is_null().arg_true()[0]]
-        raise TabtwinError(f"Column {name!r} holds {dtype.name} values, so {wrong!r} cannot be one. Mend the schema.")
+        raise TabtwinError(
+            f"Column {name!r} holds {dtype.name} values, so {wrong!r} cannot be one. Correct the schema."
+        )
     return labels.unique(maintain_order=True)
 
 

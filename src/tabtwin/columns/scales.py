@@ -43,17 +43,17 @@ class Scales:
         deviations = [bins.moments()[1] for bins in self.bins if len(bins.low) > 1]
         return bool(deviations) and max(deviations) > MIXED_UNITS_RATIO * min(deviations)
 
-    def mended(self, quantities: Floats, labels: Floats, rng: Rng) -> Floats:
+    def repaired(self, quantities: Floats, labels: Floats, rng: Rng) -> Floats:
         """Each on its label's scale. One that is far off is drawn again."""
-        mended = quantities.copy()
+        repaired = quantities.copy()
         groups = np.where(np.isnan(quantities), -1, positions(labels, self.keys))
         for group, bins in enumerate(self.bins):
             rows = np.flatnonzero(groups == group)
             own = np.clip(quantities[rows], *bins.span)
             is_far = np.abs(own - quantities[rows]) > NARROW_MISS * np.ptp(bins.span)
             own[is_far] = bins.quantile(rng.random(int(is_far.sum())))
-            mended[rows] = bins.grid.snap(own)
-        return mended
+            repaired[rows] = bins.grid.snap(own)
+        return repaired
 
 
 def scale_source(quantities: Floats, labels: dict[str, Floats]) -> str | None:

@@ -50,7 +50,7 @@ def screen(
     """A `closed` column's dtype allows no new label."""
     if declared.may_be_missing is False and (empty := np.isnan(values)).any():
         if empty.all():
-            raise TabtwinError(f"Column {column.name!r} is empty, but the schema says nullable = false. Mend that.")
+            raise TabtwinError(f"Column {column.name!r} is empty, but the schema says nullable = false. Correct that.")
         lose(
             "values",
             f"Column {column.name!r} is not nullable, so its {empty.sum():,} empty cell(s) were filled from others.",

@@ -11,7 +11,7 @@ import polars as pl
 
 from tabtwin.constraints.conditions import Condition, conditions_of
 from tabtwin.constraints.index_keys import folded
-from tabtwin.constraints.mending import MENDING_STREAM
+from tabtwin.constraints.repairing import REPAIRING_STREAM
 from tabtwin.constraints.stand_ins import distinct_stand_ins, is_valid_invention
 from tabtwin.errors import warn
 from tabtwin.tables.definitions import ColumnDefinition, ForeignKey, TableDefinition
@@ -60,7 +60,7 @@ class KeyExchange:
         self._exchanged: list[pl.DataFrame] = []
         self._spare: pl.Series | None = None
         self._numbers = self._counted()
-        self._rng = np.random.default_rng(MENDING_STREAM)
+        self._rng = np.random.default_rng(REPAIRING_STREAM)
         self._has_real_numbers = False
 
     def exchanged(self, batch: Batch) -> Batch:

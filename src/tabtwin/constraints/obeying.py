@@ -1,4 +1,4 @@
-"""A sample's batches, with every constraint obeyed. A row past mending is left out, with all that point at it."""
+"""A sample's batches, with every constraint obeyed. A row past repairing is left out, with all that point at it."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.constraints.keys import Invented, KeyExchange, key_exchanges
-from tabtwin.constraints.mending import MENDING_STREAM, Mender
+from tabtwin.constraints.repairing import REPAIRING_STREAM, Repairer
 from tabtwin.errors import listing
 from tabtwin.losses import lose
 from tabtwin.tables.definitions import ForeignKey, TableDefinition
@@ -30,12 +30,12 @@ def obeying(
     links = [link for link in links if set(map(inner_name, [*link.columns, *link.at])) <= set(layout.whole_names())]
     fixed = [*fixed, *(inner_name(at) for link in links for at in link.at)]
     exchanges = key_exchanges({name: _keys_among(invented, definition, fixed)}, {name: definition}, {name: links})
-    mended = _mended(batches, exchanges, {name: Mender(layout, definition, fixed)}, {name: links})
-    return (batch[name] for batch in mended)
+    repaired = _repaired(batches, exchanges, {name: Repairer(layout, definition, fixed)}, {name: links})
+    return (batch[name] for batch in repaired)
 
 
 def _keys_among(invented: Invented, definition: TableDefinition, fixed: Collection[str]) -> Invented:
-    """Any other invented column is a text that nothing points at, and is mended as any text is."""
+    """Any other invented column is a text that nothing points at, and is repaired as any text is."""
     texts = {inner_name(column.name) for column in definition.columns if column.type.family == "text"}
     return {name: real for name, real in invented.items() if name in fixed or name not in texts}
 
@@ -43,7 +43,7 @@ def _keys_among(invented: Invented, definition: TableDefinition, fixed: Collecti
 def _with_own_links(frame: pl.DataFrame, definition: TableDefinition, links: Sequence[ForeignKey]) -> pl.DataFrame:
     """A lone table's links to itself are modelled as plain values. Each is pointed at an earlier row."""
     places = np.arange(frame.height)
-    earlier = (np.random.default_rng(MENDING_STREAM).random(frame.height) * places).astype(np.int64)
+    earlier = (np.random.default_rng(REPAIRING_STREAM).random(frame.height) * places).astype(np.int64)
     for link in links:
         for name, at in zip(map(inner_name, link.columns), map(inner_name, link.at), strict=True):
             column = definition.column(name)
@@ -62,22 +62,22 @@ def obeying_together(
     invented: Mapping[str, Invented],
     fixed: Mapping[str, Collection[str]],
 ) -> Iterator[Batch]:
-    """Only the tables that have a definition are mended."""
+    """Only the tables that have a definition are repaired."""
     pointed_at = {name: set(fixed.get(name, ())) for name in layouts}
     for link in (link for own in links.values() for link in own):
         pointed_at[link.to] |= set(map(inner_name, link.at))
-    menders = {
-        name: Mender(layouts[name], replace(one, foreign_keys=list(links[name])), pointed_at[name])
+    repairers = {
+        name: Repairer(layouts[name], replace(one, foreign_keys=list(links[name])), pointed_at[name])
         for name, one in definitions.items()
     }
     keys = {name: _keys_among(invented[name], one, pointed_at[name]) for name, one in definitions.items()}
-    return _mended(batches, key_exchanges(keys, definitions, links), menders, links)
+    return _repaired(batches, key_exchanges(keys, definitions, links), repairers, links)
 
 
-def _mended(
+def _repaired(
     batches: Iterable[Batch],
     exchanges: Sequence[KeyExchange],
-    menders: Mapping[str, Mender],
+    repairers: Mapping[str, Repairer],
     links: Mapping[str, Sequence[ForeignKey]],
 ) -> Iterator[Batch]:
     gone: Batch = {}
@@ -85,8 +85,8 @@ def _mended(
         batch = dict(batch)
         for exchange in exchanges:
             batch = exchange.exchanged(batch)
-        for name in menders.keys() & batch.keys():
-            frame, is_failing = menders[name].mended(batch[name])
+        for name in repairers.keys() & batch.keys():
+            frame, is_failing = repairers[name].repaired(batch[name])
             batch[name] = frame
             if is_failing.any():
                 _leave_out(batch, gone, name, pl.Series(is_failing))
@@ -96,7 +96,7 @@ def _mended(
     for exchange in exchanges:
         exchange.note()
     for name, rows in gone.items():
-        broken = listing(menders[name].broken, 3) if name in menders else ""
+        broken = listing(repairers[name].broken, 3) if name in repairers else ""
         why = f"could not be made to keep: {broken}" if broken else "pointed at rows that were left out"
         lose("rows", f"{rows.height:,} row(s) of {name!r} were left out of the twin, since they {why}.", table=name)
 

@@ -51,6 +51,7 @@ class Connection(abc.ABC):
     """In one transaction from start to end. Unless it is `writing`, that is a read-only snapshot."""
 
     dialect: SqlDialect
+    money_places = 2  # the decimals of its currency
     errors: ClassVar[tuple[type[Exception], ...]]  # the driver's
 
     def __init__(self, address: Address, *, writing: bool) -> None:

@@ -39,7 +39,7 @@ def invented_keys(related: Dataset, name: str) -> list[str]:
     for key in [node.primary_key, *pointed_at]:
         own = [column for column in key if column not in node.linked]
         if key not in pointed_at and not set(own).isdisjoint(ranges):
-            continue  # its ranges are modelled, and mended where they repeat
+            continue  # its ranges are modelled, and repaired where they repeat
         if own and not (node.owner and set(node.owner.link.columns) <= set(key)):
             distinct = [related.tables[name].frame[column].n_unique() for column in own]
             invented.append(own[int(np.argmax(distinct))])

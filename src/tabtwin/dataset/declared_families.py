@@ -162,7 +162,7 @@ def _with_keys_and_links(headers: Mapping[str, Table | None], declared: Schema) 
 
 def _checked(name: str, link: Link, schemas: Mapping[str, TableSchema]) -> Link:
     if link.to not in schemas:
-        raise TabtwinError(f"A link of {name!r} leads nowhere. {unknown('table', link.to, schemas)}")
+        raise TabtwinError(f"A foreign key of {name!r} leads nowhere. {unknown('table', link.to, schemas)}")
     if schemas[name].public and not schemas[link.to].public:
         raise TabtwinError(
             f"{name!r} is public, but points at {link.to!r}, which is not. Make both public, or neither."
@@ -170,8 +170,9 @@ def _checked(name: str, link: Link, schemas: Mapping[str, TableSchema]) -> Link:
     at = link.at or schemas[link.to].key or []
     if len(at) != len(link.columns):
         raise TabtwinError(
-            f"The link of {name!r} on {listing(link.columns)} has {len(link.columns)} column(s), and {link.to!r} has "
-            "no declared key of so many. Declare its key, or give the link an `at`."
+            f"The foreign key of {name!r} on {listing(link.columns)} has {len(link.columns)} column(s), "
+            f"and {link.to!r} has "
+            "no declared key of so many. Declare its key, or give the foreign key an `at`."
         )
     return replace(link, columns=list(map(inner_name, link.columns)), at=list(map(inner_name, at)))
 
@@ -200,8 +201,9 @@ def _owners(schemas: Mapping[str, TableSchema], person: str, column: str | None)
     found = ownership(schemas, PEOPLE if column else person)
     if found.apart:
         raise TabtwinError(
-            f"No declared link leads from {listing(found.apart)} to {person!r}, so a budget cannot tell whose those "
-            f"are. Declare the links in the schema, or name what may be copied in {argument('public')}, "
+            f"No declared foreign key leads from {listing(found.apart)} to {person!r}, "
+            "so a budget cannot tell whose those "
+            f"are. Declare the foreign keys in the schema, or name what may be copied in {argument('public')}, "
             "or leave it out."
         )
     if found.undecided:
@@ -211,8 +213,8 @@ def _owners(schemas: Mapping[str, TableSchema], person: str, column: str | None)
 
 def _undecided(tables: Mapping[str, list[Link]], person: str) -> TabtwinError:
     lines = [
-        f"Several links lead from {listing(tables)} to {person!r}, and a budget protects a row as one person's. "
-        "In the schema, name the link to the person whom the row is about, and not to whoever entered it."
+        f"Several foreign keys lead from {listing(tables)} to {person!r}, and a budget protects a row as one person's. "
+        "In the schema, name the foreign key to the person whom the row is about, and not to whoever entered it."
     ]
     for name, links in tables.items():
         if len({frozenset(link.columns) for link in links}) == 1:

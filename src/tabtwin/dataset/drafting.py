@@ -17,7 +17,7 @@ from tabtwin.schema.toml_file import (
     table_heading,
 )
 
-SEVERAL_OWNERS = "Several links lead to the person. For a privacy budget, take the one to whom a row is about:"
+SEVERAL_OWNERS = "Several foreign keys lead to the person. For a privacy budget, take the one to whom a row is about:"
 
 
 class Drafted(NamedTuple):

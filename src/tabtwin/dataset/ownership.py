@@ -45,7 +45,8 @@ def check_owners(schemas: Mapping[str, TableSchema], person: str) -> None:
         _check_owner(name, own, person)
     if cut_off := [name for name, own in schemas.items() if own.owner and name not in reached]:
         raise TabtwinError(
-            f"The owner of {listing(map(repr, cut_off))} does not lead to the people's table. Name a link that does."
+            f"The owner of {listing(map(repr, cut_off))} does not lead to the people's table. "
+            "Name a foreign key that does."
         )
 
 
@@ -76,7 +77,9 @@ def _check_owner(name: str, table: TableSchema, person: str) -> None:
         raise TabtwinError(f"{start} it is the people's table, where each row is its own person. Remove that line.")
     if not _possible_owners(table):
         known = listing(json.dumps(link.columns, ensure_ascii=False) for link in table.links or []) or "none"
-        raise TabtwinError(f"{start} no link has those columns. Add one to `links`, or name one of its links: {known}.")
+        raise TabtwinError(
+            f"{start} no foreign key has those columns. Add one to `links`, or name one of its foreign keys: {known}."
+        )
 
 
 def _towards(person: str, name: str, links: list[Link], children: Mapping[str, list[str]]) -> list[Link]:

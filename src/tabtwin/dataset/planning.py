@@ -231,8 +231,8 @@ class Planner:
         shared = [name for name in edge.link.columns if name in self.nodes[edge.table].linked]
         if shared and edge.agreement is None:
             raise TabtwinError(
-                f"In {edge.table!r}, two links share {listing(shared)}, and no table has that for its key. "
-                "Add a table of those values, and link to it the tables that have them."
+                f"In {edge.table!r}, two foreign keys share {listing(shared)}, and no table has that for its key. "
+                "Add a table of those values, and point at it the tables that have them."
             )
         self.nodes[edge.table].edges.append(edge)
 

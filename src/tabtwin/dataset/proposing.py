@@ -100,7 +100,7 @@ class Proposer:
             found = [pair for pair in circle if pair in proposed]
             if not found:
                 names = listing(f"{name}.{column}" for name, column in circle)
-                raise TabtwinError(f"The keys {names} point at each other. Remove one of those links.") from None
+                raise TabtwinError(f"The keys {names} point at each other. Remove one of those foreign keys.") from None
             name, column = max(found, key=lambda pair: names_table(pair[1], pair[0]))
             return self._without_circles(links | {name: [one for one in links[name] if column not in one.columns]})
         return links
@@ -272,10 +272,11 @@ class Proposer:
         at = at or next((key for key in keys[link.to] if len(key) == len(columns)), [])
         if len(at) != len(columns):
             raise TabtwinError(
-                f"The link of {name!r} on {listing(columns)} has {len(columns)} column(s), and {link.to!r} has no key "
-                "of so many. Declare its key, or give the link an `at`."
+                f"The foreign key of {name!r} on {listing(columns)} has {len(columns)} column(s), "
+                f"and {link.to!r} has no key "
+                "of so many. Declare its key, or give the foreign key an `at`."
             )
-        check_unique(link.to, self.tables[link.to].frame, at, f"target of a link from {name!r}")
+        check_unique(link.to, self.tables[link.to].frame, at, f"target of a foreign key from {name!r}")
         return replace(link, columns=columns, at=at)
 
     def _refuse_either(self, name: str, links: list[Link]) -> None:
@@ -288,7 +289,7 @@ class Proposer:
             if orphans > MOST_ORPHANS * np.count_nonzero(rows != NONE):
                 raise TabtwinError(
                     f"In {name!r}, {orphans:,} of {len(rows):,} rows have a {listing(link.columns)} that is no "
-                    f"{listing(link.at)} of {link.to!r}. Mend that link in the schema."
+                    f"{listing(link.at)} of {link.to!r}. Correct that foreign key in the schema."
                 )
 
     def _refuse_typed_links(self, name: str) -> None:
@@ -307,7 +308,7 @@ class Proposer:
 def _either(name: str, column: str, tables: list[str]) -> TabtwinError:
     return TabtwinError(
         f"In {name!r}, column {column!r} points at either of {listing(tables)}, which tabtwin cannot keep. "
-        "Split it into one column for each, or drop it and declare that table's links."
+        "Split it into one column for each, or drop it and declare that table's foreign keys."
     )
 
 
@@ -315,5 +316,5 @@ def check_unique(name: str, frame: pl.DataFrame, columns: list[str], role: str) 
     if count := repeats(frame, columns):
         raise TabtwinError(
             f"In {name!r}, {count:,} row(s) repeat the {listing(columns)} of another, which is the {role}. "
-            "Remove them, or mend the schema."
+            "Remove them, or correct the schema."
         )

@@ -33,7 +33,7 @@ from tabtwin.tables.sampling import thinned
 from tabtwin.tables.table import Layout, Table
 from tabtwin.tables.table_set import TableSet
 
-THROUGH = "its other columns come through another link"
+THROUGH = "its other columns come through another foreign key"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,7 +279,7 @@ def _without_orphans(
     for edge in edges:
         is_orphan = parents[edge.name] == ORPHAN
         if is_orphan.any():
-            fate = "That link counts as empty." if edge.name in optional else "The twin is made without them."
+            fate = "That foreign key counts as empty." if edge.name in optional else "The twin is made without them."
             lose(
                 "links" if edge.name in optional else "rows",
                 f"In {edge.table!r}, {is_orphan.sum():,} row(s) have a {listing(edge.link.columns)} that no row of "

@@ -81,10 +81,10 @@ class Statement:
 
     def with_release(self, release: Release, path: Path) -> "Statement":
         if other := next((one.unit for one in self.releases if one.unit != release.unit), None):
-            mend = f"Declare the person, with {argument('max_rows')}" if other == "person" else "Open another account"
+            advice = f"Declare the person, with {argument('max_rows')}" if other == "person" else "Open another account"
             raise TabtwinError(
                 f"The account {path} holds guarantees for each {other}, and this one is for each {release.unit}. "
-                f"The two do not add up. {mend}."
+                f"The two do not add up. {advice}."
             )
         after = replace(self, releases=[*self.releases, release])
         if after.mu > self.cap.mu * ROUNDING:

@@ -40,7 +40,7 @@ def check_keys(plan: FamilyPlan, sources: Mapping[str, RowSource], frames: Mappi
                 raise TabtwinError(
                     f"In {name!r}, a value of {listing(link.at)} is in the rows of several people, so a budget cannot "
                     f"tell whose rows of {child!r} point at it. Nothing was spent. Make it unique, or declare a key "
-                    f"and a link with the columns that tell those rows apart. {COMPARISON}"
+                    f"and a foreign key with the columns that tell those rows apart. {COMPARISON}"
                 )
             people_by_link[child] = pairs
 

@@ -43,8 +43,8 @@ FEW_ROWS = 10_000  # in a twin, for further draws to sharpen the comparison of e
 
 def check_share(holdout_share: float) -> None:
     if not 0 < holdout_share < 1:
-        mend = f" To hold nothing out, use {argument('audit', False)}." if is_command_line() else ""
-        raise TabtwinError(f"{argument('holdout_share')} must lie between 0 and 1, not {holdout_share}.{mend}")
+        advice = f" To hold nothing out, use {argument('audit', False)}." if is_command_line() else ""
+        raise TabtwinError(f"{argument('holdout_share')} must lie between 0 and 1, not {holdout_share}.{advice}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,8 +143,8 @@ def _check_enough(real: Dataset, train: Dataset) -> None:
     if not real.structure.is_lone:
         raise TabtwinError(f"{name!r} has too few people to set some aside. Give more, or no audit.")
     person = real.schemas[name].own.person
-    unit, mend = ("people", f", or {argument('person', False)}") if person and person.columns else ("row(s)", " rows")
-    raise TabtwinError(f"{real.tables[name].source} has {count} {unit}: too few to learn from. Give more{mend}.")
+    unit, advice = ("people", f", or {argument('person', False)}") if person and person.columns else ("row(s)", " rows")
+    raise TabtwinError(f"{real.tables[name].source} has {count} {unit}: too few to learn from. Give more{advice}.")
 
 
 def _check_analysis(analysis: Analysis, source: Source, train: Real) -> None:
@@ -164,11 +164,11 @@ def _meeting(real: Dataset, sample: Sample) -> Dataset:
     name = real.people_table
     if not conditions:
         return real
-    typed = (real.tables[name],) if real.structure.is_lone else own_columns(real, name, without=[], quiet=True)
-    if typed is None:
-        return real
+    frame = real.tables[name].frame
+    if not real.structure.is_lone and (typed := own_columns(real, name, without=[], quiet=True)):
+        frame = frame.with_columns(typed[0].frame)
     columns = people_model(sample.model, ()).columns
-    holds = [one.holds(columns[own].codec.encode(typed[0].frame[own]), columns[own]) for own, one in conditions.items()]
+    holds = [one.holds(columns[own].codec.encode(frame[own]), columns[own]) for own, one in conditions.items()]
     meets = np.all(holds, axis=0)
     if (owner := real.structure.nodes[name].owner) and name != real.structure.person:
         meets = ~np.isin(np.arange(real.size(owner.link.to)), real.parents[owner.name][~meets])

@@ -15,7 +15,7 @@ from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.linked.extension import extended_histories
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.from_given import CompletingBlocks, continued_tables
-from tabtwin.linked.related.requests import people_model
+from tabtwin.linked.related.requests import people_model, public_choices
 from tabtwin.linked.row_sampling import RowBlocks
 from tabtwin.linked.sampling import Sample
 from tabtwin.methods.protocol import Draw, PerturbingGenerator
@@ -41,6 +41,10 @@ def completed(model: FittedModel, known: Table, seed: int) -> Frames:
         if name != model.structure.person:
             raise TabtwinError(f"A person has several rows of {name!r}, so one row cannot be completed. Use `extend`.")
         people_model(model, known.frame.columns)
+        if chosen := sorted(public_choices(model).keys() & known.frame.columns):
+            raise TabtwinError(
+                f"A row's parents are drawn with it, so {chosen[0]!r} cannot be known. Ask for it as a condition."
+            )
         typed = _typed(model, name, known)
         blocks = CompletingBlocks(model, typed.height, seed, known=typed)
         with serial_blas():

@@ -1,4 +1,4 @@
-"""Drawing one row for each of many owners: stage by stage, then mended to keep the rules, and again if it does not."""
+"""Drawing one row for each of many owners: stage by stage, repaired to keep the rules, and again if it does not."""
 
 import functools
 import graphlib
@@ -148,7 +148,7 @@ class RowDrawer:
                 own = self.timeline.snap(own)
             if name in self._steps:
                 own = _brought_within(self._steps[name], own, values) if POSITION in values else own
-                own = self._steps[name].mended(own, values, self.table.marginals[Variable(name)], rng)
+                own = self._steps[name].repaired(own, values, self.table.marginals[Variable(name)], rng)
             values[name], is_outside = self._in_range(name, own)
             is_strained |= is_outside
         settled = {name: own for name, own in values.items() if name not in self._codings} | fixed

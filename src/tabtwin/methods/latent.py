@@ -117,9 +117,9 @@ def ordered_axes(marginals: list[Marginal], values: Floats, lead: int | None = N
 def nearest_correlation(matrix: Floats, floor: float = 1e-6) -> Floats:
     """A positive definite correlation matrix close to a symmetric one."""
     roots, vectors = np.linalg.eigh(np.nan_to_num(matrix))
-    mended = (vectors * np.maximum(roots, floor)) @ vectors.T
-    scale = np.sqrt(np.diag(mended))
-    return np.asarray(mended / scale / scale[:, None])
+    repaired = (vectors * np.maximum(roots, floor)) @ vectors.T
+    scale = np.sqrt(np.diag(repaired))
+    return np.asarray(repaired / scale / scale[:, None])
 
 
 def correlation(rows: Floats) -> Floats:

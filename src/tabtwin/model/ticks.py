@@ -1,4 +1,4 @@
-"""Tick-all answers in which nobody ticks nothing."""
+"""Gives a tick-all answer one option where the draw gave it none, if every real answer has one."""
 
 import numpy as np
 

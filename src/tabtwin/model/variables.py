@@ -81,7 +81,7 @@ class VariableMap:
         return np.array([encoded[variable] for variable in self.generated])
 
     def decode(self, generated: Floats, rng: Rng, known: Values | None = None) -> Values:
-        """Columns from the generator's variables, mended to keep the rules. Those in `known` stay as they are."""
+        """Columns from the generator's variables, repaired to keep the rules. Those in `known` stay as they are."""
         known = known or {}
         drawn = self._by_column(generated)
         for name in [*self.clusters, *self.scales]:
@@ -94,7 +94,7 @@ class VariableMap:
         values = drawn | known
         for step in self.steps:
             if step.column.name not in known:
-                values[step.column.name] = self._mended(step, drawn, values, rng)
+                values[step.column.name] = self._repaired(step, drawn, values, rng)
         return {name: values[name] for name in self.columns}
 
     def context_of_values(self, known: Values) -> Context:
@@ -156,7 +156,7 @@ class VariableMap:
                         state = replace(state, redraw_chance=_excess(in_pilot, float(in_real.mean())))
                 states.append(state)
             steps.append(replace(step, states=states))
-            values[name] = self._mended(steps[-1], drawn, values, rng)
+            values[name] = self._repaired(steps[-1], drawn, values, rng)
         return replace(self, steps=steps)
 
     def _is_difference(self, name: str) -> bool:
@@ -234,20 +234,20 @@ class VariableMap:
         """A number, put on its label's scale or into its cluster."""
         quantities = self.columns[name].quantities(drawn[name])
         if name in self.scales:
-            mended = self.scales[name].mended(quantities, drawn[self.scales[name].source], rng)
+            repaired = self.scales[name].repaired(quantities, drawn[self.scales[name].source], rng)
         else:
             bins = self.marginals[Variable(name)].bins
             assert bins
             wanted = generated[self.generated.index(Variable(name, "cluster"))]
-            mended = self.clusters[name].mended(quantities, wanted, bins)
-        return np.where(np.isnan(quantities), drawn[name], mended)
+            repaired = self.clusters[name].repaired(quantities, wanted, bins)
+        return np.where(np.isnan(quantities), drawn[name], repaired)
 
-    def _mended(self, step: Step, drawn: Values, earlier: Values, rng: Rng) -> Floats:
+    def _repaired(self, step: Step, drawn: Values, earlier: Values, rng: Rng) -> Floats:
         name = step.column.name
         if name in self.computed:
             return step.force_states(step.compute(earlier), earlier)
         if not self._is_difference(name):
-            return step.mended(drawn[name], earlier, self.marginals[Variable(name)], rng)
+            return step.repaired(drawn[name], earlier, self.marginals[Variable(name)], rng)
         marginal = self.marginals[Variable(name, "difference")]
         values = step.redraw_unforced_states(drawn[name].copy(), earlier, marginal, rng)
         values = self._added_to_floor(step, values, step.floor(earlier), rng)

@@ -1,4 +1,4 @@
-"""Making drawn values keep the rules, whatever method drew them. Columns are mended one by one, inputs first."""
+"""Making drawn values keep the rules, whatever method drew them. Columns are repaired one by one, inputs first."""
 
 import graphlib
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class State:
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """The rules that bear on one column. Its methods are the stages of mending it, in their order.
+    """The rules that bear on one column. Its methods are the stages of repairing it, in their order.
 
     In each, `earlier` has the finished columns, and `drawn` may be overwritten.
     """
@@ -60,7 +60,7 @@ class Step:
     def floor(self, earlier: Values) -> Floats:
         return floor_of(self.lower, self.by_day, earlier)
 
-    def mended(self, drawn: Floats, earlier: Values, marginal: Marginal, rng: Rng) -> Floats:
+    def repaired(self, drawn: Floats, earlier: Values, marginal: Marginal, rng: Rng) -> Floats:
         """All the stages."""
         values = self.redraw_unforced_states(drawn.copy(), earlier, marginal, rng)
         values = self.overrule(values, earlier, marginal, rng)

@@ -124,7 +124,7 @@ def _public_lookup(mapping: PublicMapping, columns: Columns) -> Lookup:
             continue
         table[code] = columns[mapping.column].value_of(result)
     if not table:
-        raise TabtwinError(f"No key of the mapping {rule.text} is a value of {mapping.source!r}. Mend the schema.")
+        raise TabtwinError(f"No key of the mapping {rule.text} is a value of {mapping.source!r}. Correct the schema.")
     return replace(rule, keys=np.array(list(table)), results=np.array(list(table.values())))
 
 

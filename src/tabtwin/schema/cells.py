@@ -49,7 +49,7 @@ class CellReader:
         self._declare_missing_codes(name)
         if column.split:
             if not self._split(name, column.split, depth):
-                raise TabtwinError(f"Column {name!r} cannot be split by {column.split!r}. Mend the schema.")
+                raise TabtwinError(f"Column {name!r} cannot be split by {column.split!r}. Correct the schema.")
         elif kind == "datetime" or (kind is None and column.format and "%" in column.format):
             self._as_dates(name, column)
         elif kind in ("number", "integer"):

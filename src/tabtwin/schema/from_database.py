@@ -137,7 +137,7 @@ def with_checked_bounds(own: ColumnSchema, column: ColumnDefinition, definition:
 def with_database_rules(
     rules: RuleChoices, definition: TableDefinition | None, columns: dict[str, ColumnSchema]
 ) -> RuleChoices:
-    """With the checks and unique sets that are rules about these columns. Any other is kept by mending rows."""
+    """With the checks and unique sets that are rules about these columns. Any other is kept by repairing rows."""
     if definition is None or not (definition.checks or any(len(index.columns) > 1 for index in definition.unique)):
         return rules
     from tabtwin.schema.from_checks import rule_texts  # sqlglot takes time to import

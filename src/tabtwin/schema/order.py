@@ -49,7 +49,7 @@ def settled_order(table: Table, schema: Schema, people: Ints | None) -> RowOrder
         what = f"a cell that is no number, date or numbered label, such as {str(cells[0])[:40]!r}" if len(cells) else ""
         raise TabtwinError(
             f"The rows cannot be sorted by {name!r}: {is_unsortable.sum():,} of {len(is_unsortable):,} have "
-            f"{what or 'no readable value there'}. Mend or remove them, or name another order."
+            f"{what or 'no readable value there'}. Correct or remove them, or name another order."
         )
     return replace(schema.order, column=name)
 

@@ -126,10 +126,10 @@ def describe_person(person: Person) -> list[str]:
         taken = " + ".join(person.columns)
     if person.declared:
         return [f"Person: {taken}, as declared."]
-    mend = f"give {argument('person', 'COL')}"
+    advice = f"give {argument('person', 'COL')}"
     if person.columns:
-        mend += f" or {argument('person', False)}"
-    lines = [f"Person: {taken}, since {person.reason}. If that is wrong, {mend}."]
+        advice += f" or {argument('person', False)}"
+    lines = [f"Person: {taken}, since {person.reason}. If that is wrong, {advice}."]
     if person.unsettled:
         lines.append(f"Question: {question(person)} {answers(person)}")
     return lines

@@ -138,9 +138,11 @@ def check_settings(name: str, column: ColumnSchema) -> None:
     if column.from_data:  # a draft whose kind was changed keeps settings that no longer apply
         return
     if column.bounds and column.kind in LABELS:
-        raise TabtwinError(f"Column {name!r} is a {column.kind}, which takes values and not bounds. Mend the schema.")
+        raise TabtwinError(
+            f"Column {name!r} is a {column.kind}, which takes values and not bounds. Correct the schema."
+        )
     if column.values and column.kind in QUANTITIES:
-        raise TabtwinError(f'Column {name!r} lists values, so its kind must be "category". Mend the schema.')
+        raise TabtwinError(f'Column {name!r} lists values, so its kind must be "category". Correct the schema.')
 
 
 def draft(table: Table, schema: Schema) -> Schema:

@@ -240,16 +240,16 @@ def check_names(names: Sequence[object], source: str) -> None:
 
 def check_cells(table: Table, names: Iterable[str]) -> None:
     """A reader leaves this to those who need a column, since one that is dropped may hold anything."""
-    mend = 'Leave it out, or give it kind = "drop" in a schema.'
+    advice = 'Leave it out, or give it kind = "drop" in a schema.'
     for name in names:
         if table.layout[name].dtype.name == UNKNOWN:
             raise TabtwinError(
-                f"Column {name!r} of {table.source} holds values of a type that is not supported. {mend}"
+                f"Column {name!r} of {table.source} holds values of a type that is not supported. {advice}"
             )
         if is_overlong(table.frame[name]).any():
             raise TabtwinError(
                 f"Column {name!r} of {table.source} has a cell longer than {MAX_CELL:,} characters, which is the "
-                f"limit. {mend}"
+                f"limit. {advice}"
             )
 
 

@@ -79,9 +79,9 @@ def _check_is_text(path: Path) -> None:
         return
     with path.open("rb") as stream:
         start = stream.read(64)
-    for signature, (what, mend) in OTHER_FILES.items():
+    for signature, (what, advice) in OTHER_FILES.items():
         if re.match(signature, start, re.DOTALL) and not (signature == GZIP and path.suffix.lower() == ".gz"):
-            raise TabtwinError(f"{path} is {what}, and no table as text. {mend}.")
+            raise TabtwinError(f"{path} is {what}, and no table as text. {advice}.")
 
 
 def scan(stream: TextIO, path: Path, options: ReadOptions) -> Scan:
@@ -214,7 +214,8 @@ class _Body:
             return row
         if len(row) < self._width or header.filled(row[self._width :]):
             raise TabtwinError(
-                f"Line {line} of {self._path} has {len(row)} cells where the table has {self._width} columns. Mend or "
+                f"Line {line} of {self._path} has {len(row)} cells where the table has {self._width} columns. "
+                "Correct or "
                 f"remove that line, or name the separator with {argument('sep')} (it was read as {self._separator!r})."
             )
         return row[: self._width]

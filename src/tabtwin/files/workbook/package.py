@@ -68,8 +68,8 @@ def _column_number(letters: bytes) -> int:
 
 def with_known_errors(path: Path) -> bytes:
     """The file with #N/A for each failed formula. The library refuses newer errors, such as #SPILL!."""
-    mended = io.BytesIO()
-    with zipfile.ZipFile(path) as package, zipfile.ZipFile(mended, "w") as copy:
+    repaired = io.BytesIO()
+    with zipfile.ZipFile(path) as package, zipfile.ZipFile(repaired, "w") as copy:
         for member in package.namelist():
             copy.writestr(member, re.sub(rb"(<(?:\w+:)?v>)#[A-Z_]+!?<", rb"\1#N/A<", package.read(member)))
-    return mended.getvalue()
+    return repaired.getvalue()

@@ -22,6 +22,7 @@ from tabtwin.linked.generator import TableGenerator
 from tabtwin.linked.model import FittedModel
 from tabtwin.linked.related.assignment import any_of_group, dealt, repeats_earlier, without_clashes
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Choice, Places, by_quotas, groups_of
+from tabtwin.linked.related.requests import people_model, public_choices
 from tabtwin.linked.related.sources import EncodedTables, count_name, depth_name
 from tabtwin.linked.sequence_protocol import SequenceRows
 from tabtwin.linked.typed_rows import run_name
@@ -90,6 +91,8 @@ class Drawer:
         generator = self.model.tables[name].generator
         assert generator
         owner = self.model.structure.nodes[name].owner
+        chosen = public_choices(self.model) if request.asks else {}
+        table = people_model(self.model, ()) if request.asks else generator.table
         pool: list[Values] = []
 
         def candidates(conditions: Conditions, count: int) -> tuple[Values, Floats]:
@@ -98,7 +101,8 @@ class Drawer:
                 drawer.draw_table(owner.link.to, count)
             drawer.draw_table(name, 0 if owner else count)
             values = drawer.rows.with_parents(name)
-            fails = [~one.holds(values[own], generator.table.columns[own]) for own, one in conditions.items()]
+            values |= {own: at_rows(one.codes, drawer.rows.parents[one.edge]) for own, one in chosen.items()}
+            fails = [~one.holds(values[own], table.columns[own]) for own, one in conditions.items()]
             is_unmet = np.any([np.zeros(len(values[OWNER]), bool), *fails], axis=0)
             values = take(values, np.flatnonzero(~np.isin(values[OWNER], values[OWNER][is_unmet])))
             people = Sequences.of(values[OWNER].astype(np.int64))
@@ -107,13 +111,13 @@ class Drawer:
             return take(values, people.starts) | places, np.ones(len(people.lengths))
 
         def matching(count: int, rng: Rng, conditions: Conditions) -> Values:
-            return accepted_rows(functools.partial(candidates, conditions), generator.table, count, rng, conditions)
+            return accepted_rows(functools.partial(candidates, conditions), table, count, rng, conditions)
 
         unique = UniqueRows(self.distinct[name]) if self.distinct.get(name) else None
         with about_table(name):
-            chosen = requested_rows(matching, request, self.first_person + np.arange(size), unique, self.rng)
-        people = Sequences(chosen[LENGTH].astype(np.int64))
-        rows = chosen[START].astype(np.int64)[people.owners] + people.positions
+            accepted = requested_rows(matching, request, self.first_person + np.arange(size), unique, self.rng)
+        people = Sequences(accepted[LENGTH].astype(np.int64))
+        rows = accepted[START].astype(np.int64)[people.owners] + people.positions
         values = {column: np.concatenate([one[column] for one in pool])[rows] for column in pool[0]}
         for column in values.keys() & {OWNER, SEQUENCE, *map(run_name, generator.table.columns)}:
             values[column] = np.cumsum((np.diff(values[column], prepend=0) != 0) | (people.positions == 0)) + 0.0

@@ -1,10 +1,18 @@
 """Conditions on several tables. They choose people, whose other rows then follow as any person's do."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
 
+from tabtwin.arrays import Floats
+from tabtwin.columns.column import Column, build_columns
+from tabtwin.columns.fitting import label_marginal
+from tabtwin.columns.observed import Observed
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.linked.model import FittedModel
 from tabtwin.model.table_model import TableModel
+from tabtwin.model.variables import Variable
+from tabtwin.schema.spec import ColumnSchema, Schema
 
 
 def without_table(text: str, person: str, tables: Collection[str]) -> str:
@@ -34,7 +42,34 @@ def people_model(model: FittedModel, named: Collection[object]) -> TableModel:
         )
     totals = {rule.column for rule in table.totals}
     filled = totals | {rule.column for rule in table.generator.formulas if not totals.isdisjoint(rule.inputs)}
-    filled |= set(table.layout.whole_names()) - set(table.generator.table.layout.whole_names())
+    own = table.generator.table
+    chosen = public_choices(model)
+    filled |= set(table.layout.whole_names()) - set(own.layout.whole_names()) - chosen.keys()
     if taken := sorted(filled.intersection(named)):
         raise TabtwinError(f"{taken[0]!r} is filled from other tables, so it cannot be asked for.")
-    return table.generator.table
+    columns = own.columns | {name: one.column for name, one in chosen.items()}
+    marginals = {Variable(name): label_marginal(Observed.of(one.codes)) for name, one in chosen.items()}
+    variables = replace(own.variables, columns=columns, marginals=own.variables.marginals | marginals)
+    return replace(own, variables=variables, layout=table.layout)
+
+
+class PublicChoice(NamedTuple):
+    edge: str
+    column: Column
+    codes: Floats  # of each public row
+
+
+def public_choices(model: FittedModel) -> dict[str, PublicChoice]:
+    """The people's columns that point at public rows, as labels. They mean the same in a twin."""
+    name = model.structure.people_table
+    choices = {}
+    for edge in model.structure.nodes[name].edges:
+        public = model.tables[edge.link.to]
+        if edge.role == "choice" and model.structure.nodes[edge.link.to].public and public.rows:
+            for own, at in zip(edge.link.columns, edge.link.at, strict=True):
+                keys = model.cells_like(
+                    public.stored.frame[at], (edge.link.to, name), model.tables[name].stored.frame[own]
+                )
+                column = build_columns(keys.to_frame(), Schema({own: ColumnSchema("category")}))[own]
+                choices[own] = PublicChoice(edge.name, column, column.codec.encode(keys))
+    return choices

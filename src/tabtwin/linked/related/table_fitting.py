@@ -229,7 +229,7 @@ class TablePlanner:
             *(edge.link.at for edge in structure.into(self.name)),
             *declared,
         ]
-        # The other sets of a database are kept by mending rows, which loses none.
+        # The other sets of a database are kept by repairing rows, which loses none.
         known = {
             name for edge in self._edges if edge.role in ("owner", "choice", "implied") for name in edge.link.columns
         }

@@ -11,7 +11,7 @@ from tabtwin.arrays import Floats
 from tabtwin.methods.chain.encoding import Outcomes
 from tabtwin.methods.chain.inputs import FEWEST_REGRESSION_ROWS, ridge_regression
 from tabtwin.methods.chain.network import Network
-from tabtwin.methods.chain.training import Dataset
+from tabtwin.methods.chain.training import TrainingRows
 
 MOST_ROWS = 12_000
 LARGEST_RESIDUAL = 0.5  # as a share of the scores' deviation
@@ -27,7 +27,7 @@ class LinearStart:
     deviation: float
 
     @classmethod
-    def fitted(cls, data: Dataset, *, sparse: bool = False) -> "LinearStart | None":
+    def fitted(cls, data: TrainingRows, *, sparse: bool = False) -> "LinearStart | None":
         rows = np.flatnonzero(data.outcomes.choice == data.choices - 1)[:MOST_ROWS]
         if len(rows) < FEWEST_REGRESSION_ROWS:
             return None
@@ -36,7 +36,7 @@ class LinearStart:
         largest = LARGEST_SPARSE_RESIDUAL if sparse else LARGEST_RESIDUAL
         return cls(slopes.astype(np.float32), deviation) if deviation < largest * scores.std() else None
 
-    def residuals(self, data: Dataset) -> Dataset:
+    def residuals(self, data: TrainingRows) -> TrainingRows:
         low = (data.outcomes.low - self.slopes @ data.inputs) / self.deviation
         return replace(data, outcomes=Outcomes(data.outcomes.choice, low, data.outcomes.width / self.deviation))
 

@@ -18,7 +18,7 @@ from tabtwin.methods.chain.moment_matching import Moments
 from tabtwin.methods.chain.ordering import chain_order, choose_parents
 from tabtwin.methods.chain.prior import with_prior_rows
 from tabtwin.methods.chain.terms import MomentLimits
-from tabtwin.methods.chain.training import Dataset, Hyperparameters, marginal_network
+from tabtwin.methods.chain.training import Hyperparameters, TrainingRows, marginal_network
 from tabtwin.methods.chain.variable_fit import VariableFit
 from tabtwin.methods.copies import copied_values
 from tabtwin.methods.protocol import Method, Training
@@ -86,10 +86,10 @@ class TrainingSet:
         choices = self.inputs.encodings[position].choices(self.values[position])
         self.inputs.write_residual(position, predictors, conditional.residual_weights, choices)
 
-    def dataset(self, position: int, conditional: Conditional) -> Dataset:
+    def dataset(self, position: int, conditional: Conditional) -> TrainingRows:
         encoding = self.inputs.encodings[position]
         predictors = self.inputs.of_parents(position, conditional.parents)
-        return Dataset(predictors, encoding.outcomes(self.values[position]), len(encoding.shares))
+        return TrainingRows(predictors, encoding.outcomes(self.values[position]), len(encoding.shares))
 
     def moments(self, position: int, conditional: Conditional, limits: MomentLimits) -> Moments:
         return Moments(

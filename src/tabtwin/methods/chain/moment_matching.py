@@ -14,14 +14,14 @@ from tabtwin.methods.chain.choice_moments import match_choices
 from tabtwin.methods.chain.conditional import Conditional
 from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.terms import MomentLimits, Terms, is_class
-from tabtwin.methods.chain.training import Dataset
+from tabtwin.methods.chain.training import TrainingRows
 
 
 @dataclass(frozen=True, kw_only=True)
 class Moments:
     """One variable's real rows, as matching needs them."""
 
-    data: Dataset
+    data: TrainingRows
     values: Floats  # for the body, on the scale whose mean is matched
     parents: list[Encoding]
     people: Floats  # each row's share of its person

@@ -40,7 +40,7 @@ class Hyperparameters:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class TrainingRows:
     """One variable's inputs and outcomes. The rows are shuffled already, so a run of them is a random sample."""
 
     inputs: Floats
@@ -51,8 +51,8 @@ class Dataset:
     def rows(self) -> int:
         return int(self.inputs.shape[1])
 
-    def take(self, rows: slice | Ints) -> "Dataset":
-        return Dataset(np.ascontiguousarray(self.inputs[:, rows]), self.outcomes[rows], self.choices)
+    def take(self, rows: slice | Ints) -> "TrainingRows":
+        return TrainingRows(np.ascontiguousarray(self.inputs[:, rows]), self.outcomes[rows], self.choices)
 
     def log_likelihood(self, network: Network) -> float:
         """The mean over the rows."""
@@ -61,7 +61,7 @@ class Dataset:
 
 
 def train_ensemble(
-    data: Dataset, encoding: Encoding, folds: list[slice], settings: Hyperparameters, rng: Rng
+    data: TrainingRows, encoding: Encoding, folds: list[slice], settings: Hyperparameters, rng: Rng
 ) -> list[Network]:
     """Each network is validated on another fold, so that together they learn from all the rows."""
     baseline = marginal_network(encoding, len(data.inputs))
@@ -89,7 +89,9 @@ def marginal_network(encoding: Encoding, inputs: int) -> Network:
     return network
 
 
-def train(data: Dataset, baseline: Network, fold: slice, settings: Hyperparameters, rng: Rng) -> tuple[Network, float]:
+def train(
+    data: TrainingRows, baseline: Network, fold: slice, settings: Hyperparameters, rng: Rng
+) -> tuple[Network, float]:
     """The best checkpoint, and its gain over the baseline. The rows of `fold` only validate."""
     validation_score = _Validation(data, fold, settings.overfitting_penalty)
     baseline_score = validation_score(baseline)
@@ -112,7 +114,7 @@ def train(data: Dataset, baseline: Network, fold: slice, settings: Hyperparamete
 class _Validation:
     """The log-likelihood of the validation rows, less a penalty on overfitting, which is how a network memorises."""
 
-    def __init__(self, data: Dataset, fold: slice, penalty: float) -> None:
+    def __init__(self, data: TrainingRows, fold: slice, penalty: float) -> None:
         fold_rows = fold.stop - fold.start
         some_training_rows = (fold.stop + np.arange(min(data.rows - fold_rows, 2 * fold_rows))) % data.rows
         self._validation = data.take(fold)
@@ -126,7 +128,7 @@ class _Validation:
 
 
 def _checkpoints(
-    data: Dataset, baseline: Network, fold: slice, settings: Hyperparameters, rng: Rng
+    data: TrainingRows, baseline: Network, fold: slice, settings: Hyperparameters, rng: Rng
 ) -> Iterator[Network]:
     """Train on the rows outside `fold`, and now and then yield the running average of the weights."""
     shape = baseline.shape._replace(hidden=settings.hidden)

@@ -8,14 +8,14 @@ from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.linear_start import LinearStart
 from tabtwin.methods.chain.moment_matching import Moments
 from tabtwin.methods.chain.network import Network
-from tabtwin.methods.chain.training import Dataset, Hyperparameters, train_ensemble
+from tabtwin.methods.chain.training import Hyperparameters, TrainingRows, train_ensemble
 
 
 @dataclass(frozen=True, kw_only=True)
 class VariableFit:
     conditional: Conditional
     encoding: Encoding
-    data: Dataset
+    data: TrainingRows
     folds: list[slice]  # one for each network
     settings: Hyperparameters
     moments: Moments

@@ -21,7 +21,9 @@ from tabtwin.report.findings.related import REFIT_TABLES, link_findings, reuse_f
 from tabtwin.report.findings.utility import analysis_finding
 
 PEOPLE = "Whole people"
-NOTHING_KNOWN = Finding("inconclusive", "Nothing is known of a person but a key.", "Check the person and the links.")
+NOTHING_KNOWN = Finding(
+    "inconclusive", "Nothing is known of a person but a key.", "Check the person and the foreign keys."
+)
 
 
 def related_data(

@@ -15,7 +15,10 @@ from tabtwin.report.findings.finding import LESS_NOISE, Finding, nothing_to_comp
 
 RARE_ROWS = "Use the chain method; ask for more rows of a rare class with --where or --balance."
 MISSED_CELLS = {
-    "unreadable": ("cannot be read as its kind, and count as missing", "Mend its kind or format, or give --decimal."),
+    "unreadable": (
+        "cannot be read as its kind, and count as missing",
+        "Correct its kind or format, or give --decimal.",
+    ),
     "unlisted": (
         "have a label that the schema does not list, and count as missing",
         "List its public labels under values, spelled as the table spells them.",

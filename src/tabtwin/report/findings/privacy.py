@@ -69,9 +69,9 @@ def _caught(singled: Singled) -> str:
 def _people(people: PeopleFound, grades: PrivacyGrades) -> Iterator[Finding]:
     names = listing(people.person.columns, 4)
     with as_flags():  # as all the advice in a report is
-        mend = answers(people.person)
+        advice = answers(people.person)
     under_budget = "If so, give --person and --max-rows: else the budget protects one row. If not, give --no-person."
-    yield Finding(grades.open_question, question(people.person), mend, under_budget)
+    yield Finding(grades.open_question, question(people.person), advice, under_budget)
     yield Finding(
         grades.one_series,
         f"The rows look like one long series over {people.series}. The holdout is part of the same series, so it "

@@ -8,9 +8,9 @@ from tabtwin.auditing.related.measuring import TableResults
 from tabtwin.errors import listing
 from tabtwin.report.findings.finding import Finding
 
-WILL_NOT_LOAD = "The twin will not load where the real tables do. Make it with tabtwin, or mend those rows."
+WILL_NOT_LOAD = "The twin will not load where the real tables do. Make it with tabtwin, or repair those rows."
 REFIT_TABLES = "Do not hand this twin out. Refit with a higher --set min_count, or drop that table's telling columns."
-JOINS = "Queries that join these tables may mislead. Check the links with `tabtwin schema`."
+JOINS = "Queries that join these tables may mislead. Check the foreign keys with `tabtwin schema`."
 
 
 def link_findings(link: LinkComparison, grades: LinkGrades) -> Iterator[Finding]:

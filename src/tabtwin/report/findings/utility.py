@@ -56,7 +56,7 @@ def _shrunk(effects: Effects, level: Level) -> Finding:
 
 def analysis_finding(analysis: AnalysisResult, level: Level) -> Finding:
     if analysis.real_failure:
-        return Finding(level, analysis.real_failure, "Mend the analysis, and audit again.")
+        return Finding(level, analysis.real_failure, "Correct the analysis, and audit again.")
     if analysis.twin_failure:
         text = f"The analysis {analysis.title!r} fails on the twin. {analysis.twin_failure}"
     else:

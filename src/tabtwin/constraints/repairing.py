@@ -20,12 +20,12 @@ from tabtwin.tables.names import inner_name
 from tabtwin.tables.splitting import joined
 from tabtwin.tables.table import Layout
 
-ROUNDS = 3  # since one mend may undo another
+ROUNDS = 3  # since one repair may undo another
 DONOR_TRIES = 12
-MENDING_STREAM = 2**44
+REPAIRING_STREAM = 2**44
 
 
-class Mender:
+class Repairer:
     """Takes the batches of one sample in turn. Other rows point at the `fixed` columns, so these never change."""
 
     def __init__(self, layout: Layout, definition: TableDefinition, fixed: Collection[str] = ()) -> None:
@@ -40,10 +40,10 @@ class Mender:
         indexed = {name for index in self._definition.unique for name in index.columns}
         columns = [column for column in self._definition.columns if column.name in indexed]
         self._formulas = {inner_name(column.name): column.generated for column in columns if column.generated}
-        self._rng: Rng = np.random.default_rng(MENDING_STREAM)
+        self._rng: Rng = np.random.default_rng(REPAIRING_STREAM)
         self.broken: dict[str, None] = {}  # the constraints for which rows were left out
 
-    def mended(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Bools]:
+    def repaired(self, frame: pl.DataFrame) -> tuple[pl.DataFrame, Bools]:
         """The rows, and which of them still fail."""
         conditions = [*self._conditions, *(index.condition for index in self._indexes)]
         is_failing = np.zeros(frame.height, bool)
@@ -91,7 +91,7 @@ class Mender:
         return [one for one in self._conditions if one is not condition and not wholes.isdisjoint(one.columns)]
 
     def _adopted(self, frame: pl.DataFrame, condition: Condition, rows: Ints, new: pl.DataFrame) -> pl.DataFrame:
-        """With those of the new values that mend their row, and break nothing in it."""
+        """With those of the new values that repair their row, and break nothing in it."""
         before = self._view(frame[rows])
         after = self._view(frame[rows].with_columns(new.get_columns()))
         is_better = ~condition.fails(after)
