@@ -103,6 +103,7 @@ def test_a_partition_of_one_person_goes_and_tables_that_share_an_enum_each_keep_
         "CREATE TABLE people (id int PRIMARY KEY, size size);\n"
         "CREATE TABLE pets (owner int REFERENCES people, sizes size[], vet text) PARTITION BY LIST (vet);\n"
         "CREATE TABLE of_okonkwo PARTITION OF pets FOR VALUES IN ('Okonkwo');\n"
+        "CREATE UNIQUE INDEX ON of_okonkwo (owner);\nCOMMENT ON TABLE of_okonkwo IS 'One';\n"
         "CREATE TABLE rest PARTITION OF pets DEFAULT;\n"
         "INSERT INTO people SELECT i, (ARRAY['small', 'large']::size[])[1 + i % 2] FROM generate_series(1, 80) i;\n"
         "INSERT INTO pets SELECT id, '{middle,large}', 'a' FROM people"
@@ -200,6 +201,7 @@ def test_a_secret_of_any_type_stays_behind_and_so_does_a_number_after_another_op
     [
         ("DEFAULT 'mary_jones'", False),
         ("DEFAULT 'mary'", False),
+        ("DEFAULT '李'", False),
         ("DEFAULT 'mary+jones'::region", False),
         ("CHECK (login <> 'john(jones)')", False),
         ("CHECK (login NOT LIKE 'john\\_jones')", False),

@@ -5,6 +5,7 @@ import datetime
 import hypothesis
 import polars as pl
 import pytest
+from database_servers import numbers
 from hypothesis import strategies
 
 import tabtwin
@@ -12,6 +13,7 @@ from tabtwin.constraints.evaluation import evaluated
 from tabtwin.notations.composite.ranges import RangeCell, ends_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::tabtwin.TabtwinWarning")
+SINCE = {"multirange": 14, "NULLS NOT DISTINCT": 15}
 RANGE_TYPES = """
 CREATE EXTENSION btree_gist;
 CREATE TYPE timerange AS RANGE (subtype = time);
@@ -23,6 +25,9 @@ CREATE TYPE box3 AS (width int, height int, depth int);
 
 def pair(new, system, tables, rows):
     source, target = new(system), new(system)
+    since = max([0] + [version for words, version in SINCE.items() if words in tables])
+    if since and source.version < since:
+        pytest.skip(f"needs PostgreSQL {since}")
     source.run(tables + ";\n" + rows)
     target.run(tables)
     return source, target
@@ -158,8 +163,8 @@ def test_unique_columns_of_opaque_types_get_valid_values_of_their_own(new):
         assert len(twin - real) == 60, name
 
 
-SHOPS = """INSERT INTO t (shop, town, main)
-  SELECT seq DIV 2, ELT(1 + seq % 4, 'Genève', 'Thun', 'Geneve', 'Thun'), seq % 2 FROM seq_0_to_119"""
+SHOPS = f"""INSERT INTO t (shop, town, main)
+  SELECT (seq - 1) DIV 2, ELT(1 + seq % 4, 'Thun', 'Genève', 'Thun', 'Geneve'), 1 - seq % 2 FROM {numbers(120)}"""
 
 
 @pytest.mark.parametrize(
@@ -179,7 +184,7 @@ SHOPS = """INSERT INTO t (shop, town, main)
         (
             "mysql",
             "CREATE TABLE t (comment text, size int, UNIQUE (comment(4)))",
-            "INSERT INTO t SELECT concat(seq, ' said that it was good enough for now'), seq % 7 FROM seq_1_to_120",
+            f"INSERT INTO t SELECT concat(seq, ' said that it was good enough for now'), seq % 7 FROM {numbers(120)}",
         ),
         (
             "sqlite",
@@ -257,7 +262,7 @@ def test_each_key_has_a_partition(new):
         "mysql",
         """CREATE TABLE t (id int PRIMARY KEY, size int)
         PARTITION BY RANGE (id) (PARTITION early VALUES LESS THAN (40), PARTITION late VALUES LESS THAN (81))""",
-        "INSERT INTO t SELECT seq, seq % 7 FROM seq_1_to_80",
+        f"INSERT INTO t SELECT seq, seq % 7 FROM {numbers(80)}",
     )
     copied(source, target)
     assert target.value("SELECT count(*) FROM t") == 80

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import hypothesis
+import polars as pl
 import pytest
 from database_servers import PASSWORD, SYSTEMS, Database, is_mariadb, mysql_server, numbers, program
 from hypothesis import strategies
@@ -301,8 +302,11 @@ def test_bytes_past_the_servers_packet_stop_a_read_and_are_never_empty(new):
     source = new("mysql")
     source.run("CREATE TABLE docs (id int PRIMARY KEY, body longblob)")
     source.run("INSERT INTO docs VALUES (1, repeat('a', @@max_allowed_packet DIV 2 + 9))")
-    with pytest.raises(tabtwin.TabtwinError, match="packet"):
-        tabtwin.read(str(source))
+    if is_mariadb():
+        with pytest.raises(tabtwin.TabtwinError, match="packet"):
+            tabtwin.read(str(source))
+    else:
+        assert len(tabtwin.read(str(source))["body"][0]) == source.value("SELECT length(body) FROM docs")
 
 
 @pytest.mark.parametrize(("places", "amount"), [(0, 1_234), (2, 12.34), (3, 1.234)])
@@ -320,3 +324,26 @@ def test_a_secret_is_known_however_its_name_is_run_together(name):
     text = SqlType(family="text")
     assert is_secret(ColumnDefinition(name=name, type=text))
     assert not any(is_secret(ColumnDefinition(name=one, type=text)) for one in ("compass", "basalt", "token_type"))
+
+
+def test_numbers_go_into_a_mysql_enum_as_labels(new):
+    target = new("mysql")
+    target.run("CREATE TABLE t (level enum('0', '1', '2', '3'), flags set('3', '1', '2'))")
+    tabtwin.write({"t": pl.DataFrame({"level": [1, 3], "flags": [3, 1]})}, str(target))
+    assert target.run("SELECT * FROM t") == [("1", "3"), ("3", "1")]
+
+
+@pytest.mark.parametrize(
+    ("wide", "value", "narrow"),
+    [("text", "ab    ", "varchar(3)"), ("text", "01234", "int"), ("interval", "1 day 05:00", "interval day")],
+)
+def test_a_copied_value_that_the_target_would_cut_in_silence_is_refused(new, wide, value, narrow):
+    source, target = new("postgres"), new("postgres")
+    source.run(
+        "CREATE TABLE people AS SELECT i AS id, i % 30 AS age FROM generate_series(1, 60) i;\n"
+        f"CREATE TABLE codes (code {wide}); INSERT INTO codes VALUES ('{value}')"
+    )
+    target.run(f"CREATE TABLE codes (code {narrow})")
+    model = tabtwin.fit(str(source), person="people", public=["codes"], effort="fast", seed=0)
+    with pytest.raises(tabtwin.TabtwinError, match="Widen it"):
+        model.write(str(target), seed=0)

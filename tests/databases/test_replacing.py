@@ -220,6 +220,14 @@ def test_postgres_takes_the_schema_that_the_tables_came_from(new):
         assert target.run("SELECT count(*) FROM people UNION ALL SELECT id FROM sales.people") == [(300,), (5,)]
 
 
+def test_postgres_keeps_to_a_search_path_that_the_address_sets(new):
+    source, target = with_people(new("postgres")), with_people(new("postgres"))
+    source.run("DELETE FROM people WHERE id > (SELECT min(id) FROM people)")
+    target.run("CREATE SCHEMA twin;\n" + PEOPLE.replace("people", "twin.people"))
+    tabtwin.write(str(source), f"{target}?options=-csearch_path%3Dtwin", replace=True)
+    assert target.run("SELECT count(*) FROM people UNION ALL SELECT count(*) FROM twin.people") == [(300,), (1,)]
+
+
 def test_mysql_spares_rows_that_point_from_where_the_user_cannot_see(new):
     target, other = with_people(new("mysql")), new("mysql")
     assert_refused(target, "cannot see", target.with_role("ALL", on="people"))

@@ -147,7 +147,10 @@ def test_each_way_to_fail_gets_one_plain_line(new, system, monkeypatch):
     assert "no server answers" in error_of(run("schema", nowhere))
     assert "no server answers" in error_of(run("synth", source, "-o", nowhere))
     assert "could not be opened" in error_of(run("schema", writer + "_none"))
-    assert "Grant that right" in error_of(run("synth", source, "-o", new(system).with_role("SELECT"), *SETTINGS))
+    target = new(system)
+    if system == "postgres":
+        target.run("REVOKE CREATE ON SCHEMA public FROM public")  # which is the default since version 15
+    assert "Grant that right" in error_of(run("synth", source, "-o", target.with_role("SELECT"), *SETTINGS))
     assert "There is no file" in error_of(run("inspect", writer))
     assert "There is no file" in error_of(run("fit", source, "--schema", writer, "-o", "model.tabtwin"))
     assert "s3cret" not in run("synth", source, writer, "-o", "twin").output

@@ -20,7 +20,8 @@ CREATE TYPE mood AS ENUM ('sad', 'it''s ok', 'glad');
 CREATE DOMAIN year AS integer CHECK (VALUE BETWEEN 1901 AND 2155);
 CREATE TABLE "Other ""one".kinds (
   id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, mood mood NOT NULL DEFAULT 'sad', born year, tags text[],
-  moods mood[], scores integer[], doc jsonb NOT NULL, loose json, token uuid NOT NULL UNIQUE DEFAULT gen_random_uuid(),
+  moods mood[], scores integer[], doc jsonb NOT NULL, loose json,
+  token uuid NOT NULL UNIQUE DEFAULT md5(random()::text)::uuid,
   exact numeric(20,15), free numeric, cash money, seen timestamptz, at time, wait interval, data bytea, flag boolean,
   ratio real, padded char(6), ip inet, span int4range, words tsvector, bits bit(3), until timestamp NOT NULL,
   twice numeric GENERATED ALWAYS AS (exact * 2) STORED

@@ -118,6 +118,8 @@ def for_target(values: pl.Series, layout: ColumnLayout, column: ColumnDefinition
         return encoded(values)
     if dtype == pl.Binary and family != "binary" and dialect.has_typed_columns:
         return values.bin.encode("hex")
+    if column.type.labels and dtype.is_numeric():  # MySQL takes a number for a label's position
+        return values.cast(pl.String)
     if dtype == pl.Boolean and family in NUMBERS:
         return values.cast(pl.Int8)
     if dtype.is_float() and family == "integer" and (values == values.round()).all():
@@ -136,6 +138,8 @@ def is_changed_by(own: SqlType, values: pl.Series, dialect: SqlDialect) -> bool:
     if own.item and own.item.family in NUMBERS:
         own, values = own.item, values.cast(pl.String).str.extract_all(NUMBER).explode(empty_as_null=False)
     native, is_typed = own.native.lower(), dialect.has_typed_columns
+    if _is_cut(own, values, is_typed=is_typed):
+        return True
     if not (own.family in (*NUMBERS, *TIMES) if is_typed else native and not re.search("char|clob|text|blob", native)):
         return False
     texts = as_iso(values).cast(pl.String) if values.dtype != pl.Binary else pl.Series(dtype=pl.String)
@@ -153,6 +157,16 @@ def is_changed_by(own: SqlType, values: pl.Series, dialect: SqlDialect) -> bool:
     places = texts.str.extract(r"\.(\d*?)0*(\D|$)").str.len_bytes().fill_null(0)
     places -= texts.str.extract(r"\d[eE]([-+]?\d+)").cast(pl.Int64, strict=False).fill_null(0)
     return bool(own.family != "decimal" or own.precision) and bool((places > max(most, 0)).any())
+
+
+def _is_cut(own: SqlType, texts: pl.Series, *, is_typed: bool) -> bool:
+    if own.family == "interval":
+        return bool(re.search(r"(?i)(year|month|day|hour|minute|\))$", own.native))  # it has fewer fields than all
+    if texts.dtype != pl.String:
+        return False
+    if own.family in NUMBERS:
+        return texts.str.contains(r"^[-+]?0\d").any()
+    return is_typed and own.length is not None and (texts.str.len_chars() > own.length).any()  # spaces are cut
 
 
 def _digits(numbers: pl.Series) -> pl.Series:

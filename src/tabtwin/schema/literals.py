@@ -19,7 +19,7 @@ from tabtwin.losses import lose
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Schema
-from tabtwin.tables.definitions import Clause, ColumnDefinition, SqlType, TableDefinition
+from tabtwin.tables.definitions import Clause, ColumnDefinition, SqlType, TableDefinition, full_name
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.splitting import joined
 from tabtwin.tables.table import Table
@@ -136,9 +136,10 @@ class Screen:
                 f"{'; '.join(dict.fromkeys(lost))}. To keep them all, put public_definitions = true in a schema.",
                 table=old.name,
             )
-        return replace(
+        new = replace(
             old, columns=list(columns.values()), checks=checks, indexes=indexes, clauses=list(filter(None, clauses))
         )
+        return new if has_bounds else _without_traces_of_partitions(new)
 
     def _column(self, column: ColumnDefinition) -> ColumnDefinition:
         is_drawn = self.entry(column.name).kind not in (*INVENTED, "drop")
@@ -303,11 +304,26 @@ class CommonLiterals(Screen):
             digits = re.sub(r"\D", "", text).strip("0")
             is_plain = len(digits) <= MOST_DIGITS or set(digits) == {"9"} or _is_bound(sql, place)
             return is_plain or self._is_common(text, columns, is_whole=True)
-        pieces = [piece for piece in _pieces(sql, place) if re.search(r"[^\W_].*[^\W_]", piece, re.DOTALL)]
+        pieces = [piece for piece in _pieces(sql, place) if re.search(r"[^\W_]", piece)]
         is_personal = personal_labels(pl.Series([text]), Header(""))[0] and not any(
             text in self.declared(one) for one in columns
         )
         return not is_personal and all(self._is_common(piece, columns, is_whole=False) for piece in pieces)
+
+
+def _without_traces_of_partitions(definition: TableDefinition) -> TableDefinition:
+    """A partition is often named after its value, and its indexes and triggers after the partition."""
+    made: set[str] = set()
+    clauses = []
+    for clause in definition.clauses:
+        if clause.kind != "uncarried" and (not clause.on or clause.on in made):
+            made.add(full_name(clause.schema, clause.name))
+            clauses.append(clause)
+    if any(clause.kind == "uncarried" for clause in definition.clauses):
+        clauses.append(Clause(kind="uncarried", place="last", sql="", name="its triggers, policies and the like"))
+    names = {clause.name for clause in clauses}
+    indexes = [index if index.name in names else replace(index, name="") for index in definition.indexes]
+    return replace(definition, clauses=clauses, indexes=indexes)
 
 
 def _labels(own: SqlType) -> list[str]:
@@ -321,7 +337,8 @@ def _pieces(sql: Sql, place: int) -> list[str]:
     if any(at >= place - 2 or (sql.word(at + 1) == "(" and sql.bracket(at).stop > place) for at in signs):
         # What a pattern says of letters in general, such as [a-z], is nobody's.
         fixed = re.sub(r"\[[^]]*\]", lambda found: re.sub(r"\w-\w|\[:[a-z]+:\]", "|", found[0]), text)
-        return PATTERN_SIGNS.split(re.sub(r"\\([_.-])", r"\1", fixed))
+        pieces = PATTERN_SIGNS.split(re.sub(r"\\([_.-])", r"\1", fixed))
+        return [piece for piece in pieces if not re.fullmatch(r"[\W_]*[a-zA-Z0-9][\W_]*", piece)]
     is_array = re.fullmatch(r"\{[^:]*\}", text)
     return [item.strip('"') for item in re.findall(r'"[^"]*"|[^{},]+', text)] if is_array else [text]
 

@@ -71,6 +71,7 @@ FOREIGN_PARTS = """
 SELECT relname FROM pg_partition_tree(%s::regclass) JOIN pg_class c ON c.oid = relid WHERE relkind = 'f'"""
 # Money is stored as a count of the smallest coin, which our own locale takes for a hundredth.
 MONEY_PLACES = "SELECT scale(0::money::numeric)"
+CHOSEN_PATH = "SELECT 1 FROM pg_settings WHERE name = 'search_path' AND source IN ('client', 'user', 'database user')"
 SELECTED = {"array": "to_json({})", "binary": "encode({}, 'hex')", "interval": "extract(epoch FROM {})"}
 RECEIVED_BYTES = 2**22
 SENT_ROWS = 50_000
@@ -246,6 +247,8 @@ class Postgres(Connection):
             self._set_schema(self.address.schema)
             if self.default_schema != self.address.schema:
                 raise RefusedError(f"this role may not use the schema {self.address.schema}")
+            return
+        if self.rows(CHOSEN_PATH):
             return
         own = [one for one in tables if one.default_schema not in ("", self.default_schema) and not one.schema]
         if any(self.has_name(one.default_schema, one.table) for one in own):
