@@ -68,7 +68,7 @@ def offered(error):
     ids=["two direct", "direct and long", "two long", "two to one parent", "cycle", "one below another"],
 )
 def test_several_paths_to_the_person_are_refused_until_one_is_named(links, asked):
-    with pytest.raises(tabtwin.TabtwinError, match="Several links") as caught:
+    with pytest.raises(tabtwin.TabtwinError, match="Several foreign keys") as caught:
         owners_of(schema_of(links))
     assert offered(caught.value) == {name: [[column] for column in columns] for name, columns in asked.items()}
     for last in (0, 1):
@@ -103,7 +103,7 @@ def test_a_wider_link_settles_it_only_if_it_leads_on_to_the_same_person():
     schema["tables"]["drugs"]["links"].append(wide)
     assert owners_of(schema)["drugs"] == ["patient", "day"]
     schema["tables"]["visits"]["owner"] = ["doctor"]
-    with pytest.raises(tabtwin.TabtwinError, match="Several links lead from drugs"):
+    with pytest.raises(tabtwin.TabtwinError, match="Several foreign keys lead from drugs"):
         owners_of(schema)
     schema["tables"]["drugs"]["owner"] = ["day", "patient"]
     assert owners_of(schema)["drugs"] == ["patient", "day"]
@@ -117,9 +117,9 @@ def test_where_a_column_names_the_person_it_owns_its_table():
 @pytest.mark.parametrize(
     ("links", "settings", "message"),
     [
-        ("a.user>users", {"a": {"owner": ["usr"]}}, r'no link has those columns.*\["user"\]'),
-        ("a.user>users", {"a": {"owner": "user"}}, "owner must be the columns of one link"),
-        ("a.user>users", {"a": {"owner": []}}, "owner must be the columns of one link"),
+        ("a.user>users", {"a": {"owner": ["usr"]}}, r'no foreign key has those columns.*\["user"\]'),
+        ("a.user>users", {"a": {"owner": "user"}}, "owner must be the columns of one foreign key"),
+        ("a.user>users", {"a": {"owner": []}}, "owner must be the columns of one foreign key"),
         ("users.boss>users", {"users": {"owner": ["boss"]}}, "its own person"),
         ("a.user>users a.up>a", {"a": {"owner": ["up"]}}, "does not lead to the people's table"),
         ("a.user>users a.b>b", {"a": {"owner": ["b"]}, "b": {"public": True}}, "does not lead to the people's table"),
@@ -151,7 +151,7 @@ def test_a_plan_is_made_only_where_each_table_has_one_path_to_the_person(pairs):
     if all(paths(name) == 1 for name in schema["tables"]):
         assert len(owners_of(schema)) == len(schema["tables"]) - 1
     else:
-        with pytest.raises(tabtwin.TabtwinError, match=r"Several links|No declared link"):
+        with pytest.raises(tabtwin.TabtwinError, match=r"Several foreign keys|No declared foreign key"):
             owners_of(schema)
 
 

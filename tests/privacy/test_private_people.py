@@ -101,7 +101,7 @@ def test_the_owner_is_told_what_the_cap_dropped_and_what_the_bounds_miss(is_rela
         ("visits", {"max_rows": 3, "person": False}, "Say who that is"),
         ("visits", {"max_rows": 0, "person": "id"}, "max_rows"),
         ("all", {}, "person is not sought"),
-        ("all", {"max_rows": 3, "person": "people"}, "No declared link leads from visits"),
+        ("all", {"max_rows": 3, "person": "people"}, "No declared foreign key leads from visits"),
     ],
 )
 def test_what_is_not_declared_is_refused_and_spends_nothing(data, options, message):

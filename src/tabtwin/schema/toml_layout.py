@@ -95,7 +95,7 @@ class OneTableSection(Section):
 class RelatedSection(OneTableSection):
     key: list[str] | None = Field(None, description="a list of columns")
     links: list[Any] | None = Field(None, description='a list such as [{ columns = ["customer"], to = "customers" }]')
-    owner: Names | None = Field(None, description='the columns of one link, such as ["customer"]')
+    owner: Names | None = Field(None, description='the columns of one foreign key, such as ["customer"]')
     public: bool = Field(False, description=FLAG)
 
 
