@@ -3,7 +3,7 @@
 import datetime
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import polars as pl
 
@@ -58,3 +58,4 @@ class FittedResult(Protocol):
 
 AnalysisFunction: TypeAlias = Callable[[PandasFrame], FittedResult]
 Analysis: TypeAlias = str | AnalysisFunction
+Purpose: TypeAlias = Literal["analysis", "testing"]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from tabtwin.analysis.estimates import estimates_of
+from tabtwin.analysis.clustering import by_person
 from tabtwin.arrays import Floats
 from tabtwin.errors import TabtwinError, listing, whole_number
-from tabtwin.public_types import FittedResult, PandasFrame, PandasSeries
+from tabtwin.public_types import FittedResult, PandasFrame, PandasSeries, PersonArgument
 from tabtwin.wording import aligned_rows
 
 
@@ -70,7 +70,13 @@ class Combined:
         return "\n".join(aligned_rows([["", "coef", "std err", "[0.025", "0.975]"], *rows], 1))
 
 
-def combine(results: Sequence[FittedResult], *, real_rows: int, twin_rows: int | None = None) -> Combined:
+def combine(
+    results: Sequence[FittedResult],
+    *,
+    real_rows: int,
+    twin_rows: int | None = None,
+    person: PersonArgument | None = None,
+) -> Combined:
     """Combine one analysis of several twins from the same model, which was fitted with no privacy budget.
 
     Args:
@@ -78,6 +84,9 @@ def combine(results: Sequence[FittedResult], *, real_rows: int, twin_rows: int |
         real_rows: How many real rows the model was fitted on.
         twin_rows: How many rows each twin has. By default, as many as each analysis was given; so state it if you
             analysed only a part of each twin.
+        person: The column or columns that tell people apart; False says that each row is one. By default they are
+            sought in the frame that a formula was given. The errors are then clustered by person, unless the model
+            has groups of its own.
 
     Returns:
         The estimates, with standard errors and intervals.
@@ -95,7 +104,7 @@ def combine(results: Sequence[FittedResult], *, real_rows: int, twin_rows: int |
     for name, rows in (("real_rows", real_rows), ("twin_rows", 1 if twin_rows is None else twin_rows)):
         if not whole_number(f"`{name}`", rows):
             raise TabtwinError(f"`{name}` must be at least 1.")
-    estimates = [estimates_of(result) for result in results]
+    estimates = [by_person(result, person) for result in results]
     names = list(estimates[0])
     if differing := sorted({name for own in estimates for name in own.keys() ^ set(names)}):
         raise TabtwinError(

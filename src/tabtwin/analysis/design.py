@@ -35,8 +35,10 @@ class FormulaDesign:
     @classmethod
     def of(cls, formula: ModelFormula, real: pl.DataFrame, people: Ints) -> "FormulaDesign":
         factors = {factor for term in formula.terms for factor in term}
-        levels = {one: _levels(real[one.column], people) for one in factors if _is_categorical(one, real[one.column])}
-        design = cls(formula, levels, _event(formula, real[formula.outcome.column]))
+        levels = {
+            one: common_labels(real[one.column], people) for one in factors if _is_categorical(one, real[one.column])
+        }
+        design = cls(formula, levels, event_label(formula, real[formula.outcome.column]))
         width = sum(math.prod(len(design._coded_levels(factor, term)) for factor in term) for term in formula.terms)
         if width > MAX_TERMS:
             raise TabtwinError(f"Its labels make {width:,} terms; the limit is {MAX_TERMS}.")
@@ -49,8 +51,8 @@ class FormulaDesign:
             for parts in itertools.product(*(self._coded(factor, term, frame).items() for factor in term)):
                 columns[":".join(title for title, _ in parts)] = np.prod([values for _, values in parts], axis=0)
         outcomes = frame[formula.outcome.column]
-        outcome = _numbers(formula.outcome, outcomes) if self.event is None else _is(outcomes, self.event)
-        duration = _numbers(formula.duration, frame[formula.duration.column]) if formula.duration else None
+        outcome = as_numbers(formula.outcome, outcomes) if self.event is None else has_label(outcomes, self.event)
+        duration = as_numbers(formula.duration, frame[formula.duration.column]) if formula.duration else None
         design = np.column_stack(list(columns.values()))
         kept = np.isfinite(design).all(axis=1) & np.isfinite(outcome if duration is None else outcome + duration)
         return DesignMatrices(
@@ -73,10 +75,10 @@ class FormulaDesign:
     def _coded(self, factor: Factor, term: Term, frame: pl.DataFrame) -> dict[str, Floats]:
         values = frame[factor.column]
         if factor not in self.levels:
-            return {factor.title: _numbers(factor, values)}
-        texts = _texts(values)
+            return {factor.title: as_numbers(factor, values)}
+        texts = as_labels(values)
         known = texts.set(~texts.is_in(self.levels[factor]).fill_null(False), None)
-        return {title: _is(known, level) for title, level in self._coded_levels(factor, term).items()}
+        return {title: has_label(known, level) for title, level in self._coded_levels(factor, term).items()}
 
 
 def _is_categorical(factor: Factor, values: pl.Series) -> bool:
@@ -84,26 +86,26 @@ def _is_categorical(factor: Factor, values: pl.Series) -> bool:
     return factor.function == "C" or not (is_quantity or factor.function)
 
 
-def _texts(values: pl.Series) -> pl.Series:
+def as_labels(values: pl.Series) -> pl.Series:
     texts = values.cast(pl.String)
     if values.dtype == pl.Boolean:
         return texts.str.to_titlecase()
     return texts.str.strip_suffix(".0") if values.dtype.is_float() else texts
 
 
-def _is(values: pl.Series, label: str) -> Floats:
-    return np.asarray((_texts(values) == label).cast(pl.Float64).to_numpy())
+def has_label(values: pl.Series, label: str) -> Floats:
+    return np.asarray((as_labels(values) == label).cast(pl.Float64).to_numpy())
 
 
-def _levels(values: pl.Series, people: Ints) -> list[str]:
+def common_labels(values: pl.Series, people: Ints) -> list[str]:
     holders = pl.DataFrame({"level": values, "person": people}).drop_nulls().group_by("level").n_unique()
     common = holders.filter(pl.col("person") >= FEWEST_PEOPLE)["level"].sort()
     if len(common) < 2:
         raise TabtwinError(f"Column {values.name!r} needs two labels that {FEWEST_PEOPLE} people have.")
-    return _texts(common).to_list()
+    return as_labels(common).to_list()
 
 
-def _numbers(factor: Factor, values: pl.Series) -> Floats:
+def as_numbers(factor: Factor, values: pl.Series) -> Floats:
     """A date or a duration counts in days."""
     if values.dtype in (pl.Date, pl.Datetime):
         values = values.dt.epoch("s") / 86_400
@@ -116,17 +118,17 @@ def _numbers(factor: Factor, values: pl.Series) -> Floats:
         return np.log(numbers) if factor.function == "log" else numbers**2 if factor.function == "square" else numbers
 
 
-def _event(formula: ModelFormula, outcomes: pl.Series) -> str | None:
+def event_label(formula: ModelFormula, outcomes: pl.Series) -> str | None:
     """The named value or, of two, the later in order: 1, true or yes."""
-    if formula.event is None and formula.family not in ("logit", "cox"):
+    if formula.event is None and formula.family not in ("logit", "cox", "km"):
         return None
-    labels: list[str] = _texts(outcomes.drop_nulls().unique().sort()).to_list()
+    labels: list[str] = as_labels(outcomes.drop_nulls().unique().sort()).to_list()
     if formula.event is not None:
         named = formula.event.title() if outcomes.dtype == pl.Boolean else formula.event
         if named not in labels:
             raise unknown(f"value of {outcomes.name}", named, labels)
         return named
-    if formula.family == "cox" and labels in (["1"], ["True"]):  # nobody is censored
+    if formula.duration and labels in (["1"], ["True"]):  # nobody is censored
         return labels[0]
     if len(labels) != 2:
         raise TabtwinError(

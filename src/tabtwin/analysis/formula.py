@@ -1,6 +1,6 @@
 """Reading an analysis such as `logit: died ~ age * sex`. The text is parsed by the grammar below, and never run.
 
-analysis    = family ":" [factor "|"] outcome "~" sum
+analysis    = family ":" [factor "|"] outcome "~" (sum | "1")
 outcome     = factor | name "=" value
 sum         = crossing {"+" crossing}
 crossing    = interaction {"*" interaction}
@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple, NoReturn, cast, get_args
 from tabtwin.errors import TabtwinError, unknown
 from tabtwin.tables.names import inner_name
 
-Family = Literal["ols", "logit", "poisson", "cox", "mixed"]
+Family = Literal["ols", "logit", "poisson", "cox", "mixed", "km"]
 FAMILIES = get_args(Family)
 NAME = r"`(?:[^`]|``)+`|[^\W\d][\w.]*"
 TOKEN = re.compile(rf"""{NAME}|"[^"]*"|'[^']*'|-?[0-9.]+|\*\*|==|\S""")
@@ -47,7 +47,7 @@ class ModelFormula:
     family: Family
     outcome: Factor
     event: str | None  # the outcome's value that counts as 1
-    duration: Factor | None  # for Cox
+    duration: Factor | None  # for Cox and Kaplan-Meier
     terms: list[Term]
 
     @property
@@ -92,14 +92,14 @@ class _FormulaParser:
             raise TabtwinError(f"Begin it with one of {', '.join(FAMILIES)} and a colon, as in 'ols: y ~ a + b'.")
         del self.tokens[-2:]
         duration = None
-        if family == "cox":
+        if family in ("cox", "km"):
             duration = self.factor()
             if not self.accept("|"):
-                raise TabtwinError("A Cox model has a time and an event, as in 'cox: days | died ~ age'.")
+                raise TabtwinError(f"It needs a time and an event, as in '{family}: days | died ~ arm'.")
         outcome = self.factor()
         event = self.value() if self.accept("=", "==") else None
         self.expect("~")
-        terms = self.sum(0)
+        terms = [] if family == "km" and self.accept("1") else self.sum(0)
         if self.tokens:
             self.fail("+, *, : or the end")
         if any(factor.column == outcome.column for term in terms for factor in term):

@@ -12,6 +12,7 @@ from tabtwin.arrays import Floats
 from tabtwin.errors import TabtwinError
 
 ROWS_A_TERM = 2
+FEWEST_CLUSTERS = 20
 COLLINEAR = 1e-12  # the share of a term's sum of squares that the earlier terms leave
 # For a term of unit length a row, on the scale of a logit or a log hazard. Only a separation gives more.
 LARGEST_ERROR = 30
@@ -65,14 +66,17 @@ def _independent(design: Floats) -> list[int]:
 def _fitted(family: Family, design: Floats, data: DesignMatrices) -> Any:
     import statsmodels.api as sm
 
+    # A person's rows are no independent evidence, so the errors are clustered by person.
+    people = data.people if has_repeats(data) and len(np.unique(data.people)) >= FEWEST_CLUSTERS else None
+    errors = {} if people is None else {"cov_type": "cluster", "cov_kwds": {"groups": people}}
     if family == "cox":
-        return sm.PHReg(data.duration, design, status=data.outcome).fit()
+        return sm.PHReg(data.duration, design, status=data.outcome).fit(groups=people)
     if family in ("logit", "poisson"):
         distribution = sm.families.Binomial() if family == "logit" else sm.families.Poisson()
-        return sm.GLM(data.outcome, design, family=distribution).fit()
+        return sm.GLM(data.outcome, design, family=distribution).fit(**errors)
     if family == "mixed" and has_repeats(data):
         return sm.MixedLM(data.outcome, design, data.people).fit()
-    return sm.OLS(data.outcome, design).fit()  # with one row a person, a mixed model is this one
+    return sm.OLS(data.outcome, design).fit(**errors)  # with one row a person, a mixed model is this one
 
 
 def has_repeats(data: DesignMatrices) -> bool:

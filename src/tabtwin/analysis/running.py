@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from tabtwin.analysis.curves import Curves, KaplanMeier
 from tabtwin.analysis.design import FormulaDesign
 from tabtwin.analysis.estimates import Estimates, estimates_of
 from tabtwin.analysis.formula import parse_formula
@@ -24,6 +25,7 @@ class RealFit:
     estimates: Estimates
     event: str | None  # the outcome that counts as 1, as in "died = yes"
     refit: Callable[[pl.DataFrame, Ints], Estimates]
+    curves: Callable[[pl.DataFrame], Curves] | None = None
 
 
 def checked_analyses(given: Analysis | Sequence[Analysis]) -> list[Analysis]:
@@ -69,6 +71,14 @@ def fit_real(analysis: Analysis, real: pl.DataFrame, people: Ints, schema: Schem
 def _of_formula(text: str, real: pl.DataFrame, people: Ints, schema: Schema) -> RealFit:
     formula = parse_formula(text, schema.columns)
     real = _without_codes(real, schema)
+    if formula.family == "km":
+        model = KaplanMeier.of(formula, real, people)
+        return RealFit(
+            estimates=model.estimates(real, people),
+            event=f"{formula.outcome.column} = {model.event}",
+            refit=lambda twin, own: model.estimates(_without_codes(twin, schema), own),
+            curves=lambda frame: model.curves(_without_codes(frame, schema)),
+        )
     design = FormulaDesign.of(formula, real, people)
     data = design.matrices(real, people)
     if formula.family == "mixed" and not has_repeats(data):

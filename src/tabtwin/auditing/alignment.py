@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from tabtwin.auditing.facts.cells import TRAIN, TWIN, stacked
+from tabtwin.auditing.facts.sheet import names_someone
 from tabtwin.auditing.own_view import numbered_people, own_view
 from tabtwin.auditing.rows import AuditRows, CompactValues
 from tabtwin.auditing.tables import AuditTables
@@ -15,7 +17,7 @@ from tabtwin.errors import TabtwinError, listing
 from tabtwin.schema.headers import Header
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.resolve import resolve, retyped
-from tabtwin.schema.spec import INVENTED, LABELS, Schema
+from tabtwin.schema.spec import INVENTED, LABELS, RECORDS, ColumnSchema, Person, Schema
 from tabtwin.tables.retyping import aligned
 from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import Table
@@ -34,7 +36,7 @@ def align(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> A
     as_given = _keeping(train, holdout.frame.columns)
     real = pl.concat([as_given.frame, _as_read(holdout, as_given, declared)], how="vertical_relaxed")
     view = own_view(Table(real, as_given.layout), declared)
-    train, schema = resolve(as_given, declared, view.findings, quiet=True)
+    train, schema = resolve(as_given, _with_invented(declared, as_given, synthetic), view.findings, quiet=True)
     absent = {name: one.kind for name, one in schema.columns.items() if name not in synthetic.frame.columns}
     shared = [name for name in schema.columns if name not in absent]
     if absent and all(schema.columns[name].kind in INVENTED for name in shared):
@@ -61,6 +63,30 @@ def align(train: Table, synthetic: Table, holdout: Table, declared: Schema) -> A
         absent=absent,
         view=view,
     )
+
+
+def under_other_reading(tables: AuditTables) -> AuditTables | None:
+    """With each row as a person if people were guessed, or else with the people whom a doubtful column would name."""
+    person = tables.view.person
+    if person.declared or person.reason == RECORDS or not (person.columns or person.unsettled):
+        return None
+    other = Person([] if person.columns else person.unsettled[:1])
+    schema = replace(tables.schema, person=other)
+    real, twin = (replace(rows, people=numbered_people(rows.frame, schema)) for rows in (tables.real, tables.synthetic))
+    view = replace(tables.view, findings=replace(tables.view.findings, person=other))
+    return replace(tables, schema=schema, real=real, synthetic=twin, view=view)
+
+
+def _with_invented(declared: Schema, train: Table, synthetic: Table) -> Schema:
+    """A twin that has its own names, towns or tokens is right to, so those are searched for leaks and not compared."""
+    columns = dict(declared.columns)
+    sides = np.repeat([TRAIN, TWIN], [train.frame.height, synthetic.frame.height])
+    for real in train.frame.select(pl.col(pl.String)):
+        if real.name in synthetic.frame and real.name not in columns and real.name != declared.target:
+            cells = stacked(real.name, [real, synthetic.frame[real.name]], sides)
+            if cells.new_share > 0.5 and names_someone(cells):
+                columns[real.name] = ColumnSchema("text", reason="the twin has its own")
+    return replace(declared, columns=columns)
 
 
 def align_draw(draw: Table, tables: AuditTables) -> AuditRows:

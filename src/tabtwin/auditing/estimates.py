@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 from scipy.stats import rankdata
 
 from tabtwin.arrays import Floats
@@ -28,6 +29,11 @@ class NotComputed:
 
 
 Figure = Estimate | NotComputed
+
+
+def sure_among(tests: int) -> float:
+    """The standard errors that a finding needs, where the worst of so many tests counts."""
+    return float(-ndtri(ndtr(-SURE) / tests))
 
 
 def estimate(

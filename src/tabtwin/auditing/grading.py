@@ -1,5 +1,6 @@
 """From an audit's results to its verdicts. Each layer's thresholds are in its own `grading`."""
 
+import functools
 from dataclasses import dataclass
 
 from tabtwin.auditing.fidelity.grading import FidelityGrades, grade_fidelity
@@ -9,7 +10,6 @@ from tabtwin.auditing.histories.grading import (
     grade_history_fidelity,
     grade_history_privacy,
 )
-from tabtwin.auditing.levels import Level, verdict_of
 from tabtwin.auditing.measuring import AuditResults
 from tabtwin.auditing.privacy.grading import PrivacyGrades, grade_privacy
 from tabtwin.auditing.utility.grading import UtilityGrades, grade_utility
@@ -22,21 +22,18 @@ class AuditGrades:
     privacy: PrivacyGrades
     history_fidelity: HistoryFidelityGrades
     history_privacy: HistoryPrivacyGrades
-
-    @property
-    def verdict(self) -> dict[str, Level]:
-        return {
-            "fidelity": verdict_of(self.fidelity, self.history_fidelity),
-            "utility": verdict_of(self.utility),
-            "privacy": verdict_of(self.privacy, self.history_privacy),
-        }
+    other_reading: PrivacyGrades | None
 
 
 def grade_audit(results: AuditResults) -> AuditGrades:
+    grade = functools.partial(
+        grade_privacy, has_budget=bool(results.guarantee and not results.guarantee.person), audits=results.audits
+    )
     return AuditGrades(
-        fidelity=grade_fidelity(results.fidelity, results.absent, results.uncompared, results.misses),
+        fidelity=grade_fidelity(results.fidelity, results.absent, results.misses),
         utility=grade_utility(results.utility),
-        privacy=grade_privacy(results.privacy, has_budget=bool(results.guarantee and not results.guarantee.person)),
+        privacy=grade(results.privacy),
         history_fidelity=grade_history_fidelity(results.histories),
-        history_privacy=grade_history_privacy(results.histories),
+        history_privacy=grade_history_privacy(results.histories, results.audits),
+        other_reading=grade(results.other_reading) if results.other_reading else None,
     )

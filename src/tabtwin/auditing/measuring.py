@@ -1,12 +1,12 @@
 """Running every check of an audit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tabtwin.analysis.running import check_columns
-from tabtwin.auditing.alignment import align, align_draw
+from tabtwin.auditing.alignment import align, align_draw, under_other_reading
 from tabtwin.auditing.closeness import measure_closeness
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.fidelity import coverage, detector, marginals, missing_patterns, pairs, violations
@@ -50,7 +50,8 @@ class AuditPlan:
     draws: Sequence[Table] = ()  # further samples from the twin's model
     guarantee: Guarantee | None = None
     misses: Sequence[Miss] = ()  # real cells that a private twin's domain does not cover
-    predicts: bool = True  # whether utility is measured with no target too
+    stand_ins: Sequence[str] | None = None  # what is predicted with no target; by default it is chosen
+    audits: int = 1  # of which the worst counts
     progress: Progress = silent
 
 
@@ -68,6 +69,8 @@ class AuditResults:
     fidelity: Fidelity | None  # None where every column is an identifier or a text
     utility: Utility
     privacy: Privacy
+    other_reading: Privacy | None  # with other people, where the person is a guess
+    audits: int
     histories: HistoryResults | None  # None where the real people have none
 
 
@@ -86,18 +89,19 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
     search = np.random.default_rng([plan.seed, SEARCH_STREAM])
     with serial_blas():
         fidelity, attacks = _on_values(tables, plan, streams) if tables.names else (None, None)
-        privacy = Privacy(
-            people=people.measure_people(tables),
-            identifiers=identifiers.measure_identifiers(tables),
-            personal_labels=identifiers.count_personal_labels(tables),
-            rows=attacks,
-            column_sets=column_sets.search_column_sets(tables, search),
-            texts=texts.search_texts(tables, search),
-        )
+        privacy = _privacy(tables, attacks, search)
+        other_reading = None
+        if other := under_other_reading(tables):
+            own = attacks and replace(
+                attacks, copies=copies.count_copies(other, measure_closeness(other, RowEmbedding(other), search))
+            )
+            other_reading = _privacy(other, own, search)
         histories = measure_histories(tables, streams["histories"])
         plan.progress("Auditing utility")
         targets = [] if target is None else [target]
-        if target is None and fidelity and plan.predicts:
+        if target is None and plan.stand_ins is not None:
+            targets = [name for name in plan.stand_ins if name in tables.names]
+        elif target is None and fidelity:
             targets = stand_in_targets(tables, fidelity.pairs, [one.rule for one in fidelity.rules])
         draws = [align_draw(draw, tables) for draw in plan.draws]
         utility = measure_utility(tables, targets, plan.utility, draws, streams["utility"])
@@ -114,7 +118,20 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
         fidelity=fidelity,
         utility=utility,
         privacy=privacy,
+        other_reading=other_reading,
+        audits=plan.audits,
         histories=histories,
+    )
+
+
+def _privacy(tables: AuditTables, attacks: RowAttacks | None, rng: np.random.Generator) -> Privacy:
+    return Privacy(
+        people=people.measure_people(tables),
+        identifiers=identifiers.measure_identifiers(tables),
+        personal_labels=identifiers.count_personal_labels(tables),
+        rows=attacks,
+        column_sets=column_sets.search_column_sets(tables, rng),
+        texts=texts.search_texts(tables, rng),
     )
 
 

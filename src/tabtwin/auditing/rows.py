@@ -51,6 +51,12 @@ class AuditRows:
     def take(self, rows: Ints | slice) -> "AuditRows":
         return AuditRows(self.frame[rows], self.values.take(rows), self.people[rows])
 
+    def beside(self, other: "AuditRows") -> "AuditRows":
+        """These rows, whose people get even numbers, and the other's, whose people get odd ones."""
+        values = {name: np.append(own, other.values.stored[name]) for name, own in self.values.stored.items()}
+        people = np.append(2 * self.people, 2 * other.people + 1)
+        return AuditRows(pl.concat([self.frame, other.frame]), CompactValues(values), people)
+
     def at_most(self, count: int, rng: Rng) -> "AuditRows":
         return self if len(self) <= count else self.take(np.sort(rng.choice(len(self), count, replace=False)))
 

@@ -55,8 +55,14 @@ Scheduler = Annotated[str | None, option(None, help="Work on this Dask cluster."
 Report = Annotated[Path | None, option(AUDIT, help="Where to write the HTML report.", metavar="FILE.html")]
 Json = Annotated[Path | None, option(AUDIT, "--json", help="Also write every figure as JSON.", metavar="FILE")]
 Strict = Annotated[bool, option(AUDIT, "--strict", help="Exit with status 3 if a verdict is `fail`.")]
-ANALYSIS = "Your own model, to compare between the tables: 'logit: died ~ age + sex'. Also ols, poisson, cox and mixed."
+ANALYSIS = "Your own model, to compare between the tables: 'logit: died ~ age + sex'. Or ols, poisson, cox, km, mixed."
 Analyses = Annotated[list[str] | None, option(AUDIT, help=f"{ANALYSIS} May be repeated.", metavar="FORMULA")]
+COHORT = (
+    "A SELECT that makes the analyst's table; a lone table is `data`. --target and --analysis then name its columns."
+)
+Cohort = Annotated[str | None, option(AUDIT, help=COHORT, metavar="SQL")]
+PURPOSE = "analysis, or testing: will an application run on it? The default is testing for a twin in a database."
+Purpose = Annotated[str | None, option(AUDIT, help=PURPOSE, metavar="WHAT")]
 HoldoutShare = Annotated[
     float, option(AUDIT, help="The share of real rows to set aside (default 0.2).", metavar="SHARE")
 ]
@@ -236,3 +242,9 @@ def budgets(name: str, texts: list[str] | None) -> list[float]:
         return [float(item) for item in listed(texts)]
     except ValueError:
         raise TabtwinError(f"--{name} takes numbers, such as 0.1,1,10.") from None
+
+
+def purpose_for(given: str | None, twin: str) -> Any:
+    from tabtwin.tables.address import address_of
+
+    return given or ("testing" if address_of(twin) else "analysis")

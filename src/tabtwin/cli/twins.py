@@ -34,6 +34,8 @@ def synth(
     public: options.Public = None,
     sampling: Sampling,
     analysis: options.Analyses = None,
+    cohort: options.Cohort = None,
+    purpose: options.Purpose = None,
     report: options.Report = None,
     json: options.Json = None,
     strict: Annotated[bool, option(AUDIT, "--strict", help="Withhold the twin on any `fail`.")] = False,
@@ -46,9 +48,12 @@ def synth(
     """Make a synthetic twin, audit it, write a report, and publish the twin unless it fails Privacy."""
     with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
         from tabtwin.jobs import synth as job
+        from tabtwin.jobs.judging import Question
 
-        if no_audit and (report or json or strict or analysis):
-            raise TabtwinError("--report, --json, --strict and --analysis need the audit. Leave out --no-audit.")
+        if no_audit and (report or json or strict or analysis or cohort or purpose):
+            raise TabtwinError(
+                "--report, --json, --strict, --analysis, --cohort and --purpose need the audit. Leave out --no-audit."
+            )
         if force and strict:
             raise TabtwinError("Give --force or --strict, not both.")
         plan = job.SynthPlan(
@@ -56,7 +61,7 @@ def synth(
             reading=reading.options(data, target=output),
             asked=sampling.options(),
             holdout_share=None if no_audit else holdout_share,
-            analyses=analysis or (),
+            question=Question(analyses=analysis or (), cohort=cohort, purpose=options.purpose_for(purpose, output)),
             strictness="force" if force else "strict" if strict else "usual",
         )
         destination = outputs.twin(output, data, plan.reading, replace=replace)

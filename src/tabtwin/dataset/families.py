@@ -43,13 +43,16 @@ def _components(dataset: Dataset, names: list[str], *, owners_only: bool) -> dic
     return {name: labels[starts[name] : starts[name] + size] for name, size in zip(names, sizes, strict=True)}
 
 
-def split_by_people(dataset: Dataset, share: float, rng: Rng) -> tuple[Dataset, Dataset]:
-    """About this share of the people, and the others. Tables that all people share are in both."""
+def split_by_people(dataset: Dataset, share: float, rng: Rng, fold: int = 0) -> tuple[Dataset, Dataset]:
+    """About this share of the people, and the others. Tables that all people share are in both.
+
+    With the same random numbers, each `fold` has other people.
+    """
     numbers = families(dataset)
     of_people = np.unique(numbers[dataset.structure.person])
     places = rng.permutation(len(of_people))
-    is_chosen: Bools = rng.random(max(own.max(initial=0) for own in numbers.values()) + 1) < share
-    is_chosen[of_people] = places < max(min(round(share * len(places)), len(places) - 2), 1)
+    is_chosen: Bools = rng.random(max(own.max(initial=0) for own in numbers.values()) + 1) // share == fold
+    is_chosen[of_people] = places // max(min(round(share * len(places)), len(places) - 2), 1) == fold
     return (
         dataset.only({name: is_chosen[own] for name, own in numbers.items()}),
         dataset.only({name: ~is_chosen[own] for name, own in numbers.items()}),

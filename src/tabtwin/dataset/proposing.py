@@ -50,6 +50,7 @@ class ForeignKeyCandidate:
 class Proposer:
     tables: dict[str, Table]
     declared: Mapping[str, TableSchema]
+    will_fit: bool = True  # else what no twin of ours can keep is no reason to refuse
 
     def settled(self) -> dict[str, TableSchema]:
         """Every table has a key and links, which may be none, and every link its `at`."""
@@ -178,7 +179,7 @@ class Proposer:
             self._refuse_either(name, links)
             return links
         links = [self._checked(name, link, keys) for link in declared_links(self.tables[name], self.tables)]
-        if not self._has_links:
+        if self.will_fit and not self._has_links:
             self._refuse_typed_links(name)
         return links
 

@@ -56,5 +56,7 @@ def read_for_audit(source: Source) -> Dataset:
     if source.is_lone:
         return Dataset.of_lone(WholeTable(table=as_table(source.data, source.reading), schema=schema))
     if address := address_of(source.data):
-        return resolve_related(read_database(address, source.reading, public=schema.public_tables), schema)
-    return resolve_related(read_set(source.data, source.reading), schema)
+        given = read_database(address, source.reading, public=schema.public_tables)
+    else:
+        given = read_set(source.data, source.reading)
+    return resolve_related(given, schema, will_fit=False)

@@ -46,6 +46,7 @@ class Dataset:
     origins: dict[str, Ints] = field(default_factory=dict)  # in a part of the tables, each row's place in the whole
     parts: dict[str, Parts] = field(default_factory=dict)  # every row, of the tables that are only a sample
     na: Sequence[str] = ()  # by which those are read
+    given: dict[str, Table] = field(default_factory=dict)  # before orphans were left out, unless it is a part
 
     @classmethod
     def of_lone(cls, whole: WholeTable) -> "Dataset":
@@ -74,6 +75,14 @@ class Dataset:
         if self.structure.is_lone:
             return {LONE_TABLE: self.tables[LONE_TABLE].layout.keeping(list(self.schemas[LONE_TABLE].own.columns))}
         return {name: self.tables[name].layout for name in self.structure.shown}
+
+    @property
+    def as_read(self) -> dict[str, Table]:
+        """The tables and the columns that the user knows."""
+        return self.given or {
+            name: self.tables[name].with_rows(self.tables[name].frame.drop(self.structure.nodes[name].borrowed))
+            for name in self.structure.shown
+        }
 
     def size(self, name: str) -> int:
         return self.tables[name].frame.height
@@ -110,13 +119,13 @@ class Dataset:
         )
         tables, parents = _without(self.tables, self.parents, edges, kept)
         origins = {name: self.origin(name)[own] for name, own in kept.items()}
-        return replace(self, tables=tables, parents=parents, origins=origins)
+        return replace(self, tables=tables, parents=parents, origins=origins, given={})
 
     def origin(self, name: str) -> Ints:
         return self.origins.get(name, np.arange(self.size(name)))
 
 
-def resolve_related(given: TableSet, declared: Schema) -> Dataset:
+def resolve_related(given: TableSet, declared: Schema, *, will_fit: bool = True) -> Dataset:
     if declared.columns or declared.order or declared.rules.keep:
         raise TabtwinError("With several tables, each has its own columns, rules and order, under [tables.NAME].")
     for name in declared.tables:
@@ -124,7 +133,7 @@ def resolve_related(given: TableSet, declared: Schema) -> Dataset:
             raise unknown("table", name, given.tables)
     tables = {name: with_public_definitions(table, declared) for name, table in given.tables.items()}
     stated = {name: declared.tables.get(name, TableSchema()) for name in tables}
-    schemas = Proposer(tables, stated).settled()
+    schemas = Proposer(tables, stated, will_fit).settled()
     unsettled = [] if has_links(tables) else [name for name in tables if stated[name].links is None]
     borrowed = _link_through_others(tables, schemas, unsettled)
     person, reason, column = _person(tables, schemas, declared.person)
@@ -146,7 +155,15 @@ def resolve_related(given: TableSet, declared: Schema) -> Dataset:
     }
     structure = Structure(person=person, reason=reason, nodes=nodes)
     suffixes = {name: given.suffixes.get(name, ".csv") for name in given.tables}
-    return Dataset(structure=structure, schemas=schemas, tables=tables, parents=parents, suffixes=suffixes, parts=parts)
+    return Dataset(
+        structure=structure,
+        schemas=schemas,
+        tables=tables,
+        parents=parents,
+        suffixes=suffixes,
+        parts=parts,
+        given=given.tables,
+    )
 
 
 def related_like(given: TableSet, real: Dataset) -> Dataset:
@@ -180,7 +197,7 @@ def related_like(given: TableSet, real: Dataset) -> Dataset:
                 tables, name, next(link for link in links if column in tables[link.to].frame), [column]
             )
     parents = {name: _rows_of(tables, edge) for name, edge in structure.edges.items()}
-    return replace(real, tables=tables, parents=parents)
+    return replace(real, tables=tables, parents=parents, given={})
 
 
 def _rows_of(tables: Mapping[str, Table], edge: Edge) -> Ints:

@@ -1,19 +1,14 @@
 """`audit`: judge any tool's synthetic table."""
 
-import contextlib
 import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from tabtwin.analysis.running import checked_analyses
 from tabtwin.arguments import argument
-from tabtwin.auditing.grading import grade_audit
-from tabtwin.auditing.measuring import AuditPlan, measure_audit
-from tabtwin.auditing.related.flattening import Three
-from tabtwin.auditing.related.measuring import Misses, measure_related
+from tabtwin.auditing.measuring import AuditPlan
+from tabtwin.auditing.of_cells import RealCells
 from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.dataset.reading import read_for_audit
 from tabtwin.dataset.resolving import Dataset, related_like
@@ -21,11 +16,11 @@ from tabtwin.dataset.source import Source
 from tabtwin.errors import TabtwinError, TabtwinWarning, listing, warn, whole_number
 from tabtwin.io.formats import as_table
 from tabtwin.io.reading_sets import read_set
+from tabtwin.jobs.judging import Case, Question, audited
 from tabtwin.jobs.marks import input_marks
 from tabtwin.jobs.model import Model
 from tabtwin.jobs.samples import SampleOptions
 from tabtwin.linked.model import FittedModel
-from tabtwin.linked.related.fitting import target_among
 from tabtwin.losses import LONE_TABLE
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import (
@@ -37,11 +32,11 @@ from tabtwin.public_types import (
     Names,
     OrderArgument,
     PersonArgument,
+    Purpose,
     SchemaSource,
     Tables,
 )
-from tabtwin.report.data.audit import audit_data
-from tabtwin.report.data.related import related_data
+from tabtwin.report.findings.advice import Making
 from tabtwin.report.results import Audit
 from tabtwin.schema.spec import Schema
 from tabtwin.schema.toml_file import declared_schema
@@ -65,6 +60,8 @@ def audit(
     estimator: str | Estimator | None = None,
     metric: Metric | None = None,
     analyses: Sequence[Analysis] = (),
+    cohort: str | None = None,
+    purpose: Purpose = "analysis",
     model: Model | None = None,
     seed: int = 0,
     reading: ReadOptions | None = None,
@@ -86,6 +83,9 @@ def audit(
         analyses: Your own models, to compare between the tables. Each is a text such as "logit: died ~ age + sex", or
             a function from a pandas frame to a fitted statsmodels result. They need the `analysis` extra. Among
             several tables, each is run on one table joined with its parents.
+        cohort: A SELECT statement that makes the analyst's table from the real data and from the twin alike. A lone
+            table is `data` in it. `target` and `analyses` then name its columns. It needs the `analysis` extra.
+        purpose: "analysis", or "testing", for which Fidelity judges only sizes, keys, constraints and facts.
         model: The twin's model. Utility is then also measured on further draws.
         seed: The same seed gives the same figures.
         reading: How to read the files.
@@ -102,7 +102,7 @@ def audit(
     """
     if holdout is None:
         raise TabtwinError("An audit needs a holdout: real rows that the generator did not see.")
-    analyses = checked_analyses(analyses)
+    question = Question(target=target, analyses=analyses, cohort=cohort, purpose=purpose).checked()
     seed = whole_number("The seed", seed)
     declared = declared_schema(schema, person, order, public)
     source = Source.of(train, declared, reading or ReadOptions())
@@ -118,18 +118,31 @@ def audit(
     plan = AuditPlan(
         schema=source.schema,
         seed=seed,
-        utility=UtilityOptions(estimator=estimator, metric=metric, analyses=analyses),
+        utility=UtilityOptions(estimator=estimator, metric=metric),
         draws=draws,
         guarantee=model.fitted.guarantee if model else None,
         progress=progress,
     )
-    figures = audited([real, twin, held], plan, source.column(target))
+    case = Case(
+        three=[real, twin, held],
+        plan=plan,
+        cells=RealCells(mined=real, holdout=held, declared=source.schema),
+        making=making_of(model.fitted) if model else Making(),
+        name=source.name,
+    )
+    figures = audited(case, replace(question, target=source.column(target)))
     for analysis in figures["analyses"]:
         if analysis["verdict"] == "inconclusive":  # it fails on the real rows
             raise TabtwinError(analysis["failure"])
     return Audit(
         figures, f"Audit of {subject_of(synthetic, 'a synthetic table')}", input_marks(train, synthetic, holdout)
     )
+
+
+def making_of(model: FittedModel) -> Making:
+    person = model.lone.table.person if model.structure.is_lone else None
+    epsilon = model.guarantee.budget.epsilon if model.guarantee else None
+    return Making(method=model.method, epsilon=epsilon, person=tuple(person.columns if person else ()))
 
 
 def subject_of(data: object, unnamed: str) -> str:
@@ -173,34 +186,3 @@ def further_draws(model: FittedModel, asked: SampleOptions, rows: int, seed: int
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):  # the twin's own sample gave those
         samples = [asked.sample(model, seed + 1 + draw).whole() for draw in range(FURTHER_DRAWS)]
     return [Table(frame, model.lone.table.layout) for sample in samples for frame in sample.values()]
-
-
-def audited(
-    three: Three,
-    plan: AuditPlan,
-    target: object,
-    *,
-    misses: Misses | None = None,
-    notes: Sequence[str] = (),
-    generator: Sequence[str] = (),
-) -> dict[str, Any]:
-    """The figures and verdicts, from the training rows, the twin and the holdout.
-
-    Whoever made the twin may add the real cells that its domain `misses`, `notes`, and lines about its `generator`.
-    """
-    train, twin, holdout = three
-    misses = misses or {}
-    if not train.structure.is_lone:
-        related = measure_related(train, twin, holdout, plan, target_among(train, target), misses)
-        return related_data(related, plan.guarantee, notes=notes, generator=generator)
-    name = None if target is None else str(target)
-    with contextlib.suppress(TabtwinError):  # it may be a part of a cell
-        name = None if target is None else train.tables[LONE_TABLE].layout.name_of(target)
-    plan = replace(
-        plan,
-        schema=replace(plan.schema, target=name),
-        utility=replace(plan.utility, target=name),
-        misses=misses.get(LONE_TABLE, ()),
-    )
-    results = measure_audit(train.tables[LONE_TABLE], twin.tables[LONE_TABLE], holdout.tables[LONE_TABLE], plan)
-    return audit_data(results, grade_audit(results), notes=notes, generator=generator)

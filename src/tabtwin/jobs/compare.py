@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tabtwin.analysis.running import checked_analyses
 from tabtwin.dataset.source import Source
 from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget, check_cap
@@ -13,13 +12,24 @@ from tabtwin.dp.spending import check_unit
 from tabtwin.errors import TabtwinError, TabtwinWarning, warn
 from tabtwin.jobs.audit import subject_of
 from tabtwin.jobs.fit import opened
+from tabtwin.jobs.judging import Question
 from tabtwin.jobs.marks import input_marks
 from tabtwin.jobs.trials import Trial, check_share
 from tabtwin.linked.sampling import Sample
 from tabtwin.methods.registry import is_private
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.progress import Progress, silent
-from tabtwin.public_types import Analysis, Data, Label, Names, OrderArgument, PersonArgument, SchemaSource, Tables
+from tabtwin.public_types import (
+    Analysis,
+    Data,
+    Label,
+    Names,
+    OrderArgument,
+    PersonArgument,
+    Purpose,
+    SchemaSource,
+    Tables,
+)
 from tabtwin.public_types import Path as PathArgument
 from tabtwin.report.data.comparison import Candidate, comparison_data
 from tabtwin.report.results import Comparison
@@ -39,6 +49,8 @@ def compare(
     order: OrderArgument | None = None,
     public: Names = (),
     analyses: Sequence[Analysis] = (),
+    cohort: str | None = None,
+    purpose: Purpose = "analysis",
     epsilon: float | Sequence[float] = (),
     delta: float | None = None,
     mu: float | Sequence[float] = (),
@@ -62,6 +74,8 @@ def compare(
         order: As for `fit`.
         public: As for `fit`.
         analyses: As for `audit`.
+        cohort: As for `audit`.
+        purpose: As for `audit`.
         epsilon: Budgets. A private method is run once for each, and each run spends its own.
         delta: Goes with each `epsilon`.
         mu: Budgets in Gaussian DP.
@@ -80,7 +94,7 @@ def compare(
         >>> tabtwin.compare(tabtwin.example_table(1_200), ["independent", "copula"], target="cost", seed=0).recommended
         'copula'
     """
-    analyses = checked_analyses(analyses)
+    question = Question(analyses=analyses, cohort=cohort, purpose=purpose).checked()
     budgets = {f"epsilon={value}": Budget.requested(value, delta, None) for value in _listed(epsilon)}
     budgets |= {f"mu={value}": Budget.requested(None, delta, value) for value in _listed(mu)}
     check_share(holdout_share)
@@ -92,6 +106,8 @@ def compare(
     )
     source.note_unused()
     common = FitPlan(only_histories=True, target=target, seed=settled_seed(seed)).for_source(source)
+    question = replace(question, target=common.target)
+    common = common if cohort is None else replace(common, target=None)
     usual = USUAL_METHODS if source.is_lone else USUAL_METHODS[:1]
     names = [methods] if isinstance(methods, str) else methods or ([common.private_default] if budgets else usual)
     has_private = any(map(is_private, names))
@@ -113,7 +129,7 @@ def compare(
         Budget.requested(None, delta, None)
         replace(common, domain_from_data=domain_from_data, account=payer)  # each refuses what needs a budget
     with source.on_cluster(None) as source:
-        trial = Trial.split(source, opened(source, strictest), holdout_share, common.seed, analyses)
+        trial = Trial.split(source, opened(source, strictest), holdout_share, common.seed, question)
     candidates = []
     skipped = {}
     for name, plan in plans.items():

@@ -3,10 +3,9 @@
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from tabtwin.analysis.running import checked_analyses
 from tabtwin.claims import Claim
 from tabtwin.dataset.description import structure_lines
 from tabtwin.dataset.resolving import Dataset
@@ -16,6 +15,7 @@ from tabtwin.io.destination import Destination
 from tabtwin.io.formats import check_table_output
 from tabtwin.io.writing_sets import check_set_output
 from tabtwin.jobs.fit import Real, fitted, opened, source_of
+from tabtwin.jobs.judging import Question
 from tabtwin.jobs.samples import SampleOptions
 from tabtwin.jobs.trials import Trial, check_share
 from tabtwin.jobs.writing import batches_for, drafted_batches
@@ -23,7 +23,6 @@ from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.sampling import Sample, concatenated
 from tabtwin.losses import Loss, collected, in_order
 from tabtwin.model.plan import FitPlan
-from tabtwin.public_types import Analysis
 from tabtwin.report.results import Audit
 from tabtwin.tables.table import ReadOptions
 
@@ -36,7 +35,7 @@ class SynthPlan:
     reading: ReadOptions
     asked: SampleOptions
     holdout_share: float | None  # None: the fit uses everyone, and there is no audit
-    analyses: Sequence[Analysis] = ()
+    question: Question = field(default_factory=Question)
     strictness: Literal["force", "usual", "strict"] = "usual"
 
 
@@ -65,7 +64,7 @@ def synth(data: object, out: Destination, plan: SynthPlan, reports: Sequence[Cla
             real = _opened_for(out, source, plan)
             lines = structure_lines(real) if isinstance(real, Dataset) else []
             share = plan.holdout_share
-            trial = Trial.split(source, real, share, plan.fit.seed, plan.analyses) if share else None
+            trial = Trial.split(source, real, share, plan.fit.seed, plan.question) if share else None
             model = trial.fit(plan.fit) if trial else fitted(source, real, real, plan.fit)
             sample = plan.asked.sample(model, plan.fit.seed)
         plan.fit.progress("Sampling")
@@ -104,7 +103,8 @@ def _settled(plan: SynthPlan, source: Source) -> SynthPlan:
     if plan.holdout_share is not None:
         check_share(plan.holdout_share)
     fit = replace(plan.fit, only_histories=not plan.asked.has_conditions).for_source(source)
-    return replace(plan, fit=fit, analyses=checked_analyses(plan.analyses))
+    question = replace(plan.question, target=fit.target).checked()
+    return replace(plan, fit=fit if question.cohort is None else replace(fit, target=None), question=question)
 
 
 def _opened_for(out: Destination, source: Source, plan: SynthPlan) -> Real:
@@ -141,7 +141,8 @@ def _audited(
         return None
     try:
         with collected([]):  # it reads the real rows again, and would repeat what the fit lost of them
-            figures = trial.audit(sample, concatenated(first), plan.fit, plan.asked)
+            is_complete = sum(_counted(iter(first)).values()) < AUDITED_ROWS
+            figures = trial.audit(sample, concatenated(first), plan.fit, plan.asked, is_complete=is_complete)
     except TabtwinError as error:  # such as an empty holdout; under a budget, no row may change the exit status
         warn(f"The twin could not be audited. {error}")
         return None

@@ -1,7 +1,9 @@
 """Real data with some people set aside, a model of the others, and the audit of its twin against both."""
 
+import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,34 +12,42 @@ import numpy as np
 from tabtwin.analysis.running import check_columns, fit_real
 from tabtwin.arguments import argument, is_command_line
 from tabtwin.auditing.measuring import AuditPlan
+from tabtwin.auditing.of_cells import RealCells
+from tabtwin.auditing.privacy.grading import CONCLUSIVE_PEOPLE
 from tabtwin.auditing.related.analyses import check_names, joined_table
-from tabtwin.auditing.utility.tstr import UtilityOptions
+from tabtwin.auditing.related.flattening import Three
 from tabtwin.dataset.columns import own_columns
 from tabtwin.dataset.declared_families import LONE
 from tabtwin.dataset.description import structure_lines
 from tabtwin.dataset.families import learnable, split_by_people
 from tabtwin.dataset.resolving import Dataset, related_like
 from tabtwin.dataset.source import Source
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.dp.dataset import PrivateDataset
 from tabtwin.dp.owner import Miss, OwnersView
-from tabtwin.errors import TabtwinError
-from tabtwin.jobs.audit import audited, further_draws
+from tabtwin.errors import TabtwinError, TabtwinWarning
+from tabtwin.jobs.audit import further_draws, making_of
 from tabtwin.jobs.fit import Real, fitted
+from tabtwin.jobs.judging import Case, Question, audited, cohort_of
 from tabtwin.jobs.samples import SampleOptions
 from tabtwin.linked.description import history_lines, person_lines
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.requests import people_model
 from tabtwin.linked.sampling import Sample
-from tabtwin.losses import LONE_TABLE
+from tabtwin.losses import LONE_TABLE, collected
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.requests import Request
+from tabtwin.progress import silent
 from tabtwin.public_types import Analysis
-from tabtwin.schema.spec import ColumnSchema
+from tabtwin.schema.spec import ColumnSchema, Schema
 from tabtwin.tables.splitting import joined
-from tabtwin.tables.table import Table
+from tabtwin.tables.table import ReadOptions, Table
 from tabtwin.tables.table_set import TableSet
 
 SPLIT_STREAM = 2**41  # keeps the split's random numbers apart from the fit's, which has the same seed
+MOST_FOLDS = 5
+MOST_FOLDED_PEOPLE = 1_500
+MOST_FOLDED_ROWS = 100_000
 FEW_ROWS = 10_000  # in a twin, for further draws to sharpen the comparison of effects
 
 
@@ -56,22 +66,23 @@ class Trial:
     train: Real
     holdout: Dataset | OwnersView  # under a budget only the audit asks for real rows, so they cannot stop the twin
     holdout_share: float
-    analyses: Sequence[Analysis]
+    seed: int
+    question: Question
 
     @classmethod
-    def split(cls, source: Source, real: Real, share: float, seed: int, analyses: Sequence[Analysis] = ()) -> "Trial":
-        """Refuses, before any fit, an analysis that cannot be run."""
+    def split(cls, source: Source, real: Real, share: float, seed: int, question: Question) -> "Trial":
+        """Refuses, before any fit, a cohort or an analysis that cannot be run."""
         train: Real
         holdout: Dataset | OwnersView
         if isinstance(real, PrivateDataset):
             train, holdout = real.split(share)
         else:
-            rng = np.random.default_rng([seed, SPLIT_STREAM])
-            holdout, train = split_by_people(learnable(real, rng) if source.is_lone else real, share, rng)
+            holdout, train = _fold(real, share, seed, 0)
             _check_enough(real, train)
-        for analysis in analyses:
-            _check_analysis(analysis, source, train)
-        return cls(source=source, whole=real, train=train, holdout=holdout, holdout_share=share, analyses=analyses)
+        _check_question(question, source, train)
+        return cls(
+            source=source, whole=real, train=train, holdout=holdout, holdout_share=share, seed=seed, question=question
+        )
 
     @functools.cached_property
     def sides(self) -> tuple[Dataset, Dataset, Dataset]:
@@ -90,7 +101,13 @@ class Trial:
         return fitted(self.source, train, whole, plan)
 
     def audit(
-        self, sample: Sample, frames: Frames, plan: FitPlan, asked: SampleOptions | None = None
+        self,
+        sample: Sample,
+        frames: Frames,
+        plan: FitPlan,
+        asked: SampleOptions | None = None,
+        *,
+        is_complete: bool = True,
     ) -> dict[str, Any]:
         """`frames` are the sample's first rows. With what was `asked` of it, a lone table gets further draws."""
         model = sample.model
@@ -99,29 +116,60 @@ class Trial:
         audit = AuditPlan(
             schema=plan.schema,
             seed=plan.seed,
-            utility=UtilityOptions(analyses=self.analyses),
             guarantee=model.guarantee,
             progress=plan.progress,
         )
+        twin = _twin(model, frames, whole)
+        lines = [] if model.guarantee or model.structure.is_lone else structure_lines(whole)
         if model.structure.is_lone:
-            [frame] = frames.values()
-            table = model.lone.table
-            twin = replace(whole, tables={LONE_TABLE: Table(frame, table.layout)})
             real = train.tables[LONE_TABLE]
+            rows = twin.size(LONE_TABLE)
             schema = whole.schemas[LONE_TABLE].own
             dropped = {name: ColumnSchema("drop") for name in real.frame.columns if name not in schema.columns}
-            is_sharpened = table.target or frame.height < FEW_ROWS
-            draws = further_draws(model, asked, frame.height, plan.seed) if asked and is_sharpened else []
+            is_sharpened = model.lone.table.target or rows < FEW_ROWS
+            draws = further_draws(model, asked, rows, plan.seed) if asked and is_sharpened else []
             audit = replace(audit, schema=replace(schema, columns=schema.columns | dropped), draws=draws)
             notes = [*real.notes, *notes]
             lines = [f"Method: {model.method}. Rules kept in every row: {len(model.rules)}."]
             lines += [*person_lines(model)[:1], *history_lines(model)[:1]]
-        else:
-            tables = {name: Table(*joined(frame, model.tables[name].layout)) for name, frame in frames.items()}
-            twin = related_like(TableSet(tables), whole)
-            lines = [] if model.guarantee else structure_lines(whole)
-        three = [_meeting(train, sample), twin, _meeting(holdout, sample)]
-        return audited(three, audit, plan.target, misses=self._misses(model), notes=notes, generator=lines)
+        is_full_size = asked == SampleOptions() and not model.guarantee and is_complete
+        case = Case(
+            three=[_meeting(train, sample), twin, _meeting(holdout, sample)],
+            plan=audit,
+            cells=RealCells(
+                mined=_meeting(whole, sample), holdout=None, declared=plan.schema, scale=1 if is_full_size else None
+            ),
+            making=making_of(model),
+            misses=self._misses(model),
+            further_folds=functools.partial(self._further_folds, plan, asked),
+            name=self.source.name,
+        )
+        figures = audited(case, self.question)
+        if folds := figures.get("folds"):
+            notes.append(
+                f"With so few people, {folds} models were fitted, each without another part of them. The detectors, "
+                "the membership attacks and the predictions are pooled over those. All else is of this twin alone."
+            )
+        return figures | {"notes": [*figures["notes"], *notes]} | ({"generator": lines} if lines else {})
+
+    def _further_folds(self, plan: FitPlan, asked: SampleOptions | None) -> Iterator[Three]:
+        """Where a holdout is too small for a verdict, and all people together are not. No budget would pay for them."""
+        whole = self.sides[0]
+        people = len(np.unique(whole.people_of(whole.structure.person)))
+        rows = sum(map(whole.size, whole.tables))
+        if plan.budget or not CONCLUSIVE_PEOPLE <= people <= MOST_FOLDED_PEOPLE or rows > MOST_FOLDED_ROWS:
+            return
+        folds = min(MOST_FOLDS, int(1 / self.holdout_share + 1e-9))
+        for fold in range(1, folds):
+            plan.progress(f"Fitting without other people ({fold} of {folds})")
+            holdout, train = _fold(whole, self.holdout_share, self.seed, fold)
+            # The first fit gave the notes. One that fails only leaves the verdict less sure.
+            with contextlib.suppress(TabtwinError), warnings.catch_warnings(action="ignore", category=TabtwinWarning):
+                with collected([]):
+                    model = fitted(self.source, train, whole, replace(plan, progress=silent, seed=plan.seed + fold))
+                    sample = (asked or SampleOptions()).sample(model, plan.seed + fold)
+                    twin = _twin(model, sample.whole(), whole)
+                yield [_meeting(train, sample), twin, _meeting(holdout, sample)]
 
     def _misses(self, model: FittedModel) -> dict[str, list[Miss]]:
         if not (model.guarantee and isinstance(self.holdout, OwnersView)):
@@ -133,6 +181,31 @@ class Trial:
             for name, table in model.shown.items()
             if table.generator
         }
+
+
+def _fold(real: Dataset, share: float, seed: int, fold: int) -> tuple[Dataset, Dataset]:
+    rng = np.random.default_rng([seed, SPLIT_STREAM])
+    return split_by_people(learnable(real, rng) if real.structure.is_lone else real, share, rng, fold)
+
+
+def _twin(model: FittedModel, frames: Frames, real: Dataset) -> Dataset:
+    if model.structure.is_lone:
+        [frame] = frames.values()
+        return replace(real, tables={LONE_TABLE: Table(frame, model.lone.table.layout)})
+    tables = {name: Table(*joined(frame, model.tables[name].layout)) for name, frame in frames.items()}
+    return related_like(TableSet(tables), real)
+
+
+def _check_question(question: Question, source: Source, train: Real) -> None:
+    if question.cohort is not None:
+        if isinstance(train, PrivateDataset):
+            return
+        table = cohort_of(question.cohort, train, "the real data", source.name).tables[LONE_TABLE]
+        train = Dataset.of_lone(WholeTable.read(table.frame, Schema(), ReadOptions()))
+        if question.target is not None:
+            table.layout.name_of(question.target)
+    for analysis in question.analyses:
+        _check_analysis(analysis, train, is_lone=source.is_lone or question.cohort is not None)
 
 
 def _check_enough(real: Dataset, train: Dataset) -> None:
@@ -147,8 +220,8 @@ def _check_enough(real: Dataset, train: Dataset) -> None:
     raise TabtwinError(f"{real.tables[name].source} has {count} {unit}: too few to learn from. Give more{advice}.")
 
 
-def _check_analysis(analysis: Analysis, source: Source, train: Real) -> None:
-    if not source.is_lone:
+def _check_analysis(analysis: Analysis, train: Real, *, is_lone: bool) -> None:
+    if not is_lone:
         check_names(analysis, train.layouts)
         if isinstance(train, Dataset):
             joined_table(analysis, train, train.people_table)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tabtwin.report.data.figures import Data
 
 HEAT_COLUMNS = 24
+CURVE_COLOURS = ("#1f5fa8", "#cc5500", "#1d7a46", "#8e44ad", "#b3261e", "#566170", "#9a6200", "#008b9a")
 
 
 def outline(shares: Sequence[float], top: float, width: float = 240, height: float = 70) -> str:
@@ -67,6 +68,12 @@ class Scale:
             (step for step in (0.05, 0.1, 0.2, 0.5, 1, 2) if (self.high - self.low) / step <= 6), self.high - self.low
         )
         return [at * step for at in range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)]
+
+
+def round_ticks(high: float) -> list[float]:
+    power = 10.0 ** math.floor(math.log10(high))
+    step = next(power * part for part in (0.2, 0.5, 1, 2) if high / (power * part) <= 6)
+    return [at * step for at in range(int(high / step) + 1)]
 
 
 def forest_scale(term: Data, width: float = 220) -> Scale:

@@ -42,7 +42,6 @@ class FidelityGrades:
     nothing_to_compare: Level = "pass"
     columns: list[Graded[ColumnComparison]] = field(default_factory=list)
     absent_columns: Level = "pass"
-    uncompared_columns: Level = "pass"
     pairs: list[Graded[Pair]] = field(default_factory=list)
     dependence: Level = "pass"
     rules: list[Graded[Violations]] = field(default_factory=list)
@@ -55,9 +54,7 @@ class FidelityGrades:
     detector: Level = "pass"
 
 
-def grade_fidelity(
-    results: Fidelity | None, absent: list[str], uncompared: list[str], misses: list[Miss]
-) -> FidelityGrades:
+def grade_fidelity(results: Fidelity | None, absent: list[str], misses: list[Miss]) -> FidelityGrades:
     by_share = sorted(misses, key=lambda miss: -miss.cells / miss.filled)
     graded_misses = [Graded(miss, DOMAIN_MISSES.level(miss.cells / miss.filled)) for miss in by_share]
     if results is None:
@@ -67,7 +64,6 @@ def grade_fidelity(
         misses=graded_misses,
         columns=grade_columns(results.columns),
         absent_columns=level_if(absent, "warn"),
-        uncompared_columns=level_if(uncompared, "warn"),
         pairs=_pairs(results.pairs) if results.pairs else [],
         dependence=_dependence(results.pairs.strongest if results.pairs else None),
         rules=grade_rules(results.rules),

@@ -52,16 +52,16 @@ def _persistence_level(one: Persistence) -> Level:
     return worst(PERSISTENCE.level(sure), level_if(is_gone, "fail"))
 
 
-def grade_history_privacy(results: HistoryResults | None) -> HistoryPrivacyGrades:
+def grade_history_privacy(results: HistoryResults | None, audits: int) -> HistoryPrivacyGrades:
     if results is None or results.checks is None:
         return HistoryPrivacyGrades()
     copies = results.checks.copies
     whole = copies.whole
     by_chance = 3 * copies.held_out_by_chance + 0.02
-    membership = membership_level(results.checks.membership.everyone, 0)
+    membership = membership_level(results.checks.membership.everyone, 0, audits)
     return HistoryPrivacyGrades(
-        whole=copy_level(whole),
-        runs=copy_level(copies.runs),
+        whole=copy_level(whole, audits),
+        runs=copy_level(copies.runs, audits),
         held_out=level_if(whole.control >= FEWEST_HELD_OUT_CAUGHT and whole.control_rate > by_chance, "fail"),
         membership=level_if(membership != "inconclusive", membership),  # the attack on rows reports a lack of power
     )

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from tabtwin.auditing.estimates import SURE, Estimate
+from tabtwin.auditing.estimates import Estimate, sure_among
 from tabtwin.auditing.levels import SEVERITY, Graded, Level, Thresholds, level_if, worst
 from tabtwin.auditing.privacy.column_sets import ColumnSets, RepeatedSet
 from tabtwin.auditing.privacy.copies import CopiedRecords, Copies
+from tabtwin.auditing.privacy.holders import OwnValues
 from tabtwin.auditing.privacy.identifiers import RealValues
 from tabtwin.auditing.privacy.inference import Secret
 from tabtwin.auditing.privacy.membership import Success
@@ -13,6 +14,7 @@ from tabtwin.auditing.privacy.people import FEW_OVERLAPPING, Overlap, PeopleFoun
 from tabtwin.auditing.privacy.results import Privacy, RowAttacks
 from tabtwin.auditing.privacy.singling import Singled
 from tabtwin.auditing.privacy.texts import RepeatedText
+from tabtwin.auditing.privacy.tokens import RealTokens
 
 FAIL_CHANCE = 1e-3  # a p-value, times the number of searches of its kind
 WARN_CHANCE = 5e-3
@@ -26,6 +28,8 @@ FAIL_TRUE_POSITIVES = 0.05
 FEWEST_FOR_A_RATE = 500  # outsiders; with fewer, five of them would set the threshold
 ATTRIBUTES = Thresholds(warn=0.03, fail=0.15)
 REPORTED_SETS = 3
+FEWEST_HOLDERS = 3
+FEWEST_TOKENS = 3  # fewer may be a help desk's address, or a batch's code
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +60,8 @@ class PrivacyGrades:
     texts: list[Graded[tuple[str, Singled]]]
 
 
-def grade_privacy(results: Privacy, *, has_budget: bool) -> PrivacyGrades:
+def grade_privacy(results: Privacy, *, has_budget: bool, audits: int) -> PrivacyGrades:
+    """Of so many `audits`, one for each table, chance alone would make the worst look like a leak."""
     people = results.people
     repeats_under_budget = has_budget and _has_repeats(people)
     return PrivacyGrades(
@@ -66,12 +71,12 @@ def grade_privacy(results: Privacy, *, has_budget: bool) -> PrivacyGrades:
         rows_under_budget=level_if(repeats_under_budget, "warn"),
         overlap=level_if(not repeats_under_budget and _is_large(people.overlap), "inconclusive"),
         unchecked=level_if(people.unchecked, "inconclusive"),
-        identifiers=[Graded(one, _identifier_level(one)) for one in results.identifiers],
+        identifiers=[Graded(one, _identifier_level(one, audits)) for one in results.identifiers],
         personal_labels=level_if(results.personal_labels, "warn"),
         nothing_to_compare=level_if(results.rows is None, "inconclusive"),
-        rows=_rows(results.rows) if results.rows else RowGrades(),
-        column_sets=_column_sets(results.column_sets),
-        texts=[_text(one, len(results.texts)) for one in results.texts],
+        rows=_rows(results.rows, audits) if results.rows else RowGrades(),
+        column_sets=_column_sets(results.column_sets, audits),
+        texts=[_text(one, len(results.texts) * audits) for one in results.texts],
     )
 
 
@@ -86,25 +91,25 @@ def _is_large(overlap: Overlap | None) -> bool:
     return overlap.shared > max((FEW_OVERLAPPING if overlap.is_sure else CHANCE_OVERLAP) * overlap.holdout, 1)
 
 
-def _identifier_level(values: RealValues) -> Level:
+def _identifier_level(values: RealValues, audits: int) -> Level:
     if not values.found:
         return "pass"
-    if not values.is_counter and values.p_value < FAIL_CHANCE:
+    if not values.is_counter and values.p_value * audits < FAIL_CHANCE:
         return "fail"
     is_large = values.found > (0.1 + 2 * values.holdout_share) * values.searched
     is_unexplained = not values.strangers_share_values and values.crowding * values.searched < 0.05
     return level_if(is_large or is_unexplained, "warn")
 
 
-def _rows(attacks: RowAttacks) -> RowGrades:
+def _rows(attacks: RowAttacks, audits: int) -> RowGrades:
     copies = attacks.copies
     membership = attacks.membership
-    exact = copy_level(copies.exact)
+    exact = copy_level(copies.exact, audits)
     if copies.exact.caught and not copies.exact.control and not copies.natural_rate:
         exact = worst(exact, "warn")  # no two real rows are even close, so chance explains no copy
-    near = copy_level(copies.near)
+    near = copy_level(copies.near, audits)
     is_more_than_exact = worst(exact, near) != exact or copies.near.caught > 1.5 * copies.exact.caught
-    unusual = membership_level(membership.unusual, UNUSUAL_ALLOWANCE)
+    unusual = membership_level(membership.unusual, UNUSUAL_ALLOWANCE, audits)
     secret = most_exposed(attacks.secrets)
     return RowGrades(
         repeated_holdout=level_if(_holdout_repeats_train(copies), "inconclusive"),
@@ -112,19 +117,19 @@ def _rows(attacks: RowAttacks) -> RowGrades:
         near_copies=level_if(is_more_than_exact, near),
         holdout_copies=level_if(_copies_holdout(copies), "fail"),
         few_people=level_if(membership.fewest_people < CONCLUSIVE_PEOPLE, "inconclusive"),
-        membership=membership_level(membership.everyone, 0),
+        membership=membership_level(membership.everyone, 0, audits),
         unusual_membership=level_if(unusual != "inconclusive", unusual),
-        attributes=ATTRIBUTES.level(_sure_advantage(secret) if secret else 0),
+        attributes=ATTRIBUTES.level(_sure_advantage(secret, audits) if secret else 0),
     )
 
 
-def copy_level(copied: CopiedRecords) -> Level:
+def copy_level(copied: CopiedRecords, audits: int) -> Level:
     rate = copied.rate
     control = copied.control_rate
     is_large = rate > 3 * control or (rate > 1.5 * control and rate - control > 0.005)
-    if copied.p_value < FAIL_CHANCE and is_large:
+    if copied.p_value * audits < FAIL_CHANCE and is_large:
         return "fail"
-    return level_if(copied.p_value < WARN_CHANCE and rate > 1.25 * control, "warn")
+    return level_if(copied.p_value * audits < WARN_CHANCE and rate > 1.25 * control, "warn")
 
 
 def _holdout_repeats_train(copies: Copies) -> bool:
@@ -138,12 +143,12 @@ def _copies_holdout(copies: Copies) -> bool:
     return copies.near.control >= FEWEST_HELD_OUT_CAUGHT and copies.holdout_copies > explained
 
 
-def membership_level(success: Success, allowance: float) -> Level:
+def membership_level(success: Success, allowance: float, audits: int) -> Level:
     auc = success.auc
     rate = success.true_positive_rate
     if not isinstance(auc, Estimate):
         return "pass"
-    at_least = auc.value - SURE * success.error
+    at_least = auc.value - sure_among(audits) * success.error
     has_rate = success.outsiders >= FEWEST_FOR_A_RATE
     finds_many = has_rate and isinstance(rate, Estimate) and rate.low > FAIL_TRUE_POSITIVES + allowance
     if at_least > MEMBERSHIP.fail + allowance or finds_many:
@@ -157,8 +162,8 @@ def most_exposed(secrets: list[Secret]) -> Secret | None:
     return max(secrets, key=_sure_advantage, default=None)
 
 
-def _sure_advantage(secret: Secret) -> float:
-    return secret.members - secret.others - SURE * secret.error
+def _sure_advantage(secret: Secret, audits: int = 1) -> float:
+    return secret.members - secret.others - sure_among(audits) * secret.error
 
 
 def repeats_holdout(singled: Singled) -> bool:
@@ -184,9 +189,9 @@ def _singled_level(singled: Singled, searches: int) -> Level:
     return level_if(singled.p_value * searches < WARN_CHANCE and is_large, "warn")
 
 
-def _column_sets(sets: ColumnSets) -> list[Graded[RepeatedSet]]:
+def _column_sets(sets: ColumnSets, audits: int) -> list[Graded[RepeatedSet]]:
     """The worst few that share no column."""
-    graded = [Graded(one, _singled_level(one.singled, sets.tried)) for one in sets.suspects]
+    graded = [Graded(one, _singled_level(one.singled, sets.tried * audits)) for one in sets.suspects]
     graded.sort(key=lambda one: (SEVERITY.index(one.level), one.result.singled.clearness), reverse=True)
     reported: list[Graded[RepeatedSet]] = []
     explained: set[str] = set()
@@ -201,3 +206,20 @@ def _text(text: RepeatedText, columns: int) -> Graded[tuple[str, Singled]]:
     """By the length of run that tells the most."""
     graded = [Graded((text.column, one), _singled_level(one, len(text.by_run) * columns)) for one in text.by_run]
     return max(graded, key=lambda one: (SEVERITY.index(one.level), one.result[1].rate - one.result[1].control_rate))
+
+
+def own_values_level(own: OwnValues, keys: int) -> Level:
+    """Among so many `keys`. A state keeps its population in any fresh sample, and that gives nobody away."""
+    rate = own.found / own.holders
+    is_large = own.found >= FEWEST_HOLDERS and (rate > 4 * own.by_chance + 0.05 or rate > own.by_chance + 0.5)
+    if not is_large or own.p_value * own.searches * keys > FAIL_CHANCE:
+        return "pass"
+    return level_if(own.are_people or (own.is_disguised and not own.are_things), "fail")
+
+
+def token_level(tokens: RealTokens) -> Level:
+    if tokens.is_public:
+        return "warn"
+    if tokens.kind in ("contact", "code") and tokens.found < FEWEST_TOKENS:
+        return level_if(tokens.kind == "contact", "warn")
+    return "fail"

@@ -1,17 +1,19 @@
 """Membership attacks: from the twin alone, guess who was in the training rows."""
 
+import itertools
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.stats import rankdata
 
-from tabtwin.arrays import Bools, Floats, Rng
+from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.estimates import Figure, NotComputed, around, auc, from_replicates
 from tabtwin.auditing.features import boosted, tree_matrix
 from tabtwin.auditing.neighbours import Points, nearest, nearest_distances
 from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
+from tabtwin.schema.people import places_within
 
 MOST_ATTACKED = 6_000
 MOST_SYNTHETIC = 100_000
@@ -23,6 +25,9 @@ CLASSIFIER_TREES = 80
 UNUSUAL = 0.2  # the share of the people in the least crowded places
 FALSE_POSITIVES = 0.01
 REPLICATES = 400
+MOST_REFERENCE = 3_000
+MOST_HALVINGS = 4
+HALVED_ROWS = 12_000  # over all halvings; with many rows, one differs little from another
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,12 +58,9 @@ class Membership:
 class Fold:
     """Half of the attacked people, as each attack scores them."""
 
-    is_member: Bools
-    is_unusual: Bools
-    scores: dict[str, Floats]
-
-    def auc_of(self, attack: str) -> float:
-        return auc(self.scores[attack][self.is_member], self.scores[attack][~self.is_member])[0]
+    people: Ints  # even for a member
+    isolation: Floats  # as a rank from 0 to 1
+    scores: dict[str, Floats]  # likewise
 
 
 def attack_membership(tables: AuditTables, embedding: RowEmbedding, rng: Rng) -> Membership:
@@ -74,21 +76,34 @@ def attack_membership(tables: AuditTables, embedding: RowEmbedding, rng: Rng) ->
         return Membership(fewest_people=fewest, everyone=unknown, unusual=unknown)
     twin = embedding.points(tables.sampled(tables.synthetic, MOST_SYNTHETIC, Capped.NEAREST_SYNTHETIC, rng))
     attacker = _Attacker(tables, embedding, twin, rng)
-    inside = members.halves(rng)
-    outside = others.halves(rng)
-    folds = [attacker.fold(inside[half], outside[half], reference=outside[1 - half]) for half in (0, 1)]
+    halvings = int(np.clip(HALVED_ROWS // (len(members) + len(others)), 1, MOST_HALVINGS))
+    # No score knows who is a member, so the scores of a fresh sample are exchangeable, and the error is exact.
+    real = members.beside(others)
+    folds = [
+        attacker.fold(own, reference=other.at_most(min(len(others), MOST_REFERENCE), rng))
+        for _ in range(halvings)
+        for own, other in itertools.permutations(real.halves(rng))
+    ]
+    people, person = np.unique(np.concatenate([fold.people for fold in folds]), return_inverse=True)
+    averaged = {
+        name: np.bincount(person, np.concatenate([fold.scores[name] for fold in folds])) for name in folds[0].scores
+    }
+    isolation = np.bincount(person, np.concatenate([fold.isolation for fold in folds]))
+    is_member = people % 2 == 0
+    is_unusual = isolation > np.quantile(isolation, 1 - UNUSUAL)
+
+    def success(name: str, rows: Bools) -> float:
+        return auc(averaged[name][rows & is_member], averaged[name][rows & ~is_member])[0]
+
     # Each half is judged by the attack that did best on the other, so the choice cannot flatter it.
-    chosen = [max(other.scores, key=other.auc_of) for other in reversed(folds)]
-    scores = np.concatenate(
-        [rankdata(fold.scores[name]) / len(fold.is_member) for fold, name in zip(folds, chosen, strict=True)]
-    )
-    is_member = np.concatenate([fold.is_member for fold in folds])
-    is_unusual = np.concatenate([fold.is_unusual for fold in folds])
+    is_first = places_within(people % 2, rng) % 2 == 0
+    chosen = [max(averaged, key=lambda name: success(name, half)) for half in (~is_first, is_first)]
+    scores = np.where(is_first, *(rankdata(averaged[name]) for name in chosen))
     return Membership(
         fewest_people=fewest,
         everyone=_success(scores[is_member], scores[~is_member], rng),
         unusual=_success(scores[is_member & is_unusual], scores[~is_member & is_unusual], rng),
-        attacks={name: float(np.mean([fold.auc_of(name) for fold in folds])) for name in folds[0].scores},
+        attacks={name: success(name, is_first | ~is_first) for name in averaged},
         strongest=list(dict.fromkeys(chosen)),
         roc=_roc_curve(scores[is_member], scores[~is_member]),
     )
@@ -103,11 +118,10 @@ class _Attacker:
     twin: Points
     rng: Rng
 
-    def fold(self, members: AuditRows, others: AuditRows, *, reference: AuditRows) -> Fold:
-        attacked = [members, others]
-        points = [self.embedding.points(rows) for rows in attacked]
-        to_twin = np.concatenate([nearest(own, self.twin)[0][:, 0] for own in points])
-        coordinates = np.concatenate([own.coordinates for own in points])
+    def fold(self, attacked: AuditRows, *, reference: AuditRows) -> Fold:
+        points = self.embedding.points(attacked)
+        to_twin = nearest(points, self.twin)[0][:, 0]
+        coordinates = points.coordinates
         some_twin = self.tables.synthetic.at_most(2 * len(reference), self.rng)
         near_real = nearest_distances(coordinates, self.embedding.points(reference).coordinates, NEIGHBOURS)
         near_twin = nearest_distances(coordinates, self.embedding.points(some_twin).coordinates, NEIGHBOURS)
@@ -120,22 +134,20 @@ class _Attacker:
             "classifier density ratio": self._classifier_scores(attacked, reference),
         }
         # The attacker knows which rows are one person's, and judges them together.
-        people, person = np.unique(np.append(2 * members.people, 2 * others.people + 1), return_inverse=True)
+        people, person = np.unique(attacked.people, return_inverse=True)
 
         def by_person(values: Floats) -> Floats:
-            return np.asarray(np.bincount(person, rankdata(values)) / np.bincount(person))
+            return np.asarray(np.bincount(person, rankdata(values)) / np.bincount(person) / (len(person) + 1))
 
-        isolation = by_person(isolation)
-        is_unusual = isolation > np.quantile(isolation, 1 - UNUSUAL)
-        return Fold(people % 2 == 0, is_unusual, {name: by_person(values) for name, values in scores.items()})
+        return Fold(people, by_person(isolation), {name: by_person(own) for name, own in scores.items()})
 
-    def _classifier_scores(self, attacked: list[AuditRows], reference: AuditRows) -> Floats:
+    def _classifier_scores(self, attacked: AuditRows, reference: AuditRows) -> Floats:
         tables = self.tables
         twin = tables.synthetic.at_most(5 * len(reference), self.rng)
         matrix = np.concatenate([tree_matrix(tables, rows, tables.names) for rows in (reference, twin)])
         is_twin = np.repeat([0.0, 1.0], [len(reference), len(twin)])
         model = boosted(tables, tables.names, matrix, is_twin, objective="binary", num_iterations=CLASSIFIER_TREES)
-        asked = np.concatenate([tree_matrix(tables, rows, tables.names) for rows in attacked])
+        asked = tree_matrix(tables, attacked, tables.names)
         return np.asarray(model.predict(asked, num_threads=1))
 
 

@@ -22,7 +22,6 @@ class LinkGrades:
 @dataclass(frozen=True, kw_only=True)
 class TableGrades:
     keys: Level
-    size: Level
     rules: dict[str, Level]
     reuse: Level
 
@@ -42,12 +41,11 @@ def grade_link(link: LinkComparison, rows: int) -> LinkGrades:
 
 
 def grade_table(table: TableResults) -> TableGrades:
-    real, twin, holdout = table.rows
+    twin = table.rows[1]
     reuse = table.reuse
     most = max([reuse.rows, *reuse.values.values()]) if reuse else 0
     return TableGrades(
         keys=level_if(table.repeated_keys, "fail"),
-        size=level_if(real + holdout and not twin, "fail" if real >= 10 else "warn"),
         rules={text: RULES.level(count / max(twin, 1)) for text, count in table.broken_rules.items()},
         reuse="fail"
         if reuse and most > max(REUSED * reuse.of, 1)

@@ -75,7 +75,8 @@ def measure_related(
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
         analyses = [run_joined(one, three, default, plan.seed) for one in plan.utility.analyses]
     plan = replace(plan, utility=replace(plan.utility, analyses=()))
-    quiet = replace(plan, progress=silent)
+    audits = 1 + sum(not node.public and bool(train.size(name)) for name, node in structure.nodes.items())
+    quiet = replace(plan, progress=silent, audits=audits)
     values: dict[str, Encoded] = {}
     tables = {}
     for done, name in enumerate(structure.nodes):
@@ -86,9 +87,7 @@ def measure_related(
             tables[name] = _measure_table(
                 three,
                 name,
-                replace(
-                    quiet, predicts=False, misses=misses.get(name, ()), utility=replace(plan.utility, target=column)
-                ),
+                replace(quiet, stand_ins=(), misses=misses.get(name, ()), utility=replace(plan.utility, target=column)),
                 has_figures=bool(values[name].columns),
             )
     plan.progress("Auditing whole people")
@@ -98,7 +97,9 @@ def measure_related(
         column = target[1] if target and target[0] == structure.person else None
         with warnings.catch_warnings(action="ignore", category=TabtwinWarning):
             utility = replace(plan.utility, target=column)
-            people = _audit(flat, replace(quiet, schema=schema, utility=utility, predicts=target is None))
+            people = _audit(
+                flat, replace(quiet, schema=schema, utility=utility, stand_ins=() if target else plan.stand_ins)
+            )
     edges = [edge for edge in structure.edges.values() if not structure.nodes[edge.table].public]
     return RelatedResults(
         structure=structure,
@@ -126,7 +127,7 @@ def _measure_table(three: Three, name: str, plan: AuditPlan, *, has_figures: boo
     if node.public or not (train.size(name) and twin.size(name)):
         return results
     labels = [] if has_figures else public_links(train.structure, name)
-    if _is_shared(train, holdout, name) or not (has_figures or labels):
+    if is_shared(train, holdout, name) or not (has_figures or labels):
         return replace(results, reuse=_reuse(train, twin, name))
     tables, schema = alone(three, name, labels)
     return replace(results, audit=_audit(tables, replace(plan, schema=schema)))
@@ -145,7 +146,7 @@ def _broken_rules(train: Dataset, twin: Dataset, name: str) -> dict[str, int]:
     return broken | {rule.text: rows_that_break(rule, twin, name) for rule in rules}
 
 
-def _is_shared(train: Dataset, holdout: Dataset, name: str) -> bool:
+def is_shared(train: Dataset, holdout: Dataset, name: str) -> bool:
     """Whether the holdout has no rows of its own, as of a table that all people share."""
     real = train.tables[name]
     names = train.structure.nodes[name].primary_key or real.frame.columns

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tabtwin.analysis.curves import Curves
 from tabtwin.analysis.design import INTERCEPT
 from tabtwin.analysis.estimates import Coefficient
 from tabtwin.analysis.running import fit_real, title_of
@@ -47,6 +48,7 @@ class AnalysisResult:
     terms: dict[str, TermPair] = field(default_factory=dict)
     real_failure: str | None = None
     twin_failure: str | None = None
+    curves: tuple[Curves, Curves] | None = None  # of the real rows and of the twin
 
     @property
     def effects(self) -> dict[str, TermPair]:
@@ -60,11 +62,12 @@ def run_analysis(analysis: Analysis, tables: AuditTables, rng: Rng) -> AnalysisR
         fit = fit_real(analysis, real.frame, real.people, tables.schema)
     except TabtwinError as error:
         return AnalysisResult(title=title, real_failure=str(error))
-    failure = None
+    failure = curves = None
     try:
+        curves = (fit.curves(real.frame), fit.curves(twin.frame)) if fit.curves else None
         estimates = fit.refit(twin.frame, twin.people)
     except TabtwinError as error:
         estimates = {}
         failure = str(error)
     terms = {name: TermPair(own, estimates.get(name)) for name, own in fit.estimates.items()}
-    return AnalysisResult(title=title, event=fit.event, terms=terms, twin_failure=failure)
+    return AnalysisResult(title=title, event=fit.event, terms=terms, twin_failure=failure, curves=curves)

@@ -10,6 +10,7 @@ from tabtwin.auditing.levels import Graded, Level, level_if
 from tabtwin.auditing.utility.analyses import AnalysisResult, TermPair
 from tabtwin.auditing.utility.effects import Effects
 from tabtwin.auditing.utility.lift import Scores
+from tabtwin.auditing.utility.shares import ShareGap
 from tabtwin.auditing.utility.tstr import ClassScores, TaskResult, Utility
 
 # Shares of the real model's lift over a trivial one.
@@ -21,6 +22,8 @@ FEWEST_CLASS_ROWS = 20
 LEARNED_CLASS_AUC = 0.7
 EFFECTS_WARN_BELOW = 0.85
 EFFECTS_SURE = 2.05  # standard errors, on one side: p = 0.02
+GAP_KEPT = 0.5
+GAP_CHANCE = 0.02  # that a fresh sample loses so much of any clear gap
 TERM_CHANCE = 0.05  # that a faithful twin has any term of an analysis so far off
 
 
@@ -51,6 +54,10 @@ def grade_utility(results: Utility) -> UtilityGrades:
 
 def _effects_level(effects: Effects) -> Level:
     return level_if(effects.kept < EFFECTS_WARN_BELOW and effects.shortfall > EFFECTS_SURE, "warn")
+
+
+def share_level(gap: ShareGap, gaps: int) -> Level:
+    return level_if(gap.kept < GAP_KEPT and gap.shortfall > -ndtri(GAP_CHANCE / gaps), "warn")
 
 
 def analysis_level(analysis: AnalysisResult) -> Level:

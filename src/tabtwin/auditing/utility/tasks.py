@@ -4,9 +4,10 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import rankdata
 
-from tabtwin.arrays import Floats, positions
-from tabtwin.auditing.features import DenseEncoder, common_levels
+from tabtwin.arrays import Floats, Ints, positions
+from tabtwin.auditing.features import ColumnBins, DenseEncoder, common_levels
 from tabtwin.auditing.fidelity.pairs import PairComparison
 from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
@@ -15,6 +16,10 @@ from tabtwin.rules.kinds import Fixing, Rule
 MOST_CLASSES = 10
 STAND_IN_TARGETS = 3
 MOST_CANDIDATES = 50
+NEAR_COPY = 0.88  # of the variance; three equal bins of a number explain a little more
+COMPARED_ROWS = 2_000
+MOST_BINS = 30
+ROWS_A_BIN = 10
 NEARLY_THE_SAME = 0.4  # the strength of a pair of which one column is enough
 
 
@@ -70,7 +75,7 @@ class Task:
 
 
 def stand_in_targets(tables: AuditTables, pairs: PairComparison | None, rules: list[Rule]) -> list[str]:
-    """Columns that the others say much about, but that no rule gives away, from different parts of the table."""
+    """Columns that the others say much about, but that no rule and no single column gives away."""
     fixed = {name for rule in rules if isinstance(rule, Fixing) for name in (rule.column, *rule.inputs)}
     strengths = {}
     if pairs:
@@ -87,7 +92,30 @@ def stand_in_targets(tables: AuditTables, pairs: PairComparison | None, rules: l
 
     candidates = sorted(predictability, key=lambda name: -predictability[name])[:MOST_CANDIDATES]
     chosen: list[str] = []
+    rows = tables.train.at_most(COMPARED_ROWS, np.random.default_rng(0))
+    bins = min(MOST_BINS, len(rows) // ROWS_A_BIN + 2)
+    codes = {name: ColumnBins(tables, name, bins).codes(rows) for name in tables.names}
     for name in sorted(candidates, key=suitability, reverse=True):
-        if all(strengths.get(frozenset([name, other]), 0) < NEARLY_THE_SAME for other in chosen):
+        is_apart = all(strengths.get(frozenset([name, other]), 0) < NEARLY_THE_SAME for other in chosen)
+        if len(chosen) < STAND_IN_TARGETS and is_apart and not _is_copy(tables, rows, name, codes):
             chosen.append(name)
-    return chosen[:STAND_IN_TARGETS]
+    return chosen
+
+
+def _is_copy(tables: AuditTables, rows: AuditRows, name: str, codes: dict[str, Ints]) -> bool:
+    """Whether one other column's bins explain nearly all of its variance. Predicting it would then show nothing."""
+    is_filled = ~np.isnan(rows.values[name])
+    if is_filled.sum() < 2:
+        return False
+    if tables.is_label(name):
+        values = np.eye(codes[name].max() + 1)[codes[name][is_filled]]
+    else:
+        values = rankdata(rows.values[name][is_filled])[:, None]
+    values = values - values.mean(axis=0)
+    total = np.square(values).sum()
+    for other, own in codes.items():
+        members = np.eye(own.max() + 1)[own[is_filled]]
+        explained = np.square(members.T @ values).sum(axis=1) @ (1 / members.sum(axis=0).clip(1))
+        if other != name and explained > NEAR_COPY * total > 0:
+            return True
+    return False

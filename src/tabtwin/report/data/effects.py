@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tabtwin.analysis.curves import Curves
 from tabtwin.analysis.estimates import Coefficient
 from tabtwin.auditing.estimates import UNBOUNDED, Z, around
 from tabtwin.auditing.levels import Graded
@@ -41,6 +42,14 @@ def analysis_data(graded: Graded[AnalysisResult]) -> Data:
         "agreeing": sum(pair.agrees for pair in effects),
         "overlap": float(np.mean([pair.overlap for pair in effects])) if effects else None,
         "terms": {name: _term(pair) for name, pair in analysis.terms.items()},
+        "curves": _curves(*analysis.curves) if analysis.curves else None,
+    }
+
+
+def _curves(real: Curves, twin: Curves) -> Data:
+    return {
+        "times": real.times,
+        "groups": {name: {"real": own, "twin": twin.groups.get(name, [])} for name, own in real.groups.items()},
     }
 
 

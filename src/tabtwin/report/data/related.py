@@ -1,57 +1,56 @@
 """The audit of several tables as plain data."""
 
 import dataclasses
-from collections.abc import Sequence
+from dataclasses import replace
 
-from tabtwin.auditing.grading import grade_audit
-from tabtwin.auditing.levels import SEVERITY, Graded, Level, worst
-from tabtwin.auditing.measuring import AuditResults
+from tabtwin.auditing.levels import Graded, Level, worst
 from tabtwin.auditing.related.grading import grade_link, grade_table
 from tabtwin.auditing.related.links import LinkComparison
 from tabtwin.auditing.related.measuring import RelatedResults, TableResults
 from tabtwin.auditing.utility.grading import analysis_level
-from tabtwin.dp.guarantee import Guarantee
-from tabtwin.report.data.audit import audit_data, not_passed
+from tabtwin.report.data.audit import audit_data, verdict_of
 from tabtwin.report.data.effects import analysis_data
 from tabtwin.report.data.fidelity import NO_DATA_COLUMN
 from tabtwin.report.data.figures import Data, figure_data, rounded
-from tabtwin.report.findings.finding import Finding
-from tabtwin.report.findings.privacy import REFIT
-from tabtwin.report.findings.related import REFIT_TABLES, link_findings, reuse_findings, table_findings
+from tabtwin.report.findings.advice import Making
+from tabtwin.report.findings.finding import Finding, not_passed
+from tabtwin.report.findings.related import link_findings, reuse_findings, table_findings
 from tabtwin.report.findings.utility import analysis_finding
 
 PEOPLE = "Whole people"
-NOTHING_KNOWN = Finding(
-    "inconclusive", "Nothing is known of a person but a key.", "Check the person and the foreign keys."
-)
+NOTHING_KNOWN = Finding("power", "inconclusive", "Nothing is known of a person but a key.")
 
 
-def related_data(
-    results: RelatedResults, guarantee: Guarantee | None, *, notes: Sequence[str], generator: Sequence[str]
-) -> Data:
+def related_data(results: RelatedResults, making: Making) -> Data:
     structure = results.structure
     tables = {
-        name: _table(one, name, results) for name, one in results.tables.items() if not structure.nodes[name].hidden
+        name: _table(one, results, replace(making, table=name))
+        for name, one in results.tables.items()
+        if not structure.nodes[name].hidden
     }
-    links = [_link(one, results) for one in results.links]
-    people = _audit(results.people)
+    links = [_link(one, results, replace(making, table=one.edge.table)) for one in results.links]
+    making = replace(making, table=structure.people_table)
+    people = results.people and audit_data(results.people, making)
     for_utility = tables[results.target_table]["audit"] if results.target_table else people
-    nothing = not_passed([NOTHING_KNOWN])
+    nothing = not_passed([NOTHING_KNOWN], making)
     analyses = [Graded(one, analysis_level(one)) for one in results.analyses]
-    of_analyses = not_passed(
-        (analysis_finding(one.result, one.level) for one in analyses if one.level != "pass"), has_budget=bool(guarantee)
-    )
-    findings = {"utility": of_analyses + (for_utility["findings"]["utility"] if for_utility else nothing)}
+    utility = not_passed((analysis_finding(one.result, one.level) for one in analyses if one.level != "pass"), making)
+    utility += for_utility["findings"]["utility"] if for_utility else nothing
+    findings = {"fidelity": [], "utility": [one | {"place": None} for one in utility], "privacy": []}
     for layer in ("fidelity", "privacy"):
-        parts = [(name, table["findings"][layer]) for name, table in tables.items()]
-        parts += [(link["link"], link["findings"]) for link in links if layer == "fidelity"]
-        parts.append((PEOPLE, people["findings"][layer] if people else nothing))
-        named = [_named(finding, name) for name, own in parts for finding in own]
-        findings[layer] = sorted(named, key=lambda finding: -SEVERITY.index(finding["level"]))
+        of_people = people["findings"][layer] if people else nothing
+        # The people are judged with all their rows, so one table's having few of them leaves nothing open.
+        has_power = all(one["check"] != "power" for one in of_people)
+        own = [one for table in tables.values() for one in table["findings"][layer]]
+        findings[layer] = [one for one in own if not (has_power and one["check"] == "power")]
+        findings[layer] += [
+            one | {"place": link["link"]} for link in links for one in link["findings"] if layer == "fidelity"
+        ]
+        findings[layer] += [_of_whole_people(one) for one in of_people]
     unknown = figure_data(NO_DATA_COLUMN)
     real, twin, holdout = results.tables[structure.person].rows
-    data = {
-        "verdict": {layer: _worst(findings[layer]) for layer in ("fidelity", "utility", "privacy")},
+    return {
+        "verdict": verdict_of(findings),
         "findings": findings,
         "person": structure.person,
         "rows": {"train": real, "holdout": holdout, "synthetic": twin},
@@ -59,52 +58,47 @@ def related_data(
         "utility": for_utility["utility"] if for_utility else dict.fromkeys(("tstr", "ratio", "lift_share"), unknown),
         "privacy": people["privacy"] if people else {"membership_auc": unknown},
         "analyses": rounded([analysis_data(one) for one in analyses]),
-        "notes": list(notes),
+        "notes": [],
         "people": people and {key: people[key] for key in ("verdict", "columns", "notes")},
         "tables": tables,
         "links": links,
     }
-    if guarantee:
-        data["guarantee"] = guarantee.to_dict() | {"steps": guarantee.steps()}
-    return data | {"generator": list(generator)} if generator else data
 
 
-def _named(finding: Data, name: str) -> Data:
-    advice = finding["advice"].replace(REFIT, REFIT_TABLES)
-    return finding | {"text": f"{name}: {finding['text']}", "advice": advice}
-
-
-def _audit(results: AuditResults | None) -> Data | None:
-    return audit_data(results, grade_audit(results)) if results else None
+def _of_whole_people(finding: Data) -> Data:
+    """Its columns are summaries, which no schema names."""
+    return finding | {"place": PEOPLE} | ({"advice": "", "schema": ""} if finding["schema"] else {})
 
 
 def _worst(findings: list[Data]) -> Level:
     return worst(*(finding["level"] for finding in findings))
 
 
-def _table(table: TableResults, name: str, results: RelatedResults) -> Data:
+def _table(table: TableResults, results: RelatedResults, making: Making) -> Data:
+    assert making.table is not None
+    node = results.structure.nodes[making.table]
     grades = grade_table(table)
-    audit = _audit(table.audit)
+    audit = table.audit and audit_data(table.audit, making)
     findings = {
-        "fidelity": not_passed(table_findings(table, grades)),
-        "privacy": not_passed(reuse_findings(table, grades)),
+        "fidelity": not_passed(table_findings(table, grades, node.primary_key), making),
+        "privacy": not_passed(reuse_findings(table, grades), making),
     }
     if audit:
         findings = {layer: own + audit["findings"][layer] for layer, own in findings.items()}
     return {
         "rows": dict(zip(("train", "synthetic", "holdout"), table.rows, strict=True)),
-        "public": results.structure.nodes[name].public,
+        "public": node.public,
         "shared": table.reuse is not None,
         "repeated_keys": table.repeated_keys,
         "rules": table.broken_rules,
-        "verdict": {layer: _worst(own) for layer, own in findings.items()},
+        "verdict": verdict_of(findings),
         "findings": findings,
         "audit": audit,
     }
 
 
-def _link(link: LinkComparison, results: RelatedResults) -> Data:
-    findings = not_passed(link_findings(link, grade_link(link, results.tables[link.edge.table].rows[1])))
+def _link(link: LinkComparison, results: RelatedResults, making: Making) -> Data:
+    findings = not_passed(link_findings(link, grade_link(link, results.tables[link.edge.table].rows[1])), making)
     data: Data = rounded(
         {
             "link": link.edge.name,

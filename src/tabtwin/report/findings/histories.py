@@ -7,36 +7,40 @@ from tabtwin.auditing.histories.grading import HistoryFidelityGrades, HistoryPri
 from tabtwin.auditing.histories.measuring import HistoryResults
 from tabtwin.auditing.levels import worst
 from tabtwin.errors import listing
+from tabtwin.report.findings.advice import CLOSER
 from tabtwin.report.findings.fidelity import broken_rules, detected
 from tabtwin.report.findings.finding import Finding
 from tabtwin.report.findings.privacy import HOLDOUT_SEEN, leak
 
-ADVICE = "Check the person and the order, and use the chain method. Analyses over time may mislead."
-
 
 def history_fidelity_findings(results: HistoryResults | None, grades: HistoryFidelityGrades) -> Iterator[Finding]:
     yield Finding(
+        "unlinked",
         grades.unlinked,
         "Real people have several rows each, but the twin's rows are not linked into histories.",
-        "Use it only for questions about single rows. The chain method draws histories.",
+        CLOSER,
     )
     if results is None or results.checks is None:
         return
     for one in grades.counts:
         yield Finding(
-            one.level, f"The distribution of the {one.result.name} is {one.result.twin.value:.0%} off.", ADVICE
+            "lengths",
+            one.level,
+            f"The distribution of the {one.result.name} is {one.result.twin.value:.0%} off.",
+            CLOSER,
         )
     flagged = [one.result for one in grades.persistence if one.level != "pass"]
     names = [f"{one.column} ({one.twin:.2f} against {one.real:.2f})" for one in flagged]
     yield Finding(
+        "persistence",
         worst(*(one.level for one in grades.persistence)),
         f"A row follows the one before it otherwise than in real histories: {listing(names, 3)}.",
-        ADVICE,
+        CLOSER,
     )
     yield broken_rules(grades.rules, "rules that the real histories keep")
     likeness = results.checks.likeness
-    yield Finding(grades.people, detected(likeness.people, "people"), ADVICE)
-    yield Finding(grades.steps, detected(likeness.steps, "steps"), ADVICE)
+    yield Finding("people detector", grades.people, detected(likeness.people, "people"), CLOSER)
+    yield Finding("steps detector", grades.steps, detected(likeness.steps, "steps"), CLOSER)
 
 
 def history_privacy_findings(results: HistoryResults | None, grades: HistoryPrivacyGrades) -> Iterator[Finding]:
@@ -46,9 +50,11 @@ def history_privacy_findings(results: HistoryResults | None, grades: HistoryPriv
     searches = [("the histories", copies.whole, grades.whole), ("runs of the rows", copies.runs, grades.runs)]
     for what, copied, level in searches[: 1 if grades.whole == "fail" else 2]:
         rates = f"{copied.rate:.1%}, against {copied.control_rate:.1%} of held-out ones"
-        yield leak(level, f"The twin has near copies of {what} of {copied.caught:,} training people ({rates}).")
+        yield leak(what, level, f"The twin has near copies of {what} of {copied.caught:,} training people ({rates}).")
     people = f"{copies.whole.caught:,} training and {copies.whole.control:,} held-out people"
-    yield leak(grades.held_out, f"The twin has near copies of the histories of {people}, {HOLDOUT_SEEN}.")
+    yield leak(
+        "holdout copies", grades.held_out, f"The twin has near copies of the histories of {people}, {HOLDOUT_SEEN}."
+    )
     if isinstance(auc := results.checks.membership.everyone.auc, Estimate):
         text = f"From a whole history, an attacker can tell who was in the real table (AUC {auc.value:.2f})."
-        yield leak(grades.membership, text)
+        yield leak("membership of histories", grades.membership, text)

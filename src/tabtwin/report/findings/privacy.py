@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tabtwin.arguments import as_flags
 from tabtwin.auditing.estimates import Estimate
 from tabtwin.auditing.levels import Level
 from tabtwin.auditing.privacy.copies import Copies
@@ -12,13 +11,13 @@ from tabtwin.auditing.privacy.people import PeopleFound
 from tabtwin.auditing.privacy.results import Privacy
 from tabtwin.auditing.privacy.singling import Singled
 from tabtwin.errors import listing
+from tabtwin.report.findings import advice
+from tabtwin.report.findings.advice import Making, Paste
 from tabtwin.report.findings.finding import Finding, nothing_to_compare
-from tabtwin.schema.people import answers, question
+from tabtwin.schema.people import question
 
-OWN_HOLDOUT = "Give a holdout of people whom the generator never saw."
-ROW_BUDGET = "Give --person and --max-rows. Else someone with k rows is protected only as by k times the budget's μ."
 HOLDOUT_SEEN = "so the generator saw the holdout too, or other rows of its people"
-REFIT = "Do not hand this twin out. Refit under a privacy budget (--epsilon), or let tabtwin compare pick a method."
+OF_MARKS = ("copies", "near copies", "sets", "texts")  # the checks that count what only one person has
 
 
 def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Finding]:
@@ -30,33 +29,27 @@ def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Findin
         yield from _membership(results.rows.membership, grades.rows)
         if secret := most_exposed(results.rows.secrets):
             yield leak(
+                "attributes",
                 grades.rows.attributes,
                 f"The twin reveals {secret.column} for {secret.members:.0%} of the people it was made from, "
                 f"against {secret.others:.0%} of others.",
             )
     for one in grades.column_sets:
-        people = _caught(one.result.singled)
-        if one.result.is_whole_row:
-            yield leak(one.level, f"The twin repeats whole rows of {people}.")
+        found = one.result
+        people = _caught(found.singled)
+        if found.is_whole_row:
+            yield leak("sets", one.level, f"The twin repeats whole rows of {people}.")
         else:
-            text = f"The twin repeats the {listing(one.result.columns, 6)} of {people}."
-            yield leak(one.level, f"{text} Nobody else in the real table has those values.")
+            text = f"The twin repeats the {listing(found.columns, 6)} of {people}. No other real person has those."
+            yield Finding("sets", one.level, text, [advice.chain, advice.kind(found.searched, "drop")], found.columns)
     for text_column in grades.texts:
         name, singled = text_column.result
-        yield Finding(
-            text_column.level,
-            f"The twin repeats rare words, or runs of words, from the {name} of {_caught(singled)}.",
-            "Do not hand this twin out as it is. Drop that column, or replace its text.",
-        )
+        text = f"The twin repeats rare words, or runs of words, from the {name} of {_caught(singled)}."
+        yield Finding("texts", text_column.level, text, [advice.kind([name], "text")], [name])
 
 
-def leak(level: Level, text: str) -> Finding:
-    return Finding(
-        level,
-        text,
-        REFIT,
-        "Do not hand this twin out. Lower ε, take no domain from the rows, and check that no person has several rows.",
-    )
+def leak(check: str, level: Level, text: str) -> Finding:
+    return Finding(check, level, text, advice.SAFER)
 
 
 def _caught(singled: Singled) -> str:
@@ -67,43 +60,51 @@ def _caught(singled: Singled) -> str:
 
 
 def _people(people: PeopleFound, grades: PrivacyGrades) -> Iterator[Finding]:
-    names = listing(people.person.columns, 4)
-    with as_flags():  # as all the advice in a report is
-        advice = answers(people.person)
-    under_budget = "If so, give --person and --max-rows: else the budget protects one row. If not, give --no-person."
-    yield Finding(grades.open_question, question(people.person), advice, under_budget)
+    person = people.person
+    names = listing(person.columns, 4)
+    capped = f"--max-rows {people.most_rows}"
+    asked = person.columns if person.columns and set(person.columns) <= set(person.unsettled) else person.unsettled[:1]
+    otherwise = f"--person {','.join(person.columns)}" if person.columns and asked != person.columns else "--no-person"
+
+    def answer(making: Making) -> Paste | None:
+        condition = f"If not, give {otherwise}. If so"
+        return advice.flag("person", ",".join(asked), condition=condition, more=capped * bool(making.epsilon))(making)
+
+    yield Finding("person", grades.open_question, question(person), [answer])
     yield Finding(
+        "series",
         grades.one_series,
         f"The rows look like one long series over {people.series}. The holdout is part of the same series, so it "
         "cannot show what the twin gives away of whoever the series is about.",
-        "If the series is about nobody, or each row is a person, give --no-person.",
+        [advice.flag("no-person", condition="If the series is about nobody, or each row is a person")],
     )
     if overruled := people.overruled:
         yield Finding(
+            "overruled",
             grades.overruled,
             f"The declared person splits up what look like people: {listing(overruled.columns)}, since "
             f"{overruled.reason}. The attacks cannot see a leak of those.",
-            f"Give --person {','.join(overruled.columns)}, or declare none.",
-            ROW_BUDGET,
+            [advice.flag("person", ",".join(overruled.columns))],
         )
     yield Finding(
+        "rows under a budget",
         grades.rows_under_budget,
-        f"People seem to have up to {people.most_rows:,} rows each, by {names}. The budget protects one row, and the "
-        "holdout has other rows of the same people.",
-        ROW_BUDGET,
+        f"People seem to have up to {people.most_rows:,} rows each, by {names}. The budget protects one row, so "
+        "someone with k rows is protected only as by k times its μ, and the holdout has other rows of the same people.",
+        [advice.flag("person", ",".join(person.columns), more=capped)],
     )
     if overlap := people.overlap:
         yield Finding(
+            "overlap",
             grades.overlap,
             f"{overlap.shared:,} of the holdout's {overlap.holdout:,} people, by {names}, also have training rows, so "
-            "it cannot show a leak.",
-            OWN_HOLDOUT,
+            "it cannot show a leak. It must have people whom the generator never saw.",
         )
     yield Finding(
+        "unchecked",
         grades.unchecked,
         f"Unchecked: {listing(people.unchecked)}. The training table has no such column, so the audit cannot tell "
         "whether the values are real.",
-        "Drop that from the twin, or audit with real tables that have it.",
     )
 
 
@@ -113,32 +114,31 @@ def _identifiers(results: Privacy, grades: PrivacyGrades) -> Iterator[Finding]:
         text = f"Column {values.column} has {values.distinct:,} value(s) from the real {values.source}."
         if values.is_counter:
             text += " They may only be a counter that overlaps the real one."
-        yield Finding(one.level, text, "Do not hand this twin out as it is. Drop that column, or give it fresh values.")
+        yield Finding("identifiers", one.level, text, [advice.kind([values.source], "identifier")], [values.column])
     for name, count in results.personal_labels.items():
-        yield Finding(
-            grades.personal_labels,
-            f"Column {name} has {count:,} real label(s) with what looks like a name, an address or a phone number.",
-            "Read that column's labels, and remove those that name someone.",
-        )
+        text = f"Column {name} has {count:,} real label(s) with what looks like a name, an address or a phone number."
+        yield Finding("labels", grades.personal_labels, text, [advice.kind([name], "text")], [name])
 
 
 def _copies(copies: Copies, grades: RowGrades) -> Iterator[Finding]:
     text = "The holdout's rows are also in the training rows, so it cannot show a leak."
-    yield Finding(grades.repeated_holdout, text, OWN_HOLDOUT)
-    yield leak(grades.exact_copies, f"The twin has exact copies of {copies.exact.caught:,} unique training row(s).")
+    yield Finding("repeated holdout", grades.repeated_holdout, text)
+    text = f"The twin has exact copies of {copies.exact.caught:,} unique training row(s)."
+    yield leak("copies", grades.exact_copies, text)
     near = copies.near
     text = f"The twin has near copies of {near.caught:,} training row(s): a larger share than of rows it never saw."
-    yield leak(grades.near_copies, text)
+    yield leak("near copies", grades.near_copies, text)
     people = f"{near.caught:,} training and {near.control:,} held-out people"
-    yield leak(grades.holdout_copies, f"The twin has copies or near copies of {people}, {HOLDOUT_SEEN}.")
+    text = f"The twin has copies or near copies of {people}, {HOLDOUT_SEEN}."
+    yield leak("holdout copies", grades.holdout_copies, text)
 
 
 def _membership(membership: Membership, grades: RowGrades) -> Iterator[Finding]:
     yield Finding(
+        "power",
         grades.few_people,
-        f"With only {membership.fewest_people} people in one of the tables, "
-        "the attacks cannot show that nobody is exposed.",
-        f"Audit with at least {CONCLUSIVE_PEOPLE} people in each table, the holdout too.",
+        f"With only {membership.fewest_people} people in one of the tables, the attacks cannot show that nobody is "
+        f"exposed. They need {CONCLUSIVE_PEOPLE} in each, the holdout too.",
     )
     groups = [
         ("people", membership.everyone.auc, grades.membership),
@@ -149,10 +149,10 @@ def _membership(membership: Membership, grades: RowGrades) -> Iterator[Finding]:
             continue
         if level == "inconclusive":
             yield Finding(
-                level, f"The attack's AUC could be as high as {auc.high:.2f}.", "Audit with a larger holdout."
+                "power", level, f"With so small a holdout, the attack's AUC could be as high as {auc.high:.2f}."
             )
         else:
             text = (
                 f"An attacker can tell which {who} were in the real table better than by chance (AUC {auc.value:.2f})."
             )
-            yield leak(level, text)
+            yield leak(f"membership of {who}", level, text)

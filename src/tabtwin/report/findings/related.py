@@ -1,4 +1,4 @@
-"""The findings on keys, links and shared tables. Those that passed are left out later."""
+"""The findings on keys, foreign keys and shared tables. Those that passed are left out later."""
 
 from collections.abc import Iterator
 
@@ -6,38 +6,32 @@ from tabtwin.auditing.related.grading import LinkGrades, TableGrades
 from tabtwin.auditing.related.links import LinkComparison
 from tabtwin.auditing.related.measuring import TableResults
 from tabtwin.errors import listing
+from tabtwin.report.findings import advice
 from tabtwin.report.findings.finding import Finding
-
-WILL_NOT_LOAD = "The twin will not load where the real tables do. Make it with tabtwin, or repair those rows."
-REFIT_TABLES = "Do not hand this twin out. Refit with a higher --set min_count, or drop that table's telling columns."
-JOINS = "Queries that join these tables may mislead. Check the foreign keys with `tabtwin schema`."
 
 
 def link_findings(link: LinkComparison, grades: LinkGrades) -> Iterator[Finding]:
-    yield Finding(grades.orphans, f"{link.orphans:,} row(s) lead nowhere.", WILL_NOT_LOAD)
-    yield Finding(grades.empty, f"It is empty in {link.empty[1]:.0%} of the rows, against {link.empty[0]:.0%}.", JOINS)
+    columns = link.edge.link.columns
+    yield Finding("orphans", grades.orphans, f"{link.orphans:,} row(s) lead nowhere.", (), columns)
+    text = f"It is empty in {link.empty[1]:.0%} of the rows, against {link.empty[0]:.0%}."
+    yield Finding("empty", grades.empty, text, advice.CLOSER, columns)
     if link.counts:
-        yield Finding(grades.counts, f"The numbers of rows that a parent has are {link.counts.value:.0%} off.", JOINS)
+        text = f"The numbers of rows that a parent has are {link.counts.value:.0%} off."
+        yield Finding("counts", grades.counts, text, advice.CLOSER, columns)
     if found := link.dependence:
-        kept = f"{max(found.twin / found.real, 0):.0%}"
-        yield Finding(
-            grades.dependence, f"Only {kept} of the dependence across it is kept, least of {found.pair}.", JOINS
-        )
+        text = f"Only {max(found.twin / found.real, 0):.0%} of the dependence across it is kept, least of {found.pair}."
+        yield Finding("dependence", grades.dependence, text, advice.CLOSER)
 
 
-def table_findings(table: TableResults, grades: TableGrades) -> Iterator[Finding]:
-    yield Finding(grades.keys, f"{table.repeated_keys:,} row(s) repeat a key.", WILL_NOT_LOAD)
-    yield Finding(grades.size, "The twin has no rows.", JOINS)
+def table_findings(table: TableResults, grades: TableGrades, key: list[str]) -> Iterator[Finding]:
+    yield Finding("keys", grades.keys, f"{table.repeated_keys:,} row(s) repeat a key.", (), key)
     for text, level in grades.rules.items():
-        yield Finding(level, f"{table.broken_rules[text]:,} row(s) break the rule: {text}.", JOINS)
+        yield Finding("rules across", level, f"{table.broken_rules[text]:,} row(s) break the rule: {text}.")
 
 
 def reuse_findings(table: TableResults, grades: TableGrades) -> Iterator[Finding]:
     if reuse := table.reuse:
         parts = [f"{reuse.rows:,} whole row(s)"] * bool(reuse.rows)
         parts += [f"the {name} of {count:,}" for name, count in reuse.values.items()]
-        yield Finding(
-            grades.reuse,
-            f"Of its {reuse.of:,} real rows, the twin repeats {listing(parts, 4)}.",
-            "Do not hand this twin out, unless that table is public. If it is, say so with --public.",
-        )
+        text = f"Of its {reuse.of:,} real rows, the twin repeats {listing(parts, 4)}."
+        yield Finding("reuse", grades.reuse, text, [advice.public], list(reuse.values))

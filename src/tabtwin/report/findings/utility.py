@@ -8,15 +8,18 @@ from tabtwin.auditing.utility.effects import Effects
 from tabtwin.auditing.utility.grading import UtilityGrades
 from tabtwin.auditing.utility.tstr import Utility
 from tabtwin.errors import listing
-from tabtwin.report.findings.finding import LESS_NOISE, Finding
+from tabtwin.report.findings import advice
+from tabtwin.report.findings.advice import CLOSER
+from tabtwin.report.findings.finding import Finding
 
 
 def utility_findings(results: Utility, grades: UtilityGrades) -> Iterator[Finding]:
     for target, classes in results.lost_classes.items():
         yield Finding(
+            "lost class",
             grades.lost_classes,
             f"The twin has few or no rows of the class {listing([f'{target} = {name}' for name in classes], 4)}.",
-            f"Sample with --balance {target}, or refit with --target {target}.",
+            [*CLOSER, advice.flag("balance", target)],
         )
     for one in grades.tasks:
         task = one.result
@@ -27,12 +30,12 @@ def utility_findings(results: Utility, grades: UtilityGrades) -> Iterator[Findin
             f"Trained on the twin, a model for {task.target} keeps {max((tstr - trivial) / (trtr - trivial), 0):.0%} "
             f"of what it gains from real rows ({task.metric} {tstr:.2f} against {trtr:.2f})."
         )
-        yield _loss(one.level, text, task.target)
+        yield Finding("tstr", one.level, text, CLOSER)
     for graded in grades.classes:
         task, own = graded.result
         if auc := own.auc:
             text = f"{task.target} = {own.name} is recognised worse (AUC {auc.tstr[0]:.2f} against {auc.trtr[0]:.2f})."
-            yield _loss(graded.level, text, task.target)
+            yield Finding("class", graded.level, text, CLOSER)
     yield _power(results, grades.power)
     yield from (_shrunk(one.result, one.level) for one in grades.effects[:1])
     yield from (analysis_finding(one.result, one.level) for one in grades.analyses if one.level != "pass")
@@ -46,17 +49,12 @@ def _shrunk(effects: Effects, level: Level) -> Finding:
     for one in effects.most_shrunk[:1]:
         slope = "adjusted slope" if effects.adjusted else "slope"
         text += f" The {slope} of {one.outcome} on {one.term} is {one.twin:.2f}, against {one.real:.2f}."
-    return Finding(
-        level,
-        text,
-        "Do not estimate effects from this twin. The chain method keeps them; test your own model with --analysis.",
-        "Do not estimate effects from this twin. `tabtwin regress` gives private ones, with valid intervals.",
-    )
+    return Finding("effects", level, text, CLOSER)
 
 
 def analysis_finding(analysis: AnalysisResult, level: Level) -> Finding:
     if analysis.real_failure:
-        return Finding(level, analysis.real_failure, "Correct the analysis, and audit again.")
+        return Finding("analysis", level, analysis.real_failure)
     if analysis.twin_failure:
         text = f"The analysis {analysis.title!r} fails on the twin. {analysis.twin_failure}"
     else:
@@ -67,28 +65,13 @@ def analysis_finding(analysis: AnalysisResult, level: Level) -> Finding:
             if not pair.agrees
         ]
         text = f"The analysis {analysis.title!r} comes out otherwise on the twin: {listing(terms, 3)}."
-    return Finding(
-        level,
-        text,
-        "Do not use this twin for that analysis. Try the chain method, with its outcome as --target and fewer columns.",
-        f"Do not use this twin for that analysis. {LESS_NOISE}",
-    )
-
-
-def _loss(level: Level, text: str, target: str) -> Finding:
-    return Finding(
-        level,
-        text,
-        f"Fit with --target {target}, on more rows or fewer columns. The chain method keeps the most.",
-        f"Fit with --target {target}. {LESS_NOISE}",
-    )
+    return Finding("analysis", level, text, CLOSER)
 
 
 def _power(results: Utility, level: Level) -> Finding:
     if not results.tasks:
-        text = f"Utility was not measured: {results.obstacle}."
-        return Finding(level, text, "Name a column to predict with --target, and audit with more rows.")
-    text = f"Even real rows do not predict {listing(results.targets)}, so the twin cannot be judged by it."
+        return Finding("power", level, f"Utility was not measured: {results.obstacle}.")
     if any(task.scores.is_learnable for task in results.tasks):
-        text = "The holdout is too small to compare the models."
-    return Finding(level, text, "Audit with a larger holdout, or name another --target.")
+        return Finding("power", level, "The holdout is too small to compare the models.")
+    text = f"Even real rows do not predict {listing(results.targets)}, so the twin cannot be judged by it."
+    return Finding("no signal", level, text)

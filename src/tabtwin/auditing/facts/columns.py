@@ -1,0 +1,123 @@
+"""Facts about one column: its blanks, its values, its range and its look."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabtwin.auditing.facts.cells import BLANK, HOLDOUT, TRAIN, TWIN, Cells
+from tabtwin.auditing.facts.fact import Fact
+from tabtwin.auditing.facts.sheet import COMMON, FEWEST_CASES, MOSTLY, USUAL_SLIPS, Sheet, names_someone
+from tabtwin.columns.suppression import PLACEHOLDER
+from tabtwin.schema.personal_data import FULL_NAMES, personal_shape
+
+LEAST_COMMON_LABELS = 0.25  # of a text's cells
+LEAST_COMMON_NUMBERS = 0.97
+ON_A_GRID = 0.8  # of its range that a number's values fill, for them to be a range and no list
+MOST_SUPPRESSED = 0.3  # of a column's cells
+RANGE_SLACK = 0.01  # of the range
+# Each pattern, in this order, is replaced to leave the look of a text.
+LOOKS = [
+    (r"(?s)^[\[{].*", "{"),
+    (r"^\S+@\S+$", "@"),
+    (r"(?s)^\D+$|^.*\p{L}{2}.*\s.*\p{L}{2}.*$", "a"),
+    (r"[\p{L}\d]+", "a"),
+]
+
+
+def column_facts(sheet: Sheet) -> Iterator[Fact]:
+    for cells in sheet.cells.values():
+        yield from _blanks(sheet, cells)
+        if cells.filled and cells.is_text:
+            yield from _look(sheet, cells)
+        if cells.filled and not sheet.may_be_invented(cells):
+            yield from _values(sheet, cells)
+            yield from _range(sheet, cells) if cells.is_quantity and cells.distinct > 1 else ()
+
+
+def _blanks(sheet: Sheet, cells: Cells) -> list[Fact]:
+    rows = np.arange(len(sheet.sides))
+    column = sheet.definition.column(cells.name) if sheet.definition else None
+    is_required = column is not None and not column.nullable and bool(cells.is_filled[cells.real].all())
+    shares = [cells.is_filled[side].sum() / max(len(rows[side]), 1) for side in (cells.real, cells.twin)]
+    if shares[0] == 1 or 0 < shares[1] < shares[0] or shares[0] > shares[1] == 0:
+        claim, holds = f"{cells.name} is filled", cells.is_filled
+    else:
+        claim, holds = f"{cells.name} is blank", ~cells.is_filled
+    if sheet.is_declared_invented(cells) and not cells.is_filled[cells.twin].any():
+        return []
+    return sheet.fact("blanks", [cells], claim, rows, holds, least=0, is_declared=is_required)
+
+
+def _values(sheet: Sheet, cells: Cells) -> list[Fact]:
+    """The twin's cells should be real values as often as the real ones are common values."""
+    if cells.values.dtype.is_temporal() and cells.distinct > 1:
+        return []
+    if cells.is_quantity and cells.distinct > FEWEST_CASES:
+        gaps = np.diff(np.unique(cells.numbers[cells.real]))
+        if np.mean(gaps < 1.5 * cells.step) > ON_A_GRID:
+            return []
+    rows = np.flatnonzero(cells.is_filled & (sheet.sides != HOLDOUT))
+    codes = cells.codes[rows]
+    is_common = sheet.holders(cells) >= COMMON
+    holds = np.where(sheet.sides[rows] == TRAIN, is_common[codes], cells.counts[codes] > 0)
+    if cells.is_quantity:  # a file may round a number that another spells out
+        rounded = cells.numbers.astype(np.float32)
+        holds |= (sheet.sides[rows] == TWIN) & np.isin(rounded[rows], rounded[cells.real])
+    values = f"one of its {is_common.sum():,} common values" if cells.distinct > 1 else "one and the same value"
+    least = LEAST_COMMON_LABELS if cells.is_text else LEAST_COMMON_NUMBERS
+    facts = sheet.fact("values", [cells], f"{cells.name} has {values}", rows, holds, least=least)
+    if cells.is_quantity and cells.distinct > FEWEST_CASES and not sheet.fixed.get(cells):
+        # An amount between two usual ones is still an amount. A code is known by what it fixes.
+        return [fact for fact in facts if fact.excess == 0]
+    return facts
+
+
+def _range(sheet: Sheet, cells: Cells) -> list[Fact]:
+    numbers = cells.numbers
+    rows = np.flatnonzero(~np.isnan(numbers))
+    real = numbers[rows[sheet.sides[rows] != TWIN]]
+    if not len(real):
+        return []
+    slack = RANGE_SLACK * np.ptp(real)
+    holds = (numbers[rows] >= real.min() - slack * (real.min() != 0)) & (numbers[rows] <= real.max() + slack)
+    is_whole = cells.is_discrete and bool((real % 1 == 0).all())
+    if is_whole:
+        holds &= numbers[rows] % 1 == 0
+    claim = f"{cells.name} is {'a whole number ' * is_whole}within the real range"
+    return sheet.fact("range", [cells], claim, rows, holds)
+
+
+def _look(sheet: Sheet, cells: Cells) -> list[Fact]:
+    """Such as #1001, an e-mail address or words. It holds for invented values too."""
+    rows = np.flatnonzero(cells.is_filled)
+    is_twin = sheet.sides[rows] == TWIN
+    if cells.header.names_no_people and not cells.shape and cells.new_share > MOSTLY:
+        shape = personal_shape(cells.values[cells.twin].alias("name"))
+        if shape is FULL_NAMES and personal_shape(cells.values[cells.real].alias("name")) is None:
+            return sheet.fact("look", [cells], f"{cells.name} is no person's name", rows, ~is_twin)
+    distinct = cells.values.unique().drop_nulls()
+    looks = distinct.str.slice(0, 200)
+    for pattern, look in LOOKS:
+        looks = looks.str.replace_all(pattern, look)
+    of_rows = cells.values.gather(rows).replace_strict(distinct, looks)
+    coded = replace(cells, values=of_rows, sides=sheet.sides[rows])
+    holds = coded.counts[coded.codes] > (sheet.sides[rows] == TRAIN)  # a look that only one row has is a new one
+    if names_someone(cells) and not (cells.is_opaque or of_rows[coded.real].mode()[0] == "@"):
+        holds[:] = True  # names, streets and phone numbers have many right looks
+    if sheet.may_be_invented(cells) or cells.is_suppressed[cells.twin].sum() > MOST_SUPPRESSED * is_twin.sum():
+        holds &= cells.codes[rows] != BLANK
+    claim = f"{cells.name} has the look of the real cells" + f", and is not {PLACEHOLDER}," * bool(
+        cells.is_suppressed.any()
+    )
+    return sheet.fact("look", [cells], claim, rows, holds, least=1 - USUAL_SLIPS / 3)
+
+
+def with_blankness(sheet: Sheet) -> list[Cells]:
+    """For each column that is partly blank, whether it is."""
+    return [
+        Cells(f"whether {cells.name} is blank", pl.Series(cells.is_filled), sheet.sides, sources=cells.columns)
+        for cells in sheet.cells.values()
+        if 0 < cells.filled < sheet.sizes[TRAIN]
+    ]

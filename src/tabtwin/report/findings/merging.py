@@ -1,0 +1,43 @@
+"""From all findings of a layer to those that a reader needs: the worst first, and each thing once."""
+
+from tabtwin.auditing.levels import SEVERITY
+from tabtwin.errors import listing
+from tabtwin.report.data.figures import Data
+
+NAMED_TABLES = 12
+
+
+def ranked(findings: list[Data]) -> list[Data]:
+    return sorted(findings, key=lambda one: -SEVERITY.index(one["level"]))
+
+
+def merged(findings: list[Data]) -> list[Data]:
+    """One check's findings of one level on several tables become one, which names them all."""
+    groups: dict[tuple[str, str, int], list[Data]] = {}
+    for one in ranked(findings):
+        # A table's second finding of a check is about something else than its first.
+        place = 0
+        while any(_place(other) == _place(one) for other in groups.get((one["check"], one["level"], place), ())):
+            place += 1
+        groups.setdefault((one["check"], one["level"], place), []).append(one)
+    return [_joined(group) for group in groups.values()]
+
+
+def _place(finding: Data) -> str | None:
+    place: str | None = finding.get("place", finding["table"])
+    return place
+
+
+def _joined(group: list[Data]) -> Data:
+    first, *others = group
+    text = f"{_place(first)}: {first['text']}" if _place(first) else first["text"]
+    if others:
+        places = [f"{_place(one)} ({listing(one['columns'], 3)})" if one["columns"] else _place(one) for one in others]
+        text += f" Likewise in {listing(places, NAMED_TABLES)}."
+    finding = {key: value for key, value in first.items() if key != "place"} | {"text": text}
+    finding["tables"] = list(dict.fromkeys(one["table"] for one in group if one["table"]))
+    for key, separator in (("flags", " "), ("schema", "\n")):
+        if first[key]:
+            finding[key] = separator.join(dict.fromkeys(one[key] for one in group if one[key]))
+            finding["advice"] = first["advice"].replace(first[key], finding[key])
+    return finding
