@@ -13,7 +13,7 @@ from tabtwin.auditing.privacy.membership import attack_membership
 from tabtwin.schema.spec import ColumnSchema, Person, Schema
 from tabtwin.tables.frames import from_columns
 
-RUNS = 150
+RUNS = 100
 SCHEMA = Schema({"id": ColumnSchema("identifier")}, person=Person(["id"]))
 # People, their most rows, and the folds that are pooled.
 SHAPES = [(500, 1, 1), (500, 6, 1), (2_000, 1, 1), (250, 1, 5)]

@@ -1,6 +1,5 @@
 """From an audit's results to its verdicts. Each layer's thresholds are in its own `grading`."""
 
-import functools
 from dataclasses import dataclass
 
 from tabtwin.auditing.fidelity.grading import FidelityGrades, grade_fidelity
@@ -11,7 +10,7 @@ from tabtwin.auditing.histories.grading import (
     grade_history_privacy,
 )
 from tabtwin.auditing.measuring import AuditResults
-from tabtwin.auditing.privacy.grading import PrivacyGrades, grade_privacy
+from tabtwin.auditing.privacy.grading import PrivacyGrades, grade_other_reading, grade_privacy
 from tabtwin.auditing.utility.grading import UtilityGrades, grade_utility
 
 
@@ -26,14 +25,12 @@ class AuditGrades:
 
 
 def grade_audit(results: AuditResults) -> AuditGrades:
-    grade = functools.partial(
-        grade_privacy, has_budget=bool(results.guarantee and not results.guarantee.person), audits=results.audits
-    )
+    has_budget = bool(results.guarantee and not results.guarantee.person)
     return AuditGrades(
         fidelity=grade_fidelity(results.fidelity, results.absent, results.misses),
         utility=grade_utility(results.utility),
-        privacy=grade(results.privacy),
+        privacy=grade_privacy(results.privacy, has_budget=has_budget, audits=results.audits),
         history_fidelity=grade_history_fidelity(results.histories),
         history_privacy=grade_history_privacy(results.histories, results.audits),
-        other_reading=grade(results.other_reading) if results.other_reading else None,
+        other_reading=grade_other_reading(results.other_reading, results.audits) if results.other_reading else None,
     )

@@ -76,7 +76,7 @@ class Dataset:
             return {LONE_TABLE: self.tables[LONE_TABLE].layout.keeping(list(self.schemas[LONE_TABLE].own.columns))}
         return {name: self.tables[name].layout for name in self.structure.shown}
 
-    @property
+    @functools.cached_property
     def as_read(self) -> dict[str, Table]:
         """The tables and the columns that the user knows."""
         return self.given or {

@@ -126,8 +126,7 @@ class Trial:
             rows = twin.size(LONE_TABLE)
             schema = whole.schemas[LONE_TABLE].own
             dropped = {name: ColumnSchema("drop") for name in real.frame.columns if name not in schema.columns}
-            is_sharpened = model.lone.table.target or rows < FEW_ROWS
-            draws = further_draws(model, asked, rows, plan.seed) if asked and is_sharpened else []
+            draws = further_draws(model, asked, rows, plan.seed) if asked and rows < FEW_ROWS else []
             audit = replace(audit, schema=replace(schema, columns=schema.columns | dropped), draws=draws)
             notes = [*real.notes, *notes]
             lines = [f"Method: {model.method}. Rules kept in every row: {len(model.rules)}."]

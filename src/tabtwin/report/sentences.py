@@ -144,7 +144,7 @@ def verdict_lines(audit: Data, width: int = 110, most_findings: int = 3) -> list
         findings = audit["findings"][layer]
         start = f"{layer.title():<9} {audit['verdict'][layer].upper():<5} "
         if layer == "utility" and audit["purpose"] == "testing":
-            lines.append(f"{start}which does not count for --purpose testing")
+            lines.append(f"{start}This does not count for testing. For analysis, give --purpose analysis.")
             continue
         lines += [] if findings else [start + headline(audit, layer)]
         for place, finding in enumerate(findings[:most_findings]):

@@ -96,10 +96,11 @@ def find_copies(related: Dataset, name: str) -> list[Copied]:
     choices = related.schemas[name].own.rules
     table = related.tables[name]
     found: dict[str, Copied] = {}
+    columns = [column for column in _own(related, name) if choices.keep or _is_varied(table.frame[column])]
     for title, path in ancestors(related.structure, name).items():
         end = related.structure.end_of(name, path)
         rows = follow(related.parents, path, np.arange(table.frame.height))
-        for column, source in itertools.product(_own(related, name), _own(related, end)):
+        for column, source in itertools.product(columns, _own(related, end)):
             rule = Copied(text=f"{quoted(column)} = {title}.{quoted(source)}", column=column, path=path, source=source)
             is_declared = any(is_about(text, [rule]) for text in choices.keep)
             is_off = (

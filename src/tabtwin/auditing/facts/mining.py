@@ -56,7 +56,7 @@ def sheets_of(real: Dataset, holdout: Dataset | None, twin: Dataset, declared: S
 
 def _whole(table: Table) -> Table:
     frame, layout = joined(table.frame, table.layout)
-    frame = frame.with_columns(column.without_codes(frame[column.name]) for column in layout.columns)
+    frame = frame.with_columns(one.without_codes(frame[one.name]) for one in layout.columns if one.metadata)
     return Table(frame, layout, table.source)
 
 

@@ -72,7 +72,7 @@ class Reference:
 def find_references(sheets: Sheets) -> list[Reference]:
     """The declared ones, and for each other column the table in which its name or its values say that it lies."""
     references = [one for sheet in sheets.values() for one in _declared(sheet, sheets)]
-    keys = [(sheet, cells) for sheet in sheets.values() for cells in _primary_keys(sheet)]
+    keys = [(sheet, cells) for sheet in sheets.values() for cells in sheet.primary_keys]
     # Any small number lies in a counter, so only other keys are known by their values.
     holders = defaultdict(list)
     for place, (_, key) in enumerate(keys):
@@ -118,26 +118,17 @@ def _declared(sheet: Sheet, sheets: Sheets) -> Iterator[Reference]:
         if parent is None:
             continue
         at = at or parent.declared.key or (parent.definition.primary_key if parent.definition else [])
-        at = at or [cells.name for cells in _primary_keys(parent)][:1]
+        at = at or [cells.name for cells in parent.primary_keys][:1]
         if len(at) == len(columns) and set(columns) <= sheet.cells.keys() and set(at) <= parent.cells.keys():
             yield Reference(
                 sheet, [sheet.cells[one] for one in columns], parent, [parent.cells[one] for one in at], True
             )
 
 
-def _primary_keys(sheet: Sheet) -> list[Cells]:
-    return [
-        cells
-        for place, cells in enumerate(sheet.cells.values())
-        if cells.is_unique and cells.filled == sheet.sizes[TRAIN] and cells.is_discrete
-        if not place or is_named_as_key(cells.name)
-    ]
-
-
 def _is_named_after(cells: Cells, parent: Sheet, key: Cells) -> bool:
     if not is_named_as_key(cells.name) and cells.name != key.name:
         return cells.is_text == key.is_text and names_table(cells.name, parent.name) and len(cells.header.words) == 1
-    is_own_key = key is next(iter(_primary_keys(parent)))
+    is_own_key = key is parent.primary_keys[0]
     is_same = cells.name.lower() == key.name.lower() != "id" and (is_own_key or not cells.is_unique)
     return is_same or (is_own_key and cells not in parent.cells.values() and names_table(cells.name, parent.name))
 
@@ -203,7 +194,7 @@ def _kinds_of_parent(one: Reference) -> Iterator[Fact]:
 
 def unnamed_reference_facts(sheet: Sheet, sheets: Sheets) -> Iterator[Fact]:
     """Of keys that name no table, as in a polymorphic link. In the twin, any of the tables that fit will do."""
-    keys = [(parent, key) for parent in sheets.values() for key in _primary_keys(parent)[:1] if key.is_quantity]
+    keys = [(parent, key) for parent in sheets.values() for key in parent.primary_keys[:1] if key.is_quantity]
     for cells in sheet.varied:
         if cells.name in sheet.linked or cells.is_unique or not (cells.is_quantity and cells.header.is_key):
             continue

@@ -18,6 +18,7 @@ from tabtwin.auditing.facts.sheet import (
     EXACT,
     FEWEST_CASES,
     MOSTLY,
+    SAMPLED_ROWS,
     TELLING,
     Sheet,
     is_counter,
@@ -103,7 +104,9 @@ def unique_facts(sheet: Sheet) -> Iterator[Fact]:
     found: list[set[Cells]] = []
     for columns in itertools.islice(_likely_unique(sheet), MOST_TRIED_SETS):
         if len(found) < MOST_UNIQUE_SETS and not any(known <= set(columns) for known in found):
-            facts = unique_fact(sheet, columns)
+            head = pl.DataFrame({one.name: one.codes[: min(SAMPLED_ROWS, one.real.stop)] for one in columns})
+            head = head.filter(pl.all_horizontal(pl.all() != BLANK))
+            facts = unique_fact(sheet, columns) if head.n_unique() >= EXACT * head.height > 0 else []
             found += [set(columns)] * len(facts)
             yield from facts
 

@@ -26,6 +26,7 @@ FEWEST_GROUPS = 8
 COMMON = 5  # holders; a rarer label may be suppressed, and is never printed
 MOST_COLUMNS = 100  # that are compared in pairs
 MOST_KEYS = 8
+MOST_ALIKE = 0.25  # the chance that two rows share a key; past it, that is a label or a default
 SAMPLED_ROWS = 2_000
 SAMPLED_PAIRS = 600
 USUAL_SLIPS = 0.15  # by which a twin may miss a fact that only mostly holds
@@ -39,6 +40,7 @@ class Sheet:
     declared: TableSchema
     definition: TableDefinition | None = None
     linked: set[str] = field(default_factory=set)  # the columns at either end of a foreign key
+    _holders: dict[Cells, Ints] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -65,6 +67,16 @@ class Sheet:
     @functools.cached_property
     def varied(self) -> list[Cells]:
         return [cells for cells in self.cells.values() if cells.distinct > 1][:MOST_COLUMNS]
+
+    @functools.cached_property
+    def primary_keys(self) -> list[Cells]:
+        """The columns that could be one."""
+        return [
+            cells
+            for place, cells in enumerate(self.cells.values())
+            if not place or is_named_as_key(cells.name)
+            if cells.is_unique and cells.filled == self.sizes[TRAIN] and cells.is_discrete
+        ]
 
     def is_declared_key(self, cells: Cells) -> bool:
         person = self.declared.own.person
@@ -137,11 +149,13 @@ class Sheet:
             return 0
         if self.is_declared_key(cells):
             return 3
+        if cells.agreement > MOST_ALIKE:
+            return 0
         if is_named_as_key(cells.name) or cells.is_opaque:
             return 2
         codes = cells.codes[cells.real]
         neighbours = np.count_nonzero((codes[1:] == codes[:-1]) & (codes[1:] != BLANK))
-        is_together = 2 * neighbours > cells.filled - cells.distinct
+        is_together = 2 * (neighbours - cells.agreement * cells.filled) > cells.filled - cells.distinct
         traits = [other for other in self.fixed[cells] if not (cells.is_quantity and other.is_quantity)]
         if cells.shape and cells.shape.is_shared:  # a given name fixes the sex
             traits = traits[1:]
@@ -155,11 +169,14 @@ class Sheet:
 
     def holders(self, cells: Cells) -> Ints:
         """For each code, the fewest groups of any key that have it, or else its training rows."""
+        if cells in self._holders:
+            return self._holders[cells]
         holders = cells.counts
         for key in self.keys:
             if key is not cells and key.distinct >= 4 * COMMON and 2 * key.filled > self.sizes[TRAIN]:
                 pairs = np.unique(cells.codes[cells.real].astype(np.int64) * len(key.counts) + key.codes[key.real])
                 holders = np.minimum(holders, np.bincount(pairs // len(key.counts), minlength=len(holders)))
+        self._holders[cells] = holders
         return holders
 
     def fact(
@@ -192,20 +209,22 @@ class Sheet:
         if twin is not None and real - twin > min(1 - real, real / 2, USUAL_SLIPS):
             more |= {
                 "excess": real - twin,
-                "chance": self._chance(totals, broken, rows[sides == TWIN], holds[sides == TWIN]),
+                "chance": self._chance(totals, broken, rows, holds),
             }
         columns = tuple(dict.fromkeys(name for cells in about for name in cells.columns))
         text = both_figures(claim, real, twin, cases)
         return [Fact(kind=kind, table=self.name, columns=columns, text=text, real=real, twin=twin, **more)]
 
     def _chance(self, totals: Ints, broken: Ints, rows: Ints, holds: Bools) -> float:
-        """By Fisher's exact test. Where the twin's exceptions come in groups, a group's count as one."""
+        """By Fisher's exact test. Where exceptions come in groups, a group's count as one."""
         together = 1.0
-        residuals = holds - holds.mean()
-        for key in self.keys if residuals.any() else ():
-            sums = np.bincount(key.codes[rows], residuals)[BLANK + 1 :]
+        sides = self.sides[rows]
+        residuals = holds - (1 - broken / totals.clip(1))[sides]
+        for key in self.keys:
             usual = float(key.counts @ key.counts / key.filled)
-            together = max(together, min(float(sums @ sums / (residuals @ residuals)), usual))
+            for own in (residuals * (sides == TWIN), residuals * (sides != TWIN)):
+                sums = np.bincount(key.groups[rows] + 1, own)[1:]
+                together = max(together, min(float(sums @ sums / max(own @ own, 1e-9)), usual))
         totals, broken = (np.ceil(counts / together).astype(int) for counts in (totals, broken))
         return float(hypergeom.sf(broken[TWIN] - 1, totals.sum(), broken.sum(), totals[TWIN]))
 

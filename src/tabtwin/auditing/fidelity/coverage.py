@@ -91,8 +91,9 @@ def compare_classes(tables: AuditTables) -> Classes:
             value = tables.shown(name, levels[level])
             lacking.append(LackingClass(name, value, real[level] / real.sum(), twin[level] / twin.sum()))
         unseen = float(twin[real == 0].sum() / twin.sum())
-        usual = float((real == 1).sum() / real.sum())  # Good and Turing's chance of a new label
-        if unseen > 0.01 + 2 * usual + 10 / twin.sum():
+        # Good and Turing's chance of a new label, where one person's rows may all have it.
+        usual = float(real[real <= tables.design_effect].sum() / real.sum())
+        if unseen > 0.01 + 2 * usual + 10 / tables.effective(tables.synthetic):
             invented[name] = unseen
     return Classes(sorted(lacking, key=lambda one: -one.real), invented)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints, Rng, row_groups
 from tabtwin.auditing.estimates import SURE, Figure, NotComputed, around, auc
-from tabtwin.auditing.features import MANY_ROWS, boosted, tree_matrix
+from tabtwin.auditing.features import boosted, tree_matrix
 from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 from tabtwin.threads import parallel_map
@@ -16,6 +16,7 @@ MOST_ROWS = 15_000
 MOST_CELLS = 400_000
 FEWEST_ROWS = 30
 FOLDS = 3
+CONTROL_ROWS = 2_000
 SHARED_FOLDS = 1.2  # on the standard error, since the folds share training rows
 MOST_GIVEAWAYS = 6
 LEAST_GIVEAWAY = 0.04
@@ -79,7 +80,7 @@ def _cross_validated(
         return np.asarray(model.feature_importance("gain"))
 
     # The control gets no verdict, and with many rows one fold tells its AUC to two decimals.
-    gains = np.sum(parallel_map(gains_without, range(1 if is_control and len(real) > MANY_ROWS else FOLDS)), axis=0)
+    gains = np.sum(parallel_map(gains_without, range(1 if is_control and len(real) > CONTROL_ROWS else FOLDS)), axis=0)
     value, error = auc(*(scores[~np.isnan(scores) & (is_other == side)] for side in (1, 0)))
     return _Run(value, error * SHARED_FOLDS * tables.design_effect**0.5, gains / max(gains.sum(), 1e-9))
 

@@ -1,6 +1,6 @@
 """The thresholds of privacy. docs/report.md lists them, and experiments/audit_calibration.py counts false alarms."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tabtwin.auditing.estimates import Estimate, sure_among
 from tabtwin.auditing.levels import SEVERITY, Graded, Level, Thresholds, level_if, worst
@@ -28,6 +28,7 @@ FAIL_TRUE_POSITIVES = 0.05
 FEWEST_FOR_A_RATE = 500  # outsiders; with fewer, five of them would set the threshold
 ATTRIBUTES = Thresholds(warn=0.03, fail=0.15)
 REPORTED_SETS = 3
+MOST_PEOPLE = 0.5
 FEWEST_HOLDERS = 3
 FEWEST_TOKENS = 3  # fewer may be a help desk's address, or a batch's code
 
@@ -80,6 +81,18 @@ def grade_privacy(results: Privacy, *, has_budget: bool, audits: int) -> Privacy
     )
 
 
+def grade_other_reading(results: Privacy, audits: int) -> PrivacyGrades:
+    """If it is the wrong one, its counts are noisier than they seem. So only what most people's copies show counts."""
+    grades = grade_privacy(results, has_budget=False, audits=audits)
+    is_copied = results.rows and results.rows.copies.exact.rate > MOST_PEOPLE
+    return replace(
+        grades,
+        rows=RowGrades(exact_copies=level_if(is_copied, grades.rows.exact_copies)),
+        column_sets=[one for one in grades.column_sets if one.result.singled.rate > MOST_PEOPLE],
+        texts=[one for one in grades.texts if one.result[1].rate > MOST_PEOPLE],
+    )
+
+
 def _has_repeats(people: PeopleFound) -> bool:
     is_by_chance = people.mean_rows < 1 + FEW_OVERLAPPING and people.most_rows < 3  # as from keys that happen to meet
     return not (people.person.unsettled or people.are_records or is_by_chance)
@@ -92,7 +105,7 @@ def _is_large(overlap: Overlap | None) -> bool:
 
 
 def _identifier_level(values: RealValues, audits: int) -> Level:
-    if not values.found:
+    if not values.found or values.is_shared_number:
         return "pass"
     if not values.is_counter and values.p_value * audits < FAIL_CHANCE:
         return "fail"
@@ -214,7 +227,9 @@ def own_values_level(own: OwnValues, keys: int) -> Level:
     is_large = own.found >= FEWEST_HOLDERS and (rate > 4 * own.by_chance + 0.05 or rate > own.by_chance + 0.5)
     if not is_large or own.p_value * own.searches * keys > FAIL_CHANCE:
         return "pass"
-    return level_if(own.are_people or (own.is_disguised and not own.are_things), "fail")
+    if own.are_people:
+        return "fail"
+    return level_if(own.is_disguised and not own.are_things, "fail" if rate > MOST_PEOPLE else "warn")
 
 
 def token_level(tokens: RealTokens) -> Level:

@@ -14,14 +14,15 @@ from tabtwin.agreement import key_step
 from tabtwin.arrays import Ints
 from tabtwin.auditing.facts.cells import BLANK, Cells
 from tabtwin.auditing.facts.sheet import FEWEST_GROUPS, Sheet
-from tabtwin.dataset.naming import is_of_people, is_of_staff
+from tabtwin.dataset.naming import is_of_people, is_of_staff, nouns
 from tabtwin.schema import headers
 
 MOST_COLUMNS = 6  # of a holder, that are tried alone and in pairs
 SHUFFLES = 5
 NEIGHBOURS = (-3, -2, -1, 1, 2, 3)  # steps from a real number
 LONG_TEXT = 20  # characters from which a text alone marks its holder
-PERSONAL_WORDS = headers.BIRTH_WORDS | headers.SEX_WORDS | headers.NAME_WORDS - {"name"}
+PERSONAL_WORDS = headers.BIRTH_WORDS | headers.SEX_WORDS | headers.AGE_WORDS | headers.NAME_WORDS - {"name"}
+THING_WORDS = headers.THING_WORDS | {"price"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,6 +101,7 @@ def _own_values(sheet: Sheet, key: Cells, columns: tuple[Cells, ...], rows: Ints
     natural = 1 - np.exp(-2 * max(drawn, 1) * (counts == 2).sum() / is_own.sum())
     with_key = [_marks([cells.codes[own] for cells in (*columns, key)]) for own in (rows[is_found], key.twin)]
     about = [key, *sheet.fixed.get(key, sheet.varied)]
+    names = [*(cells.name for cells in columns), *nouns(sheet.name) * key.is_unique]
     return OwnValues(
         table=sheet.name,
         key=key.name,
@@ -110,7 +112,7 @@ def _own_values(sheet: Sheet, key: Cells, columns: tuple[Cells, ...], rows: Ints
         by_chance=float(max(natural, _near_misses(sheet, columns, rows[is_own], marks, twin))),
         searches=searches,
         are_people=_names_people(sheet, key) or any(_is_personal(cells) for cells in about),
-        are_things=key.header.names_no_people or (key.is_unique and headers.Header(sheet.name[:-1]).names_no_people),
+        are_things=key.header.names_no_people or any(headers.Header(name).has(THING_WORDS) for name in names),
         is_disguised=bool(np.isin(with_key[0], with_key[1]).mean() < 0.5),
     )
 
@@ -139,4 +141,4 @@ def _names_people(sheet: Sheet, key: Cells) -> bool:
 
 
 def _is_personal(cells: Cells) -> bool:
-    return bool(cells.shape or cells.header.has(PERSONAL_WORDS))
+    return bool(cells.shape or cells.header.has(PERSONAL_WORDS)) and not cells.header.has(THING_WORDS)

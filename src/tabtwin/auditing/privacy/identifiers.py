@@ -12,6 +12,7 @@ from tabtwin.auditing.privacy.people import FEW_OVERLAPPING
 from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.schema.headers import Header
+from tabtwin.schema.personal_data import personal_shape
 from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import INVENTED
 
@@ -33,6 +34,7 @@ class RealValues:
     strangers_share_values: bool
     crowding: float
     p_value: float
+    is_shared_number: bool  # a bare one that was only guessed to be a key, and that the holdout has as often
 
     @property
     def is_counter(self) -> bool:
@@ -115,6 +117,9 @@ def _real_values(tables: AuditTables, name: str, *, is_text: bool) -> Iterator[R
     # Both estimates get room for their own error, so that chance alone gives no fail.
     chance = (1.2 * repeats + 3 * bool(repeats) + is_short) / (len(real) + len(fresh)) + 1.5 * crowded
     columns = [_once_a_person(tables.synthetic, name).alias(name)] if name in tables.synthetic.frame else []
+    is_guess = not (tables.schema.columns[name].is_owners_word if name in tables.schema.columns else True)
+    is_bare = tables.train.frame[name].dtype.is_numeric() and not personal_shape(tables.train.frame[name])
+    shared = _cores(tables.holdout.frame[name]).is_in(known).sum() / len(tables.holdout)
     if crowded < CROWDED:
         columns += map(_cores, tables.extra.get_columns())
     for twin in columns:
@@ -130,4 +135,5 @@ def _real_values(tables: AuditTables, name: str, *, is_text: bool) -> Iterator[R
                 strangers_share_values=repeats > 0,
                 crowding=crowded,
                 p_value=float(binom.sf(len(found) - 1, len(twin), min(chance, 1))),
+                is_shared_number=is_guess and is_bare and 2 * shared * len(twin) > len(found),
             )

@@ -14,7 +14,7 @@ from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables, Capped
 
 MOST_ATTACKED = 2_000
-MOST_POINTS = 30_000
+MOST_POINTS = 20_000
 SECRETS = 6
 CLOSE_RANKS = 0.05  # a number counts as guessed within this much of its rank
 LEAST_ENTROPY = 0.1  # a nearly constant column would otherwise outweigh all others

@@ -25,8 +25,9 @@ CLASSIFIER_TREES = 80
 UNUSUAL = 0.2  # the share of the people in the least crowded places
 FALSE_POSITIVES = 0.01
 REPLICATES = 400
+CHOSEN_ATTACK = 1.15  # on the error: the halves choose each other's attack, which ties them, by so much for six
 MOST_REFERENCE = 3_000
-MOST_HALVINGS = 4
+MOST_HALVINGS = 3
 HALVED_ROWS = 12_000  # over all halvings; with many rows, one differs little from another
 
 
@@ -77,7 +78,7 @@ def attack_membership(tables: AuditTables, embedding: RowEmbedding, rng: Rng) ->
     twin = embedding.points(tables.sampled(tables.synthetic, MOST_SYNTHETIC, Capped.NEAREST_SYNTHETIC, rng))
     attacker = _Attacker(tables, embedding, twin, rng)
     halvings = int(np.clip(HALVED_ROWS // (len(members) + len(others)), 1, MOST_HALVINGS))
-    # No score knows who is a member, so the scores of a fresh sample are exchangeable, and the error is exact.
+    # No score knows who is a member, so the scores of a fresh sample are exchangeable, and its AUC has no bias.
     real = members.beside(others)
     folds = [
         attacker.fold(own, reference=other.at_most(min(len(others), MOST_REFERENCE), rng))
@@ -169,6 +170,7 @@ def _success(members: Floats, others: Floats, rng: Rng) -> Success:
     if min(len(members), len(others)) < FEWEST_PEOPLE:
         return Success.unknown(f"it needs {FEWEST_PEOPLE} such rows in the training rows and the holdout")
     value, error = auc(members, others)
+    error *= CHOSEN_ATTACK
     return Success(
         auc=around(value, error, baseline=0.5),
         true_positive_rate=_true_positive_rate(members, others, rng),

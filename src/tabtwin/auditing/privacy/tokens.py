@@ -16,6 +16,7 @@ from tabtwin.schema.personal_labels import CONTACT
 from tabtwin.tables.definitions import TableDefinition
 
 TokenKind = Literal["contact", "secret", "code", "login", "words"]
+SOUGHT: tuple[TokenKind, ...] = ("contact", "secret", "code")  # by their look
 DEFINITION = "the definition"
 EMAIL = r"[\w.+-]+@[\w-]+(\.[\w-]+)*\.\p{L}{2,}"
 IP_ADDRESS = r"\b[1-9]\d{1,2}(\.\d{1,3}){3}\b"
@@ -52,6 +53,9 @@ def _extracted(texts: pl.Series, pattern: str) -> pl.Series:
 
 def _tokens(texts: pl.Series) -> dict[TokenKind, pl.Series]:
     texts = _distinct(texts)
+    texts = texts.filter(texts.str.contains(r"[\d@:=]"))
+    if texts.is_empty():
+        return dict.fromkeys(SOUGHT, texts)
     contacts = _extracted(texts, f"{EMAIL}|\\b{IBAN}\\b|{IP_ADDRESS}|{CONTACT.split('|', 1)[1]}")
     contacts = contacts.filter(~contacts.str.contains(NOBODYS_ADDRESS)).str.replace(r"^[^\w+(]", "")
     words = _extracted(texts, f"[a-zA-Z0-9]{{{SHORTEST_OPAQUE},}}")
@@ -73,9 +77,7 @@ def _definition_texts(definition: TableDefinition) -> pl.Series:
 def find_tokens(sheets: Mapping[str, Sheet], definitions: Mapping[str, TableDefinition]) -> Iterator[RealTokens]:
     """`definitions` are the twin's own."""
     columns = [(sheet, cells) for sheet in sheets.values() for cells in sheet.cells.values() if cells.is_text]
-    private: dict[TokenKind, list[pl.Series]] = {
-        kind: [pl.Series(dtype=pl.String)] for kind in _tokens(pl.Series([""]))
-    }
+    private: dict[TokenKind, list[pl.Series]] = {kind: [pl.Series(dtype=pl.String)] for kind in SOUGHT}
     public = [pl.Series(dtype=pl.String)]
     for sheet, cells in columns:
         entry = sheet.declared.own.columns.get(cells.name)

@@ -1,7 +1,7 @@
 """Related tables as single ones that the audit can score: each on its own, and the people with all that they have."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -40,6 +40,7 @@ class Encoded:
 
     columns: Columns
     values: list[Values]
+    schema: Schema = field(default_factory=Schema)  # of all its own columns
 
 
 def encoded(three: Three, name: str) -> Encoded:
@@ -59,6 +60,7 @@ def encoded(three: Three, name: str) -> Encoded:
     return Encoded(
         columns,
         [{own: one.quantities(one.codec.encode(frame[own])) for own, one in columns.items()} for frame in frames],
+        schema,
     )
 
 
@@ -69,14 +71,13 @@ def public_links(structure: Structure, name: str) -> list[str]:
     return [column for edge in edges for column in edge.link.columns if column not in node.borrowed]
 
 
-def alone(three: Three, name: str, labels: list[str]) -> tuple[list[Table], Schema]:
+def alone(three: Three, name: str, labels: list[str], resolved: Schema) -> tuple[list[Table], Schema]:
     """A table's own columns and the linked ones in `labels`, with one more that says whose each row is."""
     real = three[0]
     node = real.structure.nodes[name]
-    resolved = own_columns(real, name, without=[], quiet=True)
     declared = real.schemas[name].own
     columns = {own: one for own, one in declared.columns.items() if own not in node.linked}
-    for own, one in resolved[1].columns.items() if resolved else ():
+    for own, one in resolved.columns.items():
         if one.kind == "identifier" and one.is_owners_word:
             columns[own] = ColumnSchema("identifier")
     columns |= dict.fromkeys(labels, ColumnSchema("category"))

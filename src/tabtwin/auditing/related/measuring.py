@@ -88,7 +88,7 @@ def measure_related(
                 three,
                 name,
                 replace(quiet, stand_ins=(), misses=misses.get(name, ()), utility=replace(plan.utility, target=column)),
-                has_figures=bool(values[name].columns),
+                values[name],
             )
     plan.progress("Auditing whole people")
     flat, schema = whole_people(three, values)
@@ -116,20 +116,20 @@ def _audit(tables: list[Table], plan: AuditPlan) -> AuditResults:
     return measure_audit(train, twin, holdout, plan)
 
 
-def _measure_table(three: Three, name: str, plan: AuditPlan, *, has_figures: bool) -> TableResults:
+def _measure_table(three: Three, name: str, plan: AuditPlan, own: Encoded) -> TableResults:
     train, twin, holdout = three
     node = train.structure.nodes[name]
     results = TableResults(
         rows=(train.size(name), twin.size(name), holdout.size(name)),
         repeated_keys=repeats(twin.tables[name].frame, node.primary_key) if node.primary_key else 0,
-        broken_rules={} if node.public else _broken_rules(train, twin, name),
+        broken_rules={} if node.public or not twin.size(name) else _broken_rules(train, twin, name),
     )
     if node.public or not (train.size(name) and twin.size(name)):
         return results
-    labels = [] if has_figures else public_links(train.structure, name)
-    if is_shared(train, holdout, name) or not (has_figures or labels):
+    labels = [] if own.columns else public_links(train.structure, name)
+    if is_shared(train, holdout, name) or not (own.columns or labels):
         return replace(results, reuse=_reuse(train, twin, name))
-    tables, schema = alone(three, name, labels)
+    tables, schema = alone(three, name, labels, own.schema)
     return replace(results, audit=_audit(tables, replace(plan, schema=schema)))
 
 

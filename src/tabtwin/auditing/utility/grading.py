@@ -21,7 +21,7 @@ CONCLUSIVE_ROWS = 50
 FEWEST_CLASS_ROWS = 20
 LEARNED_CLASS_AUC = 0.7
 EFFECTS_WARN_BELOW = 0.85
-EFFECTS_SURE = 2.05  # standard errors, on one side: p = 0.02
+EFFECTS_SURE = 2.33  # standard errors, on one side: p = 0.01, for each of two comparisons
 GAP_KEPT = 0.5
 GAP_CHANCE = 0.02  # that a fresh sample loses so much of any clear gap
 TERM_CHANCE = 0.05  # that a faithful twin has any term of an analysis so far off

@@ -26,6 +26,7 @@ MOST_ROWS = 50_000
 MOST_CELLS = 2_000_000
 MOST_TEST_ROWS = 30_000
 MOST_REVERSE_ROWS = 10_000
+MOST_SIDE_ROWS = 10_000  # for stand-in targets, and for the models that get no verdict
 FEWEST_ROWS = 20
 SMALLER = 0.8  # a twin with under this share of the training rows is judged against as few real rows
 SURELY_EXPECTED = 9  # rows of a class; a twin then has none about once in 8,000 times
@@ -108,7 +109,9 @@ def measure_utility(
     unscored = {}
     for target in targets:
         task = Task.of(tables, target)
-        experiment = Experiment(task, options.metric if is_named else None, rng)
+        experiment = Experiment(
+            task, options.metric if is_named else None, MOST_ROWS if is_named else MOST_SIDE_ROWS, rng
+        )
         if lost := _lost_classes(task):
             lost_classes[target] = lost
         if experiment.unscored:
@@ -145,15 +148,15 @@ def _lost_classes(task: Task) -> list[str]:
 class Experiment:
     """One task, with its rows and its scorer."""
 
-    def __init__(self, task: Task, metric: Any, rng: Rng) -> None:
+    def __init__(self, task: Task, metric: Any, most_rows: int, rng: Rng) -> None:
         tables = task.tables
         self._task = task
         self._rng = rng
-        self._most_rows = min(MOST_ROWS, max(MOST_CELLS // len(tables.names) // 1_000 * 1_000, 5_000))
+        self._most_rows = min(most_rows, max(MOST_CELLS // len(tables.names) // 1_000 * 1_000, 5_000))
         self._train = tables.sampled(task.answered(tables.train), self._most_rows, Capped.TRAINING, rng)
         self._twin = tables.sampled(task.answered(tables.synthetic), self._most_rows, Capped.TRAINING, rng)
         answered = task.answered(tables.holdout, learnable=False)
-        self._test = tables.sampled(answered, MOST_TEST_ROWS, Capped.TESTING, rng)
+        self._test = tables.sampled(answered, min(MOST_TEST_ROWS, most_rows), Capped.TESTING, rng)
         self.unscored = len(tables.holdout) - len(answered)
         self.obstacle = None
         if not task.features:
@@ -216,7 +219,8 @@ class Experiment:
         others = [name for name in learners.NAMES if name != learner]
         jobs = [(learner, [self._train, self._twin])]
         jobs += [(learner, [self._task.answered(rows).at_most(self._most_rows, self._rng)]) for rows in draws]
-        jobs += [(name, [rows]) for name in others for rows in (self._train, self._twin)]
+        sides = [rows.at_most(MOST_SIDE_ROWS, self._rng) for rows in (self._train, self._twin)]
+        jobs += [(name, [rows]) for name in others for rows in sides]
         results = map(self._scorer.scores, self._fit_and_predict(jobs)[1])
         augmented = next(results)
         repeats = np.array([scores.tstr[0], *(next(results)[0] for _ in draws)])

@@ -74,7 +74,7 @@ def _findings(results: AuditResults, grades: AuditGrades, making: Making) -> dic
 
 
 def _under_other_reading(results: AuditResults, grades: AuditGrades, level: Level) -> Iterator[Finding]:
-    """Its fails, unless that is the first reading's `level` too. Its warnings would be noise, if it is the wrong one."""
+    """Its fails, unless that is the first reading's `level` too."""
     if not (results.other_reading and grades.other_reading):
         return
     named = results.other_reading.people.person.columns

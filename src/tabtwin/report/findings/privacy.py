@@ -17,7 +17,7 @@ from tabtwin.report.findings.finding import Finding, nothing_to_compare
 from tabtwin.schema.people import question
 
 HOLDOUT_SEEN = "so the generator saw the holdout too, or other rows of its people"
-OF_MARKS = ("copies", "near copies", "sets", "texts")  # the checks that count what only one person has
+OF_MARKS = ("copies", "sets", "texts")  # the checks that count what only one person has
 
 
 def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Finding]:
