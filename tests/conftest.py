@@ -23,6 +23,18 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _one_fold(monkeypatch, request):
+    """Nearly every table here is small, so cross-fitting would fit each five times."""
+    if "cross_fitting" not in request.fixturenames:
+        monkeypatch.setattr("tabtwin.jobs.trials.MOST_FOLDS", 1)
+
+
+@pytest.fixture
+def cross_fitting():
+    """Leaves it on."""
+
+
 @pytest.fixture
 def quick_chain(monkeypatch):
     """Less training, for tests of what holds however well the networks have learned."""

@@ -125,23 +125,22 @@ def test_a_child_table_of_one_number_fails_only_if_it_is_copied():
 
 
 @pytest.mark.parametrize(
-    ("emptied", "columns", "level"),
+    ("rows", "columns", "level"),
     [
-        (["twin"], ["order_id", "customer_id", "amount"], "fail"),
-        (["twin"], ["customer_id"], "fail"),
-        (["train", "twin"], ["customer_id"], "warn"),
+        (None, ["order_id", "customer_id", "amount"], "fail"),
+        (None, ["customer_id"], "fail"),
+        (5, ["customer_id"], "warn"),
     ],
 )
-def test_an_empty_table_is_named_and_the_others_are_audited(emptied, columns, level):
+def test_an_empty_table_is_named_and_the_others_are_audited(rows, columns, level):
     sets = {"train": shop(0, 1, 60), "twin": shop(1, 1, 60), "holdout": shop(2, 61, 30)}
-    for name in emptied:
-        sets[name]["orders"] = sets[name]["orders"].clear()
-    sets["twin"]["orders"] = sets["twin"]["orders"][columns]
+    sets["train"]["orders"] = sets["train"]["orders"][:rows]
+    sets["twin"]["orders"] = sets["twin"]["orders"].clear()[columns]
     link = {"columns": ["customer_id"], "to": "customers"}
     schema = {"tables": {"orders": {"key": ["order_id"], "links": [link]}}}
     audit = tabtwin.audit(*sets.values(), schema=schema, person="customers", estimator="linear")
     result = audit.to_dict()
-    said = {finding["text"]: finding["level"] for finding in result["findings"]["fidelity"]}
-    assert said["orders: The twin has no rows."] == level
+    [finding] = [one for one in result["findings"]["fidelity"] if one["check"] == "fact: size"]
+    assert (finding["table"], finding["level"]) == ("orders", level)
     assert result["tables"]["customers"]["audit"]["rows"]["synthetic"] == 60
-    assert "The twin has no rows." in audit.to_html()
+    assert "rows, and the twin 0." in audit.to_html()

@@ -17,8 +17,12 @@ from tabtwin.auditing import estimates, neighbours
 from tabtwin.auditing.alignment import align
 from tabtwin.auditing.embedding import RowEmbedding
 from tabtwin.auditing.fidelity.marginals import ks_distance
+from tabtwin.auditing.levels import Graded, worst
+from tabtwin.auditing.measuring import AuditPlan, measure_audit
+from tabtwin.auditing.utility.tstr import UtilityOptions
 from tabtwin.io.formats import as_table
-from tabtwin.jobs import audit as audit_job
+from tabtwin.report.data import audit as audit_data
+from tabtwin.report.findings.advice import Making
 from tabtwin.schema.spec import Schema
 
 
@@ -235,28 +239,40 @@ def test_compare_ranks_methods_and_never_recommends_a_leak():
 
 
 def test_compare_passes_over_a_better_method_that_fails_on_privacy(monkeypatch):
-    grade = audit_job.grade_audit
+    grade = audit_data.grade_audit
     graded = []
 
     def failing_first(results):
         grades = grade(results)
         graded.append(grades)
-        return grades if len(graded) > 1 else replace(grades, privacy=replace(grades.privacy, overlap="fail"))
+        return grades if len(graded) > 1 else replace(grades, privacy=replace(grades.privacy, unchecked="fail"))
 
-    monkeypatch.setattr(audit_job, "grade_audit", failing_first)
+    monkeypatch.setattr(audit_data, "grade_audit", failing_first)
     real = tabtwin.example_table(1_200)["age", "systolic", "cost"]
     assert tabtwin.compare(real, ["copula", "independent"], target="cost", seed=0).recommended == "independent"
     graded.clear()
     assert tabtwin.compare(real, ["copula"], target="cost", seed=0).recommended is None
 
 
-def test_each_verdict_is_that_of_its_worst_finding():
+def levels_in(grades):
+    if isinstance(grades, str):
+        return [grades]
+    if isinstance(grades, Graded):
+        return [grades.level]
+    return [
+        level for one in (grades if isinstance(grades, list) else vars(grades).values()) for level in levels_in(one)
+    ]
+
+
+def test_no_graded_check_is_left_out_of_its_verdict():
     train, holdout, fresh = thirds(tabtwin.example_table(1_500))
     shuffled = pl.DataFrame([column.shuffle(seed) for seed, column in enumerate(fresh.get_columns())])
+    plan = AuditPlan(schema=Schema(), seed=0, utility=UtilityOptions(target="cost"))
     seen = set()
     for twin in (fresh, shuffled, train, fresh[:40], fresh.drop("bmi"), fresh.filter(sex="F")):
-        audit = tabtwin.audit(train, twin, holdout, target="cost").to_dict()
-        for layer, findings in audit["findings"].items():
-            assert audit["verdict"][layer] == (findings[0]["level"] if findings else "pass")
-        seen.update(audit["verdict"].values())
+        results = measure_audit(*map(as_table, (train, twin, holdout)), plan)
+        grades = audit_data.grade_audit(results)
+        verdict = audit_data.audit_data(results, Making())["verdict"]
+        assert verdict == {layer: worst(*levels_in(getattr(grades, layer))) for layer in verdict}
+        seen.update(verdict.values())
     assert seen == {"pass", "inconclusive", "warn", "fail"}

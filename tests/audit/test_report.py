@@ -52,8 +52,9 @@ def test_the_page_is_self_contained_and_prints_no_real_row():
 
 def test_the_page_says_what_to_do_and_shows_itself_in_a_notebook():
     audit = hostile_audit()[1]
-    for findings in audit.to_dict()["findings"].values():
-        assert html.escape(findings[0]["advice"], quote=False).replace("'", "&#39;") in audit.to_html()
+    advice = [one["advice"] for findings in audit.to_dict()["findings"].values() for one in findings if one["advice"]]
+    assert advice
+    assert all(text in html.unescape(audit.to_html()) for text in advice)
     assert audit._repr_html_().startswith("<iframe sandbox srcdoc=")
 
 

@@ -172,7 +172,7 @@ def test_a_report_never_outlives_its_twin_and_outputs_keep_their_mode(monkeypatc
         raise KeyboardInterrupt
 
     outputs[1].write_bytes(page)
-    monkeypatch.setattr("tabtwin.jobs.audit.measure_audit", interrupt)
+    monkeypatch.setattr("tabtwin.jobs.judging.measure_audit", interrupt)
     before = [path.read_bytes() for path in outputs]
     assert run(*arguments, "--json", "audit.json", "--seed", 9).exit_code == 130
     assert [path.read_bytes() for path in outputs] == before

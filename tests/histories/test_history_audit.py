@@ -76,9 +76,9 @@ def test_a_twin_that_copies_the_holdout_too_fails():
     assert audited(disguised(pl.concat([TRAIN, HOLDOUT]), "jitter shift")).verdict["privacy"] == "fail"
 
 
-def test_our_own_twin_passes_and_single_rows_get_a_warning():
+def test_our_own_twin_passes_and_single_rows_fail():
     result = tabtwin.audit(TRAIN, twin(TRAIN, person="id"), HOLDOUT, person="id")
     assert result.verdict["fidelity"] == result.verdict["privacy"] == "pass"
     single = tabtwin.audit(TRAIN, FRESH.with_columns(id=pl.format("T{}", pl.int_range(pl.len()))), HOLDOUT, person="id")
-    assert single.verdict["fidelity"] == "warn"
-    assert "not linked into histories" in repr(single).replace("\n            ", " ")
+    assert single.verdict["fidelity"] == "fail"
+    assert "rows in the real data, and 1 in the twin" in texts(single, "fidelity")

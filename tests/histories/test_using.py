@@ -108,7 +108,7 @@ def test_a_cluster_writes_the_same_histories():
     need_module("distributed")
     from distributed import Client
 
-    with Client(processes=False, n_workers=1, dashboard_address=None) as client:
+    with Client(processes=False, n_workers=1, dashboard_address="127.0.0.1:0") as client:
         model().write("twin.parquet", people=17_000, seed=0, client=client)
     assert pl.read_parquet("twin.parquet").equals(model().sample(people=17_000, seed=0))
 

@@ -13,6 +13,7 @@ from support import crossed, fit, run, saved, source_of, twin, unpacked
 import tabtwin
 from tabtwin.dataset.reading import read_dataset
 from tabtwin.files.text import reading
+from tabtwin.jobs.judging import Question
 from tabtwin.jobs.trials import Trial
 from tabtwin.schema.spec import Schema
 from tabtwin.tables import parts, sampling
@@ -133,7 +134,9 @@ def test_ordinary_categories_come_back_with_no_question():
     assert "Invented" not in said
     for names in (["product", "price"], ["zone", "borough"], ["zip", "town"], ["diagnosis"]):
         assert real_share(drawn, real, names) == 1
-    assert audit["verdict"]["privacy"] == "pass"
+    # Hundreds of labels with a dozen rows each do tell a little of who was there.
+    assert {one["check"] for one in audit["findings"]["privacy"]} <= {"membership of people"}
+    assert audit["verdict"]["privacy"] != "fail"
 
 
 @pytest.mark.parametrize("heavy", [1, 3])
@@ -156,7 +159,9 @@ def test_one_persons_extreme_values_are_pulled_in():
 
 def test_a_persons_rows_are_set_aside_together():
     source = source_of(visits().drop("patient_id", "postcode"), Schema())
-    _, train, holdout = (side.tables["data"].frame for side in Trial.split(source, read_dataset(source), 0.2, 0).sides)
+    _, train, holdout = (
+        side.tables["data"].frame for side in Trial.split(source, read_dataset(source), 0.2, 0, Question()).sides
+    )
     assert real_share(holdout, train, ["born", "height"]) == 0
     assert holdout.height == pytest.approx(480, abs=20)
 

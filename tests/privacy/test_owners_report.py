@@ -60,8 +60,8 @@ def test_labels_bounds_and_kinds_that_miss_real_cells_are_named():
 def test_no_advice_names_a_method_or_a_budget_that_the_twin_cannot_have():
     _, audit, _ = private_synth(patients(), SCHEMA, epsilon=0.01)
     advice = [finding["advice"] for findings in audit["findings"].values() for finding in findings]
-    assert advice
-    assert not [text for text in advice if "chain" in text or "--epsilon" in text]
+    assert "If you can spend a larger budget, give --epsilon 1" in advice
+    assert not [text for text in advice if "--method" in text]
 
 
 def test_people_who_repeat_get_a_warning():

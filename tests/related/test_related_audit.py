@@ -54,7 +54,8 @@ def test_orphans_and_repeated_keys_are_counted():
     twin = fresh | {"patients": pl.concat([patients.slice(4), patients.tail(2)])}
     result = tabtwin.audit(train, twin, holdout, seed=0).to_dict()
     lost = fresh["bills"]["patient_id"].is_in(patients["patient_id"].head(4).implode()).sum()
-    assert f"{lost} row(s) lead nowhere" in texts(result, "fidelity")
+    assert [one["orphans"] for one in result["links"] if one["table"] == "bills"] == [lost]
+    assert "row(s) lead nowhere. Likewise in bills(patient_id) -> patients." in texts(result, "fidelity")
     assert "patients: 2 row(s) repeat a key" in texts(result, "fidelity")
 
 

@@ -100,7 +100,7 @@ def test_a_cluster_writes_the_rows_of_a_local_run(monkeypatch):
     from distributed import Client
 
     monkeypatch.setattr(sampling, "BLOCK_CELLS", 4_000)
-    with Client(processes=False, n_workers=1, dashboard_address=None) as client:
+    with Client(processes=False, n_workers=1, dashboard_address="127.0.0.1:0") as client:
         shop_model().write("twin", people=200, seed=0, client=client)
     written = {name: pl.read_parquet(f"twin/{name}.parquet") for name in shop()}
     assert are_equal(written, shop_model().sample(people=200, seed=0))

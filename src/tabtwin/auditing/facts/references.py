@@ -186,7 +186,7 @@ def _kinds_of_parent(one: Reference) -> Iterator[Fact]:
     for cells in one.parent.varied:
         if cells.distinct <= FEWEST_CASES and not one.parent.may_be_invented(cells):
             code = int(np.bincount(cells.codes[real]).argmax())
-            if code and cells.counts[code] < HALF * one.parent.sizes[TRAIN]:
+            if one.parent.holders(cells)[code] >= COMMON and cells.counts[code] < HALF * one.parent.sizes[TRAIN]:
                 claim = f"{one.title} points at a row of {one.parent.name} with {cells.name} = {cells.label(code)}"
                 holds = cells.codes[one.rows[found]] == code
                 yield from one.child.fact("implies", one.columns, claim, found, holds, least=NEARLY_ALL)

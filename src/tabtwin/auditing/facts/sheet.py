@@ -14,6 +14,7 @@ from tabtwin.auditing.facts.cells import BLANK, HOLDOUT, TRAIN, TWIN, Cells, sta
 from tabtwin.auditing.facts.fact import Fact, FactKind, both_figures
 from tabtwin.dataset.naming import is_named_as_key
 from tabtwin.schema.headers import NAME_WORDS, POSTCODE_WORDS
+from tabtwin.schema.personal_labels import personal_labels
 from tabtwin.schema.spec import INVENTED, TableSchema
 from tabtwin.tables.definitions import TableDefinition
 
@@ -168,7 +169,7 @@ class Sheet:
         return any(cells in self.fixed[key] and 3 * cells.distinct > key.distinct for key in keys)
 
     def holders(self, cells: Cells) -> Ints:
-        """For each code, the fewest groups of any key that have it, or else its training rows."""
+        """For each code, the fewest groups of any key that have it, or else its training rows. A name has one."""
         if cells in self._holders:
             return self._holders[cells]
         holders = cells.counts
@@ -176,6 +177,11 @@ class Sheet:
             if key is not cells and key.distinct >= 4 * COMMON and 2 * key.filled > self.sizes[TRAIN]:
                 pairs = np.unique(cells.codes[cells.real].astype(np.int64) * len(key.counts) + key.codes[key.real])
                 holders = np.minimum(holders, np.bincount(pairs // len(key.counts), minlength=len(holders)))
+        if cells.is_text:
+            codes, rows = np.unique(cells.codes[cells.real], return_index=True)
+            is_common = holders[codes] >= COMMON
+            is_personal = personal_labels(cells.values.gather(rows[is_common]), cells.header)
+            holders = np.where(np.isin(np.arange(len(holders)), codes[is_common][is_personal]), 1, holders)
         self._holders[cells] = holders
         return holders
 

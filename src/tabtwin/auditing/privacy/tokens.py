@@ -102,10 +102,12 @@ def find_tokens(sheets: Mapping[str, Sheet], definitions: Mapping[str, TableDefi
         if not (one.is_public or sheets[name].declared.public)
     ]
     for table, column, texts in searched:
+        kinds = []
         for kind, tokens in _tokens(texts).items():
             found = int(tokens.is_in(real[kind]).sum())
             if found and (kind == "secret" or column == DEFINITION or found > COPIED * len(tokens)):
-                yield RealTokens(table=table, column=column, kind=kind, found=found)
+                kinds.append(RealTokens(table=table, column=column, kind=kind, found=found))
+        yield from sorted(kinds, key=lambda one: (one.kind != "secret", -one.found))[:1]
     private_columns = [(sheet, cells) for sheet, cells in columns if not sheet.declared.public]
     yield from _logins(private_columns)
     yield from filter(None, (_own_words(sheet, cells) for sheet, cells in private_columns))

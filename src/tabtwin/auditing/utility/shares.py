@@ -10,7 +10,7 @@ from tabtwin.arrays import Floats, Ints, positions
 from tabtwin.auditing.facts.cells import BLANK, TWIN, Cells
 from tabtwin.auditing.facts.groups import Groups
 from tabtwin.auditing.facts.references import Reference
-from tabtwin.auditing.facts.sheet import Sheet
+from tabtwin.auditing.facts.sheet import COMMON, Sheet
 
 MOST_TRAITS = 8
 MOST_TRAIT_LABELS = 6
@@ -73,23 +73,25 @@ def compare_shares(
         if one.parent is sheet and one.child is not sheet and not one.child.declared.public:
             events.append(_Events(one.child, np.append(person, -1)[one.rows], one.child.varied))
     traits = [cells for cells in traits if cells.distinct <= MOST_TRAIT_LABELS and not sheet.may_be_invented(cells)]
-    tests = [gap for own in events for gap in _gaps(own, traits[:MOST_TRAITS], rows, sheet.sides[rows] == TWIN)]
+    # Of two labels, the first only mirrors the second.
+    codes = {one: np.flatnonzero(sheet.holders(one) >= COMMON)[one.distinct == 2 :] for one in traits[:MOST_TRAITS]}
+    tests = [gap for own in events for gap in _gaps(own, codes, rows, sheet.sides[rows] == TWIN)]
     return [gap for gap in tests if ndtr(-abs(gap.gap) / gap.real_error) * len(tests) < CLEAR]
 
 
-def _gaps(events: _Events, traits: list[Cells], rows: Ints, is_twin: np.ndarray) -> Iterator[ShareGap]:
+def _gaps(events: _Events, traits: dict[Cells, Ints], rows: Ints, is_twin: np.ndarray) -> Iterator[ShareGap]:
     labelled = [cells for cells in events.columns if cells.is_text and not events.sheet.may_be_invented(cells)]
     for cells in labelled[:MOST_COLUMNS] if traits else ():
         codes = np.argsort(-cells.counts, kind="stable")[: min(MOST_LABELS, cells.distinct)]
         has = np.zeros((len(rows) + 1, len(codes) + 1), bool)
         has[events.people, positions(cells.codes + 0.0, codes + 0.0)] = True
         has = has[:-1, :-1]
-        holders = has[~is_twin].sum(axis=0)
+        holders = has[~is_twin].sum(axis=0) * (events.sheet.holders(cells)[codes] >= COMMON)
         common = np.flatnonzero(np.minimum(holders, (~is_twin).sum() - holders) >= FEWEST_PEOPLE)
         labels = {place: f"{cells.name} = {cells.label(codes[place])}" for place in common}
-        for trait in traits:
+        for trait, codes_of_trait in traits.items():
             own = trait.codes[rows]
-            for code in np.flatnonzero(trait.counts)[trait.distinct == 2 :]:
+            for code in codes_of_trait:
                 sides = [side & (own != BLANK) for side in (~is_twin, is_twin)]
                 parts = [has[side & part] for side in sides for part in (own == code, own != code)]
                 if min(map(len, parts)) < FEWEST_PEOPLE:

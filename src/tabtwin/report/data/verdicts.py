@@ -11,7 +11,7 @@ COHORT = "The cohort"
 # Beside the facts, what decides whether an application runs.
 FOR_TESTING = ("keys", "orphans", "empty", "absent", "rules", "rules across", "domain")
 # Checks whose finding adds nothing to one from the raw cells about the same columns.
-REPEATING = (*FOR_TESTING, "counts", "marginals", "classes", "invented", "identifiers", "labels", "sets", "texts")
+REPEATING = (*FOR_TESTING, "counts", "marginals", "classes", "invented", "labels", "sets", "texts")
 
 
 def with_cohort(audit: Data, cohort: Data, sql: str) -> Data:
@@ -33,8 +33,11 @@ def with_cohort(audit: Data, cohort: Data, sql: str) -> Data:
 
 def with_cells(audit: Data, cells: Data, of_cells: dict[str, list[Data]]) -> Data:
     findings = {}
-    for layer, own in of_cells.items():
-        findings[layer] = own + [one for one in audit["findings"][layer] if not _is_repeated(one, own)]
+    for layer, found in of_cells.items():
+        known = [one for one in audit["findings"][layer] if one["check"] == "identifiers"]
+        own = [one for one in found if not (one["check"] == "tokens" and _is_covered(one, known))]
+        others = audit["findings"][layer]
+        findings[layer] = own + [one for one in others if not (one["check"] in REPEATING and _is_covered(one, own))]
         for name, table in audit.get("tables", {}).items():
             if layer in table["findings"]:
                 table["findings"][layer] = ranked(
@@ -44,10 +47,11 @@ def with_cells(audit: Data, cells: Data, of_cells: dict[str, list[Data]]) -> Dat
     return audit | cells | {"findings": findings}
 
 
-def _is_repeated(finding: Data, others: Sequence[Data]) -> bool:
+def _is_covered(finding: Data, others: Sequence[Data]) -> bool:
+    """Whether others of its level, or worse, name all its columns."""
     same = [one for one in others if one["table"] == finding["table"] and ranked([one, finding])[0] is one]
     named = {name for one in same for name in one["columns"]}
-    return finding["check"] in REPEATING and bool(finding["columns"]) and named >= set(finding["columns"])
+    return bool(finding["columns"]) and named >= set(finding["columns"])
 
 
 def judged(audit: Data, purpose: Purpose) -> Data:

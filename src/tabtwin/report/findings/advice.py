@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from tabtwin.tables.names import outer_name
 
+FROM_REAL_ROWS = ("kmsi", "adsgan")  # the methods that may stay close to single rows
+
 
 @dataclass(frozen=True, kw_only=True)
 class Making:
@@ -74,6 +76,10 @@ def histories(making: Making) -> Paste | None:
     return chain(making) if making.method and making.person else None
 
 
+def without_real_rows(making: Making) -> Paste | None:
+    return chain(making) if making.method in (None, *FROM_REAL_ROWS) else None
+
+
 def smoother(making: Making) -> Paste | None:
     """A copula has too few parameters to remember a row."""
     return Paste(flags="--method copula") if making.method == "chain" and not making.table else None
@@ -96,4 +102,4 @@ def person(key: str) -> Advice:
 
 
 CLOSER = (chain, less_noise)
-SAFER = (chain, smoother)
+NO_COPIES = (without_real_rows, smoother)

@@ -28,12 +28,16 @@ def _place(finding: Data) -> str | None:
     return place
 
 
+def _with_columns(finding: Data) -> str | None:
+    is_bare = "place" in finding or not finding["columns"]
+    return _place(finding) if is_bare else f"{finding['table']} ({listing(finding['columns'], 3)})"
+
+
 def _joined(group: list[Data]) -> Data:
     first, *others = group
     text = f"{_place(first)}: {first['text']}" if _place(first) else first["text"]
     if others:
-        places = [f"{_place(one)} ({listing(one['columns'], 3)})" if one["columns"] else _place(one) for one in others]
-        text += f" Likewise in {listing(places, NAMED_TABLES)}."
+        text += f" Likewise in {listing(map(_with_columns, others), NAMED_TABLES)}."
     finding = {key: value for key, value in first.items() if key != "place"} | {"text": text}
     finding["tables"] = list(dict.fromkeys(one["table"] for one in group if one["table"]))
     for key, separator in (("flags", " "), ("schema", "\n")):

@@ -41,7 +41,9 @@ def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Findin
             yield leak("sets", one.level, f"The twin repeats whole rows of {people}.")
         else:
             text = f"The twin repeats the {listing(found.columns, 6)} of {people}. No other real person has those."
-            yield Finding("sets", one.level, text, [advice.chain, advice.kind(found.searched, "drop")], found.columns)
+            yield Finding(
+                "sets", one.level, text, [advice.without_real_rows, advice.kind(found.searched, "drop")], found.columns
+            )
     for text_column in grades.texts:
         name, singled = text_column.result
         text = f"The twin repeats rare words, or runs of words, from the {name} of {_caught(singled)}."
@@ -49,7 +51,7 @@ def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Findin
 
 
 def leak(check: str, level: Level, text: str) -> Finding:
-    return Finding(check, level, text, advice.SAFER)
+    return Finding(check, level, text, advice.NO_COPIES if "copies" in check else [advice.without_real_rows])
 
 
 def _caught(singled: Singled) -> str:
@@ -130,7 +132,7 @@ def _copies(copies: Copies, grades: RowGrades) -> Iterator[Finding]:
     yield leak("near copies", grades.near_copies, text)
     people = f"{near.caught:,} training and {near.control:,} held-out people"
     text = f"The twin has copies or near copies of {people}, {HOLDOUT_SEEN}."
-    yield leak("holdout copies", grades.holdout_copies, text)
+    yield Finding("holdout copies", grades.holdout_copies, text)
 
 
 def _membership(membership: Membership, grades: RowGrades) -> Iterator[Finding]:

@@ -1,0 +1,80 @@
+"""Each piece of advice is pasted as it stands, and its finding is then gone."""
+
+import json
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from fact_tables import log, roster, sales, shop, trial
+from support import run
+
+import tabtwin
+
+pytestmark = pytest.mark.usefixtures("quick_chain")
+C = pl.col
+COPULA = ["--method", "copula"]
+UNRULY = "rules.discover = false"
+
+
+def findings(words, schema):
+    Path("schema.toml").write_text(schema)
+    result = run(
+        "synth", "real", "-o", "twin", "--seed", "0", "--force", "--json", "a.json", "--schema", "schema.toml", *words
+    )
+    assert result.exit_code == 0, result.output
+    return [one for own in json.loads(Path("a.json").read_text())["findings"].values() for one in own]
+
+
+def patients(rows=700):
+    return trial(0, rows)["subjects"].drop("subject_id")
+
+
+def with_cells(cells):
+    return patients().with_columns(extra=pl.Series(np.random.default_rng(0).choice(cells, 700)))
+
+
+def with_orphans():
+    tables = shop(0, 200)
+    orders = tables["orders"].select("total", user_id=pl.when(C("id") % 5 > 0).then("user_id").otherwise(-C("id")))
+    return {"users": tables["users"], "orders": orders}
+
+
+def doubtful():
+    numbers = 10**6 + np.random.default_rng(0).choice(9 * 10**6, 350, replace=False)
+    return patients().with_columns(x=pl.Series(np.tile(numbers, 2)))
+
+
+def stays():
+    return patients().select("age", first=C("days"), last=C("days") + C("age").shuffle(0))
+
+
+CASES = {
+    "closer method": (lambda: roster(0)["height", "weight", "bmi"], ["--method", "independent"], UNRULY, "pairs"),
+    "histories": (lambda: log(0), COPULA, "", "fact: group sizes"),
+    "person": (lambda: log(0).with_columns(C("case").rank("dense") * 977), ["--no-person"], "", "fact: group sizes"),
+    "rule": (stays, ["--method", "independent"], UNRULY, "fact: order"),
+    "category": (lambda: roster(0)["area", "province", "weight"], COPULA, "", "fact: values"),
+    "foreign key": (with_orphans, [], "", "fact: foreign key"),
+    "own values": (lambda: sales(0), COPULA, "", "own values"),
+    "secrets": (lambda: with_cells(["token=open-sesame", "token=abracadabra"]), COPULA, "", "tokens"),
+    "codes": (lambda: with_cells([f"{at * 0x9E3779B1 % 2**32:08x}" for at in range(1, 9)]), COPULA, "", "tokens"),
+    "doubt": (doubtful, COPULA, "", "person"),
+    "budget": (lambda: patients(3_000), ["--epsilon", "0.02", "--domain-from-data"], "", "marginals"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_following_the_advice_mends_the_finding(case):
+    make, words, schema, check = CASES[case]
+    data = make()
+    tabtwin.write(data if isinstance(data, dict) else {"table": data}, "real")
+    before = [one for one in findings(words, schema) if one["check"] == check]
+    flags, lines = before[0]["flags"], before[0]["schema"]
+    assert (flags or lines) in before[0]["advice"]
+    assert flags or tomllib.loads(lines)
+    words = [word for word in words if word != "--no-person"]
+    after = findings([*words, *shlex.split(flags)], f"{schema}\n{lines}")
+    assert not [one for one in after if one["check"] == check and one["columns"][:1] == before[0]["columns"][:1]]
