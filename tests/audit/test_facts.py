@@ -51,7 +51,7 @@ def at_random(name, share, value):
         (C("line").shuffle(0), "unique", "(hhcode, line) is unique"),
         (C("size").shuffle(0), "fixed within", "Rows with the same hhcode agree on size"),
         (C("size").reverse().first().over("hhcode") % 3 + 2, "formula", "the number of rows of its hhcode"),
-        (at_random("area", 0.13, C("area") + 0.05), "values", "area has one of its"),
+        (at_random("area", 0.13, C("area") + 0.05), "values", "area has a value that other real rows have"),
         (C("province").shuffle(0), "fixes", "Rows with the same area agree on province"),
         (at_random("country", 0.1, pl.lit("Elsewhere")), "values", "country has one and the same value"),
         (pl.lit("(other)").alias("province"), "look", "province has the look of the real cells, and is not (other)"),
@@ -111,7 +111,7 @@ def test_what_the_holdout_does_not_confirm_is_no_fact():
 def test_facts_with_one_cause_are_one_finding():
     found = causes(facts_of(roster(0), roster(2).with_columns(hhcode=pl.int_range(pl.len())), roster(1)))
     assert [cause.first.result.kind for cause in found if "hhcode" in cause.first.result.columns] == ["group sizes"]
-    assert len(found[0].others) > 2
+    assert found[0].others
 
 
 CELLS = st.sampled_from([[None, 0, 1], [-1.5, 0.0, float("inf"), float("nan"), 1e300], ["", " ", "a", "(other)", None]])

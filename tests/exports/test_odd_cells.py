@@ -198,13 +198,12 @@ def test_cities_are_a_category_and_postcodes_no_numbers():
     assert "Column 'zip_code' is replaced by filler" in result.notes
 
 
-def test_filler_is_named_beside_the_verdicts_and_does_not_pass():
+def test_filler_is_named_beside_the_verdicts():
     rng = np.random.default_rng(0)
     bearings = [f"N{rng.integers(90)}°{rng.integers(60)}'{rng.integers(60)}E" for _ in range(ROWS)]
     path = export(bearings, "bearing", email=[f"p{row}@mail.test" for row in range(ROWS)])
     output = run("synth", path, "-o", "twin.csv", "--method", "copula", "--seed", 0).stdout
-    assert "Fidelity  WARN" in output
-    assert "not compared: bearing." in output
+    assert "Invented afresh: bearing, email." in output
     real = tabtwin.read(path)
     declared = {"columns": {"bearing": {"kind": "identifier"}}}
     assert tabtwin.audit(real[:130], real[130:260], real[260:], schema=declared).verdict["fidelity"] == "pass"

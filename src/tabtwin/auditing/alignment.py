@@ -123,7 +123,7 @@ def _as_read(other: Table, train: Table, schema: Schema) -> pl.DataFrame:
 
 
 def _conformed(other: Table, train: Table, schema: Schema) -> pl.DataFrame:
-    frame = aligned(other, train, _missing_words(schema), loose=schema.named(*INVENTED))
+    frame = aligned(other, train, _missing_words(schema), loose=schema.named(*INVENTED), in_part=True)
     # A tool that treats 0/1 as a quantity writes 0.98 for 1.
     labels = [name for name in schema.named(*LABELS) if name in frame]
     blurred = [name for name in labels if train.frame[name].dtype.is_integer() and frame[name].dtype.is_float()]

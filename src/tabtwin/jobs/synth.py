@@ -154,7 +154,7 @@ def _objection(audit: Audit | None, plan: SynthPlan) -> str | None:
     if plan.strictness == "force" or plan.holdout_share is None:
         return None
     if audit is None:
-        return "it could not be audited" if plan.strictness == "strict" else None
+        return "it could not be audited"
     judged = [layer for layer in audit.verdict if layer == "privacy" or plan.strictness == "strict"]
     failed = [layer.title() for layer in judged if audit.verdict[layer] == "fail"]
     return f"it fails {' and '.join(failed)}" if failed else None

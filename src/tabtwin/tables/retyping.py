@@ -81,17 +81,28 @@ def parsed_like(part: Table, model: Table, na: Sequence[str]) -> pl.DataFrame:
 
 
 def aligned(
-    other: Table, model: Table, na: Mapping[str, Sequence[str]] | None = None, loose: Sequence[str] = ()
+    other: Table,
+    model: Table,
+    na: Mapping[str, Sequence[str]] | None = None,
+    loose: Sequence[str] = (),
+    *,
+    in_part: bool = False,
 ) -> pl.DataFrame:
-    """The columns of `model`, read from `other` as the same types. A `loose` one that cannot be stays text."""
+    """The columns of `model`, read from `other` as the same types. A `loose` one that cannot be stays text.
+
+    With `in_part`, any other is read if some of its cells can be, and the rest are missing.
+    """
     columns = {}
     for name in model.frame.columns:
         try:
             columns[name] = _like(other, model, name, (na or {}).get(name, ()))
         except TabtwinError:
-            if name not in loose:
-                raise
             columns[name] = texts_of(other, name)
+            if name not in loose:
+                notation = model.layout[name].notation
+                if not (in_part and notation and (values := parsed(columns[name], notation, ())).count()):
+                    raise
+                columns[name] = values.cast(model.frame[name].dtype, strict=False)
     return pl.DataFrame(columns)
 
 

@@ -139,7 +139,7 @@ class Cells:
     @functools.cached_property
     def texts(self) -> pl.Series:
         """As other tables would have the same values."""
-        texts = self.values.cast(pl.String)
+        texts = _cast(self.values, pl.String())
         return texts.str.strip_suffix(".0") if self.values.dtype.is_float() else texts
 
     @functools.cached_property
@@ -162,13 +162,18 @@ class Cells:
         return str(self.texts[int(np.argmax(self.codes == code))])[:60]
 
 
+def _cast(values: pl.Series, wanted: pl.DataType) -> pl.Series:
+    is_spelled = values.dtype == pl.Duration and wanted == pl.String  # Polars has no cast for it
+    return values.dt.to_string() if is_spelled else values.cast(wanted, strict=False)
+
+
 def stacked(name: str, parts: list[pl.Series], sides: Ints) -> Cells:
     """A side whose cells are of another sort than the real ones has them as text, and so has every other."""
     wanted = parts[TRAIN].dtype
     if any(one.count() and one.dtype != wanted for one in parts):
         are_numbers = all(one.dtype.is_numeric() or not one.count() for one in parts)
         wanted = pl.Float64() if are_numbers else pl.String()
-    values = pl.concat([one.cast(wanted, strict=False) for one in parts], rechunk=True)
+    values = pl.concat([_cast(one, wanted) for one in parts], rechunk=True)
     if wanted == pl.String:
         values = values.str.strip_chars().replace("", None)
     return Cells(name, values.fill_nan(None) if wanted.is_float() else values, sides)

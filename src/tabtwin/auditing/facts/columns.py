@@ -8,14 +8,14 @@ import polars as pl
 
 from tabtwin.auditing.facts.cells import BLANK, HOLDOUT, TRAIN, TWIN, Cells
 from tabtwin.auditing.facts.fact import Fact
-from tabtwin.auditing.facts.sheet import COMMON, FEWEST_CASES, MOSTLY, USUAL_SLIPS, Sheet, names_someone
+from tabtwin.auditing.facts.sheet import COMMON, FEWEST_CASES, MOSTLY, TELLING, USUAL_SLIPS, Sheet, names_someone
 from tabtwin.columns.suppression import PLACEHOLDER
 from tabtwin.schema.personal_data import FULL_NAMES, personal_shape
 
 LEAST_COMMON_LABELS = 0.25  # of a text's cells
 LEAST_COMMON_NUMBERS = 0.97
 ON_A_GRID = 0.8  # of its range that a number's values fill, for them to be a range and no list
-MOST_SUPPRESSED = 0.3  # of a column's cells
+MOST_SUPPRESSED = 0.3  # of the rows
 RANGE_SLACK = 0.01  # of the range
 # Each pattern, in this order, is replaced to leave the look of a text.
 LOOKS = [
@@ -33,6 +33,7 @@ def column_facts(sheet: Sheet) -> Iterator[Fact]:
             yield from _look(sheet, cells)
         if cells.filled and not sheet.may_be_invented(cells):
             yield from _values(sheet, cells)
+            yield from _lost_label(sheet, cells) if cells.is_text else ()
             yield from _range(sheet, cells) if cells.is_quantity and cells.distinct > 1 else ()
 
 
@@ -65,13 +66,25 @@ def _values(sheet: Sheet, cells: Cells) -> list[Fact]:
     if cells.is_quantity:  # a file may round a number that another spells out
         rounded = cells.numbers.astype(np.float32)
         holds |= (sheet.sides[rows] == TWIN) & np.isin(rounded[rows], rounded[cells.real])
-    values = f"one of its {is_common.sum():,} common values" if cells.distinct > 1 else "one and the same value"
+    values = "a value that other real rows have" if cells.distinct > 1 else "one and the same value"
     least = LEAST_COMMON_LABELS if cells.is_text else LEAST_COMMON_NUMBERS
     facts = sheet.fact("values", [cells], f"{cells.name} has {values}", rows, holds, least=least)
     if cells.is_quantity and cells.distinct > FEWEST_CASES and not sheet.fixed.get(cells):
         # An amount between two usual ones is still an amount. A code is known by what it fixes.
         return [fact for fact in facts if fact.excess == 0]
     return facts
+
+
+def _lost_label(sheet: Sheet, cells: Cells) -> list[Fact]:
+    """The commonest one that the twin all but lacks."""
+    in_twin = np.bincount(cells.codes[cells.twin], minlength=len(cells.counts)) / sheet.sizes[TWIN]
+    is_lost = (in_twin < TELLING * cells.counts / sheet.sizes[TRAIN]) & (sheet.holders(cells) >= COMMON)
+    if not is_lost.any():
+        return []
+    code = int(np.argmax(cells.counts * is_lost))
+    rows = np.arange(len(sheet.sides))
+    facts = sheet.fact("label", [cells], f"{cells.name} = {cells.label(code)}", rows, cells.codes == code, least=0)
+    return [replace(fact, chance=fact.chance * cells.distinct) for fact in facts]
 
 
 def _range(sheet: Sheet, cells: Cells) -> list[Fact]:
@@ -106,7 +119,7 @@ def _look(sheet: Sheet, cells: Cells) -> list[Fact]:
     holds = coded.counts[coded.codes] > (sheet.sides[rows] == TRAIN)  # a look that only one row has is a new one
     if names_someone(cells) and not (cells.is_opaque or of_rows[coded.real].mode()[0] == "@"):
         holds[:] = True  # names, streets and phone numbers have many right looks
-    if sheet.may_be_invented(cells) or cells.is_suppressed[cells.twin].sum() > MOST_SUPPRESSED * is_twin.sum():
+    if sheet.may_be_invented(cells) or cells.is_suppressed[cells.twin].sum() > MOST_SUPPRESSED * sheet.sizes[TWIN]:
         holds &= cells.codes[rows] != BLANK
     claim = f"{cells.name} has the look of the real cells" + f", and is not {PLACEHOLDER}," * bool(
         cells.is_suppressed.any()

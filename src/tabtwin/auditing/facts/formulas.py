@@ -146,7 +146,8 @@ def _fitted(result: Cells, goal: Floats, terms: dict[Cells, Floats], *, is_produ
     """By trimmed least squares, and again without the terms that add no more than the error."""
     for _ in range(2):
         design = np.column_stack(list(terms.values()))
-        means, deviations = design.mean(axis=0), design.std(axis=0) + 1e-300
+        means = design.mean(axis=0)
+        deviations = np.where(np.ptp(design, axis=0) > 0, design.std(axis=0), np.inf)  # a constant explains nothing
         design = np.column_stack([(design - means) / deviations, np.ones(len(goal))])
         kept = np.ones(len(goal), bool)
         for _ in range(TRIMMINGS + 1):

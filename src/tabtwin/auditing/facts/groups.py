@@ -12,6 +12,7 @@ from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
 from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
 from tabtwin.auditing.facts.fact import Fact
 from tabtwin.auditing.facts.sheet import COMMON, EVIDENCE, FEWEST_CASES, TELLING, Sheet
+from tabtwin.schema.personal_data import FULL_NAMES
 
 NEARLY_ALL = 0.97  # of the groups
 SIZE_SLACK = 1.2  # by which factor a group may be larger or smaller, and count as the same
@@ -98,8 +99,18 @@ def group_facts(sheet: Sheet, groups: Groups) -> Iterator[Fact]:
             yield from _sequences(sheet, groups, labels, times[0]) if times and cells.is_text else ()
 
 
+def few_people_facts(sheet: Sheet) -> Iterator[Fact]:
+    """A handful of managers are too few to be a key, and the twin should still have a handful."""
+    for cells in sheet.varied:
+        are_people = cells.is_text and (cells.header.names_people or cells.shape is FULL_NAMES)
+        if are_people and cells not in sheet.keys and cells.filled >= COMMON * cells.distinct:
+            yield from _sizes(sheet, Groups.of(cells))
+
+
 def _sizes(sheet: Sheet, groups: Groups) -> list[Fact]:
-    least = COMMON if groups.key.is_suppressed.any() else 1
+    key = groups.key
+    is_label = key.is_text and key.new_share < 0.5 and not (key.header.is_key or sheet.is_declared_key(key))
+    least = COMMON if is_label or key.is_suppressed.any() else 1  # rare labels are rightly left out
     real, holdout, twin = (groups.sizes[(groups.sides == side) & (groups.sizes >= least)] for side in range(3))
     if not (len(real) and len(twin)) or (len(holdout) and _size_distance(real, holdout, sheet.rng)[1] < 0.001):
         return []

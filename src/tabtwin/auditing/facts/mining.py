@@ -12,6 +12,7 @@ from scipy.special import ndtr
 from tabtwin.auditing.facts import formulas, groups, references, relations
 from tabtwin.auditing.facts.cells import TRAIN, TWIN
 from tabtwin.auditing.facts.columns import column_facts
+from tabtwin.auditing.facts.combinations import combination_facts
 from tabtwin.auditing.facts.declared import declared_facts
 from tabtwin.auditing.facts.fact import FACTS, Fact, FactKind
 from tabtwin.auditing.facts.sheet import FEWEST_CASES, Sheet
@@ -25,9 +26,9 @@ from tabtwin.tables.table import Table
 SIZE_ALLOWANCE = 0.08
 MANY_ROWS = 1_000
 LARGEST_ERROR = 0.15  # of their number, even where one person has most of them
-MOST_TOTALS = 2  # keys whose groups are summed
+MAIN_KEYS = 2  # whose groups are summed, and whose members are compared
 CAUSES = get_args(FactKind)
-ABOUT_ONE_COLUMN = CAUSES[: CAUSES.index("foreign key") + 1]
+ABOUT_ONE_COLUMN = CAUSES[: CAUSES.index("group sizes") + 1]
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,13 @@ def _of_table(sheet: Sheet, found: list[references.Reference]) -> Iterator[Fact]
     yield from column_facts(sheet)
     yield from relations.fixing_facts(sheet)
     wide = [*sheet.varied, *references.neighbours(sheet, found)]
-    for place, key in enumerate(sheet.keys):
-        grouped = groups.Groups.of(key)
-        yield from groups.group_facts(sheet, grouped)
-        wide += groups.totals(sheet, grouped) if place < MOST_TOTALS else ()
+    grouped = [groups.Groups.of(key) for key in sheet.keys]
+    for own in grouped:
+        yield from groups.group_facts(sheet, own)
+    yield from groups.few_people_facts(sheet)
+    wide += [cells for own in grouped[:MAIN_KEYS] for cells in groups.totals(sheet, own)]
     single = [cells for cells in wide if not cells.is_total]
+    yield from combination_facts(sheet, single, grouped[:MAIN_KEYS])
     yield from relations.equality_facts(sheet, single)
     yield from relations.implication_facts(sheet, single)
     yield from formulas.quantity_facts(sheet, wide)

@@ -193,8 +193,9 @@ def _kinds_of_parent(one: Reference) -> Iterator[Fact]:
 
 
 def unnamed_reference_facts(sheet: Sheet, sheets: Sheets) -> Iterator[Fact]:
-    """Of keys that name no table, as in a polymorphic link. In the twin, any of the tables that fit will do."""
+    """Of keys that name no table, as in a polymorphic link. A type that is a number may be another in the twin."""
     keys = [(parent, key) for parent in sheets.values() for key in parent.primary_keys[:1] if key.is_quantity]
+    keys.sort(key=lambda one: one[1].distinct)  # a longer counter has all of a shorter one's numbers
     for cells in sheet.varied:
         if cells.name in sheet.linked or cells.is_unique or not (cells.is_quantity and cells.header.is_key):
             continue
@@ -206,7 +207,9 @@ def unnamed_reference_facts(sheet: Sheet, sheets: Sheets) -> Iterator[Fact]:
         if not tables:
             continue
         found = np.array([rows >= 0 for rows in tables.values()])
-        best = np.array([np.bincount(parts, own) for own in found]).argmax(axis=0)
+        is_named = kind is not None and kind.is_text and not kind.new_share
+        parts = kind.codes if kind and is_named else parts
+        best = np.array([np.bincount(parts, own & is_real if is_named else own) for own in found]).argmax(axis=0)
         holds = found[best[parts], np.arange(len(parts))][cells.is_filled]
         claim = f"{cells.name} points at a row of {' or '.join(tables)}" + (f", by its {kind.name}," if kind else "")
         about = [cells, kind] if kind else [cells]
@@ -217,10 +220,10 @@ def unnamed_reference_facts(sheet: Sheet, sheets: Sheets) -> Iterator[Fact]:
 
 def _spans(cells: Cells, key: Cells, is_real: Bools, parts: Ints) -> bool:
     """Whether the values of one part reach about as far as the key's, and no farther."""
-    top = np.nanmax(key.numbers[: key.twin.start])
+    top, of_training = (np.nanmax(key.numbers[side]) for side in (slice(key.twin.start), key.real))
     highest = np.zeros(parts.max() + 1)
     np.maximum.at(highest, parts[is_real], cells.numbers[is_real])
-    return key.distinct >= FEWEST_CASES and bool(((highest <= top) & (highest > MOSTLY * top)).any())
+    return key.distinct >= FEWEST_CASES and bool(((highest <= top) & (highest > MOSTLY * of_training)).any())
 
 
 def sibling_facts(references: list[Reference]) -> Iterator[Fact]:

@@ -182,7 +182,7 @@ def _conditions(sheet: Sheet, cells: Cells) -> Iterator[Condition]:
     if len(codes) and cells.distinct > 1 and not sheet.may_be_invented(cells):
         for code in codes[sheet.holders(cells)[codes] >= COMMON]:
             label = cells.label(code)
-            value = f'"{label}"' if cells.is_text else label
+            value = label if cells.values.dtype.is_numeric() else f'"{label}"'
             yield Condition(cells, f"{name} = {label}", f"{in_rule(name)} = {value}", cells.codes == code)
 
 

@@ -157,7 +157,7 @@ class Sheet:
         codes = cells.codes[cells.real]
         neighbours = np.count_nonzero((codes[1:] == codes[:-1]) & (codes[1:] != BLANK))
         is_together = 2 * (neighbours - cells.agreement * cells.filled) > cells.filled - cells.distinct
-        traits = [other for other in self.fixed[cells] if not (cells.is_quantity and other.is_quantity)]
+        traits = [other for other in self.fixed[cells] if not (cells.is_quantity and _is_recoding(other, cells))]
         if cells.shape and cells.shape.is_shared:  # a given name fixes the sex
             traits = traits[1:]
         is_word = cells.is_text and not cells.examples.str.contains(" ", literal=True).any()
@@ -233,6 +233,12 @@ class Sheet:
                 together = max(together, min(float(sums @ sums / max(own @ own, 1e-9)), usual))
         totals, broken = (np.ceil(counts / together).astype(int) for counts in (totals, broken))
         return float(hypergeom.sf(broken[TWIN] - 1, totals.sum(), broken.sum(), totals[TWIN]))
+
+
+def _is_recoding(cells: Cells, of: Cells) -> bool:
+    """Another quantity, or a label for each range of this one."""
+    codes = cells.codes[cells.real][np.argsort(of.codes[of.real], kind="stable")]
+    return cells.is_quantity or int(np.count_nonzero(np.diff(codes[codes != BLANK]))) <= cells.distinct
 
 
 def names_someone(cells: Cells) -> bool:

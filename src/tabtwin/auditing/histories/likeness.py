@@ -10,7 +10,7 @@ from tabtwin.arrays import Floats, Rng
 from tabtwin.auditing.estimates import Estimate, NotComputed, wilson
 from tabtwin.auditing.fidelity.detector import Detection, detect
 from tabtwin.auditing.fidelity.marginals import ColumnComparison, compare_column
-from tabtwin.auditing.fidelity.violations import Violations
+from tabtwin.auditing.fidelity.violations import Violations, printable
 from tabtwin.auditing.histories.arranging import LENGTH, HistoryTables
 from tabtwin.auditing.histories.profiles import Trajectory, Transitions, trajectories, transitions
 from tabtwin.columns.fitting import ColumnSettings
@@ -110,5 +110,5 @@ def _violations(histories: HistoryTables) -> list[Violations]:
 
     return [
         Violations(rule, broken(rule, histories.twin), broken(rule, histories.holdout))
-        for rule in [*fixed, *across.all]
+        for rule in [*fixed, *printable(across.all, real.values, real.sequences.owners, real.columns)]
     ]

@@ -25,7 +25,7 @@ CLASSIFIER_TREES = 80
 UNUSUAL = 0.2  # the share of the people in the least crowded places
 FALSE_POSITIVES = 0.01
 REPLICATES = 400
-CHOSEN_ATTACK = 1.15  # on the error: the halves choose each other's attack, which ties them, by so much for six
+CHOICES = 4_000  # that are simulated
 MOST_REFERENCE = 3_000
 MOST_HALVINGS = 3
 HALVED_ROWS = 12_000  # over all halvings; with many rows, one differs little from another
@@ -100,10 +100,11 @@ def attack_membership(tables: AuditTables, embedding: RowEmbedding, rng: Rng) ->
     is_first = places_within(people % 2, rng) % 2 == 0
     chosen = [max(averaged, key=lambda name: success(name, half)) for half in (~is_first, is_first)]
     scores = np.where(is_first, *(rankdata(averaged[name]) for name in chosen))
+    widening = _widening(np.column_stack(list(averaged.values())))
     return Membership(
         fewest_people=fewest,
-        everyone=_success(scores[is_member], scores[~is_member], rng),
-        unusual=_success(scores[is_member & is_unusual], scores[~is_member & is_unusual], rng),
+        everyone=_success(scores[is_member], scores[~is_member], widening, rng),
+        unusual=_success(scores[is_member & is_unusual], scores[~is_member & is_unusual], widening, rng),
         attacks={name: success(name, is_first | ~is_first) for name in averaged},
         strongest=list(dict.fromkeys(chosen)),
         roc=_roc_curve(scores[is_member], scores[~is_member]),
@@ -166,11 +167,20 @@ def _density_ratios(near_twin: Floats, near_real: Floats) -> dict[str, Floats]:
     }
 
 
-def _success(members: Floats, others: Floats, rng: Rng) -> Success:
+def _widening(scores: Floats) -> float:
+    """Of the AUC's error, since halves that choose each other's attack are tied. The more so, the more those differ."""
+    ranks = rankdata(scores, axis=0)
+    covariance = np.cov(ranks, rowvar=False) / np.var(np.arange(len(ranks)))
+    luck = np.random.default_rng(0).multivariate_normal(np.zeros(len(covariance)), covariance, (2, CHOICES))
+    judged = np.take_along_axis(luck, luck[::-1].argmax(axis=-1, keepdims=True), axis=-1)
+    return max(float(judged.sum(axis=0).std() / np.sqrt(2)), 1.0)
+
+
+def _success(members: Floats, others: Floats, widening: float, rng: Rng) -> Success:
     if min(len(members), len(others)) < FEWEST_PEOPLE:
         return Success.unknown(f"it needs {FEWEST_PEOPLE} such rows in the training rows and the holdout")
     value, error = auc(members, others)
-    error *= CHOSEN_ATTACK
+    error *= widening
     return Success(
         auc=around(value, error, baseline=0.5),
         true_positive_rate=_true_positive_rate(members, others, rng),

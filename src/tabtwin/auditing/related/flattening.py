@@ -30,7 +30,7 @@ from tabtwin.tables.table import ColumnLayout, Table
 PERSON = "(person)"
 MOST_SUMMARIES = 60
 MOST_OF_A_TABLE = 12
-COMMON_LABELS = 2
+RANKS = ("commonest", "second commonest")
 Three = Sequence[Dataset]  # the training tables, the twin and the holdout
 
 
@@ -56,7 +56,7 @@ def encoded(three: Three, name: str) -> Encoded:
         if own in shared and one.kind not in INVENTED
     }
     model = table.with_rows(table.frame.select(pl.selectors.by_name(list(columns))))
-    frames = [model.frame, *(aligned(other, model) if columns else model.frame for other in others)]
+    frames = [model.frame, *(aligned(other, model, in_part=True) if columns else model.frame for other in others)]
     return Encoded(
         columns,
         [{own: one.quantities(one.codec.encode(frame[own])) for own, one in columns.items()} for frame in frames],
@@ -156,6 +156,6 @@ def as_numbers(table: Encoded, side: int, title: str, most: int) -> Values:
         if column.grid:
             numbers[f"{title}.{name}"] = _in_units(column, values)
         labels = column.codec.labels if isinstance(column.codec, LabelCodec) else []
-        for code in range(min(COMMON_LABELS, len(labels) - 1)):
-            numbers[f"{title}.{name} (label {code + 1})"] = (values == code).astype(float)
+        for code in range(min(len(RANKS), len(labels) - 1)):
+            numbers[f"{title}.{name} ({RANKS[code]} label)"] = (values == code).astype(float)
     return numbers

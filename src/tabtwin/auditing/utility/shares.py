@@ -79,7 +79,7 @@ def compare_shares(
     return [gap for gap in tests if ndtr(-abs(gap.gap) / gap.real_error) * len(tests) < CLEAR]
 
 
-def _gaps(events: _Events, traits: dict[Cells, Ints], rows: Ints, is_twin: np.ndarray) -> Iterator[ShareGap]:
+def _gaps(events: _Events, traits: Mapping[Cells, Ints], rows: Ints, is_twin: np.ndarray) -> Iterator[ShareGap]:
     labelled = [cells for cells in events.columns if cells.is_text and not events.sheet.may_be_invented(cells)]
     for cells in labelled[:MOST_COLUMNS] if traits else ():
         codes = np.argsort(-cells.counts, kind="stable")[: min(MOST_LABELS, cells.distinct)]

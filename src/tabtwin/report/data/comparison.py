@@ -48,18 +48,19 @@ def _figures(candidate: Candidate) -> Data:
 
 
 def _rank(figures: Data) -> tuple[float, ...]:
-    """By privacy first, then utility, the smaller budget if it serves, fidelity, and at last the figures."""
+    """What leaks or is useless comes last. Then by privacy, utility, the smaller budget, fidelity and the figures."""
     severity = {layer: SEVERITY.index(level) for layer, level in figures["verdict"].items()}
     budget = figures["epsilon"] if figures["epsilon"] and severity["utility"] == 0 else 0
     quality = min(figures["lift_share"]["value"] or 0, 1) - (figures["detection_auc"]["value"] or 0.5)
-    return severity["privacy"], severity["utility"], budget, severity["fidelity"], -quality
+    fails = [figures["verdict"][layer] == "fail" for layer in ("privacy", "utility")]
+    return *fails, severity["privacy"], severity["utility"], budget, severity["fidelity"], -quality
 
 
 def _reason(best: Data | None) -> str:
     if best is None:
         return "None is recommended: every one failed on privacy. Try the copula method, or a privacy budget."
     verdict = best["verdict"]
-    why = "of those with the best privacy verdict, it does best on utility and fidelity"
+    why = "it has the best verdicts, with privacy first"
     if best["epsilon"] and verdict["utility"] == "pass":
         why = "it has the smallest budget that still passes on utility"
     cautions = [f"{layer} is {level!r}" for layer, level in verdict.items() if level != "pass"]

@@ -82,7 +82,8 @@ def without_real_rows(making: Making) -> Paste | None:
 
 def smoother(making: Making) -> Paste | None:
     """A copula has too few parameters to remember a row."""
-    return Paste(flags="--method copula") if making.method == "chain" and not making.table else None
+    is_chain = making.method == "chain" and not making.table and not making.person
+    return Paste(flags="--method copula", condition="If a looser likeness will do") if is_chain else None
 
 
 def less_noise(making: Making) -> Paste | None:
@@ -98,7 +99,13 @@ def public(making: Making) -> Paste | None:
 
 
 def person(key: str) -> Advice:
-    return lambda making: None if making.person or making.epsilon else flag("person", key)(making)
+    declaring = flag("person", key, condition=f"If {outer_name(key)} names people or households")
+    return for_single_rows(lambda making: None if making.epsilon else declaring(making))
+
+
+def for_single_rows(advice: Advice) -> Advice:
+    """It would drop or cut the rows of histories."""
+    return lambda making: None if making.person else advice(making)
 
 
 CLOSER = (chain, less_noise)

@@ -37,9 +37,11 @@ def _mending(fact: Fact, others: list[Fact]) -> list[Advice]:
         return [advice.less_noise, advice.kind(fact.columns, "category")]
     if fact.kind in ("group sizes", "fixed within"):
         return [advice.histories, advice.person(fact.columns[0])]
+    if fact.kind in ("together", "label"):
+        return list(advice.CLOSER)
     # A rule holds in every row, so one with real exceptions cannot be declared.
     rules = [one.rule for one in (fact, *others) if one.rule and one.real == 1 and one.kind == fact.kind]
-    return [advice.keep(rules[:1])]
+    return [advice.for_single_rows(advice.keep(rules[:1])) if fact.kind == "unique" else advice.keep(rules[:1])]
 
 
 def own_values_finding(own: OwnValues, level: Level, *, is_shared: bool) -> Finding:

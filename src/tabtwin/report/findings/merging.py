@@ -5,6 +5,7 @@ from tabtwin.errors import listing
 from tabtwin.report.data.figures import Data
 
 NAMED_TABLES = 12
+KEEP = "rules.keep = ["
 
 
 def ranked(findings: list[Data]) -> list[Data]:
@@ -14,13 +15,26 @@ def ranked(findings: list[Data]) -> list[Data]:
 def merged(findings: list[Data]) -> list[Data]:
     """One check's findings of one level on several tables become one, which names them all."""
     groups: dict[tuple[str, str, int], list[Data]] = {}
-    for one in ranked(findings):
+    for one in _with_one_list_of_rules(ranked(findings)):
         # A table's second finding of a check is about something else than its first.
         place = 0
         while any(_place(other) == _place(one) for other in groups.get((one["check"], one["level"], place), ())):
             place += 1
         groups.setdefault((one["check"], one["level"], place), []).append(one)
     return [_joined(group) for group in groups.values()]
+
+
+def _with_one_list_of_rules(findings: list[Data]) -> list[Data]:
+    """TOML takes a key once, so the first finding that advises a rule for a table advises them all."""
+    findings = [dict(one) for one in findings]
+    first: dict[str, Data] = {}
+    for one in findings:
+        key, _, rules = one["schema"].partition(KEEP)
+        if rules and (earlier := first.setdefault(key, one)) is not one:
+            joined = f"{earlier['schema'].removesuffix(']')}, {rules}"
+            earlier |= {"schema": joined, "advice": earlier["advice"].replace(earlier["schema"], joined)}
+            one |= {"schema": "", "advice": ""}
+    return findings
 
 
 def _place(finding: Data) -> str | None:

@@ -19,7 +19,7 @@ def utility_findings(results: Utility, grades: UtilityGrades) -> Iterator[Findin
             "lost class",
             grades.lost_classes,
             f"The twin has few or no rows of the class {listing([f'{target} = {name}' for name in classes], 4)}.",
-            [*CLOSER, advice.flag("balance", target)],
+            [*CLOSER, advice.for_single_rows(advice.flag("balance", target))],
         )
     for one in grades.tasks:
         task = one.result
