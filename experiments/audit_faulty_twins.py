@@ -1,7 +1,7 @@
 """How often the audit names the fault of a twin that is known to have one.
 
 Each subfolder has `train`, `twin` and `holdout`, as files or folders, and `case.json`. In that, `faults` lists the
-columns and tables of which a finding must name one, and the other keys are arguments of `audit`.
+columns and tables of which a finding must name one, in the `layer` if one is given. Other keys go to `audit`.
 """
 
 import argparse
@@ -18,14 +18,19 @@ import tabtwin
 def trial(folder):
     warnings.simplefilter("ignore")
     options = json.loads((folder / "case.json").read_text())
-    faults = options.pop("faults")
+    faults, layer = options.pop("faults"), options.pop("layer", None)
     sides = [next(folder.glob(f"{side}*")) for side in ("train", "twin", "holdout")]
     try:
         findings = tabtwin.audit(*sides, schema=next(folder.glob("*.toml"), None), **options).to_dict()["findings"]
     except tabtwin.TabtwinError as error:
         print(f"{folder.name}: refused: {error}", flush=True)
         return False, False
-    found = [one for own in findings.values() for one in own if one["level"] in ("warn", "fail")]
+    found = [
+        one
+        for own in ([findings[layer]] if layer else findings.values())
+        for one in own
+        if one["level"] in ("warn", "fail")
+    ]
     naming = [one for one in found if any(name in one["text"] for name in faults)]
     said = f"{naming[0]['level']}: {naming[0]['text']}" if naming else f"MISSED: {[one['text'] for one in found]}"
     print(f"{folder.name}: {said[:300]}", flush=True)

@@ -35,6 +35,26 @@ def roster(seed, households=400):
     )
 
 
+def couples(seed, homes=400):
+    rng = np.random.default_rng(seed)
+    age, sex = rng.integers(25, 80, homes), rng.integers(2, size=homes)
+    cost = rng.lognormal(4, 1, 2 * homes)
+    return pl.DataFrame(
+        {
+            "home_id": np.repeat(10**6 * (seed + 1) + np.arange(homes), 2),
+            "role": ["Head", "Spouse"] * homes,
+            "age": np.column_stack([age, age + rng.integers(-4, 5, homes)]).ravel(),
+            "sex": np.array(["F", "M"])[np.column_stack([sex, sex ^ (rng.random(homes) < 0.98)]).ravel()],
+            "cost": cost.round(2),
+            "refund": (cost * rng.uniform(0.8, 1.3, len(cost))).round(2),
+            "rent": pl.Series(
+                np.where(np.arange(2 * homes) % 2, np.nan, rng.normal(900, 90, 2 * homes)), nan_to_null=True
+            ),
+            "Name": [f"#{10**4 * (seed + 1) + row}" for row in range(2 * homes)],
+        }
+    )
+
+
 def log(seed, cases=300):
     rng = np.random.default_rng(seed)
     rows = []

@@ -47,16 +47,20 @@ def doubtful():
     return patients().with_columns(x=pl.Series(np.tile(numbers, 2)))
 
 
+def homes():
+    return roster(0, 450).unique("hhcode", maintain_order=True)["area", "province", "weight"]
+
+
 def stays():
     return patients().select("age", first=C("days"), last=C("days") + C("age").shuffle(0))
 
 
 CASES = {
     "closer method": (lambda: roster(0)["height", "weight", "bmi"], ["--method", "independent"], UNRULY, "pairs"),
-    "histories": (lambda: log(0), COPULA, "", "fact: group sizes"),
+    "histories": (lambda: log(0), [*COPULA, "--person", "case"], "", "fact: group sizes"),
     "person": (lambda: log(0).with_columns(C("case").rank("dense") * 977), ["--no-person"], "", "fact: group sizes"),
     "rule": (stays, ["--method", "independent"], UNRULY, "fact: order"),
-    "category": (lambda: roster(0)["area", "province", "weight"], COPULA, "", "fact: values"),
+    "category": (homes, COPULA, "", "fact: values"),
     "foreign key": (with_orphans, [], "", "fact: foreign key"),
     "own values": (lambda: sales(0), COPULA, "", "own values"),
     "secrets": (lambda: with_cells(["token=open-sesame", "token=abracadabra"]), COPULA, "", "tokens"),
@@ -78,3 +82,17 @@ def test_following_the_advice_mends_the_finding(case):
     words = [word for word in words if word != "--no-person"]
     after = findings([*words, *shlex.split(flags)], f"{schema}\n{lines}")
     assert not [one for one in after if one["check"] == check and one["columns"][:1] == before[0]["columns"][:1]]
+
+
+def test_all_the_advice_for_one_table_can_be_pasted_together():
+    real = stays().with_columns(half=C("age") // 30, pay=C("last").shuffle(1)).with_columns(net=C("pay") - C("age"))
+    audit = tabtwin.audit(
+        real[:500],
+        real[:500]
+        .select(pl.all().shuffle(0).sort(descending=True))
+        .with_columns(C("first").shuffle(1), C("net").shuffle(2)),
+        real[500:],
+        estimator="linear",
+    )
+    lines = [one["schema"] for one in audit.to_dict()["findings"]["fidelity"]]
+    assert len(tomllib.loads("\n".join(lines))["rules"]["keep"]) > 1

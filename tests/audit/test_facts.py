@@ -5,7 +5,7 @@ import sqlite3
 import numpy as np
 import polars as pl
 import pytest
-from fact_tables import log, roster, shop
+from fact_tables import couples, log, roster, shop
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import seeds
@@ -19,6 +19,7 @@ from tabtwin.jobs.audit import _like
 from tabtwin.schema.spec import Schema
 
 C = pl.col
+FAMILIES = ("Smith", "Jones", "Brown", "Clark", "Lewis", "Young", "Green")
 
 
 def facts_of(train, twin, holdout):
@@ -33,7 +34,9 @@ def broken(make, twin):
 
 
 @pytest.mark.parametrize("seed", seeds(6))
-@pytest.mark.parametrize(("make", "size"), [(roster, 150), (roster, 1_200), (log, 300), (shop, 120), (shop, 900)])
+@pytest.mark.parametrize(
+    ("make", "size"), [(roster, 150), (roster, 1_200), (log, 300), (couples, 400), (shop, 120), (shop, 900)]
+)
 def test_a_fresh_sample_of_any_size_keeps_every_fact(make, size, seed):
     assert broken(make, make(2 + seed, size)) == []
 
@@ -60,10 +63,49 @@ def at_random(name, share, value):
         (C("wage").fill_null(900), "blanks", "wage is blank in"),
         (C("wage").shuffle(0), "implies", "Where relation = Child, wage is blank"),
         (at_random("weight", 0.1, -C("weight")), "range", "weight is within the real range"),
+        (C("province").replace("D", "C"), "label", "province = D in"),
     ],
 )
 def test_damage_to_a_roster_is_named(change, kind, words):
     assert [fact for fact in broken(roster, roster(2).with_columns(change)) if fact.kind == kind and words in fact.text]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (C("sex").shuffle(0), "Where role = Spouse, sex goes with that of the row of its home_id"),
+        (C("age").shuffle(0), "Where role = Spouse, age goes with that of the row of its home_id"),
+        (at_random("refund", 0.15, C("refund").shuffle(0)), "cost goes with refund"),
+        (C("rent").shuffle(0), "Each home_id has one row with rent filled"),
+        (C("Name").str.replace_many(list("#0123456789"), list("Zabcdefghij")), "Name has the look"),
+    ],
+)
+def test_what_never_goes_together_is_named(change, words):
+    assert [fact for fact in broken(couples, couples(2).with_columns(change)) if words in fact.text]
+
+
+def test_a_few_managers_stay_a_few():
+    def staff(seed, managers=5):
+        names = [
+            f"{given} {family}" for given in ("Anna", "Mary", "John", "Paul", "Ruth", "Mark") for family in FAMILIES
+        ]
+        chosen = np.random.default_rng(seed).choice(names, managers, replace=False)
+        return pl.DataFrame({"manager": np.resize(chosen, 40), "pay": np.arange(40) * 97 % 41})
+
+    def texts(managers):
+        return [one.result.text for one in facts_of(staff(0), staff(2, managers), staff(1)) if one.level != "pass"]
+
+    assert any("Each manager has 8 rows in the real data, and 1 in the twin" in text for text in texts(40))
+    assert texts(5) == []
+
+
+def test_a_holdout_may_number_its_rows_as_the_training_tables_do():
+    twin = shop(2)
+    twin["orders"] = twin["orders"].with_columns(C("shipping").shuffle(0))
+    holdout = {name: rows.with_columns(C("^.*id$") - 10_000) for name, rows in shop(1).items()}
+    assert any(
+        "sum(lines.amount)" in one.result.text for one in facts_of(shop(0), twin, holdout) if one.level != "pass"
+    )
 
 
 def test_steps_that_come_once_and_in_order_are_known():

@@ -85,3 +85,27 @@ def test_in_a_browser_names_stay_text_and_nothing_overflows(width, tmp_path):
     assert (seen["overflow"], seen["foreign"]) == (0, 0)
     assert seen["plots"] >= 8
     assert all(name in seen["text"] for name in HOSTILE)
+
+
+def test_no_rule_in_a_report_spells_out_one_persons_words():
+    rng = np.random.default_rng(0)
+    rows = []
+    for person in range(300):
+        reason = "completed" if person % 6 else f"left for town {person // 12}"
+        day, steps = int(rng.integers(900)), ["visit"] * int(rng.integers(2, 5))
+        rows += [(f"P{person:03}", day + 30 * at, step) for at, step in enumerate([*steps, reason])]
+        rows.append((*rows[-1][:2], "closed"))
+    real = pl.DataFrame(rows, ["patient_id", "day", "step"], orient="row")
+    parts = [real.filter(pl.col("patient_id").str.slice(1).cast(int) % 5 % 4 == side) for side in range(3)]
+    schema = {"columns": {"step": {"kind": "category"}}}
+    audit = tabtwin.audit(*parts, schema=schema, person="patient_id", order="day", estimator="linear")
+    assert "left for" not in audit.to_html() + str(audit.to_dict())
+
+
+def test_a_holdout_whose_dates_are_partly_unreadable_is_audited():
+    days = pl.date_range(pl.date(2020, 1, 1), pl.date(2020, 10, 26), eager=True).shuffle(0).cast(pl.String)
+    real = pl.DataFrame({"day": days, "x": np.arange(300) % 17})
+    holdout = real[200:].with_columns(day=pl.when(pl.col("x") < 8).then(pl.lit("long ago")).otherwise("day"))
+    for name, rows in {"train": real[:100], "twin": real[100:200], "holdout": holdout}.items():
+        rows.write_csv(f"{name}.csv")
+    assert tabtwin.audit("train.csv", "twin.csv", "holdout.csv").to_dict()["rows"]["holdout"] == 100

@@ -118,7 +118,9 @@ def _look(sheet: Sheet, cells: Cells) -> list[Fact]:
     coded = replace(cells, values=of_rows, sides=sheet.sides[rows])
     holds = coded.counts[coded.codes] > (sheet.sides[rows] == TRAIN)  # a look that only one row has is a new one
     if names_someone(cells) and not (cells.is_opaque or of_rows[coded.real].mode()[0] == "@"):
-        holds[:] = True  # names, streets and phone numbers have many right looks
+        # Names, streets and phone numbers have many right looks, but a number is no name.
+        has_digit = cells.values.gather(rows).str.contains(r"\d").to_numpy()
+        holds = has_digit | (not has_digit[~is_twin].all())
     if sheet.may_be_invented(cells) or cells.is_suppressed[cells.twin].sum() > MOST_SUPPRESSED * sheet.sizes[TWIN]:
         holds &= cells.codes[rows] != BLANK
     claim = f"{cells.name} has the look of the real cells" + f", and is not {PLACEHOLDER}," * bool(
@@ -129,8 +131,9 @@ def _look(sheet: Sheet, cells: Cells) -> list[Fact]:
 
 def with_blankness(sheet: Sheet) -> list[Cells]:
     """For each column that is partly blank, whether it is."""
+    states = pl.Series(["blank", "filled"])
     return [
-        Cells(f"whether {cells.name} is blank", pl.Series(cells.is_filled), sheet.sides, sources=cells.columns)
+        Cells(f"whether {cells.name} is blank", states.gather(cells.is_filled + 0), sheet.sides, sources=cells.columns)
         for cells in sheet.cells.values()
         if 0 < cells.filled < sheet.sizes[TRAIN]
     ]

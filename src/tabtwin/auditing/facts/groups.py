@@ -10,6 +10,7 @@ from scipy.special import kolmogorov
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
 from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
+from tabtwin.auditing.facts.columns import with_blankness
 from tabtwin.auditing.facts.fact import Fact
 from tabtwin.auditing.facts.sheet import COMMON, EVIDENCE, FEWEST_CASES, TELLING, Sheet
 from tabtwin.schema.personal_data import FULL_NAMES
@@ -89,14 +90,17 @@ def group_facts(sheet: Sheet, groups: Groups) -> Iterator[Fact]:
     times = [cells for cells in within if cells.is_quantity and declared and cells.name == declared.column]
     times += [cells for cells in within if cells.values.dtype in (pl.Date, pl.Datetime)]
     labelled = [one for one in within if (one.is_discrete or not one.is_quantity) and not sheet.may_be_invented(one)]
-    for cells in sorted(labelled, key=lambda cells: not cells.is_text)[:MOST_LABELLED]:
+    labelled = sorted(labelled, key=lambda cells: not cells.is_text)[:MOST_LABELLED]
+    for cells in [*labelled, *with_blankness(sheet)[:MOST_STATED]]:
         codes = np.argsort(-cells.counts, kind="stable")[: min(MOST_LABELS, MOST_COUNTS // len(groups.first))]
         codes = codes[cells.counts[codes] >= max(FEWEST_CASES, TELLING * key.distinct)]
         codes = codes[sheet.holders(cells)[codes] >= COMMON] if len(codes) else codes
         if len(codes):
             labels = _Labels(cells, codes, positions(cells.codes + 0.0, codes + 0.0))
             yield from _counts(sheet, groups, labels)
-            yield from _sequences(sheet, groups, labels, times[0]) if times and cells.is_text else ()
+            yield from (
+                _sequences(sheet, groups, labels, times[0]) if times and cells.is_text and not cells.sources else ()
+            )
 
 
 def few_people_facts(sheet: Sheet) -> Iterator[Fact]:
@@ -175,7 +179,8 @@ class _Labels:
     places: Ints  # of each row's among those, or -1
 
     def text(self, place: int) -> str:
-        return f"{self.cells.name} = {self.cells.label(self.codes[place])}"
+        label = self.cells.label(self.codes[place])
+        return f"{self.cells.sources[0]} {label}" if self.cells.sources else f"{self.cells.name} = {label}"
 
     def shuffled(self, rng: Rng) -> Ints:
         return np.append(rng.permutation(self.places[self.cells.real]), self.places[self.cells.real.stop :])

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Bools, Ints
-from tabtwin.auditing.facts.cells import TRAIN, TWIN, Cells
+from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
 from tabtwin.auditing.facts.fact import Fact
 from tabtwin.auditing.facts.sheet import COMMON, FEWEST_CASES, FEWEST_GROUPS, MOSTLY, TELLING, Sheet, is_counter
 from tabtwin.dataset.along_links import cells_at_rows, child_counts, child_sums
@@ -29,18 +29,21 @@ Sheets = Mapping[str, Sheet]
 
 
 def _rows_in(child: Sequence[Cells], parent: Sequence[Cells]) -> Ints:
-    """The parent's row for each of the child's, or -1. A real row may point at one on the other real side."""
+    """The parent's row for each of the child's, or -1. A real row with none on its own side may point at the other."""
     left, right = (
-        pl.DataFrame({"side": own[0].sides == TWIN} | {str(place): cells.texts for place, cells in enumerate(own)})
+        pl.DataFrame({"side": own[0].sides} | {str(place): cells.texts for place, cells in enumerate(own)})
         for own in (child, parent)
     )
-    right = right.with_row_index("row").unique(left.columns, keep="first")
-    return (
-        left.join(right, on=left.columns, how="left", maintain_order="left")["row"]
-        .cast(pl.Int64)
-        .fill_null(-1)
-        .to_numpy()
-    )
+    right = right.with_row_index("row")
+
+    def found(side: pl.Expr) -> pl.Series:
+        known = right.with_columns(side).unique(left.columns, keep="first")
+        return left.with_columns(side).join(known, on=left.columns, how="left", maintain_order="left")["row"]
+
+    rows = found(pl.col("side"))
+    if HOLDOUT in left["side"]:
+        rows = rows.fill_null(found(pl.col("side") == TWIN))
+    return rows.cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 @dataclass(frozen=True, eq=False)

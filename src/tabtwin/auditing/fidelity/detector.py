@@ -80,7 +80,8 @@ def _cross_validated(
         return np.asarray(model.feature_importance("gain"))
 
     # The control gets no verdict, and with many rows one fold tells its AUC to two decimals.
-    gains = np.sum(parallel_map(gains_without, range(1 if is_control and len(real) > CONTROL_ROWS else FOLDS)), axis=0)
+    is_one_enough = is_control and np.bincount(is_other[folds == 0] > 0, minlength=2).min() * FOLDS > CONTROL_ROWS
+    gains = np.sum(parallel_map(gains_without, range(1 if is_one_enough else FOLDS)), axis=0)
     value, error = auc(*(scores[~np.isnan(scores) & (is_other == side)] for side in (1, 0)))
     return _Run(value, error * SHARED_FOLDS * tables.design_effect**0.5, gains / max(gains.sum(), 1e-9))
 
