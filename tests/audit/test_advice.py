@@ -51,6 +51,11 @@ def homes():
     return roster(0, 450).unique("hhcode", maintain_order=True)["area", "province", "weight"]
 
 
+def remarks():
+    words = np.random.default_rng(0).choice([f"{a}o{b}e" for a in "bdfgk" for b in "lmnprst"], (700, 8))
+    return patients().with_columns(remark=pl.Series([" ".join(own) for own in words]))
+
+
 def stays():
     return patients().select("age", first=C("days"), last=C("days") + C("age").shuffle(0))
 
@@ -65,6 +70,7 @@ CASES = {
     "own values": (lambda: sales(0), COPULA, "", "own values"),
     "secrets": (lambda: with_cells(["token=open-sesame", "token=abracadabra"]), COPULA, "", "tokens"),
     "codes": (lambda: with_cells([f"{at * 0x9E3779B1 % 2**32:08x}" for at in range(1, 9)]), COPULA, "", "tokens"),
+    "filler": (remarks, COPULA, "", "fact: words"),
     "doubt": (doubtful, COPULA, "", "person"),
     "budget": (lambda: patients(3_000), ["--epsilon", "0.02", "--domain-from-data"], "", "marginals"),
 }

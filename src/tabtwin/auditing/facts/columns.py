@@ -8,7 +8,16 @@ import polars as pl
 
 from tabtwin.auditing.facts.cells import BLANK, HOLDOUT, TRAIN, TWIN, Cells
 from tabtwin.auditing.facts.fact import Fact
-from tabtwin.auditing.facts.sheet import COMMON, FEWEST_CASES, MOSTLY, TELLING, USUAL_SLIPS, Sheet, names_someone
+from tabtwin.auditing.facts.sheet import (
+    COMMON,
+    FEWEST_CASES,
+    MOSTLY,
+    SAMPLED_ROWS,
+    TELLING,
+    USUAL_SLIPS,
+    Sheet,
+    names_someone,
+)
 from tabtwin.columns.suppression import PLACEHOLDER
 from tabtwin.schema.personal_data import FULL_NAMES, personal_shape
 
@@ -31,6 +40,7 @@ def column_facts(sheet: Sheet) -> Iterator[Fact]:
         yield from _blanks(sheet, cells)
         if cells.filled and cells.is_text:
             yield from _look(sheet, cells)
+            yield from _words(sheet, cells)
         if cells.filled and not sheet.may_be_invented(cells):
             yield from _values(sheet, cells)
             yield from _lost_label(sheet, cells) if cells.is_text else ()
@@ -127,6 +137,21 @@ def _look(sheet: Sheet, cells: Cells) -> list[Fact]:
         cells.is_suppressed.any()
     )
     return sheet.fact("look", [cells], claim, rows, holds, least=1 - USUAL_SLIPS / 3)
+
+
+def _words(sheet: Sheet, cells: Cells) -> list[Fact]:
+    """Filler in place of a review is a loss to an analyst, unless it was asked for."""
+    if cells.new_share < 0.5 or cells.header.is_key or names_someone(cells) or sheet.is_declared_invented(cells):
+        return []
+    rows = np.flatnonzero(cells.is_filled & ~cells.is_suppressed)
+    rows = rows[:: len(rows) // SAMPLED_ROWS + 1]
+    words = cells.values.gather(rows).str.slice(0, 200).str.to_lowercase().str.extract_all(r"\p{L}{3,}").list.unique()
+    frame = pl.DataFrame({"word": words, "row": rows, "is_real": sheet.sides[rows] == TRAIN})
+    frame = frame.explode("word", empty_as_null=False).drop_nulls()
+    frame = frame.with_columns(is_known=pl.col("is_real").sum().over("word") > pl.col("is_real").cast(pl.UInt32))
+    known = frame.group_by("row", maintain_order=True).agg(pl.col("is_known").mean() > 0.5)
+    claim = f"{cells.name} is made of words that other real rows have"
+    return sheet.fact("words", [cells], claim, known["row"].to_numpy(), known["is_known"].to_numpy(), least=0.5)
 
 
 def with_blankness(sheet: Sheet) -> list[Cells]:

@@ -10,6 +10,7 @@ from tabtwin.report.findings.merging import merged, ranked
 COHORT = "The cohort"
 # Beside the facts, what decides whether an application runs.
 FOR_TESTING = ("keys", "orphans", "empty", "absent", "rules", "rules across", "domain")
+OF_MEANING = ("fact: words", "fact: together")  # on which no application relies
 # Checks whose finding adds nothing to one from the raw cells about the same columns.
 REPEATING = (*FOR_TESTING, "counts", "marginals", "classes", "invented", "labels", "sets", "texts")
 
@@ -54,11 +55,13 @@ def _is_covered(finding: Data, others: Sequence[Data]) -> bool:
     return bool(finding["columns"]) and named >= set(finding["columns"])
 
 
+def _is_for_testing(check: str) -> bool:
+    return check in FOR_TESTING or (check.startswith("fact") and check not in OF_MEANING)
+
+
 def judged(audit: Data, purpose: Purpose) -> Data:
     findings = dict(audit["findings"])
     if purpose == "testing":
-        findings["fidelity"] = [
-            one for one in findings["fidelity"] if one["check"] in FOR_TESTING or one["check"].startswith("fact")
-        ]
+        findings["fidelity"] = [one for one in findings["fidelity"] if _is_for_testing(one["check"])]
     findings = {layer: merged(own) for layer, own in findings.items()}
     return audit | {"verdict": verdict_of(findings), "findings": findings, "purpose": purpose}

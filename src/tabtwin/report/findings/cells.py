@@ -37,6 +37,8 @@ def _mending(fact: Fact, others: list[Fact]) -> list[Advice]:
         return [advice.less_noise, advice.kind(fact.columns, "category")]
     if fact.kind in ("group sizes", "fixed within"):
         return [advice.histories, advice.person(fact.columns[0])]
+    if fact.kind == "words":
+        return [advice.kind(fact.columns, "text", "If filler will do")]
     if fact.kind in ("together", "label"):
         return list(advice.CLOSER)
     # A rule holds in every row, so one with real exceptions cannot be declared.
