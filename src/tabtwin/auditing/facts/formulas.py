@@ -176,7 +176,9 @@ def _is_exact(formula: _Formula, sheet: Sheet) -> bool:
     result = formula.result
     rows = sheet.sample[result.codes[sheet.sample] != result.counts.argmax()]
     known, holds = formula.tested(rows)
-    if known.sum() < FEWEST_CASES:
+    # Free weights fit any few values, however many rows repeat them.
+    values = len(np.unique(result.codes[rows[known]]))
+    if known.sum() < FEWEST_CASES or (not formula.is_plain and values < ROWS_A_TERM * len(formula.terms)):
         return False
     deviation = np.std(_scaled(result, rows[known], is_product=formula.is_product)[0])
     slack = np.median(formula.errors(rows[known])[1])

@@ -79,7 +79,9 @@ def totals(sheet: Sheet, groups: Groups) -> Iterator[Cells]:
 
 def group_facts(sheet: Sheet, groups: Groups) -> Iterator[Fact]:
     key = groups.key
-    yield from _sizes(sheet, groups)
+    # A drug or a ward fixes other columns too, but its rows are no household, unless all have as many.
+    is_label = key.is_text and not sheet.may_be_invented(key) and np.ptp(groups.sizes[groups.sides == TRAIN]) > 0
+    yield from () if is_label else _sizes(sheet, groups)
     if not key.distinct or not (groups.sides == TWIN).any():
         return
     within = [cells for cells in sheet.varied if cells is not key and cells not in sheet.fixed[key]]
@@ -99,7 +101,9 @@ def group_facts(sheet: Sheet, groups: Groups) -> Iterator[Fact]:
             labels = _Labels(cells, codes, positions(cells.codes + 0.0, codes + 0.0))
             yield from _counts(sheet, groups, labels)
             yield from (
-                _sequences(sheet, groups, labels, times[0]) if times and cells.is_text and not cells.sources else ()
+                _sequences(sheet, groups, labels, times[0])
+                if times and cells.is_text and not (cells.sources or is_label)
+                else ()
             )
 
 
@@ -113,8 +117,8 @@ def few_people_facts(sheet: Sheet) -> Iterator[Fact]:
 
 def _sizes(sheet: Sheet, groups: Groups) -> list[Fact]:
     key = groups.key
-    is_label = key.is_text and key.new_share < 0.5 and not (key.header.is_key or sheet.is_declared_key(key))
-    least = COMMON if is_label or key.is_suppressed.any() else 1  # rare labels are rightly left out
+    is_kept = key.is_text and key.new_share < 0.5 and not (key.header.is_key or sheet.is_declared_key(key))
+    least = COMMON if is_kept or key.is_suppressed.any() else 1  # rare labels are rightly left out
     real, holdout, twin = (groups.sizes[(groups.sides == side) & (groups.sizes >= least)] for side in range(3))
     if not (len(real) and len(twin)) or (len(holdout) and _size_distance(real, holdout, sheet.rng)[1] < 0.001):
         return []

@@ -54,6 +54,7 @@ def cells_data(results: CellResults, making: Making, *, is_lone: bool) -> tuple[
             {key: getattr(own, key) for key in ("table", "key", "columns", "holders", "found", "by_chance")}
             | {"level": level}
             for own, level in holders
+            if own.found > own.by_chance * own.holders
         ],
         "tokens": [dataclasses.asdict(one) | {"level": token_level(one)} for one in results.tokens],
         "shares": [

@@ -25,8 +25,8 @@ def fact_finding(cause: Cause) -> Finding:
     text = fact.text
     columns = list(dict.fromkeys(name for one in (fact, *cause.others) for name in one.columns))
     if cause.others:
-        about = listing(columns[len(fact.columns) :] or columns, 8)
-        text += f" With it, {len(cause.others):,} more fact(s) break, about {about}."
+        more = columns[len(fact.columns) :]
+        text += f" With it, {len(cause.others):,} more fact(s) break{f', about {listing(more, 8)}' * bool(more)}."
     return Finding(f"fact: {fact.kind}", cause.first.level, text, _mending(fact, cause.others), columns)
 
 
