@@ -41,6 +41,4 @@ if __name__ == "__main__":
     runs = [seconds(options.data, options.target, seed) for seed in range(RUNS + 1)][1:]
     ratios = [audit / fit for fit, audit in runs]
     fit, audit = map(statistics.median, zip(*runs, strict=True))
-    print(
-        f"fit {fit:.1f} s, audit {audit:.1f} s: {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    )
+    print(f"fit {fit:.1f} s, audit {audit:.1f} s; ratios {', '.join(f'{ratio:.2f}' for ratio in sorted(ratios))}")

@@ -56,6 +56,11 @@ def remarks():
     return patients().with_columns(remark=pl.Series([" ".join(own) for own in words]))
 
 
+def with_lookup():
+    tables = trial(0, 200)
+    return tables | {"levels": pl.DataFrame({"id": [1, 2, 3], "meaning": ["Not at all", "A little", "Very much"]})}
+
+
 def stays():
     return patients().select("age", first=C("days"), last=C("days") + C("age").shuffle(0))
 
@@ -70,6 +75,7 @@ CASES = {
     "own values": (lambda: sales(0), COPULA, "", "own values"),
     "secrets": (lambda: with_cells(["token=open-sesame", "token=abracadabra"]), COPULA, "", "tokens"),
     "codes": (lambda: with_cells([f"{at * 0x9E3779B1 % 2**32:08x}" for at in range(1, 9)]), COPULA, "", "tokens"),
+    "lookup": (with_lookup, [], "", "fact: lookup"),
     "filler": (remarks, COPULA, "", "fact: words"),
     "doubt": (doubtful, COPULA, "", "person"),
     "budget": (lambda: patients(3_000), ["--epsilon", "0.02", "--domain-from-data"], "", "marginals"),

@@ -30,7 +30,7 @@ def facts_of(train, twin, holdout):
 
 
 def broken(make, twin):
-    return [one.result for one in facts_of(make(0), twin, make(1, 100)) if one.level != "pass"]
+    return [one.result for one in facts_of(make(0), twin, make(1, 150)) if one.level != "pass"]
 
 
 @pytest.mark.parametrize("seed", seeds(6))
@@ -73,15 +73,53 @@ def test_damage_to_a_roster_is_named(change, kind, words):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (C("sex").shuffle(0), "Where role = Spouse, sex goes with that of the row of its home_id"),
-        (C("age").shuffle(0), "Where role = Spouse, age goes with that of the row of its home_id"),
-        (at_random("refund", 0.15, C("refund").shuffle(0)), "cost goes with refund"),
+        (C("sex").shuffle(0), "Where role = Spouse, sex makes a usual pair with that of the row of its home_id"),
+        (C("age").shuffle(0), "Where role = Spouse, age makes a usual pair with that of the row of its home_id"),
+        (at_random("refund", 0.15, C("refund").shuffle(0)), "cost and refund make a usual pair"),
         (C("rent").shuffle(0), "Each home_id has one row with rent filled"),
         (C("Name").str.replace_many(list("#0123456789"), list("Zabcdefghij")), "Name has the look"),
     ],
 )
 def test_what_never_goes_together_is_named(change, words):
     assert [fact for fact in broken(couples, couples(2).with_columns(change)) if words in fact.text]
+
+
+def contracts(seed, rows=900):
+    rng = np.random.default_rng(seed)
+    project = np.arange(rows) // 15
+    hired = pl.Series(12_000 + rng.integers(6_000, size=rows // 15)[project] + rng.integers(30, size=rows)).cast(
+        pl.Date
+    )
+    seats, age = rng.integers(1, 90, rows), rng.integers(19, 60, rows)
+    frame = pl.DataFrame({"project_id": [f"P{seed}-{one:03}" for one in project], "start": hired, "seats": seats})
+    end = C("start") + pl.duration(days=pl.Series(rng.integers(1, 3_000, rows)))
+    spellings = ["%m/%d/%Y", "%m-%d-%y", "%Y-%m-%d 08:00:00 UTC"]
+    return frame.with_columns(
+        end=pl.concat_list(end.dt.to_string(one) for one in spellings).list.get(pl.int_range(rows) % 3),
+        fee=seats * rng.choice([19, 49, 199], rows),
+        age=age,
+        tenure=rng.integers(age - 17),
+        code=pl.format("{}_N{}", "project_id", pl.int_range(rows) % 15),
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (C("end").shuffle(0), "start <= end"),
+        (C("start").shuffle(0), "Rows with the same project_id have start within"),
+        (C("fee") + pl.int_range(pl.len()) % 7 * 40, "seats over fee has one of a few real values"),
+        (at_random("tenure", 0.2, (C("age") - 12).clip(0, 40)), "age less tenure is within the real range"),
+        (C("code").shuffle(0), "code contains project_id"),
+    ],
+)
+def test_a_lost_distance_or_part_is_named(change, words):
+    assert [fact for fact in broken(contracts, contracts(2).with_columns(change)) if words in fact.text]
+
+
+@pytest.mark.parametrize("seed", seeds(4))
+def test_fresh_contracts_keep_every_fact(seed):
+    assert broken(contracts, contracts(2 + seed)) == []
 
 
 def test_a_few_managers_stay_a_few():

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tabtwin.auditing.facts.columns import lookup_facts
 from tabtwin.auditing.facts.fact import Fact
 from tabtwin.auditing.facts.mining import mine_facts, sheets_of, size_facts
 from tabtwin.auditing.facts.references import find_references
@@ -36,8 +37,9 @@ def measure_cells(real: RealCells, twin: Dataset, person: str | None, shared: li
     sheets = sheets_of(real.mined, real.holdout, twin, real.declared)
     references = find_references(sheets)
     definitions = {name: table.layout.definition for name, table in twin.as_read.items() if table.layout.definition}
+    lookups = [fact for name in shared if not sheets[name].declared.public for fact in lookup_facts(sheets[name])]
     return CellResults(
-        facts=[*size_facts(real.mined, twin, real.scale), *mine_facts(sheets, references)],
+        facts=[*size_facts(real.mined, twin, real.scale), *mine_facts(sheets, references), *lookups],
         own_values=list(count_own_values(sheets, shared)),
         tokens=list(find_tokens(sheets, definitions)),
         shares=compare_shares(sheets, references, real.mined.people_table, person),

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.auditing.facts.cells import BLANK, HOLDOUT, TRAIN, TWIN, Cells
-from tabtwin.auditing.facts.fact import Fact
+from tabtwin.auditing.facts.fact import Fact, both_figures
 from tabtwin.auditing.facts.sheet import (
     COMMON,
     FEWEST_CASES,
@@ -26,6 +26,7 @@ LEAST_COMMON_NUMBERS = 0.97
 ON_A_GRID = 0.8  # of its range that a number's values fill, for them to be a range and no list
 MOST_SUPPRESSED = 0.3  # of the rows
 RANGE_SLACK = 0.01  # of the range
+DATE = r"^(\d{1,4})[-/.](\d{1,2})[-/.](\d{4}|\d{1,2})(?:$|[ T])"
 # Each pattern, in this order, is replaced to leave the look of a text.
 LOOKS = [
     (r"(?s)^[\[{].*", "{"),
@@ -76,7 +77,7 @@ def _values(sheet: Sheet, cells: Cells) -> list[Fact]:
     if cells.is_quantity:  # a file may round a number that another spells out
         rounded = cells.numbers.astype(np.float32)
         holds |= (sheet.sides[rows] == TWIN) & np.isin(rounded[rows], rounded[cells.real])
-    values = "a value that other real rows have" if cells.distinct > 1 else "one and the same value"
+    values = "a value that other real rows have" if is_common.sum() > 1 else "one and the same value"
     least = LEAST_COMMON_LABELS if cells.is_text else LEAST_COMMON_NUMBERS
     facts = sheet.fact("values", [cells], f"{cells.name} has {values}", rows, holds, least=least)
     if cells.is_quantity and cells.distinct > FEWEST_CASES and not sheet.fixed.get(cells):
@@ -162,3 +163,39 @@ def with_blankness(sheet: Sheet) -> list[Cells]:
         for cells in sheet.cells.values()
         if 0 < cells.filled < sheet.sizes[TRAIN]
     ]
+
+
+def with_dates(sheet: Sheet) -> Iterator[Cells]:
+    """The days in texts of several spellings, which a reader leaves as they are."""
+    for cells in sheet.varied:
+        if cells.is_text and cells.examples.str.contains(DATE).sum() > MOSTLY * len(cells.examples):
+            parts = cells.values.str.extract_groups(DATE).struct.unnest()
+            first, middle, last = (pl.col(name) for name in parts.columns)
+            is_long = first.str.len_chars() == 4
+            is_day_first = (first.cast(pl.Int32).filter(~is_long) > 12).any()
+            month, day = (pl.when(is_day_first).then(a).otherwise(b) for a, b in ((middle, first), (first, middle)))
+            year = last.cast(pl.Int32)
+            year = pl.when(year < 100).then(1950 + (year + 50) % 100).otherwise(year)
+            text = pl.when(is_long).then(pl.concat_str(first, middle, last, separator="-"))
+            text = text.otherwise(pl.concat_str(year, month, day, separator="-"))
+            days = parts.select(text.str.to_date("%Y-%m-%d", strict=False)).to_series()
+            yield Cells(cells.name, days, sheet.sides, origin=f"({cells.name})")
+
+
+def lookup_facts(sheet: Sheet) -> Iterator[Fact]:
+    """Of a table that all people share, however small. Its labels mean something only as they are."""
+    for cells in sheet.varied:
+        is_label = cells.is_text and cells.new_share > 0.5 and not cells.header.is_key
+        if is_label and not (names_someone(cells) or sheet.is_declared_invented(cells) or sheet.is_declared_key(cells)):
+            kept = 1 - cells.new_share
+            text = both_figures(f"{cells.name} has a real label", 1, kept, "rows")
+            yield Fact(
+                kind="lookup",
+                table=sheet.name,
+                columns=cells.columns,
+                text=text,
+                real=1,
+                twin=kept,
+                excess=1 - kept,
+                chance=0,
+            )

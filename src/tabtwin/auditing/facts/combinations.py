@@ -35,12 +35,19 @@ class _Pair:
 
 
 def combination_facts(sheet: Sheet, columns: Sequence[Cells], groups: Sequence[Groups]) -> list[Fact]:
-    """Only those that the twin seems to break, since there is one for any two columns."""
     usable = [cells for cells in columns if cells.distinct > 1 and not sheet.may_be_invented(cells)]
     bins = {cells: _bins(sheet, cells) for cells in usable[:MOST_COLUMNS]}
-    rows = np.arange(0, len(sheet.sides), len(sheet.sides) // MOST_ROWS + 1)
-    pairs = itertools.chain(_within_rows(bins, rows), *(_between_members(sheet, bins, own) for own in groups))
-    tried = [_tested(sheet, pair) for pair in pairs]
+    within = _within_rows(bins, spread_rows(sheet))
+    pairs = itertools.chain(within, *(_between_members(sheet, bins, own) for own in groups))
+    return clearly_broken([_tested(sheet, pair) for pair in pairs])
+
+
+def spread_rows(sheet: Sheet) -> Ints:
+    return np.arange(0, len(sheet.sides), len(sheet.sides) // MOST_ROWS + 1)
+
+
+def clearly_broken(tried: list[list[Fact]]) -> list[Fact]:
+    """There is such a fact for any two columns, so only the worst are listed, and chance allows for all."""
     facts = [replace(fact, chance=fact.chance * len(tried)) for own in tried for fact in own]
     return sorted((fact for fact in facts if fact.level(1) != "pass"), key=lambda fact: -fact.excess)[:MOST_STATED]
 
@@ -59,7 +66,7 @@ def _bins(sheet: Sheet, cells: Cells) -> Ints:
 def _within_rows(bins: dict[Cells, Ints], rows: Ints) -> Iterator[_Pair]:
     at_rows = {cells: own[rows] for cells, own in bins.items()}
     for first, second in filter(are_across, itertools.combinations(bins, 2)):
-        claim = f"{first.name} goes with {second.name} as it does in other real rows"
+        claim = f"{first.name} and {second.name} make a usual pair"
         yield _Pair((first, second), claim, rows, at_rows[first], at_rows[second])
 
 
@@ -81,7 +88,7 @@ def _between_members(sheet: Sheet, bins: dict[Cells, Ints], groups: Groups) -> I
                 rows, beside = groups.rows[is_case], heads[groups.numbers[is_case]]
                 where = f"Where {role.name} = {role.label(code)}"
                 for cells in own:
-                    claim = f"{where}, {cells.name} goes with that of {of_head} as it does elsewhere"
+                    claim = f"{where}, {cells.name} makes a usual pair with that of {of_head}"
                     yield _Pair((cells, role, groups.key), claim, rows, bins[cells][rows], bins[cells][beside])
             break
 

@@ -9,12 +9,12 @@ from tabtwin.auditing.levels import Level, Thresholds
 FactKind = Literal[
     "size", "look", "values", "blanks", "range", "foreign key", "group sizes", "unique", "check", "children", "count",
     "fixed within", "numbering", "sequence", "formula", "equal", "fixes", "implies", "order", "together",
-    "label", "words",
+    "label", "lookup", "words",
 ]  # fmt: skip
 FACTS = Thresholds(warn=0.02, fail=0.25)
 KEYS = Thresholds(warn=0.005, fail=0.05)
 # These are about the values within a row, which a twin may keep nearly, and so they only warn.
-AMONG_VALUES = ("formula", "equal", "fixes", "implies", "order", "together", "words")
+AMONG_VALUES = ("formula", "equal", "fixes", "implies", "order", "together", "lookup", "words")
 FALSE_ALARM = 0.003  # the chance that a fresh sample breaks any fact of one kind
 
 

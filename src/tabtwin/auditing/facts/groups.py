@@ -123,17 +123,18 @@ def _sizes(sheet: Sheet, groups: Groups) -> list[Fact]:
     if not (len(real) and len(twin)) or (len(holdout) and _size_distance(real, holdout, sheet.rng)[1] < 0.001):
         return []
     distance, chance = _size_distance(real, twin, sheet.rng)
+    shown = [groups.sizes[groups.sides == side] for side in (TRAIN, TWIN)]
     real_text, twin_text = (
         f"{own[0]:,}" if np.ptp(own) == 0 else f"{own.min():,} to {own.max():,} (mean {own.mean():,.1f})"
-        for own in (real, twin)
+        for own in shown
     )
     fact = Fact(
         kind="group sizes",
         table=sheet.name,
         columns=(groups.key.name,),
         text=f"Each {groups.key.name} has {real_text} rows in the real data, and {twin_text} in the twin.",
-        real=float(real.mean()),
-        twin=float(twin.mean()),
+        real=float(shown[0].mean()),
+        twin=float(shown[1].mean()),
         excess=distance - SIZE_ALLOWANCE,
         chance=chance,
     )

@@ -11,9 +11,10 @@ from scipy.special import ndtr
 
 from tabtwin.auditing.facts import formulas, groups, references, relations
 from tabtwin.auditing.facts.cells import TRAIN, TWIN
-from tabtwin.auditing.facts.columns import column_facts
+from tabtwin.auditing.facts.columns import column_facts, with_dates
 from tabtwin.auditing.facts.combinations import combination_facts
 from tabtwin.auditing.facts.declared import declared_facts
+from tabtwin.auditing.facts.distances import distance_facts
 from tabtwin.auditing.facts.fact import FACTS, Fact, FactKind
 from tabtwin.auditing.facts.sheet import FEWEST_CASES, Sheet
 from tabtwin.auditing.levels import SEVERITY, Graded
@@ -83,7 +84,7 @@ def _of_table(sheet: Sheet, found: list[references.Reference]) -> Iterator[Fact]
     yield from (fact for fact in relations.unique_facts(sheet) if frozenset(fact.columns) not in stated)
     yield from column_facts(sheet)
     yield from relations.fixing_facts(sheet)
-    wide = [*sheet.varied, *references.neighbours(sheet, found)]
+    wide = [*sheet.varied, *with_dates(sheet), *references.neighbours(sheet, found)]
     grouped = [groups.Groups.of(key) for key in sheet.keys]
     for own in grouped:
         yield from groups.group_facts(sheet, own)
@@ -91,7 +92,9 @@ def _of_table(sheet: Sheet, found: list[references.Reference]) -> Iterator[Fact]
     wide += [cells for own in grouped[:MAIN_KEYS] for cells in groups.totals(sheet, own)]
     single = [cells for cells in wide if not cells.is_total]
     yield from combination_facts(sheet, single, grouped[:MAIN_KEYS])
+    yield from distance_facts(sheet, single)
     yield from relations.equality_facts(sheet, single)
+    yield from relations.containing_facts(sheet)
     yield from relations.implication_facts(sheet, single)
     yield from formulas.quantity_facts(sheet, wide)
 

@@ -30,6 +30,7 @@ MOST_FIXED = 12  # that are stated of one column
 MOST_UNIQUE_SETS = 6
 MOST_TRIED_SETS = 60
 MOST_LABELS = 12  # of a column, that may imply something
+MOST_TEXTS = 12  # that are sought within each other
 MOST_CONDITIONS = 400
 MOST_IMPLICATIONS = 60
 IMPLICATION_ROWS = 20_000
@@ -158,6 +159,17 @@ def equality_facts(sheet: Sheet, columns: Sequence[Cells]) -> Iterator[Fact]:
                 holds = (cells.texts == other.texts).filter(known).to_numpy()
                 claim = f"{other.name} equals {cells.name}"
                 yield from sheet.fact("equal", [other, cells], claim, known, holds, least=MOSTLY)
+
+
+def containing_facts(sheet: Sheet) -> Iterator[Fact]:
+    """Such as a scan's code, which starts with its patient's."""
+    texts = [cells for cells in sheet.varied if cells.is_text and cells.agreement < TELLING][:MOST_TEXTS]
+    some = {cells: cells.values.gather(sheet.sample[:FEWEST_CASES]) for cells in texts}
+    for whole, part in itertools.permutations(texts, 2):
+        if (some[whole].str.contains(some[part], literal=True) & (some[whole] != some[part])).sum() > COMMON:
+            known = whole.is_filled & part.is_filled & ~whole.is_suppressed & ~part.is_suppressed
+            holds = whole.values.filter(known).str.contains(part.values.filter(known), literal=True).to_numpy()
+            yield from sheet.fact("equal", [whole, part], f"{whole.name} contains {part.name}", known, holds)
 
 
 def _is_join(first: Cells, second: Cells) -> bool:

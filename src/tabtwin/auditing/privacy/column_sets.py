@@ -25,7 +25,7 @@ Positions = tuple[int, ...]
 
 @dataclass(frozen=True)
 class RepeatedSet:
-    searched: list[str]
+    searched: list[str]  # the most telling first
     columns: list[str]  # those, with the others that were copied along with them
     is_whole_row: bool
     singled: Singled
@@ -76,9 +76,8 @@ def search_column_sets(tables: AuditTables, rng: Rng) -> ColumnSets:
             explained.update(whole)
         names = cells.names(whole)
         is_whole_row = len(names) > 1 and set(names) >= set(tables.names)
-        sets.append(
-            RepeatedSet(cells.names(positions), names, is_whole_row, _on_schedule(cells, positions, results[positions]))
-        )
+        searched = cells.names(sorted(positions, key=lambda position: -cells.columns[position].information))
+        sets.append(RepeatedSet(searched, names, is_whole_row, _on_schedule(cells, positions, results[positions])))
     return ColumnSets(len(results), sets)
 
 

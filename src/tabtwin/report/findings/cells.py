@@ -1,5 +1,6 @@
 """The findings of the checks on the raw cells: broken facts, holders' own values, tokens and shares."""
 
+from tabtwin.auditing.facts.columns import LEAST_COMMON_NUMBERS
 from tabtwin.auditing.facts.fact import Fact
 from tabtwin.auditing.facts.mining import Cause
 from tabtwin.auditing.levels import Level
@@ -34,7 +35,9 @@ def _mending(fact: Fact, others: list[Fact]) -> list[Advice]:
     if fact.kind == "foreign key":
         return [advice.setting({("links",): fact.rule})] if fact.rule else []
     if fact.kind == "values":
-        return [advice.less_noise, advice.kind(fact.columns, "category")]
+        return [advice.less_noise] + [advice.kind(fact.columns, "category")] * (fact.real >= LEAST_COMMON_NUMBERS)
+    if fact.kind == "lookup":
+        return [advice.public]
     if fact.kind in ("group sizes", "fixed within"):
         return [advice.histories, advice.person(fact.columns[0])]
     if fact.kind == "words":

@@ -41,9 +41,8 @@ def privacy_findings(results: Privacy, grades: PrivacyGrades) -> Iterator[Findin
             yield leak("sets", one.level, f"The twin repeats whole rows of {people}.")
         else:
             text = f"The twin repeats the {listing(found.columns, 6)} of {people}. No other real person has those."
-            yield Finding(
-                "sets", one.level, text, [advice.without_real_rows, advice.kind(found.searched, "drop")], found.columns
-            )
+            mending = [advice.without_real_rows, advice.kind(found.searched[:1], "drop")]
+            yield Finding("sets", one.level, text, mending, found.columns)
     for text_column in grades.texts:
         name, singled = text_column.result
         text = f"The twin repeats rare words, or runs of words, from the {name} of {_caught(singled)}."

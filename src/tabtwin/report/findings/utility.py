@@ -72,6 +72,6 @@ def _power(results: Utility, level: Level) -> Finding:
     if not results.tasks:
         return Finding("power", level, f"Utility was not measured: {results.obstacle}.")
     if any(task.scores.is_learnable for task in results.tasks):
-        return Finding("power", level, "The holdout is too small to compare the models.")
+        return Finding("power", level, "The holdout is too small, or the signal too weak, to compare the models.")
     text = f"Even real rows do not predict {listing(results.targets)}, so the twin cannot be judged by it."
     return Finding("no signal", level, text)
