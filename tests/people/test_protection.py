@@ -260,3 +260,15 @@ def test_keys_in_a_declared_format_avoid_the_real_ones_too():
     drawn = twin(real, "independent", 3_000, schema={"columns": {"id": {"kind": "identifier", "format": "P-####"}}})
     assert drawn["id"].str.contains(r"^P-\d{4}$").all()
     assert real_share(drawn, real, ["id"]) == 0
+
+
+@pytest.mark.parametrize("spelling", ["{}", "{:08x}"])
+def test_a_declared_persons_key_is_invented_whatever_it_looks_like(spelling):
+    rng = np.random.default_rng(0)
+    homes = np.repeat(np.arange(1, 301) * (1 if spelling == "{}" else 0xABCDEF), rng.integers(2, 7, 300))
+    real = pl.DataFrame({"ori": [spelling.format(home) for home in homes], "x": rng.normal(size=len(homes)).round(2)})
+    real.write_csv("real.csv")
+    sizes = (
+        tabtwin.fit("real.csv", person="ori", effort="fast", seed=0).sample(people=300, seed=0)["ori"].value_counts()
+    )
+    assert len(sizes) == 300

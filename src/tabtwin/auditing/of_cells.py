@@ -6,6 +6,7 @@ from tabtwin.auditing.facts.columns import lookup_facts
 from tabtwin.auditing.facts.fact import Fact
 from tabtwin.auditing.facts.mining import mine_facts, sheets_of, size_facts
 from tabtwin.auditing.facts.references import find_references
+from tabtwin.auditing.facts.sheet import FEWEST_CASES
 from tabtwin.auditing.privacy.holders import OwnValues, count_own_values
 from tabtwin.auditing.privacy.tokens import RealTokens, find_tokens
 from tabtwin.auditing.utility.shares import ShareGap, compare_shares
@@ -37,7 +38,12 @@ def measure_cells(real: RealCells, twin: Dataset, person: str | None, shared: li
     sheets = sheets_of(real.mined, real.holdout, twin, real.declared)
     references = find_references(sheets)
     definitions = {name: table.layout.definition for name, table in twin.as_read.items() if table.layout.definition}
-    lookups = [fact for name in shared if not sheets[name].declared.public for fact in lookup_facts(sheets[name])]
+    lookups = [
+        fact
+        for name, sheet in sheets.items()
+        if not sheet.declared.public and (name in shared or _stands_alone(real.mined, name))
+        for fact in lookup_facts(sheet)
+    ]
     return CellResults(
         facts=[*size_facts(real.mined, twin, real.scale), *mine_facts(sheets, references), *lookups],
         own_values=list(count_own_values(sheets, shared)),
@@ -45,3 +51,8 @@ def measure_cells(real: RealCells, twin: Dataset, person: str | None, shared: li
         shares=compare_shares(sheets, references, real.mined.people_table, person),
         shared=shared,
     )
+
+
+def _stands_alone(real: Dataset, name: str) -> bool:
+    """Whether a table is nobody's, and too small for any other fact."""
+    return name != real.people_table and not real.structure.nodes[name].owner and real.size(name) < FEWEST_CASES

@@ -49,6 +49,8 @@ def find_person(frame: pl.DataFrame, declared: Schema) -> Findings:
         chosen = _chosen(table, keys, protected, rng)
         person = _as_person(chosen, unsettled)
     reasons = {key.names[0]: key.reason for key in keys if _is_invented(key, person)}
+    if declared.person and len(person.columns) == 1:  # a drawn key would merge people
+        reasons.setdefault(person.columns[0], "it names the declared person")
     if chosen is None:
         return Findings(person, reasons)
     traits = [trait.name for trait in chosen.traits]

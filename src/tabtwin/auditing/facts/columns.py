@@ -176,8 +176,11 @@ def with_dates(sheet: Sheet) -> Iterator[Cells]:
             month, day = (pl.when(is_day_first).then(a).otherwise(b) for a, b in ((middle, first), (first, middle)))
             year = last.cast(pl.Int32)
             year = pl.when(year < 100).then(1950 + (year + 50) % 100).otherwise(year)
-            text = pl.when(is_long).then(pl.concat_str(first, middle, last, separator="-"))
-            text = text.otherwise(pl.concat_str(year, month, day, separator="-"))
+            text = (
+                pl.when(is_long)
+                .then(pl.concat_str(first, middle, last, separator="-"))
+                .otherwise(pl.concat_str(year, month, day, separator="-"))
+            )
             days = parts.select(text.str.to_date("%Y-%m-%d", strict=False)).to_series()
             yield Cells(cells.name, days, sheet.sides, origin=f"({cells.name})")
 

@@ -166,10 +166,14 @@ def containing_facts(sheet: Sheet) -> Iterator[Fact]:
     texts = [cells for cells in sheet.varied if cells.is_text and cells.agreement < TELLING][:MOST_TEXTS]
     some = {cells: cells.values.gather(sheet.sample[:FEWEST_CASES]) for cells in texts}
     for whole, part in itertools.permutations(texts, 2):
-        if (some[whole].str.contains(some[part], literal=True) & (some[whole] != some[part])).sum() > COMMON:
+        if (_contains(some[whole], some[part]) & (some[whole] != some[part])).sum() > COMMON:
             known = whole.is_filled & part.is_filled & ~whole.is_suppressed & ~part.is_suppressed
-            holds = whole.values.filter(known).str.contains(part.values.filter(known), literal=True).to_numpy()
+            holds = _contains(whole.values, part.values).filter(known).to_numpy()
             yield from sheet.fact("equal", [whole, part], f"{whole.name} contains {part.name}", known, holds)
+
+
+def _contains(wholes: pl.Series, parts: pl.Series) -> pl.Series:
+    return pl.select(pl.lit(wholes).str.contains(pl.lit(parts), literal=True)).to_series()
 
 
 def _is_join(first: Cells, second: Cells) -> bool:
