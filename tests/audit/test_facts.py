@@ -122,6 +122,37 @@ def test_fresh_contracts_keep_every_fact(seed):
     assert broken(contracts, contracts(2 + seed)) == []
 
 
+def firm(seed, roots=1, most=80, is_mixed=False):
+    rng = np.random.default_rng(seed)
+    ids = np.array([f"W{seed}-{at}" for at in range(400)])
+    weights = np.minimum(1 / np.arange(1, 401), most / 400)
+    bosses = [at if at < roots else at // 3 for at in range(400)]
+    kinds = np.tile(["mail", "zone"], 400)
+    values = [f"u{at}@x.test" if is_mixed or kind == "mail" else "East West" for at, kind in enumerate(kinds)]
+    return {
+        "workers": pl.DataFrame({"id": ids, "worker_id": ids[bosses]}),
+        "sales": pl.DataFrame({"worker_id": rng.choice(ids, 1_200, p=weights / weights.sum())}),
+        "settings": pl.DataFrame({"worker_id": ids.repeat(2), "kind": kinds, "value": values}),
+    }
+
+
+@pytest.mark.parametrize(
+    ("twin", "words"),
+    [
+        (firm(2, roots=5), "worker_id leads to one and the same root"),
+        (firm(2, most=2), "Each worker_id has 1 to"),
+        (firm(2, is_mixed=True), "kind and the look of value make a usual pair"),
+        ({name: rows.clear() for name, rows in firm(2).items()}, "The real table has 400 rows, and the twin 0"),
+    ],
+)
+def test_a_lost_root_tail_or_kind_of_value_is_named(twin, words):
+    def texts(twin):
+        return [one.result.text for one in facts_of(firm(0), twin, firm(1)) if one.level != "pass"]
+
+    assert any(words in text for text in texts(twin))
+    assert texts(firm(3)) == []
+
+
 def test_a_few_managers_stay_a_few():
     def staff(seed, managers=5):
         names = [

@@ -19,6 +19,13 @@ EXAMINED = 500  # distinct values
 # Letters and digits that alternate as in no word, such as 9f03bc7e.
 OPAQUE = r"(?i)[a-z\d]*(\d[a-z]+\d|[a-z]\d+[a-z])[a-z\d]*"
 SHORTEST_OPAQUE = 8
+# Each pattern, in this order, is replaced to leave the look of a text.
+LOOKS = [
+    (r"(?s)^[\[{].*", "{"),
+    (r"^\S+@\S+$", "@"),
+    (r"(?s)^\D{2,}$|^.*\p{L}{2}.*\s.*\p{L}{2}.*$", "a"),
+    (r"[\p{L}\d]+", "a"),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,6 +153,14 @@ class Cells:
     def examples(self) -> pl.Series:
         """Some distinct training values, as text."""
         return self.texts[self.real].drop_nulls().unique(maintain_order=True).head(EXAMINED)
+
+    @functools.cached_property
+    def looks(self) -> pl.Series:
+        distinct = self.values.unique().drop_nulls()
+        looks = distinct.str.slice(0, 200)
+        for pattern, look in LOOKS:
+            looks = looks.str.replace_all(pattern, look)
+        return self.values.replace_strict(distinct, looks, default=None)
 
     @functools.cached_property
     def shape(self) -> PersonalShape | None:

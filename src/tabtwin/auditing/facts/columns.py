@@ -27,13 +27,6 @@ ON_A_GRID = 0.8  # of its range that a number's values fill, for them to be a ra
 MOST_SUPPRESSED = 0.3  # of the rows
 RANGE_SLACK = 0.01  # of the range
 DATE = r"^(\d{1,4})[-/.](\d{1,2})[-/.](\d{4}|\d{1,2})(?:$|[ T])"
-# Each pattern, in this order, is replaced to leave the look of a text.
-LOOKS = [
-    (r"(?s)^[\[{].*", "{"),
-    (r"^\S+@\S+$", "@"),
-    (r"(?s)^\D+$|^.*\p{L}{2}.*\s.*\p{L}{2}.*$", "a"),
-    (r"[\p{L}\d]+", "a"),
-]
 
 
 def column_facts(sheet: Sheet) -> Iterator[Fact]:
@@ -121,11 +114,7 @@ def _look(sheet: Sheet, cells: Cells) -> list[Fact]:
         shape = personal_shape(cells.values[cells.twin].alias("name"))
         if shape is FULL_NAMES and personal_shape(cells.values[cells.real].alias("name")) is None:
             return sheet.fact("look", [cells], f"{cells.name} is no person's name", rows, ~is_twin)
-    distinct = cells.values.unique().drop_nulls()
-    looks = distinct.str.slice(0, 200)
-    for pattern, look in LOOKS:
-        looks = looks.str.replace_all(pattern, look)
-    of_rows = cells.values.gather(rows).replace_strict(distinct, looks)
+    of_rows = cells.looks.gather(rows)
     coded = replace(cells, values=of_rows, sides=sheet.sides[rows])
     holds = coded.counts[coded.codes] > (sheet.sides[rows] == TRAIN)  # a look that only one row has is a new one
     if names_someone(cells) and not (cells.is_opaque or of_rows[coded.real].mode()[0] == "@"):
@@ -183,6 +172,13 @@ def with_dates(sheet: Sheet) -> Iterator[Cells]:
             )
             days = parts.select(text.str.to_date("%Y-%m-%d", strict=False)).to_series()
             yield Cells(cells.name, days, sheet.sides, origin=f"({cells.name})")
+
+
+def with_looks(sheet: Sheet) -> Iterator[Cells]:
+    """Of the texts that have several, as the values of a key-value table do."""
+    for cells in sheet.varied:
+        if cells.is_text and cells.distinct > FEWEST_CASES:
+            yield Cells(f"the look of {cells.name}", cells.looks, sheet.sides, f"({cells.name})", cells.columns)
 
 
 def lookup_facts(sheet: Sheet) -> Iterator[Fact]:

@@ -11,7 +11,7 @@ from scipy.special import kolmogorov
 from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
 from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
 from tabtwin.auditing.facts.columns import with_blankness
-from tabtwin.auditing.facts.fact import Fact
+from tabtwin.auditing.facts.fact import FACTS, FALSE_ALARM, Fact
 from tabtwin.auditing.facts.sheet import COMMON, EVIDENCE, FEWEST_CASES, TELLING, Sheet
 from tabtwin.schema.personal_data import FULL_NAMES
 
@@ -123,6 +123,8 @@ def _sizes(sheet: Sheet, groups: Groups) -> list[Fact]:
     if not (len(real) and len(twin)) or (len(holdout) and _size_distance(real, holdout, sheet.rng)[1] < 0.001):
         return []
     distance, chance = _size_distance(real, twin, sheet.rng)
+    if distance < SIZE_ALLOWANCE + FACTS.warn or chance > FALSE_ALARM:
+        distance, chance = _lost_tail(real, twin)
     shown = [groups.sizes[groups.sides == side] for side in (TRAIN, TWIN)]
     real_text, twin_text = (
         f"{own[0]:,}" if np.ptp(own) == 0 else f"{own.min():,} to {own.max():,} (mean {own.mean():,.1f})"
@@ -153,6 +155,12 @@ def _size_distance(real: Ints, other: Ints, rng: Rng) -> tuple[float, float]:
     distance = min(max(_lead(first, second), _lead(second, first)) for first, second in readings)
     count = max(len(other), len(real) * min(other.sum() / real.sum(), 1))
     return distance, float(kolmogorov(distance / (1 / len(real) + 1 / count) ** 0.5))
+
+
+def _lost_tail(real: Ints, twin: Ints) -> tuple[float, float]:
+    """The share of the real rows in groups that are clearly larger than any of the twin's, with its chance."""
+    larger = real[real > SIZE_SLACK * twin.max() * max(real.sum() / twin.sum(), 1)]
+    return float(larger.sum() / real.sum()), float((len(real) / (len(real) + len(twin))) ** len(larger))
 
 
 def _lead(first: Floats, second: Floats) -> float:

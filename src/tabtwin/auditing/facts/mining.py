@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from tabtwin.auditing.facts import formulas, groups, references, relations
 from tabtwin.auditing.facts.cells import TRAIN, TWIN
-from tabtwin.auditing.facts.columns import column_facts, with_dates
+from tabtwin.auditing.facts.columns import column_facts, with_dates, with_looks
 from tabtwin.auditing.facts.combinations import combination_facts
 from tabtwin.auditing.facts.declared import declared_facts
 from tabtwin.auditing.facts.distances import distance_facts
@@ -91,7 +91,7 @@ def _of_table(sheet: Sheet, found: list[references.Reference]) -> Iterator[Fact]
     yield from groups.few_people_facts(sheet)
     wide += [cells for own in grouped[:MAIN_KEYS] for cells in groups.totals(sheet, own)]
     single = [cells for cells in wide if not cells.is_total]
-    yield from combination_facts(sheet, single, grouped[:MAIN_KEYS])
+    yield from combination_facts(sheet, [*single, *with_looks(sheet)], grouped[:MAIN_KEYS])
     yield from distance_facts(sheet, single)
     yield from relations.equality_facts(sheet, single)
     yield from relations.containing_facts(sheet)
@@ -107,7 +107,7 @@ def size_facts(real: Dataset, twin: Dataset, scale: float | None) -> Iterator[Fa
     sizes = {name: (table.total_rows or table.frame.height, twin.size(name)) for name, table in real.as_read.items()}
     people = real.people_table
     if scale is None:
-        scale = sizes[people][1] / sizes[people][0]
+        scale = sizes[people][1] / sizes[people][0] or 1
     for name, (rows, twin_rows) in sizes.items():
         if not rows or real.structure.nodes[name].public:
             continue

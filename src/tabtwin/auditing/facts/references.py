@@ -9,6 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from tabtwin.arrays import Bools, Ints
 from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
@@ -159,12 +161,25 @@ def reference_facts(one: Reference, siblings: list[Reference]) -> Iterator[Fact]
         is_other = one.rows != np.arange(len(one.rows))
         if not is_other[one.columns[0].real].all():
             yield from child.fact("children", one.columns, claim, one.is_filled, is_other[one.is_filled], least=MOSTLY)
+        yield from _one_tree(one)
     yield from _every_parent(one)
     yield from _kinds_of_parent(one)
 
 
 def _names(columns: list[Cells]) -> str:
     return json.dumps([cells.name for cells in columns], ensure_ascii=False)
+
+
+def _one_tree(one: Reference) -> list[Fact]:
+    """A few more roots are too few to show as rows, but each takes its branch along."""
+    sheet = one.child
+    rows = np.arange(len(one.rows))
+    links = coo_array((np.ones(len(rows)), (rows, np.where(one.rows < 0, rows, one.rows))), shape=(len(rows),) * 2)
+    trees = connected_components(links, directed=False)[1]
+    largest = [np.bincount(trees[side]).argmax() for side in (sheet.sides == TRAIN, sheet.sides == TWIN)]
+    claim = f"{one.title} leads to one and the same root"
+    rows = rows[sheet.sides != HOLDOUT]
+    return sheet.fact("children", one.columns, claim, rows, np.isin(trees[rows], largest))
 
 
 def _every_parent(one: Reference) -> list[Fact]:

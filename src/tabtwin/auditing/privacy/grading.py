@@ -65,6 +65,10 @@ def grade_privacy(results: Privacy, *, has_budget: bool, audits: int) -> Privacy
     """Of so many `audits`, one for each table, chance alone would make the worst look like a leak."""
     people = results.people
     repeats_under_budget = has_budget and _has_repeats(people)
+    sets = _column_sets(results.column_sets, audits)
+    if people.person.unsettled and _is_large(people.overlap):
+        # Groups on both sides may be places, which any fresh sample shares. The other reading can still fail.
+        sets = [Graded(one.result, "warn") for one in sets]
     return PrivacyGrades(
         open_question=level_if(people.person.unsettled, "inconclusive"),
         overruled=level_if(people.overruled, "inconclusive"),
@@ -76,7 +80,7 @@ def grade_privacy(results: Privacy, *, has_budget: bool, audits: int) -> Privacy
         personal_labels=level_if(results.personal_labels, "warn"),
         nothing_to_compare=level_if(results.rows is None, "inconclusive"),
         rows=_rows(results.rows, audits) if results.rows else RowGrades(),
-        column_sets=_column_sets(results.column_sets, audits),
+        column_sets=sets,
         texts=[_text(one, len(results.texts) * audits) for one in results.texts],
     )
 
