@@ -12,6 +12,7 @@ from fact_tables import log, roster, sales, shop, trial
 from support import run
 
 import tabtwin
+from tabtwin.dp.noise import SeededNoise
 
 pytestmark = pytest.mark.usefixtures("quick_chain")
 C = pl.col
@@ -78,7 +79,6 @@ CASES = {
     "lookup": (with_lookup, [], "", "fact: lookup"),
     "filler": (remarks, COPULA, "", "fact: words"),
     "doubt": (doubtful, COPULA, "", "person"),
-    "budget": (lambda: patients(3_000), ["--epsilon", "0.02", "--domain-from-data"], "", "marginals"),
 }
 
 
@@ -108,3 +108,16 @@ def test_all_the_advice_for_one_table_can_be_pasted_together():
     )
     lines = [one["schema"] for one in audit.to_dict()["findings"]["fidelity"]]
     assert len(tomllib.loads("\n".join(lines))["rules"]["keep"]) > 1
+
+
+@pytest.mark.usefixtures("quick_marginals")
+def test_the_advised_budget_mends_what_noise_broke():
+    real = patients(4_000)
+
+    def about_columns(epsilon):
+        model = tabtwin.fit(real[:3_000], epsilon=epsilon, domain_from_data=True, noise=SeededNoise(0), seed=0)
+        audit = tabtwin.audit(real[:3_000], model.sample(3_000, seed=0), real[3_000:], model=model, estimator="linear")
+        return [one for one in audit.to_dict()["findings"]["fidelity"] if one["check"] == "marginals"]
+
+    [finding] = about_columns(0.003)
+    assert not about_columns(float(finding["flags"].removeprefix("--epsilon ")))

@@ -34,7 +34,7 @@ def are_equal(first, second):
 
 def test_the_demo_goes_from_a_folder_to_a_report():
     result = run("demo", "--related")
-    assert "Fidelity  PASS" in result.output
+    assert "You can use this twin" in result.output
     assert "lines(order_id) -> orders" in Path("tabtwin-demo/shop-twin.report.html").read_text().replace("&gt;", ">")
     assert not orphans(read_folder("tabtwin-demo/shop-twin"), "lines", "order_id", "orders")
 
