@@ -10,9 +10,9 @@ from scipy.special import kolmogorov
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
 from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
-from tabtwin.auditing.facts.columns import with_blankness
 from tabtwin.auditing.facts.fact import FACTS, FALSE_ALARM, Fact
 from tabtwin.auditing.facts.sheet import COMMON, EVIDENCE, FEWEST_CASES, TELLING, Sheet
+from tabtwin.auditing.facts.views import with_blankness
 from tabtwin.schema.personal_data import FULL_NAMES
 
 NEARLY_ALL = 0.97  # of the groups

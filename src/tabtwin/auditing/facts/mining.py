@@ -11,12 +11,13 @@ from scipy.special import ndtr
 
 from tabtwin.auditing.facts import formulas, groups, references, relations
 from tabtwin.auditing.facts.cells import TRAIN, TWIN
-from tabtwin.auditing.facts.columns import column_facts, with_dates, with_looks
+from tabtwin.auditing.facts.columns import column_facts
 from tabtwin.auditing.facts.combinations import combination_facts
 from tabtwin.auditing.facts.declared import declared_facts
 from tabtwin.auditing.facts.distances import distance_facts
 from tabtwin.auditing.facts.fact import FACTS, Fact, FactKind
 from tabtwin.auditing.facts.sheet import FEWEST_CASES, Sheet
+from tabtwin.auditing.facts.views import with_dates, with_looks
 from tabtwin.auditing.levels import SEVERITY, Graded
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.schema.spec import Schema, TableSchema

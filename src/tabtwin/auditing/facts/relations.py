@@ -10,7 +10,6 @@ import polars as pl
 from tabtwin.agreement import key_step
 from tabtwin.arrays import Bools, Ints
 from tabtwin.auditing.facts.cells import BLANK, TRAIN, TWIN, Cells
-from tabtwin.auditing.facts.columns import with_blankness
 from tabtwin.auditing.facts.fact import Fact, FactKind
 from tabtwin.auditing.facts.sheet import (
     COMMON,
@@ -24,6 +23,7 @@ from tabtwin.auditing.facts.sheet import (
     is_counter,
     names_someone,
 )
+from tabtwin.auditing.facts.views import with_blankness
 from tabtwin.schema.rule_names import in_rule
 
 MOST_FIXED = 12  # that are stated of one column
