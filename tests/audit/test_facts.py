@@ -153,6 +153,30 @@ def test_a_lost_root_tail_or_kind_of_value_is_named(twin, words):
     assert texts(firm(3)) == []
 
 
+def panel(seed):
+    rng = np.random.default_rng(seed)
+    person, year = np.repeat(np.arange(250), 6), np.tile(np.arange(2000, 2012, 2), 250)
+    day = np.where(np.arange(1_500) == 7, 3_157, rng.integers(1, 29, 1_500))
+    last = np.array(FAMILIES if seed < 2 else ["Taylor", "Moore", "Wilson", "Harris", "Walker", "Hall", "Allen"])
+    columns = {"year": year, "age": year - rng.integers(1930, 1980, 250)[person], "day": day}
+    return pl.DataFrame({"specimen": [f"Museum {seed}/{one}" for one in person], "last": last[person % 7]} | columns)
+
+
+def test_a_panel_keeps_its_ages_and_one_slip_widens_no_range():
+    def texts(twin):
+        return " ".join(one.result.text for one in facts_of(panel(0), twin, panel(1)) if one.level != "pass")
+
+    assert texts(panel(2)) == ""
+    assert "have year less age within 0 of each other" in texts(panel(2).with_columns(C("age").shuffle(0)))
+    assert "day is a whole number within" in texts(panel(2).with_columns(at_random("day", 0.05, C("day") + 90)))
+
+
+def test_no_rule_is_advised_that_would_fill_blanks():
+    real = roster(0).with_columns(at_random("province", 0.2, None))
+    facts = facts_of(real, real.with_columns(C("province").shuffle(1)), real)
+    assert {one.result.rule for one in facts if one.result.columns == ("area", "province")} == {""}
+
+
 def test_a_few_managers_stay_a_few():
     def staff(seed, managers=5):
         names = [

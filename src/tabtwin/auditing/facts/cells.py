@@ -9,6 +9,7 @@ import polars as pl
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.columns.suppression import PLACEHOLDER
 from tabtwin.schema.headers import Header
+from tabtwin.schema.known_names import all_names
 from tabtwin.schema.personal_data import PersonalShape, personal_shape
 
 TRAIN, HOLDOUT, TWIN = range(3)
@@ -172,6 +173,14 @@ class Cells:
             return False
         is_token = self.examples.str.contains(OPAQUE) & ~self.examples.str.contains(" ", literal=True)
         return bool(2 * (is_token & (self.examples.str.len_chars() >= SHORTEST_OPAQUE)).sum() > len(self.examples))
+
+    @functools.cached_property
+    def are_known_names(self) -> bool:
+        if not self.is_text:
+            return False
+        names = all_names()
+        words = [text.casefold() for text in self.examples]
+        return 2 * sum(word in names.given or word in names.family for word in words) > len(words)
 
     def label(self, code: int) -> str:
         return str(self.texts[int(np.argmax(self.codes == code))])[:60]

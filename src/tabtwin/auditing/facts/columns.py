@@ -25,6 +25,8 @@ LEAST_COMMON_LABELS = 0.25  # of a text's cells
 LEAST_COMMON_NUMBERS = 0.97
 ON_A_GRID = 0.8  # of its range that a number's values fill, for them to be a range and no list
 MOST_SUPPRESSED = 0.3  # of the rows
+SLIPS = 0.001  # of the values at either end, which do not widen a range
+WORD = r"\p{L}{3,}"
 RANGE_SLACK = 0.01  # of the range
 
 
@@ -96,8 +98,9 @@ def _range(sheet: Sheet, cells: Cells) -> list[Fact]:
     real = numbers[rows[sheet.sides[rows] != TWIN]]
     if not len(real):
         return []
-    slack = RANGE_SLACK * np.ptp(real)
-    holds = (numbers[rows] >= real.min() - slack * (real.min() != 0)) & (numbers[rows] <= real.max() + slack)
+    low, high = np.sort(real)[[slips := int(SLIPS * len(real)), -1 - slips]]
+    slack = RANGE_SLACK * (high - low)
+    holds = (numbers[rows] >= low - slack * (low != 0)) & (numbers[rows] <= high + slack)
     is_whole = cells.is_discrete and bool((real % 1 == 0).all())
     if is_whole:
         holds &= numbers[rows] % 1 == 0
@@ -130,11 +133,14 @@ def _look(sheet: Sheet, cells: Cells) -> list[Fact]:
 
 def _words(sheet: Sheet, cells: Cells) -> list[Fact]:
     """Filler in place of a review is a loss to an analyst, unless it was asked for."""
-    if cells.new_share < 0.5 or cells.header.is_key or names_someone(cells) or sheet.is_declared_invented(cells):
+    is_key = cells.header.is_key or cells in sheet.keys or sheet.is_declared_key(cells)
+    if cells.new_share < 0.5 or is_key or names_someone(cells) or sheet.is_declared_invented(cells):
         return []
+    if 2 * (cells.examples.str.count_matches(WORD) > 1).sum() < len(cells.examples):
+        return []  # a code may have one word
     rows = np.flatnonzero(cells.is_filled & ~cells.is_suppressed)
     rows = rows[:: len(rows) // SAMPLED_ROWS + 1]
-    words = cells.values.gather(rows).str.slice(0, 200).str.to_lowercase().str.extract_all(r"\p{L}{3,}").list.unique()
+    words = cells.values.gather(rows).str.slice(0, 200).str.to_lowercase().str.extract_all(WORD).list.unique()
     frame = pl.DataFrame({"word": words, "row": rows, "is_real": sheet.sides[rows] == TRAIN})
     frame = frame.explode("word", empty_as_null=False).drop_nulls()
     frame = frame.with_columns(is_known=pl.col("is_real").sum().over("word") > pl.col("is_real").cast(pl.UInt32))

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
 from tabtwin.arrays import Floats, Ints
 from tabtwin.auditing.facts.cells import TRAIN, TWIN, Cells
@@ -14,6 +15,7 @@ from tabtwin.auditing.facts.relations import are_across
 from tabtwin.auditing.facts.sheet import FEWEST_CASES, Sheet
 
 SLACK = 0.01  # of a difference's or a ratio's deviation
+MOST_STEADY = 15  # columns
 SCREENED_ROWS = 300
 SPREAD_SLACK = 1.5
 NEAR_BY_CHANCE = 0.25  # of the pairs of rows, at most
@@ -33,11 +35,26 @@ def distance_facts(sheet: Sheet, columns: Sequence[Cells]) -> Iterator[Fact]:
         if not times:
             tried.append(_usual(sheet, pair, "over", rows, numbers[first] / numbers[second]))
     yield from clearly_broken(tried)
+    measures = [one for one in columns if one.is_quantity and not (one.origin or sheet.may_be_invented(one))]
     for key in sheet.keys:
         pairs = sheet.pairs(key.groups)
-        for cells in quantities:
-            is_own = cells is not key and not cells.origin and cells not in sheet.fixed[key]
-            yield from _spread(sheet, key, cells, *pairs) if is_own else ()
+        own = [cells for cells in measures if cells.distinct > 2 and cells not in (key, *sheet.fixed[key])]
+        for cells in own[:MOST_COLUMNS]:
+            yield from _spread(sheet, key, cells, *pairs) if cells.distinct > BINS else ()
+        for cells in _steady_differences(sheet, own[:MOST_STEADY], *pairs):
+            yield from _spread(sheet, key, cells, *pairs)
+
+
+def _steady_differences(sheet: Sheet, columns: list[Cells], first: Ints, second: Ints) -> Iterator[Cells]:
+    """Of columns that move in step within a group, as the year and the age do."""
+    real = np.flatnonzero(sheet.sides[first] == TRAIN)
+    real = real[:: len(real) // SCREENED_ROWS + 1]
+    steps = {cells: cells.numbers[first[real]] - cells.numbers[second[real]] for cells in columns}
+    for one, other in itertools.combinations(columns, 2):
+        moves = min(np.nanstd(steps[one]), np.nanstd(steps[other]))
+        if np.nanstd(steps[one] - steps[other]) < NEAR_BY_CHANCE * moves:
+            values = pl.Series(one.numbers - other.numbers, nan_to_null=True)
+            yield Cells(f"{one.name} less {other.name}", values, sheet.sides, sources=(one.name, other.name))
 
 
 def _usual(sheet: Sheet, pair: tuple[Cells, Cells], word: str, rows: Ints, values: Floats) -> list[Fact]:
@@ -65,10 +82,10 @@ def _spread(sheet: Sheet, key: Cells, cells: Cells, first: Ints, second: Ints) -
     real = gaps[sheet.sides[first] == TRAIN]
     if len(real) < FEWEST_CASES:
         return []
-    most = SPREAD_SLACK * np.quantile(real, (1 + NEARLY_ALL) / 2)
+    most = SPREAD_SLACK * np.quantile(real, (1 + NEARLY_ALL) / 2) + 1e-9
     by_chance = np.abs(np.diff(cells.numbers[sheet.sample]))
-    if not most or np.mean(by_chance[~np.isnan(by_chance)] <= most) > NEAR_BY_CHANCE:
+    if np.mean(by_chance[~np.isnan(by_chance)] <= most) > NEAR_BY_CHANCE:
         return []
-    within = f"{float(f'{most:.2g}'):g}{' days' * cells.values.dtype.is_temporal()}"
+    within = f"{round(float(f'{most:.2g}'), 6):g}{' days' * cells.values.dtype.is_temporal()}"
     claim = f"Rows with the same {key.name} have {cells.name} within {within} of each other"
     return sheet.fact("together", [key, cells], claim, first, gaps <= most, least=NEARLY_ALL, cases="cases")

@@ -108,13 +108,16 @@ class _Formula:
 
     @property
     def claim(self) -> str:
-        return self._text([cells.name for cells in (self.result, *self.terms)])
+        text = self._text([cells.name for cells in (self.result, *self.terms)])
+        return text + ", roughly," * (self.is_rounded and not self.is_plain)
 
     @property
     def rule(self) -> str:
         """A rule has no powers, and takes dates only through its own functions."""
         columns = [self.result, *self.terms]
-        is_plain = self.is_plain and not any(cells.values.dtype.is_temporal() for cells in columns)
+        is_spelled = all(np.isclose(float(f"{weight:.3g}"), weight, 1e-7, 0) for weight in self.terms.values())
+        is_exact = self.is_plain or (is_spelled and not (self.is_product or self.is_rounded))
+        is_plain = is_exact and not any(cells.values.dtype.is_temporal() for cells in columns)
         return self._text([in_rule(cells.name) for cells in columns]) if is_plain else ""
 
 

@@ -10,7 +10,7 @@ from scipy.special import kolmogorov
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
 from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
-from tabtwin.auditing.facts.fact import FACTS, FALSE_ALARM, Fact
+from tabtwin.auditing.facts.fact import FACTS, Fact
 from tabtwin.auditing.facts.sheet import COMMON, EVIDENCE, FEWEST_CASES, TELLING, Sheet
 from tabtwin.auditing.facts.views import with_blankness
 from tabtwin.schema.personal_data import FULL_NAMES
@@ -122,9 +122,9 @@ def _sizes(sheet: Sheet, groups: Groups) -> list[Fact]:
     real, holdout, twin = (groups.sizes[(groups.sides == side) & (groups.sizes >= least)] for side in range(3))
     if not (len(real) and len(twin)) or (len(holdout) and _size_distance(real, holdout, sheet.rng)[1] < 0.001):
         return []
-    distance, chance = _size_distance(real, twin, sheet.rng)
-    if distance < SIZE_ALLOWANCE + FACTS.warn or chance > FALSE_ALARM:
-        distance, chance = _lost_tail(real, twin)
+    # A warning needs both a distance and a small chance, so the surer of the far readings counts.
+    readings = [_size_distance(real, twin, sheet.rng), _lost_tail(real, twin)]
+    distance, chance = min(readings, key=lambda one: (one[0] < SIZE_ALLOWANCE + FACTS.warn, one[1]))
     shown = [groups.sizes[groups.sides == side] for side in (TRAIN, TWIN)]
     real_text, twin_text = (
         f"{own[0]:,}" if np.ptp(own) == 0 else f"{own.min():,} to {own.max():,} (mean {own.mean():,.1f})"

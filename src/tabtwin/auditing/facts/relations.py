@@ -72,7 +72,9 @@ def fixing_facts(sheet: Sheet) -> Iterator[Fact]:
             holds = (other.codes[first] == other.codes[second])[both]
             claim = f"Rows with the same {cells.name} agree on {other.name}"
             kind: FactKind = "fixed within" if sheet.may_be_invented(cells) else "fixes"
-            rule = f"{in_rule(cells.name)} -> {in_rule(other.name)}" * (kind == "fixes")
+            # A rule would fix the blanks too.
+            is_rule = kind == "fixes" and bool((cells.is_filled == other.is_filled)[cells.real].all())
+            rule = f"{in_rule(cells.name)} -> {in_rule(other.name)}" * is_rule
             yield from sheet.fact(kind, [cells, other], claim, first[both], holds, cases="cases", rule=rule)
 
 

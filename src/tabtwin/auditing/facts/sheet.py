@@ -246,7 +246,8 @@ def names_someone(cells: Cells) -> bool:
     header = cells.header
     is_address = header.has(POSTCODE_WORDS) or header.noun in ("city", "town")
     is_named_so = is_address or (header.has(NAME_WORDS) and not header.names_no_people)
-    return bool(cells.shape or cells.is_opaque or (is_named_so and cells.is_discrete and cells.new_share > 0.5))
+    is_replaced = cells.is_discrete and cells.new_share > 0.5
+    return bool(cells.shape or cells.is_opaque or (is_replaced and (is_named_so or cells.are_known_names)))
 
 
 def is_counter(cells: Cells) -> bool:
