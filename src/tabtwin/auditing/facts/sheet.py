@@ -227,6 +227,8 @@ class Sheet:
         sides = self.sides[rows]
         residuals = holds - (1 - broken / totals.clip(1))[sides]
         for key in self.keys:
+            if key.is_text and not key.new_share and not self.may_be_invented(key):
+                continue  # both sides have all its groups, so none was drawn by luck
             usual = float(key.counts @ key.counts / key.filled)
             for own in (residuals * (sides == TWIN), residuals * (sides != TWIN)):
                 sums = np.bincount(key.groups[rows] + 1, own)[1:]

@@ -41,7 +41,8 @@ def with_dates(sheet: Sheet) -> Iterator[Cells]:
 
 
 def with_looks(sheet: Sheet) -> Iterator[Cells]:
-    """Of the texts that have several, as the values of a key-value table do."""
+    """Of the texts that have several, as the values of a key-value table do. An invented key may have any of them."""
     for cells in sheet.varied:
-        if cells.is_text and cells.distinct > FEWEST_CASES:
+        is_key = cells.is_unique or (cells in sheet.keys and cells.filled >= 2 * cells.distinct)
+        if cells.is_text and cells.distinct > FEWEST_CASES and not (is_key and sheet.may_be_invented(cells)):
             yield Cells(f"the look of {cells.name}", cells.looks, sheet.sides, f"({cells.name})", cells.columns)
