@@ -175,7 +175,7 @@ def test_postgres_spares_heirs_hidden_rows_and_foreign_partitions(new):
 def test_postgres_names_what_it_cannot_clear_and_clears_what_an_empty_twin_would_leave(new):
     target = with_people(new("postgres"))
     target.run(
-        "CREATE FUNCTION names() RETURNS SETOF text AS 'SELECT name FROM people' LANGUAGE sql;\n"
+        "CREATE FUNCTION names() RETURNS SETOF text AS 'SELECT name FROM public.people' LANGUAGE sql;\n"
         "CREATE MATERIALIZED VIEW copied AS SELECT names();\nSELECT lo_from_bytea(0, 'real');\nANALYZE people"
     )
     assert "the materialized view copied, its large objects" in replace(target, {"people": TWIN.clear()})
