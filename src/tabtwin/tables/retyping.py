@@ -97,12 +97,14 @@ def aligned(
         try:
             columns[name] = _like(other, model, name, (na or {}).get(name, ()))
         except TabtwinError:
-            columns[name] = texts_of(other, name)
-            if name not in loose:
-                notation = model.layout[name].notation
-                if not (in_part and notation and (values := parsed(columns[name], notation, ())).count()):
-                    raise
+            texts = texts_of(other, name)
+            notation = model.layout[name].notation
+            if name in loose:
+                columns[name] = texts
+            elif in_part and notation and (values := parsed(texts, notation, ())).count():
                 columns[name] = values.cast(model.frame[name].dtype, strict=False)
+            else:
+                raise
     return pl.DataFrame(columns)
 
 

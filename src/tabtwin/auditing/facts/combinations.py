@@ -14,7 +14,7 @@ from tabtwin.auditing.facts.cells import TRAIN, TWIN, Cells
 from tabtwin.auditing.facts.fact import FACTS, Fact
 from tabtwin.auditing.facts.groups import NEARLY_ALL, Groups
 from tabtwin.auditing.facts.relations import are_across
-from tabtwin.auditing.facts.sheet import COMMON, FEWEST_CASES, TELLING, Sheet
+from tabtwin.auditing.facts.sheet import FEWEST_CASES, TELLING, Sheet
 
 BINS = 12
 MOST_LABELS = 200
@@ -59,8 +59,7 @@ def _bins(sheet: Sheet, cells: Cells) -> Ints:
         real = numbers[cells.real][~np.isnan(numbers[cells.real])]
         edges = np.unique(real if cells.distinct <= 2 * BINS else np.sort(real)[:: len(real) // BINS + 1])
         return np.where(np.isnan(numbers), -1, np.searchsorted(edges[1:], numbers, "right"))
-    codes = np.argsort(-cells.counts, kind="stable")[:MOST_LABELS]
-    return positions(cells.codes + 0.0, codes[sheet.holders(cells)[codes] >= COMMON] + 0.0)
+    return positions(cells.codes + 0.0, sheet.common_codes(cells, MOST_LABELS) + 0.0)
 
 
 def _within_rows(bins: dict[Cells, Ints], rows: Ints) -> Iterator[_Pair]:
@@ -74,8 +73,7 @@ def _between_members(sheet: Sheet, bins: dict[Cells, Ints], groups: Groups) -> I
     """Where one row of each group has a certain role, as its head, the other roles are set beside that row."""
     own = [cells for cells in bins if not cells.origin and cells not in (groups.key, *sheet.fixed[groups.key])]
     for role in (cells for cells in own if cells.is_discrete and cells.distinct <= 2 * BINS):
-        codes = np.argsort(-role.counts, kind="stable")[:MOST_ROLES]
-        codes = codes[sheet.holders(role)[codes] >= FEWEST_CASES]
+        codes = sheet.common_codes(role, MOST_ROLES, holders=FEWEST_CASES)
         for head in codes:
             is_head = role.codes == head
             if np.mean(groups.sums(is_head)[groups.sides == TRAIN] == 1) < NEARLY_ALL:

@@ -12,7 +12,6 @@ from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
 from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN, Cells
 from tabtwin.auditing.facts.fact import FACTS, Fact
 from tabtwin.auditing.facts.sheet import COMMON, EVIDENCE, FEWEST_CASES, TELLING, Sheet
-from tabtwin.auditing.facts.views import with_blankness
 from tabtwin.schema.personal_data import FULL_NAMES
 
 NEARLY_ALL = 0.97  # of the groups
@@ -77,7 +76,7 @@ def totals(sheet: Sheet, groups: Groups) -> Iterator[Cells]:
             yield groups.at_rows(f"the sum of {cells.name} over its {key.name}", groups.sums(cells.numbers), cells)
 
 
-def group_facts(sheet: Sheet, groups: Groups) -> Iterator[Fact]:
+def group_facts(sheet: Sheet, groups: Groups, blanks: list[Cells]) -> Iterator[Fact]:
     key = groups.key
     # A drug or a ward fixes other columns too, but its rows are no household, unless all have as many.
     is_label = key.is_text and not sheet.may_be_invented(key) and np.ptp(groups.sizes[groups.sides == TRAIN]) > 0
@@ -93,18 +92,14 @@ def group_facts(sheet: Sheet, groups: Groups) -> Iterator[Fact]:
     times += [cells for cells in within if cells.values.dtype in (pl.Date, pl.Datetime)]
     labelled = [one for one in within if (one.is_discrete or not one.is_quantity) and not sheet.may_be_invented(one)]
     labelled = sorted(labelled, key=lambda cells: not cells.is_text)[:MOST_LABELLED]
-    for cells in [*labelled, *with_blankness(sheet)[:MOST_STATED]]:
-        codes = np.argsort(-cells.counts, kind="stable")[: min(MOST_LABELS, MOST_COUNTS // len(groups.first))]
-        codes = codes[cells.counts[codes] >= max(FEWEST_CASES, TELLING * key.distinct)]
-        codes = codes[sheet.holders(cells)[codes] >= COMMON] if len(codes) else codes
+    most = min(MOST_LABELS, MOST_COUNTS // len(groups.first))
+    for cells in [*labelled, *blanks[:MOST_STATED]]:
+        codes = sheet.common_codes(cells, most, rows=max(FEWEST_CASES, TELLING * key.distinct))
         if len(codes):
             labels = _Labels(cells, codes, positions(cells.codes + 0.0, codes + 0.0))
             yield from _counts(sheet, groups, labels)
-            yield from (
-                _sequences(sheet, groups, labels, times[0])
-                if times and cells.is_text and not (cells.sources or is_label)
-                else ()
-            )
+            if times and cells.is_text and not (cells.sources or is_label):
+                yield from _sequences(sheet, groups, labels, times[0])
 
 
 def few_people_facts(sheet: Sheet) -> Iterator[Fact]:

@@ -10,14 +10,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from tabtwin.auditing.facts import formulas, groups, references, relations
-from tabtwin.auditing.facts.cells import TRAIN, TWIN
+from tabtwin.auditing.facts.cells import HOLDOUT, TRAIN, TWIN
 from tabtwin.auditing.facts.columns import column_facts
 from tabtwin.auditing.facts.combinations import combination_facts
 from tabtwin.auditing.facts.declared import declared_facts
 from tabtwin.auditing.facts.distances import distance_facts
 from tabtwin.auditing.facts.fact import FACTS, Fact, FactKind
 from tabtwin.auditing.facts.sheet import FEWEST_CASES, Sheet
-from tabtwin.auditing.facts.views import with_dates, with_looks
+from tabtwin.auditing.facts.views import with_blankness, with_dates, with_looks
 from tabtwin.auditing.levels import SEVERITY, Graded
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.schema.spec import Schema, TableSchema
@@ -48,7 +48,7 @@ def sheets_of(real: Dataset, holdout: Dataset | None, twin: Dataset, declared: S
         own = TableSchema(own=declared) if real.structure.is_lone else declared.tables.get(name, TableSchema())
         model = _whole(table)
         frames = [model.frame, model.frame.clear(), model.frame.clear()]
-        for side, dataset in ((1, holdout), (TWIN, twin)):
+        for side, dataset in ((HOLDOUT, holdout), (TWIN, twin)):
             other = _whole(dataset.as_read[name]) if dataset else None
             if other and other.frame.height:
                 shared = model.with_rows(model.frame.select(one for one in model.frame if one.name in other.frame))
@@ -84,11 +84,12 @@ def _of_table(sheet: Sheet, found: list[references.Reference]) -> Iterator[Fact]
     stated = {frozenset(fact.columns) for fact in declared if fact.kind == "unique"}
     yield from (fact for fact in relations.unique_facts(sheet) if frozenset(fact.columns) not in stated)
     yield from column_facts(sheet)
-    yield from relations.fixing_facts(sheet)
+    blanks = with_blankness(sheet)
+    yield from relations.fixing_facts(sheet, blanks)
     wide = [*sheet.varied, *with_dates(sheet), *references.neighbours(sheet, found)]
     grouped = [groups.Groups.of(key) for key in sheet.keys]
     for own in grouped:
-        yield from groups.group_facts(sheet, own)
+        yield from groups.group_facts(sheet, own, blanks)
     yield from groups.few_people_facts(sheet)
     wide += [cells for own in grouped[:MAIN_KEYS] for cells in groups.totals(sheet, own)]
     single = [cells for cells in wide if not cells.is_total]

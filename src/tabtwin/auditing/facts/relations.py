@@ -23,7 +23,6 @@ from tabtwin.auditing.facts.sheet import (
     is_counter,
     names_someone,
 )
-from tabtwin.auditing.facts.views import with_blankness
 from tabtwin.schema.rule_names import in_rule
 
 MOST_FIXED = 12  # that are stated of one column
@@ -55,9 +54,8 @@ def _is_filler(sheet: Sheet, cells: Cells) -> bool:
     return names_someone(cells) or sheet.is_declared_invented(cells)
 
 
-def fixing_facts(sheet: Sheet) -> Iterator[Fact]:
+def fixing_facts(sheet: Sheet, blanks: list[Cells]) -> Iterator[Fact]:
     """Tested within the twin, whose keys may be other ones."""
-    blanks = with_blankness(sheet)
     for cells in _determinants(sheet):
         others = [other for other in sheet.fixed[cells] if cells in sheet.keys or not _is_filler(sheet, other)]
         if cells.is_quantity and cells not in sheet.keys and cells.filled < COMMON * cells.distinct:
@@ -195,10 +193,10 @@ def _conditions(sheet: Sheet, cells: Cells) -> Iterator[Condition]:
     if 0 < cells.filled < sheet.sizes[TRAIN]:
         yield Condition(cells, f"{name} is blank", f"{in_rule(name)} is empty", ~cells.is_filled)
         yield Condition(cells, f"{name} is filled", f"{in_rule(name)} is filled", cells.is_filled)
-    codes = np.argsort(-cells.counts, kind="stable")[: MOST_LABELS if cells.distinct <= 2 * MOST_LABELS else 1]
-    codes = codes[cells.counts[codes] >= max(FEWEST_CASES, cells.filled * TELLING / MOST_LABELS)]
+    most = MOST_LABELS if cells.distinct <= 2 * MOST_LABELS else 1
+    codes = sheet.common_codes(cells, most, rows=max(FEWEST_CASES, cells.filled * TELLING / MOST_LABELS))
     if len(codes) and cells.distinct > 1 and not sheet.may_be_invented(cells):
-        for code in codes[sheet.holders(cells)[codes] >= COMMON]:
+        for code in codes:
             label = cells.label(code)
             value = label if cells.values.dtype.is_numeric() else f'"{label}"'
             yield Condition(cells, f"{name} = {label}", f"{in_rule(name)} = {value}", cells.codes == code)

@@ -12,6 +12,7 @@ from scipy.stats import hypergeom
 from tabtwin.arrays import Bools, Ints
 from tabtwin.auditing.facts.cells import BLANK, HOLDOUT, TRAIN, TWIN, Cells, stacked
 from tabtwin.auditing.facts.fact import Fact, FactKind, both_figures
+from tabtwin.auditing.tables import SHOWN_FROM
 from tabtwin.dataset.naming import is_named_as_key
 from tabtwin.schema.headers import NAME_WORDS, POSTCODE_WORDS
 from tabtwin.schema.personal_labels import personal_labels
@@ -24,7 +25,7 @@ TELLING = 0.1  # of the cases, that chance must break for a fact to be worth sta
 EVIDENCE = 12.0  # nats against chance
 FEWEST_CASES = 10
 FEWEST_GROUPS = 8
-COMMON = 5  # holders; a rarer label may be suppressed, and is never printed
+COMMON = SHOWN_FROM  # holders; a rarer label may be suppressed, and is never printed
 MOST_COLUMNS = 100  # that are compared in pairs
 MOST_KEYS = 8
 MOST_ALIKE = 0.25  # the chance that two rows share a key; past it, that is a label or a default
@@ -184,6 +185,12 @@ class Sheet:
             holders = np.where(np.isin(np.arange(len(holders)), codes[is_common][is_personal]), 1, holders)
         self._holders[cells] = holders
         return holders
+
+    def common_codes(self, cells: Cells, most: int, *, rows: float = 0, holders: int = COMMON) -> Ints:
+        """Of the `most` commonest, those with so many training rows and holders."""
+        codes = np.argsort(-cells.counts, kind="stable")[:most]
+        codes = codes[cells.counts[codes] >= rows]
+        return codes[self.holders(cells)[codes] >= holders] if len(codes) else codes
 
     def fact(
         self,
