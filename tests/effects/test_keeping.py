@@ -140,3 +140,14 @@ def test_the_points_of_scales_keep_their_trend_in_a_small_table(seed):
     drawn = twin(pl.DataFrame(real), rows=4_000, person=False).to_numpy()
     usual = [np.corrcoef(one.T)[np.triu_indices(8, 1)].mean() for one in (real, drawn)]
     assert 0.7 < usual[1] / usual[0] < 1.1
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_graded_answers_in_words_keep_their_trend(seed):
+    rng = np.random.default_rng(seed)
+    real = np.rint(2 + rng.normal(size=(150, 1)) + 0.75 * rng.normal(size=(150, 7))).clip(0, 4).astype(int)
+    words = ["never", "seldom", "at times", "often", "always"]
+    drawn = twin(pl.DataFrame(np.take(words, real)), rows=4_000, person=False)
+    drawn = drawn.select(pl.all().replace_strict(words, range(5), default=2)).to_numpy()
+    usual = [np.corrcoef(one.T)[np.triu_indices(7, 1)].mean() for one in (real, drawn)]
+    assert 0.8 < usual[1] / usual[0] < 1.1

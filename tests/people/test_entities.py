@@ -1,5 +1,6 @@
 """Everyone behind a repeating key is invented, and a wrong guess costs no data."""
 
+import ast
 import graphlib
 import json
 import uuid
@@ -311,7 +312,7 @@ def tickets(rows=900):
 def test_names_that_no_list_knows_go_with_those_that_one_does():
     rng, real = tickets()
     given = ["Anna", "Brian", "Carla", "David", "Emma", "Frank", "Grace", "Henry", "Zorvath", "Quillon"]
-    names = [f"{first} {last}" for first in given for last in ("Okonjo", "Hyanki", "Blachly", "Vorst", "Tuike")]
+    names = [f"{first} {last}" for first in given for last in ("Okonjo", "Marzuk", "Drellow", "Vorst", "Tuike")]
     chosen = rng.zipf(1.4, real.height) % len(names)
     real = real.with_columns(
         closed_by=pl.Series([f"{names[one]} (x{one}q)" for one in chosen]),
@@ -389,3 +390,56 @@ def test_options_in_no_order_come_back_in_none():
     drawn = twin(real, "copula")["shown"]
     assert drawn.n_unique() > 150
     assert set(drawn.str.split(",").list.sort().list.join("")) == {"abcdef"}
+
+
+def test_no_basket_has_a_product_twice():
+    rng = np.random.default_rng(0)
+    products = ["tea", "jam", "oats", "figs", "rice", "salt", "soap", "milk"]
+    lines = [(f"C{one:05}", item) for one in range(200) for item in rng.permutation(products)[: rng.integers(1, 5)]]
+    real = pl.DataFrame(lines, ["customer_id", "product"], orient="row")
+    drawn = fit(real.with_columns(price=rng.gamma(2, 3, real.height).round(2)), effort="fast").sample(
+        people=600, seed=0
+    )
+    assert drawn["customer_id", "product"].is_unique().all()
+    assert drawn.height / 600 == pytest.approx(real.height / 200, rel=0.1)
+
+
+def test_a_list_as_python_prints_it_keeps_that_look_and_no_login():
+    rng, real = tickets()
+    logins = [first + last for first in "qbzka" for last in ("vorst", "tuike", "drellow", "marzuk", "okonjo")]
+    real = real.with_columns(
+        tags=pl.Series(
+            [repr(rng.permutation(["bug", "ui", "docs"])[:size].tolist()) for size in rng.integers(1, 3, real.height)]
+        ),
+        comment_authors=pl.Series(
+            [repr(rng.choice(logins, size).tolist()) for size in rng.integers(1, 4, real.height)]
+        ),
+    )
+    drawn = twin(real, "copula")
+    assert {tag for cell in drawn["tags"] for tag in ast.literal_eval(cell)} == {"bug", "ui", "docs"}
+    assert drawn["tags"].str.starts_with("['").all()
+    assert not drawn["comment_authors"].str.contains_any(logins).any()
+
+
+def test_a_word_of_nearly_every_short_text_stays():
+    rng, real = tickets()
+    real = real.with_columns(
+        memo="Refund " + pl.Series(faked("word", real.height)) + pl.Series(codes(rng, real.height, " ####"))
+    )
+    drawn = twin(real, "copula")["memo"]
+    assert drawn.str.starts_with("Refund ").all()
+    assert drawn.is_in(real["memo"].implode()).mean() < 0.02
+
+
+@pytest.mark.parametrize("seed", seeds(3))
+def test_each_of_many_titles_keeps_its_band_of_pay(seed):
+    rng = np.random.default_rng(seed)
+    pay = rng.uniform(20_000, 200_000, 80)
+    titles = [f"{one} {other}" for one in ("Junior", "Senior", "Chief", "Deputy") for other in "ABCDEFGHIJKLMNOPQRST"]
+    chosen = rng.integers(80, size=1_600)
+    real = pl.DataFrame(
+        {"title": np.take(titles, chosen), "pay": (pay[chosen] * rng.uniform(0.97, 1.03, 1_600)).round()}
+    )
+    drawn = twin(real, "copula", seed=seed)
+    usual = drawn["title"].replace_strict(titles, pay)
+    assert np.corrcoef(usual, drawn["pay"])[0, 1] > 0.9

@@ -431,3 +431,12 @@ def test_only_plain_words_are_labels():
     labels = ["in_progress", "Rock & Roll", "Level 2", "x7Gq2LpZ", "a@b.example", "ask Mary Jones", "0044123456", None]
     assert plain_labels(pl.Series("title", labels)).tolist() == [True] * 3 + [False] * 5
     assert not may_be_people("stages", pl.DataFrame({"title": ["New", "Open", "On hold", "Closed"]}))
+
+
+def test_a_link_is_found_whatever_the_letter_case_and_underscores_of_its_column(rng):
+    real = frames(
+        people=people(100, rng) | {"MemberNo": 5_000 + 7 * np.arange(100)},
+        loans={"member_no": 5_000 + 7 * rng.integers(100, size=300), "days": rng.integers(1, 30, 300)},
+    )
+    twin = twin_of(real | {"people": real["people"].drop("person_id")})
+    assert set(twin["loans"]["member_no"]) <= set(twin["people"]["MemberNo"])

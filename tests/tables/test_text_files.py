@@ -31,6 +31,9 @@ VARIANTS = {
     "month names": CLEAN.replace("2024-01-31", "31 Jan 2024")
     .replace("2024-02-13", "13 Feb 2024")
     .replace("2024-03-01", "01 Mar 2024"),
+    "month names after the year": CLEAN.replace("2024-01-31", "2024 January 31")
+    .replace("2024-02-13", "2024 February 13")
+    .replace("2024-03-01", "2024 March 01"),
     "a word for missing": CLEAN.replace(",,", ",NA,"),
     "grouped thousands": CLEAN.replace("1200.25", '"1,200.25"'),
     "no last line end": CLEAN.rstrip(),

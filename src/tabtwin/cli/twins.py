@@ -141,10 +141,9 @@ def _structure_lines(fitted: "FittedModel") -> list[str]:
 
     model = fitted.lone.table
     texts = [*person_lines(fitted), *history_lines(fitted)]
-    if invented := [
-        name for name, column in model.columns.items() if column.kind in INVENTED or column.reason == INVENTED_LABELS
-    ]:
-        texts.append(f"Invented afresh: {', '.join(invented)}.")
+    invented = [name for name, one in model.columns.items() if one.kind in INVENTED or one.reason == INVENTED_LABELS]
+    if invented:
+        texts.append(f"Invented afresh: {listing(invented, 20)}.")
     if composites := [name for name in model.layout.whole_names() if model.layout.composite_of(name)]:
         parts = [f"{name} ({len(model.layout.parts_of(name))})" for name in composites]
         texts.append(f"Modelled by their parts: {', '.join(parts)}.")

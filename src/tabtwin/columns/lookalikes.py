@@ -17,6 +17,8 @@ SLOT = "\0"
 LETTERS = r"\p{L}[\p{L}\p{M}]*"
 LONGEST_TEXT = 300
 MOST_TEXTS = 20_000
+LEAST_IN_TEMPLATE = 0.25  # of the texts
+FEWEST_IN_TEMPLATE = 20
 KNOWN_WORDS = 0.8  # with only those, every text might be a real one
 
 
@@ -30,9 +32,21 @@ def lookalikes(shown: pl.Series, count: int, rng: Rng) -> list[str]:
     texts = texts.str.replace_many(tokens, [SLOT] * len(tokens), leftmost=True) if tokens else texts
     frames = texts.filter(texts != "").str.extract_all(rf"{LETTERS}|\d+|(?s:.)")
     words = _common_words(frames) if Header(shown.name).noun in THING_WORDS else {}
+    template = _template_words(frames)
     made = frames.gather(rng.integers(len(frames), size=count)).to_list() if len(frames) else []
-    spelled = ("".join(_like(piece, words.get(place), rng) for place, piece in enumerate(one)) for one in made)
+    spelled = (
+        "".join(piece if piece in template else _like(piece, words.get(place), rng) for place, piece in enumerate(one))
+        for one in made
+    )
     return list(dict.fromkeys(spelled))
+
+
+def _template_words(frames: pl.Series) -> set[str]:
+    """Those of very many different texts, as in "Order for ..." and "... Ltd". They say nothing of any one."""
+    distinct = frames.unique()
+    counts = distinct.list.unique().explode(empty_as_null=False).alias("piece").value_counts()
+    common = counts.filter(pl.col("count") >= max(LEAST_IN_TEMPLATE * len(distinct), FEWEST_IN_TEMPLATE))["piece"]
+    return {word for word in common.filter(common.str.contains(LETTERS)) if not _is_name(word)}
 
 
 def _common_words(frames: pl.Series) -> dict[int, list[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tabtwin.dataset.naming import is_of_staff, named_nouns, table_noun
+from tabtwin.dataset.naming import is_of_staff, named_nouns, squashed, table_noun
 from tabtwin.schema.profiles import Profile
 from tabtwin.tables.table import Table
 
@@ -37,14 +37,14 @@ class KeyIndex:
         self._singles: list[Key] = []  # of one column, in a table with rows
         for place, (name, columns) in enumerate(pairs):
             key = Key(place, name, columns)
-            self._by_first_column[columns[0]].append(key)
+            self._by_first_column[squashed(columns[0])].append(key)
             if len(columns) == 1 and not tables[name].frame.is_empty():
                 self._by_noun[table_noun(name)].append(key)
                 self._by_table[name].append(key)
                 self._singles.append(key)
 
     def starting_with(self, column: str) -> list[Key]:
-        return self._by_first_column[column]
+        return self._by_first_column[squashed(column)]
 
     def named_by(self, column: str) -> list[Key]:
         """The one-column keys of the tables that a column names."""

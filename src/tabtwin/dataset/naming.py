@@ -24,6 +24,11 @@ def nouns(name: str) -> list[str]:
     return [singular(word) for word in words_of(name) if word not in PLAIN_WORDS]
 
 
+def squashed(name: str) -> str:
+    """Equal for SubCatCode and subcat_code."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
 def is_named_as_key(name: str) -> bool:
     header = Header(name)
     return header.is_key or name.lower().endswith("id") or "code" in header.words

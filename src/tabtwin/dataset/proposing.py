@@ -20,6 +20,7 @@ from tabtwin.dataset.naming import (
     names_table,
     nouns,
     singular,
+    squashed,
     table_noun,
 )
 from tabtwin.errors import TabtwinError, about_table, listing, unknown
@@ -28,6 +29,7 @@ from tabtwin.schema.spec import DECLARED, Link, TableSchema
 from tabtwin.tables.table import Table
 
 LONGEST_KEY = 4
+OWN_KEYS = ("id", "", "unnamed0")  # every table may have one, such as the numbers of its rows
 LEAST_FOUND = 0.9  # of the filled cells or their values, for a link that a name suggests
 MOST_REPEATS = 0.05  # of the rows, in what was meant to be a key
 MOST_ORPHANS = 0.5  # past this, even a link that is declared or plainly named is taken to be wrong
@@ -144,6 +146,9 @@ class Proposer:
         prefixes = [
             frame.columns[:count] for count in range(2, LONGEST_KEY + 1) if set(frame.columns[:count]) <= set(usable)
         ]
+        named = [one for one in usable if is_named_as_key(one)]
+        if not singles and 1 < len(named) <= LONGEST_KEY:
+            prefixes = sorted([*prefixes, named], key=len)
         composite = next((one for one in prefixes if not repeats(frame, one)), None)
         is_needed = composite and set(composite).isdisjoint(singles)
         return [*([one] for one in singles), *([composite] if composite and is_needed else [])]
@@ -212,7 +217,7 @@ class Proposer:
         values = self.tables[name].frame[candidate.columns[-1]]
         if values.dtype == pl.String and values.n_unique() >= FEWEST_TEXTS:
             return True
-        if candidate.strength and candidate.columns == candidate.key.columns:
+        if candidate.strength and list(map(squashed, candidate.columns)) == list(map(squashed, candidate.key.columns)):
             return True
         return bool(candidate.strength) and is_named_as_id(values.name)
 
@@ -245,13 +250,13 @@ class Proposer:
 
     def _by_names(self, name: str, keys: dict[str, list[list[str]]], index: KeyIndex) -> Iterator[ForeignKeyCandidate]:
         columns = self.tables[name].frame.columns
+        spelled = {squashed(column): column for column in columns}
         for column in columns:
-            for key in index.starting_with(column) if column.lower() != "id" else ():
-                if key.table != name and set(key.columns) <= set(columns) and self._is_below(name, key, keys):
+            for key in index.starting_with(column) if squashed(column) not in OWN_KEYS else ():
+                own = [spelled.get(squashed(one), "") for one in key.columns]
+                if key.table != name and all(own) and self._is_below(name, key, keys):
                     strength = 2 + (len(key.columns) == 1 and names_table(column, key.table))
-                    yield ForeignKeyCandidate(
-                        strength, key.columns, key, "it has the name and the values of that table's key"
-                    )
+                    yield ForeignKeyCandidate(strength, own, key, "it has the name and the values of that table's key")
             is_own_key = [column] in keys[name][:1]
             suggested = [(3, key) for key in index.named_by(column) if key.table != name or not is_own_key]
             if not is_own_key and not ABOVE_WORDS.isdisjoint(Header(column).words):

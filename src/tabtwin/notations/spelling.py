@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from tabtwin.arguments import argument
-from tabtwin.errors import TabtwinError, warn
+from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.notations.dates import DateSpelling, find_date_spellings
 from tabtwin.notations.dtypes import Dtype
 from tabtwin.notations.numbers import NumberSpelling, find_number_spelling, find_plain_spelling
@@ -92,13 +92,16 @@ def parse_columns(
     candidates = [_candidates(texts, decimal) for texts in filled]
     settled = [notations[0] for notations in candidates if len(notations) == 1]
     columns_read = []
+    in_utc = []
     for position, (texts, notations) in enumerate(zip(columns, candidates, strict=True)):
         notation = next(iter(notations), None)
         if len(notations) > 1:
             notation = settle(notations, settled, filled[position], separator)
         if isinstance(notation, DateSpelling) and notation.mixed_offsets:
-            warn(f"Column {texts.name!r} mixes time-zone offsets; its times are given in UTC.")
+            in_utc.append(repr(texts.name))
         columns_read.append(_parsed_by_distinct(texts, distinct[position], notation, na))
+    if in_utc:
+        warn(f"Column {listing(in_utc, 3)} mixes time-zone offsets; its times are given in UTC.")
     return columns_read
 
 

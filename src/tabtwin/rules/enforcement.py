@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Bools, Floats, Range, Rng, same
+from tabtwin.arrays import Bools, Floats, Ints, Range, Rng, same
 from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.difference import floor_of
@@ -30,7 +30,7 @@ from tabtwin.rules.kinds import (
     RowRule,
     Sum,
 )
-from tabtwin.rules.pairs import Pairs, classes_of, values_in
+from tabtwin.rules.pairs import Pairs, classes_of
 from tabtwin.rules.rounding import is_long, result_error
 from tabtwin.rules.selection import RuleSet
 
@@ -193,25 +193,27 @@ class Step:
         """Only the unusual pairs past their share are mended. Each rule proposes in turn, and all must agree."""
         if not self.pairs or marginal is None:
             return drawn
-        own = classes_of(self.column, drawn)
         keys = [classes_of(self.inputs[rule.source], earlier[rule.source]) for rule in self.pairs]
-        is_wrong = np.array([rule.is_unusual(key, own) for rule, key in zip(self.pairs, keys, strict=True)])
-        is_wrong &= ~is_placeholder(self.column, drawn)
+
+        def unusual(rows: Ints, values: Floats) -> Bools:
+            each = zip(self.pairs, keys, strict=True)
+            return np.array(
+                [rule.is_unusual(key[rows], classes_of(self.column, values, rule.cuts)) for rule, key in each]
+            )
+
+        is_wrong = unusual(np.arange(len(drawn)), drawn) & ~is_placeholder(self.column, drawn)
         for rule, wrong in zip(self.pairs, is_wrong, strict=True):
-            wrong &= rng.random(len(own)) * wrong.sum() >= rule.unusual * len(own)
-        mended = own.copy()
+            wrong &= rng.random(len(drawn)) * wrong.sum() >= rule.unusual * len(drawn)
         for turn in reversed(range(PAIR_TRIES * len(self.pairs))):
-            place = turn % len(self.pairs)
-            rows = np.flatnonzero(is_wrong.any(axis=0) & np.isin(keys[place], self.pairs[place].keys))
-            new = self.pairs[place].partners(keys[place][rows], rng)
-            clashes = np.any([rule.is_unusual(key[rows], new) for rule, key in zip(self.pairs, keys, strict=True)], 0)
-            is_taken = ~clashes | (is_wrong[0, rows] & (turn == 0))  # in the end, the first rule has its way
-            mended[rows[is_taken]] = new[is_taken]
-            is_wrong[:, rows[is_taken]] = False
             if not is_wrong.any():
                 break
-        if len(rows := np.flatnonzero(mended != own)):
-            drawn[rows] = values_in(mended[rows], self.column, marginal, drawn[rows], rng)
+            rule, own = self.pairs[turn % len(self.pairs)], keys[turn % len(self.pairs)]
+            rows = np.flatnonzero(is_wrong.any(axis=0) & np.isin(own, rule.keys))
+            new = rule.values_in(rule.partners(own[rows], rng), self.column, marginal, rng)
+            clashes = unusual(rows, new)
+            is_taken = ~clashes.any(axis=0) if turn else ~clashes[0] & is_wrong[0, rows]  # the first has the last word
+            drawn[rows[is_taken]] = new[is_taken]
+            is_wrong[:, rows[is_taken]] = False
         return drawn
 
     def lower_to_caps(self, drawn: Floats, earlier: Values, marginal: Marginal | None, rng: Rng) -> Floats:

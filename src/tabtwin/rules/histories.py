@@ -24,6 +24,7 @@ from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED, LABELS, RuleChoices
 
 MOST_SLIPS = 0.005  # of the people with several rows, in whom a trait may differ, as by a typing error
+MOST_TAKEN = 0.9  # of the rows, whose labels one person may have had
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ def select_rules_across(
         if rule_key(rule) not in taken and not is_explained and not broken_across(rule, real).any():
             selected.rules.append(rule)
             fixed.update([rule.column] if isinstance(rule, Fixing) else [])
+    if not selected.distinct and (label := _once_each(searched, fixed)):
+        selected.distinct.append(_distinct([label], key))
     if not selected.distinct and (label := panel_label(searched)) and searched.time:
         selected.distinct.append(_distinct([searched.time, label], key))
     return selected
@@ -139,6 +142,19 @@ def _declared(real: Histories, choices: RuleChoices, least: int) -> RulesAcross:
 
 def _distinct(names: list[str], key: Collection[str]) -> Unique:
     return Unique(text=f"unique({', '.join(map(quoted, [*key, *names]))})", columns=names)
+
+
+def _once_each(real: Histories, fixed: Collection[str]) -> str | None:
+    """The label that nobody has twice, as a basket has no product, if even the longest history leaves some to draw."""
+    lengths = real.sequences.lengths
+    for name in real.named(*LABELS):
+        own = real.values[name]
+        shares = np.sort(np.unique(own, return_counts=True)[1])[::-1] / len(own)
+        is_evident = lengths @ (lengths - 1) * (shares @ shares) > EVIDENCE  # twice the repeats that chance would give
+        is_possible = name not in fixed and is_evident and shares[: lengths.max() - 1].sum() <= MOST_TAKEN
+        if is_possible and len(np.unique(row_keys([real.sequences.owners + 0.0, own]))) == len(own):
+            return name
+    return None
 
 
 def panel_label(real: Histories) -> str | None:

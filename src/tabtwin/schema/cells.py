@@ -6,6 +6,7 @@ import polars as pl
 
 from tabtwin.errors import TabtwinError
 from tabtwin.notations.composite.codes import CODE_SUFFIX, Codes
+from tabtwin.notations.composite.json_text import PYTHON
 from tabtwin.notations.composite.nested import LENGTH, MOST_FIELDS, Fields, Items
 from tabtwin.notations.composite.options import Options
 from tabtwin.notations.number_format import number_format
@@ -149,7 +150,8 @@ class CellReader:
             return False
         if not setting and 2 * hold_tokens(pl.Series(structure.keys), self._logins).sum() > len(structure.keys):
             return False  # each would become a column's name
-        composite = Composite(self.table.layout[name], structure)
+        is_json = isinstance(structure, Fields | Items) or getattr(structure, "array", False)
+        composite = Composite(self.table.layout[name], structure, is_json and bool(cells.str.contains(PYTHON).any()))
         parts = list(composite.parts.values())
         if any(part in self.table.frame for part in parts) or self.table.frame.width + len(parts) > MAX_COLUMNS:
             return False

@@ -29,7 +29,7 @@ PEOPLE_WORDS = word_set(
 # People who serve those whom the table is about. They are protected too, but are the last choice for its person.
 STAFF_WORDS = word_set(
     "doctor physician surgeon nurse clinician provider gp teacher tutor agent rep seller salesperson manager "
-    "supervisor operator driver cashier clerk interviewer staff author assistant"
+    "supervisor operator driver cashier clerk interviewer staff author assistant assignee"
 )
 PART_OF_NAME_WORDS = word_set("first last full given family middle maiden")
 # What one person has or does. Its key is as private as the person's own.
@@ -94,8 +94,9 @@ class Header:
 
     @functools.cached_property
     def words(self) -> list[str]:
+        name = re.sub(r"s\[\d+\]$", "", self.name)  # an item of authors is an author
         # The gas NO2, alone or in brackets, is no numbering; ACCOUNT_NO2 is one.
-        return words_of(re.sub(r"(?<![\w -])NO2", "gas", self.name))
+        return words_of(re.sub(r"(?<![\w -])NO2", "gas", name))
 
     def has(self, words: frozenset[str]) -> bool:
         return not words.isdisjoint(self.words)

@@ -17,6 +17,7 @@ LEAST_COMMON = 0.4  # of the rows, whose labels can be passed on; with fewer, th
 LEAST_COMMON_THINGS = 0.1
 COMMON_LABEL = 0.02  # of the cells
 MOST_PLAIN_LABELS = 300
+PHRASE = r"^(\p{Lu}\p{Ll}+|[^\[{@\s][^@\s]* [^@]+|\W+)$"  # so no login, and no list of them
 
 
 def infer_kind(column: Profile, names_someone: str | None, people: Ints | None) -> tuple[Kind, str]:
@@ -33,7 +34,8 @@ def infer_kind(column: Profile, names_someone: str | None, people: Ints | None) 
     if values.has_nulls() and column.coded.distinct == 1 and column.texts[0] == "1":
         return "boolean", "a tick or a blank"
     if names_someone:
-        return "text" if names_someone == WITH_TOKENS else _invented(column), names_someone
+        is_text = names_someone == WITH_TOKENS and not _are_short_codes(column)
+        return "text" if is_text else _invented(column), names_someone
     evidence = Evidence(column)
     if not (column.is_text or evidence.scores.codes > 0):
         return ("integer", "whole numbers") if column.is_whole else ("number", "numbers with decimals")
@@ -47,6 +49,10 @@ def infer_kind(column: Profile, names_someone: str | None, people: Ints | None) 
     if _common_share(column, people) < (LEAST_COMMON_THINGS if are_plain else LEAST_COMMON):
         return _invented(column), "most values are too rare to pass on"
     return "category", f"{count:,} distinct label{'s' * (count > 1)}" if column.is_text else evidence.reason("codes")
+
+
+def _are_short_codes(column: Profile) -> bool:
+    return 2 * column.texts.str.strip_chars().str.contains(r"^[\w.-]*\d[\w.-]*$").sum() > len(column.texts)
 
 
 def _invented(column: Profile) -> Kind:
@@ -82,7 +88,8 @@ def plain_labels(cells: pl.Series) -> list[str]:
     is_nobody = common.str.to_lowercase().is_in(NOBODY) | common.str.contains(r"^(0+|9+|[xX-]+)$")
     is_plain = is_nobody | pl.Series(~personal_labels(common, whole.header))
     if is_free:
-        return common.filter(is_nobody | (is_plain & pl.Series(~hold_given_names(common)))).to_list()
+        is_plain &= common.str.contains(PHRASE) & pl.Series(~hold_given_names(common))
+        return common.filter(is_nobody | is_plain).to_list()
     if whole.shape is FULL_NAMES:  # a busy person's name is common too
         return common.filter(is_nobody | (is_plain & common.str.contains(r"^\p{Lu}\S*( \p{Ll}\S*)+$"))).to_list()
     rest = Profile(texts.filter(~texts.is_in(common.implode())))

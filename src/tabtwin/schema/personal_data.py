@@ -42,7 +42,7 @@ STREET = (
     r"(?i)^\d+\w?,? .*\b(street|st|road|rd|avenue|ave|lane|ln|drive|dr|way|court|ct|close|place|boulevard|blvd|rue)\b"
     r"|(?i)(stra(ss|ß)e|str\.|weg|gasse|platz|straat|laan|gatan|vej) \d+|(?i)\b(apt\.?|suite|flat) \d+"
 )
-ASIDE = r" [(<]\S+[)>]$"  # such as a login after a name
+ASIDE = r" [(<][\w.@-]+[)>]$"  # such as a login after a name
 NameStyle = Literal["name", "first_name", "last_name", "street_address", "user_name"]
 
 

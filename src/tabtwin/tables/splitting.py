@@ -7,6 +7,7 @@ import polars as pl
 
 from tabtwin.notations.composite.blanks import Blanks
 from tabtwin.notations.composite.codes import Codes
+from tabtwin.notations.composite.json_text import as_python
 from tabtwin.notations.dtypes import Dtype
 from tabtwin.notations.numbers import NumberSpelling
 from tabtwin.notations.spelling import Spelling
@@ -51,6 +52,7 @@ def joined(frame: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Layout]:
         is_typed = isinstance(composite.structure, Blanks)
         cells = {key: frame[part] if is_typed else layout[part].spell(frame[part]) for key, part in parts.items()}
         texts = composite.structure.join(cells)
+        texts = as_python(texts) if composite.is_python else texts
         whole = layout[composite.whole.name] if is_typed else composite.whole
         if isinstance(composite.structure, Codes):
             # Where the codes were whole numbers too, the column can keep its type.

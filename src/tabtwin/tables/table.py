@@ -130,6 +130,7 @@ class Composite:
 
     whole: ColumnLayout
     structure: Structure
+    is_python: bool = False  # its JSON is written as Python prints it
 
     @property
     def parts(self) -> dict[str, str]:
@@ -144,7 +145,7 @@ class Composite:
         if isinstance(structure, Fields):
             quoted = [key for key in keys if key in structure.quoted]
             structure = replace(structure, quoted=quoted, explicit=[key for key in keys if key in structure.explicit])
-        return Composite(self.whole, structure) if len(keys) > isinstance(structure, Codes) else None
+        return replace(self, structure=structure) if len(keys) > isinstance(structure, Codes) else None
 
 
 @dataclass(frozen=True)

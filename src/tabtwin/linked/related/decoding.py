@@ -131,7 +131,7 @@ class RowDecoder:
         own = pl.DataFrame({column: self._column(name, column) for column in edge.link.columns})
         pairs = zip(edge.link.at, own, strict=True)
         keys = pl.DataFrame(
-            [self.model.cells_like(self._column(to, at).alias(at), (to, name), like) for at, like in pairs]
+            {like.name: self.model.cells_like(self._column(to, at).alias(at), (to, name), like) for at, like in pairs}
         )
         # The parent's own keys, in any block, have earlier places.
         start = round(2 * self.model.tables[to].rows * max(self.growth, 1)) + self._before[name]

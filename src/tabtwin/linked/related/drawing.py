@@ -33,6 +33,7 @@ from tabtwin.linked.related.sources import OWNER, SEQUENCE, EncodedTables, count
 from tabtwin.linked.related.totals import add_up
 from tabtwin.linked.sequence_protocol import SequenceRows
 from tabtwin.linked.typed_rows import run_name
+from tabtwin.losses import lose
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.sampling import accepted_rows, requested_rows
 from tabtwin.model.uniqueness import UniqueRows
@@ -41,6 +42,7 @@ from tabtwin.schema.sequences import Sequences
 
 LEAST_GAIN = 0.1  # of the rows that are lacking, for another draw to be worth its time
 NEARLY_ALL = 0.9  # of the real rows
+FEW_ROWS = 20
 START = derived("start")  # of a candidate person's rows, among those of all candidates
 LENGTH = derived("length")
 
@@ -121,7 +123,9 @@ class Drawer:
             if gains.any():
                 self.rows.set_with_parents(name, with_owners_from(drawn, values, gains > 0))
             if gains.sum() < LEAST_GAIN * (wanted - have).sum() and (have + gains)[wanted > 0].all():
-                return
+                break
+        if self.rows.sizes[name] < min(NEARLY_ALL * wanted.sum(), wanted.sum() - FEW_ROWS):
+            lose("rows", f"Table {name!r} is short of rows, since many that were drawn broke its rules.", table=name)
 
     def drawn_anew(self, name: str, *, keeps_parents: bool) -> Values:
         if not keeps_parents:

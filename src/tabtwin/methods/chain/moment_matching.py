@@ -34,7 +34,7 @@ class Moments:
         outputs = conditional.outputs(data.inputs, data.choices, rng)
         corrections = []
         logits = outputs[: data.choices]
-        if encoding.marginal.bins and (tilt := match_order(logits, data.outcomes.choice, encoding, terms)):
+        if tilt := match_order(logits, data.outcomes.choice, encoding, terms):
             tilt.apply(outputs, data.choices, data.inputs)
             corrections.append(tilt)
         corrections += match_choices(logits, data.outcomes.choice, is_class(encoding), terms)

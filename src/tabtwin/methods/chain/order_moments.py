@@ -1,4 +1,4 @@
-"""Matching the mean of a quantity whose values are choices, as the points of a scale and round amounts are.
+"""Matching the mean of choices that lie on a scale, as its points, round amounts and graded answers do.
 
 Fitted one by one, each choice has too few rows to show a trend. So all are tilted at once, each by its own size.
 """
@@ -13,11 +13,16 @@ from tabtwin.methods.chain.encoding import LARGEST_INPUT, Encoding
 from tabtwin.methods.chain.terms import SETTLED, Selector, Terms
 
 FEWEST_CHOICES = 3
+MOST_LABELS = 12
+BEYOND_NOISE = 1.5  # times the greatest singular value that noise would have
 
 
 def match_order(logits: Floats, taken: Ints, encoding: Encoding, terms: Terms) -> Correction | None:
-    blanks = len(encoding.marginal.levels)
-    sizes = np.append(encoding.masses[blanks:], encoding.body.moments()[:1] if encoding.body else [])
+    if encoding.marginal.bins:
+        blanks = len(encoding.marginal.levels)
+        sizes = np.append(encoding.masses[blanks:], encoding.body.moments()[:1] if encoding.body else [])
+    else:
+        blanks, sizes = 0, _places_on_a_scale(taken, len(logits), terms)
     rows = np.flatnonzero(taken >= blanks)
     own = sizes[taken[rows] - blanks]
     if len(np.unique(own)) < FEWEST_CHOICES:
@@ -42,6 +47,23 @@ def match_order(logits: Floats, taken: Ints, encoding: Encoding, terms: Terms) -
         means, variances = _moments(logits + np.outer(sizes, weights @ design), sizes)
     tilts = np.outer(np.append(np.zeros(blanks), sizes), weights @ mixes).astype(np.float32)
     return Correction(of="choices", terms=terms.pairs(chosen), weights=tilts)
+
+
+def _places_on_a_scale(taken: Ints, count: int, terms: Terms) -> Floats:
+    """Of labels such as "agree", by a correspondence analysis with the terms. All are 0 unless one trend stands out."""
+    people = np.bincount(taken, terms.people, count)
+    common = np.flatnonzero(people >= terms.limits.min_count)
+    sizes = np.zeros(count)
+    if not FEWEST_CHOICES <= len(common) <= MOST_LABELS:
+        return sizes
+    shares = np.bincount(taken, minlength=count)[common] / len(taken)
+    centred = ((taken == common[:, None]) - shares[:, None]) / np.sqrt(shares[:, None])
+    scores = Selector(terms).scores(centred.astype(np.float32))
+    if scores.size:
+        directions, strengths, _ = np.linalg.svd(scores, full_matrices=False)
+        if strengths[0] > BEYOND_NOISE * np.sqrt(scores.shape).sum():
+            sizes[common] = directions[:, 0] / np.sqrt(shares)
+    return sizes
 
 
 def _directions(selector: Selector, outcome: Floats, means: Floats, variances: Floats) -> tuple[Ints, Floats]:

@@ -149,10 +149,13 @@ class Selector:
         count = max(bearable, int((misfits > CLEAR_TERM).sum()))
         return np.append(0, np.sort(self._usable[np.argsort(-misfits, kind="stable")[:count]]))
 
+    def scores(self, centred: Floats) -> Floats:
+        """Of outcomes with a variance of 1 against each term, in standard errors. A person counts once."""
+        return np.asarray(centred @ self._centred.T / self._lengths * np.sqrt(self.terms.people.mean()))
+
     def related(self, centred: Floats) -> tuple[Ints, Floats]:
-        """The quantities that clearly go with an outcome, each with its own slope."""
-        misfits = self.misfits(centred, np.square(centred)) * np.sqrt(self.terms.people.mean())
-        places = np.flatnonzero((misfits > CLEAR_TERM) & ~self.terms.is_indicator[self._usable])
+        """The terms that clearly go with an outcome, each with its own slope."""
+        places = np.flatnonzero(np.abs(self.scores(centred)) > CLEAR_TERM)
         return self._usable[places], self._centred[places] @ centred / np.square(self._lengths[places])
 
     def products(self, outcome: Floats, residuals: Floats, people: float) -> Ints:

@@ -1,11 +1,14 @@
 """Cells as JSON text, and back."""
 
+import ast
 import json
+import re
 from typing import Any
 
 import polars as pl
 
 BARE = r"(?s)^(-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?|true|false|\{.*\}|\[.*\]|\".*\")$"
+PYTHON = r"^[\[{\s]*[\[{]\s*'"
 
 
 class Number(str):
@@ -15,11 +18,17 @@ class Number(str):
 
 
 def loaded(text: str | None) -> Any:
-    """None for what is no JSON."""
+    """None for what is neither JSON nor a list or a dict as Python prints it."""
     try:
+        text = json.dumps(ast.literal_eval(text)) if text and re.match(PYTHON, text) else text
         return json.loads(text or "null", parse_float=Number, parse_int=Number, parse_constant=lambda _: None)
-    except (ValueError, RecursionError):
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
+
+
+def as_python(cells: pl.Series) -> pl.Series:
+    """JSON as Python prints it."""
+    return pl.Series(cells.name, [cell and repr(json.loads(cell)) for cell in cells], pl.String)
 
 
 def is_string(value: Any) -> bool:

@@ -7,17 +7,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tabtwin.arrays import Bools, Floats, Ints
+from tabtwin.columns.codecs import NumberCodec
 from tabtwin.columns.column import Column, ValuesView
 from tabtwin.columns.observed import Observed
 from tabtwin.columns.suppression import is_suppressed
 from tabtwin.rules.discovery import EVIDENCE, MOSTLY
+from tabtwin.rules.discovery.constants import roundest
 from tabtwin.rules.kinds import Columns, pairs_of
 from tabtwin.rules.pairs import Pairs, classes_of
-from tabtwin.schema.profiles import MANY_VALUES
+from tabtwin.schema.profiles import FEW_VALUES, MANY_VALUES
 
 MOST_COLUMNS = 120
 MOST_OF_CHANCE = 0.2  # a key's share of unusual pairs, beside that of unrelated columns
 LEAST_GAIN = 0.02  # of the rows
+BANDS = 10
+ROWS_A_BAND = 30
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,8 @@ class _Classes:
     is_shown: Bools
 
     @classmethod
-    def of(cls, column: Column, values: Floats) -> "_Classes":
-        levels, codes = np.unique(classes_of(column, values), return_inverse=True)
+    def of(cls, column: Column, values: Floats, cuts: Floats | None = None) -> "_Classes":
+        levels, codes = np.unique(classes_of(column, values, cuts), return_inverse=True)
         return cls(column.name, levels, codes, ~is_suppressed(column, values))
 
     @property
@@ -81,25 +85,54 @@ def find_pairs(values: ValuesView, columns: Columns, least: int, given: Collecti
     """Those that rule out most come first. The coarser column gives way, since its shares then hardly move."""
     coded = [one for name, column in columns.items() if (one := _Classes.of(column, values[name])).count > 1]
     coded = sorted(coded, key=lambda one: one.name in given)[:MOST_COLUMNS]
+    ranked = (
+        sorted(two, key=lambda one: one.count) for two in itertools.combinations(coded, 2) if two[0].name not in given
+    )
+    pairs = [(coarse, fine) for coarse, fine in ranked if not _is_banded(columns[coarse.name], fine)]
+    many = [one for one in coded if one.count > FEW_VALUES]
+    numbers = [one for name, one in columns.items() if name not in given and many and _is_banded(one, many[0])]
+    for column in numbers[:MOST_COLUMNS]:
+        banded = _Classes.of(column, values[column.name], _cuts(column, values[column.name]))
+        pairs += [(banded, fine) for fine in many]
     found = []
-    for both in itertools.combinations(coded, 2):
-        coarse, fine = sorted(both, key=lambda one: one.count)
-        if both[0].name in given or not (fine.is_shown & coarse.is_shown).any():
+    for coarse, fine in pairs:
+        if not (fine.is_shown & coarse.is_shown).any():
             continue
         gain = _Table.of(fine, coarse).gains(least).sum()
         if gain > max(LEAST_GAIN * len(fine.codes), EVIDENCE):
             options = [pairs_of(coarse.name, fine.name), pairs_of(fine.name, coarse.name)]
-            found.append((gain, options[: 1 + (fine.count <= MANY_VALUES)]))
+            found.append((gain, options[: 1 + (fine.count <= FEW_VALUES)]))
     return (options for _, options in sorted(found, key=lambda one: -one[0]))
+
+
+def _is_banded(column: Column, source: _Classes) -> bool:
+    """A generator learns the range of each of a few labels by itself."""
+    return isinstance(column.codec, NumberCodec) and source.count > FEW_VALUES
+
+
+def _cuts(column: Column, values: Floats) -> Floats:
+    """Round numbers that are near some quantiles."""
+    own = column.quantities(values)
+    own = own[~np.isnan(own) & (own != 0)]
+    if len(own) < ROWS_A_BAND * BANDS:
+        return np.zeros(0)
+    ranks = np.arange(1, BANDS) / BANDS
+    near = np.quantile(own, [ranks - 0.2 / BANDS, ranks + 0.2 / BANDS])
+    return np.unique([0, *(roundest(low, high) for low, high in near.T)])
 
 
 def with_pairs(rule: Pairs, real: Observed[ValuesView], columns: Columns, least: int) -> Pairs:
     """Those that enough people have. Among many labels, nearly all the others are impossible, and none is kept."""
-    source, own = (_Classes.of(columns[name], real.values[name]) for name in (rule.source, rule.column))
+    source = _Classes.of(columns[rule.source], real.values[rule.source])
+    column, values = columns[rule.column], real.values[rule.column]
+    rule = replace(rule, cuts=_cuts(column, values)) if _is_banded(column, source) else rule
+    own = _Classes.of(column, values, rule.cuts)
     if not (source.is_shown & own.is_shown).any():
         return rule
     table = _Table.of(source, own, real.person_numbers)
     is_listed = table.gains(least)[table.keys] > 0
+    if 2 * table.holders[is_listed].sum() > table.holders.sum():  # as most keys are so, the small ones are too
+        is_listed |= np.bincount(table.keys)[table.keys] == 1
     usual = is_listed & (table.holders >= least)
     return replace(
         rule,
