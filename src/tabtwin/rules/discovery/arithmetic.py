@@ -166,7 +166,7 @@ class _Search:
             options = best_first([*known, *options], self.sample)
             fewest = min(len(one.exceptions) for one in options)
             # One in which a blank counts as 0 holds in more rows.
-            options.sort(key=lambda one: -one.rule.terms.count("coalesce") * (len(one.exceptions) == fewest))
+            options.sort(key=lambda one: -one.rule.terms[:-1].count("coalesce") * (len(one.exceptions) == fewest))
         for others, own in list(self.found.items()):  # their exceptions are where a further term counts
             if others < members and len(own[0].exceptions) > len(best.exceptions):
                 del self.found[others]
