@@ -176,3 +176,21 @@ def test_a_report_never_outlives_its_twin_and_outputs_keep_their_mode(monkeypatc
     before = [path.read_bytes() for path in outputs]
     assert run(*arguments, "--json", "audit.json", "--seed", 9).exit_code == 130
     assert [path.read_bytes() for path in outputs] == before
+
+
+def test_text_that_is_named_as_a_workbook_is_read_as_text():
+    Path("visits.xls").write_text('"id"\t"dose"\n"1"\t"2.5"\n"2"\t"3.5"\n')
+    assert tabtwin.read("visits.xls").rows() == [(1, 2.5), (2, 3.5)]
+
+
+def test_one_short_amount_does_not_cost_the_others_their_cents():
+    amounts = [f'"{1_000 + 37.1 * row:,.2f}"' for row in range(200)]
+    Path("pay.csv").write_text("\n".join(["pay,grade", *(f"{one},a" for one in [*amounts, '"1,500"'])]))
+    fit("pay.csv", "copula").write("twin.csv")
+    assert pl.read_csv("twin.csv")["pay"].str.contains(r"\.\d\d$").all()
+
+
+def test_a_time_with_no_year_keeps_its_name():
+    times = [f'"{1 + row % 28} May, 09:{row % 60:02}",{row % 7}' for row in range(100)]
+    Path("log.csv").write_text("\n".join(["Time,score", *times]))
+    assert "[columns.Time]" in tabtwin.draft_schema("log.csv")

@@ -443,3 +443,40 @@ def test_each_of_many_titles_keeps_its_band_of_pay(seed):
     drawn = twin(real, "copula", seed=seed)
     usual = drawn["title"].replace_strict(titles, pay)
     assert np.corrcoef(usual, drawn["pay"])[0, 1] > 0.9
+
+
+def test_a_key_that_few_rows_have_keeps_its_placeholder_and_takes_no_finer_key_for_its_own():
+    rng = np.random.default_rng(0)
+    tickets = pl.DataFrame({"number": codes(rng, 400, "INC#######"), "opened": days(rng, 400)})
+    tickets = tickets.with_columns(rfc=pl.Series([*codes(rng, 20, "CHG#######"), *["?"] * 380]))
+    real = tickets[np.repeat(np.arange(400), 4)].with_columns(
+        caller_id=pl.Series(np.repeat(codes(rng, 200, "U-######"), 8)), step=pl.Series(rng.integers(9, size=1_600))
+    )
+    drawn = twin(real, "copula")
+    assert drawn["number"].n_unique() > 300
+    assert 0.88 < (drawn["rfc"] == "?").mean() < 0.99
+
+
+def test_a_quantity_that_moves_with_pooled_labels_keeps_its_distribution():
+    rng = np.random.default_rng(0)
+    firms = np.repeat(np.arange(400), 5)
+    spent = np.exp(rng.normal(0, 3, 400))[firms] * rng.uniform(0.8, 1.2, 2_000) * (firms % 10 > 0)
+    real = pl.DataFrame({"product": [f"Model {one}" for one in firms], "spent": spent})
+    drawn = twin(real, "copula", person=False, schema={"columns": {"product": {"kind": "category"}}})
+    assert abs((drawn["spent"] == 0).mean() - 0.1) < 0.03
+
+
+def test_visits_belong_to_the_patient_whose_exact_age_grows_between_them():
+    rng = np.random.default_rng(0)
+    visits = np.tile(np.arange(4), 110)
+    day = np.repeat(rng.integers(50, size=110) * 31, 4) + 180 * visits
+    real = pl.DataFrame(
+        {
+            "mnppid": np.repeat(1_700 + 2 * np.arange(110), 4),
+            "visit": visits,
+            "seen": pl.Series(day, dtype=pl.Int32).cast(pl.Date),
+            "age": (10 + day / 365.25).round(5),
+            "arm": np.repeat(rng.choice(["calcium", "placebo"], 110), 4),
+        }
+    )
+    assert twin(real, "copula").group_by("mnppid").agg(C("arm").n_unique())["arm"].max() == 1

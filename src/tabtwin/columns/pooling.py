@@ -42,7 +42,7 @@ def with_pooled_labels(columns: dict[str, Column], real: Observed[Values], rng: 
         moved = [other for other in fixed if other not in coarse]
         near = [other for other in values if other not in (*fixed, *labels) and _goes_with(codes, values[other])]
         usual = {other: values[other][example] for other in moved if other != name}
-        usual |= {other: _middles(codes, values[other]) for other in near}
+        usual |= {other: _middles(codes, _ranks(values[other])) for other in near}
         homes = [values[other][example[rare]] for other in coarse]
         partners = (_commonest(codes, values[other], rare) for other in labels if other not in fixed)
         strata = row_keys(
@@ -54,10 +54,17 @@ def with_pooled_labels(columns: dict[str, Column], real: Observed[Values], rng: 
         dealt = _dealt(codes[first], rare[order], pools, holders, rng)[holdings]
         values |= {other: values[other][example[dealt]] for other in moved}
         for other in near:
-            shifted = values[other] + np.nan_to_num(usual[other][dealt] - usual[other][codes])
-            values[other] = shifted.clip(np.nanmin(values[other]), np.nanmax(values[other]))
+            shifted = _ranks(values[other]) + np.nan_to_num(usual[other][dealt] - usual[other][codes])
+            rows = np.flatnonzero(np.isin(codes, rare))
+            values[other] = values[other].copy()
+            values[other][rows[np.argsort(shifted[rows], kind="stable")]] = np.sort(values[other][rows])
         done.update(moved)
     return values
+
+
+def _ranks(numbers: Floats) -> Floats:
+    """A quantity moves along these, so that it keeps its distribution."""
+    return np.where(np.isnan(numbers), np.nan, midranks(np.unique(numbers, return_inverse=True)[1]))
 
 
 def _goes_with(codes: Ints, numbers: Floats) -> bool:

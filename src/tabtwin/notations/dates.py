@@ -79,7 +79,7 @@ class DateSpelling:
             is_other = ~texts.str.contains(f"^[0-9]{{{digits - 1},{digits}}}$").fill_null(True)
             texts = texts.set(is_other, None).str.zfill(digits)
         if self.dtype != pl.Time and not re.search("%[YyF]", pattern):
-            texts, pattern = LEAP_YEAR + texts, f"%Y {pattern}"
+            texts, pattern = (LEAP_YEAR + texts).alias(texts.name), f"%Y {pattern}"
         if zone := re.search(ZONE_NAME, pattern):  # a clock is read as it stands, in summer and in winter
             texts = texts.str.replace(ZONE_NAME, zone[0])
         if self.mixed_offsets:

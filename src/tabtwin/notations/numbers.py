@@ -30,7 +30,7 @@ class Limit:
 class NumberSpelling:
     form: Literal["number"] = field(default="number", kw_only=True)
     integer: bool = False
-    decimals: int = 0  # the fewest written; a value with more keeps them
+    decimals: int = 0  # that a value is padded to; one with more keeps them
     width: int = 0  # digits that the whole part is zero-padded to
     bare_zero: bool = False  # zero itself is not padded
     mark: str = "."
@@ -123,8 +123,18 @@ def find_plain_spelling(texts: pl.Series, decimal: str | None) -> NumberSpelling
     if decimal == "," or not is_fraction or not texts.str.contains(plain).all():
         return None
     positional = texts.filter(~texts.str.contains("e", literal=True))
-    decimals = (positional.str.len_bytes() - positional.str.find(".", literal=True) - 1).fill_null(0)
-    return NumberSpelling(decimals=int(decimals.to_numpy().min()))
+    return NumberSpelling(decimals=_padded_decimals(positional))
+
+
+def _padded_decimals(texts: pl.Series) -> int:
+    """The number of decimals to pad to, by which most texts come back as they are."""
+    fractions = texts.str.extract(r"\.([0-9]*)").fill_null("")
+    written = fractions.str.len_bytes().to_numpy()
+    is_padded = fractions.str.ends_with("0").to_numpy()
+    padded = np.bincount(written, is_padded)
+    plain = np.bincount(written, ~is_padded)
+    scores = padded + np.cumsum(plain[::-1])[::-1]
+    return int(max(scores.argmax(), written.min()))
 
 
 def find_number_spelling(texts: pl.Series, mark: str) -> NumberSpelling | None:
@@ -150,7 +160,7 @@ def find_number_spelling(texts: pl.Series, mark: str) -> NumberSpelling | None:
     scientific = digits.str.contains("[eE]")
     decimals = digits.str.extract(r"\.([0-9]*)").fill_null("").str.len_bytes()
     exponent = ("E" if "E" in digits[0] else "e") if scientific.all() else ""
-    fewest = decimals.to_numpy().max() if exponent else decimals.filter(~scientific).to_numpy().min()
+    fewest = decimals.to_numpy().max() if exponent else _padded_decimals(digits.filter(~scientific))
     width, bare_zero = padding
     return NumberSpelling(
         integer=integer,

@@ -50,7 +50,8 @@ class Evidence:
     @functools.cached_property
     def fixed(self) -> list[Profile]:
         """The columns on which rows that share a value agree."""
-        return [other for other in self.others if self.repeats and self.pairs.fix(other.coded)]
+        coarser = [other for other in self.others if len(other.sizes) <= 2 * len(self.column.sizes)]  # slips aside
+        return [other for other in coarser if self.repeats and self.pairs.fix(other.coded)]
 
     @functools.cached_property
     def _own_signs(self) -> list["Sign"]:
@@ -101,7 +102,7 @@ class Evidence:
     @property
     def mixes_people(self) -> bool:
         """Whether the table gives a sex or a day of birth, and the groups keep none of them."""
-        personal = [other for other in self.others if other.is_sex or other.is_birth]
+        personal = [other for other in self.others if other.is_sex or (other.is_birth and other.is_date)]
         return self.has_groups and bool(personal) and not any(other in self.fixed for other in personal)
 
     @property

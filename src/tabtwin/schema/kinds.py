@@ -93,6 +93,8 @@ def plain_labels(cells: pl.Series) -> list[str]:
     if whole.shape is FULL_NAMES:  # a busy person's name is common too
         return common.filter(is_nobody | (is_plain & common.str.contains(r"^\p{Lu}\S*( \p{Ll}\S*)+$"))).to_list()
     rest = Profile(texts.filter(~texts.is_in(common.implode())))
+    if is_nobody.any() and rest.coded.distinct >= FEWEST_GROUPS and rest.looks_issued:
+        return common.filter(is_nobody).to_list()
     if common.is_empty() or rest.coded.distinct < FEWEST_GROUPS or _common_share(rest, None) >= LEAST_COMMON:
         return []
     if 2 * rest.texts.str.contains(r"[\d@]").sum() < len(rest.texts) or (rest.shape and rest.shape.style):

@@ -132,7 +132,8 @@ def _declared(sheet: Sheet, sheets: Sheets) -> Iterator[Reference]:
 
 def _is_named_after(cells: Cells, parent: Sheet, key: Cells) -> bool:
     if not is_named_as_key(cells.name) and cells.name != key.name:
-        return cells.is_text == key.is_text and names_table(cells.name, parent.name) and len(cells.header.words) == 1
+        is_alike = cells.is_text == key.is_text and cells not in parent.cells.values()
+        return is_alike and names_table(cells.name, parent.name) and len(cells.header.words) == 1
     is_own_key = key is parent.primary_keys[0]
     is_same = cells.name.lower() == key.name.lower() != "id" and (is_own_key or not cells.is_unique)
     return is_same or (is_own_key and cells not in parent.cells.values() and names_table(cells.name, parent.name))

@@ -197,8 +197,17 @@ def _narrowed(values: pl.Series) -> pl.Series:
     return values.dt.date() if (values.dt.time() == datetime.time()).all() else values
 
 
+def _is_workbook(path: Path) -> bool:
+    """Some programs give tab-separated text the name .xls, so that a spreadsheet opens it."""
+    if path.suffix.lower() != ".xls" or path.is_dir():
+        return path.suffix.lower() in SUFFIXES
+    with path.open("rb") as file:
+        start = file.read(1_000)
+    return b"\t" not in start or b"\0\0" in start or start.lstrip().startswith(b"<")
+
+
 WORKBOOK = FileFormat(
-    reads=lambda path: path.suffix.lower() in SUFFIXES,
+    reads=_is_workbook,
     open=WorkbookReader,
     write_suffixes=[".xlsx"],
     write=write_workbook,

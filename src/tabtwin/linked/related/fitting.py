@@ -25,6 +25,7 @@ from tabtwin.linked.related.shared_sequences import with_sequences_shared
 from tabtwin.linked.related.sources import WHICH, EncodedTables, find_sources
 from tabtwin.linked.related.structural_columns import count_means
 from tabtwin.linked.related.table_fitting import TablePlan, TablePlanner
+from tabtwin.linked.related.totals import without_invented_terms
 from tabtwin.model.learner import Learner
 from tabtwin.model.plan import FitPlan
 from tabtwin.processes import map_in_processes
@@ -133,12 +134,13 @@ def fit_related(train: Dataset, whole: Dataset, plan: FitPlan) -> FittedModel:
         used = [source for source in members[name].sources if source.name in given]
         members[name] = replace(members[name], choices=choices, generator=rest, sources=used)
     members = with_sequences_shared(members)
-    return FittedModel(
+    model = FittedModel(
         method=plan.method_name,
         settings=learner.texts,
         structure=structure,
         tables={name: members[name] for name in whole.tables},
     )
+    return without_invented_terms(model)
 
 
 def _fitted(plans: dict[str, TablePlan], plan: FitPlan) -> dict[str, Iterator[TableGenerator]]:

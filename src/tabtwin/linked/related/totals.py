@@ -2,6 +2,7 @@
 
 import functools
 import zlib
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +36,37 @@ def add_up(model: FittedModel, rows: EncodedTables, name: str) -> None:
 
     finished = with_dependants(values | given, [rule.formula for rule in member.totals], total, rules, columns)
     values.update({own: finished[own] for own in values})
+
+
+def without_invented_terms(model: FittedModel) -> FittedModel:
+    """A formula that reads a key holds by chance, and the twin's keys are invented after its totals are set."""
+    tables = {}
+    for name, table in model.tables.items():
+        unkept = [rule.text for rule in table.totals if _reads_invented(model, name, rule)]
+        tables[name] = replace(
+            table,
+            totals=[rule for rule in table.totals if rule.text not in unkept],
+            rules=[text for text in table.rules if text not in unkept],
+        )
+    return replace(model, tables=tables)
+
+
+def _reads_invented(model: FittedModel, name: str, rule: Total) -> bool:
+    structure = model.structure
+    starts = [(structure.edges[one.edge].table if one.edge else name, one) for one in rule.parts]
+    return any(
+        _is_invented(model, structure.end_of(start, factor.path), factor.column)
+        for start, operand in starts
+        for factor in operand.factors
+    )
+
+
+def _is_invented(model: FittedModel, name: str, column: str) -> bool:
+    table = model.tables[name]
+    copies = [rule for rule in table.copies if rule.column == column and rule.share is None]
+    return column in table.invented or any(
+        _is_invented(model, model.structure.end_of(name, rule.path), rule.source) for rule in copies
+    )
 
 
 def _total(rule: Total, linked: LinkedNumbers, name: str, drawn: Floats, grid: Grid | None) -> Floats:

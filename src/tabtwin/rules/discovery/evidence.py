@@ -129,6 +129,7 @@ class Sample:
         column = self.columns[goal.column]
         decimals = (column.grid or Grid()).decimals
         design = np.array([self.of(part) for part in parts]).reshape(len(parts), len(wanted)).T
+        design = np.where(np.abs(design) < 1 / LARGEST, 0, design)  # its weight would overflow
         rows = np.flatnonzero(np.abs(wanted) + np.abs(design).sum(axis=1) < LARGEST)[:FITTED_ROWS]
         if len(rows) < FEWEST_ROWS:
             return None
