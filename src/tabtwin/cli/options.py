@@ -42,7 +42,7 @@ Out = Annotated[
         None,
         "--output",
         "-o",
-        help=f"The twin: a file, whose extension gives the format; a folder; {DATABASE}",
+        help=f"The twin: a file, whose extension gives the format; a folder; a dump in .sql; {DATABASE}",
         metavar="OUT",
     ),
 ]
@@ -79,6 +79,8 @@ METHOD = (
 PERSON = (
     "The column that names the person, or several joined by commas; or the people's table. By default it is sought."
 )
+EXCLUDE = "Tables that are neither read nor written, joined by commas. A * stands for any letters."
+DEV_PASSWORD = "Every synthetic account gets this password, hashed as the real ones are."
 PUBLIC = "Among several tables, those to copy as they are, joined by commas."
 Public = Annotated[list[str] | None, option(FIT, help=PUBLIC, metavar="TABLES")]
 ORDER = "The column by which a person's rows follow each other. By default it is sought too."
@@ -105,6 +107,7 @@ class Reading:
         list[str] | None, option(READ, help="Take this table of a database. May be repeated.", metavar="NAME")
     ] = None
     query: Annotated[str | None, option(READ, help="Take the result of this SELECT statement.", metavar="SQL")] = None
+    exclude: Annotated[list[str] | None, option(READ, help=EXCLUDE, metavar="TABLES")] = None
 
     def options(self, *sources: str, target: str | None = None) -> "ReadOptions":
         from tabtwin.tables.address import address_of
@@ -122,6 +125,7 @@ class Reading:
             decimal=self.decimal,
             table=self.table,
             query=self.query,
+            exclude=tuple(listed(self.exclude)),
             header_rows=self.header_rows,
         )
 
@@ -210,10 +214,18 @@ class Sampling:
         None
     )
 
+    dev_password: Annotated[str | None, option(SAMPLE, help=DEV_PASSWORD, metavar="TEXT")] = None
+
     def options(self) -> "SampleOptions":
         from tabtwin.jobs.samples import SampleOptions
 
-        return SampleOptions(rows=self.rows, people=self.people, where_texts=self.where or (), balance=self.balance)
+        return SampleOptions(
+            rows=self.rows,
+            people=self.people,
+            where_texts=self.where or (),
+            balance=self.balance,
+            password=self.dev_password,
+        )
 
 
 def _setting(text: str) -> tuple[str, str]:
@@ -247,4 +259,4 @@ def budgets(name: str, texts: list[str] | None) -> list[float]:
 def purpose_for(given: str | None, twin: str) -> Any:
     from tabtwin.tables.address import address_of
 
-    return given or ("testing" if address_of(twin) else "analysis")
+    return given or ("testing" if address_of(twin) or twin.lower().endswith(".sql") else "analysis")

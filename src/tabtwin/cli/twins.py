@@ -77,6 +77,7 @@ def synth(
             console.note(f"Note: {text}")
         heading = "Drew a twin" if outcome.withheld else _heading(outcome.model.guarantee, out)
         _say_model(console, heading, outcome.model, outcome.rows, outcome.lines)
+        _say_accounts(console, [] if outcome.withheld else outcome.accounts)
         _say_wrapped(console, certify(certificate, outcome.model.guarantee, [out.own_file]))
         if audit and page:
             page.write_text(audit.to_html())
@@ -113,6 +114,11 @@ def _say_model(
         console.say(f"{heading}: {f'{sum(rows.values()):,} rows, ' if rows else ''}{_made_by(model)}")
         lines = [*_structure_lines(model), *lines]
     _say_wrapped(console, [*lines, *([model.guarantee.sentence] if model.guarantee else [])])
+
+
+def _say_accounts(console: Console, accounts: list[str]) -> None:
+    if accounts:
+        console.say("Log in with your password as:", *(f"  {line}" for line in accounts))
 
 
 def _say_wrapped(console: Console, texts: list[str]) -> None:
@@ -226,8 +232,10 @@ def sample(
         fitted = load_model(model)
         with claimed_output(out, fitted.source_marks | input_marks(model)) as destination:
             console.progress("Sampling")
-            rows = write_sample(sampling.options().sample(fitted, settled_seed(seed)), destination, scheduler)
+            drawn = sampling.options().sample(fitted, settled_seed(seed))
+            rows = write_sample(drawn, destination, scheduler)
         _say_model(console, _heading(fitted.guarantee, out), fitted, rows)
+        _say_accounts(console, drawn.finisher.accounts)
 
 
 def inspect(

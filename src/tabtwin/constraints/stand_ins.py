@@ -92,6 +92,10 @@ def names_secret(name: str) -> bool:
     return words != "pass" and bool(SECRET.search(words))
 
 
+def names_password(name: str) -> bool:
+    return names_secret(name) and bool(re.search("(?i)pass|pw", name)) and not re.search("(?i)salt|token", name)
+
+
 def is_secret(column: ColumnDefinition) -> bool:
     is_long_enough = column.type.length is None or column.type.length > 5  # "pass" may be a grade
     can_hold_one = column.type.family in ("text", "binary", "uuid", "json", "array") and is_long_enough

@@ -1,8 +1,7 @@
 """Which of a database's tables are read."""
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -10,17 +9,13 @@ from tabtwin.arguments import argument
 from tabtwin.databases.connection import Catalog, Connection
 from tabtwin.errors import TabtwinError, listing, unknown, warn
 from tabtwin.tables.definitions import TableDefinition
+from tabtwin.tables.frameworks import records_migrations
 from tabtwin.tables.table import ReadOptions, check_names
 
 # A table is modelled for a twin, copied into one as public, copied whole, or shown to the user as a frame.
 Purpose = Literal["modelled", "copied", "stored", "shown"]
 QUERY = "query"
 ALIAS = "q"
-
-MIGRATION_TABLES = re.compile(
-    "(?i)(_prisma|_sqlx|django|knex|schema)_migrations(_lock)?|__efmigrationshistory|alembic_version|sequelizemeta"
-    "|ar_internal_metadata|databasechangelog(lock)?|doctrine_migration_versions|flyway_schema_history|goose_db_version"
-)
 
 
 @dataclass(frozen=True)
@@ -30,6 +25,10 @@ class Relation:
     purpose: Purpose = "shown"
     cells: Mapping[str, str] = field(default_factory=dict)  # the SQL that is read in place of a column
     denied: Collection[str] = ()  # the columns that this role may not read
+    public: Collection[str] = ()  # the columns that are read whatever their names
+
+    def only(self, condition: str) -> "Relation":
+        return replace(self, sql=f"(SELECT * FROM {self.sql} WHERE {condition}) AS {ALIAS}")
 
 
 def matching_name(name: str, names: Collection[str]) -> str | None:
@@ -38,7 +37,7 @@ def matching_name(name: str, names: Collection[str]) -> str | None:
     return name if name in names else near[0] if len(near) == 1 else None
 
 
-def chosen_relations(source: Connection, options: ReadOptions, named: Collection[str] = ()) -> dict[str, Relation]:
+def chosen_relations(source: Connection, options: ReadOptions, named: Container[str] = ()) -> dict[str, Relation]:
     """A `named` table is read even if it looks like a record of migrations."""
     if options.query is not None and options.tables:
         raise TabtwinError(f"Give {argument('table')} or {argument('query')}, not both.")
@@ -47,7 +46,7 @@ def chosen_relations(source: Connection, options: ReadOptions, named: Collection
         relations = {QUERY: _described(source, QUERY, f"({options.query.strip().rstrip(';')}\n)")}
     else:
         catalog = source.catalog()
-        names = _chosen_names(source, catalog, options.tables, named)
+        names = _chosen_names(source, catalog, options, named)
         heirs = defaultdict(list)
         for name, table in catalog.tables.items():
             for parent in (clause.other for clause in table.clauses if clause.kind == "inheritance"):
@@ -60,20 +59,21 @@ def chosen_relations(source: Connection, options: ReadOptions, named: Collection
     }
 
 
-def _chosen_names(source: Connection, catalog: Catalog, asked: list[str], named: Collection[str]) -> list[str]:
+def _chosen_names(source: Connection, catalog: Catalog, options: ReadOptions, named: Container[str]) -> list[str]:
     def is_in_reach(definition: TableDefinition) -> bool:
         return not (source.address.schema and definition.schema)
 
     tables = [name for name, one in catalog.tables.items() if one.columns and is_in_reach(one)]
-    if asked:
-        return [_found(name, [*tables, *catalog.others]) for name in asked]
+    if options.tables:
+        return options.without_excluded([_found(name, [*tables, *catalog.others]) for name in options.tables], tables)
     others = {name: kind for name, (kind, one) in catalog.others.items() if is_in_reach(one)}
+    tables = options.without_excluded(tables, [*tables, *others])
     for kind in dict.fromkeys(others.values()):
         why = ", since they hold no rows of their own" if kind == "view" else f" unless {argument('table')} names them"
         warn(
             f"{kind.capitalize()}s are left out{why}: {listing([name for name in others if others[name] == kind], 6)}."
         )
-    records = [name for name in tables if MIGRATION_TABLES.fullmatch(catalog.tables[name].table) and name not in named]
+    records = [name for name in tables if records_migrations(catalog.tables[name]) and name not in named]
     if records:
         warn(f"Left out as a record of migrations: {listing(records)}. To copy it, make it public.")
     if len(records) == len(tables):

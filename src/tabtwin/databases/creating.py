@@ -8,10 +8,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any, Protocol
 
-from tabtwin.constraints.dialects import DIALECTS, LOCAL_ENGINES
+from tabtwin.constraints.dialects import DIALECTS, LOCAL_ENGINES, SqlDialect
 from tabtwin.constraints.tokens import Sql, Token
-from tabtwin.databases.connection import Connection
 from tabtwin.databases.translating import nearest_type
 from tabtwin.databases.type_names import type_named
 from tabtwin.errors import listing
@@ -40,10 +40,25 @@ def is_allowed(clause: Clause, system: System) -> bool:
     return sql.is_closed() and re.match(shapes, sql.outline(), re.IGNORECASE) is not None
 
 
+class Place(Protocol):
+    """Where tables are created: a connection, or a dump."""
+
+    dialect: SqlDialect
+
+    def rows(self, sql: str, *values: object) -> list[Any]: ...
+    def attempt(self, sql: str) -> bool: ...
+    def qualified(self, schema: str, name: str) -> str: ...
+    def table(self, definition: TableDefinition) -> str: ...
+    def create_schema(self, name: str) -> None: ...
+    def has_object(self, schema: str, name: str) -> bool: ...
+    def has_name(self, schema: str, name: str) -> bool: ...
+    def unsafe_functions(self, names: set[str]) -> set[str]: ...
+
+
 class Creator:
     """`places` has the tables that clauses may name, each as it is called in the target."""
 
-    def __init__(self, target: Connection, places: Mapping[str, TableDefinition]) -> None:
+    def __init__(self, target: Place, places: Mapping[str, TableDefinition]) -> None:
         self._target = target
         self.places = dict(places)
         self.made: dict[str, str] = {}  # the objects and partitions of this run, with their SQL names

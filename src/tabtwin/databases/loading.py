@@ -12,11 +12,12 @@ import polars as pl
 from tabtwin.arguments import argument
 from tabtwin.constraints.dialects import DIALECTS
 from tabtwin.databases.cells import for_target, is_changed_by
-from tabtwin.databases.choosing import MIGRATION_TABLES, matching_name
+from tabtwin.databases.choosing import matching_name
 from tabtwin.databases.connection import Catalog, Connection, RefusedError
 from tabtwin.databases.creating import Creator
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.tables.definitions import ColumnDefinition, TableDefinition
+from tabtwin.tables.frameworks import records_migrations
 from tabtwin.tables.names import outer_name
 from tabtwin.tables.table import ColumnLayout, Layout
 
@@ -158,7 +159,7 @@ class Loader(abc.ABC, Generic[Target]):
             name
             for name, one in holders.items()
             if name not in own
-            and not MIGRATION_TABLES.fullmatch(one.table)
+            and not records_migrations(one)
             and (not target.attempt(f"SELECT 1 FROM {target.own_rows(one)} LIMIT 1") or target.has_rows(one))
         ]
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from tabtwin.constraints.password_hashes import SCHEMES
 from tabtwin.constraints.stand_ins import is_opaque, is_secret
 from tabtwin.databases.choosing import ALIAS, Purpose, Relation
 from tabtwin.databases.connection import Connection
@@ -26,6 +27,8 @@ def prepared(
             columns = [one if one.unread else _for_copying(source, one, relation) for one in columns]
         elif asks_rows:
             columns = [_with_unit(source, one, relation) for one in columns]
+        if asks_rows or not is_modelled:
+            columns = [_with_hash_scheme(source, one, relation) for one in columns]
         definition = replace(relation.definition, columns=columns, is_public=not is_modelled, is_copied=not is_modelled)
         relation = replace(relation, definition=definition)
         if is_modelled:
@@ -49,7 +52,7 @@ def _with_stand_ins(relation: Relation) -> Relation:
     def is_unread(column: ColumnDefinition) -> bool:
         if relation.purpose == "modelled":
             return (is_secret(column) or is_opaque(column.type)) and column.name not in telling
-        return relation.purpose == "copied" and is_secret(column)
+        return relation.purpose == "copied" and is_secret(column) and column.name not in relation.public
 
     columns = [replace(column, unread=is_unread(column)) for column in definition.columns]
     return replace(relation, definition=replace(definition, columns=columns))
@@ -59,6 +62,20 @@ def _for_copying(source: Connection, column: ColumnDefinition, relation: Relatio
     if column.type.family == "interval":  # as text, since a month is no number of seconds
         column = replace(column, type=replace(column.type, family="other"))
     return source.for_copying(column, relation.sql)
+
+
+def _with_hash_scheme(source: Connection, column: ColumnDefinition, relation: Relation) -> ColumnDefinition:
+    """The database says which scheme is the commonest, so that no hash leaves it."""
+    if not (column.unread and column.type.family == "text") or column.name in relation.denied:
+        return column
+    cell = source.dialect.name(column.name)
+    cases = [
+        f"WHEN substr({cell}, 1, {len(start)}) = {source.dialect.literal(start)} THEN {place}"
+        for place, start in enumerate(SCHEMES)
+    ]
+    counts = source.rows(f"SELECT CASE {' '.join(cases)} END, count(*) FROM {relation.sql} GROUP BY 1 ORDER BY 2, 1")
+    known = [list(SCHEMES)[int(place)] for place, _ in counts if place is not None]
+    return replace(column, hash_scheme=known[-1]) if known else column
 
 
 def _with_unit(source: Connection, column: ColumnDefinition, relation: Relation) -> ColumnDefinition:

@@ -1,7 +1,7 @@
 """Several tables of a database, from one snapshot. Of a large one, only some people are fetched."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tabtwin.databases.choosing import Purpose, Relation, chosen_relations
 from tabtwin.databases.connection import Connection, connected
@@ -9,10 +9,11 @@ from tabtwin.databases.fetching import fetched_table, row_count
 from tabtwin.databases.preparing import prepared
 from tabtwin.databases.reading import DatabaseParts, hashed_columns, some_rows
 from tabtwin.errors import about_table
+from tabtwin.losses import collected
 from tabtwin.tables.address import Address
 from tabtwin.tables.definitions import ForeignKey, TableDefinition
 from tabtwin.tables.parts import Parts
-from tabtwin.tables.table import ReadOptions
+from tabtwin.tables.table import ReadOptions, Table
 from tabtwin.tables.table_set import TableSet, check_count
 
 
@@ -26,6 +27,17 @@ class Subset:
     links: Sequence[ForeignKey] = ()
 
 
+@dataclass(frozen=True, kw_only=True)
+class Uses:
+    """What becomes of the tables that are not simply modelled."""
+
+    public: Collection[str] = ()
+    public_columns: Mapping[str, Collection[str]] = field(default_factory=dict)  # though named as secrets
+    empty: Collection[str] = ()
+    copied_rows: Mapping[str, str] = field(default_factory=dict)  # a condition for each table
+
+
+NO_ROW = "1 = 0"
 Subsetter = Callable[[Mapping[str, TableDefinition], Mapping[str, int]], Mapping[str, Subset]]
 
 
@@ -34,15 +46,19 @@ def read_database(
     options: ReadOptions,
     *,
     purpose: Purpose = "modelled",
-    public: Collection[str] = (),
+    uses: Uses | None = None,
     subsetter: Subsetter | None = None,
 ) -> TableSet:
+    uses = uses or Uses()
     tables = {}
     parts: dict[str, Parts] = {}
     with connected(address) as source:
-        chosen = chosen_relations(source, options, public)
+        chosen = chosen_relations(source, options, [*uses.public, *uses.empty])
         check_count(len(chosen), str(address))
-        purposes: dict[str, Purpose] = {name: "copied" if name in public else purpose for name in chosen}
+        chosen = {name: replace(one, public=uses.public_columns.get(name, ())) for name, one in chosen.items()}
+        for name in chosen.keys() & set(uses.empty):
+            chosen[name] = chosen[name].only(NO_ROW)
+        purposes: dict[str, Purpose] = {name: "copied" if name in uses.public else purpose for name in chosen}
         relations = prepared(source, chosen, purposes, asks_rows=True)
         definitions = {name: one.definition for name, one in relations.items()}
         sizes = {name: row_count(source, one) for name, one in relations.items()} if subsetter else {}
@@ -53,7 +69,18 @@ def read_database(
             tables[name] = replace(table, total_rows=sizes[name]) if name in subsets else table
             if name in subsets:
                 parts[name] = DatabaseParts(address, relation, table.source)
-    return TableSet(tables, source=str(address), parts=parts)
+        copied = {
+            name: _copied(source, name, chosen[name], condition)
+            for name, condition in uses.copied_rows.items()
+            if name in chosen
+        }
+    return TableSet(tables, source=str(address), parts=parts, copied_rows=copied)
+
+
+def _copied(source: Connection, name: str, relation: Relation, condition: str) -> Table:
+    with collected([]):  # the table's own reading gave the notes
+        [relation] = prepared(source, {name: relation}, {name: "copied"}, asks_rows=True).values()
+    return fetched_table(source, relation, f"({condition}\n)")
 
 
 def _condition(

@@ -13,16 +13,18 @@ from tabtwin.databases.choosing import QUERY, chosen_relations, matching_name
 from tabtwin.databases.connection import LOCK_SECONDS, Connection, connected
 from tabtwin.databases.creating import with_shared_enums
 from tabtwin.databases.loading import Load, Plan, load_order
+from tabtwin.databases.sparing import giving_way, reserving, spared_rows
 from tabtwin.databases.translating import translated
 from tabtwin.databases.type_names import type_of
 from tabtwin.drafts import Draft
-from tabtwin.errors import TabtwinError, listing
+from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.paths import check_outputs
 from tabtwin.tables.address import Address
-from tabtwin.tables.definitions import ColumnDefinition, TableDefinition, full_name
+from tabtwin.tables.definitions import ColumnDefinition, System, TableDefinition, full_name
+from tabtwin.tables.frameworks import records_migrations
 from tabtwin.tables.names import outer_name
 from tabtwin.tables.output import Output
-from tabtwin.tables.table import Layout, ReadOptions
+from tabtwin.tables.table import Layout, ReadOptions, Table
 
 RELEASE_SECONDS = 0.5  # for a server to notice that a run has ended
 
@@ -37,6 +39,21 @@ class Target:
         connection.take_schema(self._sources)
         self.catalog = connection.catalog()
         self.names = {key: self._local(key or (self._name_for(one) if one else "")) for key, one in layouts.items()}
+        self._definitions = {key: one.definition for key, one in layouts.items() if one and one.definition}
+        # The target's own migrations made its tables, and only its own record says which.
+        self.records = [key for key, name in self.names.items() if len(layouts) > 1 and self._is_own_record(name)]
+        self.names = {key: name for key, name in self.names.items() if key not in self.records}
+
+    def _is_own_record(self, name: str) -> bool:
+        table = self.existing(name)
+        return bool(self.output.synthetic and table and records_migrations(table) and self.connection.has_rows(table))
+
+    def spared(self) -> dict[str, Table]:
+        tables = {name: one for name in self.names.values() if (one := self.existing(name))}
+        own = {self.names[key]: one for key, one in self._definitions.items() if self.names.get(key) in tables}
+        conditions = {name: one.spared for name, one in own.items() if one.spared}
+        public = [name for name, one in own.items() if one.is_copied]
+        return spared_rows(self.connection, tables, conditions, public) if conditions else {}
 
     def existing(self, name: str) -> TableDefinition | None:
         return self.catalog.tables.get(name)
@@ -122,21 +139,24 @@ class Target:
             pointing += more
         return pointing
 
-    def new_table(self, key: str, layouts: Mapping[str, Layout]) -> TableDefinition:
-        """In the source's terms, under the target's names, and without the columns that were dropped."""
-        name = self.names[key]
-        layout = layouts[key]
-        # A table that came from no database has no SQL, so its system says nothing.
-        own = layout.definition or TableDefinition(system=self.connection.dialect.system, table=name, columns=[])
-        columns = [ColumnDefinition(name=outer_name(one.name), type=type_of(one.dtype)) for one in layout.columns]
-        own = replace(own, columns=own.columns or columns).keeping(layout.whole_names())
-        written = {one: self.names[one] for one in layouts} | {own.name: name}
-        # A foreign key to a table that is not written gets a name that no table has.
-        links = [replace(link, to=written.get(link.to, "\0")) for link in own.foreign_keys]
-        clauses = [replace(one, other=one.other and written.get(one.other, "\0")) for one in own.clauses]
-        schema = own.schema if name == own.name else ""
-        table = name.removeprefix(full_name(schema, ""))
-        return replace(own, schema=schema, table=table, foreign_keys=links, clauses=clauses)
+
+def new_definition(
+    key: str, layouts: Mapping[str, Layout], names: Mapping[str, str], system: System
+) -> TableDefinition:
+    """In the source's terms, under the target's names, and without the columns that were dropped."""
+    name = names[key]
+    layout = layouts[key]
+    # A table that came from no database has no SQL, so its system says nothing.
+    own = layout.definition or TableDefinition(system=system, table=name, columns=[])
+    columns = [ColumnDefinition(name=outer_name(one.name), type=type_of(one.dtype)) for one in layout.columns]
+    own = replace(own, columns=own.columns or columns).keeping(layout.whole_names())
+    written = {one: names[one] for one in layouts} | {own.name: name}
+    # A foreign key to a table that is not written gets a name that no table has.
+    links = [replace(link, to=written.get(link.to, "\0")) for link in own.foreign_keys]
+    clauses = [replace(one, other=one.other and written.get(one.other, "\0")) for one in own.clauses]
+    schema = own.schema if name == own.name else ""
+    table = name.removeprefix(full_name(schema, ""))
+    return replace(own, schema=schema, table=table, foreign_keys=links, clauses=clauses)
 
 
 def _claim(connection: Connection, purpose: str, seconds: float) -> None:
@@ -183,6 +203,8 @@ def check_target(output: Output, layouts: Mapping[str, Layout | None]) -> dict[s
     with _opened(output, layouts) as target:
         target.checked()
         found = {key: one for key, name in target.names.items() if (one := target.existing(name))}
+        spared = target.spared()
+    found = {key: reserving(one, spared[one.name].frame) if one.name in spared else one for key, one in found.items()}
     return {key: replace(one, checks=[c for c in one.checks if c.enforced != "never"]) for key, one in found.items()}
 
 
@@ -192,24 +214,39 @@ def drafted_tables(output: Output, tables: Mapping[str, tuple[Layout, Iterable[p
     layouts = {key: layout for key, (layout, _) in tables.items()}
     with _opened(output, layouts) as target:
         replaced, pointing = target.checked()
+        layouts = {key: layouts[key] for key in target.names}
+        if target.records:
+            warn(f"{output} keeps its own record of migrations: {listing(target.records)}.")
+        spared = target.spared()
         if len(set(target.names.values())) < len(layouts):
             raise TabtwinError(f"Two tables would go to one of {output}, since their names differ only in letter case.")
-        new = {key: target.new_table(key, layouts) for key in layouts if not target.existing(target.names[key])}
+        new = {
+            key: new_definition(key, layouts, target.names, target.connection.dialect.system)
+            for key in layouts
+            if not target.existing(target.names[key])
+        }
         lost = {}
         loads = {}
         new = with_shared_enums(new)
-        for key, (layout, batches) in tables.items():
-            name = target.names[key]
+        for key, name in target.names.items():
+            layout, batches = tables[key]
             if key in new:
                 definition, lost[name] = translated(new[key], target.connection.dialect, target.catalog.tables)
             else:
                 definition = target.catalog.tables[name]
             is_copy = not output.synthetic or bool(layout.definition and layout.definition.is_copied)
+            batches = giving_way(batches, definition, spared[name].frame) if name in spared and is_copy else batches
             loads[name] = Load(
                 definition=definition, is_new=key in new, is_copy=is_copy, layout=layout, batches=batches
             )
         order = load_order({name: load.definition for name, load in loads.items()})
-        groups = [[loads[name] for name in group] for group in order]
+        kept = {
+            name: Load(
+                definition=loads[name].definition, is_new=False, is_copy=True, layout=one.layout, batches=[one.frame]
+            )
+            for name, one in spared.items()
+        }
+        groups = [[own[name] for name in group for own in (loads, kept) if name in own] for group in order]
         is_old_file = output.file and output.file.exists()  # its free space may hold tables that were dropped by hand
         cleared = [load.definition for load in loads.values() if output.replace and (is_old_file or not load.is_new)]
         loader = target.connection.loader(

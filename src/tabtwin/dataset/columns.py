@@ -1,5 +1,6 @@
 """The columns of one of several tables that are its own: those that no link fills."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,14 @@ def invented_keys(related: Dataset, name: str) -> list[str]:
     return list(dict.fromkeys(invented))
 
 
-def own_columns(related: Dataset, name: str, *, without: list[str], quiet: bool = False) -> tuple[Table, Schema] | None:
+def own_columns(
+    related: Dataset,
+    name: str,
+    *,
+    without: list[str],
+    quiet: bool = False,
+    kinds: Mapping[str, ColumnSchema] | None = None,
+) -> tuple[Table, Schema] | None:
     """With a kind for each, if it has any. Its order is left to the caller."""
     node = related.structure.nodes[name]
     table = related.tables[name]
@@ -44,8 +52,9 @@ def own_columns(related: Dataset, name: str, *, without: list[str], quiet: bool 
     names = [column for column in table.frame.columns if column not in left_out]
     if table.frame.is_empty() or set(names) <= set(declared.named("drop")):
         return None
-    columns = {column: own for column, own in declared.columns.items() if column not in left_out}
-    for column in invented_keys(related, name):
+    columns = {column: own for column, own in {**declared.columns, **(kinds or {})}.items() if column not in left_out}
+    references = [one.column for one in related.schemas[name].references if one.column not in declared.named("drop")]
+    for column in [*invented_keys(related, name), *references]:
         if column not in left_out:
             columns[column] = ColumnSchema("identifier", format=columns.get(column, ColumnSchema()).format)
     for column in node.labels:  # the common rows' are put back once the others are invented

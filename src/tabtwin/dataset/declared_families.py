@@ -106,6 +106,8 @@ def plan_related(headers: Mapping[str, Table | None], declared: Schema) -> Famil
     for name in declared.tables:
         if name not in headers:
             raise unknown("table", name, headers)
+        if declared.tables[name].copy_rows:
+            raise TabtwinError(f"Under a budget no row of {name!r} may be copied. Remove its copy_rows.")
     schemas = _with_keys_and_links(headers, declared)
     person, column = _person(schemas, declared)
     branches = {PEOPLE: Branch(key=[column])} if column else {}

@@ -1,11 +1,13 @@
 """What was taken for a dataset's structure, in words."""
 
+from collections.abc import Iterator
+
 from tabtwin.arguments import argument
 from tabtwin.dataset.constraints import IN_DATABASE
 from tabtwin.dataset.lookups import likely_lookups
 from tabtwin.dataset.resolving import Dataset, describe_person
 from tabtwin.errors import listing
-from tabtwin.schema.spec import DECLARED
+from tabtwin.schema.spec import DECLARED, TableSchema
 
 
 def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
@@ -19,10 +21,21 @@ def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
         lines.append(
             f"Foreign keys that were found: {'; '.join(found)}. To change them, edit the draft of `tabtwin schema`."
         )
-    public = [name for name, node in structure.nodes.items() if node.public]
+    schemas = {name: dataset.schemas[name] for name in structure.shown}
+    if found := [
+        f"{name}.{one.text}"
+        for name, own in schemas.items()
+        for one in own.references
+        if one.when and one.reason != DECLARED
+    ]:
+        lines.append(f"Polymorphic links that were found: {listing(found, 3)}.")
+    lines += _framework_lines(schemas)
+    public = [name for name, own in schemas.items() if own.public and not own.framework]
     if public and not only_found:
-        lines.append(f"Copied as they are, being public: {listing(public)}.")
-    pointed_at = [edge.link.to for edge in edges if edge.table in public and edge.link.to not in public]
+        lines.append(f"Copied, being public: {listing(public)}.")
+    if copied := [f"{name} ({table.frame.height:,})" for name, table in dataset.copied.items()]:
+        lines.append(f"Real rows that copy_rows adds to the twin: {listing(copied)}.")
+    pointed_at = [edge.link.to for edge in edges if schemas[edge.table].public and not schemas[edge.link.to].public]
     if pointed_at:
         names = listing(dict.fromkeys(pointed_at))
         lines.append(f"A public table points at {names}, so those keys are kept. The rest of each row is invented.")
@@ -30,5 +43,14 @@ def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
         lines.append(f"Rows of {listing(labelled, 6)} that several people lead to keep their labels, under new keys.")
     if lookups := likely_lookups(dataset):
         option = argument("public", ",".join([*public, *lookups]))
-        lines.append(f"These look like lookups, but were replaced: {listing(lookups, 6)}. To copy them, give {option}.")
+        lines.append(f"{len(lookups)} table(s) look like lookups, but were replaced. To copy them, give {option}")
     return lines
+
+
+def _framework_lines(schemas: dict[str, TableSchema]) -> Iterator[str]:
+    own = {name: table for name, table in schemas.items() if table.framework}
+    frameworks = " and ".join(dict.fromkeys(table.framework for table in own.values()))
+    if copied := [name for name, table in own.items() if table.public]:
+        yield f"Copied, since they belong to {frameworks} and hold no one: {listing(copied)}."
+    if empty := [name for name, table in own.items() if table.empty]:
+        yield f"Left empty, as the sessions, tokens or jobs of {frameworks}: {listing(empty)}."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tabtwin.dataset.ownership import owner_line, ownership
 from tabtwin.dataset.resolving import Dataset
-from tabtwin.schema.spec import FORMAT, Link, Schema
+from tabtwin.schema.spec import FORMAT, Link, Reference, Schema, TableSchema
 from tabtwin.schema.toml_file import (
     PREAMBLE,
     cap_line,
@@ -16,6 +16,7 @@ from tabtwin.schema.toml_file import (
     rules_section,
     table_heading,
 )
+from tabtwin.tables.names import outer_name
 
 SEVERAL_OWNERS = "Several foreign keys lead to the person. For a privacy budget, take the one to whom a row is about:"
 
@@ -32,29 +33,45 @@ def related_toml(related: Dataset, drafts: Mapping[str, Drafted], lookups: list[
     undecided = ownership(related.schemas, structure.person).undecided
     for name, drafted in drafts.items():
         node = structure.nodes[name]
+        own = related.schemas[name]
         lines = [table_heading(name), f"key = {_text(node.primary_key)}"]
         shown = [edge.link for edge in structure.shown_edges(name)]
         links = [link for link in related.schemas[name].links or [] if link in shown]
         entries = [
             f"  {_inline(link, structure.nodes[link.to].primary_key)},  {comment(link.reason)}" for link in links
         ]
+        entries += [f"  {_referring(one)},  {comment(one.reason)}" for one in own.references if one.when or node.public]
         listed = ["links = [", *entries, "]"] if entries else ["links = []"]
         # A link through another cannot be declared, so that table's links are found again each time.
         lines += map(comment, listed) if node.borrowed else listed
         lines += _owner_lines(related.schemas[name].owner, undecided.get(name, []))
-        if node.public or name in lookups:
-            lines.append(
-                "public = true"
-                if node.public
-                else comment("public = true  # it looks like a lookup; this copies it as it is")
-            )
+        lines += _use_lines(own, related.tables[name].frame.columns, is_lookup=name in lookups)
         parts.append("\n".join([*lines, cap_line(drafted.own) + order_lines(drafted.own.order)]))
         if not node.public:
             parts += [
                 *column_sections(drafted.own, name),
                 rules_section(drafted.own.rules, drafted.rules, drafted.notes, name),
             ]
+        else:
+            parts += column_sections(own.own, name)
     return "\n".join(parts)
+
+
+def _use_lines(own: TableSchema, columns: list[str], *, is_lookup: bool) -> list[str]:
+    reason = f"  {comment(f'it belongs to {own.framework}')}" * bool(own.framework)
+    lines = [f"{use} = true{reason}" for use in ("public", "empty") if getattr(own, use)]
+    if is_lookup:
+        lines.append(comment("public = true  # it looks like a lookup; this copies it"))
+    if (own.public or is_lookup) and not own.framework:
+        seen = own.seen_columns or list(map(outer_name, columns))
+        lines.append(f"seen_columns = {_text(seen)}  {comment('no other is copied')}")
+    return lines + [f"{key} = {_text(sql)}" for key in ("copy_rows", "keep_target_rows") if (sql := getattr(own, key))]
+
+
+def _referring(reference: Reference) -> str:
+    when = reference.when and _text(f'{reference.when[0]} = "{reference.when[1]}"')
+    link = f"columns = {_text([reference.column])}, to = {_text(reference.to)}, at = {_text([reference.at])}"
+    return f"{{ {link}, when = {when} }}" if when else f"{{ {link} }}"
 
 
 def _owner_lines(declared: list[str] | None, undecided: list[Link]) -> list[str]:

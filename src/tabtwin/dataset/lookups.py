@@ -4,29 +4,74 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Bools, Ints
-from tabtwin.dataset.naming import is_of_things
+from tabtwin.dataset.naming import is_of_people, is_of_things
+from tabtwin.dataset.planning import MOST_SHARING
+from tabtwin.dataset.reach import reachable
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Edge
-from tabtwin.dataset.things import may_be_people
+from tabtwin.dataset.things import are_people, may_be_people
 
 
 def likely_lookups(related: Dataset) -> list[str]:
-    """Tables of things, which others point at and which point at nothing private. It is a hint, and copies nothing."""
+    """Tables of things, and those that say more of such. None leads to a person. It is a hint, and copies nothing."""
     structure = related.structure
-    found = {name for name, node in structure.nodes.items() if node.public}
-    for name, node in structure.nodes.items():
-        is_pointed_at = any(edge.table != name for edge in structure.into(name))
-        is_apart = all(edge.link.to in found or edge.link.to == name for edge in node.edges)
-        is_shared = not node.scales or is_of_things(name)
-        if (
-            is_pointed_at
-            and is_apart
-            and is_shared
-            and structure.root_of(name) != structure.person
-            and not may_be_people(name, related.tables[name].frame)
-        ):
-            found.add(name)
-    return [name for name in related.tables if name in found and not structure.nodes[name].public]
+    public = {name for name, node in structure.nodes.items() if node.public}
+    found = {name for name in structure.shown if name not in public and _may_be_things(related, name)}
+    doubtful = {name for name in found if may_be_people(name, related.tables[name].frame)}
+    while True:
+        wrong = {name for name in found if not _leads_only_to(related, name, found | public)}
+        # A name that may be a person's is a thing's where the table is only a part of what is public.
+        wrong |= {name for name in found & doubtful if not _is_within(related, name, found | public, public)}
+        if not wrong:
+            return [name for name in related.tables if name in found and related.size(name)]
+        found -= wrong
+
+
+def _may_be_things(related: Dataset, name: str) -> bool:
+    structure = related.structure
+    node = structure.nodes[name]
+    if structure.root_of(name) == structure.person or is_of_people(name):
+        return False
+    if _extends_a_thing(related, name):
+        return True
+    if are_people(name, related.tables[name].frame):
+        return False
+    if any(edge.table != name for edge in structure.into(name)):
+        return not node.scales or is_of_things(name) or _describes_parents(related, name)
+    return _describes_parents(related, name)
+
+
+def _extends_a_thing(related: Dataset, name: str) -> bool:
+    """As each kind of page does the table of pages, whose key it has."""
+    nodes = related.structure.nodes
+    parents = [edge.link.to for edge in nodes[name].edges if edge.link.columns == nodes[name].primary_key]
+    return any(nodes[to].public and not are_people(to, related.tables[to].frame) for to in parents)
+
+
+def _is_within(related: Dataset, name: str, tables: set[str], public: set[str]) -> bool:
+    """Whether it is joined to a table that the owner made public, and no private row points at it."""
+    structure = related.structure
+    stated = {one for one in public if not related.schemas[one].framework}
+    joined = {one: [edge.link.to for edge in structure.nodes[one].edges] for one in tables}
+    joined = {one: [to for to in own if to in tables] for one, own in joined.items()}
+    pointing = {edge.table for edge in structure.into(name) if related.size(edge.table)}
+    is_joined = not stated.isdisjoint(reachable([name, *(pointing & tables)], joined))
+    return _extends_a_thing(related, name) or (is_joined and pointing <= tables)
+
+
+def _describes_parents(related: Dataset, name: str) -> bool:
+    """As a product's stock and its categories do. Many dated rows to one parent are events, which people cause."""
+    node = related.structure.nodes[name]
+    edges = [edge for edge in node.edges if edge.link.to != name]
+    frame = related.tables[name].frame.drop({*node.linked, *node.primary_key})
+    is_dated = any(dtype in (pl.Date, pl.Datetime) for dtype in frame.dtypes)
+    is_few = any(np.bincount(related.parents[edge.name].clip(0), minlength=1).max() <= MOST_SHARING for edge in edges)
+    return bool(edges) and (is_few or not is_dated)
+
+
+def _leads_only_to(related: Dataset, name: str, tables: set[str]) -> bool:
+    edges = [edge for edge in related.structure.nodes[name].edges if (related.parents[edge.name] >= 0).any()]
+    return {*(edge.link.to for edge in edges), *(one.to for one in related.schemas[name].references)} <= tables
 
 
 def commonly_reached(related: Dataset, least: int) -> dict[str, Bools]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabtwin.arrays import Ints
+from tabtwin.arrays import Floats, Ints
 from tabtwin.dataset.constraints import unique_sets
 from tabtwin.dataset.forests import depths_of, is_rootless, roots_of
 from tabtwin.dataset.matching import NONE, Parents, follow, mirror_rows
@@ -270,7 +270,7 @@ class Planner:
             left = follow(self.parents, own, rows)
             right = follow(self.parents, [edge.name, *theirs], rows)
             both = (left >= 0) & (right >= 0)
-            if (left != right)[both].sum() <= MOST_SLIPS * both.sum() and (shares or _is_evident(left[both])):
+            if (left != right)[both].sum() <= MOST_SLIPS * both.sum() and (shares or is_evident(left[both])):
                 found.append(((not theirs, self.sizes[end], -len(own) - len(theirs)), Agreement(own, theirs)))
         return max(found, key=lambda pair: pair[0])[1] if found else None
 
@@ -293,7 +293,7 @@ class Planner:
         self.nodes[edge.table].edges.append(edge)
 
 
-def _is_evident(rows: Ints) -> bool:
+def is_evident(rows: Ints | Floats) -> bool:
     """Whether so many rows would not agree by chance."""
     shares = np.unique(rows, return_counts=True)[1] / max(len(rows), 1)
     return bool(len(rows) and shares @ shares < 0.8 and -len(rows) * np.log(shares @ shares) > EVIDENCE)

@@ -18,10 +18,7 @@ from tabtwin.dataset.naming import (
     is_named_as_key,
     is_of_staff,
     names_table,
-    nouns,
-    singular,
     squashed,
-    table_noun,
 )
 from tabtwin.errors import TabtwinError, about_table, listing, unknown
 from tabtwin.schema.headers import Header
@@ -55,7 +52,6 @@ class ForeignKeyCandidate:
 class Proposer:
     tables: dict[str, Table]
     declared: Mapping[str, TableSchema]
-    will_fit: bool = True  # else what no twin of ours can keep is no reason to refuse
 
     def settled(self) -> dict[str, TableSchema]:
         """Every table has a key and links, which may be none, and every link its `at`."""
@@ -80,10 +76,6 @@ class Proposer:
     @functools.cached_property
     def _has_links(self) -> bool:
         return has_links(self.tables)
-
-    @functools.cached_property
-    def _by_noun(self) -> dict[str, str]:
-        return {table_noun(name): name for name in self.tables}
 
     def _without_circles(self, links: dict[str, list[Link]]) -> dict[str, list[Link]]:
         """A column cannot take its values from one that takes them from it."""
@@ -186,10 +178,7 @@ class Proposer:
             links = [self._checked(name, link, keys) for link in declared]
             self._refuse_either(name, links)
             return links
-        links = [self._checked(name, link, keys) for link in declared_links(self.tables[name], self.tables)]
-        if self.will_fit and not self._has_links:
-            self._refuse_typed_links(name)
-        return links
+        return [self._checked(name, link, keys) for link in declared_links(self.tables[name], self.tables)]
 
     def _best(
         self, name: str, candidates: Iterable[ForeignKeyCandidate], keys: dict[str, list[list[str]]]
@@ -332,23 +321,11 @@ class Proposer:
                     f"{listing(link.at)} of {link.to!r}. Correct that foreign key in the schema."
                 )
 
-    def _refuse_typed_links(self, name: str) -> None:
-        """As `item_type` and `item_id`, where the type is a table's name."""
-        frame = self.tables[name].frame
-        for kind in frame:
-            if kind.dtype != pl.String or nouns(kind.name)[-1:] not in (["type"], ["kind"]):
-                continue
-            labels = kind.drop_nulls().unique().head(20)
-            named = {self._by_noun.get(singular(label.lower().replace("_", ""))) for label in labels}
-            keys = [one for one in frame.columns if is_named_as_key(one) and nouns(one) == nouns(kind.name)[:-1] != []]
-            if keys and len(named) > 1 and None not in named:
-                raise _either(name, keys[0], sorted(map(str, named)))
-
 
 def _either(name: str, column: str, tables: list[str]) -> TabtwinError:
     return TabtwinError(
-        f"In {name!r}, column {column!r} points at either of {listing(tables)}, which tabtwin cannot keep. "
-        "Split it into one column for each, or drop it and declare that table's foreign keys."
+        f"In {name!r}, column {column!r} points at either of {listing(tables)}. "
+        "Say which rows each link is for, as in when = 'type = \"Article\"'."
     )
 
 

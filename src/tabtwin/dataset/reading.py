@@ -4,7 +4,7 @@ import functools
 import warnings
 from dataclasses import replace
 
-from tabtwin.databases.table_sets import read_database
+from tabtwin.databases.table_sets import Uses, read_database
 from tabtwin.dataset.large_files import are_large, read_some_people
 from tabtwin.dataset.resolving import Dataset, resolve_related
 from tabtwin.dataset.source import Source
@@ -41,15 +41,24 @@ def read_dataset(source: Source) -> Dataset:
 
 def _read_related(source: Source, schema: Schema) -> Dataset:
     if address := address_of(source.data):
-        given = read_database(
-            address, source.reading, public=schema.public_tables, subsetter=functools.partial(subsets_for, schema)
-        )
+        subsetter = functools.partial(subsets_for, schema)
+        given = read_database(address, source.reading, uses=_uses(schema), subsetter=subsetter)
         given = closed(given, schema, {name: one.layout.definition for name, one in given.tables.items()})
     elif isinstance(source.data, Members) and are_large(source.data):
         given = read_some_people(source.data, schema)
     else:
         given = _read_records(source, schema)
     return replace(resolve_related(given, schema), na=source.reading.na)
+
+
+def _uses(schema: Schema) -> Uses:
+    tables = schema.tables
+    return Uses(
+        public=schema.public_tables,
+        public_columns={name: own.own.public_columns for name, own in tables.items()},
+        empty=[name for name, own in tables.items() if own.empty],
+        copied_rows={name: own.copy_rows for name, own in tables.items() if own.copy_rows and not own.public},
+    )
 
 
 def _read_records(source: Source, schema: Schema) -> TableSet:
@@ -67,7 +76,7 @@ def read_for_audit(source: Source) -> Dataset:
     if source.is_lone:
         return Dataset.of_lone(WholeTable(table=without_totals(as_table(source.data, source.reading)), schema=schema))
     if address := address_of(source.data):
-        given = read_database(address, source.reading, public=schema.public_tables)
+        given = read_database(address, source.reading, uses=_uses(schema))
     else:
         given = _read_records(source, schema)
-    return resolve_related(given, schema, will_fit=False)
+    return resolve_related(given, schema)

@@ -12,11 +12,13 @@ from tabtwin.arrays import Bools, Ints
 from tabtwin.dataset.added_links import borrowing, link_siblings, link_through_others
 from tabtwin.dataset.along_links import owner_numbers
 from tabtwin.dataset.constraints import has_links
+from tabtwin.dataset.declared_rows import copied_rows, with_tables_emptied
 from tabtwin.dataset.matching import NONE, ORPHAN, parent_rows, repeats, stray_owners
 from tabtwin.dataset.ownership import check_owners
 from tabtwin.dataset.person import household_of, proposed_person
 from tabtwin.dataset.planning import FEWEST_OWNERS, Planner
 from tabtwin.dataset.proposing import LEAST_FOUND, MOST_REPEATS, Proposer
+from tabtwin.dataset.references import with_public_links_cut, with_references
 from tabtwin.dataset.structure import Edge, Structure
 from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import TabtwinError, about_table, unknown
@@ -24,6 +26,7 @@ from tabtwin.losses import LONE_TABLE
 from tabtwin.schema.literals import with_public_definitions
 from tabtwin.schema.people import has_histories, people_of
 from tabtwin.schema.person_search import find_logins, find_person
+from tabtwin.schema.set_values import with_declared_values
 from tabtwin.schema.spec import Link, Person, Schema, TableSchema
 from tabtwin.tables.parts import Parts
 from tabtwin.tables.sampling import thinned
@@ -44,6 +47,7 @@ class Dataset:
     parts: dict[str, Parts] = field(default_factory=dict)  # every row, of the tables that are only a sample
     na: Sequence[str] = ()  # by which those are read
     given: dict[str, Table] = field(default_factory=dict)  # as they were read, unless it is a part
+    copied: dict[str, Table] = field(default_factory=dict)  # the rows of private tables that are public
 
     @classmethod
     def of_lone(cls, whole: WholeTable) -> "Dataset":
@@ -124,7 +128,7 @@ class Dataset:
         return self.origins.get(name, np.arange(self.size(name)))
 
 
-def resolve_related(given: TableSet, declared: Schema, *, will_fit: bool = True) -> Dataset:
+def resolve_related(given: TableSet, declared: Schema) -> Dataset:
     if declared.columns or declared.order or declared.rules.keep:
         raise TabtwinError("With several tables, each has its own columns, rules and order, under [tables.NAME].")
     for name in declared.tables:
@@ -132,12 +136,17 @@ def resolve_related(given: TableSet, declared: Schema, *, will_fit: bool = True)
             raise unknown("table", name, given.tables)
     tables = {name: with_public_definitions(table, declared) for name, table in given.tables.items()}
     stated = _with_logins(tables, declared)
-    schemas = Proposer(tables, stated, will_fit).settled()
+    tables = {name: with_declared_values(table, stated[name].own) for name, table in tables.items()}
+    tables = with_tables_emptied(tables, stated)
+    as_declared = dict(tables)
+    schemas = with_references(tables, Proposer(tables, stated).settled())
+    copied = copied_rows(given, schemas)
     unsettled = [] if has_links(tables) else [name for name in tables if stated[name].links is None]
     borrowed = link_through_others(tables, schemas, unsettled)
     link_siblings(tables, schemas)
     person, reason, column = _person(tables, schemas, declared.person)
-    parts = dict(given.parts)
+    schemas = with_public_links_cut(tables, schemas, person)
+    parts = {name: own for name, own in given.parts.items() if not stated[name].empty}
     if column:
         parts |= {f"{person}.{column}": parts[person]} if person in parts else {}
         person = _add_people(tables, schemas, person, column)
@@ -163,7 +172,8 @@ def resolve_related(given: TableSet, declared: Schema, *, will_fit: bool = True)
         parents=parents,
         suffixes=suffixes,
         parts=parts,
-        given=given.tables,
+        given=as_declared,
+        copied=copied,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tabtwin.arguments import argument, is_command_line
+from tabtwin.dataset.framework_tables import with_framework_tables
 from tabtwin.dataset.proposing import Proposer
 from tabtwin.errors import TabtwinError, about_table, listing, warn
 from tabtwin.io.cluster import connected, in_memory, on_cluster
@@ -26,18 +27,25 @@ class Source:
     suffix: str = ""  # of that table's file
 
     @classmethod
-    def of(cls, data: object, declared: Schema, reading: ReadOptions, *, seeks_links: bool = True) -> "Source":
-        """The only table of a dict is a lone table, unless a key is declared or it points at itself."""
+    def of(cls, data: object, declared: Schema, reading: ReadOptions, *, guesses: bool = True) -> "Source":
+        """The only table of a dict is a lone table, unless a key is declared or it points at itself.
+
+        Unless it `guesses`, as under a budget, only the schema says what a table is.
+        """
         named = declared.person.columns if declared.person else []
         tables = [*named, *(name.rpartition(".")[0] for name in named)]
         is_set = is_table_set(data, reading, tables, declared=bool(declared.tables))
-        if not is_set or address_of(data):
-            return cls(data=data, reading=reading, schema=declared, is_lone=not is_set)
+        if not is_set:
+            return cls(data=data, reading=reading, schema=declared, is_lone=True)
+        declared, reading = _without_excluded(declared, reading, keeps_empty=guesses)
+        if address := address_of(data):
+            declared = with_framework_tables(declared, address, reading) if guesses else declared
+            return cls(data=data, reading=reading, schema=declared, is_lone=False)
         members = members_of(data, reading)
         if len(members.tables) == 1:
             [(name, member)] = members.tables.items()
             schema = _of_only_table(declared, name)
-            is_sought = seeks_links and declared.tables.get(name, TableSchema()).links is None
+            is_sought = guesses and declared.tables.get(name, TableSchema()).links is None
             if schema and not (is_sought and _points_at_itself(name, member)):
                 suffix = members.suffixes[name]
                 return cls(data=member[0], reading=member[1], schema=schema, is_lone=True, name=name, suffix=suffix)
@@ -55,6 +63,7 @@ class Source:
         """Say which of the options for reading have no bearing on it."""
         members = self.data.tables.values() if isinstance(self.data, Members) else [(self.data, self.reading)]
         used = {option for data, _ in members for option in options_for(data)}
+        used.add("exclude")
         if is_command_line():  # there it may name the target's table
             used.add("table")
         given = [
@@ -82,10 +91,18 @@ class Source:
             yield replace(self, data=replace(self.data, tables=tables))
 
 
+def _without_excluded(declared: Schema, reading: ReadOptions, *, keeps_empty: bool) -> tuple[Schema, ReadOptions]:
+    """Under a budget, a table that is to be empty is not read at all."""
+    empty = [name for name, table in declared.tables.items() if table.empty and not keeps_empty]
+    reading = reading.excluding(empty)
+    tables = {name: table for name, table in declared.tables.items() if not reading.excludes(name)}
+    return replace(declared, tables=tables), reading
+
+
 def _of_only_table(declared: Schema, name: str) -> Schema | None:
     """The schema as a lone table has it. None if it declares what only a related table has, such as a key."""
     table = declared.tables.get(name, TableSchema())
-    if declared.tables.keys() - {name} or table.key or table.links or table.public:
+    if declared.tables.keys() - {name} or table.key or table.links or table.public or table.copy_rows:
         return None
     person = declared.person
     if person and person.columns:

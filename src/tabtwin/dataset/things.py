@@ -20,7 +20,7 @@ from tabtwin.schema.spec import INVENTED, LABELS, Person, Schema, TableSchema
 from tabtwin.schema.tokens import is_opaque
 from tabtwin.tables.table import Table
 
-PERSONAL_WORDS = headers.BIRTH_WORDS | headers.SEX_WORDS | {"email", "phone", "address", "first", "surname", "password"}
+PERSONAL_WORDS = headers.BIRTH_WORDS | headers.SEX_WORDS | {"email", "phone", "surname", "password"}
 # A word in one case or capitalised, or a short number with its unit. A token mixes cases, or letters and digits.
 WORD = r"(\p{Lu}?[\p{Ll}\p{Lo}\p{M}]+|\p{Lu}+|[A-Z]?[0-9]{1,3}[A-Za-z]{0,2})"
 PLAIN_WORDS = rf"^\(?{WORD}([ _/&,.:'\u2019()+%-]+{WORD})*[.)+%]?$"
@@ -33,14 +33,24 @@ JOINED_COPIES = 30  # of each label, as a join with the rows that point at it wo
 
 
 def may_be_people(name: str, frame: pl.DataFrame) -> bool:
+    return are_people(name, frame) or any(_is_personal(values, is_of_things(name)) for values in frame)
+
+
+def are_people(name: str, frame: pl.DataFrame) -> bool:
+    """By a sign that things hardly have, where their names may well look like people's."""
     if is_of_people(name) or (not is_of_things(name) and (is_of_staff(name) or "address" in nouns(name))):
         return True
-    return any(_is_personal(values, is_of_things(name)) for values in frame)
+    for values in frame:
+        header = Header(values.name)
+        is_first_name = "first" in header.words and not values.dtype.is_temporal()
+        if is_first_name or header.has(PERSONAL_WORDS) or (values.n_unique() > 1 and personal_shape(values)):
+            return True
+    return False
 
 
 def _is_personal(values: pl.Series, is_of_a_thing: bool) -> bool:
     header = Header(values.name)
-    if header.has(PERSONAL_WORDS) or personal_shape(values):
+    if "address" in header.words or personal_shape(values):
         return True
     if values.dtype != pl.String or (header.names_no_people and not names_rows(values)):  # as a colour, Brown
         return False

@@ -49,10 +49,11 @@ def is_table_set(data: object, options: ReadOptions, named: Collection[str], *, 
     if isinstance(data, Mapping):
         return True
     if address := address_of(data):
-        return _has_several(address, options, named) or declared
+        return _has_several(address, options, named) or declared or bool(options.exclude)
     if not isinstance(data, str | os.PathLike) or not os.path.exists(data):  # noqa: PTH110 (a name may be too long)
         return False
     path = Path(data)
+    declared = declared or bool(options.exclude)
     if not path.is_dir():
         return path.suffix.lower() in SUFFIXES and (
             declared or (bool(named) and not set(named).isdisjoint(table_sheets(path)))
@@ -127,8 +128,11 @@ def members_of(data: object, options: ReadOptions) -> Members:
             raise TabtwinError(f"{path} is one table. {SEVERAL}")
         sheets: dict[str, Member] = {name: (path, replace(options, sheet=name)) for name in table_sheets(path)}
         members = Members(sheets, dict.fromkeys(sheets, ".csv"), str(path))
-    check_count(len(members.tables), members.source)
-    return members
+    kept = options.without_excluded(members.tables, members.tables)
+    check_count(len(kept), members.source)
+    return Members(
+        {name: members.tables[name] for name in kept}, {name: members.suffixes[name] for name in kept}, members.source
+    )
 
 
 def read_member(name: str, member: Member) -> Table:

@@ -38,6 +38,9 @@ def check_set_output(destination: Destination, suffixes: Mapping[str, str]) -> N
         check_target(output, dict.fromkeys(suffixes))
         return
     path = output.path
+    if output.is_dump:
+        check_outputs([path])
+        return
     is_workbook = path.suffix.lower() == ".xlsx"
     if path.suffix and not (is_workbook or path.is_dir()):
         raise TabtwinError(
@@ -87,6 +90,11 @@ def _drafted(
         from tabtwin.databases.writing import drafted_tables
 
         return drafted_tables(output, {name: _whole(layouts[name], files[name]) for name in layouts})
+    if output.is_dump:
+        from tabtwin.databases.dump import write_dump
+
+        tables = {name: _whole(layouts[name], files[name]) for name in layouts}
+        return destination.place.drafted(lambda stream: write_dump(stream, tables))
     if output.path.suffix.lower() == ".xlsx":
         sheets = (_whole(replace(layouts[name], sheet=name), files[name]) for name in layouts)
         return destination.place.drafted(lambda stream: write_sheets(stream, sheets))

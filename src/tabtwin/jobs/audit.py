@@ -169,9 +169,7 @@ def _check_model(model: object, real: Dataset) -> None:
 def _like(data: object, real: Dataset, source: Source) -> Dataset:
     """A twin or a holdout, which may leave out the public tables."""
     if source.is_lone:
-        own = (
-            Source.of(data, Schema(), source.reading, seeks_links=False) if source.name else replace(source, data=data)
-        )
+        own = Source.of(data, Schema(), source.reading, guesses=False) if source.name else replace(source, data=data)
         if not own.is_lone:
             raise TabtwinError("The training data is one table, so the twin and the holdout must be too.")
         return replace(real, tables={LONE_TABLE: as_table(own.data, own.reading)})
@@ -182,7 +180,7 @@ def _like(data: object, real: Dataset, source: Source) -> Dataset:
 
 def further_draws(model: FittedModel, asked: SampleOptions, rows: int, seed: int) -> list[Table]:
     """More samples of a lone table, which sharpen the comparison of utility."""
-    asked = replace(asked, rows=min(rows, MOST_DRAW_ROWS), people=None)
+    asked = replace(asked, rows=min(rows, MOST_DRAW_ROWS), people=None, password=None)
     with warnings.catch_warnings(action="ignore", category=TabtwinWarning):  # the twin's own sample gave those
         samples = [asked.sample(model, seed + 1 + draw).whole() for draw in range(FURTHER_DRAWS)]
     return [Table(frame, model.lone.table.layout) for sample in samples for frame in sample.values()]

@@ -102,7 +102,7 @@ def compare(
         data,
         declared_schema(schema, person, order, public, max_rows),
         reading or ReadOptions(),
-        seeks_links=not budgets,
+        guesses=not budgets,
     )
     source.note_unused()
     common = FitPlan(only_histories=True, target=target, seed=settled_seed(seed)).for_source(source)

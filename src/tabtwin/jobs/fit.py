@@ -41,7 +41,7 @@ Real = Dataset | PrivateDataset
 
 
 def source_of(data: object, plan: FitPlan, reading: ReadOptions) -> Source:
-    source = Source.of(data, plan.schema, reading, seeks_links=plan.budget is None)
+    source = Source.of(data, plan.schema, reading, guesses=plan.budget is None)
     source.note_unused()
     return source
 
@@ -88,6 +88,7 @@ def fit(
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
     public: Names = (),
+    exclude: Names = (),
     target: Label | None = None,
     seed: int | None = None,
     epsilon: float | None = None,
@@ -115,6 +116,7 @@ def fit(
         order: The column by which a person's rows follow each other; False is the order of the file. By default it
             is sought too.
         public: Among several tables, those that are copied as they are.
+        exclude: Among several tables, those that are neither read nor written.
         target: The column that matters most to predict.
         seed: The same seed gives the same model. It never reaches a budget's noise.
         epsilon: A privacy budget. The fit is then differentially private for each row or, if one is declared, for
@@ -152,7 +154,7 @@ def fit(
         progress=progress,
     )
     check_cap(max_rows, plan.budget)
-    model, lines = fit_data(data, plan, reading or ReadOptions(), client, only_found=True)
+    model, lines = fit_data(data, plan, (reading or ReadOptions()).excluding(exclude), client, only_found=True)
     if model.structure.is_lone:
         found = model.lone.table.person
         lines = describe_person(found) if found and not found.declared and (found.columns or found.unsettled) else []

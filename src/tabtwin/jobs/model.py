@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from tabtwin.claims import claimed_file
-from tabtwin.errors import TabtwinError, unknown, whole_number
+from tabtwin.errors import TabtwinError, unknown, warn, whole_number
 from tabtwin.io.destination import claimed_output
 from tabtwin.io.formats import as_table
 from tabtwin.io.reading_sets import is_table_set, read_set
@@ -15,7 +15,7 @@ from tabtwin.jobs.writing import write_sample
 from tabtwin.linked.description import describe, summarise
 from tabtwin.linked.from_real_rows import completed, disguised, extended, topped_up
 from tabtwin.linked.model import FittedModel, Frames
-from tabtwin.linked.sampling import Sample
+from tabtwin.linked.sampling import Sample, concatenated
 from tabtwin.linked.storage import save_model
 from tabtwin.model.plan import settled_seed
 from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Tables, Where
@@ -60,6 +60,7 @@ class Model:
         where: Where | Frame | None = None,
         balance: Label | None = None,
         people: int | None = None,
+        dev_password: str | None = None,
     ) -> Frame:
         """Draw rows.
 
@@ -70,6 +71,7 @@ class Model:
                 its place is completed, as by `complete`. Among several tables, the columns are the people's.
             balance: A column whose classes get equal shares.
             people: How many people, each with a whole history, in place of `rows`.
+            dev_password: Every account gets it, hashed as the real database's passwords are.
 
         Returns:
             Exactly that many rows or people.
@@ -82,7 +84,8 @@ class Model:
         given: Any = where
         if hasattr(given, "columns") and balance is None and people is None and rows in (None, len(given)):
             return self.complete(given, seed=seed)
-        return self._as_given(self._sample(rows, people, seed, given, balance).whole())
+        sample = self._sample(rows, people, seed, given, balance, dev_password)
+        return _as_given(sample.finisher.model, concatenated(list(sample.finished_batches())))
 
     def batches(
         self,
@@ -93,6 +96,7 @@ class Model:
         where: Where | None = None,
         balance: Label | None = None,
         people: int | None = None,
+        dev_password: str | None = None,
     ) -> Iterator[Frame]:
         """Draw the rows of `sample` a batch at a time. Identifiers are unique across them all.
 
@@ -104,6 +108,7 @@ class Model:
             where: As for `sample`.
             balance: As for `sample`.
             people: As for `sample`.
+            dev_password: As for `sample`.
 
         Returns:
             The batches, each drawn when it is asked for.
@@ -112,13 +117,14 @@ class Model:
             >>> [len(batch) for batch in model.batches(250, size=100)]
             [100, 100, 50]
         """
-        sample = self._sample(rows, people, seed, where, balance)
+        sample = self._sample(rows, people, seed, where, balance, dev_password)
         size = size if size is None else whole_number("size", size, 1)
         if self.fitted.structure.is_lone:
             name = self.fitted.structure.person
-            frames = _resized((batch[name] for batch in sample.batches()), size or BATCH_ROWS)
-            return (self._as_given({name: frame}) for frame in frames)
-        return map(self._as_given, sample.batches() if size is None else _in_slices(sample, size))
+            frames = _resized((batch[name] for batch in sample.finished_batches()), size or BATCH_ROWS)
+            return (_as_given(self.fitted, {name: frame}) for frame in frames)
+        batches = sample.finished_batches() if size is None else _in_slices(sample, size)
+        return (_as_given(sample.finisher.model, batch) for batch in batches)
 
     def write(
         self,
@@ -129,6 +135,7 @@ class Model:
         where: Where | None = None,
         balance: Label | None = None,
         people: int | None = None,
+        dev_password: str | None = None,
         client: Cluster | None = None,
         table: str | None = None,
         replace: bool = False,
@@ -142,6 +149,7 @@ class Model:
             where: As for `sample`.
             balance: As for `sample`.
             people: As for `sample`.
+            dev_password: As for `sample`.
             client: A Dask client, or a scheduler's address. The workers write the same rows to a Parquet folder.
             table: In a database, the name of a lone table. By default, that of the real one.
             replace: Replace the twin's tables in a database, or their files in a folder, whoever wrote them. The data
@@ -150,9 +158,11 @@ class Model:
         Example:
             >>> model.write("twin.csv", 1_000)
         """
-        sample = self._sample(rows, people, seed, where, balance)
+        sample = self._sample(rows, people, seed, where, balance, dev_password)
         with claimed_output(Output.of(path, table=table, replace=replace), self.fitted.source_marks) as destination:
             write_sample(sample, destination, client)
+        if accounts := sample.finisher.accounts:
+            warn(f"Accounts to log in with. {'; '.join(accounts)}.")
 
     def complete(self, known: Data | Tables, *, seed: int | None = None) -> Frame:
         """Draw the other columns to suit rows of which some columns are known.
@@ -169,7 +179,7 @@ class Model:
             True
         """
         table = self._given_people(known)
-        return self._as_given(completed(self.fitted, table, settled_seed(seed)), table)
+        return _as_given(self.fitted, completed(self.fitted, table, settled_seed(seed)), table)
 
     def extend(self, first_rows: Data | Tables, *, seed: int | None = None) -> Frame:
         """Continue histories whose first rows are given.
@@ -190,7 +200,7 @@ class Model:
             >>> longer["patient_id"].n_unique(), longer.height > 200
             (200, True)
         """
-        return self._as_given(extended(self.fitted, self._given(first_rows), settled_seed(seed)))
+        return _as_given(self.fitted, extended(self.fitted, self._given(first_rows), settled_seed(seed)))
 
     def top_up(self, data: Data, column: Label, *, seed: int | None = None) -> Frame:
         """Add synthetic rows to real ones until a column's classes are equal in size.
@@ -208,7 +218,7 @@ class Model:
             0.5
         """
         table = self._given_people(data)
-        return self._as_given(topped_up(self.fitted, table, column, settled_seed(seed)), table)
+        return _as_given(self.fitted, topped_up(self.fitted, table, column, settled_seed(seed)), table)
 
     def disguise(self, data: Data, *, seed: int | None = None, published: bool = False) -> Frame:
         """Give a similar synthetic row for each real one, from an "adsgan" model.
@@ -227,7 +237,9 @@ class Model:
             Traceback (most recent call last):
             tabtwin.errors.TabtwinError: Only an adsgan model changes given rows; this one is copula.
         """
-        return self._as_given(disguised(self.fitted, self._given_people(data), settled_seed(seed), published=published))
+        return _as_given(
+            self.fitted, disguised(self.fitted, self._given_people(data), settled_seed(seed), published=published)
+        )
 
     def save(self, path: Path) -> None:
         """Write the model to a file that every later release can load.
@@ -271,9 +283,15 @@ class Model:
         return f"<tabtwin.Model {self.method}: {size}, {len(self.rules)} rules>"
 
     def _sample(
-        self, rows: int | None, people: int | None, seed: int | None, where: Where | None, balance: Label | None
+        self,
+        rows: int | None,
+        people: int | None,
+        seed: int | None,
+        where: Where | None,
+        balance: Label | None,
+        password: str | None,
     ) -> Sample:
-        asked = SampleOptions(rows=rows, people=people, where=where, balance=balance)
+        asked = SampleOptions(rows=rows, people=people, where=where, balance=balance, password=password)
         return asked.sample(self.fitted, settled_seed(seed))
 
     def _given(self, data: object) -> dict[str, Table]:
@@ -292,21 +310,22 @@ class Model:
             raise TabtwinError(f"Give rows of {people!r} alone. To go on from rows of other tables, use `extend`.")
         return tables[people]
 
-    def _as_given(self, frames: Frames, first_rows: Table | None = None) -> Frame:
-        """The people's table starts with the `first_rows`, whose texts come back as they were."""
-        restored = {}
-        for name, frame in frames.items():
-            inner = self.fitted.tables[name].layout
-            frame, layout = joined(frame, inner)
-            if first_rows is not None and name == self.fitted.structure.people_table:
-                frame, layout = with_given_cells(frame, layout, inner, first_rows)
-            restored[name] = to_frame(frame, layout)
-        return restored[self.fitted.structure.person] if self.fitted.is_bare else restored
+
+def _as_given(model: FittedModel, frames: Frames, first_rows: Table | None = None) -> Frame:
+    """The people's table starts with the `first_rows`, whose texts come back as they were."""
+    restored = {}
+    for name, frame in frames.items():
+        inner = model.tables[name].layout
+        frame, layout = joined(frame, inner)
+        if first_rows is not None and name == model.structure.people_table:
+            frame, layout = with_given_cells(frame, layout, inner, first_rows)
+        restored[name] = to_frame(frame, layout)
+    return restored[model.structure.person] if model.is_bare else restored
 
 
 def _in_slices(sample: Sample, size: int) -> Iterator[Frames]:
     parents_first = list(sample.model.structure.nodes)
-    for batch in sample.batches():
+    for batch in sample.finished_batches():
         for name in sorted(batch, key=parents_first.index):
             yield from ({name: frame} for frame in batch[name].iter_slices(size))
 

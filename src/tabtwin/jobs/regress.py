@@ -106,7 +106,7 @@ def regress(
     only = None if named is None else [*named, target]
     if names_a_person(declared):
         only = only and [*only, *filter(None, [declared.order and declared.order.column])]
-    source = Source.of(data, declared, reading, seeks_links=False)
+    source = Source.of(data, declared, reading, guesses=False)
     if not source.is_lone:
         raise TabtwinError(f"A regression takes one table. Join those that it needs, or give {argument('query')}.")
     real = PrivateDataset.open(source, domain_from_data=domain_from_data, only=only, keeps_codes=False)

@@ -1,11 +1,12 @@
 """Which rows are asked of a model of any shape."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, whole_number
+from tabtwin.linked.finishing import password_schemes
 from tabtwin.linked.model import FittedModel
 from tabtwin.linked.related.requests import people_model, without_table
 from tabtwin.linked.sampling import Sample
@@ -22,12 +23,15 @@ class SampleOptions:
     where: Where | None = None
     where_texts: Sequence[str] = ()  # as a command line gives them
     balance: Label | None = None
+    password: str | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.rows is not None:
             whole_number("The number of rows", self.rows, most=MAX_ROWS)
         if self.people is not None:
             whole_number("The number of people", self.people, most=MAX_ROWS)
+        if self.password is not None and not (isinstance(self.password, str) and self.password):
+            raise TabtwinError(f"{argument('dev_password')} takes a text that is not empty.")
         if self.rows is not None and self.people is not None:
             raise TabtwinError(f"Give {argument('rows')} or {argument('people')}, not both.")
 
@@ -56,6 +60,8 @@ class SampleOptions:
             self, where=where, where_texts=list(map(column, self.where_texts)), balance=column(self.balance)
         )
         asked.columns(layouts[people])
+        if self.password:
+            password_schemes(dict(layouts))
         return asked
 
     def columns(self, layout: Layout) -> list[object]:
@@ -74,4 +80,4 @@ class SampleOptions:
             where = parse_where(asked.where_texts, table) if asked.where_texts else asked.where
             request = make_request(table, where, asked.balance)
         rows, count = (None if one is None else int(one) for one in (self.rows, self.people))
-        return Sample.of(model, rows=rows, people=count, seed=seed, request=request)
+        return Sample.of(model, rows=rows, people=count, seed=seed, request=request, password=self.password)

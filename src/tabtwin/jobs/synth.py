@@ -47,6 +47,7 @@ class Outcome:
     losses: list[Loss]
     audit: Audit | None
     withheld: str | None  # the reason
+    accounts: list[str]  # to log in with
 
 
 def synth(data: object, out: Destination, plan: SynthPlan, reports: Sequence[Claim] = ()) -> Outcome:
@@ -76,7 +77,7 @@ def synth(data: object, out: Destination, plan: SynthPlan, reports: Sequence[Cla
         rows = _counted(itertools.chain(first, batches)) if withheld else {}
         if not withheld:
             plan.fit.progress("Writing")
-            with drafted_batches(model, itertools.chain(first, batches), out) as (draft, rows):
+            with drafted_batches(sample, itertools.chain(first, batches), out) as (draft, rows):
                 if (
                     not is_private
                     and plan.strictness != "force"
@@ -95,7 +96,15 @@ def synth(data: object, out: Destination, plan: SynthPlan, reports: Sequence[Cla
             "withheld": withheld,
             "notes": [*audit.to_dict()["notes"], *notes],
         }
-    return Outcome(model=model, lines=lines, rows=rows, losses=losses, audit=audit, withheld=withheld)
+    return Outcome(
+        model=model,
+        lines=lines,
+        rows=rows,
+        losses=losses,
+        audit=audit,
+        withheld=withheld,
+        accounts=sample.finisher.accounts,
+    )
 
 
 def _settled(plan: SynthPlan, source: Source) -> SynthPlan:

@@ -36,6 +36,7 @@ def draft_schema(
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
     public: Names = (),
+    exclude: Names = (),
     reading: ReadOptions | None = None,
 ) -> str:
     """Say what tabtwin understands of each column, and why.
@@ -46,6 +47,7 @@ def draft_schema(
         person: As for `fit`.
         order: As for `fit`.
         public: As for `fit`.
+        exclude: As for `fit`.
         reading: How to read a file.
 
     Returns:
@@ -55,7 +57,9 @@ def draft_schema(
         >>> "[columns.age]" in tabtwin.draft_schema(tabtwin.example_table(300))
         True
     """
-    source = Source.of(data, declared_schema(schema, person, order, public), reading or ReadOptions())
+    source = Source.of(
+        data, declared_schema(schema, person, order, public), (reading or ReadOptions()).excluding(exclude)
+    )
     source.note_unused()
     dataset = read_dataset(source)
     return _draft_lone(dataset.whole_table(LONE_TABLE), source.schema) if source.is_lone else _draft_related(dataset)

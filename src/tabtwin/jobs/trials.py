@@ -166,7 +166,7 @@ class Trial:
             with contextlib.suppress(TabtwinError), warnings.catch_warnings(action="ignore", category=TabtwinWarning):
                 with collected([]):
                     model = fitted(self.source, train, whole, replace(plan, progress=silent, seed=plan.seed + fold))
-                    sample = (asked or SampleOptions()).sample(model, plan.seed + fold)
+                    sample = replace(asked or SampleOptions(), password=None).sample(model, plan.seed + fold)
                     twin = _twin(model, sample.whole(), whole)
                 yield [_meeting(train, sample), twin, _meeting(holdout, sample)]
 

@@ -26,7 +26,7 @@ def write_sample(sample: Sample, destination: Destination, client: object = None
     """Draft a sample and publish it. Returns each table's rows."""
     drafted: AbstractContextManager[Drafted]
     if client is None:
-        drafted = drafted_batches(sample.model, batches_for(sample, destination), destination)
+        drafted = drafted_batches(sample, batches_for(sample, destination), destination)
     else:
         drafted = _by_workers(sample, destination, client)
     with drafted as (draft, rows):
@@ -42,16 +42,22 @@ def batches_for(sample: Sample, destination: Destination) -> Iterator[Frames]:
         check_table_output(destination, round(sample.blocks.expected_rows[LONE_TABLE]))
     else:
         check_set_output(destination, {name: table.suffix for name, table in model.shown.items()})
-    layouts = {"" if model.is_bare else name: table.layout for name, table in model.shown.items()}
+    layouts = (
+        {"": model.tables[LONE_TABLE].layout}
+        if model.is_bare
+        else {name: _with_keys(model, name) for name in model.shown}
+    )
     stricter = {name or LONE_TABLE: one for name, one in further_constraints(output, layouts).items()}
     return model.obeying(sample.batches(), stricter)
 
 
 @contextmanager
-def drafted_batches(model: FittedModel, batches: Iterable[Frames], destination: Destination) -> Iterator[Drafted]:
+def drafted_batches(sample: Sample, drawn: Iterable[Frames], destination: Destination) -> Iterator[Drafted]:
+    model = sample.finisher.model
+    batches = sample.finisher.finished(drawn)
     if not model.is_bare:
         tables = model.shown
-        is_database = destination.output.address is not None
+        is_database = destination.output.address is not None or destination.output.is_dump
         layouts = {name: _with_keys(model, name) if is_database else one.layout for name, one in tables.items()}
         with drafted_set(destination, batches, layouts, {name: one.suffix for name, one in tables.items()}) as drafted:
             yield drafted
@@ -84,7 +90,9 @@ def _with_keys(model: FittedModel, name: str) -> Layout:
     member = model.tables[name]
     node = model.structure.nodes[name]
     if member.layout.definition:
-        return replace(member.layout, definition=replace(member.layout.definition, is_copied=node.public))
+        return replace(
+            member.layout, definition=replace(member.layout.definition, is_copied=node.public, spared=member.spared)
+        )
     links = [] if node.public else [link for link in model.links_of(name) if _is_declarable(model, name, link)]
     is_filled = not any(
         edge.empty_share for edge in node.edges if not set(edge.link.columns).isdisjoint(node.primary_key)
@@ -96,6 +104,7 @@ def _with_keys(model: FittedModel, name: str) -> Layout:
         primary_key=node.primary_key if is_filled else [],
         foreign_keys=links,
         is_copied=node.public,
+        spared=member.spared,
     )
     return replace(member.layout, definition=definition)
 

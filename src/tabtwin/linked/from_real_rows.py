@@ -13,6 +13,7 @@ from tabtwin.columns.column import encode
 from tabtwin.dataset.matching import repeats
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.linked.extension import extended_histories
+from tabtwin.linked.finishing import Finisher
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.from_given import CompletingBlocks, continued_tables
 from tabtwin.linked.related.requests import people_model, public_choices
@@ -78,7 +79,7 @@ def extended(model: FittedModel, tables: Mapping[str, Table], seed: int) -> Fram
     with serial_blas():
         [new] = model.obeying([continued_tables(model, given, seed)], model.definitions)
     return {
-        name: pl.concat([frame, new[name]], how="vertical_relaxed") if name in new else frame
+        name: pl.concat([frame] * (not nodes[name].public) + [new.get(name, frame.clear())], how="vertical_relaxed")
         for name, frame in given.items()
     }
 
@@ -94,9 +95,8 @@ def topped_up(fitted: FittedModel, table: Table, label: object, seed: int) -> Fr
     counts = np.array([(codes == code).sum() for code in request.classes.low])
     needed = counts.max() - counts
     request = replace(request, counts=needed)
-    added = Sample(
-        fitted, RowBlocks(model=fitted, rows=int(needed.sum()), seed=seed, request=request, unique=[]), request
-    )
+    blocks = RowBlocks(model=fitted, rows=int(needed.sum()), seed=seed, request=request, unique=[])
+    added = Sample(fitted, blocks, request, Finisher(fitted, None, seed))
     return {name: pl.concat([real, added.whole()[name]], how="vertical_relaxed")}
 
 

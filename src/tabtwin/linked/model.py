@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from tabtwin.applications.casting import Recast
+from tabtwin.applications.fills import AnyFill
+from tabtwin.applications.roles import Roles
 from tabtwin.arrays import Floats, Ints
 from tabtwin.columns.column import Column, Values
 from tabtwin.constraints.keys import Invented
@@ -29,7 +32,7 @@ from tabtwin.model.sampling import typed_rows
 from tabtwin.rules.kinds import Unique
 from tabtwin.rules.related import Copied
 from tabtwin.rules.totals import Total
-from tabtwin.schema.spec import RowOrder
+from tabtwin.schema.spec import Link, RowOrder
 from tabtwin.tables.definitions import ForeignKey, TableDefinition
 from tabtwin.tables.table import Layout
 
@@ -57,6 +60,14 @@ class StoredRows:
 
 
 @dataclass(frozen=True, kw_only=True)
+class CopiedRows:
+    """The public rows of a private table, which are added to its twin as they are."""
+
+    stored: StoredRows
+    layout: Layout
+
+
+@dataclass(frozen=True, kw_only=True)
 class FittedTable:
     rows: int  # of the real table
     layout: Layout = field(default_factory=lambda: Layout([]))
@@ -79,6 +90,11 @@ class FittedTable:
     mirrored: list[str] = field(default_factory=list)  # columns that a pair has the same both ways round
     orphans: list[Orphans] = field(default_factory=list)
     common: CommonRows | None = None  # of a lookup
+    fills: list[AnyFill] = field(default_factory=list)
+    roles: Roles | None = None
+    in_use: dict[str, Floats] = field(default_factory=dict)  # the codes and the parents that every sample must show
+    copied: CopiedRows | None = None
+    spared: str = ""  # the condition on a target's rows that outlast a refresh
     order: RowOrder = field(default_factory=RowOrder)
     rules: list[str] = field(default_factory=list)  # of a lone table, only those across rows
     suppressed: list[str] = field(default_factory=list)
@@ -183,6 +199,9 @@ class FittedModel:
     def links_of(self, name: str) -> list[ForeignKey]:
         """Those whose columns are all written, and lead to a row."""
         links = [edge.link for edge in self.structure.shown_edges(name) if not edge.orphan_share]
+        casts = [fill for fill in self.tables[name].fills if isinstance(fill, Recast) and not fill.fields]
+        plain = [one.reference for one in casts if not one.reference.when]
+        links += [Link([one.column], one.to, [one.at]) for one in plain]
         names = {one: set(self.tables[one].layout.whole_names()) for one in [name, *(link.to for link in links)]}
         return [
             ForeignKey(columns=link.columns, to=link.to, at=link.at)

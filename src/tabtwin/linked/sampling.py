@@ -12,6 +12,7 @@ import polars as pl
 from tabtwin.errors import TabtwinError
 from tabtwin.io.cluster import connected, in_order
 from tabtwin.io.formats import write_part
+from tabtwin.linked.finishing import Finisher
 from tabtwin.linked.history_sampling import history_blocks
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.sampling import RelatedBlocks
@@ -66,6 +67,7 @@ class Sample:
     model: FittedModel
     blocks: Blocks
     request: Request
+    finisher: Finisher
 
     @classmethod
     def of(
@@ -76,6 +78,7 @@ class Sample:
         rows: int | None = None,
         people: int | None = None,
         request: Request | None = None,
+        password: str | None = None,
     ) -> "Sample":
         """By default, as large as the real data."""
         request = request or Request()
@@ -85,10 +88,15 @@ class Sample:
             blocks = RelatedBlocks(model, count, seed, request)
         elif model.lone.sequences:
             blocks = history_blocks(model, count, seed, request, counts_people=people is not None)
-        return cls(model, blocks or RowBlocks.checked(model, count, seed, request), request)
+        return cls(
+            model, blocks or RowBlocks.checked(model, count, seed, request), request, Finisher(model, password, seed)
+        )
 
     def batches(self) -> Iterator[Frames]:
         return self.model.obeying(self._typed(), self.model.definitions)
+
+    def finished_batches(self) -> Iterator[Frames]:
+        return self.finisher.finished(self.batches())
 
     def whole(self) -> Frames:
         return concatenated(list(self.batches()))
@@ -116,7 +124,7 @@ class Sample:
         with connected(client) as cluster:
             # A task, unlike scattered data, is made again if the worker that holds it is lost.
             shared = cluster.submit(_unchanged, self, pure=False)
-            if self.blocks.are_independent and not self.model.definitions:
+            if self.blocks.are_independent and not (self.model.definitions or self.finisher.is_needed):
                 starts = list(self._starts(cluster, shared))
                 tasks = (cluster.submit(_write_block, shared, folder.resolve(), *one, pure=False) for one in starts)
             else:
@@ -166,7 +174,7 @@ def _write_block(sample: Sample, folder: Path, number: int, before: Any) -> Writ
 
 
 def _write_all(sample: Sample, folder: Path) -> Written:
-    return _write(sample.model, folder, enumerate(sample.batches()))
+    return _write(sample.finisher.model, folder, enumerate(sample.finished_batches()))
 
 
 def _write(model: FittedModel, folder: Path, batches: Iterable[tuple[int, Mapping[str, pl.DataFrame]]]) -> Written:

@@ -14,7 +14,8 @@ from tabtwin.notations.spelling import Notation, Spelling, frame_dtype, parse_co
 from tabtwin.schema.composites import find_structure
 from tabtwin.schema.from_database import SECRET
 from tabtwin.schema.headers import Header
-from tabtwin.schema.kinds import plain_labels
+from tabtwin.schema.kinds import is_invented, plain_labels
+from tabtwin.schema.profiles import Profile
 from tabtwin.schema.quantities import Quantities, find_compact_dates, find_quantities, with_quantities
 from tabtwin.schema.spec import INVENTED, LABELS, ColumnSchema, Schema, implied_kind
 from tabtwin.schema.tokens import hold_tokens
@@ -92,7 +93,10 @@ class CellReader:
 
     def _set_labels_apart(self, name: str, among: list[str] | None = None) -> bool:
         """A few plain labels among identifiers, such as `none` among tokens, are kept while those are invented."""
-        labels = [label for label in plain_labels(self.table.frame[name]) if among is None or label in among]
+        cells = self.table.frame[name]
+        labels = [label for label in plain_labels(cells) if among is None or label in among]
+        if "" not in labels and (cells == "").any() and (labels or among or is_invented(Profile(cells))):
+            labels.append("")  # it names nobody, and an invented text in its place would mean something
         if not labels or name + CODE_SUFFIX in self.table.frame:
             return False
         self.table = split(self.table, Composite(self.table.layout[name], Codes(labels)))

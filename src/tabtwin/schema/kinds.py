@@ -9,7 +9,7 @@ from tabtwin.schema.headers import NAME_WORDS, POSTCODE_WORDS, TEXT_WORDS, THING
 from tabtwin.schema.personal_data import FULL_NAMES, NOBODY
 from tabtwin.schema.personal_labels import hold_given_names, personal_labels
 from tabtwin.schema.profiles import FEW_VALUES, MANY_VALUES, WORDS, Profile
-from tabtwin.schema.spec import FEWEST_PEOPLE, MANY_SINGLES, PEOPLE_AMONG_MANY, WITH_TOKENS, Kind
+from tabtwin.schema.spec import FEWEST_PEOPLE, INVENTED, MANY_SINGLES, PEOPLE_AMONG_MANY, WITH_TOKENS, Kind
 
 YES_NO = [{"yes", "no"}, {"y", "n"}, {"t", "f"}, {"true", "false"}, {"0", "1"}]
 SENTENCE = 6  # spaces
@@ -23,7 +23,7 @@ PHRASE = r"^(\p{Lu}\p{Ll}+|[^\[{@\s][^@\s]* [^@]+|\W+)$"  # so no login, and no 
 def infer_kind(column: Profile, names_someone: str | None, people: Ints | None) -> tuple[Kind, str]:
     """`names_someone` is the reason, if the column's values were found to."""
     values = column.values
-    if not values.count():
+    if not column.coded.distinct:
         return "category", "every cell is empty"
     if values.dtype == pl.Boolean:
         return "boolean", "true and false"
@@ -49,6 +49,13 @@ def infer_kind(column: Profile, names_someone: str | None, people: Ints | None) 
     if _common_share(column, people) < (LEAST_COMMON_THINGS if are_plain else LEAST_COMMON):
         return _invented(column), "most values are too rare to pass on"
     return "category", f"{count:,} distinct label{'s' * (count > 1)}" if column.is_text else evidence.reason("codes")
+
+
+def is_invented(column: Profile) -> bool:
+    """By its own cells alone."""
+    return bool(column.coded.distinct) and (
+        Evidence(column).scores.names > 0 or infer_kind(column, None, None)[0] in INVENTED
+    )
 
 
 def _are_short_codes(column: Profile) -> bool:

@@ -21,6 +21,7 @@ from tabtwin.schema.people import people_of, person_in
 from tabtwin.schema.person_search import Findings, find_logins, find_person
 from tabtwin.schema.profiles import Profile
 from tabtwin.schema.rare_parts import person_among, without_rare_parts
+from tabtwin.schema.set_values import with_declared_values
 from tabtwin.schema.spec import FEWEST_PEOPLE, LABELS, QUANTITIES, WITH_TOKENS, ColumnSchema, Schema, implied_kind
 from tabtwin.schema.tokens import hold_tokens
 from tabtwin.tables.sampling import thinned
@@ -65,7 +66,7 @@ def retyped(table: Table, declared: Schema, *, quiet: bool = False) -> tuple[Tab
     """The table read as the schema declares, and the schema with its columns and person as the table names them."""
     if declared.tables:
         raise TabtwinError(f"{table.source} is one table, but the schema or `public` names several.")
-    table = with_public_definitions(table, declared)
+    table = with_declared_values(with_public_definitions(table, declared), declared)
     declared = with_declared_kinds(table, declared)
     declared = replace(declared, logins=declared.logins | find_logins(thinned(table).frame))
     dropped = [name for name in declared.named("drop") if name in table.frame]

@@ -36,6 +36,8 @@ class ColumnSchema:
     split: str | None = (
         None  # how a cell comes apart: a separator, a template such as #/#, range, or one of JSON_SPLITS
     )
+    value: Scalar | None = None  # that every row gets
+    public: bool = False  # in a public table, it is copied whatever it holds
     from_data: bool = False  # drafted from the rows, and so not public
     reason: str = DECLARED
 
@@ -103,6 +105,10 @@ class Schema:
     def public_tables(self) -> list[str]:
         return [name for name, table in self.tables.items() if table.public]
 
+    @property
+    def public_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.public]
+
     def named(self, *kinds: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind in kinds]
 
@@ -118,13 +124,35 @@ class Link:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reference:
+    """A link that shapes no table. Its cells are set once the rows are drawn."""
+
+    column: str
+    to: str
+    at: str = ""  # none: its key
+    when: tuple[str, str] | None = None  # of a polymorphic link: the type's column, and its value
+    reason: str = DECLARED
+
+    @property
+    def text(self) -> str:
+        return f"{self.column} points at {self.to}" + (f' when {self.when[0]} = "{self.when[1]}"' if self.when else "")
+
+
+@dataclass(frozen=True, kw_only=True)
 class TableSchema:
     """One of several tables. None means: not declared."""
 
     key: list[str] | None = None
     links: list[Link] | None = None
     owner: list[str] | None = None  # the columns of the link that says whose row it is
+    references: list[Reference] = field(default_factory=list)
     public: bool = False
+    empty: bool = False
+    is_stated: bool = False  # the schema says whether it is public or empty
+    framework: str = ""  # whose table it is, if that made it public or empty
+    seen_columns: list[str] | None = None  # of a public table; any other is new, and is not copied
+    copy_rows: str = ""  # in SQL, as is the next
+    keep_target_rows: str = ""
     own: Schema = field(default_factory=Schema)  # its columns, rules and order
 
 

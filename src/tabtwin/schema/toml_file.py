@@ -18,8 +18,9 @@ from tabtwin.public_types import Names, OrderArgument, PersonArgument
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import question, with_person
 from tabtwin.schema.spec import FORMAT, LARGEST_CAP, Person, RowOrder, RuleChoices, Schema, TableSchema
+from tabtwin.tables.table import split_names
 
-WRITTEN_KEYS = ("kind", "split", "bounds", "values", "missing", "nullable", "decimals", "format", "from_data")
+WRITTEN_KEYS = ("kind", "split", "bounds", "values", "missing", "nullable", "decimals", "format", "value")
 MAX_BYTES = 50_000_000
 PREAMBLE = """\
 # What tabtwin understood of each column, and why. Edit it, then pass it with --schema.
@@ -40,8 +41,10 @@ def declared_schema(
     schema = with_order(with_person(as_schema(given), person), order)
     if max_rows is not None:
         schema = replace(schema, max_rows=whole_number(argument("max_rows"), max_rows, 1, LARGEST_CAP))
-    names = [name.strip() for name in public.split(",")] if isinstance(public, str) else map(str, public)
-    tables = {name: replace(schema.tables.get(name, TableSchema()), public=True) for name in names}
+    tables = {
+        name: replace(schema.tables.get(name, TableSchema()), public=True, empty=False, is_stated=True)
+        for name in split_names(public)
+    }
     return replace(schema, tables=schema.tables | tables)
 
 
@@ -99,8 +102,7 @@ def column_sections(schema: Schema, table: str | None = None) -> list[str]:
     parts = []
     for name, column in schema.columns.items():
         settings = {key: value for key in WRITTEN_KEYS if (value := getattr(column, key)) is not None and value != []}
-        if not column.from_data:
-            del settings["from_data"]
+        settings |= {key: True for key in ("public", "from_data") if getattr(column, key)}
         text = tomli_w.dumps(_nested({"columns": {name: settings}}, table))
         heading, kind, *rest = re.sub(r"(?m)^(bounds|missing) = \[\n[^]]*\]", _one_line, text).split("\n")
         parts.append("\n".join([heading, f"{kind}  {comment(column.reason)}", *rest]))

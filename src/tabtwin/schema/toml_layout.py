@@ -1,5 +1,6 @@
 """The keys of a schema file, and their types. Each description says what a key must be."""
 
+import re
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,7 @@ from tabtwin.schema.spec import (
     Kind,
     Link,
     PublicMapping,
+    Reference,
     RuleChoices,
     Schema,
     TableSchema,
@@ -46,6 +48,8 @@ FLAG = "true or false"
 TEXT = "text in quotes"
 TEXTS = "a list of texts in quotes"
 TABLE = "a table of settings"
+CONDITION = "a condition in SQL, in quotes"
+WHEN = r"""^\s*`?(.+?)`?\s*==?\s*(?:"(.*)"|'(.*)'|(-?\d+))\s*$"""
 
 
 class Section(BaseModel):
@@ -63,6 +67,8 @@ class ColumnSection(Section):
     split: str | None = Field(
         None, min_length=1, description='a separator, a template such as "#/#", "range", "fields", "items" or "options"'
     )
+    value: Value | None = Field(None, description="a text, a number, true or false")
+    public: bool = Field(False, description=FLAG)
     from_data: bool = Field(False, description=FLAG)
 
 
@@ -83,6 +89,7 @@ class LinkSection(Section):
     columns: Names = Field(description="a list of this table's columns")
     to: str = Field(description="a table's name in quotes")
     at: list[str] = Field([], description="a list of that table's columns")
+    when: str | None = Field(None, pattern=WHEN, description="a column and its value, as in 'kind = \"Article\"'")
 
 
 class OneTableSection(Section):
@@ -96,7 +103,11 @@ class RelatedSection(OneTableSection):
     key: list[str] | None = Field(None, description="a list of columns")
     links: list[Any] | None = Field(None, description='a list such as [{ columns = ["customer"], to = "customers" }]')
     owner: Names | None = Field(None, description='the columns of one foreign key, such as ["customer"]')
-    public: bool = Field(False, description=FLAG)
+    public: bool | None = Field(None, description=FLAG)
+    empty: bool | None = Field(None, description=FLAG)
+    seen_columns: list[str] | None = Field(None, description="a list of columns")
+    copy_rows: str = Field("", description=CONDITION)
+    keep_target_rows: str = Field("", description=CONDITION)
 
 
 class TopSection(OneTableSection):
@@ -119,10 +130,33 @@ def checked_schema(data: object, source: str) -> Schema:
 
 def _related(entries: object, source: str) -> TableSchema:
     table = _section(RelatedSection, entries, source)
-    links = table["links"] and [Link(**_section(LinkSection, link, f"{source}, links")) for link in table["links"]]
+    sections = [_section(LinkSection, link, f"{source}, links") for link in table["links"] or []]
+    links = [Link(link["columns"], link["to"], link["at"]) for link in sections if not link["when"]]
+    references = [_reference(link, source) for link in sections if link["when"]]
+    if table["empty"] and (table["public"] or table["copy_rows"]):
+        raise TabtwinError(f"In {source}, an empty table has no rows to copy. Remove one of the two settings.")
     return TableSchema(
-        key=table["key"], links=links, owner=table["owner"], public=table["public"], own=_one_table(table, source)
+        key=table["key"],
+        links=links if links or table["links"] == [] else None,
+        references=references,
+        owner=table["owner"],
+        public=bool(table["public"]),
+        empty=bool(table["empty"]),
+        is_stated=table["public"] is not None or table["empty"] is not None,
+        seen_columns=table["seen_columns"],
+        copy_rows=table["copy_rows"],
+        keep_target_rows=table["keep_target_rows"],
+        own=_one_table(table, source),
     )
+
+
+def _reference(link: dict[str, Any], source: str) -> Reference:
+    if len(link["columns"]) > 1 or len(link["at"]) > 1:
+        raise TabtwinError(f"In {source}, a link with `when` has one column.")
+    found = re.match(WHEN, link["when"])
+    assert found
+    when = found[1], found[2] or found[3] or found[4] or ""
+    return Reference(column=link["columns"][0], to=link["to"], at="".join(link["at"]), when=when)
 
 
 def _one_table(top: dict[str, Any], source: str) -> Schema:
@@ -130,6 +164,9 @@ def _one_table(top: dict[str, Any], source: str) -> Schema:
     for name, entries in top["columns"].items():
         settings = _section(ColumnSection, entries, f"{source}, column {name!r}")
         settings["bounds"] = settings["bounds"] and tuple(settings["bounds"])
+        if settings["value"] is not None:
+            settings |= {"kind": "category", "values": [settings["value"]], "from_data": False}
+            settings |= {"bounds": None, "split": None, "nullable": False}
         columns[inner_name(name)] = ColumnSchema(**settings)
     rules = _section(RulesSection, top["rules"], f"{source}, [rules]")
     place = f"{source}, [[rules.mappings]]"

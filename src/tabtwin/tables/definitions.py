@@ -56,6 +56,7 @@ class ColumnDefinition:
     domain: list[str] = field(default_factory=list)  # its name, as an enum's
     collation: str = ""
     unread: bool = False  # a harmless value stands in for each real one
+    hash_scheme: str = ""  # of the passwords in such a column
     storage_classes: str = ""  # of a copied SQLite column that mixes them, a letter for each row
 
 
@@ -154,6 +155,7 @@ class TableDefinition:
     partitioning: Partitioning | None = None
     is_public: bool = False  # its literals may leave
     is_copied: bool = False  # its rows are the real ones, so a target may not change them
+    spared: str = ""  # the condition on a target's rows that outlast a refresh
     fingerprints: list[str] = field(default_factory=list)  # of its database, which must never become a target
 
     @property
@@ -182,6 +184,10 @@ class TableDefinition:
     @property
     def linked(self) -> set[str]:
         return {name for link in self.foreign_keys for name in link.columns}
+
+    def requires(self, names: Collection[str]) -> bool:
+        """Whether any of these columns may not be empty."""
+        return any(not column.nullable for column in map(self.column, names) if column)
 
     def is_unique(self, name: str) -> bool:
         """Whether no value of this column may repeat, at least in the rows of a partial index."""

@@ -38,6 +38,10 @@ class Output:
         return Path(self.name)
 
     @property
+    def is_dump(self) -> bool:
+        return self.address is None and self.path.suffix.lower() == ".sql"
+
+    @property
     def file(self) -> Path | None:
         return self.address.path if self.address else self.path
 

@@ -1,5 +1,6 @@
 """A typed table, with what is needed to give rows back as they came in."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -39,6 +40,7 @@ class ReadOptions:
         header_rows: How many rows the header has.
         table: Which of a database's tables to take. By default, all.
         query: A SELECT statement whose result is taken, in place of `table`.
+        exclude: Which of several tables are neither read nor written. A `*` stands for any letters.
 
     Example:
         >>> tabtwin.example_table(300).write_csv("patients.csv", include_header=False)
@@ -56,10 +58,37 @@ class ReadOptions:
     header_rows: int | None = None
     table: str | Sequence[str] | None = None
     query: str | None = None
+    exclude: str | Sequence[str] = ()
 
     @property
     def tables(self) -> list[str]:
         return [self.table] if isinstance(self.table, str) else list(self.table or ())
+
+    @property
+    def excluded(self) -> list[str]:
+        return split_names(self.exclude)
+
+    def excluding(self, names: str | Iterable[object]) -> "ReadOptions":
+        return replace(self, exclude=(*self.excluded, *split_names(names)))
+
+    def excludes(self, name: str) -> bool:
+        return any(_matches(pattern, name) for pattern in self.excluded)
+
+    def without_excluded(self, names: Iterable[str], known: Collection[str]) -> list[str]:
+        """A misspelled name would let its table through, so each must be `known`."""
+        for pattern in self.excluded:
+            if not any(_matches(pattern, name) for name in known):
+                raise unknown("table to exclude", pattern, known)
+        return [name for name in names if not self.excludes(name)]
+
+
+def _matches(pattern: str, name: str) -> bool:
+    return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name) is not None
+
+
+def split_names(names: str | Iterable[object]) -> list[str]:
+    """Of a text, those between its commas."""
+    return [name.strip() for name in names.split(",")] if isinstance(names, str) else list(map(str, names))
 
 
 @dataclass(frozen=True)

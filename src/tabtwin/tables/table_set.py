@@ -15,6 +15,7 @@ class TableSet:
     suffixes: dict[str, str] = field(default_factory=dict)  # for each table's file in a folder; by default .csv
     source: str = "the tables"
     parts: dict[str, Parts] = field(default_factory=dict)  # every row, of the tables that are only a sample
+    copied_rows: dict[str, Table] = field(default_factory=dict)  # of private tables, those that are public
 
 
 def check_count(count: int, source: str) -> None:

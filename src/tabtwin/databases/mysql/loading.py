@@ -39,7 +39,7 @@ class MysqlLoader(Loader["Mysql"]):
         loads = self.plan.loads
         engines = target.engines()
         triggered = target.triggers("DELETE").keys() & {one.name for one in self.plan.replaced}
-        old = [load.definition.name for load in loads if not load.is_new]
+        old = list(dict.fromkeys(load.definition.name for load in loads if not load.is_new))
         self._late = [name for name in old if name in triggered or not engines[name][1]]
         self._renamed = [] if len(self._late) < len(old) else [load.definition.name for load in loads if load.is_new]
         self._created: list[str] = []  # under their own names

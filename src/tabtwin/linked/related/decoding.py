@@ -1,13 +1,18 @@
 """From related tables as numbers to typed frames. A foreign key gets its values last, from its parent's row."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Ints, Rng
+from tabtwin.applications.casting import Recast
+from tabtwin.applications.counters import Counter
+from tabtwin.applications.drawn import Drawn, Fill
+from tabtwin.applications.fills import ACROSS_TABLES, IN_TURN, AnyFill
+from tabtwin.applications.references import Pointed
+from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dataset.along_links import cells_at_rows
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.orphans import Orphans, with_orphans
@@ -39,7 +44,39 @@ class RowDecoder:
                 self._columns[name] = self._own(name, before[name], self.seed * len(self.model.tables) + position)
         for name in self.model.structure.nodes:
             if name in before:
+                self._fill(name, [fill for fill in self._fills(name) if not isinstance(fill, ACROSS_TABLES)])
                 self._copy_usual(name)
+        return self
+
+    @property
+    def drawn(self) -> Drawn:
+        return Drawn(
+            structure=self.model.structure,
+            sizes=self.rows.sizes,
+            parents=self.rows.parents,
+            cells=self._column,
+            converted=self.model.cells_like,
+            before=self._before,
+            seed=self.seed,
+            rng=self.rng,
+        )
+
+    def _fills(self, name: str) -> list[AnyFill]:
+        return sorted(self.model.tables[name].fills, key=lambda fill: IN_TURN.index(type(fill)))
+
+    def _fill(self, name: str, fills: Iterable[Fill]) -> None:
+        for fill in fills if self.rows.sizes[name] else ():
+            filled = fill.filled(name, self.drawn)
+            self._columns[name] |= {one: cells for one, cells in filled.items() if one not in self.known.get(name, ())}
+
+    def fill_across(self, names: Collection[str], elsewhere: Mapping[tuple[str, str], list[Floats]]) -> Self:
+        """Set the cells of these tables that follow from others. `elsewhere` has counters' other blocks."""
+        for name in (name for name in self.model.structure.nodes if name in names):
+            self._fill(name, [fill for fill in self._fills(name) if isinstance(fill, Pointed | Recast)])
+        for name in (name for name in reversed(self.model.structure.nodes) if name in names and self.rows.sizes[name]):
+            for counter in (fill for fill in self._fills(name) if isinstance(fill, Counter)):
+                if counter.column not in self.known.get(name, ()):
+                    self._columns[name] |= counter.filled(name, self.drawn, elsewhere.get((name, counter.column), ()))
         return self
 
     def _copy_usual(self, name: str) -> None:
@@ -95,9 +132,9 @@ class RowDecoder:
         for name, own in keys.items():
             self._columns[name][own.name] = with_public_keys(self._columns[name][own.name], own)
 
-    def frames(self) -> Frames:
+    def frames(self, shared: Collection[str] = ()) -> Frames:
         frames = {}
-        for name in self._before:
+        for name in [*shared, *self._before]:
             names = [
                 *(column.name for column in self.model.tables[name].layout.columns),
                 *self.model.structure.nodes[name].linked,

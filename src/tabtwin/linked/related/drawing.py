@@ -20,6 +20,7 @@ from tabtwin.linked.model import FittedModel
 from tabtwin.linked.related.assignment import with_all_chosen, without_clashes
 from tabtwin.linked.related.balancing import balance
 from tabtwin.linked.related.choices import LAST_PLACE, PLACE, Choice, Places, by_quotas, groups_of
+from tabtwin.linked.related.covering import cover, with_parents_in_use
 from tabtwin.linked.related.late_links import late_parents
 from tabtwin.linked.related.mirrors import mirror, pair_rows
 from tabtwin.linked.related.redrawing import (
@@ -29,7 +30,7 @@ from tabtwin.linked.related.redrawing import (
 )
 from tabtwin.linked.related.repeats import clashes, repeating_rows
 from tabtwin.linked.related.requests import people_model, public_choices
-from tabtwin.linked.related.sources import OWNER, SEQUENCE, EncodedTables, count_name
+from tabtwin.linked.related.sources import OWNER, SEQUENCE, EncodedTables, count_name, parent_name
 from tabtwin.linked.related.totals import add_up
 from tabtwin.linked.sequence_protocol import SequenceRows
 from tabtwin.linked.typed_rows import run_name
@@ -75,6 +76,10 @@ class Drawer:
         member = self.model.tables[name]
         if self._is_typical:
             balance(self.model, self.rows, name, self.distinct.get(name, []), self.rng)
+        if self._shows_all:
+            cover(self.model, self.rows, name, self.distinct.get(name, []), self.rng)
+        if member.roles and self._is_typical and self.rows.sizes[name]:
+            self.rows.values[name] |= member.roles.held(self.rows.values[name], self.rng, each_once=self._shows_all)
         for column, kind in member.kinds.items():
             values = self.rows.with_parents(name)
             self.rows.values[name][column] = kind.confined(values[column], values, self.rng)
@@ -97,6 +102,11 @@ class Drawer:
     def _is_typical(self) -> bool:
         """Whether the people are any, so that they have as many children as the real ones."""
         return not self.request.asks
+
+    @property
+    def _shows_all(self) -> bool:
+        """Whether these people must show all that is in use. The first block does that for the others."""
+        return self._is_typical and not self.first_person
 
     def _draw_whole(self, name: str, size: int) -> None:
         """An owner who lost rows, to a rule or a key, is drawn again while that helps."""
@@ -238,6 +248,8 @@ class Drawer:
             chosen = Places(edge, sort_by, self.rows).rows_at(places[PLACE])
             if choice.uses_all and self._is_typical and len(chosen) >= NEARLY_ALL * self.model.tables[name].rows:
                 chosen = with_all_chosen(chosen, *groups_of(edge, self.rows), self.rng)
+            if self._shows_all and (wanted := self.model.tables[name].in_use.get(parent_name(edge.name))) is not None:
+                chosen = with_parents_in_use(chosen, wanted, self.rng)
         else:
             ranks = self._drawn(name, choice.generator, {}, choice)[PLACE]
             keeps_zeros = count_name(edge.name) in self.model.tables[edge.link.to].counts

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
+from tabtwin.applications.counters import find_counters
 from tabtwin.arrays import Rng
 from tabtwin.dataset.along_links import child_counts
 from tabtwin.dataset.families import learnable
@@ -13,13 +15,14 @@ from tabtwin.dataset.lookups import commonly_reached
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.errors import about_table, unknown
 from tabtwin.linked.generator import TableGenerator
-from tabtwin.linked.model import FittedModel, FittedTable, StoredRows
+from tabtwin.linked.model import CopiedRows, FittedModel, FittedTable, StoredRows
 from tabtwin.linked.related.choices import Choice, groups_of
 from tabtwin.linked.related.common_rows import CommonRows
+from tabtwin.linked.related.in_use import in_use
 from tabtwin.linked.related.mirrors import mirrored_columns
 from tabtwin.linked.related.orphans import fit_orphans
 from tabtwin.linked.related.own_rows import OwnRows, own_rows
-from tabtwin.linked.related.public_rows import fitted_public
+from tabtwin.linked.related.public_rows import PublicTables
 from tabtwin.linked.related.self_links import Levels, find_likeness
 from tabtwin.linked.related.shared_sequences import with_sequences_shared
 from tabtwin.linked.related.sources import WHICH, EncodedTables, find_sources
@@ -32,8 +35,10 @@ from tabtwin.processes import map_in_processes
 from tabtwin.progress import silent
 from tabtwin.rules.across import label_column
 from tabtwin.rules.kinds import Columns
-from tabtwin.rules.related import agreement_text, find_totals
+from tabtwin.rules.related import Copied, agreement_text, find_totals
+from tabtwin.rules.totals import Total
 from tabtwin.schema.literals import with_common_literals, with_definition
+from tabtwin.schema.spec import INVENTED
 from tabtwin.threads import serial_blas, worker_count
 
 REDRAWS = 8
@@ -84,6 +89,7 @@ def fit_related(train: Dataset, whole: Dataset, plan: FitPlan) -> FittedModel:
     real = EncodedTables(structure, {name: train.size(name) for name in train.tables}, {}, dict(train.parents))
     columns: dict[str, Columns] = {}
     reached = commonly_reached(train, learner.min_count)
+    public = PublicTables.of(whole, plan.seed)
     members = {}
     plans = {}
     with serial_blas():
@@ -91,7 +97,7 @@ def fit_related(train: Dataset, whole: Dataset, plan: FitPlan) -> FittedModel:
             plan.progress(f"Reading the tables ({done} of {len(structure.nodes)})")
             with about_table(name):
                 if node.public:
-                    members[name] = fitted_public(whole, name, rng)
+                    members[name] = public.fitted(name, rng)
                     columns[name] = {column.name: column for column in members[name].stored.columns}
                     real.values[name] = dict(zip(columns[name], members[name].stored.values, strict=True))
                     continue
@@ -113,6 +119,7 @@ def fit_related(train: Dataset, whole: Dataset, plan: FitPlan) -> FittedModel:
                 member = replace(
                     _private(whole, name, own, plans[name], learner.min_count, rng), sources=[one for one, _ in sources]
                 )
+                member = replace(member, in_use=in_use(train, name, own, learner.min_count))
                 members[name] = _with_self_links(member, whole, train, name, own, learner.min_count)
                 if node.lookup:
                     common = CommonRows.of(train, name, reached[name], own.columns, own.observed.values)
@@ -138,9 +145,18 @@ def fit_related(train: Dataset, whole: Dataset, plan: FitPlan) -> FittedModel:
         method=plan.method_name,
         settings=learner.texts,
         structure=structure,
-        tables={name: members[name] for name in whole.tables},
+        tables={name: _as_declared(members[name], whole, name) for name in whole.tables},
     )
     return without_invented_terms(model)
+
+
+def _as_declared(member: FittedTable, whole: Dataset, name: str) -> FittedTable:
+    member = replace(member, spared=whole.schemas[name].keep_target_rows)
+    if (copied := whole.copied.get(name)) is None:
+        return member
+    copied = copied.with_rows(copied.frame.select(pl.selectors.by_name(member.layout.whole_names())))
+    stored = StoredRows(parquet=StoredRows.packed(copied.frame))
+    return replace(member, copied=CopiedRows(stored=stored, layout=replace(copied.layout, definition=None)))
 
 
 def _fitted(plans: dict[str, TablePlan], plan: FitPlan) -> dict[str, Iterator[TableGenerator]]:
@@ -165,6 +181,11 @@ def _uses_all(whole: Dataset, edge: str) -> bool:
 
 def _private(whole: Dataset, name: str, own: OwnRows, plan: TablePlan, least: int, rng: Rng) -> FittedTable:
     totals = [rule for rule in find_totals(whole, name) if rule.column in own.columns]
+    rules: list[Copied | Total] = [*own.copies, *totals]
+    ruled = [*(rule.column for rule in rules), *(one.column for one in own.numberings)]
+    drawn = [column for column, one in own.columns.items() if one.kind not in INVENTED]
+    taken = [*ruled, *(column for fill in own.fills for column in fill.columns)]
+    fills = [*own.fills, *(one for one in find_counters(whole, name, taken) if one.column in drawn)]
     edges = [edge for edge in whole.structure.nodes[name].edges if edge.agreement]
     agreements = [agreement_text(whole.structure, edge) for edge in edges]
     orphans = [fit_orphans(whole, edge, rng) for edge in whole.structure.nodes[name].edges if edge.orphan_share]
@@ -190,7 +211,9 @@ def _private(whole: Dataset, name: str, own: OwnRows, plan: TablePlan, least: in
         redraws=REDRAWS,
         orphans=[one for one in orphans if one],
         order=plan.order,
-        rules=[*agreements, *(rule.text for rule in own.copies), *(rule.text for rule in totals), *plan.rules],
+        fills=fills,
+        roles=own.roles,
+        rules=[*agreements, *(rule.text for rule in rules), *filter(None, (fill.text for fill in fills)), *plan.rules],
         suppressed=own.notes,
     )
 

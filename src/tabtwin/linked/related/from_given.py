@@ -5,6 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from tabtwin.applications.counters import Counter
+from tabtwin.applications.fills import AnyFill
+from tabtwin.applications.trees import Tree
 from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.columns.column import Values
 from tabtwin.dataset.along_links import cells_at_rows, child_counts
@@ -134,7 +137,9 @@ def continued_tables(model: FittedModel, given: Frames, seed: int) -> Frames:
     decoder = _ContinuingDecoder(model, rows, seed, rng, past=past, given=frames).decoded(
         others, dict.fromkeys(children, 0)
     )
-    return {name: decoder.written(name, frame) for name, frame in decoder.frames().items()}
+    public = [name for name, node in nodes.items() if node.public]
+    frames = decoder.fill_across([*public, *children], {}).frames(public)
+    return {name: decoder.written(name, frame) for name, frame in frames.items()}
 
 
 def _encoded(model: FittedModel, given: Frames) -> tuple[EncodedTables, Frames]:
@@ -242,6 +247,10 @@ class _ContinuingDrawer(Drawer):
 class _ContinuingDecoder(RowDecoder):
     past: EncodedTables
     given: Frames
+
+    def _fills(self, name: str) -> list[AnyFill]:
+        """A tree and a count would have to cover the given rows too."""
+        return [fill for fill in super()._fills(name) if not isinstance(fill, Tree | Counter)]
 
     def _places(self, name: str, before: int, seed: int) -> Ints:
         generator = self.model.tables[name].generator

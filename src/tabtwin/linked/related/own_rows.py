@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tabtwin.applications.fills import AnyFill, Found, fills_of_cells, fills_of_columns
+from tabtwin.applications.roles import Roles
 from tabtwin.arrays import Ints, Rng
 from tabtwin.columns.column import Values
 from tabtwin.columns.observed import Observed
@@ -40,6 +42,8 @@ class OwnRows:
     copies: list[Copied]
     numberings: list[Numbering]
     kinds: dict[str, ParentKind] = field(default_factory=dict)
+    fills: list[AnyFill] = field(default_factory=list)
+    roles: Roles | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -59,8 +63,11 @@ def own_rows(train: Dataset, whole: Dataset, name: str, plan: FitPlan, least: in
         copies=copies,
         numberings=numberings,
     )
-    if len(people) and (resolved := own_columns(whole, name, without=without)):
+    found = fills_of_columns(train, whole, name, least, rng) if len(people) else Found()
+    if len(people) and (resolved := own_columns(whole, name, without=without, kinds=found.kinds)):
         table, schema = resolved
+        more = fills_of_cells(whole, name, table, schema, found.fills)
+        schema = replace(schema, columns=schema.columns | more.kinds)
         if (count := len(np.unique(people))) < least and not whole.structure.nodes[name].lookup:
             warn(f"With rows of only {count} owner(s), its twin is rough, and may say much about each of them.")
         table, schema = _dated(whole, name, table, schema)
@@ -82,6 +89,8 @@ def own_rows(train: Dataset, whole: Dataset, name: str, plan: FitPlan, least: in
             observed=prepared.real.observed,
             with_rare_labels=prepared.with_rare_labels,
             notes=prepared.notes,
+            fills=[*found.fills, *more.fills],
+            roles=_roles(all_rows.table, prepared.real.columns, found.roles),
         )
     labels = _labels(train, name, rows)
     columns, values = structural_columns(whole, name, train.origin(name), list(labels.values()), least, rng)
@@ -90,7 +99,15 @@ def own_rows(train: Dataset, whole: Dataset, name: str, plan: FitPlan, least: in
     )
     counts = [count_name(edge.name) for edge in whole.structure.into(name) if count_name(edge.name) in values]
     kinds = {column: kind for column in counts if (kind := find_kind(values[column], labels))}
-    return replace(rows, layout=_written_layout(whole, name, rows), kinds=kinds)
+    layout = _written_layout(whole, name, rows)
+    written = {column.name for column in layout.columns} - set(in_full(copies))
+    fills = [fill for fill in rows.fills if written >= set(fill.columns)]
+    return replace(rows, layout=layout, kinds=kinds, fills=fills)
+
+
+def _roles(table: Table, columns: Columns, names: list[str]) -> Roles | None:
+    own = {name: columns[name] for name in names if name in columns}
+    return Roles.of(table.frame, own) if own else None
 
 
 def _dated(whole: Dataset, name: str, table: Table, schema: Schema) -> tuple[Table, Schema]:

@@ -2,12 +2,14 @@
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tabtwin.arrays import Rng
+from tabtwin.applications.counters import Counter
+from tabtwin.arrays import Floats, Rng
 from tabtwin.dataset.matching import NONE, parent_rows
 from tabtwin.errors import about_table
 from tabtwin.linked.model import FittedModel, Frames
@@ -130,10 +132,25 @@ class RelatedBlocks:
 
     def typed(self, number: int, block: EncodedTables, before: Mapping[str, int]) -> Frames:
         """The first block also has the shared tables."""
-        shared = self._shared[1]
-        decoder = self._decoder(block, np.random.default_rng([self.seed, number, 1])).decoded(shared, before)
-        frames = decoder.frames() if number else shared | decoder.frames()
+        shared = [] if number else list(self._shared[1])
+        decoder = self._decoded(number, block, before)
+        frames = decoder.fill_across([*shared, *before], {} if number else self._later_tallies()).frames(shared)
         return {name: decoder.written(name, frames[name]) for name in self.model.shown if name in frames}
+
+    def _decoded(self, number: int, block: EncodedTables, before: Mapping[str, int]) -> RowDecoder:
+        return self._decoder(block, np.random.default_rng([self.seed, number, 1])).decoded(self._shared[1], before)
+
+    def _later_tallies(self) -> dict[tuple[str, str], list[Floats]]:
+        """A shared table counts the rows of every block, so the later ones are drawn an extra time."""
+        nodes = self.model.structure.nodes
+        fills = [(name, fill) for name in self._shared[1] for fill in self.model.tables[name].fills]
+        counters = [(name, fill) for name, fill in fills if isinstance(fill, Counter) and nodes[fill.table].scales]
+        tallies = defaultdict(list)
+        for number in range(1, self.block_count) if counters else ():
+            decoder = self._decoded(number, self.drawn(number), self.start()).fill_across(self.start(), {})
+            for name, counter in counters:
+                tallies[name, counter.column].append(counter.tally(decoder.drawn))
+        return tallies
 
 
 def public_rows(model: FittedModel) -> tuple[EncodedTables, Frames]:
