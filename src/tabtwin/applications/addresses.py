@@ -48,6 +48,7 @@ class Localised:
     column: str
     country: Country | None
     pools: dict[str, list[str]]  # by a country's code; under "" for a row that names none
+    keeps_valid: bool = False  # the column holds postcodes as labels, of which common ones may stay
 
     @property
     def columns(self) -> list[str]:
@@ -68,6 +69,10 @@ class Localised:
         new = old.clear(len(old))
         for code, pool in self.pools.items():
             rows = (codes == code).arg_true()
+            if self.keeps_valid:
+                rows = rows.filter(
+                    pl.Series([not _is_postcode(code, cell) for cell in old.gather(rows)], dtype=pl.Boolean)
+                )
             places = (
                 np.unique(numbers[rows], return_inverse=True)[1] + drawn.before.get(table, 0) + drawn.seed % len(pool)
             )
@@ -106,14 +111,18 @@ def _find_country(real: Dataset, name: str, unknown: list[str]) -> Country | Non
     return None
 
 
-def find_localised(real: Dataset, name: str, invented: pl.DataFrame) -> Iterator[Localised]:
-    """Of these columns, those whose real values are valid too."""
-    kinds = {cells.name: kind for cells in invented.select(pl.col(pl.String)) if (kind := _kind(cells))}
-    country = _find_country(real, name, invented.columns) if kinds else None
-    codes = country.codes(name, Drawn.of_real(real)).fill_null("") if country else pl.Series([""] * invented.height)
+def find_localised(real: Dataset, name: str, frame: pl.DataFrame, invented: list[str]) -> Iterator[Localised]:
+    """Of the invented columns and of postcodes, those whose real values are valid too."""
+    kinds = {
+        cells.name: kind
+        for cells in frame.select(pl.col(pl.String))
+        if (cells.name in invented or Header(cells.name).has(POSTCODE_WORDS)) and (kind := _kind(cells))
+    }
+    country = _find_country(real, name, invented) if kinds else None
+    codes = country.codes(name, Drawn.of_real(real)).fill_null("") if country else pl.Series([""] * frame.height)
     counts = Counter(codes).most_common(MOST_COUNTRIES)
     for column, kind in kinds.items():
-        cells = invented[column]
+        cells = frame[column]
         # A seed that others could guess would show the real values: they are the ones missing from a pool.
         chance = random.Random(hashlib.sha256("\n".join(cells.drop_nulls().unique().sort()).encode()).digest())
         taken = set(cells.str.to_lowercase())
@@ -126,7 +135,7 @@ def find_localised(real: Dataset, name: str, invented: pl.DataFrame) -> Iterator
                 fresh = (text for text in made if text and text.lower() not in taken)
                 pools[code] = list(dict.fromkeys(itertools.islice(fresh, size)))
         if pools := {code: pool for code, pool in pools.items() if pool}:
-            yield Localised(column=column, country=country, pools=pools)
+            yield Localised(column=column, country=country, pools=pools, keeps_valid=column not in invented)
 
 
 def _kind(cells: pl.Series) -> Callable[[str, list[str]], Maker | None] | None:
@@ -181,23 +190,34 @@ def _phones(code: str, real: list[str]) -> Maker | None:
     return made
 
 
-def _postcodes(code: str, real: list[str]) -> Maker | None:
+@functools.cache
+def _postcode_rules(code: str) -> tuple[list[re.Pattern[str]], list[str]]:
+    """A country's patterns, and some examples."""
     import i18naddress
 
-    try:
+    with contextlib.suppress(ValueError):
         rules = i18naddress.get_validation_rules({"country_code": code})
-    except ValueError:
-        return None
+        return rules.postal_code_matchers, rules.postal_code_examples
+    return [], []
 
-    def is_valid(text: str) -> bool:
-        return all(pattern.match(text) for pattern in rules.postal_code_matchers)
 
-    examples = rules.postal_code_examples
-    if not (code and examples) or 2 * sum(map(is_valid, real)) <= len(real):
+def _is_postcode(code: str, text: str | None) -> bool:
+    return all(pattern.match(text or "") for pattern in _postcode_rules(code)[0])
+
+
+def _postcodes(code: str, real: list[str]) -> Maker | None:
+    examples = _postcode_rules(code)[1] if code else []
+    if not examples or 2 * sum(_is_postcode(code, text) for text in real) <= len(real):
         return None
-    lengths = set(map(len, real))
-    examples = [one for one in examples if len(one) in lengths] or examples
-    return lambda chance: text if is_valid(text := _with_new_digits(chance.choice(examples), chance)) else None
+    shapes = set(map(_shape, real))
+    examples = [one for one in examples if _shape(one) in shapes] or examples
+    return lambda chance: (
+        text if _is_postcode(code, text := _with_new_digits(chance.choice(examples), chance)) else None
+    )
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d", "9", re.sub(r"[^\W\d]", "A", text))
 
 
 def _faked(what: str, code: str, real: list[str]) -> Maker | None:

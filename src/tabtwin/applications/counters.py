@@ -21,6 +21,7 @@ MOST_PATHS = 60
 MOST_SOURCES = 12
 LEAST_EQUAL = 0.98  # of the rows that have something to count
 SECOND = 10**6
+TIME_ERROR = 1e-6  # of a column's span, since the two times are taken one after the other
 LOOSE = 0.0051
 
 
@@ -131,9 +132,10 @@ def _fitting(
         has_any = ~np.isnan(expected)
         for cells in (cells for cells in columns if cells.dtype.is_temporal() == is_time and has_any.any()):
             own = _numbers(cells)
-            is_equal = np.abs(own - expected)[has_any] <= (SECOND if is_time else LOOSE)
+            error = min(SECOND, TIME_ERROR * (np.nanmax(own) - np.nanmin(own))) if is_time else LOOSE
+            is_equal = np.abs(own - expected)[has_any] <= error
             idle = own[~has_any]
-            is_idle = is_time or np.mean(np.append(np.nan_to_num(idle) == 0, True)) >= LEAST_EQUAL
+            is_idle = np.mean(np.append(np.nan_to_num(idle) == 0, True)) >= LEAST_EQUAL
             agreeing = np.append(expected[has_any][is_equal], np.zeros(len(idle) * (not is_time)))
             if is_equal.mean() >= LEAST_EQUAL and is_idle and is_evident(agreeing):
                 is_blank = np.isnan(idle).any() or (not len(idle) and cells.has_nulls())

@@ -7,6 +7,7 @@ import polars as pl
 from tabtwin.applications.addresses import Localised, find_localised
 from tabtwin.applications.attributes import Attributes, fit_attributes, key_and_value
 from tabtwin.applications.casting import Recast
+from tabtwin.applications.constants import Constant
 from tabtwin.applications.counters import Counter
 from tabtwin.applications.locations import Located, find_locations
 from tabtwin.applications.references import Pointed, part_references, pointed
@@ -18,8 +19,8 @@ from tabtwin.dataset.resolving import Dataset
 from tabtwin.schema.spec import DECLARED, INVENTED, ColumnSchema, Schema
 from tabtwin.tables.table import Table
 
-AnyFill = Attributes | Localised | Located | Tree | Pointed | Recast | Counter
-IN_TURN = (Attributes, Localised, Located, Tree, Pointed, Recast, Counter)  # a path reads slugs
+AnyFill = Constant | Attributes | Localised | Located | Tree | Pointed | Recast | Counter
+IN_TURN = (Constant, Attributes, Localised, Located, Tree, Pointed, Recast, Counter)  # a path reads slugs
 ACROSS_TABLES = (Pointed, Recast, Counter)  # these wait until every table is drawn
 
 
@@ -64,16 +65,14 @@ def fills_of_cells(whole: Dataset, name: str, table: Table, schema: Schema, take
     kinds = {one.column: ColumnSchema("identifier") for one in references}
     left_out = {*own.rules.off, *(column for fill in [*taken, *fills] for column in fill.columns)}
     invented = [one for one in schema.named(*INVENTED) if one not in left_out and not schema.columns[one].format]
-    if own.rules.discover and invented:
+    if own.rules.discover:
         fills += find_locations(table.frame, invented, whole.people_of(name))
         invented = [one for one in invented if not any(one in fill.columns for fill in fills)]
         # Of a table that is only a sample, a pool could not avoid every real value.
-        fills += (
-            []
-            if name in whole.parts
-            else find_localised(whole, name, table.frame.select(pl.selectors.by_name(invented)))
-        )
-    columns = [column for fill in fills for column in fill.columns]
+        if name not in whole.parts:
+            kept = table.frame.drop([*left_out, *schema.named("drop")], strict=False)
+            fills += find_localised(whole, name, kept, invented)
+    columns = [column for fill in fills for column in fill.columns if column in {*schema.named(*INVENTED), *kinds}]
     return Found(
         fills, {one: replace(schema.columns[one], reason=DECLARED, from_data=False) for one in columns} | kinds
     )

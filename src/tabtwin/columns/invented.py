@@ -30,6 +30,7 @@ ALPHABETS = [
     string.ascii_lowercase,
     string.digits + string.ascii_uppercase,
     string.digits + string.ascii_lowercase,
+    string.ascii_letters,
     string.digits + string.ascii_letters,
 ]
 

@@ -37,10 +37,6 @@ def _django_pbkdf2(digest: str, password: bytes, salt: str) -> str:
     return f"pbkdf2_{digest}${ROUNDS}${salt}${_base64(hashlib.pbkdf2_hmac(digest, password, salt.encode(), ROUNDS))}"
 
 
-def _django_salted(digest: str, password: bytes, salt: str) -> str:
-    return f"{digest}${salt}${hashlib.new(digest, salt.encode() + password).hexdigest()}"
-
-
 def _django_bcrypt_sha256(password: bytes, salt: str) -> str:
     return _bcrypt("bcrypt_sha256$$2b$", hashlib.sha256(password).hexdigest().encode(), salt)
 
@@ -54,26 +50,16 @@ def _werkzeug_pbkdf2(password: bytes, salt: str) -> str:
     return f"pbkdf2:sha256:{ROUNDS}${salt}${hashlib.pbkdf2_hmac('sha256', password, salt.encode(), ROUNDS).hex()}"
 
 
-def _passlib_pbkdf2(digest: str, password: bytes, salt: str) -> str:
-    parts = [salt.encode(), hashlib.pbkdf2_hmac(digest, password, salt.encode(), ROUNDS)]
-    return "$".join(
-        ["", f"pbkdf2-{digest}", str(ROUNDS), *(_base64(one).rstrip("=").replace("+", ".") for one in parts)]
-    )
-
-
 SCHEMES: dict[str, Hasher] = {
     "pbkdf2_sha256$": functools.partial(_django_pbkdf2, "sha256"),
     "pbkdf2_sha1$": functools.partial(_django_pbkdf2, "sha1"),
-    "md5$": functools.partial(_django_salted, "md5"),
-    "sha1$": functools.partial(_django_salted, "sha1"),
+    "md5$": lambda password, salt: f"md5${salt}${hashlib.md5(salt.encode() + password).hexdigest()}",
     "scrypt$": lambda password, salt: f"scrypt$16384${salt}$8$1${_base64(_scrypt(password, salt, 16_384))}",
     "argon2$": lambda password, salt: "argon2" + _argon2("ID", password, salt),
     "bcrypt_sha256$": _django_bcrypt_sha256,
     "bcrypt$": functools.partial(_bcrypt, "bcrypt$$2b$"),
     "pbkdf2:": _werkzeug_pbkdf2,
     "scrypt:": lambda password, salt: f"scrypt:32768:8:1${salt[:16]}${_scrypt(password, salt[:16], 32_768).hex()}",
-    "$pbkdf2-sha256$": functools.partial(_passlib_pbkdf2, "sha256"),
-    "$pbkdf2-sha512$": functools.partial(_passlib_pbkdf2, "sha512"),
     **{start: functools.partial(_bcrypt, start) for start in ("$2a$", "$2b$", "$2y$")},
     "{bcrypt}": functools.partial(_bcrypt, "{bcrypt}$2a$"),
     "$argon2id$": functools.partial(_argon2, "ID"),

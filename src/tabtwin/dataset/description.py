@@ -23,12 +23,12 @@ def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
         )
     schemas = {name: dataset.schemas[name] for name in structure.shown}
     if found := [
-        f"{name}.{one.text}"
+        f"{name}.{one.column}"
         for name, own in schemas.items()
         for one in own.references
         if one.when and one.reason != DECLARED
     ]:
-        lines.append(f"Polymorphic links that were found: {listing(found, 3)}.")
+        lines.append(f"Polymorphic links that were found: {listing(dict.fromkeys(found))}.")
     lines += _framework_lines(schemas)
     public = [name for name, own in schemas.items() if own.public and not own.framework]
     if public and not only_found:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from tabtwin.dataset.reach import child_tables, reachable
 from tabtwin.dataset.things import may_be_people
 from tabtwin.errors import TabtwinError, about_table, unknown
 from tabtwin.schema.headers import word_set, words_of
-from tabtwin.schema.spec import DECLARED, Reference, TableSchema
+from tabtwin.schema.spec import DECLARED, Link, Reference, TableSchema
 from tabtwin.tables.table import Table
 
 ID_WORDS = word_set("id ids pk uuid")
@@ -74,8 +74,11 @@ def _share_found(table: Table, reference: Reference, tables: Tables) -> float:
     return int(np.count_nonzero(rows >= 0)) / max(int(np.count_nonzero(rows != NONE)), 1)
 
 
-def with_references(tables: Tables, schemas: Schemas) -> dict[str, TableSchema]:
-    """Those that are declared, once checked, and those that the rows suggest."""
+def with_references(tables: Tables, schemas: Schemas, settled_links: Collection[str]) -> dict[str, TableSchema]:
+    """Those that are declared, once checked, and those that the rows suggest.
+
+    A table gets no further foreign key if the schema has its `settled_links`.
+    """
     stems = known_stems(schemas)
     settled = {}
     for name, own in schemas.items():
@@ -94,9 +97,13 @@ def with_references(tables: Tables, schemas: Schemas) -> dict[str, TableSchema]:
         links = [link for link in own.links or [] if typed.isdisjoint(link.columns)]
         linked = {column for link in links for column in link.columns}
         # Among files, the search for foreign keys has weighed these columns already.
-        for column in (one for one in free if one not in typed | linked and tables[name].layout.definition):
+        is_open = tables[name].layout.definition is not None and name not in settled_links
+        for column in (one for one in free if one not in typed | linked and is_open):
             found = named_reference(tables[name], column, tables, schemas, stems.get(stem_of(column), []))
-            references += [found] if found else []
+            if found and own.public:
+                references.append(found)
+            elif found:
+                links.append(Link([column], found.to, [found.at], BY_NAME))
         settled[name] = replace(own, links=links, references=references)
     return settled
 

@@ -139,7 +139,8 @@ def resolve_related(given: TableSet, declared: Schema) -> Dataset:
     tables = {name: with_declared_values(table, stated[name].own) for name, table in tables.items()}
     tables = with_tables_emptied(tables, stated)
     as_declared = dict(tables)
-    schemas = with_references(tables, Proposer(tables, stated).settled())
+    listed = [name for name, own in stated.items() if own.links is not None and not own.public]
+    schemas = with_references(tables, Proposer(tables, stated).settled(), listed)
     copied = copied_rows(given, schemas)
     unsettled = [] if has_links(tables) else [name for name in tables if stated[name].links is None]
     borrowed = link_through_others(tables, schemas, unsettled)

@@ -80,9 +80,8 @@ def find_tokens(sheets: Mapping[str, Sheet], definitions: Mapping[str, TableDefi
         for kind, tokens in _tokens(cells.values[: cells.twin.start]).items():
             if sheet.declared.public:
                 public.append(tokens)
-                if kind != "code" and (
-                    found := int(tokens.is_in(_tokens(cells.values[cells.twin])[kind].implode()).sum())
-                ):
+                is_sought = kind != "code" and not (entry and entry.public)
+                if is_sought and (found := _published(tokens, _tokens(cells.values[cells.twin])[kind])):
                     yield RealTokens(table=sheet.name, column=cells.name, kind=kind, found=found, is_public=True)
             else:
                 is_catalogue = kind == "code" and cells.header.names_no_people and not tokens.str.contains(HEX).all()
@@ -105,6 +104,11 @@ def find_tokens(sheets: Mapping[str, Sheet], definitions: Mapping[str, TableDefi
     private_columns = [(sheet, cells) for sheet, cells in columns if not sheet.declared.public]
     yield from _logins(private_columns)
     yield from filter(None, (_own_words(sheet, cells) for sheet, cells in private_columns))
+
+
+def _published(real: pl.Series, twin: pl.Series) -> int:
+    """Public content is full of hashes and of bare numbers, which are nobody's."""
+    return int((real.is_in(twin.implode()) & ~real.str.contains(HEX)).sum())
 
 
 def _logins(columns: list[tuple[Sheet, Cells]]) -> Iterator[RealTokens]:

@@ -88,6 +88,7 @@ class RowDecoder:
             if own is None or rule.column in self.known.get(name, ()):
                 continue
             theirs = self._gathered(name, rule.path, rule.source, like=own)
+            theirs = theirs.replace("", None) if theirs.dtype == pl.String else theirs
             is_equal = own == theirs
             equal = int(is_equal.sum())  # a label may agree already
             lacking = (rule.share or 0) * is_equal.count() - equal

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
+from tabtwin.applications.constants import Constant
 from tabtwin.applications.fills import AnyFill, Found, fills_of_cells, fills_of_columns
 from tabtwin.applications.roles import Roles
 from tabtwin.arrays import Ints, Rng
@@ -99,10 +101,21 @@ def own_rows(train: Dataset, whole: Dataset, name: str, plan: FitPlan, least: in
     )
     counts = [count_name(edge.name) for edge in whole.structure.into(name) if count_name(edge.name) in values]
     kinds = {column: kind for column in counts if (kind := find_kind(values[column], labels))}
+    rows = replace(rows, fills=[*rows.fills, *_constants(whole, name, rows, without)])
     layout = _written_layout(whole, name, rows)
     written = {column.name for column in layout.columns} - set(in_full(copies))
     fills = [fill for fill in rows.fills if written >= set(fill.columns)]
     return replace(rows, layout=layout, kinds=kinds, fills=fills)
+
+
+def _constants(whole: Dataset, name: str, rows: OwnRows, without: list[str]) -> list[Constant]:
+    """For the columns of a database that have lost all their parts."""
+    table = whole.tables[name]
+    others = {*without, *whole.structure.nodes[name].linked, *whole.schemas[name].own.named("drop")}
+    lost = [
+        one for one in table.frame.select(pl.col(pl.String)) if one.name not in {*others, *rows.layout.whole_names()}
+    ]
+    return list(map(Constant.like, lost)) if table.layout.definition and rows.observed.rows else []
 
 
 def _roles(table: Table, columns: Columns, names: list[str]) -> Roles | None:
@@ -156,6 +169,7 @@ def _written_layout(whole: Dataset, name: str, rows: OwnRows) -> Layout:
     real = whole.tables[name].layout
     node = whole.structure.nodes[name]
     filled = {*node.linked, *in_full(rows.copies), *(one.column for one in rows.numberings)}
+    filled |= {fill.column for fill in rows.fills if isinstance(fill, Constant)}
     drawn = {column.name: column for column in rows.layout.columns}
     dropped = whole.schemas[name].own.named("drop")
     columns = []
