@@ -4,7 +4,7 @@ EXTRAS ?= test,stats,dask,analysis,postgres,mysql,duckdb
 INSTALL ?= .venv/bin/pip install
 PYTEST = .venv/bin/pytest -n 2 --dist worksteal -rfEs
 
-.PHONY: demo test test-long test-databases lint
+.PHONY: demo test test-long test-databases test-applications lint
 
 demo: .venv-demo/ready
 	.venv-demo/bin/tabtwin demo
@@ -21,6 +21,10 @@ test-databases: .venv/ready .servers/postgresql-12 .servers/postgresql-18 .serve
 		TABTWIN_TEST_ALL=1 .venv/bin/pytest -n 2 tests/databases
 	PATH="$(CURDIR)/.servers/postgresql-18/bin:$$PATH" TABTWIN_TEST_ALL=1 .venv/bin/pytest -n 2 tests/databases
 
+# Oscar and Wagtail, each on its twin. benchmarks/applications/run.py says what SERVER and BAKERYDEMO are.
+test-applications: .venv/ready .venv-applications/ready
+	.venv/bin/python benchmarks/applications/run.py $(SERVER) --python .venv-applications/bin/python --bakerydemo $(BAKERYDEMO)
+
 .servers/postgresql-%:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge postgresql=$* tzdata
 
@@ -36,6 +40,11 @@ lint: .venv/ready
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+.venv-applications/ready: benchmarks/applications/requirements.txt
+	$(PYTHON) -m venv .venv-applications
+	.venv-applications/bin/pip install --quiet --requirement $<
 	touch $@
 
 .venv/ready: pyproject.toml
