@@ -25,7 +25,7 @@ Everything that `import tabtwin` gives. The examples run in the tests; those of 
 
 def members(kind):
     """The public methods and properties."""
-    if kind in (tabtwin.SeededNoise, tabtwin.TabtwinWarning):
+    if kind in (tabtwin.ReadOptions, tabtwin.SeededNoise, tabtwin.TabtwinWarning):
         return {}  # only tabtwin calls their methods
     found = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
     return {
