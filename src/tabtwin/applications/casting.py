@@ -23,6 +23,7 @@ from tabtwin.schema.spec import FEWEST_PEOPLE, Reference
 
 # A field of JSON whose value is a number or a UUID. JSON within JSON has its quotes escaped.
 FIELD = r'"(\w+)\\*"\s*:\s*(?:\\*")?([0-9a-f]{8}-[0-9a-f-]{27}|\d+)(?=\\*"|\s*[,}])'
+NOBODY = ["", "0", "-1"]
 MOST_LABELS = 12
 EVIDENCE = 10.0  # in nats
 
@@ -84,21 +85,21 @@ class Recast:
         cells = drawn.cells(table, own.column)
         keys = drawn.keys_at(table, cells, own.to, own.at, self.cast.rows(own.to, drawn))
         if self.fields:
-            return {
-                own.column: _with_fields(cells, self.fields, {str(number): str(key) for number, key in enumerate(keys)})
-            }
+            new = {str(number): str(key) for number, key in enumerate(keys, 1)}
+            return {own.column: _with_fields(cells, self.fields, new, new["1"])}
         rows = _rows_of(own, cells, drawn.cells(table, own.when[0]) if own.when else cells)
-        return {own.column: cells.clone().scatter(rows, keys.gather(cells.gather(rows).cast(pl.Int64)))}
+        return {own.column: cells.clone().scatter(rows, keys.gather(cells.gather(rows).cast(pl.Int64) - 1))}
 
 
 def _rows_of(reference: Reference, cells: pl.Series, types: pl.Series) -> Ints:
-    is_filled = cells.is_not_null().to_numpy() & (cells.cast(pl.String) != "").fill_null(False).to_numpy()
+    is_filled = (~cells.cast(pl.String).is_in(NOBODY)).fill_null(False).to_numpy()
     return np.flatnonzero(is_filled & is_of_type(types, reference.when[1]) if reference.when else is_filled)
 
 
-def _with_fields(cells: pl.Series, fields: list[str], new: Mapping[str, str]) -> pl.Series:
+def _with_fields(cells: pl.Series, fields: list[str], new: Mapping[str, str], gone: str) -> pl.Series:
     def replaced(found: re.Match[str]) -> str:
-        return found[0].removesuffix(found[2]) + new.get(found[2], new["0"]) if found[1] in fields else found[0]
+        is_key = found[1] in fields and found[2] not in NOBODY
+        return found[0].removesuffix(found[2]) + new.get(found[2], gone) if is_key else found[0]
 
     texts = [cell and re.sub(FIELD, replaced, cell) for cell in cells]
     return pl.Series(cells.name, texts, pl.String)
@@ -121,8 +122,8 @@ class Casting:
         for to, own in uses.items():
             rows = np.unique(np.concatenate([use.rows for use in own]))
             rows = rng.permutation(rows[rows >= 0])
-            numbers = np.zeros(real.size(to) + 2, np.int64)  # one who is gone is played by the first
-            numbers[rows] = np.arange(len(rows))
+            numbers = np.ones(real.size(to) + 2, np.int64)  # one who is gone is played by the first
+            numbers[rows] += np.arange(len(rows))
             cast = _cast(real, to, rows, are_distinct=any(use.is_indexed(real) for use in own))
             for use in own:
                 column = use.reference.column
@@ -148,7 +149,7 @@ class _Use:
         own = self.reference
         if self.fields:
             keys = real.tables[own.to].frame[own.at].cast(pl.String)
-            return _with_fields(cells, self.fields, {"0": "0"} | dict(zip(keys, map(str, numbers), strict=False)))
+            return _with_fields(cells, self.fields, dict(zip(keys, map(str, numbers), strict=False)), "1")
         rows = _rows_of(own, cells, real.tables[self.table].frame[own.when[0]] if own.when else cells)
         return cells.clone().scatter(rows, pl.Series(numbers[self.rows[rows]]).cast(cells.dtype))
 

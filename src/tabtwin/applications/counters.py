@@ -11,7 +11,7 @@ from tabtwin.applications.drawn import Cells, Drawn
 from tabtwin.arrays import Floats
 from tabtwin.columns.grid import Grid, find_grid
 from tabtwin.dataset.along_links import at_rows, child_counts, child_sums
-from tabtwin.dataset.planning import is_evident
+from tabtwin.dataset.planning import EVIDENCE, is_evident
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Structure
 
@@ -82,7 +82,7 @@ def _is_measurable(cells: pl.Series) -> bool:
     return cells.dtype.is_numeric() or cells.dtype in (pl.Date, pl.Datetime)
 
 
-def _paths_into(structure: Structure, end: str) -> Iterator[tuple[str, list[str]]]:
+def paths_into(structure: Structure, end: str) -> Iterator[tuple[str, list[str]]]:
     """The private tables that lead to a table, the nearest first."""
     paths: list[tuple[str, list[str]]] = [(end, [])]
     for name, path in paths:
@@ -109,7 +109,7 @@ def find_counters(real: Dataset, name: str, taken: Sequence[str]) -> list[Counte
     found: dict[str, tuple[float, Counter]] = {}
     own_paths = [[], *([edge.name] for edge in structure.nodes[name].edges if edge.unique)]
     for own_path in own_paths if columns and rules.discover else ():
-        for table, path in _paths_into(structure, structure.end_of(name, own_path)):
+        for table, path in paths_into(structure, structure.end_of(name, own_path)):
             sources = [None, *_own_numbers(real, table)[:MOST_SOURCES]] if real.size(table) and table != name else []
             for source in sources:
                 plain = Counter(column="", own_path=own_path, table=table, path=path, measure="count")
@@ -137,8 +137,13 @@ def _fitting(
             idle = own[~has_any]
             is_idle = np.mean(np.append(np.nan_to_num(idle) == 0, True)) >= LEAST_EQUAL
             agreeing = np.append(expected[has_any][is_equal], np.zeros(len(idle) * (not is_time)))
-            if is_equal.mean() >= LEAST_EQUAL and is_idle and is_evident(agreeing):
+            if is_equal.mean() >= LEAST_EQUAL and is_idle and (is_evident(agreeing) or _are_telling(agreeing, measure)):
                 is_blank = np.isnan(idle).any() or (not len(idle) and cells.has_nulls())
                 decimals = None if is_time else find_grid(own).decimals
                 counter = replace(counter, column=cells.name, decimals=decimals, blank=None if is_blank else 0.0)
                 yield cells, counter, float(is_equal.mean())
+
+
+def _are_telling(numbers: Floats, measure: Measure) -> bool:
+    """A few rows are enough if their counts are large, since such are not hit by chance."""
+    return measure == "count" and bool(np.log1p(np.unique(numbers)).sum() > EVIDENCE)

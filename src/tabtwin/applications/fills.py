@@ -1,6 +1,7 @@
 """Every kind of fill, and finding those of a private table."""
 
 from dataclasses import dataclass, field, replace
+from typing import get_args
 
 import polars as pl
 
@@ -10,7 +11,9 @@ from tabtwin.applications.casting import Recast
 from tabtwin.applications.constants import Constant
 from tabtwin.applications.counters import Counter
 from tabtwin.applications.locations import Located, find_locations
+from tabtwin.applications.picks import Picked
 from tabtwin.applications.references import Pointed, part_references, pointed
+from tabtwin.applications.rising import Rising, find_rising
 from tabtwin.applications.roles import role_kinds
 from tabtwin.applications.tree_search import find_tree
 from tabtwin.applications.trees import Number, Tree
@@ -19,9 +22,9 @@ from tabtwin.dataset.resolving import Dataset
 from tabtwin.schema.spec import DECLARED, INVENTED, ColumnSchema, Schema
 from tabtwin.tables.table import Table
 
-AnyFill = Constant | Attributes | Localised | Located | Tree | Pointed | Recast | Counter
-IN_TURN = (Constant, Attributes, Localised, Located, Tree, Pointed, Recast, Counter)  # a path reads slugs
-ACROSS_TABLES = (Pointed, Recast, Counter)  # these wait until every table is drawn
+AnyFill = Constant | Rising | Attributes | Localised | Located | Tree | Pointed | Recast | Picked | Counter
+IN_TURN = get_args(AnyFill)  # a path reads keys and slugs
+ACROSS_TABLES = (Pointed, Recast, Picked, Counter)  # these wait until every table is drawn
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ def fills_of_cells(whole: Dataset, name: str, table: Table, schema: Schema, take
             kept = table.frame.drop([*left_out, *schema.named("drop")], strict=False)
             fills += find_localised(whole, name, kept, invented)
     columns = [column for fill in fills for column in fill.columns if column in {*schema.named(*INVENTED), *kinds}]
+    if own.rules.discover:
+        serials = [one for one in schema.named("identifier") if one not in {*left_out, *columns}]
+        fills += find_rising(whole, name, table.frame.drop(schema.named("drop"), strict=False), serials)
     return Found(
         fills, {one: replace(schema.columns[one], reason=DECLARED, from_data=False) for one in columns} | kinds
     )

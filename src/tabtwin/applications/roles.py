@@ -27,7 +27,7 @@ def is_role(name: str) -> bool:
 def role_columns(frame: pl.DataFrame) -> Iterator[pl.Series]:
     for cells in frame:
         is_plain = cells.dtype == pl.Boolean or cells.dtype.is_integer() or cells.dtype == pl.String
-        if is_plain and is_role(cells.name) and 1 < cells.n_unique() <= MOST_ROLES:
+        if is_plain and (is_role(cells.name) or cells.name.lower() == "type") and 1 < cells.n_unique() <= MOST_ROLES:
             yield cells
 
 

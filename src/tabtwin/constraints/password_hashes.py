@@ -11,6 +11,7 @@ ROUNDS = 600_000  # of PBKDF2
 BCRYPT_COST = 10
 BCRYPT_BYTES = 72
 SCRYPT_MEMORY = 2**26
+DECLARED_HASH = "value"  # in place of a scheme, where the schema gives the hash itself
 Hasher = Callable[[bytes, str], str]  # takes the password, and a salt of 22 letters
 
 

@@ -41,10 +41,14 @@ def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
         lines.append(f"A public table points at {names}, so those keys are kept. The rest of each row is invented.")
     if labelled := [name for name, node in structure.nodes.items() if node.labels]:
         lines.append(f"Rows of {listing(labelled, 6)} that several people lead to keep their labels, under new keys.")
-    if lookups := likely_lookups(dataset):
-        option = argument("public", ",".join([*public, *lookups]))
-        lines.append(f"{len(lookups)} table(s) look like lookups, but were replaced. To copy them, give {option}")
-    return lines
+    return [*lines, *proposal(dataset, likely_lookups(dataset))]
+
+
+def proposal(dataset: Dataset, lookups: list[str]) -> list[str]:
+    public = [name for name, own in dataset.schemas.items() if own.public and not own.framework]
+    option = argument("public", ",".join([*public, *lookups]))
+    count = f"{len(lookups)}{' more' * bool(public)} table(s)"
+    return [f"{count} look like lookups, and are replaced unless you give {option}"] * bool(lookups)
 
 
 def _framework_lines(schemas: dict[str, TableSchema]) -> Iterator[str]:

@@ -5,11 +5,11 @@ import polars as pl
 
 from tabtwin.arrays import Bools, Ints
 from tabtwin.dataset.naming import is_of_people, is_of_things
-from tabtwin.dataset.planning import MOST_SHARING
+from tabtwin.dataset.planning import LARGEST_LOOKUP, MOST_SHARING
 from tabtwin.dataset.reach import reachable
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Edge
-from tabtwin.dataset.things import are_people, may_be_people
+from tabtwin.dataset.things import are_people, label_columns, may_be_people
 
 
 def likely_lookups(related: Dataset) -> list[str]:
@@ -38,7 +38,16 @@ def _may_be_things(related: Dataset, name: str) -> bool:
         return False
     if any(edge.table != name for edge in structure.into(name)):
         return not node.scales or is_of_things(name) or _describes_parents(related, name)
+    if not any((related.parents[edge.name] >= 0).any() for edge in node.edges) and _is_a_list(related, name):
+        return True
     return _describes_parents(related, name)
+
+
+def _is_a_list(related: Dataset, name: str) -> bool:
+    """As an application's settings and codes are, which its program reaches with no foreign key."""
+    table = related.tables[name]
+    is_few = related.size(name) <= LARGEST_LOOKUP and table.layout.definition is not None
+    return is_few and (related.size(name) == 1 or bool(label_columns(table, related.schemas[name])))
 
 
 def _extends_a_thing(related: Dataset, name: str) -> bool:

@@ -223,7 +223,7 @@ class Proposer:
         link = candidate.link
         if self._found(name, link) < least or (self._has_links and not self._may_add(name, link)):
             return False
-        if link.to == name:
+        if link.to == name and ABOVE_WORDS.isdisjoint(Header(link.columns[-1]).words):
             rows = parent_rows(self.tables[name], link.columns, self.tables[name], link.at)
             if 2 * np.count_nonzero(rows == np.arange(len(rows))) > np.count_nonzero(rows >= 0):
                 return False  # a copy of the row's own cell, as its fax may be of its phone

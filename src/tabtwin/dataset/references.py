@@ -1,7 +1,7 @@
 """Links that shape no table: polymorphic ones, those with no constraint, and those from a public table to people."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
@@ -10,10 +10,11 @@ import polars as pl
 
 from tabtwin.arrays import Ints
 from tabtwin.dataset.constraints import IN_DATABASE
-from tabtwin.dataset.matching import NONE, parent_rows
-from tabtwin.dataset.naming import table_noun
+from tabtwin.dataset.matching import NONE, ORPHAN, is_placeholder, parent_rows
+from tabtwin.dataset.naming import is_named_as_id, table_noun
 from tabtwin.dataset.proposing import LEAST_FOUND, MOST_ORPHANS
 from tabtwin.dataset.reach import child_tables, reachable
+from tabtwin.dataset.targets import Targets
 from tabtwin.dataset.things import may_be_people
 from tabtwin.errors import TabtwinError, about_table, unknown
 from tabtwin.schema.headers import word_set, words_of
@@ -25,7 +26,9 @@ TYPE_WORDS = word_set("type kind class model table")
 EMPTY_WORDS = word_set("content object name")
 MOST_TYPES = 200
 BY_TYPE = "its type names that table, which has its values"
-BY_NAME = "a foreign key of that name points there, and that table has its values"
+BY_NAME = "columns of that name lead there, and that table has its values"
+BY_VALUES = "no other table is as likely to have given its values"
+ROUNDS = 2  # a table that one column leads to is likelier for the next
 Schemas = Mapping[str, TableSchema]
 Tables = Mapping[str, Table]
 
@@ -48,7 +51,7 @@ def stem_of(column: str) -> str:
 
 
 def known_stems(schemas: Schemas) -> dict[str, list[str]]:
-    """For each word by which the tables name a row, the tables that it may lead to."""
+    """For each word by which the tables name a row, the tables that it may lead to, the commonest first."""
     stems = defaultdict(list)
     for name, own in schemas.items():
         plain = [(link.columns[0], link.to) for link in own.links or [] if len(link.columns) == 1]
@@ -56,7 +59,7 @@ def known_stems(schemas: Schemas) -> dict[str, list[str]]:
             stems[stem_of(column)].append(to)
         stems[table_noun(name)].append(name)
     return {
-        stem: [to for to in dict.fromkeys(own) if len(schemas[to].key or []) == 1]
+        stem: [to for to, _ in Counter(own).most_common() if len(schemas[to].key or []) == 1]
         for stem, own in stems.items()
         if stem
     }
@@ -71,7 +74,9 @@ def named_reference(table: Table, column: str, tables: Tables, schemas: Schemas,
 
 def _share_found(table: Table, reference: Reference, tables: Tables) -> float:
     rows = referenced_rows(table, reference, tables[reference.to])
-    return int(np.count_nonzero(rows >= 0)) / max(int(np.count_nonzero(rows != NONE)), 1)
+    orphans = table.frame[reference.column].filter(rows == ORPHAN)
+    found = int(np.count_nonzero(rows >= 0))
+    return found / max(found + int((~is_placeholder(orphans)).sum()), 1)
 
 
 def with_references(tables: Tables, schemas: Schemas, settled_links: Collection[str]) -> dict[str, TableSchema]:
@@ -79,38 +84,73 @@ def with_references(tables: Tables, schemas: Schemas, settled_links: Collection[
 
     A table gets no further foreign key if the schema has its `settled_links`.
     """
-    stems = known_stems(schemas)
     settled = {}
     for name, own in schemas.items():
         declared = [_checked(name, one, tables, schemas) for one in own.references]
-        stated = {
-            column for link in own.links or [] if link.reason in (DECLARED, IN_DATABASE) for column in link.columns
-        }
-        taken = {*stated, *own.own.rules.off, *own.own.named("drop"), *(one.column for one in declared)}
-        free = [
-            column
-            for column in tables[name].frame.columns
-            if column not in taken and [column] != own.key and own.own.rules.discover and _is_an_id(column)
+        own = replace(own, references=declared)
+        references = [
+            one
+            for column in _free_ids(tables[name], own)
+            if [column] != own.key
+            for one in _polymorphic(name, column, tables, schemas)
         ]
-        references = [*declared, *(one for column in free for one in _polymorphic(name, column, tables, schemas))]
-        typed = {one.column for one in references}
+        typed = {one.column for one in [*declared, *references]}
         links = [link for link in own.links or [] if typed.isdisjoint(link.columns)]
-        linked = {column for link in links for column in link.columns}
-        # Among files, the search for foreign keys has weighed these columns already.
-        is_open = tables[name].layout.definition is not None and name not in settled_links
-        for column in (one for one in free if one not in typed | linked and is_open):
-            found = named_reference(tables[name], column, tables, schemas, stems.get(stem_of(column), []))
-            if found and own.public:
+        settled[name] = replace(own, links=links, references=[*declared, *references])
+    # Among files, the search for foreign keys has weighed these columns already.
+    names = [name for name in schemas if tables[name].layout.definition and name not in settled_links]
+    linked = settled
+    for _ in range(ROUNDS):
+        targets, stems = Targets(tables, linked), known_stems(linked)
+        linked = settled | {name: _with_unstated_links(name, settled[name], targets, stems) for name in names}
+    return linked
+
+
+def _free_ids(table: Table, own: TableSchema) -> list[str]:
+    stated = {column for link in own.links or [] if link.reason in (DECLARED, IN_DATABASE) for column in link.columns}
+    taken = {*stated, *own.own.rules.off, *own.own.named("drop"), *(one.column for one in own.references)}
+    return [one for one in table.frame.columns if one not in taken and own.own.rules.discover and _is_an_id(one)]
+
+
+def _with_unstated_links(name: str, own: TableSchema, targets: Targets, stems: Mapping[str, list[str]]) -> TableSchema:
+    tables, schemas = targets.tables, targets.schemas
+    links = [link for link in own.links or [] if not _is_a_count(name, link, targets)]
+    references = list(own.references)
+    for column in _free_ids(tables[name], own):
+        guessed = [link for link in links if column in link.columns]
+        if any(link.columns != [column] or _leads_there(name, link, tables) for link in guessed):
+            continue
+        named = [to for to in stems.get(stem_of(column), []) if [column] != own.key]
+        found = named_reference(tables[name], column, tables, schemas, named)
+        if not found and (to := targets.likeliest(name, column)):
+            found = Reference(column=column, to=to, at=(schemas[to].key or [])[0], reason=BY_VALUES)
+        if found:
+            links = [link for link in links if link not in guessed]
+            if own.public and not schemas[found.to].public:
                 references.append(found)
-            elif found:
-                links.append(Link([column], found.to, [found.at], BY_NAME))
-        settled[name] = replace(own, links=links, references=references)
-    return settled
+            elif [column] != own.key or not _is_pointed_at(name, schemas):
+                links.append(Link([column], found.to, [found.at], found.reason))
+    return replace(own, links=links, references=references)
+
+
+def _is_a_count(name: str, link: Link, targets: Targets) -> bool:
+    is_guessed = link.reason not in (DECLARED, IN_DATABASE) and len(link.columns) == 1
+    column = link.columns[0]
+    return is_guessed and not is_named_as_id(column) and targets.may_be_codes(name, column, link.to)
+
+
+def _leads_there(name: str, link: Link, tables: Tables) -> bool:
+    reference = Reference(column=link.columns[0], to=link.to, at=link.at[0])
+    return _share_found(tables[name], reference, tables) >= LEAST_FOUND
+
+
+def _is_pointed_at(name: str, schemas: Schemas) -> bool:
+    return any(link.to == name for own in schemas.values() for link in own.links or [])
 
 
 def _is_an_id(column: str) -> bool:
     words = words_of(column)
-    return len(words) > 1 and words[-1] in ID_WORDS
+    return words == ["uid"] or (len(words) > 1 and words[-1] in ID_WORDS)
 
 
 def _checked(name: str, reference: Reference, tables: Tables, schemas: Schemas) -> Reference:

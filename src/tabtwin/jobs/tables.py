@@ -8,13 +8,14 @@ from tabtwin.columns.column import build_columns, encode
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.columns.observed import Observed
 from tabtwin.dataset.columns import invented_keys, own_columns
+from tabtwin.dataset.description import proposal
 from tabtwin.dataset.drafting import Drafted, related_toml
 from tabtwin.dataset.lookups import likely_lookups
 from tabtwin.dataset.reading import read_dataset
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.source import Source
 from tabtwin.dataset.whole_table import WholeTable
-from tabtwin.errors import about_table
+from tabtwin.errors import about_table, warn
 from tabtwin.io.formats import as_table
 from tabtwin.linked.history_rows import found_across
 from tabtwin.losses import LONE_TABLE
@@ -100,7 +101,10 @@ def _draft_related(related: Dataset) -> str:
                         columns[key] = replace(columns[key], reason="it is a key")
                     own = replace(own, columns=own.columns | columns, rules=resolved[1].rules)
         drafts[name] = Drafted(own, rules, constraint_notes(related.tables[name].layout.definition))
-    return related_toml(related, drafts, likely_lookups(related))
+    lookups = likely_lookups(related)
+    for line in proposal(related, lookups):
+        warn(line)
+    return related_toml(related, drafts, lookups)
 
 
 def mixed_matrix(data: Data, *, schema: SchemaSource | None = None) -> Floats:

@@ -10,7 +10,7 @@ import polars as pl
 
 from tabtwin.applications.accounts import account_lines
 from tabtwin.arguments import argument
-from tabtwin.constraints.password_hashes import SCHEMES
+from tabtwin.constraints.password_hashes import DECLARED_HASH, SCHEMES
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.notations.dtypes import Dtype
@@ -27,7 +27,8 @@ def password_schemes(layouts: dict[str, Layout]) -> dict[tuple[str, str], str]:
         (name, inner_name(column.name)): column.hash_scheme
         for name, layout in layouts.items()
         for column in (layout.definition.columns if layout.definition else ())
-        if column.hash_scheme in SCHEMES and any(one.name == inner_name(column.name) for one in layout.columns)
+        if column.hash_scheme in (*SCHEMES, DECLARED_HASH)
+        and any(one.name == inner_name(column.name) for one in layout.columns)
     }
     if not schemes:
         raise TabtwinError(
@@ -46,15 +47,18 @@ class Finisher:
 
     def __post_init__(self) -> None:
         self._hashes: dict[tuple[str, str], str] = {}
+        self._account_tables: list[str] = []
         if self.password is not None:
             schemes = password_schemes({name: table.layout for name, table in self.drawn.shown.items()})
             salt = "".join(np.random.default_rng(self.seed).choice(list(string.ascii_letters), SALT_LETTERS))
-            hashes = {scheme: SCHEMES[scheme](self.password.encode(), salt) for scheme in set(schemes.values())}
-            self._hashes = {place: hashes[scheme] for place, scheme in schemes.items()}
+            known = SCHEMES.keys() & schemes.values()
+            hashes = {scheme: SCHEMES[scheme](self.password.encode(), salt) for scheme in known}
+            self._hashes = {place: hashes[scheme] for place, scheme in schemes.items() if scheme in known}
+            self._account_tables = list(dict.fromkeys(name for name, _ in schemes))
 
     @property
     def is_needed(self) -> bool:
-        return bool(self._hashes) or any(table.copied for table in self.drawn.tables.values())
+        return bool(self._account_tables) or any(table.copied for table in self.drawn.tables.values())
 
     @functools.cached_property
     def model(self) -> FittedModel:
@@ -68,9 +72,9 @@ class Finisher:
     def finished(self, batches: Iterable[Frames]) -> Iterator[Frames]:
         for number, batch in enumerate(batches):
             batch = dict(batch)
-            if self._hashes and not number:
+            if self._account_tables and not number:
                 tables = {name: Table(frame, self.drawn.tables[name].layout) for name, frame in batch.items()}
-                names = dict.fromkeys(name for name, _ in self._hashes)
+                names = self._account_tables
                 self.accounts = [line for name in names for line in account_lines(self.drawn.structure, tables, name)]
             for name in (name for name in batch if self.drawn.tables[name].copied):
                 batch[name] = self._with_copies(name, batch[name])[0].head(batch[name].height if number else 2**31)

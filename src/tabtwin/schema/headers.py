@@ -43,7 +43,7 @@ PLACE_WORDS = word_set(
 )
 POSTCODE_WORDS = word_set("zip zipcode postcode postal plz")
 TIME_WORDS = word_set(
-    "date day week month quarter year yr hour minute second time timestamp period step wave offset datum ts epoch"
+    "date day week month quarter year yr hour minute second time timestamp period step wave offset datum ts epoch unix"
 )
 SEQUENCE_WORDS = word_set("t visit visitnum seq sequence round cycle session trial occasion datetime elapsed")
 THING_WORDS = word_set(

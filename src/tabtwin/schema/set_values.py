@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from tabtwin.constraints.password_hashes import SCHEMES
+from tabtwin.constraints.password_hashes import DECLARED_HASH, SCHEMES
+from tabtwin.constraints.stand_ins import names_password
 from tabtwin.notations.dtypes import Scalar
 from tabtwin.schema.spec import Schema
 from tabtwin.tables.frames import from_columns
@@ -18,7 +19,7 @@ def with_declared_values(table: Table, declared: Schema) -> Table:
         own = declared.columns[name]
         column = definition and definition.column(name)
         if own.value is not None:
-            table = with_value(table, name, own.value)
+            table = _with_scheme(with_value(table, name, own.value), name, DECLARED_HASH * names_password(name))
         elif column and column.unread and own.format in SCHEMES:
             table = _with_scheme(table, name, own.format or "")
         elif column and column.unread and own.values and own.is_owners_word:

@@ -11,6 +11,7 @@ from tabtwin.applications.casting import Recast
 from tabtwin.applications.counters import Counter
 from tabtwin.applications.drawn import Drawn, Fill
 from tabtwin.applications.fills import ACROSS_TABLES, IN_TURN, AnyFill
+from tabtwin.applications.picks import Picked
 from tabtwin.applications.references import Pointed
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dataset.along_links import cells_at_rows
@@ -74,6 +75,7 @@ class RowDecoder:
         for name in (name for name in self.model.structure.nodes if name in names):
             self._fill(name, [fill for fill in self._fills(name) if isinstance(fill, Pointed | Recast)])
         for name in (name for name in reversed(self.model.structure.nodes) if name in names and self.rows.sizes[name]):
+            self._fill(name, [fill for fill in self._fills(name) if isinstance(fill, Picked)])
             for counter in (fill for fill in self._fills(name) if isinstance(fill, Counter)):
                 if counter.column not in self.known.get(name, ()):
                     self._columns[name] |= counter.filled(name, self.drawn, elsewhere.get((name, counter.column), ()))

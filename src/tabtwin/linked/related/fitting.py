@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.applications.counters import find_counters
+from tabtwin.applications.picks import find_picks
 from tabtwin.arrays import Rng
 from tabtwin.dataset.along_links import child_counts
 from tabtwin.dataset.families import learnable
@@ -38,7 +39,7 @@ from tabtwin.rules.kinds import Columns
 from tabtwin.rules.related import Copied, agreement_text, find_totals
 from tabtwin.rules.totals import Total
 from tabtwin.schema.literals import with_common_literals, with_definition
-from tabtwin.schema.spec import INVENTED
+from tabtwin.schema.spec import INVENTED, LABELS
 from tabtwin.threads import serial_blas, worker_count
 
 REDRAWS = 8
@@ -180,12 +181,15 @@ def _uses_all(whole: Dataset, edge: str) -> bool:
 
 
 def _private(whole: Dataset, name: str, own: OwnRows, plan: TablePlan, least: int, rng: Rng) -> FittedTable:
-    totals = [rule for rule in find_totals(whole, name) if rule.column in own.columns]
+    quantities = [column for column, one in own.columns.items() if one.kind not in LABELS]
+    totals = [rule for rule in find_totals(whole, name) if rule.column in quantities]
     rules: list[Copied | Total] = [*own.copies, *totals]
     ruled = [*(rule.column for rule in rules), *(one.column for one in own.numberings)]
     drawn = [column for column, one in own.columns.items() if one.kind not in INVENTED]
     taken = [*ruled, *(column for fill in own.fills for column in fill.columns)]
     fills = [*own.fills, *(one for one in find_counters(whole, name, taken) if one.column in drawn)]
+    late = [edge.link.columns for edge in whole.structure.nodes[name].edges if edge.role == "late"]
+    fills += find_picks(whole, name, [columns[0] for columns in late if len(columns) == 1])
     edges = [edge for edge in whole.structure.nodes[name].edges if edge.agreement]
     agreements = [agreement_text(whole.structure, edge) for edge in edges]
     orphans = [fit_orphans(whole, edge, rng) for edge in whole.structure.nodes[name].edges if edge.orphan_share]

@@ -7,6 +7,7 @@ import polars as pl
 
 from tabtwin.applications.counters import Counter
 from tabtwin.applications.fills import AnyFill
+from tabtwin.applications.picks import Picked
 from tabtwin.applications.trees import Tree
 from tabtwin.arrays import Bools, Ints, Rng
 from tabtwin.columns.column import Values
@@ -250,7 +251,7 @@ class _ContinuingDecoder(RowDecoder):
 
     def _fills(self, name: str) -> list[AnyFill]:
         """A tree and a count would have to cover the given rows too."""
-        return [fill for fill in super()._fills(name) if not isinstance(fill, Tree | Counter)]
+        return [fill for fill in super()._fills(name) if not isinstance(fill, Tree | Picked | Counter)]
 
     def _places(self, name: str, before: int, seed: int) -> Ints:
         generator = self.model.tables[name].generator

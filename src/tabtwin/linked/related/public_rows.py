@@ -9,6 +9,7 @@ from tabtwin.applications.casting import Casting
 from tabtwin.applications.counters import find_counters
 from tabtwin.applications.drawn import Cells
 from tabtwin.applications.fills import AnyFill
+from tabtwin.applications.picks import find_picks
 from tabtwin.applications.scrubbing import Scrubber, personal_numbers
 from tabtwin.arrays import Rng
 from tabtwin.columns.codecs import LabelCodec
@@ -51,12 +52,27 @@ class PublicTables:
 
     def fitted(self, name: str, rng: Rng) -> FittedTable:
         whole = self.whole
-        numbered = self.casting.cells[name]
-        table = _as_declared(whole, name, numbered, self.scrubber, rng)
         real = whole.tables[name].frame
+        picks = find_picks(whole, name, _undeclared(whole, name))
+        # Such a text is a private row's own.
+        blanks = [real[one.column].str.head(0) for one in picks if real[one.column].dtype == pl.String]
+        numbered = {cells.name: cells for cells in blanks} | self.casting.cells[name]
+        table = _as_declared(whole, name, numbered, self.scrubber, rng)
         changed = [one.name for one in real if one.name not in table.frame or not one.equals(table.frame[one.name])]
-        fills: list[AnyFill] = [*self.casting.fills[name], *find_counters(whole, name, changed)]
+        fills: list[AnyFill] = [
+            *self.casting.fills[name],
+            *picks,
+            *find_counters(whole, name, [*changed, *(one.column for one in picks)]),
+        ]
         return replace(_fitted(whole, name, table, changed), fills=fills, rules=[fill.text for fill in fills])
+
+
+def _undeclared(whole: Dataset, name: str) -> list[str]:
+    own = whole.schemas[name]
+    node = whole.structure.nodes[name]
+    stated = [column for column, one in own.own.columns.items() if one.is_owners_word]
+    names = [one for one in whole.tables[name].frame.columns if one not in {*stated, *node.primary_key, *node.linked}]
+    return [one for one in names if own.seen_columns is None or outer_name(one) in own.seen_columns]
 
 
 def _fitted(whole: Dataset, name: str, table: Table, changed: list[str]) -> FittedTable:
