@@ -38,11 +38,16 @@ def role_kinds(table: Table, linked: list[str]) -> dict[str, ColumnSchema]:
     kinds = {}
     for cells in role_columns(table.frame.drop(linked)):
         labels = cells.drop_nulls().unique().sort()
-        if cells.dtype != pl.String or plain_labels(labels.filter(labels != "")).all():
+        if cells.dtype != pl.String or _are_words(labels.filter(labels != "")):
             kinds[cells.name] = ColumnSchema(
                 "boolean" if cells.dtype == pl.Boolean else "category", values=labels.to_list()
             )
     return kinds
+
+
+def _are_words(labels: pl.Series) -> bool:
+    """Also as a class is named, such as AnonymousUser."""
+    return bool(plain_labels(labels.str.replace_all(r"(\p{Ll})(\p{Lu})", "$1 $2").str.to_lowercase()).all())
 
 
 @dataclass(frozen=True, kw_only=True)
