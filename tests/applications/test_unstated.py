@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from faker import Faker
 from forum import insert, rows, value
-from support import unpacked
+from support import run, unpacked
 
 import tabtwin
 
@@ -146,6 +146,26 @@ def test_a_column_of_labels_is_no_total_of_its_copies():
     shops = pl.DataFrame({"shop_id": range(100), "zone": zones})
     sales = [(one % 100, zones[one % 100], chance.randint(1, 90)) for one in range(400)]
     tables = {"shops": shops, "sales": pl.DataFrame(sales, ["shop_id", "zone", "amount"], orient="row")}
-    schema = {"tables": {"shops": {"columns": {"zone": {"kind": "category"}}}}}
+    rules = {"keep": ["zone = sum(sales.zone) / count(sales)"]}
+    schema = {"tables": {"shops": {"columns": {"zone": {"kind": "category"}}, "rules": rules}}}
     model = tabtwin.fit(tables, schema=schema, person="shops", effort="fast", seed=0)
     assert set(model.sample(seed=0)["shops"]["zone"]) == {5, 70, 900}
+
+
+def test_a_public_title_in_private_rows_is_no_leak():
+    faker, chance = Faker(), random.Random(0)
+    faker.seed_instance(0)
+    titles = [faker.unique.sentence(8) for _ in range(300)]
+    pages = [chance.randrange(300) for _ in range(200)]
+    tables = {
+        "users": pl.DataFrame({"user_id": range(60), "age": [20 + one % 40 for one in range(60)]}),
+        "pages": pl.DataFrame({"page_id": range(300), "title": titles}),
+        "edits": pl.DataFrame({"user_id": [one % 60 for one in pages], "page_id": pages}).with_columns(
+            label=pl.Series(titles).gather(pages), words=pl.Series(pages) % 7
+        ),
+    }
+    tabtwin.write(tables, "real")
+    made = run("synth", "real", "-o", "twin", "--public", "pages", "--effort", "fast", "--seed", 0)
+    assert made.exit_code == 0
+    assert "Column label" not in made.output
+    assert set(tabtwin.read("twin")["edits"]["label"]) <= set(titles)

@@ -21,6 +21,7 @@ from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Structure
 from tabtwin.notations.dtypes import Dtype
 from tabtwin.rules.kinds import Columns
+from tabtwin.rules.related import find_copies, rows_that_break
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.retyping import aligned
@@ -76,13 +77,14 @@ def alone(three: Three, name: str, labels: list[str], resolved: Schema) -> tuple
     real = three[0]
     node = real.structure.nodes[name]
     declared = real.schemas[name].own
-    columns = {own: one for own, one in declared.columns.items() if own not in node.linked}
+    left_out = [*node.linked, *_public_texts(three, name, resolved)]
+    columns = {own: one for own, one in declared.columns.items() if own not in left_out}
     for own, one in resolved.columns.items():
-        if one.kind == "identifier" and one.is_owners_word:
+        if one.kind == "identifier" and one.is_owners_word and own not in left_out:
             columns[own] = ColumnSchema("identifier")
     columns |= dict.fromkeys(labels, ColumnSchema("category"))
-    order = declared.order if declared.order and declared.order.column not in node.linked else None
-    kept = pl.selectors.all() - pl.selectors.by_name([own for own in node.linked if own not in labels])
+    order = declared.order if declared.order and declared.order.column not in left_out else None
+    kept = pl.selectors.all() - pl.selectors.by_name([own for own in left_out if own not in labels])
     tables = [one.tables[name].with_rows(one.tables[name].frame.select(kept)) for one in three]
     if node.owner is None:
         return tables, Schema(columns, person=Person(), logins=declared.logins)
@@ -92,6 +94,19 @@ def alone(three: Three, name: str, labels: list[str], resolved: Schema) -> tuple
     return labelled, Schema(
         columns | {PERSON: ColumnSchema("identifier")}, person=Person([PERSON]), order=order, logins=declared.logins
     )
+
+
+def _public_texts(three: Three, name: str, resolved: Schema) -> list[str]:
+    """Such as a product's title in an order's line. It is audited in the public table that the twin has it from."""
+    real, twin, _ = three
+    return [
+        rule.column
+        for rule in find_copies(real, name)
+        if real.structure.nodes[real.structure.end_of(name, rule.path)].public
+        and rule.share is None
+        and rule.column in resolved.named(*INVENTED)
+        and not rows_that_break(rule, twin, name)
+    ]
 
 
 def with_people(table: Table, people: Ints, side: str) -> Table:
