@@ -2,11 +2,13 @@
 
 import datetime as dt
 import random
+import re
 import sqlite3
 import tomllib
 import warnings
 from types import SimpleNamespace
 
+import bcrypt
 import polars as pl
 import pytest
 from faker import Faker
@@ -23,7 +25,7 @@ CREATE TABLE repository (id integer PRIMARY KEY, title text, owner_id integer, n
   last_issue_id integer, last_issue_title text);
 CREATE TABLE issues (id integer PRIMARY KEY, repo_id integer, poster_id integer, assigned_to_id integer,
   priority_id integer, title text, created datetime, first_reply_id integer, last_reply_id integer);
-CREATE TABLE replies (id integer PRIMARY KEY, issue_id integer, author_id integer, stars integer);
+CREATE TABLE replies (id integer PRIMARY KEY, issue_id integer, reply_author integer, stars integer);
 """
 CACHED = """
 UPDATE issues SET (first_reply_id, last_reply_id) = (SELECT min(id), max(id) FROM replies WHERE issue_id = issues.id);
@@ -96,7 +98,7 @@ def test_ids_lead_where_their_values_are_likeliest_and_codes_and_counts_nowhere(
         ("issues", "first_reply_id", "replies"),
         ("issues", "last_reply_id", "replies"),
         ("replies", "issue_id", "issues"),
-        ("replies", "author_id", "users"),
+        ("replies", "reply_author", "users"),
     }
 
 
@@ -169,3 +171,23 @@ def test_a_public_title_in_private_rows_is_no_leak():
     assert made.exit_code == 0
     assert "Column label" not in made.output
     assert set(tabtwin.read("twin")["edits"]["label"]) <= set(titles)
+
+
+def test_accounts_open_whose_hashes_are_bytes_in_a_table_that_knows_only_their_logins():
+    connection = sqlite3.connect(tracker("real.sqlite"))
+    connection.executescript(
+        """DROP TABLE repository; DROP TABLE issues; DROP TABLE replies;
+        ALTER TABLE users DROP hashed_password; ALTER TABLE users DROP salt;
+        CREATE TABLE users_info (id integer PRIMARY KEY, username text, password blob);
+        INSERT INTO users_info SELECT id + 500, login, CAST('$2b$04$real' AS blob) FROM users;
+        CREATE TABLE servers (id integer PRIMARY KEY);
+        CREATE TABLE services (id integer PRIMARY KEY, server_id integer REFERENCES servers);
+        INSERT INTO services VALUES (1, NULL)"""
+    )
+    connection.close()
+    with pytest.warns(tabtwin.TabtwinWarning) as notes:
+        tabtwin.fit("real.sqlite", public="services", effort="fast", seed=0).write("twin.sqlite", dev_password="own")
+    login = re.search(r"type AnonymousUser: (\w+)", " ".join(str(note.message) for note in notes))[1]
+    accounts = "SELECT type, password FROM users JOIN users_info ON username = login"
+    [(kind, stored)] = rows("twin.sqlite", f"{accounts} WHERE login = '{login}'")
+    assert (kind, bcrypt.checkpw(b"own", stored)) == ("AnonymousUser", True)

@@ -14,6 +14,7 @@ from tabtwin.dataset.structure import Edge, Structure
 from tabtwin.tables.table import Table
 
 NO_ROLE = "no special role"
+ADMINISTRATOR = r'(?i)(^|")(role_)?admin(istrator)?($|")'  # alone, or in a list
 MOST_ROLES = 15
 MOST_STATES = 8
 
@@ -22,7 +23,7 @@ def account_lines(structure: Structure, tables: Mapping[str, Table], name: str) 
     """Of those who have a role, the one who is least likely to be locked: the most usual in all other states."""
     frame = tables[name].frame
     texts = [one for one in frame.select(pl.col(pl.String)) if 2 * one.n_unique() > frame.height]
-    logins = [one for one in texts if re.search(f"{LOGIN}|mail", one.name)][:2] or texts[:1]
+    logins = [one for one in texts if re.search(f"{LOGIN}|mail|^name$", one.name)][:2] or texts[:1]
     roles = dict(_roles(structure, tables, name))
     count = np.sum([np.zeros(frame.height), *roles.values()], axis=0)
     states = [one if one.n_unique() <= MOST_STATES else one.is_null() for one in frame if not is_role(one.name)]
@@ -47,7 +48,15 @@ def _roles(structure: Structure, tables: Mapping[str, Table], name: str) -> Iter
         for value in [True] if is_flag else cells.drop_nulls().unique().sort():
             holders = (cells.cast(pl.Boolean) if is_flag else cells) == value
             yield cells.name if is_flag else f"{cells.name} {value}", holders.fill_null(False).to_numpy()
+    if node.owner and node.owner.unique and node.owner.link.to in tables:  # the passwords have a table of their own
+        for title, holders in _roles(structure, tables, node.owner.link.to):
+            yield title, np.append(holders, [False, False])[_parents(tables, node.owner)]
     grants = [(edge, _parents(tables, edge)) for edge in structure.into(name) if edge.table in tables]
+    for grant, accounts in grants:  # as a table of attributes grants a role
+        for cells in tables[grant.table].frame.select(pl.col(pl.String)):
+            if cells.str.contains(ADMINISTRATOR).any():
+                is_granted = cells.str.contains(ADMINISTRATOR).fill_null(False).to_numpy()
+                yield f"{grant.table} administrator", np.isin(np.arange(size), accounts[is_granted])
     for grant, accounts in [(None, np.arange(size)), *grants]:
         for edge in structure.nodes[grant.table if grant else name].edges:
             if is_role(edge.link.to) and edge.link.to in tables and edge.link.to != name:

@@ -42,7 +42,7 @@ def fills_of_columns(train: Dataset, whole: Dataset, name: str, least: int, rng:
     table = whole.tables[name]
     linked = whole.structure.nodes[name].linked
     stated = {column for column, one in own.own.columns.items() if one.is_owners_word and (one.kind or one.split)}
-    roles = {column: kind for column, kind in role_kinds(table, linked).items() if column not in stated}
+    roles = {column: kind for column, kind in role_kinds(whole, name).items() if column not in stated}
     found = Found([pointed(whole, name, table, one) for one in own.references], dict(roles), list(roles))
     for column in {one.when[0] for one in own.references if one.when} - {*linked, *stated}:
         types = table.frame[column].drop_nulls().unique().sort()

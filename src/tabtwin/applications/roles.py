@@ -10,11 +10,11 @@ from tabtwin.arrays import Floats, Rng
 from tabtwin.columns.column import Values
 from tabtwin.constraints.stand_ins import names_password
 from tabtwin.dataset.naming import singular
+from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.things import plain_labels
 from tabtwin.rules.kinds import Columns
 from tabtwin.schema.headers import word_set, words_of
 from tabtwin.schema.spec import ColumnSchema
-from tabtwin.tables.table import Table
 
 ROLE_WORDS = word_set("role admin administrator superadmin superuser staff moderator group permission")
 MOST_ROLES = 12
@@ -31,12 +31,13 @@ def role_columns(frame: pl.DataFrame) -> Iterator[pl.Series]:
             yield cells
 
 
-def role_kinds(table: Table, linked: list[str]) -> dict[str, ColumnSchema]:
+def role_kinds(real: Dataset, name: str) -> dict[str, ColumnSchema]:
     """In a table of accounts, the names of roles are the application's own words, however few people have them."""
-    if not any(map(names_password, table.frame.columns)):
+    own = [name, *(edge.table for edge in real.structure.into(name) if edge.unique)]
+    if not any(names_password(column) for one in own for column in real.tables[one].frame.columns):
         return {}
     kinds = {}
-    for cells in role_columns(table.frame.drop(linked)):
+    for cells in role_columns(real.tables[name].frame.drop(real.structure.nodes[name].linked)):
         labels = cells.drop_nulls().unique().sort()
         if cells.dtype != pl.String or _are_words(labels.filter(labels != "")):
             kinds[cells.name] = ColumnSchema(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tabtwin.constraints.password_hashes import SCHEMES
-from tabtwin.constraints.stand_ins import is_opaque, is_secret
+from tabtwin.constraints.stand_ins import is_opaque, is_secret, names_password
 from tabtwin.databases.choosing import ALIAS, Purpose, Relation
 from tabtwin.databases.connection import Connection
 from tabtwin.errors import listing
@@ -66,11 +66,14 @@ def _for_copying(source: Connection, column: ColumnDefinition, relation: Relatio
 
 def _with_hash_scheme(source: Connection, column: ColumnDefinition, relation: Relation) -> ColumnDefinition:
     """The database says which scheme is the commonest, so that no hash leaves it."""
-    if not (column.unread and column.type.family == "text") or column.name in relation.denied:
+    dialect = source.dialect
+    is_binary = column.type.family == "binary" and names_password(column.name) and dialect.system != "duckdb"
+    if not (column.unread and (column.type.family == "text" or is_binary)) or column.name in relation.denied:
         return column
-    cell = source.dialect.name(column.name)
     cases = [
-        f"WHEN substr({cell}, 1, {len(start)}) = {source.dialect.literal(start)} THEN {place}"
+        f"WHEN substr({dialect.name(column.name)}, 1, {len(start)}) = "
+        + (f"{dialect.bytes_start}{start.encode().hex()}'" if is_binary else dialect.literal(start))
+        + f" THEN {place}"
         for place, start in enumerate(SCHEMES)
     ]
     counts = source.rows(f"SELECT CASE {' '.join(cases)} END, count(*) FROM {relation.sql} GROUP BY 1 ORDER BY 2, 1")

@@ -36,7 +36,8 @@ def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
         lines.append(f"Copied, being public: {listing(public)}.")
     if copied := [f"{name} ({table.frame.height:,})" for name, table in dataset.copied.items()]:
         lines.append(f"Real rows that copy_rows adds to the twin: {listing(copied)}.")
-    pointed_at = [edge.link.to for edge in edges if schemas[edge.table].public and not schemas[edge.link.to].public]
+    pointed_at = [edge.link.to for edge in edges if schemas[edge.table].public and dataset.size(edge.link.to)]
+    pointed_at = [name for name in pointed_at if not schemas[name].public]
     if pointed_at:
         names = listing(dict.fromkeys(pointed_at))
         lines.append(f"A public table points at {names}, so those keys are kept. The rest of each row is invented.")

@@ -39,6 +39,17 @@ def is_named_as_id(name: str) -> bool:
     return is_named_as_key(name) and headers.NUMBERING_WORDS.isdisjoint(words_of(name))
 
 
+def names_a_row(column: str) -> bool:
+    """As an ID does, or as `post_author` and `comment_parent` do."""
+    return is_named_as_id(column) or names_somebody(column) or not ABOVE_WORDS.isdisjoint(words_of(column)[-1:])
+
+
+def names_somebody(column: str) -> bool:
+    return not (headers.PEOPLE_WORDS | headers.STAFF_WORDS | {"by"}).isdisjoint(
+        [word for word in words_of(column) if word not in PLAIN_WORDS][-1:]
+    )
+
+
 @functools.lru_cache(maxsize=CACHED_NAMES)
 def table_noun(table: str) -> str:
     return "".join(nouns(table))

@@ -17,6 +17,7 @@ from tabtwin.dataset.naming import (
     is_named_as_id,
     is_named_as_key,
     is_of_staff,
+    names_a_row,
     names_table,
     squashed,
 )
@@ -287,7 +288,7 @@ class Proposer:
         rows = parent_rows(child, link.columns, self.tables[link.to], link.at)
         is_orphan = rows == ORPHAN
         filled = np.count_nonzero(rows != NONE)
-        if is_orphan.any() and is_named_as_id(link.columns[-1]):
+        if is_orphan.any() and names_a_row(link.columns[-1]):
             filled -= int(is_placeholder(child.frame[link.columns[-1]].filter(is_orphan)).sum())
         return float(np.count_nonzero(rows >= 0) / filled if filled else child.frame.is_empty())
 

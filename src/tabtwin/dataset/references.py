@@ -11,7 +11,7 @@ import polars as pl
 from tabtwin.arrays import Ints
 from tabtwin.dataset.constraints import IN_DATABASE
 from tabtwin.dataset.matching import NONE, ORPHAN, is_placeholder, parent_rows
-from tabtwin.dataset.naming import is_named_as_id, table_noun
+from tabtwin.dataset.naming import names_a_row, names_somebody, table_noun
 from tabtwin.dataset.proposing import LEAST_FOUND, MOST_ORPHANS
 from tabtwin.dataset.reach import child_tables, reachable
 from tabtwin.dataset.targets import Targets
@@ -25,6 +25,7 @@ ID_WORDS = word_set("id ids pk uuid")
 TYPE_WORDS = word_set("type kind class model table")
 EMPTY_WORDS = word_set("content object name")
 MOST_TYPES = 200
+FLAG_VALUES = 3  # of is_staff, with its blanks
 BY_TYPE = "its type names that table, which has its values"
 BY_NAME = "columns of that name lead there, and that table has its values"
 BY_VALUES = "no other table is as likely to have given its values"
@@ -109,12 +110,16 @@ def with_references(tables: Tables, schemas: Schemas, settled_links: Collection[
 def _free_ids(table: Table, own: TableSchema) -> list[str]:
     stated = {column for link in own.links or [] if link.reason in (DECLARED, IN_DATABASE) for column in link.columns}
     taken = {*stated, *own.own.rules.off, *own.own.named("drop"), *(one.column for one in own.references)}
-    return [one for one in table.frame.columns if one not in taken and own.own.rules.discover and _is_an_id(one)]
+    return [
+        one
+        for one in table.frame.columns
+        if one not in taken and own.own.rules.discover and _is_an_id(table.frame[one])
+    ]
 
 
 def _with_unstated_links(name: str, own: TableSchema, targets: Targets, stems: Mapping[str, list[str]]) -> TableSchema:
     tables, schemas = targets.tables, targets.schemas
-    links = [link for link in own.links or [] if not _is_a_count(name, link, targets)]
+    links = [link for link in own.links or [] if not _is_unfounded(name, link, targets)]
     references = list(own.references)
     for column in _free_ids(tables[name], own):
         guessed = [link for link in links if column in link.columns]
@@ -130,13 +135,23 @@ def _with_unstated_links(name: str, own: TableSchema, targets: Targets, stems: M
                 references.append(found)
             elif [column] != own.key or not _is_pointed_at(name, schemas):
                 links.append(Link([column], found.to, [found.at], found.reason))
+    is_alone = not (own.public or references) and all(schemas[link.to].public for link in links)
+    login = targets.by_login(name) if is_alone and own.own.rules.discover else None
+    if login and login.columns[0] not in {
+        *own.own.rules.off,
+        *own.own.named("drop"),
+        *(one.columns[0] for one in links),
+    }:
+        links.append(login)
     return replace(own, links=links, references=references)
 
 
-def _is_a_count(name: str, link: Link, targets: Targets) -> bool:
-    is_guessed = link.reason not in (DECLARED, IN_DATABASE) and len(link.columns) == 1
+def _is_unfounded(name: str, link: Link, targets: Targets) -> bool:
+    if link.reason in (DECLARED, IN_DATABASE):
+        return False
     column = link.columns[0]
-    return is_guessed and not is_named_as_id(column) and targets.may_be_codes(name, column, link.to)
+    is_count = len(link.columns) == 1 and not names_a_row(column) and targets.may_be_codes(name, column, link.to)
+    return is_count or targets.tables[name].frame.is_empty()
 
 
 def _leads_there(name: str, link: Link, tables: Tables) -> bool:
@@ -148,9 +163,10 @@ def _is_pointed_at(name: str, schemas: Schemas) -> bool:
     return any(link.to == name for own in schemas.values() for link in own.links or [])
 
 
-def _is_an_id(column: str) -> bool:
-    words = words_of(column)
-    return words == ["uid"] or (len(words) > 1 and words[-1] in ID_WORDS)
+def _is_an_id(cells: pl.Series) -> bool:
+    words = words_of(cells.name)
+    is_somebodys = cells.dtype.is_integer() and names_somebody(cells.name) and cells.n_unique() > FLAG_VALUES
+    return is_somebodys or words == ["uid"] or (len(words) > 1 and words[-1] in ID_WORDS)
 
 
 def _checked(name: str, reference: Reference, tables: Tables, schemas: Schemas) -> Reference:

@@ -5,6 +5,7 @@ are the codes of a list which ends at the highest.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,9 +14,9 @@ import polars as pl
 
 from tabtwin.constraints.stand_ins import names_password
 from tabtwin.dataset.matching import is_placeholder
-from tabtwin.dataset.naming import is_of_people, nouns
+from tabtwin.dataset.naming import is_of_people, names_somebody, nouns
 from tabtwin.dataset.proposing import LEAST_FOUND
-from tabtwin.schema.spec import TableSchema
+from tabtwin.schema.spec import Link, TableSchema
 from tabtwin.tables.table import Table
 
 # The logarithms of a table's chance before any value is seen. All other tables share what is left.
@@ -42,29 +43,49 @@ class Targets:
         return {name: cells for name, cells in keys.items() if len(cells)}
 
     @functools.cached_property
-    def _priors(self) -> dict[str, float]:
+    def _people(self) -> list[str]:
         accounts = [name for name in self._keys if any(map(names_password, self.tables[name].frame.columns))]
-        people = [name for name in self._keys if is_of_people(name) and (name in accounts or len(nouns(name)) == 1)]
+        return [name for name in self._keys if is_of_people(name) and (name in accounts or len(nouns(name)) == 1)]
+
+    @functools.cached_property
+    def _priors(self) -> dict[str, float]:
         pointed_at = [link.to for own in self.schemas.values() for link in own.links or []]
         others = dict.fromkeys(self._keys, POINTED_AT - math.log(len(self._keys) or 1))
-        return others | dict.fromkeys(pointed_at, POINTED_AT) | dict.fromkeys(people, ACCOUNTS)
+        return others | dict.fromkeys(pointed_at, POINTED_AT) | dict.fromkeys(self._people, ACCOUNTS)
 
     def likeliest(self, name: str, column: str) -> str | None:
         values = self._values(name, column)
+        named = self._people if names_somebody(column) else []
         weights = {
-            to: (self._weight(values, to, is_named=_abbreviates(column, to)), -len(keys))
+            to: (self._weight(values, to, is_named=to in named or _abbreviates(column, to)), -len(keys))
             for to, keys in self._keys.items()
             if to != name and _holds(keys, values)
         }
         best = max(weights, key=weights.__getitem__, default=None)
         return best if best and weights[best][0] > _as_codes(values) else None
 
+    def by_login(self, name: str) -> Link | None:
+        """For a table that knows people only by a text that tells them apart. Of two such, the larger is the parent."""
+        own = self.tables[name].frame
+        for to in (to for to in self._people if self._is_above(to, name)):
+            logins = [one for one in self.tables[to].frame.select(pl.col(pl.String)) if one.is_unique().all()]
+            for cells, keys in itertools.product(own.select(pl.col(pl.String)), logins):
+                if (
+                    cells.n_unique() > MOST_VALUES
+                    and not keys.has_nulls()
+                    and _holds(keys, cells.drop_nulls().unique())
+                ):
+                    return Link([cells.name], to, [keys.name], "its values are the logins of that table")
+        return None
+
+    def _is_above(self, to: str, name: str) -> bool:
+        sizes = [self.tables[one].frame.height for one in (to, name)]
+        return name not in self._people or (sizes[0], name) > (sizes[1], to)
+
     def may_be_codes(self, name: str, column: str, to: str) -> bool:
         """Or counts, rather than keys of that table."""
         values = self._values(name, column)
-        if values.is_empty() or to not in self._keys:
-            return values.is_empty()
-        return NAMED + _as_drawn(values, len(self._keys[to])) < _as_codes(values)
+        return to in self._keys and NAMED + _as_drawn(values, len(self._keys[to])) < _as_codes(values)
 
     def _values(self, name: str, column: str) -> pl.Series:
         values = self.tables[name].frame[column].drop_nulls().unique()

@@ -133,7 +133,7 @@ class RowDecoder:
 
     def take_keys(self, keys: Mapping[str, pl.Series]) -> None:
         for name, own in keys.items():
-            self._columns[name][own.name] = with_public_keys(self._columns[name][own.name], own)
+            self._columns[name][own.name] = with_public_keys(self._column(name, own.name), own)
 
     def frames(self, shared: Collection[str] = ()) -> Frames:
         frames = {}
