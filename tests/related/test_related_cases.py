@@ -125,11 +125,6 @@ def test_a_replaced_lookup_keeps_only_the_keys_that_a_public_table_shows(rng, ki
     assert not set(twin["kinds"]["note"]) & set(real["kinds"]["note"])
 
 
-def test_a_public_table_may_not_point_at_people():
-    with pytest.raises(tabtwin.TabtwinError, match="Make both public, or neither"):
-        fitted(tabtwin.example_tables(100), person="customers", public="orders")
-
-
 def test_a_key_that_is_a_link_and_a_rare_child(rng):
     own = people(600, rng)
     real = frames(

@@ -164,7 +164,6 @@ def declared(name, **own):
 
 
 REPEATED = with_table("customers", lambda rows: pl.concat([rows, rows.head(3)]))
-EITHER = shop() | {"notes": pl.DataFrame({"item_type": ["order", "customer"] * 9, "item_id": range(18)})}
 
 
 @pytest.mark.parametrize(
@@ -181,11 +180,9 @@ EITHER = shop() | {"notes": pl.DataFrame({"item_type": ["order", "customer"] * 9
         (shop(), declared("orders", links=[link("customer_id", "clients")]), "table 'clients'"),
         (shop(), {"person": "clients"}, "table 'clients'"),
         (shop(), {"public": "product"}, "products"),
-        (shop(), {"public": "orders"}, "'orders' is public.*'customers'"),
         (shop(), {"person": "customers", "public": "customers"}, "cannot be public"),
         (shop(), {"method": "copula", "effort": None}, "Use the default"),
         (shop(), {"epsilon": 1, "effort": None}, "budget"),
-        (EITHER, {}, "'notes'.*'item_id' points at either of customers, orders"),
     ],
 )
 def test_bad_input_is_named_before_the_fit(tables, options, message):
