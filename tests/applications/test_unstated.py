@@ -191,3 +191,20 @@ def test_accounts_open_whose_hashes_are_bytes_in_a_table_that_knows_only_their_l
     accounts = "SELECT type, password FROM users JOIN users_info ON username = login"
     [(kind, stored)] = rows("twin.sqlite", f"{accounts} WHERE login = '{login}'")
     assert (kind, bcrypt.checkpw(b"own", stored)) == ("AnonymousUser", True)
+
+
+def test_no_table_is_proposed_that_may_hold_peoples_keys_or_that_names_nothing():
+    connection = sqlite3.connect(tracker("real.sqlite"))
+    connection.executescript(
+        """CREATE TABLE tags (enumeration_id integer, actor integer);
+        CREATE TABLE colours (enumeration_id integer, actor integer);
+        INSERT INTO tags SELECT priority_id, poster_id FROM issues;
+        INSERT INTO colours SELECT priority_id, id % 3 FROM issues;
+        CREATE TABLE texts (id integer PRIMARY KEY, item integer); INSERT INTO texts SELECT id, 1000 + id FROM issues;
+        CREATE TABLE words (text_id integer, word text); INSERT INTO words SELECT id % 20 + 1, title FROM issues"""
+    )
+    connection.close()
+    with pytest.warns(tabtwin.TabtwinWarning) as notes:
+        tabtwin.draft_schema("real.sqlite")
+    [proposed] = re.findall('public="(.*?)"', " ".join(str(note.message) for note in notes))
+    assert set(proposed.split(",")) == {"enumerations", "colours"}

@@ -11,10 +11,12 @@ from tabtwin.applications.scrubbing import LOGIN
 from tabtwin.arrays import Bools, Ints
 from tabtwin.dataset.matching import parent_rows
 from tabtwin.dataset.structure import Edge, Structure
+from tabtwin.schema.tokens import is_opaque
 from tabtwin.tables.table import Table
 
 NO_ROLE = "no special role"
 ADMINISTRATOR = r'(?i)(^|")(role_)?admin(istrator)?($|")'  # alone, or in a list
+MOST_LOGINS = 3
 MOST_ROLES = 15
 MOST_STATES = 8
 
@@ -23,7 +25,8 @@ def account_lines(structure: Structure, tables: Mapping[str, Table], name: str) 
     """Of those who have a role, the one who is least likely to be locked: the most usual in all other states."""
     frame = tables[name].frame
     texts = [one for one in frame.select(pl.col(pl.String)) if 2 * one.n_unique() > frame.height]
-    logins = [one for one in texts if re.search(f"{LOGIN}|mail|^name$", one.name)][:2] or texts[:1]
+    keys = [one for one in texts if one.name in structure.nodes[name].primary_key and not is_opaque(one).any()]
+    logins = [*keys, *(one for one in texts if re.search(f"{LOGIN}|mail|^name$", one.name))][:MOST_LOGINS] or texts[:1]
     roles = dict(_roles(structure, tables, name))
     count = np.sum([np.zeros(frame.height), *roles.values()], axis=0)
     states = [one if one.n_unique() <= MOST_STATES else one.is_null() for one in frame if not is_role(one.name)]

@@ -9,7 +9,8 @@ from tabtwin.dataset.planning import LARGEST_LOOKUP, MOST_SHARING
 from tabtwin.dataset.reach import reachable
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Edge
-from tabtwin.dataset.things import are_people, label_columns, may_be_people
+from tabtwin.dataset.targets import MOST_VALUES, Targets
+from tabtwin.dataset.things import are_people, label_columns, may_be_people, names_rows
 
 
 def likely_lookups(related: Dataset) -> list[str]:
@@ -17,6 +18,8 @@ def likely_lookups(related: Dataset) -> list[str]:
     structure = related.structure
     public = {name for name, node in structure.nodes.items() if node.public}
     found = {name for name in structure.shown if name not in public and _may_be_things(related, name)}
+    targets = Targets(related.tables, related.schemas)
+    found = {name for name in found if not _may_lead_to_people(related, name, targets)}
     doubtful = {name for name in found if may_be_people(name, related.tables[name].frame)}
     while True:
         wrong = {name for name in found if not _leads_only_to(related, name, found | public)}
@@ -27,6 +30,16 @@ def likely_lookups(related: Dataset) -> list[str]:
         found -= wrong
 
 
+def _may_lead_to_people(related: Dataset, name: str, targets: Targets) -> bool:
+    """By numbers that are likelier to be their keys than anything else, whatever the column is called."""
+    node = related.structure.nodes[name]
+    free = related.tables[name].frame.drop({*node.linked, *node.primary_key}).select(pl.selectors.integer())
+    return any(
+        cells.n_unique() > MOST_VALUES and targets.likeliest(name, cells.name) == related.structure.person
+        for cells in free
+    )
+
+
 def _may_be_things(related: Dataset, name: str) -> bool:
     structure = related.structure
     node = structure.nodes[name]
@@ -34,13 +47,23 @@ def _may_be_things(related: Dataset, name: str) -> bool:
         return False
     if _extends_a_thing(related, name):
         return True
-    if are_people(name, related.tables[name].frame):
+    if are_people(name, related.tables[name].frame) or _is_nameless(related, name):
         return False
     if any(edge.table != name for edge in structure.into(name)):
         return not node.scales or is_of_things(name) or _describes_parents(related, name)
     if not any((related.parents[edge.name] >= 0).any() for edge in node.edges) and _is_a_list(related, name):
         return True
     return _describes_parents(related, name)
+
+
+def _is_nameless(related: Dataset, name: str) -> bool:
+    """A database's things have names or parents. Rows with neither, such as an index's, may stand for anybody's."""
+    table = related.tables[name]
+    if table.layout.definition is None or related.structure.nodes[name].edges or table.frame.height <= 1:
+        return False
+    return not any(
+        names_rows(one) and one.str.contains(r"\p{L}").any() for one in table.frame.select(pl.col(pl.String))
+    )
 
 
 def _is_a_list(related: Dataset, name: str) -> bool:
