@@ -84,7 +84,7 @@ def test_a_file_that_is_saved_during_a_run_survives(name, was_there):
     sample = SampleOptions(people=7).sample(shop_model().fitted, 0)
     with (
         claimed_output(Output.of("out", replace=True)) as out,
-        drafted_batches(sample.model, sample.batches(), out) as (draft, _),
+        drafted_batches(sample, sample.batches(), out) as (draft, _),
     ):
         Path("out").mkdir(exist_ok=True)
         Path("out", name).write_text("mine")

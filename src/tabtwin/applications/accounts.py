@@ -52,14 +52,14 @@ def _roles(structure: Structure, tables: Mapping[str, Table], name: str) -> Iter
             holders = (cells.cast(pl.Boolean) if is_flag else cells) == value
             yield cells.name if is_flag else f"{cells.name} {value}", holders.fill_null(False).to_numpy()
     if node.owner and node.owner.unique and node.owner.link.to in tables:  # the passwords have a table of their own
-        for title, holders in _roles(structure, tables, node.owner.link.to):
-            yield title, np.append(holders, [False, False])[_parents(tables, node.owner)]
+        for title, above in _roles(structure, tables, node.owner.link.to):
+            yield title, np.append(above, [False, False])[_parents(tables, node.owner)]
     grants = [(edge, _parents(tables, edge)) for edge in structure.into(name) if edge.table in tables]
-    for grant, accounts in grants:  # as a table of attributes grants a role
-        for cells in tables[grant.table].frame.select(pl.col(pl.String)):
+    for child, accounts in grants:  # as a table of attributes grants a role
+        for cells in tables[child.table].frame.select(pl.col(pl.String)):
             if cells.str.contains(ADMINISTRATOR).any():
                 is_granted = cells.str.contains(ADMINISTRATOR).fill_null(False).to_numpy()
-                yield f"{grant.table} administrator", np.isin(np.arange(size), accounts[is_granted])
+                yield f"{child.table} administrator", np.isin(np.arange(size), accounts[is_granted])
     for grant, accounts in [(None, np.arange(size)), *grants]:
         for edge in structure.nodes[grant.table if grant else name].edges:
             if is_role(edge.link.to) and edge.link.to in tables and edge.link.to != name:

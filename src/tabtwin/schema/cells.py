@@ -95,7 +95,8 @@ class CellReader:
         """A few plain labels among identifiers, such as `none` among tokens, are kept while those are invented."""
         cells = self.table.frame[name]
         labels = [label for label in plain_labels(cells) if among is None or label in among]
-        if "" not in labels and (cells == "").any() and (labels or among or is_invented(Profile(cells))):
+        has_blanks = self.table.layout[name].dtype.name == "String" and (cells == "").any()
+        if "" not in labels and has_blanks and (labels or among or is_invented(Profile(cells))):
             labels.append("")  # it names nobody, and an invented text in its place would mean something
         if not labels or name + CODE_SUFFIX in self.table.frame:
             return False
