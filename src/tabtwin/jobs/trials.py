@@ -48,7 +48,7 @@ SPLIT_STREAM = 2**41  # keeps the split's random numbers apart from the fit's, w
 MOST_FOLDS = 5
 MOST_FOLDED_PEOPLE = 1_500
 MOST_FOLDED_ROWS = 100_000
-MOST_FOLDED_TABLES = 10  # private ones with rows; each costs about as much however small it is
+MOST_FOLDED_TABLES = 10  # with rows; each costs about as much however small it is
 FEW_ROWS = 10_000  # in a twin, for further draws to sharpen the comparison of effects
 
 
@@ -157,7 +157,7 @@ class Trial:
         whole = self.sides[0]
         people = len(np.unique(whole.people_of(whole.structure.person)))
         rows = sum(map(whole.size, whole.tables))
-        tables = sum(whole.size(name) > 0 and not node.public for name, node in whole.structure.nodes.items())
+        tables = sum(whole.size(name) > 0 for name in whole.tables)
         is_costly = people > MOST_FOLDED_PEOPLE or rows > MOST_FOLDED_ROWS or tables > MOST_FOLDED_TABLES
         if plan.budget or people < CONCLUSIVE_PEOPLE or is_costly:
             return
