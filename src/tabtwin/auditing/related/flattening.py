@@ -1,6 +1,6 @@
 """Related tables as single ones that the audit can score: each on its own, and the people with all that they have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Structure
 from tabtwin.notations.dtypes import Dtype
 from tabtwin.rules.kinds import Columns
-from tabtwin.rules.related import find_copies, rows_that_break
+from tabtwin.rules.related import find_copies
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.retyping import aligned
@@ -72,12 +72,12 @@ def public_links(structure: Structure, name: str) -> list[str]:
     return [column for edge in edges for column in edge.link.columns if column not in node.borrowed]
 
 
-def alone(three: Three, name: str, labels: list[str], resolved: Schema) -> tuple[list[Table], Schema]:
+def alone(three: Three, name: str, labels: list[str], resolved: Schema, target: object) -> tuple[list[Table], Schema]:
     """A table's own columns and the linked ones in `labels`, with one more that says whose each row is."""
     real = three[0]
     node = real.structure.nodes[name]
     declared = real.schemas[name].own
-    left_out = [*node.linked, *_public_texts(three, name, resolved)]
+    left_out = [*node.linked, *(own for own in _public_texts(three, name) if own != target)]
     columns = {own: one for own, one in declared.columns.items() if own not in left_out}
     for own, one in resolved.columns.items():
         if one.kind == "identifier" and one.is_owners_word and own not in left_out:
@@ -96,17 +96,16 @@ def alone(three: Three, name: str, labels: list[str], resolved: Schema) -> tuple
     )
 
 
-def _public_texts(three: Three, name: str, resolved: Schema) -> list[str]:
-    """Such as a product's title in an order's line. It is audited in the public table that the twin has it from."""
+def _public_texts(three: Three, name: str) -> Iterator[str]:
+    """Such as a product's title in an order's line, if the twin has no real one but those of its public table."""
     real, twin, _ = three
-    return [
-        rule.column
-        for rule in find_copies(real, name)
-        if real.structure.nodes[real.structure.end_of(name, rule.path)].public
-        and rule.share is None
-        and rule.column in resolved.named(*INVENTED)
-        and not rows_that_break(rule, twin, name)
-    ]
+    for rule in find_copies(real, name):
+        end = real.structure.end_of(name, rule.path)
+        places = [(real, name, rule.column), (twin, name, rule.column), (twin, end, rule.source)]
+        columns = [one.tables[table].frame.get_column(own, default=None) for one, table, own in places]
+        texts = [set(cells.drop_nulls()) for cells in columns if cells is not None and cells.dtype == pl.String]
+        if real.structure.nodes[end].public and len(texts) == len(places) and texts[0] & texts[1] <= texts[2]:
+            yield rule.column
 
 
 def with_people(table: Table, people: Ints, side: str) -> Table:

@@ -131,7 +131,7 @@ def _measure_table(three: Three, name: str, plan: AuditPlan, own: Encoded) -> Ta
     labels = [] if own.columns else public_links(train.structure, name)
     if is_shared(train, holdout, name) or not (own.columns or labels):
         return replace(results, reuse=_reuse(train, twin, name))
-    tables, schema = alone(three, name, labels, own.schema)
+    tables, schema = alone(three, name, labels, own.schema, plan.utility.target)
     return replace(results, audit=_audit(tables, replace(plan, schema=schema)))
 
 
