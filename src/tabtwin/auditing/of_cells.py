@@ -11,6 +11,7 @@ from tabtwin.auditing.privacy.holders import OwnValues, count_own_values
 from tabtwin.auditing.privacy.tokens import RealTokens, find_tokens
 from tabtwin.auditing.utility.shares import ShareGap, compare_shares
 from tabtwin.dataset.resolving import Dataset
+from tabtwin.dataset.things import are_people
 from tabtwin.schema.spec import Schema
 
 
@@ -42,6 +43,7 @@ def measure_cells(real: RealCells, twin: Dataset, person: str | None, shared: li
         fact
         for name, sheet in sheets.items()
         if not sheet.declared.public and (name in shared or _stands_alone(real.mined, name))
+        if not are_people(name, real.mined.tables[name].frame)
         for fact in lookup_facts(sheet)
     ]
     return CellResults(
