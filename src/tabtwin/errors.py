@@ -49,11 +49,11 @@ def warn(message: str) -> None:
     warnings.warn(without_passwords(message), TabtwinWarning, stacklevel=3)
 
 
-def listing(names: Iterable[object], most: int = LISTED_CHOICES) -> str:
+def listing(names: Iterable[object], most: int = LISTED_CHOICES, separator: str = ", ") -> str:
     """Join names for a message, cutting a long list short."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    return separator.join(texts[:most]) + rest
 
 
 def unknown(what: str, name: object, choices: Iterable[object]) -> TabtwinError:

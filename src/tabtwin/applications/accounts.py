@@ -57,8 +57,8 @@ def _roles(structure: Structure, tables: Mapping[str, Table], name: str) -> Iter
     grants = [(edge, _parents(tables, edge)) for edge in structure.into(name) if edge.table in tables]
     for child, accounts in grants:  # as a table of attributes grants a role
         for cells in tables[child.table].frame.select(pl.col(pl.String)):
-            if cells.str.contains(ADMINISTRATOR).any():
-                is_granted = cells.str.contains(ADMINISTRATOR).fill_null(False).to_numpy()
+            is_granted = cells.str.contains(ADMINISTRATOR).fill_null(False).to_numpy()
+            if is_granted.any():
                 yield f"{child.table} administrator", np.isin(np.arange(size), accounts[is_granted])
     for grant, accounts in [(None, np.arange(size)), *grants]:
         for edge in structure.nodes[grant.table if grant else name].edges:

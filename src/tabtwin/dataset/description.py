@@ -9,8 +9,6 @@ from tabtwin.dataset.resolving import Dataset, describe_person
 from tabtwin.errors import listing
 from tabtwin.schema.spec import DECLARED, TableSchema
 
-MOST_LINKS = 12
-
 
 def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
     """What was taken for the person and the foreign keys, and what is or could be public."""
@@ -20,7 +18,7 @@ def structure_lines(dataset: Dataset, *, only_found: bool = False) -> list[str]:
     lines = [] if only_found and structure.reason == "as declared" else [describe_person(structure)]
     edges = [edge for name in structure.shown for edge in structure.shown_edges(name)]
     if found := [edge.name for edge in edges if edge.link.reason not in (DECLARED, IN_DATABASE)]:
-        shown = "; ".join(found[:MOST_LINKS]) + f" and {len(found) - MOST_LINKS} more" * (len(found) > MOST_LINKS)
+        shown = listing(found, separator="; ")
         lines.append(f"Foreign keys that were found: {shown}. To change them, edit the draft of `tabtwin schema`.")
     schemas = {name: dataset.schemas[name] for name in structure.shown}
     if found := [

@@ -19,7 +19,7 @@ def with_declared_values(table: Table, declared: Schema) -> Table:
         own = declared.columns[name]
         column = definition and definition.column(name)
         if own.value is not None:
-            table = _with_scheme(with_value(table, name, own.value), name, DECLARED_HASH * names_password(name))
+            table = with_value(table, name, own.value, DECLARED_HASH if names_password(name) else "")
         elif column and column.unread and own.format in SCHEMES:
             table = _with_scheme(table, name, own.format or "")
         elif column and column.unread and own.values and own.is_owners_word:
@@ -27,11 +27,11 @@ def with_declared_values(table: Table, declared: Schema) -> Table:
     return table
 
 
-def with_value(table: Table, name: str, value: Scalar) -> Table:
+def with_value(table: Table, name: str, value: Scalar, scheme: str = "") -> Table:
     constant = from_columns([pl.repeat(value, table.frame.height, eager=True).alias(name)], parse=False)
     own = table.layout[name]
     layout = replace(constant.layout[name], quoted=own.quoted, titles=own.titles)
-    return _with_scheme(table.with_column(constant.frame[name], layout), name, "")
+    return _with_scheme(table.with_column(constant.frame[name], layout), name, scheme)
 
 
 def _with_scheme(table: Table, name: str, scheme: str) -> Table:

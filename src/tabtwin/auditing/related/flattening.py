@@ -1,6 +1,6 @@
 """Related tables as single ones that the audit can score: each on its own, and the people with all that they have."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,7 +21,7 @@ from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Structure
 from tabtwin.notations.dtypes import Dtype
 from tabtwin.rules.kinds import Columns
-from tabtwin.rules.related import find_copies
+from tabtwin.rules.related import Copied
 from tabtwin.schema.spec import INVENTED, ColumnSchema, Person, Schema
 from tabtwin.tables.frames import from_columns
 from tabtwin.tables.retyping import aligned
@@ -72,12 +72,17 @@ def public_links(structure: Structure, name: str) -> list[str]:
     return [column for edge in edges for column in edge.link.columns if column not in node.borrowed]
 
 
-def alone(three: Three, name: str, labels: list[str], resolved: Schema, target: object) -> tuple[list[Table], Schema]:
-    """A table's own columns and the linked ones in `labels`, with one more that says whose each row is."""
+def alone(
+    three: Three, name: str, labels: list[str], resolved: Schema, public: list[str]
+) -> tuple[list[Table], Schema]:
+    """A table's own columns and the linked ones in `labels`, with one more that says whose each row is.
+
+    The `public` ones are left out.
+    """
     real = three[0]
     node = real.structure.nodes[name]
     declared = real.schemas[name].own
-    left_out = [*node.linked, *(own for own in _public_texts(three, name) if own != target)]
+    left_out = [*node.linked, *public]
     columns = {own: one for own, one in declared.columns.items() if own not in left_out}
     for own, one in resolved.columns.items():
         if one.kind == "identifier" and one.is_owners_word and own not in left_out:
@@ -96,16 +101,16 @@ def alone(three: Three, name: str, labels: list[str], resolved: Schema, target: 
     )
 
 
-def _public_texts(three: Three, name: str) -> Iterator[str]:
-    """Such as a product's title in an order's line, if the twin has no real one but those of its public table."""
+def has_only_public_texts(three: Three, name: str, rule: Copied) -> bool:
+    """As a product's title in an order's line does, if the twin has no real one but those of its public table."""
     real, twin, _ = three
-    for rule in find_copies(real, name):
-        end = real.structure.end_of(name, rule.path)
-        places = [(real, name, rule.column), (twin, name, rule.column), (twin, end, rule.source)]
-        columns = [one.tables[table].frame.get_column(own, default=None) for one, table, own in places]
-        texts = [set(cells.drop_nulls()) for cells in columns if cells is not None and cells.dtype == pl.String]
-        if real.structure.nodes[end].public and len(texts) == len(places) and texts[0] & texts[1] <= texts[2]:
-            yield rule.column
+    end = real.structure.end_of(name, rule.path)
+    if not real.structure.nodes[end].public:
+        return False
+    places = [(real, name, rule.column), (twin, name, rule.column), (twin, end, rule.source)]
+    columns = [one.tables[table].frame.get_column(own, default=None) for one, table, own in places]
+    texts = [set(cells.drop_nulls()) for cells in columns if cells is not None and cells.dtype == pl.String]
+    return len(texts) == len(places) and texts[0] & texts[1] <= texts[2]
 
 
 def with_people(table: Table, people: Ints, side: str) -> Table:

@@ -10,7 +10,15 @@ import polars as pl
 from tabtwin.auditing.estimates import SURE
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.related.analyses import run_joined
-from tabtwin.auditing.related.flattening import Encoded, Three, alone, encoded, public_links, whole_people
+from tabtwin.auditing.related.flattening import (
+    Encoded,
+    Three,
+    alone,
+    encoded,
+    has_only_public_texts,
+    public_links,
+    whole_people,
+)
 from tabtwin.auditing.related.links import LinkComparison, compare_link
 from tabtwin.auditing.utility.analyses import AnalysisResult
 from tabtwin.dataset.columns import own_columns
@@ -121,21 +129,26 @@ def _audit(tables: list[Table], plan: AuditPlan) -> AuditResults:
 def _measure_table(three: Three, name: str, plan: AuditPlan, own: Encoded) -> TableResults:
     train, twin, holdout = three
     node = train.structure.nodes[name]
+    is_drawn = not node.public and twin.size(name) > 0
+    copies = find_copies(train, name) if is_drawn else []
     results = TableResults(
         rows=(train.size(name), twin.size(name), holdout.size(name)),
         repeated_keys=repeats(twin.tables[name].frame, node.primary_key) if node.primary_key else 0,
-        broken_rules={} if node.public or not twin.size(name) else _broken_rules(train, twin, name),
+        broken_rules=_broken_rules(train, twin, name, copies) if is_drawn else {},
     )
-    if node.public or not (train.size(name) and twin.size(name)):
+    if not (is_drawn and train.size(name)):
         return results
     labels = [] if own.columns else public_links(train.structure, name)
     if is_shared(train, holdout, name) or not (own.columns or labels):
         return replace(results, reuse=_reuse(train, twin, name))
-    tables, schema = alone(three, name, labels, own.schema, plan.utility.target)
+    public = [
+        one.column for one in copies if one.column != plan.utility.target and has_only_public_texts(three, name, one)
+    ]
+    tables, schema = alone(three, name, labels, own.schema, public)
     return replace(results, audit=_audit(tables, replace(plan, schema=schema)))
 
 
-def _broken_rules(train: Dataset, twin: Dataset, name: str) -> dict[str, int]:
+def _broken_rules(train: Dataset, twin: Dataset, name: str, copies: list[Copied]) -> dict[str, int]:
     broken = {}
     rows = np.arange(twin.size(name))
     for edge in train.structure.nodes[name].edges:
@@ -144,7 +157,7 @@ def _broken_rules(train: Dataset, twin: Dataset, name: str) -> dict[str, int]:
                 follow(twin.parents, path, rows) for path in (edge.agreement.own, [edge.name, *edge.agreement.theirs])
             )
             broken[agreement_text(train.structure, edge)] = int(((own != theirs) & (own >= 0) & (theirs >= 0)).sum())
-    rules: list[Copied | Total] = [*find_copies(train, name), *find_totals(train, name)]
+    rules: list[Copied | Total] = [*copies, *find_totals(train, name)]
     return broken | {rule.text: rows_that_break(rule, twin, name) for rule in rules}
 
 
