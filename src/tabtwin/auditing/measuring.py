@@ -21,6 +21,7 @@ from tabtwin.dp.guarantee import Guarantee
 from tabtwin.dp.owner import Miss
 from tabtwin.errors import TabtwinError
 from tabtwin.progress import Progress, silent
+from tabtwin.rules.occurrences import Occurrence
 from tabtwin.schema.kinds import is_plainly_personal
 from tabtwin.schema.spec import INVENTED, Kind, Schema
 from tabtwin.tables.table import Table
@@ -102,7 +103,9 @@ def measure_audit(train: Table, synthetic: Table, holdout: Table, plan: AuditPla
         if target is None and plan.stand_ins is not None:
             targets = [name for name in plan.stand_ins if name in tables.names]
         elif target is None and fidelity:
-            targets = stand_in_targets(tables, fidelity.pairs, [one.rule for one in fidelity.rules])
+            targets = stand_in_targets(
+                tables, fidelity.pairs, [one.rule for one in fidelity.rules if not isinstance(one.rule, Occurrence)]
+            )
         draws = [align_draw(draw, tables) for draw in plan.draws]
         utility = measure_utility(tables, targets, plan.utility, draws, streams["utility"])
     return AuditResults(

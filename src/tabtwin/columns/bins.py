@@ -2,7 +2,6 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class Bins:
     def single(self) -> Bools:
         return np.asarray(self.low == self.high)
 
-    @property
+    @functools.cached_property
     def span(self) -> tuple[float, float]:
         low, high = self.quantile(np.array([0.0, 1.0]))
         return float(low), float(high)
@@ -61,19 +60,21 @@ class Bins:
     def ranks(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The interval of ranks in [0, 1] that gives values from `low` to `high`, both included."""
         half = self.grid.width * 0.499
-        return self._cdf(low - half, "left"), self._cdf(high + half, "right")
+        points, cdf = self._curve
+        start = np.interp(np.nextafter(low - half, -np.inf), points, cdf)
+        return start, np.interp(np.nextafter(high + half, np.inf), points, cdf)
 
     def middle_rank(self, values: Floats) -> Floats:
         start, end = self.ranks(values, values)
         return (start + end) / 2
 
-    def _cdf(self, points: Floats, side: Literal["left", "right"]) -> Floats:
-        place = np.searchsorted(self.low, points, side) - 1
-        at = np.maximum(place, 0)
-        width = (self.high - self.low)[at]
-        inside = np.clip(points, self.low[at], self.high[at]) - self.low[at]
-        fraction = np.divide(inside, width, out=np.ones_like(inside), where=width > 0)
-        return np.where(place < 0, 0.0, np.minimum(self._before[at] + fraction * self.share[at], 1))
+    @functools.cached_property
+    def _curve(self) -> tuple[Floats, Floats]:
+        """The corners of the distribution function. At a single value it jumps."""
+        ends = np.column_stack([self._before, np.minimum(self._before + self.share, 1)])
+        return np.maximum.accumulate(np.column_stack([self.low, self.high]).ravel()), np.maximum.accumulate(
+            ends.ravel()
+        )
 
     def quantile(self, ranks: Floats) -> Floats:
         at = np.maximum(np.searchsorted(self._before, ranks, "right") - 1, 0)

@@ -56,7 +56,7 @@ class Scales:
         return repaired
 
 
-def scale_source(quantities: Floats, labels: dict[str, Floats]) -> str | None:
+def scale_source(quantities: Floats, labels: dict[str, Floats], *, least: float = LEAST_EXPLAINED) -> str | None:
     """The column whose labels explain nearly all of the quantities' ranks, if there is one."""
     rows = np.flatnonzero(~np.isnan(quantities))
     rows = rows[:: len(rows) // SEARCHED_ROWS + 1]
@@ -72,4 +72,4 @@ def scale_source(quantities: Floats, labels: dict[str, Floats]) -> str | None:
         if np.count_nonzero(sizes) <= min(MOST_LABELS, len(rows) / 10):
             explained[name] = (np.square(np.bincount(codes, ranks)) / np.maximum(sizes, 1)).sum() / (ranks @ ranks)
     best = max(explained, key=explained.__getitem__, default=None)
-    return best if best is not None and explained[best] >= LEAST_EXPLAINED else None
+    return best if best is not None and explained[best] >= least else None

@@ -153,21 +153,21 @@ def is_placeholder(column: Column, values: Floats) -> Bools:
 
 
 def with_stand_ins(screened: Screened, people: Ints | None, rng: Rng) -> Floats:
-    """The values, with each suppressed label replaced. Common labels get few stand-ins, and so keep their shares."""
+    """The values, with each suppressed label replaced by one of the rarer half. So the rest keep their shares."""
     values = screened.values
     hidden = is_suppressed(screened.column, values)
     if not hidden.any() or not isinstance(screened.column.codec, LabelCodec):
         return values
     if screened.placeholders == 1:
         return np.where(hidden, len(screened.column.codec.labels) - 1, values)
-    codes, counts = np.unique(values[~hidden & ~np.isnan(values)], return_counts=True)
+    tally = Tally.of(Observed.of(values, people).take(~hidden & ~np.isnan(values)))
+    codes, counts = tally.values, tally.people
     if screened.placeholders:
         codes = len(screened.column.codec.labels) - 1.0 - np.arange(screened.placeholders)
-        counts = np.ones(len(codes), np.int64)
+        counts = np.ones_like(counts, shape=len(codes))
     if not len(codes):
         return np.full(len(values), np.nan)
-    weights = np.minimum(counts, np.median(counts))
-    stand_ins = rng.choice(codes, len(values), p=weights / weights.sum())
+    stand_ins = rng.choice(codes[counts <= np.median(counts)], len(values))
     if people is not None:  # a label that a person keeps gets one stand-in
         _, first, pairs = np.unique(row_keys([people + 0.0, values]), return_index=True, return_inverse=True)
         stand_ins = stand_ins[first][pairs]

@@ -2,7 +2,7 @@
 
 import graphlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from tabtwin.columns.grid import DAY
 from tabtwin.columns.observed import Observed
 from tabtwin.linked.codings import Ageing, Anchored, Coding, Plain, Repeated, Scaled, Sticky, finest_decimals, inputs_of
 from tabtwin.linked.entropy import code_length, flag_length
-from tabtwin.linked.names import earlier, first, last_step, latest
+from tabtwin.linked.names import EVENT, earlier, first, last_step, latest
 from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.across import change, previous
 from tabtwin.rules.building import needs_of
@@ -53,13 +53,14 @@ class CodingSearch:
     given: Sequence[str]  # of those, the columns of other tables
     time: str | None
     has_past: bool
+    by_label: Collection[str] = ()  # the columns whose latest value is that of the row's label
 
     @property
     def real(self) -> Values:
         return self.observed.values
 
-    def codings(self, names: Sequence[str]) -> list[Coding]:
-        """No column is made to depend on itself, through anchors or rules."""
+    def codings(self, names: Sequence[str], opening: Collection[str] = ()) -> list[Coding]:
+        """No column is made to depend on itself, through anchors or rules. The `opening` ones come before the rest."""
         inputs: dict[str, set[str]] = {name: set() for name in names}
         for name, needs in needs_of(self.rules.built).items():
             inputs[name].update(needs)
@@ -67,7 +68,8 @@ class CodingSearch:
         options = [option for name in names for option in self._options(name, names)]
         for _, coding in sorted(options, key=lambda option: -option[0]):
             wider = inputs | {coding.column: inputs[coding.column] | set(inputs_of(coding, self.table))}
-            if coding.column not in chosen and _is_acyclic(wider):
+            is_early = coding.column not in opening or {*opening, *self.given} >= set(inputs_of(coding, self.table))
+            if coding.column not in chosen and is_early and _is_acyclic(wider):
                 chosen[coding.column] = coding
                 inputs = wider
         return [chosen[name] for name in names]
@@ -82,15 +84,26 @@ class CodingSearch:
         if column.kind in INVENTED:
             if self.has_past and ((self.real[change(name)] == 0) & ~np.isnan(self.real[name])).any():
                 yield 1.0, Repeated(name)
-        elif self.has_past and name in self.table.scales and self.table.scales[name].source in names:
-            yield 1.0, Scaled(name)
-        elif name in self.table.scales and self.table.scales[name].source in self.given:
+        elif name in self.table.scales and self.table.scales[name].source in [
+            *self.known,
+            *(names if self.has_past else ()),
+        ]:
             yield 1.0, Scaled(name, self.has_past and _Quantity(self, column, names).stays_beyond_chance())
+        elif name in self.table.scales and self.table.scales[name].source == EVENT:
+            yield from self._on_event_scales(_Quantity(self, column, names))
         elif column.grid is None or (outcomes is not None and len(outcomes) <= FEW_VALUES):
             if self.has_past and (sticky := self._sticky_label(name)):
                 yield 1.0, sticky
         elif np.count_nonzero(~np.isnan(column.quantities(self.real[name]))) >= FEWEST_ROWS:
             yield from _Quantity(self, column, names).options()
+
+    def _on_event_scales(self, quantity: "_Quantity") -> Iterator[tuple[float, Coding]]:
+        """The labels' scales overlap, so a close tie to another column, or to the row before, may say more."""
+        name = quantity.name
+        yield LEAST_SAVED, Scaled(name, self.has_past and quantity.stays_beyond_chance())
+        for saved, coding in quantity.options() if len(quantity.values) >= FEWEST_ROWS else ():
+            if name not in self.by_label or (isinstance(coding, Anchored) and not coding.is_step):
+                yield saved, coding
 
     def _sticky_label(self, name: str) -> Sticky | None:
         """With few labels, a network learns each one's own chance to stay."""
@@ -160,7 +173,10 @@ class _Quantity:
         """The value before the last change is about as near, and shows how often values are equal by chance."""
         rows = ~np.isnan(self.real[earlier(self.name)])
         stays, returns = (np.sum((self.values == self.real[name(self.name)])[rows]) for name in (latest, earlier))
-        return bool(stays - returns > max(CLEAR * np.sqrt(stays + returns), LEAST_STAYS * rows.sum(), returns))
+        is_lasting = np.mean((self.values == self.real[latest(self.name)]) & ~rows) > LEAST_STICKY
+        return bool(
+            is_lasting or stays - returns > max(CLEAR * np.sqrt(stays + returns), LEAST_STAYS * rows.sum(), returns)
+        )
 
     def _is_ordered_by(self, anchor: Anchored) -> bool:
         """A difference keeps an order by construction, where a network's value would often break it."""

@@ -60,12 +60,13 @@ def _common_labels(observed: Observed[Floats]) -> Marginal:
 
 def within_marginal(values: Floats, marginal: Marginal) -> Floats:
     """Each value, or one that the marginal has in its place. A twin's history may go where no real one did."""
-    is_level = positions(values, marginal.levels) >= 0
     if marginal.bins is None:
+        is_level = positions(values, marginal.levels) >= 0
         stand_in = OTHER if OTHER in marginal.levels else marginal.levels[marginal.shares.argmax()]
         return np.where(is_level, values, stand_in)
     bins = marginal.bins
     quantities = np.where(np.isnan(values), bins.low[len(bins.low) // 2], values)
     if len(marginal.spikes) == len(bins.low):
         quantities = bins.low[np.searchsorted(bins.low[:-1] / 2 + bins.low[1:] / 2, quantities)]
-    return np.where(is_level, values, quantities.clip(bins.low[0], bins.high[-1]))
+    quantities = np.minimum(np.maximum(quantities, bins.low[0]), bins.high[-1])
+    return np.where(positions(values, marginal.levels) >= 0, values, quantities) if len(marginal.levels) else quantities

@@ -9,11 +9,13 @@ from tabtwin.columns.bins import Bins
 from tabtwin.linked.codings import Plain
 from tabtwin.linked.context import take
 from tabtwin.linked.drift import LAST_POSITIONS, DriftCorrection, from_scores, to_scores
-from tabtwin.linked.past import Memory, Past
-from tabtwin.linked.row_model import RowDrawer
-from tabtwin.model.variables import Variable
+from tabtwin.linked.past import Memory
+from tabtwin.linked.row_model import RowStages
+from tabtwin.linked.sequence_model import SequenceModel
+from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.discovery.across import Histories
 from tabtwin.rules.kinds import DERIVED, Fixing
+from tabtwin.tables.table import Layout
 
 LONG = 12  # the median position of a row, from which drift matters
 PILOT_OWNERS = 1_500
@@ -23,9 +25,11 @@ LEAST_FILLED = 0.5
 LARGEST_SPIKE = 0.1  # of the rows; a shift would blur the meaning of a larger one
 
 
-def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng) -> dict[str, DriftCorrection]:
+def fit_corrections(real: Histories, model: SequenceModel, table: VariableMap, rng: Rng) -> dict[str, DriftCorrection]:
+    assert model.later
     sequences = real.sequences
-    bins = _drifting(real, drawer, memory)
+    memory = model.memory
+    bins = _drifting(real, model.later, table, memory)
     if not bins or np.median(sequences.positions) < LONG:
         return {}
     chosen = np.resize(rng.permutation(np.flatnonzero(sequences.lengths > LONG)), PILOT_OWNERS)
@@ -33,9 +37,11 @@ def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng
     lengths = sequences.lengths[chosen]
     first = take(real.values, starts)
     traits = {name: first[name] for name in real.traits}
-    past = Past(memory, drawer.table, drawer.timeline, given=traits, count=len(chosen), rng=rng)
+    past = model.past(table, traits, lengths, rng)
+    drawer = model.drawer(model.later, table, Layout([]), past)
     owners: Ints = np.arange(len(chosen))
     past.add(owners, first)
+    past.plan(first, lengths, rng)
     steps: dict[str, list[tuple[int, float, float]]] = defaultdict(list)
     for position in range(1, PILOT_STEPS):
         owners = owners[lengths[owners] > position]
@@ -45,7 +51,7 @@ def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng
         known = past.known(owners, lengths, {name: wanted[name] for name in memory.given})
         row = known | drawer.draw(known, rng)[0]
         for name, own in bins.items():
-            column = drawer.table.columns[name]
+            column = table.columns[name]
             scores, goals = (to_scores(column.quantities(values[name]), own, rng) for values in (row, wanted))
             if min(np.isfinite(scores).sum(), np.isfinite(goals).sum()) >= FEWEST_OWNERS:
                 scale = float(np.nanstd(goals) / np.nanstd(scores))
@@ -56,16 +62,16 @@ def fit_corrections(real: Histories, drawer: RowDrawer, memory: Memory, rng: Rng
     return {name: _by_span(np.array(own)) for name, own in steps.items() if own[-1][0] >= LONG}
 
 
-def _drifting(real: Histories, drawer: RowDrawer, memory: Memory) -> dict[str, Bins]:
+def _drifting(real: Histories, stages: RowStages, table: VariableMap, memory: Memory) -> dict[str, Bins]:
     """The smooth quantities whose level is fed back."""
     fed_back = {summary.column for summary in memory.summaries if summary.statistic == "level"}
-    fixed = {rule.column for rule in drawer.model.rules.built if isinstance(rule, Fixing)}
+    fixed = {rule.column for rule in stages.rules.built if isinstance(rule, Fixing)}
     found = {}
-    for coding in drawer.model.codings:
+    for coding in stages.codings:
         name = coding.column
-        bins = drawer.table.marginals[Variable(name)].bins
+        bins = table.marginals[Variable(name)].bins
         if bins and coding == Plain(name) and name in fed_back - fixed and not name.startswith(DERIVED):
-            quantities = drawer.table.columns[name].quantities(real.values[name])
+            quantities = table.columns[name].quantities(real.values[name])
             counts = np.unique(quantities[~np.isnan(quantities)], return_counts=True)[1]
             if counts.sum() >= LEAST_FILLED * len(quantities) and counts.max() <= LARGEST_SPIKE * counts.sum():
                 found[name] = bins

@@ -6,10 +6,11 @@ from typing import Literal
 import numpy as np
 
 from tabtwin.arrays import Floats
-from tabtwin.columns.column import Values
+from tabtwin.columns.codecs import TimeCodec
+from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import DAY
+from tabtwin.linked.events.months import days_to_month_end, month_of_year
 from tabtwin.linked.names import latest
-from tabtwin.linked.past import by_label
 from tabtwin.rules.kinds import derived
 
 FARTHEST_DAY = 10**8
@@ -17,9 +18,11 @@ FARTHEST_DAY = 10**8
 
 @dataclass(frozen=True)
 class Feature:
-    function: Literal["weekday", "days_to_month_end", "time_of_day", "time_since", "changed", "is_empty", "of_label"]
+    function: Literal[
+        "weekday", "month", "days_to_month_end", "time_of_day", "time_since", "changed", "is_empty", "of_label"
+    ]
     column: str
-    series: str = ""  # for `of_label`, what is remembered for each label of `column`
+    series: str = ""  # for `of_label`, as older files name what `Past` recalls of a row's label
 
     @property
     def name(self) -> str:
@@ -27,14 +30,10 @@ class Feature:
 
     @property
     def is_label(self) -> bool:
-        return self.function in ("weekday", "changed", "is_empty")
+        return self.function in ("weekday", "month", "changed", "is_empty")
 
     def of(self, values: Values) -> Floats:
         own = values[self.column]
-        if self.function == "of_label":
-            return np.asarray(
-                values[by_label(self.series)][np.arange(len(own)), np.nan_to_num(own, nan=-1).astype(int)]
-            )
         if self.function == "changed":
             return (np.abs(own - values[latest(self.column)]) > 0).astype(float)
         if self.function == "time_since":
@@ -45,5 +44,14 @@ class Feature:
             return own // DAY % 7
         if self.function == "time_of_day":
             return own % DAY
-        days = np.nan_to_num(own // DAY).clip(-FARTHEST_DAY, FARTHEST_DAY).astype("int64").astype("datetime64[D]")
-        return np.asarray(((days.astype("datetime64[M]") + 1).astype("datetime64[D]") - days).astype(float) - 1)
+        days = np.nan_to_num(own // DAY).clip(-FARTHEST_DAY, FARTHEST_DAY)
+        return (month_of_year(days) if self.function == "month" else days_to_month_end(days)) + own * 0
+
+
+def calendar_features(name: str, time: Column) -> list[Feature]:
+    """Of values that the column of the `time` could have."""
+    codec = time.codec
+    if not (isinstance(codec, TimeCodec) and codec.has_days):
+        return []
+    features = [Feature("weekday", name), Feature("days_to_month_end", name)] * (codec.grid.width <= DAY)
+    return [*features, Feature("month", name), *[Feature("time_of_day", name)] * (codec.grid.width < DAY)]

@@ -10,14 +10,13 @@ from tabtwin.columns.column import Values, encode
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import warn
-from tabtwin.linked.context import take
-from tabtwin.rules.across import change
 from tabtwin.rules.discovery.across import Histories
-from tabtwin.rules.histories import as_histories, panel_label, select_rules_across
+from tabtwin.rules.histories import as_histories, select_rules_across
 from tabtwin.rules.kinds import Columns, Rule
+from tabtwin.rules.occurrences import Occurrence
 from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.order import sorted_rows
-from tabtwin.schema.people import has_histories, most_rows, people_of
+from tabtwin.schema.people import has_histories, longest_history, people_of
 from tabtwin.schema.profiles import Profile
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED, RowOrder, Schema
@@ -30,7 +29,7 @@ def in_history_order(table: Table, schema: Schema, people: Ints, least: int) -> 
     """The rows person by person and in order, with notes of those that were left out."""
     rows = sorted_rows(table, schema.order, people)
     notes = []
-    most = most_rows(people[rows], least)
+    most = longest_history(people[rows], least)
     kept = rows[Sequences.of(people[rows]).positions < most]
     if len(kept) < len(rows):
         notes.append(f"{len(rows) - len(kept):,} row(s) were left out, so that no person has more than {most:,}")
@@ -48,7 +47,7 @@ def warn_of_unnamed_rows(table: Table, schema: Schema) -> None:
         )
 
 
-def found_across(whole: WholeTable, columns: Columns, within: RuleSet) -> Sequence[Rule]:
+def found_across(whole: WholeTable, columns: Columns, within: RuleSet) -> Sequence[Rule | Occurrence]:
     """The rules across rows, for a draft of the schema."""
     schema = whole.schema
     table = whole.learnable
@@ -61,30 +60,12 @@ def found_across(whole: WholeTable, columns: Columns, within: RuleSet) -> Sequen
     return select_rules_across(real, schema.rules, within=within, least=least, key=schema.person.columns).all
 
 
-def real_histories(
-    table: Table, values: Values, columns: Columns, sequences: Sequences, order: RowOrder, *, sorts_ties: bool = True
-) -> Histories:
-    """The rows, with those of one time in the usual order of their labels."""
+def real_histories(table: Table, values: Values, columns: Columns, sequences: Sequences, order: RowOrder) -> Histories:
     time = order.column if order.column in columns and columns[order.column].kind not in INVENTED else None
     if time and (np.isnan(columns[time].quantities(values[time])).any() or not np.ptp(values[time])):
         time = None
     cells = table.frame.select(pl.selectors.by_name([name for name in columns if columns[name].kind in INVENTED]))
-    real = as_histories(values, columns, sequences, time=time, cells=cells)
-    if sorts_ties and time and (label := panel_label(real)) and not _has_head_rows(real, time):
-        visits = Sequences.of(np.cumsum(real.values[change(time)] != 0))
-        codes = np.nan_to_num(values[label] + 1).astype(int)
-        usual = np.bincount(codes, visits.positions) / np.maximum(np.bincount(codes), 1)
-        rows = np.lexsort((codes, usual[codes], visits.owners))
-        real = as_histories(
-            take(values, rows), columns, sequences, time=time, cells=cells[rows] if cells.width else cells
-        )
-    return real
-
-
-def _has_head_rows(real: Histories, time: str) -> bool:
-    """Whether some column is filled in just the first row of each time, as a basket's is. That row must stay first."""
-    is_first = real.values[change(time)] != 0
-    return any(np.array_equal(~np.isnan(real.values[name]), is_first) for name in real.changing)
+    return as_histories(values, columns, sequences, time=time, cells=cells)
 
 
 def rising_identifiers(table: Table, real: Histories) -> list[str]:

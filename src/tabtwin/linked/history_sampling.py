@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabtwin.arguments import argument
-from tabtwin.arrays import Floats, Ints, Rng, positions
+from tabtwin.arrays import Bools, Floats, Ints, Rng, positions
 from tabtwin.columns.column import Values
 from tabtwin.columns.marginal import Marginal
 from tabtwin.errors import TabtwinError, listing
@@ -26,11 +26,15 @@ from tabtwin.losses import lose
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.sampling import BLOCK_ROWS, accepted_rows, warn_of_longer_identifiers
 from tabtwin.model.table_model import TableModel
+from tabtwin.processes import map_in_processes
 from tabtwin.schema.sequences import Sequences
-from tabtwin.threads import worker_count
+from tabtwin.threads import parallel_map, worker_count
 
 BLOCK_CELLS = 3_000_000
 FEWEST_PEOPLE = 16  # in a block
+WIDE_ENOUGH = 600  # people, beside whose rows the fixed cost of a step is small
+MOST_GROWTH = 4  # of a block of long histories, to be so wide
+STEPS_WORTH_A_PROCESS = 200
 SPARE = 1.05  # so that one block is mostly enough
 PILOT_PEOPLE = 300
 RAREST_SHARE = 0.03  # of the rows; a rarer request on a column that changes is met by single rows
@@ -87,7 +91,8 @@ class HistoryBlocks:
 
     @functools.cached_property
     def block_people(self) -> int:
-        most = min(BLOCK_CELLS / len(self.model.columns) / self._mean_length, 2 * BLOCK_ROWS)
+        usual = BLOCK_CELLS / len(self.model.columns) / self._mean_length
+        most = min(max(usual, min(WIDE_ENOUGH, MOST_GROWTH * usual)), 2 * BLOCK_ROWS)
         needed = self.count if self.counts_people and self.share == 1 else SPARE * self.people + FEWEST_PEOPLE
         return max(math.ceil(needed / math.ceil(max(needed, 1) / most)), 1)
 
@@ -114,6 +119,17 @@ class HistoryBlocks:
 
     def is_done(self, counts: Counts) -> bool:
         return bool((counts.by_class >= self._quotas).all())
+
+    def drawn_together(self, numbers: list[int]) -> list[Block]:
+        """Long histories take many small steps, in which threads would only wait for each other."""
+        if len(numbers) > 1 and self._mean_length < STEPS_WORTH_A_PROCESS:
+            return parallel_map(self.drawn, numbers)
+        return map_in_processes(
+            lambda place: functools.partial(self.drawn, numbers[place]),
+            len(numbers),
+            workers=len(numbers) - 1,
+            on_done=lambda done: None,
+        )
 
     def drawn(self, number: int) -> Block:
         rng = np.random.default_rng([self.seed, number])
@@ -154,6 +170,9 @@ class HistoryBlocks:
     def _kept(self, owners: Ints, classes: Ints, before: Counts) -> tuple[Ints, Counts]:
         """The rows of a block that are still needed, and the counts after it."""
         rows = np.flatnonzero(classes != UNWANTED)
+        if not self.counts_people and len(self._quotas) == 1:
+            sequences = Sequences.of(owners[rows])
+            rows = rows[_adding_up(sequences.lengths, int(self._quotas[0] - before.by_class[0]))[sequences.owners]]
         counted = np.diff(owners[rows], prepend=-1) != 0 if self.counts_people else np.ones(len(rows), bool)
         is_kept = np.zeros(len(rows), bool)
         by_class = before.by_class.copy()
@@ -177,6 +196,21 @@ class HistoryBlocks:
             rng=np.random.default_rng([self.seed, number, 1]),
         )
         return {self.name: frame}
+
+
+def _adding_up(lengths: Ints, wanted: int) -> Bools:
+    """Which histories to take, so that the last need not be cut: the first ones, with one swapped for a spare one."""
+    ends = np.cumsum(lengths)
+    count = int(np.searchsorted(ends, wanted, "right"))
+    lacking = wanted - (int(ends[count - 1]) if count else 0)
+    # Taking out nothing comes first, and then the latest.
+    out, spare = np.append(0, lengths[:count][::-1]), lengths[count:]
+    is_taken = np.ones(len(lengths), bool)
+    if lacking and len(options := np.flatnonzero(np.isin(out + lacking, spare))):
+        is_taken[count:] = False
+        is_taken[count - options[0]] = False
+        is_taken[count + np.argmax(spare == out[options[0]] + lacking)] = True
+    return is_taken
 
 
 def history_blocks(

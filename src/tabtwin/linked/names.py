@@ -12,6 +12,13 @@ PACE = derived("pace")
 SLACK = derived("slack")  # the room beyond the shortest gaps
 ELAPSED = derived("elapsed")
 PHASE = derived("phase")
+WHO = derived("who")  # the owner's number in its `Past`
+NOW = derived("now")  # the time of the row before, or a first row's own
+EVENT = derived("event")  # the number of the row's label
+PLAN = derived("plan")  # a bit for each of the commonest classes of events that the owner will ever have
+IS_TIED = derived("is_tied")  # whether it has the time of the row before
+TIMES_HAD = derived("times_had")  # of the row's label, before this row
+SINCE_HAD = derived("since_had")
 
 
 def drawn(name: str) -> str:
@@ -41,3 +48,8 @@ def last_step(name: str) -> str:
 
 def first(name: str) -> str:
     return derived("first", name)
+
+
+def typical(name: str) -> str:
+    """The mean score among all people's rows with this row's label."""
+    return derived("typical", name)

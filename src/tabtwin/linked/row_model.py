@@ -14,8 +14,10 @@ from tabtwin.columns.grid import Grid
 from tabtwin.linked.codings import Anchored, Coding, Plain, Repeated, inputs_of, previous_residuals
 from tabtwin.linked.context import take
 from tabtwin.linked.drift import DriftCorrection
+from tabtwin.linked.events.model import Events
 from tabtwin.linked.features import Feature
-from tabtwin.linked.names import GAP, POSITION, ROWS_LEFT, drawn
+from tabtwin.linked.names import EVENT, GAP, PLAN, POSITION, ROWS_LEFT, WHO, drawn, typical
+from tabtwin.linked.past import Memory, Past, series_names
 from tabtwin.linked.stage import Stage
 from tabtwin.linked.timeline import Timeline
 from tabtwin.model.requests import Conditions
@@ -29,8 +31,8 @@ from tabtwin.rules.selection import RuleSet
 from tabtwin.schema.spec import INVENTED
 from tabtwin.tables.table import Layout
 
-CANDIDATES = (1, 3, 12, 60)  # for each row that is still open, in each round
-FEW_ROWS = 16  # for which a round costs the same with many candidates as with one
+CANDIDATES = np.array([1, 3, 12, 60])  # for each row that is still open, in each round
+FEW_CANDIDATES = 100  # that cost hardly more than one
 BROKEN, STRAINED, SOUND = range(3)  # a strained row keeps the rules, but is out of range or leaves no time for the rest
 # Says which candidates are allowed, given the row that each is for.
 Check = Callable[[Values, Ints], Bools]
@@ -39,10 +41,17 @@ Check = Callable[[Values, Ints], Bools]
 @dataclass(frozen=True, kw_only=True)
 class RowStages:
     stages: list[Stage]
+    opening: int | None = None  # how many stages come before the event is drawn; None where it is not
     codings: list[Coding]  # of each column that it draws, but for a later row's time
     features: list[Feature] = field(default_factory=list)
     rules: RuleSet
     corrections: dict[str, DriftCorrection] = field(default_factory=dict)
+
+
+class Attempt(NamedTuple):
+    values: Values
+    is_valid: Bools
+    is_settled: Bools  # the row is sound, or has no try left
 
 
 class Candidates(NamedTuple):
@@ -57,25 +66,37 @@ class RowDrawer:
     table: VariableMap
     layout: Layout
     timeline: Timeline | None
+    events: Events | None
+    memory: Memory
+    is_first: bool
+    past: Past  # of the owners that `WHO` numbers
 
-    def draw(self, known: Values, rng: Rng, check: Check | None = None) -> tuple[Values, Bools]:
-        """The best of a few candidates for each row, and whether it keeps the rules."""
+    def draw(self, known: Values, rng: Rng) -> tuple[Values, Bools]:
+        """A row for each that is known, and whether it keeps the rules."""
         pending: Ints = np.arange(len(known[ROWS_LEFT]))
-        grades = np.full(len(pending), -1)
-        best: Values = {}
-        for count in CANDIDATES if len(pending) > FEW_ROWS else CANDIDATES[2:]:
-            rows = np.tile(pending, count)
-            values, own, _ = self.candidates(take(known, rows), rng)
-            own = (own * check(values, rows) if check else own).reshape(count, -1)
-            better = np.flatnonzero(own.max(axis=0) > grades[pending])
-            chosen = own.argmax(axis=0)[better] * len(pending) + better
-            for name in self.results:
-                best.setdefault(name, np.empty(len(grades)))[pending[better]] = values[name][chosen]
-            grades[pending[better]] = own.ravel()[chosen]
-            pending = pending[grades[pending] < SOUND]
-            if not len(pending):
+        rows = {name: np.empty(len(pending)) for name in self.results}
+        is_valid = np.zeros(len(pending), bool)
+        for tries in range(len(CANDIDATES)):
+            attempt = self.attempt(take(known, pending), np.full(len(pending), tries), rng)
+            for name, values in rows.items():
+                values[pending] = attempt.values[name]
+            is_valid[pending] = attempt.is_valid
+            if not len(pending := pending[~attempt.is_settled]):
                 break
-        return best, grades > BROKEN
+        return rows, is_valid
+
+    def attempt(self, known: Values, tries: Ints, rng: Rng, check: Check | None = None) -> Attempt:
+        """The best of some candidates for each row. The more `tries` it has had, the more it gets."""
+        counts = np.maximum(CANDIDATES[tries], min(FEW_CANDIDATES // max(len(tries), 1), CANDIDATES[2]))
+        rows = np.repeat(np.arange(len(tries)), counts)
+        values, grades, _ = self.candidates(take(known, rows) if len(rows) > len(tries) else known, rng)
+        grades = grades * check(values, rows) if check else grades
+        best = np.lexsort((-grades, rows))[np.cumsum(counts) - counts]
+        return Attempt(
+            values={name: values[name][best] for name in self.results},
+            is_valid=grades[best] > BROKEN,
+            is_settled=(grades[best] == SOUND) | (tries == len(CANDIDATES) - 1),
+        )
 
     def candidates(
         self, known: Values, rng: Rng, conditions: Conditions | None = None, fixed: Values | None = None
@@ -86,26 +107,63 @@ class RowDrawer:
         rows = len(known[ROWS_LEFT])
         values = known | {IS_LAST: (known[ROWS_LEFT] == 1).astype(float)}
         values |= previous_residuals(self.model.codings, known, self.table)
+        if self.events and not self.events.drawn_columns:
+            values[EVENT] = self.events.labels.encode(known, rows) + 0.0
         steering = {drawn(name): own for name, own in (conditions or {}).items() if self._codings[name] == Plain(name)}
-        ranges: dict[str, Range] = {GAP: self.timeline.allowed(known)} if self._draws_gaps and self.timeline else {}
+        ranges: dict[str, Range] = {GAP: self.timeline.allowed(known)} if self._has_gap_stage and self.timeline else {}
         weights = np.ones(rows)
-        self._add_features(values)
-        for stage in self.model.stages:
-            variables, own = stage.draw(values, rows, rng, ranges, steering, exact)
-            values |= variables
-            weights *= own
-            if self.timeline and GAP in variables:
-                values[self.timeline.column] = self.timeline.decode(values)
-            elif stage is not self.model.stages[-1]:
-                values |= {name: self._codings[name].decode(values, self.table, rng) for name in stage.columns}
+        of_event = np.full(rows, SOUND)
+        stages = self.model.stages
+        for place in range(len(stages) + 1):
             self._add_features(values)
-        return Candidates(*self._finished(values | fixed, fixed, rng), weights)
+            if place == self.model.opening:
+                of_event = self._add_event(values, fixed, rng)
+                self._add_features(values)
+            if place < len(stages):
+                variables, own = stages[place].draw(values, rows, rng, ranges, steering, exact)
+                values |= variables
+                weights *= own
+                self._decode(values, place, rng)
+        values, grades = self._finished(values | fixed, fixed, rng)
+        return Candidates(values, np.minimum(grades, of_event), weights)
+
+    def _decode(self, values: Values, place: int, rng: Rng) -> None:
+        """The columns of a stage, if anything is still to be drawn given them."""
+        names = self.model.stages[place].columns
+        if self.timeline and self._draws_gaps and self.timeline.column in names:
+            values[self.timeline.column] = self.timeline.decode(values)
+        elif place < max(len(self.model.stages) - 1, self.model.opening or 0):
+            for name in (name for name in self._order if name in names):
+                values[name] = self._codings[name].decode(values, self.table, rng)
+
+    def _add_event(self, values: Values, fixed: Values, rng: Rng) -> Ints:
+        """The label and the gap. Returns their grades."""
+        events = self.events
+        assert events
+        timeline = self.timeline if self._draws_gaps else None
+        known = values
+        if self.is_first:
+            values |= {PLAN: events.plans.draw(values, values[ROWS_LEFT], rng)} if events.plans else {}
+            known = self.past.known(values[WHO].astype(np.int64), None, values)
+        recalled, classes = self.past.recall(known)
+        values |= events.draw(known, recalled, classes, timeline, rng)
+        if not fixed.keys().isdisjoint(events.drawn_columns):
+            values |= {name: fixed[name] for name in events.drawn_columns if name in fixed}
+            values[EVENT] = events.labels.encode(values, len(values[WHO])) + 0.0
+        if timeline and not timeline.by_day:
+            values[timeline.column] = timeline.decode(values)
+        labels = values[EVENT].astype(np.int64)
+        values |= {typical(name): means[labels] for name, means in self.memory.typical.items()}
+        grades = SOUND - events.are_odd(values, recalled, timeline) if timeline else np.full(len(labels), SOUND)
+        return grades if classes is None else grades * classes[np.arange(len(labels)), events.labels.classes[labels]]
 
     @functools.cached_property
     def results(self) -> list[str]:
         """The columns that it draws, and for an invented one whether it is new."""
-        names = [name for stage in self.model.stages for name in stage.columns]
-        return [*names, *(change(one.column) for one in self.model.codings if isinstance(one, Repeated))]
+        time = [self.timeline.column] if self.timeline and self._draws_gaps else []
+        repeated = [change(one.column) for one in self.model.codings if isinstance(one, Repeated)]
+        has_plan = self.events and self.events.plans and self.is_first
+        return [*time, *self._codings, *repeated, *[PLAN] * bool(has_plan)]
 
     @functools.cached_property
     def _codings(self) -> dict[str, Coding]:
@@ -113,7 +171,12 @@ class RowDrawer:
 
     @property
     def _draws_gaps(self) -> bool:
-        return self.timeline is not None and self.timeline.column not in self._codings
+        return not self.is_first and self.timeline is not None
+
+    @property
+    def _has_gap_stage(self) -> bool:
+        """As a model of a released file has."""
+        return self._draws_gaps and self.events is None
 
     @functools.cached_property
     def _columns(self) -> Columns:
@@ -134,7 +197,16 @@ class RowDrawer:
     def _ruled(self) -> set[str]:
         return {name for rule in self.model.rules.all for name in names_in(rule)}
 
+    @functools.cached_property
+    def _series(self) -> dict[str, str]:
+        """For each label with a past of its own, one of the values that are recalled of it."""
+        return {label: series_names(name)[0] for name, label in self.memory.series.items()}
+
     def _add_features(self, values: Values) -> None:
+        has_time = not self.timeline or self.timeline.column in values
+        for label, name in self._series.items() if has_time and not self.is_first else ():
+            if label in values and name not in values:
+                values |= self.past.of_label(label, values)
         for feature in self.model.features:
             if feature.column in values and feature.name not in values:
                 values[feature.name] = feature.of(values)
@@ -150,7 +222,7 @@ class RowDrawer:
             if name in self._steps:
                 values = self._steps[name].with_exceptions(values, len(own), rng)
                 own = self._steps[name].folded(own, values)
-                own = _brought_within(self._steps[name], own, values) if POSITION in values else own
+                own = own if self.is_first else _brought_within(self._steps[name], own, values)
                 own = self._steps[name].repaired(own, values, self.table.marginals[Variable(name)], rng)
             values[name], is_outside = self._in_range(name, own)
             is_strained |= is_outside

@@ -13,12 +13,12 @@ from tabtwin.errors import TabtwinError
 from tabtwin.io.cluster import connected, in_order
 from tabtwin.io.formats import write_part
 from tabtwin.linked.finishing import Finisher
-from tabtwin.linked.history_sampling import history_blocks
+from tabtwin.linked.history_sampling import HistoryBlocks, history_blocks
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.sampling import RelatedBlocks
 from tabtwin.linked.row_sampling import RowBlocks
 from tabtwin.model.requests import Request
-from tabtwin.threads import parallel_map, serial_blas
+from tabtwin.threads import serial_blas
 
 Written = tuple[list[Path], Counter[str]]  # files, and each table's rows in them
 
@@ -106,7 +106,7 @@ class Sample:
         counts = blocks.start()
         numbers = iter(blocks.numbers())
         while some := list(itertools.islice(numbers, blocks.at_once)):
-            drawn = parallel_map(blocks.drawn, some) if len(some) > 1 else [_drawn(blocks, some[0])]
+            drawn = blocks.drawn_together(some) if isinstance(blocks, HistoryBlocks) else [_drawn(blocks, some[0])]
             for number, block in zip(some, drawn, strict=True):
                 yield blocks.typed(number, block, counts)
                 counts = blocks.counted(blocks.outline(block), counts)

@@ -2,79 +2,100 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
 
 import numpy as np
 
-from tabtwin.arrays import Bools, Floats, Ints, Rng
-from tabtwin.columns.codecs import TimeCodec
+from tabtwin.arrays import Bools, Rng
 from tabtwin.columns.column import Values
-from tabtwin.columns.grid import DAY, Grid
+from tabtwin.columns.grid import Grid
 from tabtwin.columns.observed import Observed
 from tabtwin.linked.coding_search import CodingSearch
-from tabtwin.linked.codings import Anchored, Coding, Scaled, Sticky, previous_residuals
+from tabtwin.linked.codings import Anchored, Coding, Plain, Scaled, Sticky, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
 from tabtwin.linked.drift_fitting import fit_corrections
-from tabtwin.linked.features import Feature
-from tabtwin.linked.names import ELAPSED, GAP, PACE, POSITION, ROOM, ROWS_LEFT, SLACK, drawn, earlier, last_step, latest
-from tabtwin.linked.past import Memory, Past, Statistic, Summary, score, series_names
-from tabtwin.linked.row_model import RowDrawer, RowStages
+from tabtwin.linked.event_planning import event_scales, untrained_events
+from tabtwin.linked.events.fitting import EventFitter
+from tabtwin.linked.events.inputs import Input
+from tabtwin.linked.events.model import Events
+from tabtwin.linked.events.plans import MOST_PLANNED, Plans, class_bits, flags_of
+from tabtwin.linked.features import Feature, calendar_features
+from tabtwin.linked.names import (
+    ELAPSED,
+    EVENT,
+    GAP,
+    NOW,
+    PACE,
+    PLAN,
+    POSITION,
+    ROOM,
+    ROWS_LEFT,
+    SINCE_HAD,
+    SLACK,
+    TIMES_HAD,
+    drawn,
+    earlier,
+    last_step,
+    latest,
+    typical,
+)
+from tabtwin.linked.past import Memory, score, series_names
+from tabtwin.linked.real_sequences import MOST_ROWS, ROW, RealSequences
+from tabtwin.linked.row_model import RowStages
 from tabtwin.linked.sequence_model import SequenceModel
 from tabtwin.linked.stage import StageFitter, Variables
-from tabtwin.linked.timeline import Timeline
-from tabtwin.model.learner import Learner
-from tabtwin.model.variables import Variable, VariableMap
+from tabtwin.linked.walk import Walk, joined, walk
+from tabtwin.methods.chain.method import EFFORTS
 from tabtwin.rules.across import change, label_column, names_in, needs_row_before, number_column, previous
-from tabtwin.rules.discovery.across import Histories
-from tabtwin.rules.histories import RulesAcross, panel_label
-from tabtwin.rules.kinds import Bound, Mostly, RowRule, derived
+from tabtwin.rules.kinds import Bound, Mostly, RowRule
 from tabtwin.rules.selection import RuleSet, buildable
-from tabtwin.schema.spec import INVENTED
-from tabtwin.tables.table import Layout
 
-ROW = derived("row")
-MOST_ROWS = 60_000  # for one model to learn from
-MOST_CELLS = 1_200_000
-CLEAR = 3.0  # standard errors, for a summary to be worth its inputs
-LEAST_CORRELATION = 0.05
 LEAST_EMPTY = 0.01
+MOST_PLANS = 10_000  # to learn from
 
 
 @dataclass(frozen=True, kw_only=True)
-class SequenceFitter:
-    real: Histories
-    table: VariableMap
-    timeline: Timeline | None
+class SequenceFitter(RealSequences):
     within: RuleSet  # the rules within a row
-    across: RulesAcross
-    learner: Learner
-    observed: Observed[Values]  # the same rows
     target: str | None
-    given: Sequence[str] = ()  # columns that are known of each row, and not drawn
 
     def fit(self, rng: Rng) -> SequenceModel:
-        first = self._first_rows(rng)
-        if not len(self.real.sequences.later):
-            return SequenceModel(
-                traits=self.real.traits, first=first, later=None, memory=Memory(columns=[]), timeline=None
+        real = self.real
+        if not len(real.sequences.later):
+            first = self._first_rows([], {}, rng)
+            return SequenceModel(traits=real.traits, first=first, later=None, memory=Memory(columns=[]), timeline=None)
+        events = untrained_events(self)
+        labels = events.labels.encode(real.values, self.observed.rows)
+        added = {EVENT: labels + 0.0}
+        if events.drawn_columns:
+            bits = np.bitwise_or.reduceat(class_bits(events.labels.classes[labels]), real.sequences.starts)
+            added[PLAN] = bits[real.sequences.owners] + 0.0
+            events = replace(
+                events, plans=self._plans(flags_of(bits, min(events.labels.class_count, MOST_PLANNED)), rng)
             )
-        memory, observed = self._later_rows(rng)
-        later = self._later_model(memory, observed, rng)
-        drawer = RowDrawer(model=later, table=self.table, layout=Layout([]), timeline=self.timeline)
-        return SequenceModel(
+        labelled = replace(self, real=replace(real, values=real.values | added))
+        scales = event_scales(labelled)
+        scaled = replace(labelled, table=replace(self.table, scales=self.table.scales | scales))
+        return replace(scaled.with_events(events, rng), scales=scales)
+
+    def with_events(self, events: Events, rng: Rng) -> SequenceModel:
+        walked = walk(self, events, rng)
+        later = self._later_rows(walked, events, rng)
+        model = SequenceModel(
             traits=self.real.traits,
-            first=first,
-            later=replace(later, corrections=fit_corrections(self.real, drawer, memory, rng)),
-            memory=memory,
+            first=self._first_rows(events.drawn_columns, walked.typical, rng),
+            later=later,
+            memory=walked.memory,
             timeline=self.timeline,
+            events=self._trained(events, walked, rng),
             distinct=self.across.distinct,
         )
+        return replace(model, later=replace(later, corrections=fit_corrections(self.real, model, self.table, rng)))
 
     def with_remaining(self, model: SequenceModel, rng: Rng) -> SequenceModel:
         """The model, able to tell how many rows follow a row from that row and those before it."""
         sequences = self.real.sequences
-        past = self._past(model.memory, rng)
-        is_used = self._some(np.arange(self.observed.rows), rng, MOST_ROWS // 3)
+        past = model.past(self.table, self.trait_values, sequences.lengths, rng)
+        is_used = self.some(np.arange(self.observed.rows), rng, MOST_ROWS // 3)
         own = {name: self.real.values[name] for name in self.table.columns}
         parts = []
         for owners, rows in sequences.by_position():
@@ -84,25 +105,20 @@ class SequenceFitter:
                 parts.append(
                     known | {ROWS_LEFT: sequences.lengths[owners[used]] - known[POSITION], ROW: rows[used] + 0.0}
                 )
-        known = _shuffled(parts, rng)
-        fitter = self._fitter(self._observed_as(known))
+        known = take(joined(parts), rng.permutation(int(is_used.sum())))
         left = (number_column(ROWS_LEFT, Grid(0)), known[ROWS_LEFT])
-        given = past_names(model.traits, model.memory, model.timeline)
-        return replace(model, remaining=fitter.fit([], [left], given, rng))
-
-    def _past(self, memory: Memory, rng: Rng) -> Past:
-        sequences = self.real.sequences
-        given = take({name: self.real.values[name] for name in self.real.traits}, sequences.starts)
-        return Past(memory, self.table, self.timeline, given=given, count=len(sequences.lengths), rng=rng)
-
-    def _some(self, rows: Ints, rng: Rng, most: int = MOST_ROWS) -> Bools:
-        is_used = np.zeros(self.observed.rows, bool)
-        is_used[rng.permutation(rows)[: min(most, MOST_CELLS // len(self.table.columns))]] = True
-        return is_used
+        remaining = self._fitter(self.observed_as(known)).fit([], [left], self._past_names(model.memory), rng)
+        return replace(model, remaining=remaining)
 
     @property
-    def _rules(self) -> list[RowRule]:
-        return [*self.within.built, *self.within.checked, *self.across.rules]
+    def _context(self) -> list[str]:
+        """The given columns that networks see. The number of a public row says nothing but what the event does."""
+        return [name for name in self.given if name not in self.kinds]
+
+    def _past_names(self, memory: Memory) -> list[str]:
+        """What a model is given of the rows so far."""
+        names = [*self.real.traits, POSITION, *map(latest, memory.columns), *(one.name for one in memory.summaries)]
+        return [*names, ROOM, ELAPSED, previous(GAP)] if self.timeline else names
 
     def _arranged(self, rules: list[RowRule], drawn_columns: Sequence[str]) -> RuleSet:
         """A rule about a change can be judged only once the row is whole. A bound gives way to the anchors."""
@@ -112,14 +128,11 @@ class SequenceFitter:
         arranged = buildable([rule for rule in rules if not any(rule is one for one in checked)], given)
         return replace(arranged, checked=[*arranged.checked, *checked])
 
-    def _observed_as(self, known: Values) -> Observed[Values]:
-        return self.observed.with_values(Values()).take(known[ROW].astype(int)).with_values(known)
-
     def _fitter(
         self, known: Observed[Values], features: Sequence[Feature] = (), codings: Sequence[Coding] = ()
     ) -> StageFitter:
         labels = [name for name, column in self.table.columns.items() if column.grid is None]
-        names = {*labels, *map(latest, labels), *map(earlier, labels), *map(previous, labels)}
+        names = {EVENT, *labels, *map(latest, labels), *map(earlier, labels), *map(previous, labels)}
         names |= {feature.name for feature in features if feature.is_label}
         codes = {name: column.codes for name, column in self.table.columns.items()}
         context = ContextColumns(known, names, self.learner.marginal_settings, codes=codes)
@@ -140,162 +153,146 @@ class SequenceFitter:
         flags = [(label_column(rule.flag, 2), rule.exceptions(known, self.table.columns) + 0.0) for rule in usual]
         return [*flags, *(variable for coding in in_order for variable in coding.variables(known, self.table, rng))]
 
-    def _first_rows(self, rng: Rng) -> RowStages:
-        sequences = self.real.sequences
-        names = [name for name in self.table.columns if name not in self.given]
-        rows = np.flatnonzero(self._some(sequences.starts, rng))
-        known = take({name: self.real.values[name] for name in self.table.columns}, rows)
-        known[ROWS_LEFT] = sequences.lengths[sequences.owners[rows]].astype(float)
-        observed = self._observed_as(known | {ROW: rows + 0.0})
+    def _plans(self, flags: Bools, rng: Rng) -> Plans:
+        real, sequences = self.real, self.real.sequences
+        owners = np.flatnonzero(self.some(sequences.starts, rng, MOST_PLANS)[sequences.starts])
+        names = [*real.traits, *self._context, *filter(None, [real.time])]
+        first = take({name: real.values[name] for name in names}, sequences.starts[owners])
+        inputs = self._inputs(self.observed_as(first | {ROW: sequences.starts[owners] + 0.0}), names)
+        return Plans.fitted(inputs, first, sequences.lengths[owners] + 0.0, flags[owners], self.learner.min_count)
+
+    def _inputs(self, known: Observed[Values], names: Sequence[str], features: Sequence[Feature] = ()) -> list[Input]:
+        context = self._fitter(known, features).context
+        return [Input.of(name, context.marginal(name)) for name in names if not context.marginal(name).is_constant]
+
+    def _trained(self, events: Events, walked: Walk, rng: Rng) -> Events:
+        observed = self.observed_as(walked.known | {one.name: one.of(walked.known) for one in events.features})
+        memory = walked.memory
+        columns = [name for name in memory.columns if name not in events.labels.columns]
+        names = [*self._context, *self._past_names(replace(memory, columns=columns)), ROWS_LEFT]
+        names += [score(name) for name in memory.series if self.table.columns[name].grid]
+        names += [PACE, *(feature.name for feature in events.features)] if self.timeline else []
+        names = [NOW if self.timeline and name == latest(self.timeline.column) else name for name in names]
+        fitter = EventFitter(
+            events=replace(events, inputs=self._inputs(observed, names, events.features)),
+            known=observed,
+            places=walked.order,
+            recalled=walked.recalled,
+            classes=walked.classes,
+            timeline=self.timeline,
+            traits=[*self.real.traits, *self.given],
+            least=self.learner.min_count,
+            effort=EFFORTS[getattr(self.learner.method_settings, "effort", "normal")].steps,
+        )
+        return fitter.fit(rng)
+
+    def _first_rows(self, labels: list[str], typical_scores: Values, rng: Rng) -> RowStages:
+        """If an event's `labels` are drawn, the traits and the time come before them, and the other columns after."""
+        real, sequences = self.real, self.real.sequences
+        names = [name for name in self.table.columns if name not in [*self.given, *labels]]
+        opening = [name for name in names if labels and name in [*real.traits, real.time]]
+        rows = np.flatnonzero(self.some(sequences.starts, rng))
+        own = {name: real.values[name] for name in [*self.table.columns, EVENT] if name in real.values}
+        known = take(own | typical_scores, rows) | {ROWS_LEFT: sequences.lengths[sequences.owners[rows]] + 0.0}
+        observed = self.observed_as(known | {ROW: rows + 0.0})
         across = [rule for rule in self.across.rules if not needs_row_before(rule)]
         rules = self._arranged([*self.within.built, *self.within.checked, *across], names)
         search = CodingSearch(
             observed=observed,
             table=self.table,
             rules=rules,
-            known=self.given,
-            time=self.real.time,
+            known=[*self._context, *labels],
+            time=real.time,
             given=self.given,
             has_past=False,
         )
-        codings = search.codings(names)
-        stage = self._fitter(observed).fit(
-            names, self._variables(codings, rules, known, rng), [ROWS_LEFT, *self.given], rng
+        codings = search.codings(names, opening)
+        fitter = self._fitter(observed)
+        stages = []
+        given = [ROWS_LEFT, *self._context]
+        for group in (opening, [name for name in names if name not in opening]):
+            if group:
+                variables = self._variables([one for one in codings if one.column in group], rules, known, rng)
+                stages.append(fitter.fit(group, variables, given, rng))
+            given = [*given, *opening, *labels, *[EVENT] * (len(labels) > 1), *(typical_scores if labels else ())]
+        return RowStages(
+            stages=stages,
+            opening=int(bool(opening)) if labels else None,
+            codings=[*map(Plain, labels), *codings],
+            rules=rules,
         )
-        return RowStages(stages=[stage], codings=codings, rules=rules)
 
-    def _later_rows(self, rng: Rng) -> tuple[Memory, Observed[Values]]:
-        """Some later rows with all that was known before each, and the summaries that tell something about them."""
-        real = self.real
-        sequences = real.sequences
-        memory = Memory(
-            columns=real.changing, given=list(self.given), summaries=self._possible_summaries(), series=self._series()
-        )
-        is_used = self._some(sequences.later, rng)
-        own = {name: real.values[name] for name in [*self.table.columns, *map(change, real.changing)]}
-        own[ROW] = np.arange(self.observed.rows, dtype=float)
-        past = self._past(memory, rng)
-        parts = []
-        for owners, rows in sequences.by_position():
-            if len(used := np.flatnonzero(is_used[rows])):
-                parts.append(past.known(owners[used], sequences.lengths, take(own, rows[used])))
-            past.add(owners, take(own, rows))
-        known = _shuffled(parts, rng)
-        observed = self._observed_as(known)
-        observations = past.observations(known, known, past.scores(known, known))
-        telling = [
-            summary for summary, seen in observations if _is_predictive(summary, seen, known, observed.person_numbers)
-        ]
-        return replace(memory, summaries=telling), observed
-
-    def _series(self) -> dict[str, str]:
-        real = self.real
-        panel = panel_label(real)
-        series = {}
-        for name in real.changing:
-            if name in self.table.scales and self.table.scales[name].source in real.changing:
-                series[name] = self.table.scales[name].source
-            elif panel and real.time and real.columns[name].grid and self.table.marginals[Variable(name)].bins:
-                is_tied = real.values[change(real.time)] == 0
-                series |= {name: panel} if (real.values[change(name)][is_tied] != 0).any() else {}
-        return series
-
-    def _possible_summaries(self) -> list[Summary]:
-        summaries = [Summary("level", GAP)] if self.timeline else []
-        for name in self.real.changing:
-            column = self.table.columns[name]
-            statistics: Sequence[Statistic] = get_args(Statistic) if column.grid else ("level", "stays", "empty")
-            if column.kind in INVENTED:
-                statistics = ("empty",)
-            summaries += [Summary(statistic, name) for statistic in statistics if name != self.real.time]
-        return summaries
-
-    def _later_model(self, memory: Memory, observed: Observed[Values], rng: Rng) -> RowStages:
-        known = observed.values
-        real = self.real
+    def _later_rows(self, walked: Walk, events: Events, rng: Rng) -> RowStages:
+        """After the event come the time of day, the other labels, and then the numbers, which so see plain labels."""
+        real, memory = self.real, walked.memory
         time = [self.timeline.column] if self.timeline else []
-        names = [name for name in real.changing if name not in time]
-        rules = self._arranged([rule for rule in self._rules if not set(names_in(rule)) <= set(real.traits)], names)
-        settled = [*real.traits, *time, *self.given]
+        names = [name for name in real.changing if name not in [*time, *events.drawn_columns]]
+        every = [*self.within.built, *self.within.checked, *self.across.rules]
+        rules = self._arranged([rule for rule in every if not set(names_in(rule)) <= set(real.traits)], names)
+        observed = self.observed_as(walked.later)
         search = CodingSearch(
             observed=observed,
             table=self.table,
             rules=rules,
-            known=settled,
+            known=[*real.traits, *time, *self._context, *events.drawn_columns],
             given=self.given,
             time=real.time,
             has_past=True,
+            by_label=memory.by_label,
         )
         codings = search.codings(names)
-        features = self._features(memory, codings, known)
-        gaps = self.timeline.variables(known, rng) if self.timeline else []
-        known = known | {feature.name: feature.of(known) for feature in features}
-        known |= {column.name: values for column, values in gaps}
+        features = self._features(memory, [*events.drawn_columns, *names], walked.later)
+        known = walked.later | {feature.name: feature.of(walked.later) for feature in features}
         residuals = previous_residuals(codings, known, self.table)
         fitter = self._fitter(observed.with_values(known | residuals), features, codings)
-        given = [*self.given, *past_names(real.traits, memory, self.timeline)]
-        given += [*residuals, ROWS_LEFT, SLACK, PACE] if self.timeline else [*residuals, ROWS_LEFT]
-        given += [feature.name for feature in features if feature.column not in real.changing]
-        scored = memory.scored - memory.series.keys()
-        given += [score(one.column) for one in codings if isinstance(one, Scaled) and one.column in scored]
-        given += [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
-        given += [last_step(one.column) for one in codings if isinstance(one, Anchored) and one.is_step]
-        labels = [one for one in codings if _is_label(one, self.table)]
-        groups = [(time, gaps)]
-        for group in (labels, [one for one in codings if one not in labels]):
-            groups.append(([coding.column for coding in group], self._variables(group, rules, known, rng)))
-        stages = []
-        for columns, variables in groups:
-            if variables:
-                ranges = {GAP: self.timeline.allowed(known)} if self.timeline and columns is time else {}
-                stages.append(fitter.fit(columns, variables, given, rng, ranges if len(variables) == 1 else {}))
-                given += [*columns, *(feature.name for feature in features if feature.column in columns)]
-                given += [GAP] if columns is time else []
-        return RowStages(stages=stages, codings=codings, features=features, rules=rules)
+        given = [*self._given_with_event(memory, events, codings), *residuals]
+        given += [feature.name for feature in features if feature.column not in [*names, *time]]
+        recalled = self._recalled(memory, codings)
+        given = [name for name in given if name not in recalled.get(EVENT, ())]
+        clock = self.timeline.variables(known, rng) if self.timeline else []
+        stages = [fitter.fit(time, clock, given, rng)] if clock else []
+        settled = [*time, EVENT]
+        for has_grid in (False, True):
+            given += [name for name in settled if name != EVENT]
+            given += [feature.name for feature in features if feature.column in settled]
+            given += [name for label in settled for name in recalled.get(label, ())]
+            group = [one for one in codings if (self.table.columns[one.column].grid is not None) == has_grid]
+            if settled := [coding.column for coding in group]:
+                stages.append(fitter.fit(settled, self._variables(group, rules, known, rng), given, rng))
+        codings = [*map(Plain, events.drawn_columns), *codings]
+        return RowStages(stages=stages, opening=0, codings=codings, features=features, rules=rules)
 
-    def _features(self, memory: Memory, codings: Sequence[Coding], known: Values) -> list[Feature]:
-        features = [
-            Feature("of_label", label, one) for name, label in memory.series.items() for one in series_names(name)
-        ]
-        features += [Feature("changed", one.column) for one in codings if _is_label(one, self.table)]
+    def _given_with_event(self, memory: Memory, events: Events, codings: Sequence[Coding]) -> list[str]:
+        given = [*self._context, *self._past_names(memory), ROWS_LEFT, *([SLACK, PACE, GAP] if self.timeline else [])]
+        given += [*events.drawn_columns, *map(typical, memory.typical)]
+        given += [EVENT] * (events.is_given or len(events.drawn_columns) > 1)
+        scored = [one.column for one in codings if isinstance(one, Scaled) and one.column in memory.scored]
+        return [*given, *map(score, scored), *_steps_back(codings)]
+
+    def _recalled(self, memory: Memory, codings: Sequence[Coding]) -> dict[str, list[str]]:
+        """For each label with a past of its own, what is known of that once the label and the time are."""
+        recalled: dict[str, list[str]] = {label: [] for label in memory.series.values()}
+        for name, label in memory.series.items():
+            recalled[label] += series_names(name) if self.table.columns[name].grid else ()
+        if EVENT in recalled:
+            recalled[EVENT] += [TIMES_HAD, *[SINCE_HAD] * bool(self.timeline), *map(latest, memory.by_label)]
+            recalled[EVENT] += _steps_back([one for one in codings if one.column in memory.by_label])
+        return recalled
+
+    def _features(self, memory: Memory, names: Sequence[str], known: Values) -> list[Feature]:
+        features = [Feature("changed", name) for name in names if self.table.columns[name].grid is None]
         for name in memory.columns:
             if np.isnan(known[previous(name)]).mean() >= LEAST_EMPTY:
                 features.append(Feature("is_empty", previous(name)))
-        if self.timeline and self.timeline.points is not None and not self.timeline.is_label:
-            features.append(Feature("time_since", self.timeline.column))
-        codec = self.table.columns[self.timeline.column].codec if self.timeline else None
-        if self.timeline and isinstance(codec, TimeCodec) and codec.has_days:
-            for name in (previous(self.timeline.column), self.timeline.column):
-                features += [Feature("weekday", name), Feature("days_to_month_end", name)] * (codec.grid.width <= DAY)
-                features += [Feature("time_of_day", name)] * (codec.grid.width < DAY)
+        if timeline := self.timeline:
+            features += [Feature("time_since", timeline.column)] * (
+                timeline.points is not None and not timeline.is_label
+            )
+            features += calendar_features(timeline.column, self.table.columns[timeline.column])
         return features
 
 
-def _shuffled(parts: list[Values], rng: Rng) -> Values:
-    order = rng.permutation(sum(len(part[ROW]) for part in parts))
-    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
-
-
-def past_names(traits: Sequence[str], memory: Memory, timeline: Timeline | None) -> list[str]:
-    """What a model is given of the rows so far."""
-    names = [*traits, POSITION, *map(latest, memory.columns), *(summary.name for summary in memory.summaries)]
-    return [*names, ROOM, ELAPSED, previous(GAP)] if timeline else names
-
-
-def _is_label(coding: Coding, table: VariableMap) -> bool:
-    """Labels are drawn first, so that numbers are drawn given the labels themselves and not their codes."""
-    return table.columns[coding.column].grid is None
-
-
-def _is_predictive(summary: Summary, seen: Floats, known: Values, people: Ints) -> bool:
-    """Whether a summary foretells what the next row adds to it, beyond what the last row does."""
-    last = known[score(summary.column)] if summary.statistic in ("level", "trend") else np.zeros(len(seen))
-    rows = ~np.isnan(seen + last)
-    if rows.sum() < 3:
-        return False
-    design = np.column_stack([np.ones(rows.sum()), last[rows]])
-    both = np.column_stack([seen[rows], known[summary.name][rows]])
-    left = both - design @ np.linalg.lstsq(design, both, rcond=None)[0]
-    products = np.bincount(people[rows], left[:, 0] * left[:, 1])
-    correlation = products.sum() / max(np.prod(np.linalg.norm(left, axis=0)), 1e-9)
-    return bool(correlation > LEAST_CORRELATION and products.sum() > CLEAR * np.linalg.norm(products))
+def _steps_back(codings: Sequence[Coding]) -> list[str]:
+    """What the codings need to know of the values before the latest."""
+    names = [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
+    return [*names, *(last_step(one.column) for one in codings if isinstance(one, Anchored) and one.is_step)]

@@ -1,5 +1,6 @@
 """The time of a history, as a first time and gaps. It rises by construction, and stays on the real grid."""
 
+import functools
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from tabtwin.arrays import Bools, Floats, Range, Rng, positions
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import DAY, Grid, find_grid
-from tabtwin.linked.names import CLOCK, GAP, PACE, ROOM, ROWS_LEFT, SLACK, WAIT
+from tabtwin.linked.names import CLOCK, GAP, IS_TIED, PACE, ROOM, ROWS_LEFT, SLACK, WAIT
 from tabtwin.linked.stage import Variables
 from tabtwin.rules.across import number_column, previous
 
@@ -35,6 +36,8 @@ class Timeline:
     points: Floats | None = None  # all the times that there are, in order: a survey's waves, or working days
     is_label: bool = False
     by_day: bool = False
+    counts_days: bool = False  # the gaps are days of the calendar
+    start: float = 0.0
     end: float = np.inf
     least_gap: float = 0.0
     caps: list[str] = field(default_factory=list)  # known columns that the time never passes
@@ -47,19 +50,29 @@ class Timeline:
         """A short gap."""
         return 1.0 if self.points is not None or self.by_day else self.least_gap or self.grid.width or 1e-6
 
+    @property
+    def day(self) -> float:
+        """On the scale of the gaps, if they count days."""
+        return 1.0 if self.points is not None or self.by_day else DAY
+
     def place(self, times: Floats) -> Floats:
         """On the scale of the gaps."""
         if self.points is None:
             return times // DAY if self.by_day else times
         if self.is_label:
             return np.maximum(positions(times, self.points), 0).astype(float)
-        nearest = np.searchsorted(self.points[:-1] / 2 + self.points[1:] / 2, times - self._clock(times))
+        nearest = np.searchsorted(self._middles, times - self._clock(times))
         return np.where(np.isnan(times), np.nan, nearest)
 
-    def snap(self, times: Floats) -> Floats:
-        return times if self.points is None else self._at(np.nan_to_num(self.place(times))) + self._clock(times)
+    @functools.cached_property
+    def _middles(self) -> Floats:
+        assert self.points is not None
+        return self.points[:-1] / 2 + self.points[1:] / 2
 
-    def _at(self, places: Floats) -> Floats:
+    def snap(self, times: Floats) -> Floats:
+        return times if self.points is None else self.at(np.nan_to_num(self.place(times))) + self._clock(times)
+
+    def at(self, places: Floats) -> Floats:
         if self.points is None:
             return places * DAY if self.by_day else places
         return self.points.take(np.rint(places).astype(int), mode="clip")
@@ -92,22 +105,24 @@ class Timeline:
         return Range(low, np.maximum(known[SLACK] + self.least_gap, low))
 
     def variables(self, real: Values, rng: Rng) -> Variables:
-        before = real[previous(self.column)]
+        """What is left to draw once the gap is known: the time of a new day, or the wait within the same."""
+        if not self.by_day:
+            return []
         times = real[self.column]
-        gaps = np.maximum(self.gaps(before, times), self.least_gap)
-        drawn = {GAP: gaps}
-        if self.by_day:
-            drawn[CLOCK] = _where_it_applies(Grid(self.grid.decimals).snap(times % DAY), gaps > 0, rng)
-            drawn[WAIT] = _where_it_applies(Grid(self.grid.decimals).snap(times - before), gaps == 0, rng)
+        waits = Grid(self.grid.decimals).snap(times - real[previous(self.column)])
+        drawn = {
+            CLOCK: _where_it_applies(Grid(self.grid.decimals).snap(times % DAY), real[GAP] > 0, rng),
+            WAIT: _where_it_applies(waits, (real[GAP] == 0) & (waits > 0), rng),
+        }
         return [(number_column(name, find_grid(values)), values) for name, values in drawn.items()]
 
     def decode(self, values: Values) -> Floats:
         before = values[previous(self.column)]
         gaps = np.clip(values[GAP], *self.allowed(values))
-        times = self._at(self.place(before) + gaps)
-        return self.grid.snap(
-            np.where(gaps > 0, times + values[CLOCK], before + values[WAIT]) if self.by_day else times
-        )
+        times = self.at(self.place(before) + gaps)
+        if self.by_day:
+            times = np.where(gaps > 0, times + values[CLOCK], before + values[WAIT])
+        return np.where(values.get(IS_TIED, 0), before, self.grid.snap(times))
 
 
 def _where_it_applies(values: Floats, applies: Bools, rng: Rng) -> Floats:

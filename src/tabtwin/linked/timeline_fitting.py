@@ -46,7 +46,7 @@ def timeline_of(real: Histories, table: VariableMap, rules: list[RowRule], least
     codes = np.unique(times)
     points = codes[np.argsort([np.median(keys[times == code]) for code in codes])]
     timeline = Timeline(column=real.time, grid=Grid(0), points=points, is_label=True)
-    return _with_limits(timeline, times, real.sequences, points[-1], least)
+    return _with_limits(timeline, times, real.sequences, (points[0], points[-1]), least)
 
 
 def _spans(real: Histories, times: Floats, least: int) -> Iterator[Spans]:
@@ -99,16 +99,22 @@ def _of_quantity(column: Column, times: Floats, marginal: Marginal, sequences: S
         by_points = code_length(timeline.gaps(before, after), 1)
         if code_length(plain.gaps(before, after), plain.unit) < by_points - LEAST_SAVED:
             timeline = plain
-    return _with_limits(timeline, times, sequences, high, least)
+    has_days = isinstance(column.codec, TimeCodec) and column.codec.has_days
+    is_daily = column.grid.width == DAY and (timeline.points is None or np.median(np.diff(timeline.points)) == DAY)
+    timeline = replace(timeline, counts_days=bool(has_days and (timeline.by_day or is_daily)))
+    return _with_limits(timeline, times, sequences, (low, high), least)
 
 
-def _with_limits(timeline: Timeline, times: Floats, sequences: Sequences, last: float, least: int) -> Timeline:
+def _with_limits(
+    timeline: Timeline, times: Floats, sequences: Sequences, span: tuple[float, float], least: int
+) -> Timeline:
     later = sequences.later
     gaps = Tally.of(Observed.of(timeline.gaps(times[later - 1], times[later]), sequences.owners[later]))
     shortest = float(gaps.lowest[min(least, len(gaps.lowest)) - 1])
     if timeline.points is None and not timeline.by_day and (gaps.people[gaps.values == shortest] < least).all():
         shortest = min(shortest, timeline.grid.width or shortest / 1_000)  # the gap itself is too rare to pass on
-    return replace(timeline, end=float(timeline.place(np.array([last]))[0]), least_gap=shortest)
+    start, end = timeline.place(np.array(span)).tolist()
+    return replace(timeline, start=start, end=end, least_gap=shortest)
 
 
 def _points(column: Column, tally: Tally, span: tuple[float, float], least: int) -> Floats | None:

@@ -10,6 +10,7 @@ from tabtwin.columns.column import Column, Values, ValuesView
 from tabtwin.columns.grid import Grid
 from tabtwin.notations.dtypes import Dtype
 from tabtwin.rules.kinds import DERIVED, Columns, Rule, derived
+from tabtwin.rules.occurrences import Occurrence
 from tabtwin.schema.sequences import Sequences
 
 FUNCTIONS = ("previous", "change", "is_last")
@@ -24,11 +25,11 @@ def change(name: str) -> str:
     return derived("change", name)
 
 
-def names_in(rule: Rule) -> list[str]:
+def names_in(rule: Rule | Occurrence) -> list[str]:
     return [rule.column, *rule.inputs]
 
 
-def needs_row_before(rule: Rule) -> bool:
+def needs_row_before(rule: Rule | Occurrence) -> bool:
     return any(name.startswith(DERIVED) and name != IS_LAST for name in names_in(rule))
 
 

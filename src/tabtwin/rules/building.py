@@ -21,6 +21,7 @@ from tabtwin.rules.kinds import (
     Sum,
     Unique,
 )
+from tabtwin.rules.occurrences import Occurrence
 from tabtwin.rules.pairs import Pairs
 
 MOST_PAIRS = 2  # rules of that kind on one column
@@ -141,7 +142,7 @@ def _can_follow(rule: RowRule, earlier: RowRule) -> bool:
     return not (all(isinstance(one, Order) for one in floors) and Mostly in (type(rule), type(earlier)))
 
 
-def rule_key(rule: Rule) -> object:
+def rule_key(rule: Rule | Occurrence) -> object:
     """Equal for two rules that say the same."""
     if isinstance(rule, Cap | Mostly):
         return rule_key(rule.order if isinstance(rule, Cap) else rule.rule)
@@ -149,6 +150,8 @@ def rule_key(rule: Rule) -> object:
         return rule_key(rule.exact)
     if isinstance(rule, Sum | Unique | Differs | Pairs):
         return type(rule), frozenset([rule.column, *rule.inputs])
+    if isinstance(rule, Occurrence):
+        return type(rule), rule.column, rule.label, rule.earlier
     if isinstance(rule, Bound):
         return type(rule), rule.column, tuple(rule.terms), rule.upper
     return type(rule), frozenset([rule.column, *rule.inputs]), str(getattr(rule, "state", "")), rule.column

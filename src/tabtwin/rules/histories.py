@@ -16,9 +16,12 @@ from tabtwin.rules.across import change, derived_values, names_in, needs_row_bef
 from tabtwin.rules.building import rule_key
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.discovery.across import MOST_LABELS, Histories, find_across
+from tabtwin.rules.discovery.events import event_columns
 from tabtwin.rules.discovery.lookups import with_table
-from tabtwin.rules.kinds import Columns, Fixing, Formula, Lookup, Order, RowRule, Unique, derived, quoted
-from tabtwin.rules.language import is_total, names_of_unique, parse_rule, spans_rows
+from tabtwin.rules.discovery.occurrences import find_occurrences
+from tabtwin.rules.kinds import Columns, Fixing, Formula, Lookup, Order, RowRule, Rule, Unique, derived, quoted
+from tabtwin.rules.language import is_total, names_of_unique, parse_any, spans_rows
+from tabtwin.rules.occurrences import Occurrence
 from tabtwin.rules.selection import RuleSet, switched_off
 from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED, LABELS, RuleChoices
@@ -31,10 +34,12 @@ MOST_TAKEN = 0.9  # of the rows, whose labels one person may have had
 class RulesAcross:
     rules: list[RowRule] = field(default_factory=list)
     distinct: list[Unique] = field(default_factory=list)  # each holds among the rows of one person
+    occurrences: list[Occurrence] = field(default_factory=list)
+    event_columns: list[str] = field(default_factory=list)  # that say what happened; each occurrence is about one
 
     @property
-    def all(self) -> list[RowRule | Unique]:
-        return [*self.rules, *self.distinct]
+    def all(self) -> list[Rule | Occurrence]:
+        return [*self.rules, *self.distinct, *self.occurrences]
 
 
 def as_histories(
@@ -72,7 +77,9 @@ def _is_unusual(values: Floats) -> Bools:
     return ~same(values, levels[counts.argmax()])
 
 
-def broken_across(rule: RowRule | Unique, real: Histories) -> Bools:
+def broken_across(rule: Rule | Occurrence, real: Histories) -> Bools:
+    if isinstance(rule, Occurrence):
+        return rule.broken_in(real.values[rule.column], real.sequences)
     if isinstance(rule, Unique):
         owner = derived("owner")
         return Unique.of([owner, *rule.columns]).broken({**real.values, owner: real.sequences.owners + 0.0}, {})
@@ -91,6 +98,8 @@ def select_rules_across(
                 "values",
                 f"{count:,} real row(s) break the declared rule {declared.text}. The twin keeps it in every row.",
             )
+    ruled = [rule.column for rule in selected.occurrences]
+    selected.event_columns.extend(event_columns(real, [*within.built, *selected.rules], ruled))
     if not choices.discover:
         return selected
     taken = {rule_key(rule) for rule in [*within.all, *selected.all]} | switched_off(choices, real.columns)
@@ -113,6 +122,10 @@ def select_rules_across(
         selected.distinct.append(_distinct([label], key))
     if not selected.distinct and (label := panel_label(searched)) and searched.time:
         selected.distinct.append(_distinct([searched.time, label], key))
+    for name in (name for name in selected.event_columns[:1] if name not in choices.off):
+        is_implied = any(rule.columns == [name] for rule in selected.distinct)
+        found = (rule for rule in find_occurrences(real, name) if not (is_implied and rule.form == "at_most_once"))
+        selected.occurrences.extend(rule for rule in found if rule_key(rule) not in taken)
     return selected
 
 
@@ -129,9 +142,14 @@ def _declared(real: Histories, choices: RuleChoices, least: int) -> RulesAcross:
         if invented and set(invented) <= set(real.traits):
             changing = [name for name in names if name not in real.traits]
             selected.distinct.append(Unique(text=text.strip(), columns=changing))
-        for rule in parse_rule(text, real.columns) if spans_rows(text) and not is_total(text) else []:
+        for rule in parse_any(text, real.columns) if spans_rows(text) and not is_total(text) else []:
             if isinstance(rule, Unique):
                 raise TabtwinError(f"The rule {text[:200]!r} cannot be used. `unique` takes plain columns.")
+            if isinstance(rule, Occurrence):
+                if rule.column not in real.changing or rule.column == real.time:
+                    raise TabtwinError(f"The rule {text[:200]!r} cannot be used. Its label must vary within a person.")
+                selected.occurrences.append(rule)
+                continue
             if isinstance(rule, Lookup):
                 rule = with_table(
                     rule, Observed.of(later, real.sequences.owners[real.sequences.later]), real.columns, least

@@ -1,5 +1,6 @@
 """The kinds of rule. Each says what `column` must be, given its `inputs`."""
 
+import functools
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -22,6 +23,7 @@ Columns = dict[str, Column]
 DERIVED = "\0"
 
 
+@functools.lru_cache(4_096)
 def derived(function: str, name: str = "") -> str:
     """The name of a column that is worked out from others, such as `previous(x)`. No real column has such a name."""
     return f"{DERIVED}{function}({name and quoted(name)})"

@@ -5,6 +5,7 @@ rule       = name ("->" | "!=" | "goes with") name | name compare name {compare 
            | name "=" ("bands" | "curve") "(" name ")"
            | name "+" name {"+" name} "=" number | "unique" "(" name {"," name} ")"
            | name ("is empty" | "=" value) ["exactly"] "when" condition
+           | ("once" | "at_most_once") "(" name "=" value ")" | "only_after" "(" name "=" value "," value ")"
 condition  = test {"or" test}, all on one column
 test       = name ("is empty" | "is filled" | ("=" | "!=" | compare) value | "in" "(" value {"," value} ")")
 sum        = product {("+" | "-") product}
@@ -14,10 +15,12 @@ factor     = number | date in quotes | name | "(" sum ")" | function "(" sum [",
 name       = a column's name | ("previous" | "change") "(" a column's name ")" | "is_last" "(" ")"
 """
 
+import contextlib
 import itertools
 import json
 import re
-from typing import NoReturn
+from collections.abc import Iterator, Sequence
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -49,9 +52,10 @@ from tabtwin.rules.kinds import (
     pairs_of,
     quoted,
 )
+from tabtwin.rules.occurrences import FORMS, Form, Occurrence
 from tabtwin.rules.rounding import is_numeric
 from tabtwin.schema.rule_names import BARE_NAME
-from tabtwin.schema.spec import INVENTED
+from tabtwin.schema.spec import INVENTED, LABELS
 from tabtwin.tables.names import inner_name
 
 NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
@@ -66,12 +70,27 @@ MAX_DEPTH = 50
 
 def parse_rule(text: str, columns: Columns) -> list[Rule]:
     """A chain such as a <= b <= c gives several rules. A lookup or a recoding comes back with no table yet."""
-    try:
-        if len(text) > MAX_LENGTH:
-            raise TabtwinError(f"It is longer than {MAX_LENGTH:,} characters.")
+    with _about(text):
         plain, share = without_share(text)
         rules = _RuleParser(plain, columns).rules()
         return rules if share == 1 else [_mostly(rule, share) for rule in rules]
+
+
+def parse_any(text: str, columns: Columns) -> Sequence[Rule | Occurrence]:
+    """Also a rule on how often a label comes in a history."""
+    with _about(text):
+        parser = _RuleParser(text, columns)
+        if parser.is_occurrence():
+            return [parser.occurrence()]
+    return parse_rule(text, columns)
+
+
+@contextlib.contextmanager
+def _about(text: str) -> Iterator[None]:
+    try:
+        if len(text) > MAX_LENGTH:
+            raise TabtwinError(f"It is longer than {MAX_LENGTH:,} characters.")
+        yield
     except TabtwinError as error:
         raise TabtwinError(f"The rule {text[:200]!r} cannot be used. {error}") from None
 
@@ -98,7 +117,7 @@ def is_total(text: str) -> bool:
 def spans_rows(text: str) -> bool:
     """Whether a rule is about a history, and not about one row."""
     pairs = itertools.pairwise(TOKEN.findall(text[:MAX_LENGTH]))
-    return is_total(text) or any(word in across.FUNCTIONS and following == "(" for word, following in pairs)
+    return is_total(text) or any(word in (*across.FUNCTIONS, *FORMS) and following == "(" for word, following in pairs)
 
 
 def names_of_unique(text: str, columns: Columns) -> list[str]:
@@ -135,6 +154,8 @@ class _RuleParser:
         raise TabtwinError(f"Expected {wanted}, but found {self.peek() or 'the end'}.{hint}")
 
     def rules(self) -> list[Rule]:
+        if self.is_occurrence():
+            raise TabtwinError(f"{self.peek()}() needs histories: a person with several rows.")
         rules = self.unique() if self.is_unique() else self.about(self.column())
         if self.tokens:
             self.fail("the end")
@@ -162,6 +183,25 @@ class _RuleParser:
         if self.peek() in ("bands", "curve") and self.peek(1) == "(":
             return [self.recoding(column)]
         return [Formula(self.text, self.quantity(column).name, self.sum(0))]
+
+    def is_occurrence(self) -> bool:
+        return self.peek() in FORMS and self.peek(1) == "("
+
+    def occurrence(self) -> Occurrence:
+        form = cast(Form, self.tokens.pop())
+        self.expect("(")
+        column = self.column()
+        if column.kind not in LABELS or column.name.startswith(DERIVED):
+            raise TabtwinError(f"{form}() takes a category, and {quoted(column.name)} is none.")
+        self.expect("=")
+        label = self.value(column)
+        earlier = self.value(column) if form == "only_after" and self.expect(",") else None
+        self.expect(")")
+        if self.tokens:
+            self.fail("the end")
+        if earlier == label:
+            raise TabtwinError("A label cannot come only after itself.")
+        return Occurrence(form=form, text=self.text, column=column.name, label=label, earlier=earlier)
 
     def differs(self, column: Column, other: Column) -> Differs:
         if type(column.codec) is not type(other.codec) or column.kind in INVENTED:

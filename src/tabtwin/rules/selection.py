@@ -41,7 +41,7 @@ from tabtwin.rules.kinds import (
     Unique,
     quoted,
 )
-from tabtwin.rules.language import is_total, parse_rule, spans_rows
+from tabtwin.rules.language import is_total, parse_any, parse_rule, spans_rows
 from tabtwin.rules.pairs import Pairs
 from tabtwin.rules.rounding import is_numeric
 from tabtwin.schema.spec import PublicMapping, RuleChoices
@@ -152,7 +152,7 @@ def select_rules(
 
 def switched_off(choices: RuleChoices, columns: Columns) -> set[object]:
     texts = [text for text in choices.off if text not in columns and not is_total(text)]
-    return {rule_key(rule) for text in texts for rule in parse_rule(text, columns)}
+    return {rule_key(rule) for text in texts for rule in parse_any(text, columns)}
 
 
 def buildable(rules: Sequence[RowRule], given: Collection[str]) -> RuleSet:

@@ -15,6 +15,8 @@ from tabtwin.schema.repeats import FIXED
 from tabtwin.schema.spec import FEWEST_PEOPLE, RECORDS, Person, Schema
 from tabtwin.tables.table import Layout
 
+LARGEST_HISTORY = 0.05  # of the rows
+
 
 def with_person(schema: Schema, person: PersonArgument | None) -> Schema:
     """The schema with the person that an argument declares: a column, several that name people together, or False."""
@@ -120,6 +122,11 @@ def places_within(people: Ints, rng: Rng) -> Ints:
 
 def most_rows(people: Ints, least: int) -> int:
     return row_cap(np.unique(people, return_counts=True)[1], least)
+
+
+def longest_history(people: Ints, least: int) -> int:
+    """A model of histories weighs a long one down, so it may be a larger part of the table."""
+    return row_cap(np.unique(people, return_counts=True)[1], least, LARGEST_HISTORY)
 
 
 def describe_person(person: Person) -> list[str]:

@@ -16,8 +16,9 @@ from tabtwin.tables.parts import NarrowableParts, Parts
 from tabtwin.tables.sampling import row_limit, typed_columns
 from tabtwin.tables.table import ReadOptions, Table
 
-FEWEST_PEOPLE = 300  # rather the first rows of so many, than all the rows of fewer
-LARGEST_SHARE = 0.1  # of the sample, for one person
+FEWEST_PEOPLE = 300  # whose whole histories a sample grows to hold
+MOST_GROWTH = 5
+LARGEST_SHARE = 0.05  # of a grown sample, for one person
 KEY = "\0key"
 
 
@@ -44,9 +45,9 @@ def read_by_people(parts: Parts, sample: Table, key: list[str], options: ReadOpt
     kept = None
     for frame in parts.map(functools.partial(_rows_of_some, key, min(share, 1))):
         kept = frame if kept is None else pl.concat([kept, frame], how="vertical_relaxed")
-        if kept.height > 2 * limit:
-            most = _most_rows(kept[KEY].unique_counts().to_numpy(), limit)
-            kept = kept.filter(pl.int_range(pl.len()).over(KEY) < most)
+        if kept.height > 2 * MOST_GROWTH * limit:
+            kept = kept.sort(KEY, maintain_order=True)
+            kept = kept.filter(_within_limit(kept[KEY].to_numpy(), limit))
     assert kept is not None
     kept = kept.sort(KEY, maintain_order=True)
     frame = kept.filter(_within_limit(kept[KEY].to_numpy(), limit)).drop(KEY)
@@ -60,17 +61,17 @@ def _rows_of_some(key: list[str], share: float, part: Table) -> pl.DataFrame:
     return part.frame.with_columns(hashes).filter(hashes.cast(pl.Float64) <= share * 2.0**64)
 
 
-def _most_rows(lengths: Ints, limit: int) -> int:
-    are_long = np.median(lengths) * FEWEST_PEOPLE > limit
-    return limit // min(len(lengths), FEWEST_PEOPLE) if are_long else int(LARGEST_SHARE * limit)
+def _most_rows(limit: int) -> int:
+    return int(LARGEST_SHARE * MOST_GROWTH * limit)
 
 
 def _within_limit(keys: Ints, limit: int) -> Bools:
     """The rows of the people with the lowest keys. Each person's rows stand together."""
     people = np.unique(keys, return_inverse=True)[1]
-    sequences = Sequences.of(people)
-    is_early = sequences.positions < _most_rows(sequences.lengths, limit)
-    return np.asarray(is_early & (np.cumsum(np.bincount(people, is_early)) <= limit)[people])
+    is_early = Sequences.of(people).positions < _most_rows(limit)
+    rows = np.cumsum(np.bincount(people, is_early))
+    is_needed = (np.arange(len(rows)) < FEWEST_PEOPLE) & (rows <= MOST_GROWTH * limit)
+    return np.asarray(is_early & ((rows <= limit) | is_needed)[people])
 
 
 def _as_sample(table: Table, frame: pl.DataFrame, total: int) -> Table:

@@ -44,10 +44,10 @@ def key_groups(values: pl.Series, codes: Ints, nobody: list[str]) -> Ints:
     return np.where(unnamed, -1, codes)
 
 
-def row_cap(sizes: Ints, least: int) -> int:
+def row_cap(sizes: Ints, least: int, share: float = LARGEST_SHARE) -> int:
     """How many rows of one person a fit may use: as many as `least` people have, and no large part of the table."""
     shared = np.sort(sizes)[-min(least, len(sizes))]
-    return int(max(min(shared, LARGEST_SHARE * sizes.sum()), USUAL_MULTIPLE * np.median(sizes)))
+    return int(max(min(shared, share * sizes.sum()), USUAL_MULTIPLE * np.median(sizes)))
 
 
 def _spots(degrees: pl.Series) -> pl.Series:

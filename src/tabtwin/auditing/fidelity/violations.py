@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,14 +17,17 @@ from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.columns.observed import Observed
 from tabtwin.errors import TabtwinWarning
 from tabtwin.rules.kinds import Columns, Implied, Rule, Unique
+from tabtwin.rules.occurrences import Occurrence
 from tabtwin.rules.selection import select_rules
+
+AnyRule = TypeVar("AnyRule", bound=Rule | Occurrence)
 
 
 @dataclass(frozen=True)
 class Violations:
     """The shares of rows that break a rule."""
 
-    rule: Rule
+    rule: Rule | Occurrence
     twin: Estimate
     holdout: Estimate
 
@@ -46,7 +50,7 @@ def count_violations(tables: AuditTables) -> list[Violations]:
     return [Violations(rule, broken(rule, tables.synthetic), broken(rule, tables.holdout)) for rule in rules]
 
 
-def printable(rules: Iterable[Rule], values: ValuesView, people: Ints, columns: Columns) -> list[Rule]:
+def printable(rules: Iterable[AnyRule], values: ValuesView, people: Ints, columns: Columns) -> list[AnyRule]:
     """Those whose text spells out no label that only a few people have."""
 
     def are_common(name: str, rows: Bools) -> bool:

@@ -19,6 +19,7 @@ from tabtwin.rules.across import change, needs_row_before, previous
 from tabtwin.rules.discovery.across import Histories
 from tabtwin.rules.histories import broken_across, select_rules_across
 from tabtwin.rules.kinds import Formula, Rule, Unique, quoted
+from tabtwin.rules.occurrences import Occurrence
 from tabtwin.rules.selection import RuleSet
 
 FEWEST_STEPS = 30
@@ -103,7 +104,7 @@ def _violations(histories: HistoryTables) -> list[Violations]:
         across = select_rules_across(real, choices, within=RuleSet(), least=ColumnSettings().min_count, key=key)
     fixed = [Formula(f"{quoted(change(name))} = 0", change(name), [0.0]) for name in real.traits if name not in key]
 
-    def broken(rule: Rule, rows: Histories) -> Estimate:
+    def broken(rule: Rule | Occurrence, rows: Histories) -> Estimate:
         is_about_steps = isinstance(rule, Unique) or needs_row_before(rule)
         total = len(rows.sequences.later if is_about_steps else rows.sequences.owners)
         return wilson(int(broken_across(rule, rows).sum()), max(total, 1))

@@ -118,7 +118,8 @@ def fit_related(train: Dataset, whole: Dataset, plan: FitPlan) -> FittedModel:
                 )
                 plans[name] = planner.planned(rng) if real.sizes[name] else TablePlan()
                 member = replace(
-                    _private(whole, name, own, plans[name], learner.min_count, rng), sources=[one for one, _ in sources]
+                    _private(whole, name, own, plans[name], learner.min_count, rng),
+                    sources=[*(one for one, _ in sources), *plans[name].sources],
                 )
                 member = replace(member, in_use=in_use(train, name, own, learner.min_count))
                 members[name] = _with_self_links(member, whole, train, name, own, learner.min_count)

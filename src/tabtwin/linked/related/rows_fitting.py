@@ -39,6 +39,7 @@ class RealRows:
     distinct: list[Unique] = field(default_factory=list)
     scales: dict[str, Scales] = field(default_factory=dict)
     target: str | None = None
+    kinds: dict[str, Ints] = field(default_factory=dict)  # as a `SequenceFitter` takes them
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
     if is_singly:
         sequences = Sequences(np.ones(len(rows.owners), np.int64))
     order = RowOrder() if is_singly else rows.order
-    real = real_histories(rows.cells, own, rows.columns, sequences, order, sorts_ties=False)
+    real = real_histories(rows.cells, own, rows.columns, sequences, order)
     across = RulesAcross()
     if not is_singly:
         across = select_rules_across(real, rows.choices, within=rows.within, least=learner.min_count, key=[])
@@ -82,6 +83,7 @@ def planned_fit(rows: RealRows, learner: Learner, rng: Rng) -> RowsFit:
         observed=rows.observed,
         target=rows.target,
         given=[column.name for column in rows.given],
+        kinds=rows.kinds,
     )
     rising = [] if is_singly else rising_identifiers(rows.cells, real)
     return RowsFit(fitter, replace(generator, rising=rising), rng.spawn(1)[0])

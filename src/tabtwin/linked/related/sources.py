@@ -26,11 +26,12 @@ MOST_SOURCES = 64  # that are looked at
 COMMON_LABELS = 3
 SEARCHED_ROWS = 5_000
 MOST_OF_A_SIBLING = 6
-Summary = Literal["mean", "share"]  # the share is that of the commonest label
+Summary = Literal["mean", "share", "has"]  # of the rows with one label
 OWNER = derived("owner")  # a number for each row's owner; a row with none has its own
 SEQUENCE = derived("sequence")  # rows that share it were drawn together, and share their traits
 IS_THERE = derived("is_there")
 IS_FIRST = derived("is_first")  # of a parent's rows, so that only one of an account's holders is its owner
+ROW_NUMBER = derived("row_number")  # of a public table's row
 WHICH = derived("which")  # a label for each row of a public table or a lookup
 
 
@@ -86,19 +87,23 @@ class ColumnSource:
     column: str
     children: str | None = None  # a link into the path's end; the column is then those rows'
     summary: Summary = "mean"
+    label: float = 0.0
 
     def of(self, table: str, rows: EncodedTables) -> Floats:
         end = rows.structure.end_of(table, self.path)
         parents = rows.follow(table, self.path)
         if self.column == IS_THERE:
             return (parents >= 0).astype(float)
+        if self.column == ROW_NUMBER:
+            return np.where(parents < 0, np.nan, parents)
         if self.column == IS_FIRST:
             return np.where(parents < 0, np.nan, ~repeats_earlier([parents]))
         if self.children is None:
             return at_rows(rows.values[end][self.column], parents)
         own = rows.values[rows.structure.edges[self.children].table][self.column]
-        own = (own == 0).astype(float) if self.summary == "share" else own
-        return at_rows(child_means(own, rows.parents[self.children], rows.sizes[end]), parents)
+        own = own if self.summary == "mean" else (own == self.label).astype(float)
+        means = child_means(own, rows.parents[self.children], rows.sizes[end])
+        return at_rows((means > 0).astype(float) if self.summary == "has" else means, parents)
 
 
 def count_name(edge: str) -> str:

@@ -18,7 +18,7 @@ from tabtwin.linked.related.sources import count_name, depth_name, peer_name
 from tabtwin.losses import lose
 from tabtwin.rules.across import label_column, number_column
 from tabtwin.rules.kinds import Columns
-from tabtwin.schema.people import most_rows
+from tabtwin.schema.people import longest_history
 
 LONGEST = 2_000  # rows that a few owners may have, since a draw takes a step for each
 
@@ -78,4 +78,4 @@ def _pulled_in(real: Dataset, edge: Edge, least: int) -> Ints:
     if edge.role != "owner" or not counts.any():
         return counts
     parents = real.parents[edge.name]
-    return without_giants(counts, least, max(most_rows(parents[parents >= 0], least), LONGEST))
+    return without_giants(counts, least, max(longest_history(parents[parents >= 0], least), LONGEST))

@@ -9,7 +9,6 @@ from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.association import unit_ranks
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import Grid
-from tabtwin.columns.tally import Tally
 from tabtwin.dataset.along_links import (
     owner_numbers,
 )
@@ -20,11 +19,20 @@ from tabtwin.dataset.structure import Edge
 from tabtwin.dataset.uniqueness import found_unique
 from tabtwin.linked.codings import RANK_DECIMALS
 from tabtwin.linked.context import take
-from tabtwin.linked.related.choices import LAST_PLACE, PLACE, ParentOrder, Places
+from tabtwin.linked.related.choices import LAST_PLACE, PLACE, ParentOrder, Places, scores_of
 from tabtwin.linked.related.own_rows import OwnRows, owners_flags
 from tabtwin.linked.related.public_scales import public_scales
 from tabtwin.linked.related.rows_fitting import RealRows, RowsFit, planned_fit
-from tabtwin.linked.related.sources import WHICH, ColumnSource, EncodedTables, count_name, most_predictive
+from tabtwin.linked.related.sources import (
+    ROW_NUMBER,
+    WHICH,
+    ColumnSource,
+    EncodedTables,
+    count_name,
+    most_predictive,
+    parent_name,
+)
+from tabtwin.linked.related.tastes import comes_back, kinds_of, varies, without_rare_rows
 from tabtwin.losses import lose
 from tabtwin.model.learner import Learner
 from tabtwin.rules.across import label_column, names_in, number_column
@@ -34,11 +42,11 @@ from tabtwin.rules.related import is_about, through_copies
 from tabtwin.rules.selection import RuleSet, select_rules
 from tabtwin.schema.from_database import with_database_rules
 from tabtwin.schema.order import found_order, settled_order, sort_keys, sorted_rows
-from tabtwin.schema.people import most_rows
+from tabtwin.schema.people import longest_history
 from tabtwin.schema.sequences import Sequences
-from tabtwin.schema.spec import INVENTED, RowOrder, RuleChoices
+from tabtwin.schema.spec import INVENTED, LABELS, RowOrder, RuleChoices
 
-MOST_LABELLED = 256  # public rows that are chosen among as labels
+MOST_LABELLED = 256  # public rows that are chosen among as labels, unless they are events
 LEAST_IN_ORDER = 0.5  # the correlation of a parent's column with the order of the rows
 LEAST_IN_STEP = 0.75  # of the steps, in which the order of the rows is that of the places too
 SEARCHED_ROWS = 3_000
@@ -51,6 +59,7 @@ class TablePlan:
     order: RowOrder = field(default_factory=RowOrder)
     choices: list[tuple[str, ParentOrder, RowsFit]] = field(default_factory=list)  # for each link by name
     own: RowsFit | None = None
+    sources: list[ColumnSource] = field(default_factory=list)  # that only its own columns are given
     unique: list[list[str]] = field(default_factory=list)
     distinct: list[Unique] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
@@ -91,7 +100,7 @@ class TablePlanner:
         places = {edge.name: parent_orders[edge.name].places(edge, self.real, rng) for edge in edges}
         if leading:
             rows = np.lexsort((places[leading.name][PLACE], owners))
-        rows = rows[Sequences.of(owners[rows]).positions < most_rows(owners, self.learner.min_count)]
+        rows = rows[Sequences.of(owners[rows]).positions < longest_history(owners, self.learner.min_count)]
         base = RealRows(
             cells=self.own.table.with_rows(self.own.table.frame[rows])
             if self.own.table.frame.width
@@ -106,7 +115,14 @@ class TablePlanner:
         unique = self._unique(order)
         choices = []
         for edge in edges:
-            chosen = self._choice_rows(base, edge, take(places[edge.name], rows), rng, orders_rows=edge is leading)
+            chosen = self._choice_rows(
+                base,
+                edge,
+                parent_orders[edge.name].sort_by,
+                take(places[edge.name], rows),
+                rng,
+                orders_rows=edge is leading,
+            )
             if self._is_fixed(edge) and edge is not leading and _is_among(edge, unique):
                 is_distinct = _are_distinct(chosen.observed.values[PLACE], base.owners)
                 chosen = replace(chosen, distinct=[Unique.of([PLACE])] * is_distinct)
@@ -116,12 +132,14 @@ class TablePlanner:
             return plan
         own = self._own_rows(replace(base, order=RowOrder() if leading else order, scales=scales), rows, plan.unique)
         distinct = self._distinct(plan.unique, own.within.unique)
-        own = replace(own, within=replace(own.within, unique=[]))
+        own, sources = self._with_taste(replace(own, within=replace(own.within, unique=[])), edges, rows)
         fit = planned_fit(own, self.learner, rng)
-        rules = [*own.within.built, *own.within.checked, *fit.fitter.across.rules]
+        rules = [*own.within.built, *own.within.checked, *fit.fitter.across.rules, *fit.fitter.across.occurrences]
         structural = {name for name in [*own.columns, *given] if name.startswith(DERIVED)}
         texts = [rule.text for rule in rules if structural.isdisjoint([rule.column, *rule.inputs])]
-        return replace(plan, own=fit, distinct=distinct, rules=[*texts, *(rule.text for rule in distinct)])
+        return replace(
+            plan, own=fit, sources=sources, distinct=distinct, rules=[*texts, *(rule.text for rule in distinct)]
+        )
 
     def _distinct(self, declared: list[list[str]], found: list[Unique]) -> list[Unique]:
         """The unique rules on drawn columns alone, if a row that repeats can be drawn again."""
@@ -208,7 +226,9 @@ class TablePlanner:
         sets_time = any(source.name == timing and source.path == [edge.name] for source, _ in self.sources)
         return sets_time or bool((steps > 0).mean() >= LEAST_IN_STEP)
 
-    def _choice_rows(self, base: RealRows, edge: Edge, values: Values, rng: Rng, *, orders_rows: bool) -> RealRows:
+    def _choice_rows(
+        self, base: RealRows, edge: Edge, sort_by: str | None, values: Values, rng: Rng, *, orders_rows: bool
+    ) -> RealRows:
         places = values[PLACE]
         if not edge.empty_share:  # a split by people may have emptied it
             filled = places[~np.isnan(places)]
@@ -217,14 +237,14 @@ class TablePlanner:
         given = self._known_before(edge)
         within = RuleSet()
         count = self.real.sizes[edge.link.to]
+        kinds = {}
         if LAST_PLACE in values and (edge.agreement or orders_rows):
             given = [*given, number_column(LAST_PLACE, Grid(0))]
             within = RuleSet([Order.between(column, given[-1], strict=False)])
-        elif self._is_fixed(edge) and count <= MOST_LABELLED:
+        elif self._is_fixed(edge) and (count <= MOST_LABELLED or varies(base.owners, places)):
             column = label_column(PLACE, count)
-            tally = Tally.of(base.observed.with_values(np.nan_to_num(places, nan=-1)))
-            is_rare = np.isin(places, tally.values[tally.people < self.learner.min_count])
-            places = np.where(is_rare, rng.integers(max(count, 1), size=len(places)), places)
+            kinds[PLACE] = self._kinds(edge)[np.argsort(scores_of(edge, sort_by, self.real), kind="stable")]
+            places = without_rare_rows(base.observed.with_values(places), kinds[PLACE], self.learner.min_count, rng)
         return replace(
             base,
             observed=base.observed.with_values(base.observed.values | values | {PLACE: places}),
@@ -233,7 +253,27 @@ class TablePlanner:
             order=RowOrder(PLACE if orders_rows else None),
             within=within,
             choices=RuleChoices(discover=False),
+            kinds=kinds,
         )
+
+    def _kinds(self, edge: Edge) -> Ints:
+        """Only a public table's labels are the same in the twin."""
+        parent = edge.link.to
+        is_public = self.train.structure.nodes[parent].public
+        names = [name for name, column in self.columns[parent].items() if is_public and column.kind in LABELS]
+        return kinds_of((self.real.values[parent][name] for name in names), self.real.sizes[parent])
+
+    def _with_taste(self, own: RealRows, edges: list[Edge], rows: Ints) -> tuple[RealRows, list[ColumnSource]]:
+        """With the link to the largest public table that people come back to, as the label of the rows' events."""
+        edges = [edge for edge in edges if self.train.structure.nodes[edge.link.to].public]
+        for edge in sorted(edges, key=lambda edge: -self.real.sizes[edge.link.to]):
+            source = ColumnSource(name=parent_name(edge.name) + ROW_NUMBER, path=[edge.name], column=ROW_NUMBER)
+            parents = source.of(self.name, self.real)[rows]
+            if comes_back(own.owners, parents):
+                observed = own.observed.with_values(own.observed.values | {source.name: parents})
+                given = [*own.given, number_column(source.name)]
+                return replace(own, observed=observed, given=given, kinds={source.name: self._kinds(edge)}), [source]
+        return own, []
 
     def _unique(self, order: RowOrder) -> list[list[str]]:
         structure = self.train.structure

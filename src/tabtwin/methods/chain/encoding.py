@@ -110,7 +110,7 @@ class Encoding:
         """The distribution of the values that are no point mass."""
         return self._parts.body
 
-    @property
+    @functools.cached_property
     def shares(self) -> Floats:
         """Of each choice: the point masses, then the body."""
         shares = self._parts.mass_shares
@@ -129,7 +129,7 @@ class Encoding:
             return 0
         return 4 + self.parameters.basis_size if self.body else int(len(bins.low) > 2)
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         """How many inputs it has: an indicator for each point mass, then those of its quantity."""
         return len(self.masses) + self._quantity_inputs
@@ -173,7 +173,7 @@ class Encoding:
 
 
 def _clipped(inputs: Floats) -> Floats:
-    return np.asarray(np.clip(inputs, -LARGEST_INPUT, LARGEST_INPUT))
+    return np.asarray(np.minimum(np.maximum(inputs, -LARGEST_INPUT), LARGEST_INPUT))  # faster than clip
 
 
 def _write_basis(ranks: Floats, out: Floats) -> None:

@@ -1,13 +1,15 @@
 """Drawing rows along the chain."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from tabtwin.arrays import Rng
 from tabtwin.columns.marginal import Marginal
-from tabtwin.methods.chain.conditional import Conditional, ConditionalDraw
+from tabtwin.methods.chain.conditional import Conditional
 from tabtwin.methods.chain.encoding import Encoding
+from tabtwin.methods.chain.given_inputs import GivenInputs
 from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.copies import copied_values
 from tabtwin.methods.protocol import Context, Draw
@@ -18,16 +20,18 @@ class Chain:
     conditionals: list[Conditional]  # in the order in which they are drawn
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
-        encodings = [Encoding(marginals[one.variable], one.encoding) for one in self.conditionals]
+        encodings, given = self._encoders(marginals)
         inputs = Inputs(encodings, rows)
         values = np.empty((len(marginals), rows))
         weights = np.ones(rows)
-        for position, (conditional, encoding) in enumerate(zip(self.conditionals, encodings, strict=True)):
+        known = [conditional.variable for conditional in self.conditionals if not conditional.networks]
+        for variable in known:
+            values[variable] = context[variable].low
+        given.write(values[known], inputs.matrix)
+        for position in range(len(known), len(encodings)):
+            conditional, encoding = self.conditionals[position], encodings[position]
             predictors = inputs.of_parents(position, conditional.parents)
-            if not conditional.networks:
-                given = context[conditional.variable].low
-                drawn = ConditionalDraw(given, encoding.choices(given))
-            elif conditional.variable in context:
+            if conditional.variable in context:
                 drawn = conditional.draw_within(predictors, encoding, context[conditional.variable], rng)
             else:
                 drawn = conditional.draw(predictors, encoding, rng)
@@ -40,6 +44,20 @@ class Chain:
         if context:
             return Draw(values, weights)
         return Draw.unweighted(values[:, rng.permutation(rows)])  # each network served a run of rows
+
+    def _encoders(self, marginals: list[Marginal]) -> tuple[list[Encoding], GivenInputs]:
+        """Those of the last draw, if it had the same marginals. A history takes a draw for each of its rows."""
+        key = tuple(map(id, marginals))  # the encodings that are kept hold on to them
+        if (kept := self._kept.get(key)) is None:
+            encodings = [Encoding(marginals[one.variable], one.encoding) for one in self.conditionals]
+            kept = encodings, GivenInputs(encodings[: sum(not one.networks for one in self.conditionals)])
+            self._kept.clear()
+            self._kept[key] = kept
+        return kept
+
+    @functools.cached_property
+    def _kept(self) -> dict[tuple[int, ...], tuple[list[Encoding], GivenInputs]]:
+        return {}
 
     def describe(self) -> list[str]:
         networks = [network for conditional in self.conditionals for network in conditional.networks]
