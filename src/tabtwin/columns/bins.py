@@ -61,8 +61,8 @@ class Bins:
         """The interval of ranks in [0, 1] that gives values from `low` to `high`, both included."""
         half = self.grid.width * 0.499
         points, cdf = self._curve
-        start = np.interp(np.nextafter(low - half, -np.inf), points, cdf)
-        return start, np.interp(np.nextafter(high + half, np.inf), points, cdf)
+        just_below = np.nextafter(low - half, np.finfo(float).min)
+        return np.interp(just_below, points, cdf), np.interp(high + half, points, cdf)
 
     def middle_rank(self, values: Floats) -> Floats:
         start, end = self.ranks(values, values)
@@ -70,7 +70,7 @@ class Bins:
 
     @functools.cached_property
     def _curve(self) -> tuple[Floats, Floats]:
-        """The corners of the distribution function. At a single value it jumps."""
+        """The corners of the distribution function. At a single value it jumps, and has its upper end."""
         ends = np.column_stack([self._before, np.minimum(self._before + self.share, 1)])
         return np.maximum.accumulate(np.column_stack([self.low, self.high]).ravel()), np.maximum.accumulate(
             ends.ravel()

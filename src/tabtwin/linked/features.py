@@ -10,7 +10,7 @@ from tabtwin.columns.codecs import TimeCodec
 from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import DAY
 from tabtwin.linked.events.months import days_to_month_end, month_of_year
-from tabtwin.linked.names import latest
+from tabtwin.linked.names import ROWS_LEFT, latest
 from tabtwin.rules.kinds import derived
 
 FARTHEST_DAY = 10**8
@@ -19,14 +19,22 @@ FARTHEST_DAY = 10**8
 @dataclass(frozen=True)
 class Feature:
     function: Literal[
-        "weekday", "month", "days_to_month_end", "time_of_day", "time_since", "changed", "is_empty", "of_label"
+        "weekday",
+        "month",
+        "days_to_month_end",
+        "time_of_day",
+        "time_since",
+        "changed",
+        "is_empty",
+        "towards",
+        "of_label",
     ]
     column: str
-    series: str = ""  # for `of_label`, as older files name what `Past` recalls of a row's label
+    series: str = ""  # for `towards`, the goal; for `of_label`, what `Past` recalls of a row's label
 
     @property
     def name(self) -> str:
-        return self.series or derived(self.function, self.column)
+        return self.series if self.function == "of_label" else derived(self.function, self.column)
 
     @property
     def is_label(self) -> bool:
@@ -34,6 +42,8 @@ class Feature:
 
     def of(self, values: Values) -> Floats:
         own = values[self.column]
+        if self.function == "towards":
+            return (values[self.series] - own) / (values[ROWS_LEFT] + 1)
         if self.function == "changed":
             return (np.abs(own - values[latest(self.column)]) > 0).astype(float)
         if self.function == "time_since":

@@ -14,6 +14,7 @@ from tabtwin.linked.context import take
 from tabtwin.linked.names import ROWS_LEFT
 from tabtwin.linked.sequence_model import SequenceModel
 from tabtwin.linked.sequence_protocol import SequenceGenerator, SequenceRows
+from tabtwin.linked.series_model import SeriesModel
 from tabtwin.linked.typed_rows import with_runs
 from tabtwin.model.requests import Conditions
 from tabtwin.model.storage.document import AsDocument, StoredAs
@@ -27,7 +28,9 @@ FIRST_ROW_TRIES = 4
 @dataclass(frozen=True, kw_only=True)
 class TableGenerator:
     table: Annotated[TableModel, AsDocument()]  # the columns and their marginals; of a lone table, it draws single rows
-    sequences: Annotated[SequenceGenerator, StoredAs(SequenceModel)] | None = None  # None where it draws only those
+    sequences: Annotated[SequenceGenerator, StoredAs(SequenceModel | SeriesModel)] | None = (
+        None  # None where it draws only those
+    )
     lengths: Marginal | None = None  # of a lone table's histories; elsewhere a parent has its number of rows
     given: list[Column] = field(default_factory=list)
     rising: list[str] = field(default_factory=list)  # identifiers that rise within an owner

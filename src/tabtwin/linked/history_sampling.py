@@ -36,6 +36,7 @@ WIDE_ENOUGH = 600  # people, beside whose rows the fixed cost of a step is small
 MOST_GROWTH = 4  # of a block of long histories, to be so wide
 STEPS_WORTH_A_PROCESS = 200
 SPARE = 1.05  # so that one block is mostly enough
+SPARE_ROWS = 20_000
 PILOT_PEOPLE = 300
 RAREST_SHARE = 0.03  # of the rows; a rarer request on a column that changes is met by single rows
 UNWANTED = -1
@@ -93,7 +94,8 @@ class HistoryBlocks:
     def block_people(self) -> int:
         usual = BLOCK_CELLS / len(self.model.columns) / self._mean_length
         most = min(max(usual, min(WIDE_ENOUGH, MOST_GROWTH * usual)), 2 * BLOCK_ROWS)
-        needed = self.count if self.counts_people and self.share == 1 else SPARE * self.people + FEWEST_PEOPLE
+        spare = min(FEWEST_PEOPLE, SPARE_ROWS // self._mean_length)
+        needed = self.count if self.counts_people and self.share == 1 else int(SPARE * self.people + spare)
         return max(math.ceil(needed / math.ceil(max(needed, 1) / most)), 1)
 
     @functools.cached_property
@@ -246,6 +248,7 @@ def history_blocks(
 
 
 def _useful_share(blocks: HistoryBlocks) -> float:
-    classes = replace(blocks, count=PILOT_PEOPLE, counts_people=True).drawn(0).classes
+    people = min(PILOT_PEOPLE, replace(blocks, count=5 * SPARE_ROWS, counts_people=False).people)
+    classes = replace(blocks, count=people, counts_people=True).drawn(0).classes
     counts = np.bincount(classes[classes != UNWANTED], minlength=len(blocks.start().by_class))
     return float(counts.min() * len(counts) / len(classes))

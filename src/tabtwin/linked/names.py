@@ -53,3 +53,8 @@ def first(name: str) -> str:
 def typical(name: str) -> str:
     """The mean score among all people's rows with this row's label."""
     return derived("typical", name)
+
+
+def goal(name: str) -> str:
+    """In a window of a long series, the value in the first row of the next."""
+    return derived("goal", name)

@@ -14,6 +14,7 @@ from tabtwin.columns.grid import Grid
 from tabtwin.linked.codings import Anchored, Coding, Plain, Repeated, inputs_of, previous_residuals
 from tabtwin.linked.context import take
 from tabtwin.linked.drift import DriftCorrection
+from tabtwin.linked.events.bars import BarredMoves
 from tabtwin.linked.events.model import Events
 from tabtwin.linked.features import Feature
 from tabtwin.linked.names import EVENT, GAP, PLAN, POSITION, ROWS_LEFT, WHO, drawn, typical
@@ -45,6 +46,7 @@ class RowStages:
     codings: list[Coding]  # of each column that it draws, but for a later row's time
     features: list[Feature] = field(default_factory=list)
     rules: RuleSet
+    barred: dict[str, BarredMoves] = field(default_factory=dict)  # of labels that are no event's
     corrections: dict[str, DriftCorrection] = field(default_factory=dict)
 
 
@@ -56,7 +58,7 @@ class Attempt(NamedTuple):
 
 class Candidates(NamedTuple):
     values: Values
-    grades: Ints
+    grades: Floats
     weights: Floats
 
 
@@ -74,7 +76,7 @@ class RowDrawer:
     def draw(self, known: Values, rng: Rng) -> tuple[Values, Bools]:
         """A row for each that is known, and whether it keeps the rules."""
         pending: Ints = np.arange(len(known[ROWS_LEFT]))
-        rows = {name: np.empty(len(pending)) for name in self.results}
+        rows: Values = {name: np.empty(len(pending)) for name in self.results}
         is_valid = np.zeros(len(pending), bool)
         for tries in range(len(CANDIDATES)):
             attempt = self.attempt(take(known, pending), np.full(len(pending), tries), rng)
@@ -211,7 +213,7 @@ class RowDrawer:
             if feature.column in values and feature.name not in values:
                 values[feature.name] = feature.of(values)
 
-    def _finished(self, values: Values, fixed: Values, rng: Rng) -> tuple[Values, Ints]:
+    def _finished(self, values: Values, fixed: Values, rng: Rng) -> tuple[Values, Floats]:
         is_strained = np.zeros(len(values[ROWS_LEFT]), bool)
         for name in (name for name in self._order if name not in fixed):
             own = values[name] if name in values else self._codings[name].decode(values, self.table, rng)
@@ -239,7 +241,11 @@ class RowDrawer:
             if self._draws_gaps:
                 gaps = timeline.gaps(values[previous(timeline.column)], values[timeline.column])
                 is_valid &= (room >= 0) & (gaps >= timeline.least_gap * (1 - 1e-9))
-        return values, np.where(is_valid, SOUND - is_strained, BROKEN)
+        for name, moves in self.model.barred.items():
+            is_strained |= moves.are_barred(values[previous(name)], values[name])
+        # Of strained rows, the one that takes least time strays least.
+        haste = 0.5 / (1 + values[GAP] / self.timeline.unit) if self.timeline and self._draws_gaps else 0.0
+        return values, np.where(is_valid, np.where(is_strained, STRAINED + haste, SOUND), BROKEN)
 
     def _corrected(self, name: str, values: Floats, positions: Floats, rng: Rng) -> Floats:
         bins = self.table.marginals[Variable(name)].bins

@@ -14,6 +14,7 @@ from tabtwin.linked.codings import Anchored, Coding, Plain, Scaled, Sticky, prev
 from tabtwin.linked.context import ContextColumns, take
 from tabtwin.linked.drift_fitting import fit_corrections
 from tabtwin.linked.event_planning import event_scales, untrained_events
+from tabtwin.linked.events.bars import BarredMoves
 from tabtwin.linked.events.fitting import EventFitter
 from tabtwin.linked.events.inputs import Input
 from tabtwin.linked.events.model import Events
@@ -34,6 +35,7 @@ from tabtwin.linked.names import (
     TIMES_HAD,
     drawn,
     earlier,
+    goal,
     last_step,
     latest,
     typical,
@@ -48,6 +50,7 @@ from tabtwin.methods.chain.method import EFFORTS
 from tabtwin.rules.across import change, label_column, names_in, needs_row_before, number_column, previous
 from tabtwin.rules.kinds import Bound, Mostly, RowRule
 from tabtwin.rules.selection import RuleSet, buildable
+from tabtwin.schema.spec import LABELS
 
 LEAST_EMPTY = 0.01
 MOST_PLANS = 10_000  # to learn from
@@ -57,6 +60,7 @@ MOST_PLANS = 10_000  # to learn from
 class SequenceFitter(RealSequences):
     within: RuleSet  # the rules within a row
     target: str | None
+    draws_first: bool = True  # else the first rows will be given
 
     def fit(self, rng: Rng) -> SequenceModel:
         real = self.real
@@ -189,6 +193,8 @@ class SequenceFitter(RealSequences):
     def _first_rows(self, labels: list[str], typical_scores: Values, rng: Rng) -> RowStages:
         """If an event's `labels` are drawn, the traits and the time come before them, and the other columns after."""
         real, sequences = self.real, self.real.sequences
+        if not self.draws_first:
+            return RowStages(stages=[], codings=[], rules=RuleSet())
         names = [name for name in self.table.columns if name not in [*self.given, *labels]]
         opening = [name for name in names if labels and name in [*real.traits, real.time]]
         rows = np.flatnonzero(self.some(sequences.starts, rng))
@@ -260,7 +266,18 @@ class SequenceFitter(RealSequences):
             if settled := [coding.column for coding in group]:
                 stages.append(fitter.fit(settled, self._variables(group, rules, known, rng), given, rng))
         codings = [*map(Plain, events.drawn_columns), *codings]
-        return RowStages(stages=stages, opening=0, codings=codings, features=features, rules=rules)
+        return RowStages(
+            stages=stages, opening=0, codings=codings, features=features, rules=rules, barred=self._barred(names)
+        )
+
+    def _barred(self, names: Sequence[str]) -> dict[str, BarredMoves]:
+        values, people, least = self.real.values, self.observed.person_numbers, self.learner.min_count
+        labels = [name for name in names if self.table.columns[name].kind in LABELS]
+        return {
+            name: moves
+            for name in labels
+            if (moves := BarredMoves.of(values[previous(name)], values[name], people, least))
+        }
 
     def _given_with_event(self, memory: Memory, events: Events, codings: Sequence[Coding]) -> list[str]:
         given = [*self._context, *self._past_names(memory), ROWS_LEFT, *([SLACK, PACE, GAP] if self.timeline else [])]
@@ -281,6 +298,11 @@ class SequenceFitter(RealSequences):
 
     def _features(self, memory: Memory, names: Sequence[str], known: Values) -> list[Feature]:
         features = [Feature("changed", name) for name in names if self.table.columns[name].grid is None]
+        features += [
+            Feature("towards", latest(name), goal(name))
+            for name in names
+            if goal(name) in self.given and self.table.columns[name].grid
+        ]
         for name in memory.columns:
             if np.isnan(known[previous(name)]).mean() >= LEAST_EMPTY:
                 features.append(Feature("is_empty", previous(name)))

@@ -1,20 +1,27 @@
-"""Telling a table that is one long series, such as a sensor's log, from one of many people."""
+"""Telling a table that is one long series, or a few, such as a sensor's log, from one of many people."""
 
 import numpy as np
 import polars as pl
 
 from tabtwin.schema.headers import Header
 from tabtwin.schema.order import LEAST_SORTED, TIME_WORDS
+from tabtwin.schema.people import has_histories
 from tabtwin.schema.spec import Schema
 
 FEWEST_VALUES = 30  # of a quantity, for its course to be judged
 SMOOTH = 0.7  # the rank correlation of a row with the next
+FEWEST_HISTORIES = 10  # with fewer, what people share cannot be told from what is each one's own
+SHORTEST_SERIES = 100  # rows
 JUDGED_ROWS = 20_000
 
 
 def series_time(frame: pl.DataFrame, schema: Schema) -> str | None:
-    """The time, if the table has no people, and in its order most quantities move little from row to row."""
+    """The time, if the table has a few people with many rows each; or none, and quantities that move little."""
     person = schema.person
+    if person and has_histories(schema) and set(person.columns) <= set(frame.columns):
+        count = frame.select(pl.selectors.by_name(person.columns)).n_unique()
+        is_long = count < FEWEST_HISTORIES and frame.height >= count * SHORTEST_SERIES
+        return schema.order.column if schema.order and is_long else None
     if person is None or person.columns or person.declared or frame.height < FEWEST_VALUES:
         return None
     if schema.order and schema.order.column:

@@ -15,6 +15,7 @@ from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import DAY, find_grid
 from tabtwin.rules.across import change, number_column, previous
 from tabtwin.rules.discovery.across import Histories
+from tabtwin.rules.discovery.events import event_columns
 from tabtwin.rules.histories import as_histories
 from tabtwin.schema.order import sorted_rows
 from tabtwin.schema.sequences import Sequences
@@ -58,9 +59,16 @@ class HistoryTables:
         return f"{GAP} in {self.train.time}" + (" (days)" if in_days(self.train.columns[self.train.time]) else "")
 
     @functools.cached_property
+    def event_column(self) -> str | None:
+        """The label that says what happened in a row."""
+        return next(iter(event_columns(self.train, [], [])), None)
+
+    @functools.cached_property
     def people(self) -> AuditTables:
         """One row a person: the traits, and the level, spread, ends and steps of each column that changes."""
-        return self._flat([(_summary(one), np.arange(len(one.sequences.lengths))) for one in self.all])
+        return self._flat(
+            [(_summary(one, self.event_column), np.arange(len(one.sequences.lengths))) for one in self.all]
+        )
 
     @functools.cached_property
     def steps(self) -> AuditTables:
@@ -128,7 +136,7 @@ def _arranged(tables: AuditTables, rows: AuditRows, rng: np.random.Generator) ->
     return as_histories(values, columns, Sequences.of(rows.people[at]), time=time, cells=pl.DataFrame())
 
 
-def _summary(real: Histories) -> Values:
+def _summary(real: Histories, event: str | None) -> Values:
     sequences = real.sequences
     figures = {name: real.values[name][sequences.starts] for name in real.traits}
     figures[LENGTH] = sequences.lengths.astype(float)
@@ -140,7 +148,23 @@ def _summary(real: Histories) -> Values:
         else:
             figures |= summarised_label(name, real.values[name], sequences)
         figures[f"{name} stays"] = mean_by_owner(np.where(np.isnan(changes), np.nan, changes == 0), sequences)
+    if event:
+        is_repeat = before_with_label(real, event) >= 0
+        figures |= {
+            f"{event} kinds": sequences.totals(~is_repeat),
+            f"{event} repeats": mean_by_owner(is_repeat + 0.0, sequences),
+        }
     return figures
+
+
+def before_with_label(real: Histories, name: str) -> Ints:
+    """For each row, its person's last earlier one with the same label, or -1."""
+    labels = np.nan_to_num(real.values[name], nan=-1)
+    order = np.lexsort((labels, real.sequences.owners))
+    is_same = (np.diff(real.sequences.owners[order]) == 0) & (np.diff(labels[order]) == 0)
+    before = np.full(len(order), -1)
+    before[order[1:][is_same]] = order[:-1][is_same]
+    return before
 
 
 def summarised_quantity(name: str, values: Floats, sequences: Sequences) -> Values:

@@ -12,6 +12,7 @@ from tabtwin.auditing.fidelity.detector import Detection, detect
 from tabtwin.auditing.fidelity.marginals import ColumnComparison, compare_column
 from tabtwin.auditing.fidelity.violations import Violations, printable
 from tabtwin.auditing.histories.arranging import LENGTH, HistoryTables
+from tabtwin.auditing.histories.events import EventProfile, profile_events
 from tabtwin.auditing.histories.profiles import Trajectory, Transitions, trajectories, transitions
 from tabtwin.columns.fitting import ColumnSettings
 from tabtwin.errors import TabtwinWarning
@@ -47,6 +48,7 @@ class Likeness:
     steps: Detection
     trajectories: list[Trajectory]
     transitions: list[Transitions]
+    events: EventProfile | None
 
 
 def compare_histories(histories: HistoryTables, rng: Rng) -> Likeness:
@@ -60,6 +62,7 @@ def compare_histories(histories: HistoryTables, rng: Rng) -> Likeness:
         steps=detect(histories.steps, rng) if real.changing else Detection(rows=0, auc=NOTHING_CHANGES),
         trajectories=trajectories(histories),
         transitions=transitions(histories),
+        events=profile_events(histories),
     )
 
 

@@ -13,9 +13,9 @@ from tabtwin.auditing.privacy.membership import Membership, attack_membership
 from tabtwin.auditing.rows import AuditRows
 from tabtwin.auditing.tables import AuditTables
 from tabtwin.schema.people import has_histories
+from tabtwin.schema.series import FEWEST_HISTORIES
 from tabtwin.schema.spec import RowOrder
 
-FEWEST_HISTORIES = 10
 MOST_SHARED = 0.2  # of the holdout's rows; with more, the split cut the histories up
 
 

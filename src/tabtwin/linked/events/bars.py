@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Bools, Floats, Ints
+from tabtwin.arrays import Bools, Floats, Ints, positions
 from tabtwin.columns.grid import DAY
 from tabtwin.linked.events.months import LAST_DAY, day_of_month
 from tabtwin.linked.timeline import Timeline
@@ -68,6 +68,29 @@ class Bars:
         for bars, own in zip(self.calendar, places, strict=True):
             is_untimely |= bars[classes, own]
         return is_untimely
+
+
+@dataclass(frozen=True)
+class BarredMoves:
+    """The changes of a state that are never made, as a ticket never goes from new to closed."""
+
+    codes: Floats
+    is_barred: Bools  # shaped (the code before, the code after)
+
+    @classmethod
+    def of(cls, before: Floats, after: Floats, people: Ints, least: int) -> "BarredMoves | None":
+        rows = np.flatnonzero(np.abs(after - before) > 0)
+        codes = np.union1d(before[rows], after[rows])
+        if not 2 <= len(codes) <= MOST_CLASSES:
+            return None
+        starts, ends = (np.searchsorted(codes, own[rows]) for own in (before, after))
+        is_barred = _never(starts, ends, people[rows], (len(codes), len(codes)), least) & ~np.eye(
+            len(codes), dtype=bool
+        )
+        return cls(codes, is_barred) if is_barred.any() else None
+
+    def are_barred(self, before: Floats, after: Floats) -> Bools:
+        return np.asarray(np.pad(self.is_barred, (0, 1))[positions(before, self.codes), positions(after, self.codes)])
 
 
 def calendar_places(times: Floats, timeline: Timeline) -> list[Ints]:

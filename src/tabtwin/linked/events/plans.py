@@ -20,6 +20,7 @@ CLEAR_PAIR = 1.5  # standard errors; below a trait's, since most labels do go to
 CLEAR_PRECISION = 0.03
 UNCLEAR_PRECISION = 3.0
 LENGTH_PRECISION = 0.1
+CERTAIN = 10.0  # the constant's weight for a class that everyone has
 ROUNDS = 12
 LARGEST_STEP = 2.0
 
@@ -102,6 +103,9 @@ def _design(inputs: Floats, lengths: Floats, flags: Bools) -> Floats:
 
 def _logistic(design: Floats, outcomes: Bools, precisions: Floats) -> Floats:
     weights = np.zeros(design.shape[1], np.float32)
+    if outcomes.all():
+        weights[0] = CERTAIN
+        return weights
     for _ in range(ROUNDS):
         chances = expit(design @ weights)
         curvature = (design.T * (chances * (1 - chances))) @ design + np.diag(precisions)

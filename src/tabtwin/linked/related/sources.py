@@ -9,6 +9,7 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints
 from tabtwin.association import unit_ranks
+from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Column, Values
 from tabtwin.dataset.along_links import (
     at_rows,
@@ -24,6 +25,8 @@ from tabtwin.schema.spec import INVENTED
 
 MOST_SOURCES = 64  # that are looked at
 COMMON_LABELS = 3
+MOST_LABELS_HAD = 24
+EVENT_LABELS = 52  # of a table's own column, by which a given column may matter
 SEARCHED_ROWS = 5_000
 MOST_OF_A_SIBLING = 6
 Summary = Literal["mean", "share", "has"]  # of the rows with one label
@@ -126,7 +129,9 @@ def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]
     """The nearest first. `columns` has the tables that are drawn before this one."""
     own = columns.get(name, {})
     found = (pair for pair in _sources(structure, name, columns) if pair[0].name not in own)
-    return list(itertools.islice(found, MOST_SOURCES))
+    nearest = list(itertools.islice(found, MOST_SOURCES * MOST_LABELS_HAD))
+    flags = [pair for pair in nearest if pair[0].summary == "has"]
+    return [*[pair for pair in nearest if pair[0].summary != "has"][:MOST_SOURCES], *flags[:MOST_SOURCES]]
 
 
 def _sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> Iterator[tuple[ColumnSource, Column]]:
@@ -169,6 +174,15 @@ def _of_siblings(
                 summary: Summary = "mean" if column.grid else "share"
                 source = ColumnSource(name=name, path=path, column=column.name, children=edge.name, summary=summary)
                 yield source, number_column(name)
+                yield from _labels_had(source, column, f"{edge.table}.{column.name}")
+
+
+def _labels_had(source: ColumnSource, column: Column, title: str) -> Iterator[tuple[ColumnSource, Column]]:
+    """Whether any of the sibling rows has each of the commonest labels, as a patient may have had a drug."""
+    count = len(column.codec.labels) if isinstance(column.codec, LabelCodec) and column.name[0] != DERIVED else 0
+    for label in range(min(count, MOST_LABELS_HAD) if count > 2 else 0):
+        name = derived(f"has_{label}", title)
+        yield replace(source, name=name, summary="has", label=label), label_column(name, 2)
 
 
 def most_predictive(
@@ -177,15 +191,15 @@ def most_predictive(
     """Many columns of a parent would tell a network which parent it is, and each makes a draw slower."""
     if len(given) <= most or not _informative(own):
         return given
-    drawn = np.vstack([_signals(column, values) for column in _informative(own)])
+    drawn = np.vstack([_signals(column, values, EVENT_LABELS) for column in _informative(own)])
     strengths = {column.name: np.square(_signals(column, values) @ drawn.T).max() for column in given}
     kept = sorted(strengths, key=lambda name: (name not in needed, -strengths[name]))
     return [column for column in given if column.name in {*kept[:most], *needed}]
 
 
-def _signals(column: Column, values: Values) -> Floats:
+def _signals(column: Column, values: Values, labels: int = COMMON_LABELS) -> Floats:
     """Whether it is empty, and its ranks or its commonest labels."""
     own = values[column.name][:: len(values[column.name]) // SEARCHED_ROWS + 1]
     codes, counts = np.unique(own, return_counts=True)
-    parts = [own] if column.grid else [own == code for code in codes[np.argsort(-counts)[:COMMON_LABELS]]]
+    parts = [own] if column.grid else [own == code for code in codes[np.argsort(-counts)[:labels]]]
     return unit_ranks([part + 0.0 for part in [*parts, np.isnan(own)]])

@@ -183,7 +183,7 @@ class TablePlanner:
 
     def _known_before(self, edge: Edge) -> list[Column]:
         earlier = [one.name for one in self._edges[: self._edges.index(edge)]]
-        return [column for source, column in self.sources if source.path[0] in earlier]
+        return [column for source, column in self.sources if source.path[0] in earlier and source.summary != "has"]
 
     def _parent_order(self, edge: Edge, given: Values, order: RowOrder, *, orders_rows: bool) -> ParentOrder:
         """Places are sorted to go with the order of the rows, and ranks to go with what is known."""
@@ -305,7 +305,7 @@ class TablePlanner:
         return [list(names) for names in dict.fromkeys(map(tuple, sets)) if names]
 
     def _own_rows(self, base: RealRows, rows: Ints, unique: list[list[str]]) -> RealRows:
-        given = [column for _, column in self.sources]
+        given = [column for source, column in self.sources if source.summary != "has"]
         values = base.observed.values | take(self.own.observed.values, rows)
         flags = owners_flags(self.own.columns, values, base.owners)
         values |= flags

@@ -1,4 +1,4 @@
-"""The inputs of all the variables that are given, written at once. A history's step would else spend its time on calls."""
+"""The inputs of all given variables, written at once. A history's step would else spend its time on calls."""
 
 import numpy as np
 from scipy.special import ndtri

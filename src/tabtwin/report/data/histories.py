@@ -34,6 +34,7 @@ def histories_data(results: HistoryResults, grades: HistoryFidelityGrades) -> Da
             }
             for one in likeness.transitions
         ],
+        "events": likeness.events and dataclasses.asdict(likeness.events),
         "copied_histories": copied_data(results.checks.copies.whole),
         "copied_runs": copied_data(results.checks.copies.runs),
         "membership_auc": figure_data(results.checks.membership.everyone.auc, "near 0.5"),

@@ -75,9 +75,9 @@ def _people(people: PeopleFound, grades: PrivacyGrades) -> Iterator[Finding]:
     yield Finding(
         "series",
         grades.one_series,
-        f"The rows look like one long series over {people.series}. The holdout is part of the same series, so it "
-        "cannot show what the twin gives away of whoever the series is about.",
-        [advice.flag("no-person", condition="If the series is about nobody, or each row is a person")],
+        f"The rows look like one long series over {people.series}, or a few. A twin that keeps its course protects no "
+        "one whom the series is about, and no holdout can show what it gives away.",
+        [advice.flag("no-person", condition="If each row is a person")],
     )
     if overruled := people.overruled:
         yield Finding(
