@@ -1,24 +1,34 @@
 """What is settled about events before any network learns: their labels, their rules, their rhythm and their scales."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeGuard
 
 import numpy as np
 
+from tabtwin.arrays import Rng
 from tabtwin.columns.codecs import NumberCodec
 from tabtwin.columns.column import Values
+from tabtwin.columns.observed import Observed
 from tabtwin.columns.scales import Scales, scale_source
+from tabtwin.linked.context import take
 from tabtwin.linked.events.bars import Bars, calendar_places
+from tabtwin.linked.events.inputs import Input
 from tabtwin.linked.events.label_search import fit_labels, public_labels
 from tabtwin.linked.events.model import Events
+from tabtwin.linked.events.plans import MOST_PLANNED, Plans, class_bits, flags_of, planned_levels
 from tabtwin.linked.events.rhythm_fitting import fit_bins, fit_rhythm
 from tabtwin.linked.events.trail import Rhythm
 from tabtwin.linked.features import calendar_features
-from tabtwin.linked.names import EVENT, NOW
-from tabtwin.linked.real_sequences import RealSequences
-from tabtwin.rules.across import IS_LAST, change
-from tabtwin.rules.kinds import Implied, RowRule
+from tabtwin.linked.names import EVENT, NOW, PLAN
+from tabtwin.linked.past import normal_scores
+from tabtwin.linked.real_sequences import ROW, RealSequences
+from tabtwin.rules.across import IS_LAST, change, names_in, previous
+from tabtwin.rules.kinds import Formula, Implied, Order, RowRule
 
+MOST_PLANS = 10_000  # to learn from
+MOST_LEVELS = 3  # columns
+NEARER = 0.9
 LEAST_EXPLAINED = 0.25  # of the variance of a number's ranks, for each label to get a scale of its own
 
 
@@ -73,6 +83,19 @@ def _marked(data: RealSequences, columns: list[str], ends: list[Implied]) -> Val
     return marked
 
 
+def label_matters(data: RealSequences, name: str) -> bool | None:
+    """Whether a value is nearer to the last with its label than to the last of all. None if no label repeats."""
+    real = data.real
+    if any(isinstance(rule, Order | Formula) and previous(name) in names_in(rule) for rule in data.across.rules):
+        return False
+    values, before = real.quantities(name), real.sequences.before_with(real.values[EVENT])
+    sides = np.array([values, real.sequences.previous(real.sequences.latest(values)), values[before]])
+    sides = sides[:, (before >= 0) & ~np.isnan(sides).any(axis=0)]
+    ranks = np.searchsorted(np.sort(sides[0]), sides)
+    overall, own = (np.abs(ranks[1:] - ranks[0]) if real.columns[name].grid else sides[1:] != sides[0]).sum(axis=1)
+    return bool(own < NEARER * overall) if sides.size else None
+
+
 def event_scales(data: RealSequences) -> dict[str, Scales]:
     """For the numbers of which the label says much, as it does of an amount that is paid."""
     scales = {}
@@ -80,7 +103,39 @@ def event_scales(data: RealSequences) -> dict[str, Scales]:
     for name in data.real.changing:
         if isinstance(data.real.columns[name].codec, NumberCodec) and name not in [*data.table.scales, data.real.time]:
             quantities = data.real.quantities(name)
-            if scale_source(quantities, {EVENT: labels}, least=LEAST_EXPLAINED):
+            if label_matters(data, name) is not False and scale_source(
+                quantities, {EVENT: labels}, least=LEAST_EXPLAINED
+            ):
                 observed = data.observed.with_values(quantities)
                 scales[name] = Scales.fitted(observed, EVENT, labels, data.learner.marginal_settings)
     return {name: one for name, one in scales.items() if one.bins}
+
+
+def fit_plans(
+    data: RealSequences, events: Events, inputs_of: Callable[[Observed[Values], list[str]], list[Input]], rng: Rng
+) -> tuple[Plans, Values]:
+    """The plans, and for each real row its owner's plan and the levels under its label."""
+    real, sequences = data.real, data.real.sequences
+    classes = events.labels.classes[real.values[EVENT].astype(np.int64)]
+    count = min(events.labels.class_count, MOST_PLANNED)
+    bits = np.bitwise_or.reduceat(class_bits(classes), sequences.starts)
+    names = [*real.traits, *(name for name in data.given if name not in data.kinds), *filter(None, [real.time])]
+    first = take({name: real.values[name] for name in names}, sequences.starts)
+    inputs = inputs_of(data.observed_as(first | {ROW: sequences.starts + 0.0}), names)
+    lengths, flags = sequences.lengths + 0.0, flags_of(bits, count)
+    some = rng.permutation(len(bits))[:MOST_PLANS]
+    plans = Plans.fitted(inputs, take(first, some), lengths[some], flags[some], data.learner.min_count)
+    places = sequences.owners * (count + 1) + np.minimum(classes, count)
+    means: Values = {}
+    for name in [name for name in real.changing if _is_on_scales(data, name, events)][:MOST_LEVELS]:
+        scores = normal_scores(name, real.values, data.table)
+        sums, rows = (
+            np.bincount(places, own, len(bits) * (count + 1)) for own in (np.nan_to_num(scores), ~np.isnan(scores))
+        )
+        means[name] = (sums / np.where(rows, rows, np.nan)).reshape(len(bits), -1)[:, :count]
+    plans, levels = plans.with_levels(first, lengths, flags, means, rng)
+    return plans, {PLAN: bits[sequences.owners] + 0.0} | planned_levels(levels, sequences.owners, classes)
+
+
+def _is_on_scales(data: RealSequences, name: str, events: Events) -> bool:
+    return name in data.table.scales and data.table.scales[name].source in [EVENT, *events.labels.columns]

@@ -58,3 +58,8 @@ def typical(name: str) -> str:
 def goal(name: str) -> str:
     """In a window of a long series, the value in the first row of the next."""
     return derived("goal", name)
+
+
+def planned(name: str, code: int | None = None) -> str:
+    """The level that an owner's values are to have under one class of labels, or under that of the row."""
+    return derived("planned" if code is None else f"planned_{code}", name)

@@ -102,6 +102,7 @@ class Past:
         self._timeline = timeline
         self._events = events
         self._trail = events and Trail(events.labels, events.rhythm, timeline, lengths)
+        self.levels: Values = {}  # that are planned, by owner and class
         self._ruling = None
         if events and (events.rules or len(events.final)):
             self._ruling = Ruling(events.rules, events.labels, events.final, count)
@@ -155,8 +156,9 @@ class Past:
         """Note the owners' plans. Given rows come with none, and get one that suits them."""
         if self._events and self._events.plans and self._trail:
             had, spent = self._trail.had(np.arange(len(lengths))), self._state[POSITION]
-            drawn = first[PLAN] if PLAN in first else self._events.plans.draw(first, lengths + 0.0, rng, had, spent)
-            self._state[PLAN] = drawn
+            plans = first if PLAN in first else self._events.plans.draw(first, lengths + 0.0, rng, had, spent)
+            self._state[PLAN] = plans[PLAN]
+            self.levels = self._events.plans.levels_in(plans)
 
     def of_label(self, label: str, row: Values) -> Values:
         """What the owners' earlier rows with the same label had. One that was a month ago to the day says most."""
@@ -236,8 +238,7 @@ class Past:
                 gaps = self._timeline.gaps(before[previous(self._timeline.column)], row[self._timeline.column])
                 scores[name] = np.log1p(np.maximum(gaps, 0) / self._timeline.unit)
             elif self._table.columns[name].grid:
-                ranks = np.mean(scale_ranks(name, row, self._table), axis=0)
-                scores[name] = ndtri(ranks).clip(-LARGEST_SCORE, LARGEST_SCORE)
+                scores[name] = normal_scores(name, row, self._table)
             else:
                 scores[name] = np.sign(row[name])
         return scores
@@ -264,6 +265,11 @@ class Past:
         counts[owners] = 1 if summary.statistic == "trend" else counts[owners] + 1
         mean = np.nan_to_num(self._state[summary.name][owners])
         self._state[summary.name][owners] = mean + (seen - mean) / counts[owners]
+
+
+def normal_scores(name: str, rows: Values, table: VariableMap) -> Floats:
+    """Of a quantity, on its label's scale if it has one."""
+    return np.asarray(ndtri(np.mean(scale_ranks(name, rows, table), axis=0)).clip(-LARGEST_SCORE, LARGEST_SCORE))
 
 
 def last_values(name: str) -> tuple[str, str, str]:

@@ -16,8 +16,9 @@ from tabtwin.linked.context import take
 from tabtwin.linked.drift import DriftCorrection
 from tabtwin.linked.events.bars import BarredMoves
 from tabtwin.linked.events.model import Events
+from tabtwin.linked.events.plans import planned_levels
 from tabtwin.linked.features import Feature
-from tabtwin.linked.names import EVENT, GAP, PLAN, POSITION, ROWS_LEFT, WHO, drawn, typical
+from tabtwin.linked.names import EVENT, GAP, POSITION, ROWS_LEFT, WHO, drawn, typical
 from tabtwin.linked.past import Memory, Past, series_names
 from tabtwin.linked.stage import Stage
 from tabtwin.linked.timeline import Timeline
@@ -144,8 +145,11 @@ class RowDrawer:
         assert events
         timeline = self.timeline if self._draws_gaps else None
         known = values
+        levels, owners = self.past.levels, values[WHO].astype(np.int64)
         if self.is_first:
-            values |= {PLAN: events.plans.draw(values, values[ROWS_LEFT], rng)} if events.plans else {}
+            if events.plans:
+                values |= events.plans.draw(values, values[ROWS_LEFT], rng)
+                levels, owners = events.plans.levels_in(values), np.arange(len(owners))
             known = self.past.known(values[WHO].astype(np.int64), None, values)
         recalled, classes = self.past.recall(known)
         values |= events.draw(known, recalled, classes, timeline, rng)
@@ -155,6 +159,7 @@ class RowDrawer:
         if timeline and not timeline.by_day:
             values[timeline.column] = timeline.decode(values)
         labels = values[EVENT].astype(np.int64)
+        values |= planned_levels(levels, owners, events.labels.classes[labels])
         values |= {typical(name): means[labels] for name, means in self.memory.typical.items()}
         grades = SOUND - events.are_odd(values, recalled, timeline) if timeline else np.full(len(labels), SOUND)
         return grades if classes is None else grades * classes[np.arange(len(labels)), events.labels.classes[labels]]
@@ -164,8 +169,8 @@ class RowDrawer:
         """The columns that it draws, and for an invented one whether it is new."""
         time = [self.timeline.column] if self.timeline and self._draws_gaps else []
         repeated = [change(one.column) for one in self.model.codings if isinstance(one, Repeated)]
-        has_plan = self.events and self.events.plans and self.is_first
-        return [*time, *self._codings, *repeated, *[PLAN] * bool(has_plan)]
+        plans = self.events.plans.names if self.is_first and self.events and self.events.plans else []
+        return [*time, *self._codings, *repeated, *plans]
 
     @functools.cached_property
     def _codings(self) -> dict[str, Coding]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tabtwin.arrays import Bools, Rng
+from tabtwin.arrays import Rng
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.observed import Observed
@@ -13,12 +13,11 @@ from tabtwin.linked.coding_search import CodingSearch
 from tabtwin.linked.codings import Anchored, Coding, Plain, Scaled, Sticky, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
 from tabtwin.linked.drift_fitting import fit_corrections
-from tabtwin.linked.event_planning import event_scales, untrained_events
+from tabtwin.linked.event_planning import event_scales, fit_plans, untrained_events
 from tabtwin.linked.events.bars import BarredMoves
 from tabtwin.linked.events.fitting import EventFitter
 from tabtwin.linked.events.inputs import Input
 from tabtwin.linked.events.model import Events
-from tabtwin.linked.events.plans import MOST_PLANNED, Plans, class_bits, flags_of
 from tabtwin.linked.features import Feature, calendar_features
 from tabtwin.linked.names import (
     ELAPSED,
@@ -26,7 +25,6 @@ from tabtwin.linked.names import (
     GAP,
     NOW,
     PACE,
-    PLAN,
     POSITION,
     ROOM,
     ROWS_LEFT,
@@ -38,6 +36,7 @@ from tabtwin.linked.names import (
     goal,
     last_step,
     latest,
+    planned,
     typical,
 )
 from tabtwin.linked.past import Memory, score, series_names
@@ -53,7 +52,6 @@ from tabtwin.rules.selection import RuleSet, buildable
 from tabtwin.schema.spec import LABELS
 
 LEAST_EMPTY = 0.01
-MOST_PLANS = 10_000  # to learn from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,25 +66,20 @@ class SequenceFitter(RealSequences):
             first = self._first_rows([], {}, rng)
             return SequenceModel(traits=real.traits, first=first, later=None, memory=Memory(columns=[]), timeline=None)
         events = untrained_events(self)
-        labels = events.labels.encode(real.values, self.observed.rows)
-        added = {EVENT: labels + 0.0}
-        if events.drawn_columns:
-            bits = np.bitwise_or.reduceat(class_bits(events.labels.classes[labels]), real.sequences.starts)
-            added[PLAN] = bits[real.sequences.owners] + 0.0
-            events = replace(
-                events, plans=self._plans(flags_of(bits, min(events.labels.class_count, MOST_PLANNED)), rng)
-            )
-        labelled = replace(self, real=replace(real, values=real.values | added))
+        labels = events.labels.encode(real.values, self.observed.rows) + 0.0
+        labelled = replace(self, real=replace(real, values=real.values | {EVENT: labels}))
         scales = event_scales(labelled)
         scaled = replace(labelled, table=replace(self.table, scales=self.table.scales | scales))
         return replace(scaled.with_events(events, rng), scales=scales)
 
     def with_events(self, events: Events, rng: Rng) -> SequenceModel:
-        walked = walk(self, events, rng)
+        plans, of_rows = fit_plans(self, events, self._inputs, rng) if events.drawn_columns else (None, {})
+        events = replace(events, plans=plans)
+        walked = walk(self, events, of_rows, rng)
         later = self._later_rows(walked, events, rng)
         model = SequenceModel(
             traits=self.real.traits,
-            first=self._first_rows(events.drawn_columns, walked.typical, rng),
+            first=self._first_rows(events.drawn_columns, walked.of_labels, rng),
             later=later,
             memory=walked.memory,
             timeline=self.timeline,
@@ -157,14 +150,6 @@ class SequenceFitter(RealSequences):
         flags = [(label_column(rule.flag, 2), rule.exceptions(known, self.table.columns) + 0.0) for rule in usual]
         return [*flags, *(variable for coding in in_order for variable in coding.variables(known, self.table, rng))]
 
-    def _plans(self, flags: Bools, rng: Rng) -> Plans:
-        real, sequences = self.real, self.real.sequences
-        owners = np.flatnonzero(self.some(sequences.starts, rng, MOST_PLANS)[sequences.starts])
-        names = [*real.traits, *self._context, *filter(None, [real.time])]
-        first = take({name: real.values[name] for name in names}, sequences.starts[owners])
-        inputs = self._inputs(self.observed_as(first | {ROW: sequences.starts[owners] + 0.0}), names)
-        return Plans.fitted(inputs, first, sequences.lengths[owners] + 0.0, flags[owners], self.learner.min_count)
-
     def _inputs(self, known: Observed[Values], names: Sequence[str], features: Sequence[Feature] = ()) -> list[Input]:
         context = self._fitter(known, features).context
         return [Input.of(name, context.marginal(name)) for name in names if not context.marginal(name).is_constant]
@@ -190,7 +175,7 @@ class SequenceFitter(RealSequences):
         )
         return fitter.fit(rng)
 
-    def _first_rows(self, labels: list[str], typical_scores: Values, rng: Rng) -> RowStages:
+    def _first_rows(self, labels: list[str], of_labels: Values, rng: Rng) -> RowStages:
         """If an event's `labels` are drawn, the traits and the time come before them, and the other columns after."""
         real, sequences = self.real, self.real.sequences
         if not self.draws_first:
@@ -199,7 +184,7 @@ class SequenceFitter(RealSequences):
         opening = [name for name in names if labels and name in [*real.traits, real.time]]
         rows = np.flatnonzero(self.some(sequences.starts, rng))
         own = {name: real.values[name] for name in [*self.table.columns, EVENT] if name in real.values}
-        known = take(own | typical_scores, rows) | {ROWS_LEFT: sequences.lengths[sequences.owners[rows]] + 0.0}
+        known = take(own | of_labels, rows) | {ROWS_LEFT: sequences.lengths[sequences.owners[rows]] + 0.0}
         observed = self.observed_as(known | {ROW: rows + 0.0})
         across = [rule for rule in self.across.rules if not needs_row_before(rule)]
         rules = self._arranged([*self.within.built, *self.within.checked, *across], names)
@@ -220,7 +205,7 @@ class SequenceFitter(RealSequences):
             if group:
                 variables = self._variables([one for one in codings if one.column in group], rules, known, rng)
                 stages.append(fitter.fit(group, variables, given, rng))
-            given = [*given, *opening, *labels, *[EVENT] * (len(labels) > 1), *(typical_scores if labels else ())]
+            given = [*given, *opening, *labels, *[EVENT] * (len(labels) > 1), *(of_labels if labels else ())]
         return RowStages(
             stages=stages,
             opening=int(bool(opening)) if labels else None,
@@ -281,7 +266,11 @@ class SequenceFitter(RealSequences):
 
     def _given_with_event(self, memory: Memory, events: Events, codings: Sequence[Coding]) -> list[str]:
         given = [*self._context, *self._past_names(memory), ROWS_LEFT, *([SLACK, PACE, GAP] if self.timeline else [])]
-        given += [*events.drawn_columns, *map(typical, memory.typical)]
+        given += [
+            *events.drawn_columns,
+            *map(typical, memory.typical),
+            *map(planned, events.plans.levels if events.plans else ()),
+        ]
         given += [EVENT] * (events.is_given or len(events.drawn_columns) > 1)
         scored = [one.column for one in codings if isinstance(one, Scaled) and one.column in memory.scored]
         return [*given, *map(score, scored), *_steps_back(codings)]

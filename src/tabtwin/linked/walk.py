@@ -5,24 +5,21 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
-from scipy.special import ndtri
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
-from tabtwin.columns.column import Column, Values
-from tabtwin.linked.codings import scale_ranks
+from tabtwin.columns.column import Values
 from tabtwin.linked.context import MOST_LABELS, take
+from tabtwin.linked.event_planning import label_matters
 from tabtwin.linked.events.model import Events
 from tabtwin.linked.events.trail import Recalled
-from tabtwin.linked.names import EVENT, GAP, IS_TIED, PLAN, POSITION, latest, typical
-from tabtwin.linked.past import Memory, Past, Statistic, Summary, last_values, score
+from tabtwin.linked.names import EVENT, GAP, IS_TIED, PLAN, POSITION, typical
+from tabtwin.linked.past import Memory, Past, Statistic, Summary, normal_scores, score
 from tabtwin.linked.real_sequences import ROW, RealSequences
-from tabtwin.rules.across import change, names_in, previous
-from tabtwin.rules.kinds import Formula, Order
+from tabtwin.rules.across import change, previous
 from tabtwin.schema.spec import INVENTED
 
 CLEAR = 3.0  # standard errors, for a summary to be worth its inputs
 LEAST_CORRELATION = 0.05
-NEARER = 0.9  # of the distance to the last value of all, for that with the same label to take its place
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,13 +29,14 @@ class Walk:
     memory: Memory
     known: Values  # before each row's event
     later: Values  # of the rows that follow another, once their event is known
-    typical: Values  # of all real rows
+    of_labels: Values  # for all real rows, what is typical of their label, and what is planned for it
     order: Ints  # each row's place in the next two
     recalled: Recalled
     classes: Bools | None  # that the rules allowed
 
 
-def walk(data: RealSequences, events: Events, rng: Rng) -> Walk:
+def walk(data: RealSequences, events: Events, planned: Values, rng: Rng) -> Walk:
+    """`planned` has each real row's plan, and the levels that this has for its label."""
     sequences = data.real.sequences
     series = _possible_series(data, events)
     memory = Memory(
@@ -46,11 +44,11 @@ def walk(data: RealSequences, events: Events, rng: Rng) -> Walk:
         given=list(data.given),
         summaries=_possible_summaries(data, events),
         series=series,
-        by_label=[name for name in series if series[name] == EVENT],
+        by_label=[name for name in series if series[name] == EVENT and label_matters(data, name)],
     )
     past = Past(memory, data.table, data.timeline, events, given=data.trait_values, lengths=sequences.lengths, rng=rng)
     is_used = data.some(np.arange(data.observed.rows) if events.drawn_columns else sequences.later, rng)
-    own = _own_values(data, events)
+    own = _own_values(data, events) | ({PLAN: planned[PLAN]} if planned else {})
     parts, of_labels, recalls = [], [], []
     for owners, rows in sequences.by_position():
         if len(used := np.flatnonzero(is_used[rows])):
@@ -63,15 +61,16 @@ def walk(data: RealSequences, events: Events, rng: Rng) -> Walk:
     rows = np.flatnonzero(known[POSITION])
     later, under_label = take(known, rows), take(joined(of_labels), order[rows])
     means, typical_scores = _typical(data, events, series)
-    useful = replace(_useful(data, memory, past, later, under_label), typical=means)
-    overall = {key for name in memory.by_label if name not in useful.by_label for key in last_values(name)}
-    later |= {name: values for name, values in under_label.items() if name not in overall}
+    scores = typical_scores | {name: values for name, values in planned.items() if name != PLAN}
+    observations = past.observations(later, later, past.scores(later, later))
+    people = data.observed_as(later).person_numbers
+    telling = [summary for summary, seen in observations if _is_predictive(summary, seen, later, people)]
     allowed = [classes for _, classes in recalls if classes is not None]
     return Walk(
-        memory=useful,
+        memory=replace(memory, summaries=telling, typical=means),
         known=known,
-        later=later | take(typical_scores, later[ROW].astype(np.int64)),
-        typical=typical_scores,
+        later=later | under_label | take(scores, later[ROW].astype(np.int64)),
+        of_labels=scores,
         order=order,
         recalled=Recalled.joined([recalled for recalled, _ in recalls]),
         classes=np.concatenate(allowed) if allowed else None,
@@ -85,7 +84,6 @@ def joined(parts: Sequence[Values]) -> Values:
 def _own_values(data: RealSequences, events: Events) -> Values:
     real = data.real
     own = {name: real.values[name] for name in [*data.table.columns, *map(change, real.changing), EVENT]}
-    own |= {PLAN: real.values[PLAN]} if events.plans else {}
     own |= {ROW: np.arange(data.observed.rows, dtype=float), IS_TIED: np.zeros(data.observed.rows)}
     if timeline := data.timeline:
         times, before = own[timeline.column], real.values[previous(timeline.column)]
@@ -103,7 +101,7 @@ def _possible_series(data: RealSequences, events: Events) -> dict[str, str]:
         if source and source in real.changing and source not in labels:
             series[name] = source
         elif labels and name not in [*labels, real.time] and real.columns[name].kind not in INVENTED:
-            series[name] = EVENT
+            series |= {name: EVENT} if real.columns[name].grid or label_matters(data, name) else {}
     return series
 
 
@@ -114,31 +112,6 @@ def _possible_summaries(data: RealSequences, events: Events) -> list[Summary]:
         statistics: Sequence[Statistic] = get_args(Statistic) if column.grid else ("level", "stays", "empty")
         summaries += [Summary(statistic, name) for statistic in (("empty",) if column.kind in INVENTED else statistics)]
     return summaries
-
-
-def _useful(data: RealSequences, memory: Memory, past: Past, known: Values, under_label: Values) -> Memory:
-    people = data.observed_as(known).person_numbers
-    observations = past.observations(known, known, past.scores(known, known))
-    ruled = {name for rule in data.across.rules if isinstance(rule, Order | Formula) for name in names_in(rule)}
-    columns = data.table.columns
-    free = [name for name in memory.by_label if previous(name) not in ruled]
-    by_label = [name for name in free if _follows_its_label(columns[name], known, under_label)]
-    return replace(
-        memory,
-        summaries=[summary for summary, seen in observations if _is_predictive(summary, seen, known, people)],
-        series={name: label for name, label in memory.series.items() if name in by_label or columns[name].grid},
-        by_label=by_label,
-    )
-
-
-def _follows_its_label(column: Column, known: Values, under_label: Values) -> bool:
-    """Whether the last value with the row's label is nearer to the row's than the last of all is."""
-    last = latest(column.name)
-    sides = np.array([column.quantities(known[column.name]), known[last], under_label[last]])
-    sides = sides[:, ~np.isnan(sides).any(axis=0)]
-    ranks = np.searchsorted(np.sort(sides[0]), sides)
-    overall, own = (np.abs(ranks[1:] - ranks[0]) if column.grid else sides[1:] != sides[0]).sum(axis=1)
-    return bool(own < NEARER * overall)
 
 
 def _is_predictive(summary: Summary, seen: Floats, known: Values, people: Ints) -> bool:
@@ -163,7 +136,7 @@ def _typical(data: RealSequences, events: Events, series: dict[str, str]) -> tup
     means: Values = {}
     of_others: Values = {}
     for name in (name for name in series if count > MOST_LABELS and data.table.columns[name].grid):
-        scores = ndtri(np.mean(scale_ranks(name, data.real.values, data.table), axis=0).clip(1e-3, 1 - 1e-3))
+        scores = normal_scores(name, data.real.values, data.table)
         filled = np.bincount(at, ~np.isnan(scores))
         own = np.bincount(at, np.nan_to_num(scores)) / filled.clip(1)
         sums, holders = (np.bincount(pairs % count, one, count) for one in (own, filled > 0))

@@ -50,6 +50,15 @@ class Sequences:
         rows = np.where(np.isnan(values) & (self.positions > 0), 0, np.arange(len(values)))
         return np.asarray(values[np.maximum.accumulate(rows)])
 
+    def before_with(self, labels: Floats) -> Ints:
+        """For each row, its owner's last earlier one with the same label, or -1."""
+        labels = np.nan_to_num(labels, nan=-1)
+        order = np.lexsort((labels, self.owners))
+        is_same = (np.diff(self.owners[order]) == 0) & (np.diff(labels[order]) == 0)
+        before = np.full(len(order), -1)
+        before[order[1:][is_same]] = order[:-1][is_same]
+        return before
+
     def totals(self, values: Floats | Bools) -> Floats:
         """The sum for each owner."""
         return np.bincount(self.owners, values, len(self.lengths)).astype(float)

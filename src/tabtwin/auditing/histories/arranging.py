@@ -149,22 +149,12 @@ def _summary(real: Histories, event: str | None) -> Values:
             figures |= summarised_label(name, real.values[name], sequences)
         figures[f"{name} stays"] = mean_by_owner(np.where(np.isnan(changes), np.nan, changes == 0), sequences)
     if event:
-        is_repeat = before_with_label(real, event) >= 0
+        is_repeat = real.sequences.before_with(real.values[event]) >= 0
         figures |= {
             f"{event} kinds": sequences.totals(~is_repeat),
             f"{event} repeats": mean_by_owner(is_repeat + 0.0, sequences),
         }
     return figures
-
-
-def before_with_label(real: Histories, name: str) -> Ints:
-    """For each row, its person's last earlier one with the same label, or -1."""
-    labels = np.nan_to_num(real.values[name], nan=-1)
-    order = np.lexsort((labels, real.sequences.owners))
-    is_same = (np.diff(real.sequences.owners[order]) == 0) & (np.diff(labels[order]) == 0)
-    before = np.full(len(order), -1)
-    before[order[1:][is_same]] = order[:-1][is_same]
-    return before
 
 
 def summarised_quantity(name: str, values: Floats, sequences: Sequences) -> Values:

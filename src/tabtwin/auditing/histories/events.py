@@ -6,7 +6,7 @@ import numpy as np
 
 from tabtwin.agreement import row_keys
 from tabtwin.arrays import Floats, Ints
-from tabtwin.auditing.histories.arranging import HistoryTables, before_with_label, in_days
+from tabtwin.auditing.histories.arranging import HistoryTables, in_days
 from tabtwin.auditing.histories.profiles import BAND, FEWEST_PEOPLE
 from tabtwin.columns.grid import DAY
 from tabtwin.rules.across import change
@@ -49,7 +49,7 @@ def profile_events(histories: HistoryTables) -> EventProfile | None:
     if name is None:
         return None
     sides = real, histories.twin
-    codes, holders = np.unique(real.values[name][before_with_label(real, name) < 0], return_counts=True)
+    codes, holders = np.unique(real.values[name][real.sequences.before_with(real.values[name]) < 0], return_counts=True)
     shown = [
         code
         for code in codes[np.argsort(-holders, kind="stable")][: min(MOST_LABELS, np.sum(holders >= FEWEST_PEOPLE))]
@@ -66,7 +66,7 @@ def profile_events(histories: HistoryTables) -> EventProfile | None:
         )
         for code, own, twin in zip(shown, *figures, strict=True)
     ]
-    real_repeats, twin_repeats = (float(np.mean(before_with_label(one, name) >= 0)) for one in sides)
+    real_repeats, twin_repeats = (float(np.mean(one.sequences.before_with(one.values[name]) >= 0)) for one in sides)
     return EventProfile(
         column=name,
         unit=real.time and ("days" if in_days(real.columns[real.time]) else real.time),
@@ -77,7 +77,7 @@ def profile_events(histories: HistoryTables) -> EventProfile | None:
 
 
 def _figures(real: Histories, name: str, codes: list[float]) -> list[list[float | None]]:
-    before = before_with_label(real, name)
+    before = real.sequences.before_with(real.values[name])
     gaps = waits = np.full(len(before), np.nan)
     if real.time:
         unit = DAY if in_days(real.columns[real.time]) else 1

@@ -4,7 +4,9 @@ import numpy as np
 
 from tabtwin.arrays import Floats, Ints
 
-CLEAR_TRAIT = 2.5  # standard errors
+# In standard errors.
+CLEAR_TRAIT = 2.5
+CLEAR_PAIR = 1.5  # lower, since most labels do go together or apart
 
 
 def length_controls(lengths: Floats | Ints) -> Floats:

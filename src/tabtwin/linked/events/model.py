@@ -71,16 +71,13 @@ class Events:
     def are_odd(self, values: Values, recalled: Recalled, timeline: Timeline) -> Bools:
         """A label may have been drawn for which no time is right: it is not its day, or another's would pass."""
         labels = values[EVENT].astype(np.int64)
-        rows = recalled.runs.rows
         own = self.labels.classes[recalled.labels], recalled.is_sure + 0
-        until, gaps = recalled.timing[:, 2], values[GAP][rows]
-        is_chosen = recalled.labels == labels[rows]
-        is_missed = (until >= 0) & (gaps > until) & (self.rhythm.pressures[own] > HARDLY_EVER)
-        is_early = is_chosen & (gaps < until) & (self.rhythm.punctuality[own] > HARDLY_EVER)
-        places = calendar_places(timeline.at(timeline.place(values[NOW]) + values[GAP]), timeline)
-        return (recalled.runs.totals(is_missed | is_early) > 0) | self.bars.are_untimely(
-            self.labels.classes[labels], places
+        _, is_missed, is_off = recalled.timeliness(labels, values[GAP], timeline.unit)
+        is_odd = (is_missed & (self.rhythm.pressures[own] > HARDLY_EVER)) | (
+            is_off & (self.rhythm.punctuality[own] > HARDLY_EVER)
         )
+        places = calendar_places(timeline.at(timeline.place(values[NOW]) + values[GAP]), timeline)
+        return (recalled.runs.totals(is_odd) > 0) | self.bars.are_untimely(self.labels.classes[labels], places)
 
     def open(self, known: Values, recalled: Recalled, classes: Bools | None, allowed: Range | None) -> Open:
         before = np.append(self.labels.classes, -1)[recalled.last_labels[:, 0]]

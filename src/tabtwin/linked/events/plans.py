@@ -4,18 +4,19 @@ So a side effect goes with a drug, and one diagnosis with another, as they do am
 a relation would shrink at every step.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import expit
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.columns.column import Values
-from tabtwin.linked.events.evidence import CLEAR_TRAIT, evidence, length_controls
+from tabtwin.linked.events.evidence import CLEAR_PAIR, CLEAR_TRAIT, evidence, length_controls
 from tabtwin.linked.events.inputs import Input, input_matrix, plain_inputs
+from tabtwin.linked.events.levels import Levels
+from tabtwin.linked.names import PLAN, planned
 
 MOST_PLANNED = 52  # classes, whose bits fit in one float
-CLEAR_PAIR = 1.5  # standard errors; below a trait's, since most labels do go together or apart
 # Of the normal priors. The first only keeps a weight finite.
 CLEAR_PRECISION = 0.03
 UNCLEAR_PRECISION = 3.0
@@ -39,10 +40,11 @@ class Plans:
 
     inputs: list[Input]
     weights: list[Floats]
+    levels: dict[str, Levels] = field(default_factory=dict)  # by column
 
     def draw(
         self, first: Values, lengths: Floats, rng: Rng, had: Bools | None = None, spent: Floats | float = 0
-    ) -> Floats:
+    ) -> Values:
         """For owners with these first rows. Those who have `spent` some rows `had` some classes in them."""
         inputs = input_matrix(self.inputs, first, len(lengths))
         flags = np.zeros((len(lengths), len(self.weights)), bool)
@@ -53,7 +55,33 @@ class Plans:
             is_new = _evenly(chances, rng) & (room > 0) & ~had[:, code]
             flags[:, code] = had[:, code] | is_new
             room = room - is_new
-        return np.asarray(flags @ 2.0 ** np.arange(len(self.weights)))
+        drawn: Values = {PLAN: flags @ 2.0 ** np.arange(len(self.weights))}
+        for name, levels in self.levels.items():
+            scores = levels.draw(_design(inputs, lengths, flags), flags, rng)
+            drawn |= {planned(name, code): own for code, own in enumerate(scores.T)}
+        return drawn
+
+    @property
+    def names(self) -> list[str]:
+        """Of what is drawn."""
+        return [PLAN, *(planned(name, code) for name in self.levels for code in range(len(self.weights)))]
+
+    def levels_in(self, plans: Values) -> Values:
+        """For each column, shaped (owners, classes and one for the rest)."""
+        count, rest = len(self.weights), np.zeros(len(plans[PLAN]))
+        return {
+            name: np.column_stack([*(plans[planned(name, code)] for code in range(count)), rest])
+            for name in self.levels
+        }
+
+    def with_levels(
+        self, first: Values, lengths: Floats, flags: Bools, means: Values, rng: Rng
+    ) -> tuple["Plans", Values]:
+        """`means` has each column's mean scores, by owner and class. Also returns those as levels."""
+        causes = _design(input_matrix(self.inputs, first, len(lengths)), lengths, flags).astype(float)
+        fits = {name: Levels.fitted(causes, own, lengths, rng) for name, own in means.items()}
+        plans = replace(self, levels={name: fit[0] for name, fit in fits.items()})
+        return plans, {name: np.pad(fit[1], ((0, 0), (0, 1))) for name, fit in fits.items()}
 
     @classmethod
     def fitted(cls, inputs: list[Input], first: Values, lengths: Floats, flags: Bools, least: int) -> "Plans":
@@ -76,6 +104,11 @@ class Plans:
             rows = flags[:, :code].sum(axis=1) < lengths
             weights.append(_logistic(design[rows], flags[rows, code], precisions))
         return cls(inputs=inputs, weights=weights)
+
+
+def planned_levels(levels: Values, owners: Ints, classes: Ints) -> Values:
+    """Of rows with labels of these classes."""
+    return {planned(name): own[owners, np.minimum(classes, own.shape[1] - 1)] for name, own in levels.items()}
 
 
 def _evenly(chances: Floats, rng: Rng) -> Bools:

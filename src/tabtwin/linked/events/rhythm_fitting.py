@@ -57,10 +57,10 @@ def fit_rhythm(
 ) -> Rhythm:
     """`drawn` has each row's label."""
     owners = sequences.owners
-    order = np.lexsort((drawn, owners))
-    waits = timeline.gaps(times.values[order[:-1]], times.values[order[1:]])
-    is_repeat = (np.diff(owners[order]) == 0) & (np.diff(drawn[order]) == 0) & (waits > 0)
-    rows, waits = order[1:][is_repeat], waits[is_repeat]
+    before = sequences.before_with(drawn + 0.0)
+    waits = timeline.gaps(times.values[before], times.values)
+    rows = np.flatnonzero((before >= 0) & (waits > 0))
+    waits = waits[rows]
     is_monthly = _monthly_repeats(owners, drawn, times.values // DAY, rows) if timeline.counts_days else None
     options = [waits] if is_monthly is None else [waits, np.where(is_monthly, MONTHLY, waits)]
     rhythm = replace(
@@ -112,13 +112,10 @@ def _dues_kept(
     for position, (owners, rows) in enumerate(itertools.islice(sequences.by_position(), WALKED_POSITIONS)):
         owners, rows = owners[is_walked[owners]], rows[is_walked[owners]]
         is_tied = (times[rows] == times[rows - 1]) & (position > 0)
-        own, slots, until, is_sure = trail.dues(owners)
-        gaps = timeline.gaps(times[rows - 1], times[rows])[own]
-        is_chosen = slots == drawn[rows][own]
-        is_met = is_chosen & (np.abs(gaps - until) < timeline.unit / 2)
-        for outcome, holds in enumerate([is_met, (gaps > until) & ~is_met, is_chosen & ~is_met & (gaps > 0)]):
-            holds = holds & (until >= 0)
-            np.add.at(counts[outcome], (labels.classes[slots[holds]], is_sure[holds] + 0), 1)
+        recalled = trail.recall(owners, np.ones(len(owners)), np.zeros(len(owners)), None)
+        outcomes = recalled.timeliness(drawn[rows], timeline.gaps(times[rows - 1], times[rows]), timeline.unit)
+        for own, holds in zip(counts, outcomes, strict=True):
+            np.add.at(own, (labels.classes[recalled.labels[holds]], recalled.is_sure[holds] + 0), 1)
         trail.add(owners, drawn[rows], times[rows], is_tied)
     return counts
 

@@ -75,6 +75,14 @@ class Recalled:
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in [*_OF_SLOTS, *_OF_ROWS]},
         )
 
+    def timeliness(self, labels: Ints, gaps: Floats, unit: float) -> tuple[Bools, Bools, Bools]:
+        """If each row has this event: the slots that come when due, that fail to, and that come at another time."""
+        until, gaps = self.timing[:, 2], gaps[self.runs.rows]
+        is_chosen = self.labels == labels[self.runs.rows]
+        is_met = is_chosen & (np.abs(gaps - until) < unit / 2)
+        is_open = (until >= 0) & ~is_met
+        return is_met, is_open & (gaps > until), is_open & is_chosen & ~(self.is_now & (gaps == 0))
+
     def slots_of(self, labels: Ints) -> Ints:
         """For a label of each row; -1 for a new one."""
         found = np.flatnonzero(self.labels == labels[self.runs.rows])
@@ -149,11 +157,6 @@ class Trail:
         memory["period"][slots] = np.where(usual > 0, usual, waits)
         memory["streak"][slots] = np.where(is_on_time, memory["streak"][slots] + 1, 0)
 
-    def dues(self, owners: Ints) -> tuple[Ints, Ints, Floats, Bools]:
-        """For each slot of these owners: its row, its label, the time until it is due, and whether that is sure."""
-        runs = self.memory.runs(owners)
-        return runs.rows, self.memory.labels[runs.places], *self._dues(owners, runs, np.zeros(len(owners)))[:2]
-
     def _dues(self, owners: Ints, runs: Runs, room: Floats) -> tuple[Floats, Bools, Floats]:
         """The time until each label is due, whether it has come on time so far, and its dues within the `room`."""
         memory, slots, rows = self.memory, runs.places, runs.rows
@@ -203,7 +206,10 @@ class Trail:
         due_now = runs.totals(pressures * (until == 0))
         off_time = self._rhythm.punctuality[classes, is_sure + 0].clip(0) * is_pressing
         is_exact = not (self._timeline and self._timeline.by_day)  # else what is due today may come later today
-        penalties = [np.minimum(before, off_time) + off_time * (until == 0) * is_exact, off_time * (until > 0)]
+        penalties = [
+            np.minimum(before, off_time) + off_time * (until == 0) * is_exact,
+            off_time * (until > 0) * (visits_since > 0),
+        ]
         columns = [
             _log_count(counts),
             counts == 1,
