@@ -12,6 +12,7 @@ FEWEST_PEOPLE = 30
 MOST_NEWTON_STEPS = 8
 LARGEST_STEP = 1.5  # in deviations of a row's own distribution
 DAMPING = 0.3  # in rows
+LARGEST_LOSS = 0.005  # in nats a row, that matching the mean may cost
 SCORE_BINS = 512
 CLEAR_GAIN = 3.5  # in nats, for a change of scale; chance gives that once in 120 tries
 MOST_RESCALINGS = 2
@@ -30,12 +31,12 @@ def match_body(mixture: Floats, outcomes: Outcomes, values: Floats, terms: Terms
     variances = covariances * (residuals @ residuals / covariances.sum())
     people = float(terms.people.sum())
     chosen = joined(selector.singles(residuals, variances, people), selector.products(goal, residuals, people))
-    corrections = [_match_mean(mixture, goal, means, chosen, terms)]
+    corrections = [_match_mean(mixture, outcomes, goal, means, chosen, terms)]
     for _ in range(MOST_RESCALINGS):
         scale = _match_scale(mixture, outcomes, terms)
         if scale is None:
             break
-        corrections += [scale, _match_mean(mixture, goal, means, chosen, terms)]
+        corrections += [scale, _match_mean(mixture, outcomes, goal, means, chosen, terms)]
     return corrections
 
 
@@ -62,7 +63,7 @@ class ExpectedValues:
         return expected, np.maximum(covariances, 1e-6)
 
 
-def _match_mean(mixture: Floats, goal: Floats, means: ExpectedValues, chosen: Ints, terms: Terms) -> Correction:
+def _match_mean(mixture: Floats, outcomes: Outcomes, goal: Floats, means: ExpectedValues, chosen: Ints, terms: Terms) -> Correction:
     """Newton's method on the tilt's slopes. `mixture` is left tilted."""
     design = term_values(chosen, terms.values)
     start = mixture.copy()
@@ -78,6 +79,12 @@ def _match_mean(mixture: Floats, goal: Floats, means: ExpectedValues, chosen: In
         if step @ gradient * covariances.sum() < SETTLED**2 * len(step) * (residuals @ residuals):
             break
         weights += step / max(float(np.abs(step @ design * deviations).max()) / LARGEST_STEP, 1)
+        mixture[:] = start
+        tilt(mixture, weights @ design)
+    # Where a relation is tight, a steep tilt can hand rows to a far component, and so match the mean by ruining them.
+    least = _log_likelihoods(start, outcomes).mean() - LARGEST_LOSS
+    while np.abs(weights).max(initial=0) > 1e-3 and _log_likelihoods(mixture, outcomes).mean() < least:
+        weights /= 2
         mixture[:] = start
         tilt(mixture, weights @ design)
     return Correction(of="mean", terms=terms.positions[chosen], weights=weights[None])
