@@ -15,7 +15,7 @@ from tabtwin.columns.column import Column, Values
 from tabtwin.columns.grid import DAY
 from tabtwin.columns.observed import Observed
 from tabtwin.linked.codings import Ageing, Anchored, Coding, Plain, Repeated, Scaled, Sticky, finest_decimals, inputs_of
-from tabtwin.linked.entropy import code_length, flag_length
+from tabtwin.linked.entropy import code_length, flag_length, spread
 from tabtwin.linked.names import EVENT, earlier, first, last_step, latest
 from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.across import change, previous
@@ -69,7 +69,7 @@ class CodingSearch:
         for _, coding in sorted(options, key=lambda option: -option[0]):
             wider = inputs | {coding.column: inputs[coding.column] | set(inputs_of(coding, self.table))}
             is_early = coding.column not in opening or {*opening, *self.given} >= set(inputs_of(coding, self.table))
-            if coding.column not in chosen and is_early and _is_acyclic(wider):
+            if coding.column not in chosen and is_early and is_acyclic(wider):
                 chosen[coding.column] = coding
                 inputs = wider
         return [chosen[name] for name in names]
@@ -88,7 +88,7 @@ class CodingSearch:
             *self.known,
             *(names if self.has_past else ()),
         ]:
-            yield 1.0, Scaled(name, self.has_past and _Quantity(self, column, names).stays_beyond_chance())
+            yield 1.0, _Quantity(self, column, names).scaled()
         elif name in self.table.scales and self.table.scales[name].source == EVENT:
             yield from self._on_event_scales(_Quantity(self, column, names))
         elif column.grid is None or (outcomes is not None and len(outcomes) <= FEW_VALUES):
@@ -100,7 +100,7 @@ class CodingSearch:
     def _on_event_scales(self, quantity: "_Quantity") -> Iterator[tuple[float, Coding]]:
         """The labels' scales overlap, so a close tie to another column, or to the row before, may say more."""
         name = quantity.name
-        yield LEAST_SAVED, Scaled(name, self.has_past and quantity.stays_beyond_chance())
+        yield LEAST_SAVED, quantity.scaled()
         for saved, coding in quantity.options() if len(quantity.values) >= FEWEST_ROWS else ():
             if name not in self.by_label or (isinstance(coding, Anchored) and not coding.is_step):
                 yield saved, coding
@@ -122,7 +122,7 @@ class CodingSearch:
         return bool((self.real[name] == self.real[earlier(name)]).mean() > LEAST_RETURNS)
 
 
-def _is_acyclic(inputs: dict[str, set[str]]) -> bool:
+def is_acyclic(inputs: dict[str, set[str]]) -> bool:
     try:
         graphlib.TopologicalSorter(inputs).prepare()
     except graphlib.CycleError:
@@ -168,6 +168,10 @@ class _Quantity:
             if plain - sticky > LEAST_SAVED / 2 or self.stays_beyond_chance():
                 saved = max(self.length - sticky + LEAST_SAVED, LEAST_SAVED)
                 yield saved, Sticky(self.name, self.search.returns(self.name))
+
+    def scaled(self) -> Scaled:
+        is_sticky = self.search.has_past and self.stays_beyond_chance()
+        return Scaled(self.name, is_sticky, is_sticky and self.search.returns(self.name))
 
     def stays_beyond_chance(self) -> bool:
         """The value before the last change is about as near, and shows how often values are equal by chance."""
@@ -221,8 +225,8 @@ class _Quantity:
 
     def _likeliest(self, others: list[Column], wanted: Floats, count: int = MOST_ANCHORS) -> list[Column]:
         """Those whose difference from `wanted` varies least, and less than it does."""
-        spreads = {one.name: _spread(wanted - self._quantities(one)) for one in others}
-        closer = [one for one in others if spreads[one.name] < _spread(wanted)]
+        spreads = {one.name: spread(wanted - self._quantities(one)) for one in others}
+        closer = [one for one in others if spreads[one.name] < spread(wanted)]
         return sorted(closer, key=lambda one: spreads[one.name])[:count]
 
     def _anchors_in_the_past(self) -> Iterator[Anchored]:
@@ -304,11 +308,6 @@ def _family(column: Column) -> str | None:
     if isinstance(column.codec, TimeCodec):
         return "date" if column.codec.has_days else column.codec.dtype.name
     return "number" if isinstance(column.codec, NumberCodec) else None
-
-
-def _spread(values: Floats) -> float:
-    filled = values[~np.isnan(values)]
-    return float(np.abs(filled - np.median(filled)).mean()) if 2 * len(filled) > len(values) else np.inf
 
 
 def _score_correlation(values: Floats, others: Floats) -> float:

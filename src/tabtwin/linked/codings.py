@@ -185,6 +185,7 @@ class Scaled:
     form: Literal["scaled"] = field(default="scaled", kw_only=True)
     column: str
     is_sticky: bool = False
+    returns: bool = False
 
     def variables(self, real: Values, table: VariableMap, rng: Rng) -> Variables:
         column = table.columns[self.column]
@@ -192,20 +193,27 @@ class Scaled:
         ranks = Grid(RANK_DECIMALS).snap(start + rng.random(len(start)) * (end - start))
         coded = _with_own_codes(ranks, real[self.column], column)
         codes = _own_codes(column)
-        if self.is_sticky:
-            coded = np.where(real[self.column] == real[latest(self.column)], STAYS, coded)
-            codes = np.append(codes, STAYS)
+        for code, name in self._copies.items():
+            coded = np.where(real[self.column] == real[name], code, coded)
+            codes = np.append(codes, code)
         return [(number_column(drawn(self.column), Grid(RANK_DECIMALS), codes), coded)]
 
     def decode(self, values: Values, table: VariableMap, rng: Rng) -> Floats:
         coded = values[drawn(self.column)]
         quantities = np.empty(len(coded))
+        # A copy with nothing to copy is a value like any other.
+        ranks = np.where(coded > CODE_UNIT, coded, rng.random(len(coded))).clip(0, 1)
         for bins, rows in _scales(self.column, values, table):
-            quantities[rows] = bins.quantile(np.nan_to_num(coded[rows]).clip(0, 1))
-        if self.is_sticky:
-            before = values[latest(self.column)]
-            quantities = np.where((coded == STAYS) & ~np.isnan(before), before, quantities)
+            quantities[rows] = bins.quantile(ranks[rows])
+        for code, name in self._copies.items():
+            copied = np.where(np.isnan(values[name]), values[latest(self.column)], values[name])
+            quantities = np.where((coded == code) & ~np.isnan(copied), copied, quantities)
         return _without_own_codes(quantities, coded, table.columns[self.column])
+
+    @property
+    def _copies(self) -> dict[float, str]:
+        copies = {RETURNS: earlier(self.column)} if self.returns else {}
+        return copies | ({STAYS: latest(self.column)} if self.is_sticky else {})
 
 
 Coding = Plain | Repeated | Sticky | Anchored | Ageing | Scaled
@@ -249,8 +257,8 @@ def _scales(name: str, values: Values, table: VariableMap) -> Iterator[tuple[Bin
     groups: Ints = np.full(len(values[drawn(name) if drawn(name) in values else name]), -1)
     if scales := table.scales.get(name):
         groups = positions(values[scales.source], scales.keys)
-        yield from ((bins, groups == group) for group, bins in enumerate(scales.bins))
-    if bins := table.marginals[Variable(name)].bins:
+        yield from ((scales.bins[group], groups == group) for group in np.unique(groups[groups >= 0]))
+    if (bins := table.marginals[Variable(name)].bins) and (groups < 0).any():
         yield bins, groups < 0
 
 

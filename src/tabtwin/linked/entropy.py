@@ -24,3 +24,9 @@ def code_length(values: Floats, width: float) -> float:
 def flag_length(flags: Bools) -> float:
     shares = np.array([flags.mean(), 1 - flags.mean()])
     return float(-shares @ np.log(np.maximum(shares, 1e-300)))
+
+
+def spread(values: Floats) -> float:
+    """The mean distance from the median. It is infinite where most are empty."""
+    filled = values[~np.isnan(values)]
+    return float(np.abs(filled - np.median(filled)).mean()) if 2 * len(filled) > len(values) else np.inf

@@ -100,12 +100,12 @@ def event_scales(data: RealSequences) -> dict[str, Scales]:
     """For the numbers of which the label says much, as it does of an amount that is paid."""
     scales = {}
     labels = data.real.values[EVENT]
-    for name in data.real.changing:
-        if isinstance(data.real.columns[name].codec, NumberCodec) and name not in [*data.table.scales, data.real.time]:
+    for name in (name for name in data.real.changing if name != data.real.time):
+        if isinstance(data.real.columns[name].codec, NumberCodec) and label_matters(data, name) is not False:
             quantities = data.real.quantities(name)
-            if label_matters(data, name) is not False and scale_source(
-                quantities, {EVENT: labels}, least=LEAST_EXPLAINED
-            ):
+            rivals = [data.table.scales[name].source] if name in data.table.scales else []
+            sources = {source: data.real.values[source] for source in [*rivals, EVENT]}
+            if scale_source(quantities, sources, least=LEAST_EXPLAINED) == EVENT:
                 observed = data.observed.with_values(quantities)
                 scales[name] = Scales.fitted(observed, EVENT, labels, data.learner.marginal_settings)
     return {name: one for name, one in scales.items() if one.bins}

@@ -9,8 +9,8 @@ from tabtwin.arrays import Rng
 from tabtwin.columns.column import Values
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.observed import Observed
-from tabtwin.linked.coding_search import CodingSearch
-from tabtwin.linked.codings import Anchored, Coding, Plain, Scaled, Sticky, previous_residuals
+from tabtwin.linked.coding_search import CodingSearch, is_acyclic
+from tabtwin.linked.codings import Anchored, Coding, Plain, Scaled, Sticky, inputs_of, previous_residuals
 from tabtwin.linked.context import ContextColumns, take
 from tabtwin.linked.drift_fitting import fit_corrections
 from tabtwin.linked.event_planning import event_scales, fit_plans, untrained_events
@@ -47,6 +47,7 @@ from tabtwin.linked.stage import StageFitter, Variables
 from tabtwin.linked.walk import Walk, joined, walk
 from tabtwin.methods.chain.method import EFFORTS
 from tabtwin.rules.across import change, label_column, names_in, needs_row_before, number_column, previous
+from tabtwin.rules.building import needs_of
 from tabtwin.rules.kinds import Bound, Mostly, RowRule
 from tabtwin.rules.selection import RuleSet, buildable
 from tabtwin.schema.spec import LABELS
@@ -125,6 +126,18 @@ class SequenceFitter(RealSequences):
         arranged = buildable([rule for rule in rules if not any(rule is one for one in checked)], given)
         return replace(arranged, checked=[*arranged.checked, *checked])
 
+    def _with_bounds(self, rules: RuleSet, codings: Sequence[Coding]) -> RuleSet:
+        """A plain column is brought within its bounds. To draw the row again would skew the columns that set them."""
+        inputs = {one.column: set(inputs_of(one, self.table)) for one in codings}
+        bounds = [rule for rule in rules.checked if isinstance(rule, Bound) and Plain(rule.column) in codings]
+        bounds = [rule for rule in bounds if all(rule.column not in names_in(one) for one in rules.built)]
+        for name, needs in needs_of([*rules.built, *bounds]).items():
+            inputs[name].update(needs)
+        if not is_acyclic(inputs):
+            return rules
+        checked = [rule for rule in rules.checked if not any(rule is one for one in bounds)]
+        return replace(rules, built=[*rules.built, *bounds], checked=checked)
+
     def _fitter(
         self, known: Observed[Values], features: Sequence[Feature] = (), codings: Sequence[Coding] = ()
     ) -> StageFitter:
@@ -198,6 +211,7 @@ class SequenceFitter(RealSequences):
             has_past=False,
         )
         codings = search.codings(names, opening)
+        rules = self._with_bounds(rules, codings)
         fitter = self._fitter(observed)
         stages = []
         given = [ROWS_LEFT, *self._context]
@@ -305,5 +319,5 @@ class SequenceFitter(RealSequences):
 
 def _steps_back(codings: Sequence[Coding]) -> list[str]:
     """What the codings need to know of the values before the latest."""
-    names = [earlier(one.column) for one in codings if isinstance(one, Sticky) and one.returns]
+    names = [earlier(one.column) for one in codings if isinstance(one, Sticky | Scaled) and one.returns]
     return [*names, *(last_step(one.column) for one in codings if isinstance(one, Anchored) and one.is_step)]

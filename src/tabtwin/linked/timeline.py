@@ -43,6 +43,7 @@ class Timeline:
     caps: list[str] = field(default_factory=list)  # known columns that the time never passes
     floors: list[str] = field(default_factory=list)  # and those that it is never before
     reaches: dict[str, float] = field(default_factory=dict)  # known dates, and how many days it may pass each by
+    horizon: tuple[str, float] | None = None  # a known column near which histories end, and by how much they pass it
     spans: list[Spans] = field(default_factory=list)
 
     @property
@@ -92,10 +93,17 @@ class Timeline:
 
     def outlook(self, known: Values) -> Values:
         room = np.maximum(self.room(known[previous(self.column)], known), 0)
+        expected = room
+        if self.horizon:
+            ends = self.place(known[self.horizon[0]] + self.horizon[1])
+            expected = np.fmin(room, np.maximum(ends - self.place(known[previous(self.column)]), 0))
         if ROWS_LEFT not in known:
-            return {ROOM: room}
-        slack = np.maximum(Grid(self.grid.decimals).snap(room - self.least_gap * known[ROWS_LEFT]), 0)
-        return {ROOM: room, SLACK: slack, PACE: slack / np.maximum(known[ROWS_LEFT], 1)}
+            return {ROOM: expected}
+        slack, spare = (
+            np.maximum(Grid(self.grid.decimals).snap(own - self.least_gap * known[ROWS_LEFT]), 0)
+            for own in (room, expected)
+        )
+        return {ROOM: expected, SLACK: slack, PACE: spare / np.maximum(known[ROWS_LEFT], 1)}
 
     def allowed(self, known: Values) -> Range:
         """The gaps that leave room for the rows to come, or else for this one."""

@@ -12,7 +12,7 @@ from tabtwin.columns.grid import DAY, MONTH, Grid
 from tabtwin.columns.marginal import Marginal
 from tabtwin.columns.observed import Observed
 from tabtwin.columns.tally import Tally
-from tabtwin.linked.entropy import code_length
+from tabtwin.linked.entropy import code_length, spread
 from tabtwin.linked.timeline import Spans, Timeline
 from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.across import previous
@@ -41,12 +41,34 @@ def timeline_of(real: Histories, table: VariableMap, rules: list[RowRule], least
     times = real.values[real.time]
     if column.grid:
         timeline = _of_quantity(column, times, table.marginals[Variable(real.time)], real.sequences, least)
-        return replace(_with_ruled_limits(timeline, real, rules), spans=list(_spans(real, times, least)))
+        return replace(
+            _with_ruled_limits(timeline, real, rules),
+            spans=list(_spans(real, times, least)),
+            horizon=_horizon(real, table, column),
+        )
     keys = sort_keys(rows, real.time)
     codes = np.unique(times)
     points = codes[np.argsort([np.median(keys[times == code]) for code in codes])]
     timeline = Timeline(column=real.time, grid=Grid(0), points=points, is_label=True)
     return _with_limits(timeline, times, real.sequences, (points[0], points[-1]), least)
+
+
+def _horizon(real: Histories, table: VariableMap, time: Column) -> tuple[str, float] | None:
+    """What tells the end of a history far better than its start does, as a discharge does for a patient's readings."""
+    times = real.values[time.name]
+    last, first = times[real.sequences.is_last], times[real.sequences.starts]
+    known = [
+        one for name, one in table.columns.items() if name not in real.changing and type(one.codec) is type(time.codec)
+    ]
+    misses = {one.name: last - one.quantities(real.values[one.name][real.sequences.is_last]) for one in known}
+    best = min(misses, key=lambda name: spread(misses[name]), default=None)
+    if (
+        best is None
+        or len(last) < PEOPLE_FOR_A_SPAN
+        or spread(misses[best]) >= NARROW * min(spread(last), spread(last - first))
+    ):
+        return None
+    return best, float(f"{np.nanquantile(misses[best], 0.8):.1g}")
 
 
 def _spans(real: Histories, times: Floats, least: int) -> Iterator[Spans]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+from scipy.linalg import orth
 
 from tabtwin.arrays import Floats, Ints
 from tabtwin.association import unit_ranks
@@ -17,15 +18,19 @@ from tabtwin.dataset.along_links import (
 )
 from tabtwin.dataset.matching import follow
 from tabtwin.dataset.structure import Structure
+from tabtwin.linked.events.evidence import evidence, length_controls
 from tabtwin.linked.related.assignment import repeats_earlier
 from tabtwin.rules.across import label_column, number_column
 from tabtwin.rules.kinds import DERIVED, Columns, derived
 from tabtwin.rules.related import ancestors
+from tabtwin.schema.sequences import Sequences
 from tabtwin.schema.spec import INVENTED
 
 MOST_SOURCES = 64  # that are looked at
 COMMON_LABELS = 3
 MOST_LABELS_HAD = 24
+MOST_FLAGS = 8
+CLEAR_FLAG = 3.3  # standard errors
 EVENT_LABELS = 52  # of a table's own column, by which a given column may matter
 SEARCHED_ROWS = 5_000
 MOST_OF_A_SIBLING = 6
@@ -197,9 +202,28 @@ def most_predictive(
     return [column for column in given if column.name in {*kept[:most], *needed}]
 
 
-def _signals(column: Column, values: Values, labels: int = COMMON_LABELS) -> Floats:
-    """Whether it is empty, and its ranks or its commonest labels."""
-    own = values[column.name][:: len(values[column.name]) // SEARCHED_ROWS + 1]
+def telling_flags(flags: list[Column], given: list[Column], own: Columns, values: Values, owners: Ints) -> list[Column]:
+    """Those that go clearly with an owner's rows, beyond what is `given` already. Each is the same in all of them."""
+    if not (flags and _informative(own)):
+        return []
+    sequences = Sequences.of(owners)
+
+    def by_owner(columns: list[Column], labels: int) -> Floats:
+        parts = [part for column in columns for part in _parts(column, values[column.name], labels)]
+        return unit_ranks([sequences.totals(np.nan_to_num(part)) / sequences.lengths for part in parts]).T
+
+    known = np.hstack([length_controls(sequences.lengths), *([by_owner(given, 1)] if given else [])])
+    causes = np.column_stack([np.nan_to_num(values[flag.name][sequences.starts]) for flag in flags])
+    strengths = evidence(causes, by_owner(_informative(own), EVENT_LABELS), orth(known)).max(axis=1)
+    return [flags[at] for at in np.argsort(-strengths, kind="stable")[:MOST_FLAGS] if strengths[at] > CLEAR_FLAG]
+
+
+def _parts(column: Column, own: Floats, labels: int) -> list[Floats]:
+    """Its values or its commonest labels, and whether it is empty."""
     codes, counts = np.unique(own, return_counts=True)
     parts = [own] if column.grid else [own == code for code in codes[np.argsort(-counts)[:labels]]]
-    return unit_ranks([part + 0.0 for part in [*parts, np.isnan(own)]])
+    return [part + 0.0 for part in [*parts, np.isnan(own)]]
+
+
+def _signals(column: Column, values: Values, labels: int = COMMON_LABELS) -> Floats:
+    return unit_ranks(_parts(column, values[column.name][:: len(values[column.name]) // SEARCHED_ROWS + 1], labels))

@@ -31,6 +31,7 @@ from tabtwin.linked.related.sources import (
     count_name,
     most_predictive,
     parent_name,
+    telling_flags,
 )
 from tabtwin.linked.related.tastes import comes_back, kinds_of, varies, without_rare_rows
 from tabtwin.losses import lose
@@ -323,7 +324,7 @@ class TablePlanner:
             base,
             observed=base.observed.with_values(values),
             columns=own,
-            given=self._given(values, needed),
+            given=self._with_labels_had(self._given(values, needed), values, base.owners),
             within=within,
             choices=choices,
             distinct=[Unique.of(rest) for rest in rests if rest and set(rest) <= self._drawn_columns],
@@ -334,7 +335,7 @@ class TablePlanner:
         """A private table has new rows in the twin, and a few real ones can teach only a few columns' effects."""
         structure = self.train.structure
         by_table: dict[str, list[Column]] = defaultdict(list)
-        for source, column in self.sources:
+        for source, column in (pair for pair in self.sources if pair[0].summary != "has"):
             by_table[structure.end_of(self.name, source.path)].append(column)
         given = []
         for name, own in by_table.items():
@@ -344,6 +345,10 @@ class TablePlanner:
             others = [column for column in own if not (node.lookup and column.grid is None)]
             given += [*kept, *most_predictive(others, self.own.columns, values, needed, most)]
         return most_predictive(given, self.own.columns, values, needed, MOST_GIVEN)
+
+    def _with_labels_had(self, given: list[Column], values: Values, owners: Ints) -> list[Column]:
+        flags = [column for source, column in self.sources if source.summary == "has"]
+        return [*given, *telling_flags(flags, given, self.own.columns, values, owners)]
 
     def _choices(self, columns: Columns) -> RuleChoices:
         """Without the rules that are kept elsewhere."""

@@ -63,7 +63,9 @@ class ExpectedValues:
         return expected, np.maximum(covariances, 1e-6)
 
 
-def _match_mean(mixture: Floats, outcomes: Outcomes, goal: Floats, means: ExpectedValues, chosen: Ints, terms: Terms) -> Correction:
+def _match_mean(
+    mixture: Floats, outcomes: Outcomes, goal: Floats, means: ExpectedValues, chosen: Ints, terms: Terms
+) -> Correction:
     """Newton's method on the tilt's slopes. `mixture` is left tilted."""
     design = term_values(chosen, terms.values)
     start = mixture.copy()
