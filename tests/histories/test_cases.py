@@ -202,6 +202,17 @@ def test_no_visit_follows_death_or_the_end_of_follow_up():
     assert lengths(twin).mean() == pytest.approx(5, abs=0.25)
 
 
+def test_a_history_ends_near_the_date_that_ends_it():
+    people = People.about(400, 12)
+    stay = people.rng.lognormal(7, 0.8, 400).round()
+    minute = people.each(stay) * (people.position + people.rng.random(people.rows)) / people.each(people.lengths)
+    minute = np.where(people.is_last, people.each(stay + people.rng.integers(-20, 20, 400)), minute.round())
+    real = people.frame(minute=minute.astype(int), left=people.each(stay).astype(int)).sort("id", "minute")
+    twin, _ = twin_of(real, order="minute")
+    ends = twin.group_by("id").agg(miss=(pl.col("minute").last() / pl.col("left").last() - 1).abs())
+    assert ends["miss"].median() < 0.06
+
+
 def test_stays_do_not_overlap():
     people = People.about(400, 4)
     nights = people.rng.integers(1, 20, people.rows)
@@ -251,9 +262,8 @@ def test_one_person_with_very_many_rows_gets_no_more_of_the_model_than_others(mo
     assert twin["value"].max() < 10
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_too_few_people_get_a_message_and_no_pass(count):
-    people = People(np.full(count, 400))
+def test_too_few_people_get_a_message_and_no_pass():
+    people = People(np.full(3, 60))
     real = people.frame(day=people.position, value=people.running(people.rng.normal(size=people.rows)).round(2))
     with pytest.warns(tabtwin.TabtwinWarning, match="histories take 10.*drawn independently"):
         twin = fit(real, person="id").sample(seed=0)

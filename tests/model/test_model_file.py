@@ -18,7 +18,7 @@ from support import ROOT, fit, unpacked
 import tabtwin
 from tabtwin.linked import storage
 from tabtwin.linked.model import FORMAT, FittedModel
-from tabtwin.linked.sequence_model import SequenceModel
+from tabtwin.linked.series_model import SeriesModel
 from tabtwin.methods.registry import METHODS, method_named
 from tabtwin.model.storage import archive, document
 from tabtwin.model.table_model import TableModel
@@ -94,7 +94,7 @@ def classes_and_keys(kind, within=()):
 
 
 def test_the_manual_names_every_key_and_no_file_names_a_class():
-    kinds = [document.Document, SequenceModel, FittedModel, *(method_named(name).generator for name in METHODS)]
+    kinds = [document.Document, SeriesModel, FittedModel, *(method_named(name).generator for name in METHODS)]
     classes, keys = map(set, zip(*(pair for kind in kinds for pair in classes_and_keys(kind)), strict=True))
     described = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "model-file.md").read_text(encoding="utf-8")))
     assert keys <= described

@@ -34,6 +34,7 @@ from tabtwin.linked.description import history_lines, person_lines
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.requests import people_model
 from tabtwin.linked.sampling import Sample
+from tabtwin.linked.series_model import SeriesModel
 from tabtwin.losses import LONE_TABLE, collected
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.requests import Request
@@ -126,6 +127,8 @@ class Trial:
             real = train.tables[LONE_TABLE]
             rows = twin.size(LONE_TABLE)
             schema = whole.schemas[LONE_TABLE].own
+            if isinstance(model.lone.sequences, SeriesModel):  # it has seen the holdout, so the audit must know of it
+                schema = replace(schema, order=model.tables[LONE_TABLE].order)
             dropped = {name: ColumnSchema("drop") for name in real.frame.columns if name not in schema.columns}
             draws = further_draws(model, asked, rows, plan.seed) if asked and rows < FEW_ROWS else []
             audit = replace(audit, schema=replace(schema, columns=schema.columns | dropped), draws=draws)

@@ -16,7 +16,7 @@ from tabtwin.columns.grid import DAY
 from tabtwin.columns.observed import Observed
 from tabtwin.linked.codings import Ageing, Anchored, Coding, Plain, Repeated, Scaled, Sticky, finest_decimals, inputs_of
 from tabtwin.linked.entropy import code_length, flag_length, spread
-from tabtwin.linked.names import EVENT, earlier, first, last_step, latest
+from tabtwin.linked.names import EVENT, earlier, first, goal, last_step, latest, towards
 from tabtwin.model.variables import Variable, VariableMap
 from tabtwin.rules.across import change, previous
 from tabtwin.rules.building import needs_of
@@ -30,6 +30,7 @@ FEWEST_PEOPLE = 20  # who start afresh, for that to have a model
 LEAST_SAVED = 0.25  # in nats; less is within the estimate's error
 FOR_MORE_TERMS = 0.1
 SHARPEST = 0.1  # the least share of its spread to which a network narrows a value down
+SMOOTH = 1.8  # nats that a step towards a goal must save; a network follows a rougher course better
 FEW_LABELS = 4
 FEW_VALUES = 8
 LEAST_STICKY = 0.15  # the share of rows that stay, beyond chance
@@ -150,6 +151,10 @@ class _Quantity:
     def options(self) -> Iterator[tuple[float, Coding]]:
         if ageing := self._ageing():
             yield np.inf, ageing
+        if goal(self.name) in self.search.given:
+            bridge = Anchored(column=self.name, base=latest(self.name), added=[towards(self.name)], factors=[1.0])
+            if (saved := self.length - self._anchored_length(bridge)) > SMOOTH:
+                yield saved + LEAST_SAVED, bridge
         anchors = list(self._anchors())
         lengths = [self._anchored_length(anchor) + FOR_MORE_TERMS * bool(anchor.added) for anchor in anchors]
         plain = min([self.length, *(self._length_given(one.anchor(self.real, self.search.table)) for one in anchors)])

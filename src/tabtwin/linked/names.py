@@ -63,3 +63,8 @@ def goal(name: str) -> str:
 def planned(name: str, code: int | None = None) -> str:
     """The level that an owner's values are to have under one class of labels, or under that of the row."""
     return derived("planned" if code is None else f"planned_{code}", name)
+
+
+def towards(name: str) -> str:
+    """The step that, taken in each of the rows left, would reach the goal."""
+    return derived("towards", latest(name))

@@ -234,7 +234,9 @@ class SequenceFitter(RealSequences):
         names = [name for name in real.changing if name not in [*time, *events.drawn_columns]]
         every = [*self.within.built, *self.within.checked, *self.across.rules]
         rules = self._arranged([rule for rule in every if not set(names_in(rule)) <= set(real.traits)], names)
-        observed = self.observed_as(walked.later)
+        features = self._features(memory, [*events.drawn_columns, *names], walked.later)
+        known = walked.later | {feature.name: feature.of(walked.later) for feature in features}
+        observed = self.observed_as(known)
         search = CodingSearch(
             observed=observed,
             table=self.table,
@@ -246,8 +248,6 @@ class SequenceFitter(RealSequences):
             by_label=memory.by_label,
         )
         codings = search.codings(names)
-        features = self._features(memory, [*events.drawn_columns, *names], walked.later)
-        known = walked.later | {feature.name: feature.of(walked.later) for feature in features}
         residuals = previous_residuals(codings, known, self.table)
         fitter = self._fitter(observed.with_values(known | residuals), features, codings)
         given = [*self._given_with_event(memory, events, codings), *residuals]

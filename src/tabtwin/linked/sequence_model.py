@@ -12,7 +12,7 @@ from tabtwin.columns.scales import Scales
 from tabtwin.linked.codings import Ageing, Anchored, Coding, Repeated, Scaled, Sticky
 from tabtwin.linked.context import take
 from tabtwin.linked.events.model import Events
-from tabtwin.linked.names import ROWS_LEFT, WHO, last_step
+from tabtwin.linked.names import ROWS_LEFT, WHO, last_step, towards
 from tabtwin.linked.past import Memory, Past
 from tabtwin.linked.row_model import BROKEN, SOUND, RowDrawer, RowStages
 from tabtwin.linked.sequence_protocol import SequenceRows
@@ -165,6 +165,8 @@ def _anchor_in_words(coding: Anchored) -> str:
         text += f" and the change in {coding.added[0]}"
     elif coding.added == [last_step(coding.column)]:
         text += " and its last step"
+    elif coding.added == [towards(coding.column)]:
+        text += " towards the end of its window"
     elif coding.signed_by:
         text += f" ± {quoted(coding.added[0])}, as {coding.signed_by} says"
     else:

@@ -17,7 +17,6 @@ from tabtwin.model.storage.document import AsDocument
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.variables import Variable
 
-FEWEST_ROWS = 20
 Variables = list[tuple[Column, Floats]]
 
 
@@ -57,21 +56,9 @@ class StageFitter:
     copies: Mapping[str, dict[float, str]]
     target: str | None = None
 
-    def fit(
-        self,
-        columns: Sequence[str],
-        variables: Variables,
-        given: Sequence[str],
-        rng: Rng,
-        ranges: Mapping[str, Range] | None = None,
-    ) -> Stage:
-        """A row whose range is a single value has nothing to teach."""
-        ranges = ranges or {}
-        is_open = np.logical_and.reduce(
-            [np.ones(self.known.rows, bool), *(own.low < own.high for own in ranges.values())]
-        )
-        used = np.flatnonzero(is_open | (is_open.sum() < FEWEST_ROWS))
-        people = self.known.person_numbers[used]
+    def fit(self, columns: Sequence[str], variables: Variables, given: Sequence[str], rng: Rng) -> Stage:
+        used = np.arange(self.known.rows)
+        people = self.known.person_numbers
         if not np.ptp(people):  # a network needs two folds
             people = np.repeat([0, 1], len(used))
             used = np.tile(used, 2)
@@ -86,7 +73,6 @@ class StageFitter:
             target=self.target if self.target in drawn else None,
             context=list(marginals),
             marginals=marginals,
-            ranges={name: own.take(used) for name, own in ranges.items()},
             copies=self.copies,
         )
         return Stage(list(columns), self.learner.learn(real, rng))

@@ -31,7 +31,7 @@ from tabtwin.validation import adapter
 
 MIGRATIONS = {1: from_format_1, 2: from_format_2}  # each leads to the next format
 TRIAL_ROWS = 8
-TRIAL_LENGTHS = Marginal(np.zeros(0), np.zeros(0), Bins.of_values(np.array([2.0]), np.ones(1)))
+LONGEST_TRIAL = 60
 # From a file that is cut short, corrupted or foreign. Bad JSON, arrays and types all raise a ValueError.
 UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RecursionError, OSError)
 # From well-typed parts that do not fit together: a name, an index or a shape is wrong, or a number is out of range.
@@ -101,4 +101,6 @@ def _try_histories(model: FittedModel) -> None:
         lengths.levels
     ):
         raise LayoutError("its numbers of rows are out of range")
-    Sample.of(model.with_lone(generator=replace(model.lone, lengths=TRIAL_LENGTHS)), people=2, seed=0).whole()
+    length = min(2 + len(model.tables[model.structure.person].rules), LONGEST_TRIAL)  # each rule may ask for a row
+    short = Marginal(np.zeros(0), np.zeros(0), Bins.of_values(np.array([length + 0.0]), np.ones(1)))
+    Sample.of(model.with_lone(generator=replace(model.lone, lengths=short)), people=2, seed=0).whole()

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Ints
+from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.notations.composite.blanks import IS_EMPTY, Blanks
 from tabtwin.schema.spec import ColumnSchema, Schema
 from tabtwin.tables.splitting import split
@@ -30,3 +31,14 @@ def with_borrowed_times(frame: pl.DataFrame, time: str, people: Ints) -> pl.Data
     if starts.is_empty():
         return frame
     return frame.with_columns(times.fill_null(starts.gather(people % len(starts))))
+
+
+def with_times(table: Table, whole: WholeTable, people: Ints) -> tuple[Table, WholeTable]:
+    """With a time in every row."""
+    time = whole.schema.order and whole.schema.order.column
+    if not time or time not in whole.schema.columns or not table.frame[time].has_nulls():
+        return table, whole
+    all_rows, schema = with_blanks_apart(whole.table, whole.schema, time)
+    table = with_blanks_apart(table, whole.schema, time)[0]
+    dated = replace(table, frame=with_borrowed_times(table.frame, time, people))
+    return dated, replace(whole, table=all_rows, schema=schema)

@@ -75,7 +75,7 @@ class Training:
     min_count: int = 1  # of people, for a figure to be passed on
     target: int | None = None
     context: frozenset[int] = frozenset()  # variables that every draw is given exactly, and that need no model
-    ranges: Context = field(default_factory=dict)  # of each row, for the variables that every draw is given one for
+
     copies: Mapping[int, list[Copy]] = field(default_factory=dict)  # a method may ignore them
     mixed_units: frozenset[int] = frozenset()  # variables whose rows are in several units, and so have no useful mean
     progress: Progress = silent

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabtwin.arrays import Range, Rng
+from tabtwin.arrays import Rng
 from tabtwin.columns.codecs import LabelCodec
 from tabtwin.columns.column import Values
 from tabtwin.columns.fitting import ColumnSettings
@@ -38,7 +38,6 @@ class RealColumns:
     target: str | None = None
     context: Sequence[str] = ()  # columns that are given, and not drawn
     marginals: Mapping[str, Marginal] = field(default_factory=dict)  # of columns that are to be taken as they are
-    ranges: Mapping[str, Range] = field(default_factory=dict)  # of columns that are always drawn within one
     copies: Mapping[str, dict[float, str]] = field(default_factory=dict)  # codes that stand for a column of the context
 
 
@@ -131,7 +130,6 @@ class Learner:
             min_count=self.min_count,
             target=of_target[0] if of_target else None,
             context=frozenset(mapping.positions_of(real.context)),
-            ranges=mapping.context_of_ranges(real.ranges),
             copies=copies,
             mixed_units=frozenset(mapping.positions_of(in_mixed_units)),
             progress=self.progress,

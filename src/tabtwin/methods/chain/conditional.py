@@ -17,7 +17,6 @@ from tabtwin.methods.copies import Copy
 
 KNOTS = np.linspace(-3.2, 3.2, 49)  # the normal scores at which a calibration is stored
 CALIBRATION_ROUNDS = 6
-CUT_ROUNDS = 4
 TILE_ROWS = 1_400  # few enough for a network's layers to stay in the cache
 
 
@@ -46,7 +45,7 @@ class Conditional:
 
     def draw_within(self, inputs: Floats, encoding: Encoding, wanted: Range, rng: Rng) -> ConditionalDraw:
         """From the distribution cut down to each row's own range."""
-        chances, scores = self.cut_distribution(inputs, encoding, wanted, rng)
+        chances, scores = self._cut_distribution(inputs, encoding, wanted, rng)
         choices = pick(chances, rng)
         values = np.where(wanted.low == wanted.high, wanted.low, self._values(encoding, choices, scores))
         return ConditionalDraw(values, choices, chances.sum(axis=0))
@@ -64,18 +63,6 @@ class Conditional:
         rows = np.searchsorted(np.cumsum(in_body) / in_body.sum(), (np.arange(count) + 0.5) / count)
         quantiles = np.quantile(head.draw_mixture(mixture_outputs[:, rows], rng), ndtr(KNOTS))
         return replace(shifted, calibration=quantiles + 1e-9 * KNOTS)  # strictly rising, so that it can be inverted
-
-    def calibrated_within(self, inputs: Floats, encoding: Encoding, wanted: Range, rng: Rng) -> "Conditional":
-        """For draws that are cut down to ranges. The cut depends on the calibration, so that takes a few rounds."""
-        conditional = self
-        for _ in range(CUT_ROUNDS):
-            chances, scores = conditional.cut_distribution(inputs, encoding, wanted, rng)
-            chances = (chances + 1e-30) / (chances + 1e-30).sum(axis=0)
-            factors = _proportional_fit(chances, encoding.shares)
-            conditional = replace(conditional, networks=[one.shifted(np.log(factors)) for one in conditional.networks])
-            if encoding.body and (in_body := pick(chances * factors[:, None], rng) == len(encoding.masses)).any():
-                conditional = replace(conditional, calibration=np.quantile(scores[in_body], ndtr(KNOTS)) + 1e-9 * KNOTS)
-        return conditional
 
     def outputs(self, inputs: Floats, choices: int, rng: Rng) -> Floats:
         """Each network serves a run of the rows, which draws from the ensemble at the cost of one member."""
@@ -98,7 +85,7 @@ class Conditional:
         outputs = self.outputs(inputs, choices, rng)
         return head.softmax(outputs[:choices]), outputs[choices:]
 
-    def cut_distribution(self, inputs: Floats, encoding: Encoding, wanted: Range, rng: Rng) -> tuple[Floats, Floats]:
+    def _cut_distribution(self, inputs: Floats, encoding: Encoding, wanted: Range, rng: Rng) -> tuple[Floats, Floats]:
         """The chances of the choices that are in range, and a score in range."""
         chances, mixture_outputs = self._distribution(inputs, encoding, rng)
         chances = chances.astype(float)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Range, Rng
+from tabtwin.arrays import Floats, Rng
 from tabtwin.methods.chain.conditional import Conditional, ConditionalDraw
 from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.folds import shuffled_folds
@@ -62,7 +62,6 @@ class TrainingSet:
     inputs: Inputs
     folds: list[slice]
     people: Floats  # each row's share of its person
-    ranges: dict[int, Range]  # by variable
     mixed_units: frozenset[int]  # variables
 
     @classmethod
@@ -77,9 +76,8 @@ class TrainingSet:
             copied = copied_values(values[position], data.copies.get(order[position], []), by_variable)
             inputs.write(position, values[position], encoding.choices(values[position]), copied)
         people = data.real.person_numbers[rows]
-        ranges = {variable: wanted.take(rows) for variable, wanted in data.ranges.items()}
         shares = (1 / np.bincount(people)[people]).astype(np.float32)
-        return cls(values, inputs, folds, shares, ranges, data.mixed_units)
+        return cls(values, inputs, folds, shares, data.mixed_units)
 
     def write_residual(self, position: int, conditional: Conditional) -> None:
         predictors = self.inputs.of_parents(position, conditional.parents)
@@ -210,11 +208,7 @@ def _calibrated(conditionals: list[Conditional], real: TrainingSet, rng: Rng) ->
     calibrated = []
     for position, (conditional, encoding) in enumerate(zip(conditionals, encodings, strict=True)):
         predictors = inputs.of_parents(position, conditional.parents)
-        if conditional.variable in real.ranges:
-            wanted = Range(*(np.resize(end, rows) for end in real.ranges[conditional.variable]))
-            conditional = conditional.calibrated_within(predictors, encoding, wanted, rng)
-            drawn = conditional.draw_within(predictors, encoding, wanted, rng)
-        elif conditional.networks:
+        if conditional.networks:
             conditional = conditional.calibrated(predictors, encoding, rng)
             drawn = conditional.draw(predictors, encoding, rng)
         else:

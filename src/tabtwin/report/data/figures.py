@@ -26,7 +26,7 @@ def rounded(value: Any) -> Any:
     """Python's own types throughout, with six digits to a number and None for one that is not finite."""
     if isinstance(value, dict):
         return {key: rounded(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [rounded(item) for item in value]
     if isinstance(value, float | np.floating):
         return float(f"{value:.6g}") if np.isfinite(value) else None

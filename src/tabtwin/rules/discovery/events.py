@@ -8,7 +8,7 @@ from tabtwin.agreement import row_keys
 from tabtwin.columns.column import Values
 from tabtwin.rules.across import change, previous
 from tabtwin.rules.discovery.across import Histories
-from tabtwin.rules.kinds import Fixing, Lookup, Mostly, RowRule
+from tabtwin.rules.kinds import Bands, Fixing, Lookup, Mostly, RowRule
 from tabtwin.schema.spec import LABELS
 
 LEAST_CHANGES = 0.8  # of those that chance would give
@@ -19,6 +19,8 @@ LEAST_EXPLAINED = 0.5  # of a column's entropy, for it to be a part of the label
 def event_columns(real: Histories, rules: Sequence[RowRule], ruled: Sequence[str]) -> list[str]:
     """The label that says most of what is new in a row, and those that go with it. The `ruled` ones are among them."""
     fixed = [rule for rule in rules if isinstance(rule, Fixing | Mostly) and rule.inputs != [previous(rule.column)]]
+    # Tests whose ranges lie apart look like bands of their results, yet it is the test that comes first.
+    fixed = [rule for rule in fixed if not isinstance(rule, Bands)]
     names = [name for name in real.named(*LABELS) if name != real.time]
     entropies = {name: _entropy(real.values, [name]) for name in names}
     names.sort(key=lambda name: -entropies[name])
