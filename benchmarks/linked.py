@@ -1,6 +1,7 @@
 """Quality and CPU time on histories and related tables, beside TabularARGN. score_linked.py gives the quality.
 
     python benchmarks/linked.py SETS cdnow=cdnow.dollar_value oulad=students.passed ...
+    python benchmarks/linked.py SETS sepsis bank ...
 
 SETS has a folder for each set:
 
@@ -15,6 +16,14 @@ A history is one table, with the name of its set. Its numbers are rounded to fou
     cdnow    CDNOW's purchases. The person is customer_id, and the order is date.
     nlswork  Stata's nlswork. The person is idcode, and the order is year.
     pbcseq   pbcseq of R's survival package. The person is id, and the order is day.
+
+A set with no target is an event log, and score_events.py gives its quality. It is such a history with the columns person,
+time, label and perhaps value, and its schema makes the first an identifier and the label a category.
+
+    sepsis     The Sepsis Cases log: case, time, activity, and a lab result.
+    diagnoses  The eICU demo's diagnosis: stay, offset and diagnosis string.
+    bank       Berka's trans as below: account, date, the type with its operation and symbol, and amount.
+    grocery    The first five weeks of The Complete Journey: household, time, product type and sales value.
 
 linked_set.py splits related tables, by their schema in schemas/:
 
@@ -35,8 +44,9 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import score_events
+import score_linked
 from run import HERE, PEERS, interpreter, last_json_line
-from score_linked import score
 
 
 def measure(generator, name, target, seed, options):
@@ -45,19 +55,20 @@ def measure(generator, name, target, seed, options):
         worker = [interpreter(generator, options.environments), HERE / "linked_worker.py", generator, folder, twin]
         threads = {"OMP_NUM_THREADS": "1"} if generator in PEERS else {}
         times = last_json_line([*worker, str(seed), target], **threads)
-        return {"set": name, "generator": generator, **score(folder, Path(twin), target), **times}
+        scores = score_linked.score(folder, Path(twin), target) if target else score_events.score(folder, Path(twin))
+        return {"set": name, "generator": generator, **scores, **times}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sets", type=Path)
-    parser.add_argument("targets", nargs="+", metavar="SET=TABLE.COLUMN")
+    parser.add_argument("targets", nargs="+", metavar="SET[=TABLE.COLUMN]")
     parser.add_argument("--generators", default="tabtwin,argn")
     parser.add_argument("--seeds", type=int, default=3, help="for tabtwin; a peer runs once")
     parser.add_argument("--environments", type=Path, default=HERE / ".venv-peers")
     options = parser.parse_args()
     results = []
-    for name, target in (text.split("=", 1) for text in options.targets):
+    for name, _, target in (text.partition("=") for text in options.targets):
         for generator in options.generators.split(","):
             for seed in range(1 if generator in PEERS else options.seeds):
                 results.append(measure(generator, name, target, seed, options))

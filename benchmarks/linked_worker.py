@@ -15,6 +15,7 @@ import pandas as pd
 from worker import cpu_seconds
 
 SCHEMAS = Path(__file__).parent / "schemas"
+DATE = r"\d{4}-\d\d-\d\d( [\d:]+)?"
 
 
 def real_and_twin(folder, twin):
@@ -98,7 +99,7 @@ def argn():
         (file,) = (folder / "train").glob("*.csv")
         person = schema["person"]
         rows = pd.read_csv(file).sort_values([person, schema["order"]], kind="stable")
-        if dates := [name for name in rows if rows[name].astype(str).str.fullmatch(r"\d{4}-\d\d-\d\d").all()]:
+        if dates := [name for name in rows if rows[name].astype(str).str.fullmatch(DATE).all()]:
             rows[dates] = rows[dates].apply(pd.to_datetime)
         traits = [name for name in rows if name != person and rows.groupby(person)[name].nunique(False).max() == 1]
         people = rows.drop_duplicates(person)[[person, *traits]]

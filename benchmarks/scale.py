@@ -89,7 +89,7 @@ def long_table(people, length):
 
 
 def histories():
-    for people, length in [(2_000, 20), (2_000, 100), (100_000, 20)]:
+    for people, length in [(2_000, 20), (200, 1_000), (100_000, 20)]:
         long_table(people, length).write_csv("h.csv")
         timed(f"fit {people:,} people of {length} rows", "fit", "h.csv", "-o", "h.tabtwin", "--person", "id")
         timed("sample 1,000,000 rows", "sample", "h.tabtwin", "-o", "s.parquet", "--rows", 1_000_000)

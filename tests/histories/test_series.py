@@ -52,3 +52,10 @@ def test_a_few_series_keep_their_course_but_not_their_peoples_traits():
     assert sorted(twin["id"].unique_counts()) == [300, 350, 400]
     assert twin.select(pl.col("value").diff().over("id").std()).item() == pytest.approx(1, rel=0.3)
     assert not twin["ward"].is_in(real["ward"].implode()).any()
+
+
+def test_a_dead_sensors_code_is_no_part_of_the_course():
+    real = load(24 * 60).select("time", used=pl.when(pl.int_range(pl.len()) % 200 < 12).then(-200).otherwise("used"))
+    used = fit(real, effort="fast").sample(seed=0)["used"]
+    assert 0.01 < (used == -200).mean() < 0.15
+    assert used.filter(used != -200).is_between(10, 90).all()

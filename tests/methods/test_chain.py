@@ -2,11 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit, softmax
-from support import share, twin
+from support import fit, share, twin
 
 import tabtwin
 from tabtwin.methods.chain import head
-from tabtwin.methods.chain.encoding import Outcomes
+from tabtwin.methods.chain.encoding import Encoding, Outcomes
+from tabtwin.methods.chain.given_inputs import GivenInputs
 from tabtwin.methods.chain.network import Network, NetworkShape
 
 
@@ -83,3 +84,18 @@ def test_a_small_table_keeps_a_class_that_many_columns_each_hint_at():
 def test_each_effort_gives_a_usable_twin(effort):
     drawn = twin(tabtwin.example_table(1_000)["age", "systolic"], effort=effort)
     assert np.corrcoef(drawn["age"], drawn["systolic"])[0, 1] > 0.5
+
+
+def test_given_inputs_are_those_that_each_encoding_writes():
+    table = fit(tabtwin.example_table(1_000), effort="fast").fitted.lone.table
+    rng = np.random.default_rng(0)
+    marginals = list(table.variables.marginals.values())
+    encodings = [Encoding.fitted(marginal, 1_000) for marginal in marginals]
+    parts = [np.zeros((encoding.width, 300), np.float32) for encoding in encodings]
+    columns = [marginal.draw(300, rng) for marginal in marginals]
+    for encoding, own, part in zip(encodings, columns, parts, strict=True):
+        encoding.write_inputs(own, encoding.choices(own), part)
+    slow = np.vstack(parts)
+    fast = np.zeros((1 + len(slow), 300), np.float32)
+    GivenInputs(encodings).write(np.array(columns), fast)
+    assert fast[1:] == pytest.approx(slow, abs=1e-4)

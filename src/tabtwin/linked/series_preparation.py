@@ -26,13 +26,14 @@ from tabtwin.rules.kinds import Curve, derived
 from tabtwin.rules.language import spans_rows
 from tabtwin.schema.literals import with_common_literals, with_definition
 from tabtwin.schema.people import people_of
-from tabtwin.schema.series import SHORTEST_SERIES
-from tabtwin.schema.spec import INVENTED, LABELS, RowOrder
+from tabtwin.schema.series import FEWEST_VALUES, SHORTEST_SERIES
+from tabtwin.schema.spec import INVENTED, LABELS, QUANTITIES, ColumnSchema, RowOrder
 from tabtwin.tables.sampling import row_limit
 from tabtwin.tables.table import Table
 
 SERIES = "The twin keeps level, course and rhythm, so it protects no one whom a series is about."
 PERSON = derived("person")
+FAR = 0.1  # of the range of the other values
 
 
 def can_be_a_series(whole: WholeTable, time: str, plan: FitPlan) -> bool:
@@ -54,7 +55,9 @@ def fit_series(whole: WholeTable, time: str, plan: FitPlan) -> FittedModel:
     owners = np.zeros(table.frame.height, np.int64) if people is None else people
     order = replace(whole.schema.order or RowOrder(), column=time)
     table = table if people is None else _with_other_traits(table, whole, people, plan, rng)
-    table, whole = with_times(table, replace(whole, schema=replace(whole.schema, order=order)), owners)
+    columns = {name: _with_far_codes(own, table.frame[name]) for name, own in whole.schema.columns.items()}
+    whole = replace(whole, schema=replace(whole.schema, order=order, columns=columns))
+    table, whole = with_times(table, whole, owners)
     table, sequences, notes = in_history_order(table, whole.schema, owners, 1)
     windows = windows_of(sequences)
     table = with_definition(table, with_common_literals(table, whole.schema, windows, Learner.of(plan).min_count))
@@ -79,6 +82,20 @@ def fit_series(whole: WholeTable, time: str, plan: FitPlan) -> FittedModel:
     )
     suppressed = prepared.suppressed(single)
     return FittedModel.of_lone(generator, rows=whole.rows, order=order, rules=kept, suppressed=suppressed)
+
+
+def _with_far_codes(column: ColumnSchema, values: pl.Series) -> ColumnSchema:
+    """A common value far from all others, as a dead sensor's -200, is no point of a course, so it becomes a code."""
+    if column.kind not in QUANTITIES or not values.dtype.is_numeric() or values.n_unique() < FEWEST_VALUES:
+        return column
+    distinct, counts = np.unique(values.drop_nulls().to_numpy(), return_counts=True)
+    rest = float(distinct[-2]) - float(distinct[1])
+    codes = [
+        distinct[end].item()
+        for end, inner in ((0, 1), (-1, -2))
+        if counts[end] >= FEWEST_VALUES and abs(float(distinct[end]) - float(distinct[inner])) > FAR * rest
+    ]
+    return replace(column, missing=list(dict.fromkeys([*column.missing, *codes])))
 
 
 def _with_other_traits(table: Table, whole: WholeTable, people: Ints, plan: FitPlan, rng: Rng) -> Table:
