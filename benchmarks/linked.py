@@ -17,8 +17,8 @@ A history is one table, with the name of its set. Its numbers are rounded to fou
     nlswork  Stata's nlswork. The person is idcode, and the order is year.
     pbcseq   pbcseq of R's survival package. The person is id, and the order is day.
 
-A set with no target is an event log, and score_events.py gives its quality. It is such a history with the columns person,
-time, label and perhaps value, and its schema makes the first an identifier and the label a category.
+A set with no target is an event log, and score_events.py gives its quality. It is such a history with the columns
+person, time, label and perhaps value, and its schema makes the first an identifier and the label a category.
 
     sepsis     The Sepsis Cases log: case, time, activity, and a lab result.
     diagnoses  The eICU demo's diagnosis: stay, offset and diagnosis string.

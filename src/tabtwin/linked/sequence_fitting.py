@@ -48,7 +48,7 @@ from tabtwin.linked.walk import Walk, joined, walk
 from tabtwin.methods.chain.method import EFFORTS
 from tabtwin.rules.across import change, label_column, names_in, needs_row_before, number_column, previous
 from tabtwin.rules.building import needs_of
-from tabtwin.rules.kinds import Bound, Mostly, RowRule
+from tabtwin.rules.kinds import Bound, Fixing, Mostly, RowRule
 from tabtwin.rules.selection import RuleSet, buildable
 from tabtwin.schema.spec import LABELS
 
@@ -69,7 +69,8 @@ class SequenceFitter(RealSequences):
         events = untrained_events(self)
         labels = events.labels.encode(real.values, self.observed.rows) + 0.0
         labelled = replace(self, real=replace(real, values=real.values | {EVENT: labels}))
-        scales = event_scales(labelled)
+        fixed = {rule.column for rule in self.within.built if isinstance(rule, Fixing)}
+        scales = {name: own for name, own in event_scales(labelled).items() if name not in fixed}
         scaled = replace(labelled, table=replace(self.table, scales=self.table.scales | scales))
         return replace(scaled.with_events(events, rng), scales=scales)
 

@@ -30,7 +30,7 @@ class Levels:
         scores = np.zeros(flags.shape)
         for code, weights in enumerate(self.weights):
             if len(weights):
-                means = np.hstack([causes, scores[:, :code]]) @ weights
+                means = _design(causes, scores[:, :code]) @ weights
                 scores[:, code] = flags[:, code] * (means + self.noise[code] * rng.normal(size=len(means)))
         return np.asarray(scores * self.spreads)
 
@@ -47,12 +47,18 @@ class Levels:
                 continue
             rows = rows[np.lexsort((rng.random(len(rows)), own[rows]))]
             scores[rows, code] = ndtri((np.arange(len(rows)) + 0.5) / len(rows))
-            design = np.hstack([causes[rows], scores[rows, :code]])
+            design = _design(causes[rows], scores[rows, :code])
             needed = np.where(np.arange(design.shape[1]) < causes.shape[1], CLEAR_TRAIT, CLEAR_PAIR)
             slopes, noise[code] = _ridge(design, scores[rows, code], needed, lengths[rows])
             weights.append(slopes.round(3))
             spreads[code] = round(float(own[rows].std()), 2)
         return cls(weights=weights, noise=noise.round(3), spreads=spreads), scores * spreads
+
+
+def _design(causes: Floats, earlier: Floats) -> Floats:
+    """Owners who have few labels each share few pairs of them, so the mean of their levels so far is a term too."""
+    means = earlier.sum(axis=1) / np.maximum(np.count_nonzero(earlier, axis=1), 1)
+    return np.column_stack([causes, means, earlier])
 
 
 def _ridge(design: Floats, scores: Floats, needed: Floats, lengths: Floats) -> tuple[Floats, float]:
