@@ -1,6 +1,5 @@
 """What a row is given: the columns of the rows that its links lead to, and summaries of its owner's other children."""
 
-import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -134,9 +133,13 @@ def find_sources(structure: Structure, name: str, columns: Mapping[str, Columns]
     """The nearest first. `columns` has the tables that are drawn before this one."""
     own = columns.get(name, {})
     found = (pair for pair in _sources(structure, name, columns) if pair[0].name not in own)
-    nearest = list(itertools.islice(found, MOST_SOURCES * MOST_LABELS_HAD))
-    flags = [pair for pair in nearest if pair[0].summary == "has"]
-    return [*[pair for pair in nearest if pair[0].summary != "has"][:MOST_SOURCES], *flags[:MOST_SOURCES]]
+    sources: list[tuple[ColumnSource, Column]] = []
+    flags: list[tuple[ColumnSource, Column]] = []
+    for pair in found:
+        if len(sources) == MOST_SOURCES:
+            break
+        (flags if pair[0].summary == "has" else sources).append(pair)
+    return [*sources, *flags[:MOST_SOURCES]]
 
 
 def _sources(structure: Structure, name: str, columns: Mapping[str, Columns]) -> Iterator[tuple[ColumnSource, Column]]:
