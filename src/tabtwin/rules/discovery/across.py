@@ -184,8 +184,9 @@ def _ties(real: Histories, sample: Values) -> Iterator[Implied]:
         stays = real.values[change(name)] == 0
         chance = (sample[change(name)][sample[time] != 0] == 0).mean() if (sample[time] != 0).any() else 1
         if name != real.time and stays[is_tied].all() and _is_evident(sample[time] == 0, chance):
-            text = f"{quoted(change(name))} = 0 when {quoted(time)} = 0"
-            yield Implied(text, change(name), 0.0, time, when=Allowed.of([0]), exact=False)
+            exact = real.columns[name].kind in INVENTED and not stays[~is_tied].any()  # as a visit's number is
+            text = f"{quoted(change(name))} = 0 {'exactly ' * exact}when {quoted(time)} = 0"
+            yield Implied(text, change(name), 0.0, time, when=Allowed.of([0]), exact=exact)
     for name in real.named(*LABELS):
         before = real.values[previous(name)]
         labels = np.setdiff1d(before[is_tied & ~np.isnan(before)], before[~is_tied])
