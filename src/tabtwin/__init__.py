@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from tabtwin.analysis.combining import Combined, combine
     from tabtwin.association import cmcd, cramers_v, rmsr
     from tabtwin.dp.noise import SeededNoise
-    from tabtwin.example import example_histories, example_table, example_tables
+    from tabtwin.example import example_histories, example_survey, example_table, example_tables
     from tabtwin.jobs.account import Balance, account
     from tabtwin.jobs.audit import audit
     from tabtwin.jobs.compare import compare
+    from tabtwin.jobs.estimate import estimate
     from tabtwin.jobs.fit import fit
     from tabtwin.jobs.frames import read, write
     from tabtwin.jobs.load import load
@@ -42,7 +43,9 @@ __all__ = [
     "compare",
     "cramers_v",
     "draft_schema",
+    "estimate",
     "example_histories",
+    "example_survey",
     "example_table",
     "example_tables",
     "fit",
@@ -58,10 +61,11 @@ _HOMES = {
     "analysis.combining": ("Combined", "combine"),
     "association": ("cmcd", "cramers_v", "rmsr"),
     "dp.noise": ("SeededNoise",),
-    "example": ("example_histories", "example_table", "example_tables"),
+    "example": ("example_histories", "example_survey", "example_table", "example_tables"),
     "jobs.account": ("Balance", "account"),
     "jobs.audit": ("audit",),
     "jobs.compare": ("compare",),
+    "jobs.estimate": ("estimate",),
     "jobs.fit": ("fit",),
     "jobs.frames": ("read", "write"),
     "jobs.load": ("load",),

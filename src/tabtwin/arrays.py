@@ -13,6 +13,9 @@ Rng = np.random.Generator
 LARGEST_NUMBER = 1e300  # leaves room for sums and differences below the largest float
 
 
+GOLDEN_RATIO = 0.618_033_988_749_895
+
+
 class Range(NamedTuple):
     """For each row, the lowest and the highest value, both included. NaN stands for missing."""
 
@@ -53,10 +56,26 @@ def positions(values: Floats, levels: Floats) -> Ints:
 
 def pick(chances: Floats, rng: Rng) -> Ints:
     """One choice for each column of unnormalised chances, shaped (choices, rows)."""
-    thresholds = (1 - rng.random(chances.shape[1], np.float32)) * chances.sum(axis=0) * (1 - 1e-6)
+    return choice_at(chances, np.asarray(1 - rng.random(chances.shape[1], np.float32)))
+
+
+def choice_at(chances: Floats, ranks: Floats) -> Ints:
+    """The choice in which each column's rank, in (0, 1], falls."""
+    thresholds = ranks * chances.sum(axis=0) * (1 - 1e-6)
     running = np.zeros(chances.shape[1], chances.dtype)
     chosen = np.zeros(chances.shape[1], np.int32)
     for row in chances[:-1]:  # much faster than a cumulative sum down the rows
         running += row
         chosen += running < thresholds
     return chosen
+
+
+def even_ranks(dimensions: int, rows: int, rng: Rng) -> Floats:
+    """Uniform numbers in (0, 1), shaped (dimensions, rows), of which every run of rows is spread evenly.
+
+    Sobol points fill each small table of the dimensions more evenly than independent draws, with far less noise.
+    """
+    from scipy.stats import qmc  # slow to import
+
+    points = qmc.Sobol(dimensions, rng=rng).random_base2(max(rows - 1, 0).bit_length())
+    return np.asarray(points[:rows].T + 2.0**-31)

@@ -161,3 +161,40 @@ def example_tables(people: int = 600, *, seed: int = 0) -> dict[str, pl.DataFram
     }
     tables = {"customers": customers, "orders": orders, "lines": lines, "products": products}
     return {name: pl.DataFrame(columns) for name, columns in tables.items()}
+
+
+def example_survey(rows: int = 4_000, seed: int = 0) -> pl.DataFrame:
+    """Make up a survey of people in clusters within strata, of which the rural ones are oversampled.
+
+    Args:
+        rows: How many people.
+        seed: The same seed gives the same survey.
+
+    Returns:
+        A row for each person, with their `stratum`, their cluster `psu` and their `weight`.
+
+    Example:
+        >>> tabtwin.example_survey(400)["psu"].n_unique()
+        20
+    """
+    rng = np.random.default_rng(seed)
+    clusters = np.arange(rows) // 20
+    strata = clusters % 4
+    wealth, water = rng.standard_normal((2, rows // 20 + 1))[:, clusters]
+    age = rng.integers(18, 85, rows)
+    is_female = rng.random(rows) < 0.52
+    schooling = np.digitize(0.5 * wealth - 0.3 * strata + rng.standard_normal(rows), [-1, 0.5])
+    income = np.exp(10 - 0.15 * strata + 0.2 * wealth + 0.2 * schooling - 0.1 * is_female + rng.normal(0, 0.4, rows))
+    weight = np.array([900, 600, 250, 120])[strata] * np.where(age < 35, 1.6, 1) * rng.lognormal(0, 0.15, rows)
+    return pl.DataFrame(
+        {
+            "stratum": np.array(["City", "Town", "Plains", "Hills"])[strata],
+            "psu": 1_001 + clusters,
+            "sex": np.where(is_female, "F", "M"),
+            "age": age,
+            "schooling": np.array(["primary", "secondary", "higher"])[schooling],
+            "piped_water": np.where(1.2 * water + 1.5 - 0.7 * strata + rng.standard_normal(rows) > 0, "yes", "no"),
+            "income": income.round(-2).astype(np.int64),
+            "weight": weight.round(2),
+        }
+    )

@@ -128,7 +128,7 @@ def test_expected_values_are_those_of_many_calibrated_draws():
     kinds = rng.normal(0, 0.6, (12, 5)).astype(np.float32) - np.repeat([0, 0, 1], 4)[:, None].astype(np.float32)
     values = rng.gamma(3, 1, 5_000).astype(np.float32)
     expected, _ = ExpectedValues(values, 4, rng).of(np.tile(kinds, 1_000))
-    scores = head.draw_mixture(np.tile(kinds, 100_000), rng)
+    scores = head.mixture_at(np.tile(kinds, 100_000), rng.random(100_000 * kinds.shape[1]))
     drawn = np.quantile(values, np.linspace(0, 1, 5_000))[scores.argsort().argsort() // 100]
     assert expected.reshape(-1, 5).mean(axis=0) == pytest.approx(drawn.reshape(-1, 5).mean(axis=0), abs=0.04)
 

@@ -1,7 +1,6 @@
 """Kaplan-Meier curves. The real rows settle the groups and the times, so that a twin gets the same."""
 
 import itertools
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,8 @@ import polars as pl
 from tabtwin.analysis.design import FEWEST_PEOPLE, as_labels, as_numbers, common_labels, event_label, has_label
 from tabtwin.analysis.estimates import Coefficient, Estimates
 from tabtwin.analysis.formula import ModelFormula
+from tabtwin.analysis.sampling_design import SamplingDesign
+from tabtwin.analysis.weighted_models import weighted_survival
 from tabtwin.arrays import Floats, Ints
 from tabtwin.errors import TabtwinError
 
@@ -54,12 +55,14 @@ class KaplanMeier:
             compared=np.unique([float(f"{time:.2g}") for time in quartiles]),
         )
 
-    def curves(self, frame: pl.DataFrame) -> Curves:
-        return Curves(self.times.tolist(), {name: own[0].tolist() for name, own in self._at(self.times, frame).items()})
+    def curves(self, frame: pl.DataFrame, survey: SamplingDesign | None) -> Curves:
+        return Curves(
+            self.times.tolist(), {name: own[0].tolist() for name, own in self._at(self.times, frame, survey).items()}
+        )
 
-    def estimates(self, frame: pl.DataFrame, _: Ints) -> Estimates:
+    def estimates(self, frame: pl.DataFrame, survey: SamplingDesign | None) -> Estimates:
         """Each group's survival at three times, and its lead over the first group at the middle one."""
-        curves = self._at(self.compared, frame)
+        curves = self._at(self.compared, frame, survey)
         estimates = {
             f"{name} at {time:g}": Coefficient(float(value), float(error))
             for name, curve in curves.items()
@@ -73,15 +76,15 @@ class KaplanMeier:
             estimates[f"{name} less {reference} at {middle:g}"] = lead
         return {name: one for name, one in estimates.items() if np.isfinite(one).all()}
 
-    def _at(self, times: Floats, frame: pl.DataFrame) -> dict[str, Curve]:
+    def _at(self, times: Floats, frame: pl.DataFrame, survey: SamplingDesign | None) -> dict[str, Curve]:
         durations, events = _observed(self.formula, self.event, frame)
         curves = {}
         for name, labels in self.groups.items():
-            rows = ~np.isnan(durations + events)
+            rows = ~np.isnan(durations + events) & (survey is None or survey.weights > 0)
             for column, label in labels.items():
                 rows &= (as_labels(frame[column]) == label).fill_null(False).to_numpy()
             if rows.sum() >= FEWEST_PEOPLE:
-                curves[name] = _curve(durations[rows], events[rows], times)
+                curves[name] = _curve(durations, events, np.flatnonzero(rows), times, survey)
         return curves
 
 
@@ -90,14 +93,10 @@ def _observed(formula: ModelFormula, event: str, frame: pl.DataFrame) -> tuple[F
     return as_numbers(formula.duration, frame[formula.duration.column]), has_label(frame[formula.outcome.column], event)
 
 
-def _curve(durations: Floats, events: Floats, times: Floats) -> Curve:
-    from statsmodels.duration.survfunc import SurvfuncRight
-
-    with warnings.catch_warnings(action="ignore"):
-        fitted = SurvfuncRight(durations, events)
-    steps = np.searchsorted(fitted.surv_times, times, "right")
-    survival = np.append(1, fitted.surv_prob)[steps]
-    # Greenwood's error is 0 before the first event.
-    errors = np.fmax(np.append(0, fitted.surv_prob_se)[steps], 1 / len(durations))
-    is_followed = times <= np.sort(durations)[-FEWEST_PEOPLE]
-    return np.where(is_followed, survival, np.nan), errors
+def _curve(durations: Floats, events: Floats, rows: Ints, times: Floats, survey: SamplingDesign | None) -> Curve:
+    """With no design, the errors are Greenwood's."""
+    weights = survey.weights[rows] if survey else np.ones(len(rows))
+    survival, influences = weighted_survival(durations[rows], events[rows], weights, times)
+    errors = survey.errors(influences, rows) if survey else np.linalg.norm(influences, axis=0)
+    is_followed = times <= np.sort(durations[rows])[-FEWEST_PEOPLE]
+    return np.where(is_followed, survival, np.nan), np.fmax(errors, 1 / len(rows))  # none is 0, before any event

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.analysis.formula import MAX_TERMS, Factor, ModelFormula, Term
-from tabtwin.arrays import Floats, Ints
+from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.errors import TabtwinError, listing, unknown
 
 INTERCEPT = "Intercept"
@@ -24,6 +24,7 @@ class DesignMatrices:
     outcome: Floats
     duration: Floats | None
     people: Ints
+    rows: Ints  # of the frame
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class FormulaDesign:
             raise TabtwinError(f"Its labels make {width:,} terms; the limit is {MAX_TERMS}.")
         return design
 
-    def matrices(self, frame: pl.DataFrame, people: Ints) -> DesignMatrices:
+    def matrices(self, frame: pl.DataFrame, people: Ints, is_used: Bools | bool = True) -> DesignMatrices:
         formula = self.formula
         columns = {} if formula.family == "cox" else {INTERCEPT: np.ones(frame.height)}
         for term in formula.terms:
@@ -55,12 +56,14 @@ class FormulaDesign:
         duration = as_numbers(formula.duration, frame[formula.duration.column]) if formula.duration else None
         design = np.column_stack(list(columns.values()))
         kept = np.isfinite(design).all(axis=1) & np.isfinite(outcome if duration is None else outcome + duration)
+        kept &= is_used
         return DesignMatrices(
             names=list(columns),
             design=design[kept],
             outcome=outcome[kept],
             duration=None if duration is None else duration[kept],
             people=people[kept],
+            rows=np.flatnonzero(kept),
         )
 
     def _coded_levels(self, factor: Factor, term: Term) -> dict[str, str]:

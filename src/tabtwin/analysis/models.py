@@ -8,6 +8,8 @@ import numpy as np
 from tabtwin.analysis.design import DesignMatrices
 from tabtwin.analysis.estimates import Coefficient, Estimates
 from tabtwin.analysis.formula import Family
+from tabtwin.analysis.sampling_design import SamplingDesign
+from tabtwin.analysis.weighted_models import weighted_fit
 from tabtwin.arrays import Floats
 from tabtwin.errors import TabtwinError
 
@@ -18,7 +20,7 @@ COLLINEAR = 1e-12  # the share of a term's sum of squares that the earlier terms
 LARGEST_ERROR = 30
 
 
-def fit_model(family: Family, data: DesignMatrices) -> Estimates:
+def fit_model(family: Family, data: DesignMatrices, survey: SamplingDesign | None = None) -> Estimates:
     """A term that these rows cannot estimate is left out."""
     if len(data.outcome) < ROWS_A_TERM * len(data.names) + 2:
         raise TabtwinError(f"Only {len(data.outcome):,} rows have every value that it needs.")
@@ -34,9 +36,15 @@ def fit_model(family: Family, data: DesignMatrices) -> Estimates:
     kept = _independent(design)
     try:
         with warnings.catch_warnings(action="ignore"):
-            result = _fitted(family, design[:, kept] / scales[kept], data)
-            values = np.asarray(result.params)[: len(kept)]
-            errors = np.asarray(result.bse)[: len(kept)]
+            result = None
+            if survey:
+                own = design[:, kept] / scales[kept], data.outcome, data.duration, survey.weights[data.rows]
+                values, influences = weighted_fit(family, *own)
+                errors = survey.errors(influences, data.rows)
+            else:
+                result = _fitted(family, design[:, kept] / scales[kept], data)
+                values = np.asarray(result.params)[: len(kept)]
+                errors = np.asarray(result.bse)[: len(kept)]
     except (np.linalg.LinAlgError, ValueError) as error:
         raise TabtwinError("The model does not converge.") from error
     if not getattr(result, "converged", True):

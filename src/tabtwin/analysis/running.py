@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from tabtwin.analysis.curves import Curves, KaplanMeier
@@ -13,6 +14,7 @@ from tabtwin.analysis.design import FormulaDesign
 from tabtwin.analysis.estimates import Estimates, estimates_of
 from tabtwin.analysis.formula import parse_formula
 from tabtwin.analysis.models import fit_model, has_repeats
+from tabtwin.analysis.sampling_design import SamplingDesign
 from tabtwin.arguments import argument
 from tabtwin.arrays import Ints
 from tabtwin.errors import TabtwinError, listing
@@ -71,27 +73,36 @@ def fit_real(analysis: Analysis, real: pl.DataFrame, people: Ints, schema: Schem
 def _of_formula(text: str, real: pl.DataFrame, people: Ints, schema: Schema) -> RealFit:
     formula = parse_formula(text, schema.columns)
     real = _without_codes(real, schema)
+
+    def survey(frame: pl.DataFrame, own: Ints) -> SamplingDesign | None:
+        return SamplingDesign.of(frame, schema.design, own) if schema.design.columns else None
+
     if formula.family == "km":
         model = KaplanMeier.of(formula, real, people)
         return RealFit(
-            estimates=model.estimates(real, people),
+            estimates=model.estimates(real, survey(real, people)),
             event=f"{formula.outcome.column} = {model.event}",
-            refit=lambda twin, own: model.estimates(_without_codes(twin, schema), own),
-            curves=lambda frame: model.curves(_without_codes(frame, schema)),
+            refit=lambda twin, own: model.estimates(_without_codes(twin, schema), survey(twin, own)),
+            curves=lambda frame: model.curves(_without_codes(frame, schema), survey(frame, np.arange(frame.height))),
         )
+    if formula.family == "mixed" and schema.design.columns:
+        raise TabtwinError("A mixed model takes no survey's design. Use ols, whose errors allow for the clusters.")
     design = FormulaDesign.of(formula, real, people)
+
+    def refit(frame: pl.DataFrame, own: Ints) -> Estimates:
+        sampling = survey(frame, own)
+        data = design.matrices(_without_codes(frame, schema), own, sampling is None or sampling.weights > 0)
+        return fit_model(formula.family, data, sampling)
+
     data = design.matrices(real, people)
     if formula.family == "mixed" and not has_repeats(data):
         raise TabtwinError(f"A mixed model needs people with several rows. Name them with {argument('person')}.")
-    estimates = fit_model(formula.family, data)
+    estimates = refit(real, people)
     if lacking := [name for name in data.names if name not in estimates]:
         raise TabtwinError(
             f"The model does not converge in {listing(lacking, 4)}: such a term repeats the others, or predicts the "
             "outcome perfectly. Leave it out, or join rare labels."
         )
-
-    def refit(twin: pl.DataFrame, twin_people: Ints) -> Estimates:
-        return fit_model(formula.family, design.matrices(_without_codes(twin, schema), twin_people))
 
     event = None if design.event is None else f"{formula.outcome.column} = {design.event}"
     return RealFit(estimates=estimates, event=event, refit=refit)

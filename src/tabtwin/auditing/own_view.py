@@ -30,11 +30,11 @@ def own_view(real: Table, declared: Schema) -> OwnView:
     """`real` has the training rows and the holdout, with every column. Only a declared person is taken on trust."""
     frame = thinned(real).frame
     identifiers = {name: column for name, column in declared.columns.items() if column.kind == "identifier"}
-    findings = find_person(frame, Schema(identifiers), real.layout)
+    findings = find_person(frame, Schema(identifiers, design=declared.design), real.layout)
     overruled = None
     if declared.person and declared.person.declared:
         own = findings
-        findings = find_person(frame, Schema(identifiers, person=declared.person), real.layout)
+        findings = find_person(frame, Schema(identifiers, person=declared.person, design=declared.design), real.layout)
         if own.is_personal and _count(frame, own.person) < 0.9 * _count(frame, declared.person):
             overruled = own.person
     elif declared.person and declared.person.columns and not findings.person.columns:

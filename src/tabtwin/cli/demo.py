@@ -6,7 +6,7 @@ from typing import Annotated
 import tabtwin
 from tabtwin.claims import claimed_file
 from tabtwin.cli.console import command
-from tabtwin.cli.options import BudgetOptions, Fitting, PersonOptions, Reading, Sampling, option
+from tabtwin.cli.options import BudgetOptions, Fitting, PersonOptions, Reading, Sampling, SurveyOptions, option
 from tabtwin.cli.twins import synth
 from tabtwin.errors import TabtwinError
 from tabtwin.manifests import MANIFEST, Manifest, files_in
@@ -58,6 +58,7 @@ def _synth(example: Path, twin: Path, *, related: bool) -> None:
         output=str(twin),
         fitting=Fitting(target=None if related else "readmitted", seed=0),
         people=PersonOptions(),
+        survey=SurveyOptions(),
         public=["products"] if related else None,
         sampling=Sampling(),
         spending=BudgetOptions(),

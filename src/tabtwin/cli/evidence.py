@@ -9,7 +9,7 @@ import tabtwin
 from tabtwin.claims import Claim
 from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
-from tabtwin.cli.options import AUDIT, FIT, PRIVACY, BudgetOptions, PersonOptions, Reading, option
+from tabtwin.cli.options import AUDIT, FIT, PRIVACY, BudgetOptions, PersonOptions, Reading, SurveyOptions, option
 from tabtwin.cli.outputs import Outputs, certify
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def audit(
     target: options.Target = None,
     schema: options.SchemaFile = None,
     people: PersonOptions,
+    survey: SurveyOptions,
     public: options.Public = None,
     seed: options.Seed = None,
     estimator: Annotated[str | None, option(AUDIT, help="boosted (default), forest or linear.", metavar="NAME")] = None,
@@ -64,6 +65,9 @@ def audit(
             schema=schema,
             person=people.declared(),
             order=people.order,
+            weight=survey.weight,
+            strata=survey.strata,
+            cluster=survey.cluster,
             public=options.listed(public),
             estimator=estimator,
             metric=metric,
@@ -85,6 +89,7 @@ def compare(
     target: options.Target = None,
     schema: options.SchemaFile = None,
     people: PersonOptions,
+    survey: SurveyOptions,
     public: options.Public = None,
     seed: options.Seed = None,
     analysis: options.Analyses = None,
@@ -123,6 +128,9 @@ def compare(
             schema=schema,
             person=people.declared(),
             order=people.order,
+            weight=survey.weight,
+            strata=survey.strata,
+            cluster=survey.cluster,
             public=options.listed(public),
             epsilon=options.budgets("epsilon", epsilon),
             delta=delta,

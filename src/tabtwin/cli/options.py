@@ -21,6 +21,7 @@ FIT = "Fitting"
 SAMPLE = "Sampling"
 AUDIT = "Audit"
 PRIVACY = "Privacy budget"
+SURVEY = "Survey design"
 
 
 def option(panel: str | None, *names: str, help: str, metavar: str | None = None) -> Any:
@@ -146,6 +147,17 @@ class PersonOptions:
 
 
 @dataclass(frozen=True)
+class SurveyOptions:
+    weight: Annotated[
+        str | None, option(SURVEY, help="The weight; one for each table, joined by commas.", metavar="COL")
+    ] = None
+    strata: Annotated[
+        str | None, option(SURVEY, help="The strata; or several columns, joined by commas.", metavar="COL")
+    ] = None
+    cluster: Annotated[str | None, option(SURVEY, help="The cluster, or primary sampling unit.", metavar="COL")] = None
+
+
+@dataclass(frozen=True)
 class BudgetOptions:
     epsilon: Annotated[float | None, option(PRIVACY, help="The budget; smaller is more private.", metavar="E")] = None
     delta: Delta = None
@@ -177,26 +189,39 @@ class Fitting:
         list[str] | None, option(FIT, "--set", help="A method's setting. May be repeated.", metavar="KEY=VALUE")
     ] = None
 
+    start_from: Annotated[
+        Path | None, option(PRIVACY, help="A public table of like data to start from, at no cost.", metavar="FILE")
+    ] = None
+
     def plan(
-        self, people: PersonOptions, spending: BudgetOptions, progress: "Progress", public: list[str] | None
+        self,
+        data: str,
+        people: PersonOptions,
+        survey: SurveyOptions,
+        spending: BudgetOptions,
+        progress: "Progress",
+        public: list[str] | None,
     ) -> "FitPlan":
         from tabtwin.dp.account import Account
         from tabtwin.dp.budget import Budget, check_cap
-        from tabtwin.jobs.fit import with_effort
+        from tabtwin.jobs.fit import public_start, with_effort
         from tabtwin.model.plan import FitPlan, settled_seed
+        from tabtwin.schema.design import with_design
         from tabtwin.schema.toml_file import declared_schema
 
         settings = dict(map(_setting, self.settings or ()))
         spending.check(self.schema)
         budget = Budget.requested(spending.epsilon, spending.delta, spending.mu)
         check_cap(spending.max_rows, budget)
+        schema = declared_schema(self.schema, people.declared(), people.order, listed(public), spending.max_rows)
         return FitPlan(
             method=self.method,
             settings=with_effort(settings, self.effort),
             budget=budget,
             account=Account.at(spending.account),
             domain_from_data=spending.domain_from_data,
-            schema=declared_schema(self.schema, people.declared(), people.order, listed(public), spending.max_rows),
+            schema=with_design(schema, survey.weight, survey.strata, survey.cluster),
+            start_from=public_start(self.start_from, data),
             target=self.target,
             seed=settled_seed(self.seed),
             progress=progress,
@@ -216,7 +241,7 @@ class Sampling:
 
     dev_password: Annotated[str | None, option(SAMPLE, help=DEV_PASSWORD, metavar="TEXT")] = None
 
-    def options(self) -> "SampleOptions":
+    def options(self, *, population: bool = False) -> "SampleOptions":
         from tabtwin.jobs.samples import SampleOptions
 
         return SampleOptions(
@@ -224,6 +249,7 @@ class Sampling:
             people=self.people,
             where_texts=self.where or (),
             balance=self.balance,
+            population=population,
             password=self.dev_password,
         )
 

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 import tabtwin
 from tabtwin.cli import options
 from tabtwin.cli.console import AUDIT_FAILED, Console, command
-from tabtwin.cli.options import AUDIT, BudgetOptions, Fitting, PersonOptions, Reading, Sampling, option
+from tabtwin.cli.options import (
+    AUDIT,
+    SAMPLE,
+    BudgetOptions,
+    Fitting,
+    PersonOptions,
+    Reading,
+    Sampling,
+    SurveyOptions,
+    option,
+)
 from tabtwin.cli.outputs import Outputs, certify
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.losses import in_brief
@@ -22,6 +32,7 @@ if TYPE_CHECKING:
 
 SHOWN_SUPPRESSIONS = 3
 WIDTH = 110
+POPULATION = "Of a survey, draw the population that its weights stand for. Each weight is then 1."
 
 
 def synth(
@@ -31,6 +42,7 @@ def synth(
     replace: options.Replace = False,
     fitting: Fitting,
     people: PersonOptions,
+    survey: SurveyOptions,
     public: options.Public = None,
     sampling: Sampling,
     analysis: options.Analyses = None,
@@ -46,7 +58,7 @@ def synth(
     reading: Reading,
 ) -> None:
     """Make a synthetic twin, audit it, write a report, and publish the twin unless it fails Privacy."""
-    with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
+    with command() as console, Outputs(data, fitting.schema, fitting.start_from, spending.account) as outputs:
         from tabtwin.jobs import synth as job
         from tabtwin.jobs.judging import Question
 
@@ -57,7 +69,7 @@ def synth(
         if force and strict:
             raise TabtwinError("Give --force or --strict, not both.")
         plan = job.SynthPlan(
-            fit=fitting.plan(people, spending, console.progress, public),
+            fit=fitting.plan(data, people, survey, spending, console.progress, public),
             reading=reading.options(data, target=output),
             asked=sampling.options(),
             holdout_share=None if no_audit else holdout_share,
@@ -107,13 +119,15 @@ def _say_model(
     console: Console, heading: str, model: "FittedModel", rows: dict[str, int] | None = None, lines: Sequence[str] = ()
 ) -> None:
     """What was made, with its `rows` if it is a twin, and the `lines` about its structure."""
+    from tabtwin.linked.description import survey_lines
+
     if not model.structure.is_lone:
         counts = f" Rows: {listing([f'{name} ({count:,})' for name, count in rows.items()], 10)}." if rows else ""
         _say_wrapped(console, [f"{heading}: {len(model.shown)} tables, keeping {len(model.rules)} rule(s).{counts}"])
     else:
         console.say(f"{heading}: {f'{sum(rows.values()):,} rows, ' if rows else ''}{_made_by(model)}")
         lines = [*_structure_lines(model), *lines]
-    _say_wrapped(console, [*lines, *([model.guarantee.sentence] if model.guarantee else [])])
+    _say_wrapped(console, [*lines, *survey_lines(model), *([model.guarantee.sentence] if model.guarantee else [])])
 
 
 def _say_accounts(console: Console, accounts: list[str]) -> None:
@@ -163,6 +177,7 @@ def schema(
         Path | None, option(None, "--output", "-o", help="Write it here, and not to the screen.", metavar="FILE.toml")
     ] = None,
     people: PersonOptions,
+    survey: SurveyOptions,
     public: options.Public = None,
     reading: Reading,
 ) -> None:
@@ -173,6 +188,9 @@ def schema(
             data,
             person=people.declared(),
             order=people.order,
+            weight=survey.weight,
+            strata=survey.strata,
+            cluster=survey.cluster,
             public=options.listed(public),
             reading=reading.options(data),
         )
@@ -187,19 +205,20 @@ def fit(
     output: Annotated[Path, option(None, "--output", "-o", help="The model file to write.", metavar="MODEL")],
     fitting: Fitting,
     people: PersonOptions,
+    survey: SurveyOptions,
     public: options.Public = None,
     spending: BudgetOptions,
     scheduler: options.Scheduler = None,
     reading: Reading,
 ) -> None:
     """Learn a model from a table, and save it."""
-    with command() as console, Outputs(data, fitting.schema, spending.account) as outputs:
+    with command() as console, Outputs(data, fitting.schema, fitting.start_from, spending.account) as outputs:
         from tabtwin.jobs.fit import fit_data
         from tabtwin.linked.storage import save_model
 
         file = outputs.file(output)
         certificate = outputs.file(spending.certificate)
-        plan = fitting.plan(people, spending, console.progress, public)
+        plan = fitting.plan(data, people, survey, spending, console.progress, public)
         model, lines = fit_data(data, plan, reading.options(data), scheduler)
         save_model(model, file)
         if notes := model.structure.is_lone and model.tables[model.structure.person].suppressed:
@@ -215,6 +234,7 @@ def sample(
     output: options.Out,
     replace: options.Replace = False,
     sampling: Sampling,
+    population: Annotated[bool, option(SAMPLE, "--population", help=POPULATION)] = False,
     seed: options.Seed = None,
     table: Annotated[str | None, option(None, help="In a database, the name of a lone table.", metavar="NAME")] = None,
     scheduler: options.Scheduler = None,
@@ -232,7 +252,7 @@ def sample(
         fitted = load_model(model)
         with claimed_output(out, fitted.source_marks | input_marks(model)) as destination:
             console.progress("Sampling")
-            drawn = sampling.options().sample(fitted, settled_seed(seed))
+            drawn = sampling.options(population=population).sample(fitted, settled_seed(seed))
             rows = write_sample(drawn, destination, scheduler)
         _say_model(console, _heading(fitted.guarantee, out), fitted, rows)
         _say_accounts(console, drawn.finisher.accounts)

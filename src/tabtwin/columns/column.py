@@ -10,6 +10,7 @@ import polars as pl
 from tabtwin.arrays import Floats, positions
 from tabtwin.columns.codecs import LabelCodec, NumberCodec, TimeCodec, typed_labels
 from tabtwin.columns.grid import DAY, Grid, find_grid, of_clock
+from tabtwin.columns.label_bounds import LabelBounds
 from tabtwin.columns.makers import Maker
 from tabtwin.errors import TabtwinError
 from tabtwin.notations.dtypes import Dtype, Scalar
@@ -56,6 +57,7 @@ class Column:
     reason: str
     codec: Codec
     bounds: tuple[float, float] | None = None  # only what the owner declared
+    label_bounds: LabelBounds | None = None
 
     @property
     def grid(self) -> Grid | None:
@@ -146,7 +148,30 @@ def with_bounds(column: Column, declared: ColumnSchema) -> Column:
     low, high = (column.value_of(bound) for bound in declared.bounds)
     if not low <= high:
         raise TabtwinError(f"The bounds of column {column.name!r} must be [low, high]. Correct the schema.")
+    if declared.bounds_by:
+        own = LabelBounds(source=declared.bounds_by, of_labels=declared.label_bounds, others=(low, high))
+        column = replace(column, label_bounds=own)
     return replace(column, bounds=(low, high))
+
+
+def within_label_bounds(
+    column: Column,
+    values: ValuesView,
+    columns: Mapping[str, Column],
+    move: Literal["clamp", "stretch", "shrink"] = "clamp",
+) -> Floats:
+    """A column's values, moved by the bounds of each row's label if it has such. Codes for missing stay."""
+    own = values[column.name]
+    bounds = column.label_bounds
+    if bounds is None or bounds.source not in values:
+        return own
+    codec = columns[bounds.source].codec
+    assert isinstance(codec, LabelCodec)
+    assert column.grid
+    ends = bounds.ends(codec, values[bounds.source])
+    moved = np.clip(column.grid.snap(bounds.shrunk(own, ends)) if move == "shrink" else own, *ends)
+    moved = bounds.stretched(moved, ends) if move == "stretch" else moved
+    return np.where(np.isnan(column.quantities(own)), own, moved)
 
 
 def declared_labels(name: str, declared: ColumnSchema, dtype: Dtype) -> pl.Series:

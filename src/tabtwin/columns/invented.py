@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tabtwin.arrays import Ints, Rng
+from tabtwin.arrays import GOLDEN_RATIO, Ints, Rng
 from tabtwin.columns.serials import LARGEST, Serials, round_range
 from tabtwin.notations.dtypes import Dtype
 from tabtwin.schema.personal_data import EMAIL
@@ -19,7 +19,6 @@ from tabtwin.schema.spec import FEWEST_PEOPLE
 LONGEST_PATTERN = 200
 MOST_SHAPES = 12
 LEAST_ROOM = 10**8
-GOLDEN_RATIO = 0.618_033_988_749_895
 MOST_UNUSUAL = 0.04  # of the real identifiers, that have no say in the shape
 ALPHABETS = [
     string.digits,

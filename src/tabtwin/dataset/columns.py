@@ -10,9 +10,10 @@ from tabtwin.constraints.range_ends import end_type
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.things import names_rows
 from tabtwin.notations.dtypes import is_overlong
+from tabtwin.schema.design import ROLES
 from tabtwin.schema.person_search import find_keys
 from tabtwin.schema.resolve import resolve
-from tabtwin.schema.spec import ColumnSchema, Person, Schema
+from tabtwin.schema.spec import ColumnSchema, Design, Person, Schema
 from tabtwin.tables.names import inner_name
 from tabtwin.tables.table import Table
 
@@ -61,4 +62,12 @@ def own_columns(
         if column not in left_out and names_rows(table.frame[column]):
             columns[column] = ColumnSchema("text")
     own = table.with_rows(table.frame.select(pl.selectors.by_name(names)))
-    return resolve(own, replace(declared, columns=columns, person=Person(), order=None), search=find_keys, quiet=quiet)
+    design = Design(
+        **{role: [one for one in getattr(declared.design, role) if one in names] for role in ROLES}, totals={}
+    )
+    return resolve(
+        own,
+        replace(declared, design=design, columns=columns, person=Person(), order=None),
+        search=find_keys,
+        quiet=quiet,
+    )

@@ -12,6 +12,7 @@ from tabtwin.schema.toml_file import (
     cap_line,
     column_sections,
     comment,
+    design_lines,
     order_lines,
     rules_section,
     table_heading,
@@ -46,7 +47,11 @@ def related_toml(related: Dataset, drafts: Mapping[str, Drafted], lookups: list[
         lines += map(comment, listed) if node.borrowed else listed
         lines += _owner_lines(related.schemas[name].owner, undecided.get(name, []))
         lines += _use_lines(own, related.tables[name].frame.columns, is_lookup=name in lookups)
-        parts.append("\n".join([*lines, cap_line(drafted.own) + order_lines(drafted.own.order)]))
+        parts.append(
+            "\n".join(
+                [*lines, cap_line(drafted.own) + design_lines(drafted.own.design) + order_lines(drafted.own.order)]
+            )
+        )
         if not node.public:
             parts += [
                 *column_sections(drafted.own, name),

@@ -23,6 +23,7 @@ from tabtwin.dataset.structure import Edge, Structure
 from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import TabtwinError, about_table, unknown
 from tabtwin.losses import LONE_TABLE
+from tabtwin.schema.design import placed
 from tabtwin.schema.literals import with_public_definitions
 from tabtwin.schema.people import has_histories, people_of
 from tabtwin.schema.person_search import find_logins, find_person
@@ -136,6 +137,8 @@ def resolve_related(given: TableSet, declared: Schema) -> Dataset:
             raise unknown("table", name, given.tables)
     tables = {name: with_public_definitions(table, declared) for name, table in given.tables.items()}
     stated = _with_logins(tables, declared)
+    for name, design in placed(declared.design, {name: table.layout for name, table in tables.items()}).items():
+        stated[name] = replace(stated[name], own=replace(stated[name].own, design=design))
     tables = {name: with_declared_values(table, stated[name].own) for name, table in tables.items()}
     tables = with_tables_emptied(tables, stated)
     as_declared = dict(tables)
@@ -249,7 +252,9 @@ def _person(
     linked = [one for link in schemas[name].links or [] for one in link.columns]
     if column is None and (declared is None or declared.columns) and tables[name].frame.height > 1:
         frame = thinned(tables[name]).frame
-        found = find_person(frame.select(pl.selectors.all() - pl.selectors.by_name(linked)), Schema())
+        found = find_person(
+            frame.select(pl.selectors.all() - pl.selectors.by_name(linked)), Schema(design=schemas[name].own.design)
+        )
         is_key = len(found.person.columns) == 1 and found.person.columns[0] in found.keys
         is_personal = is_key and found.is_personal and has_histories(Schema(person=found.person))
         is_personal = is_personal and frame[found.person.columns[0]].n_unique() >= FEWEST_OWNERS  # or else staff

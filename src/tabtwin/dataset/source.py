@@ -12,6 +12,7 @@ from tabtwin.errors import TabtwinError, about_table, listing, warn
 from tabtwin.io.cluster import connected, in_memory, on_cluster
 from tabtwin.io.formats import open_reader, options_for
 from tabtwin.io.reading_sets import Member, Members, is_table_set, members_of
+from tabtwin.schema.design import renamed
 from tabtwin.schema.spec import Person, Schema, TableSchema
 from tabtwin.tables.address import address_of
 from tabtwin.tables.table import ReadOptions
@@ -110,13 +111,19 @@ def _of_only_table(declared: Schema, name: str) -> Schema | None:
         person = None if person.columns == [name] else Person(columns)
     order = declared.order or table.own.order
     order = order and replace(order, column=order.column and order.column.removeprefix(f"{name}."))
+    design = renamed(declared.design, remove=f"{name}.")
     if table.own == Schema():
-        return replace(declared, person=person, order=order, tables={})
+        return replace(declared, person=person, order=order, design=design, tables={})
     if declared.columns or declared.rules.keep:
         return None
     max_rows = table.own.max_rows or declared.max_rows
     return replace(
-        table.own, person=person, order=order, max_rows=max_rows, public_definitions=declared.public_definitions
+        table.own,
+        design=design,
+        person=person,
+        order=order,
+        max_rows=max_rows,
+        public_definitions=declared.public_definitions,
     )
 
 

@@ -18,6 +18,7 @@ from tabtwin.dp.rows import DomainRows
 from tabtwin.tables.partitioned import InMemory
 
 MOST_LEAVES = 256
+DEEPER = 4.0  # noise deviations; PrivTree is private at any threshold, and empty cells are pooled later
 Clique = tuple[int, ...]
 
 
@@ -73,7 +74,7 @@ class CountQueries:
         def count(values: Values) -> list[Floats]:
             columns = places(values)
             codes = [
-                view.groups.astype(np.int16)[np.searchsorted(view.starts, columns[view.variable], "right") - 1]
+                view.groups.astype(np.int32)[np.searchsorted(view.starts, columns[view.variable], "right") - 1]
                 for view in views
             ]
             return [_table([codes[view] for view in one], [views[view].size for view in one]) for one in new]
@@ -124,7 +125,7 @@ def tree_starts(
         domain=Boxes(np.full((1, 1), float(first)), np.full((1, 1), first + domain.points - 1.0)),
         whole=np.ones(1),
         rng=rng,
-        threshold=0,
+        threshold=-DEEPER * ledger.sigma(share),
         most_boxes=MOST_LEAVES,
     )
     return np.sort(boxes.low[:, 0]).astype(np.int64)
@@ -138,5 +139,5 @@ def _joined(first: tuple[Ints, Floats], second: tuple[Ints, Ints]) -> tuple[Ints
 def _table(codes: list[Ints], shape: list[int]) -> Floats:
     cells = codes[0]
     for more, size in zip(codes[1:], shape[1:], strict=True):
-        cells = cells * np.int16(size) + more
+        cells = cells * np.int32(size) + more
     return np.bincount(cells, minlength=math.prod(shape)).reshape(shape).astype(float)

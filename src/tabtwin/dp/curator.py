@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from tabtwin.columns.codecs import LabelCodec
-from tabtwin.columns.column import Column
+from tabtwin.columns.column import Column, Values
 from tabtwin.columns.difference import Difference
 from tabtwin.columns.suppression import passable_categories, passable_metadata
 from tabtwin.dp.discrete import DiscreteDomain
@@ -14,10 +14,13 @@ from tabtwin.dp.domain import Domain
 from tabtwin.dp.guarantee import Guarantee, Protected
 from tabtwin.dp.queries import VariableQueries
 from tabtwin.dp.regression_queries import Missing, RegressionQueries
-from tabtwin.dp.rows import DomainRows
+from tabtwin.dp.rows import DomainRows, domain_values
 from tabtwin.dp.source import RowSource
 from tabtwin.dp.spending import Allowance, Spending
+from tabtwin.dp.weighted import WeightedTotals, weighted_totals
 from tabtwin.schema.spec import Schema
+from tabtwin.tables.retyping import aligned
+from tabtwin.tables.splitting import split_like
 from tabtwin.tables.table import ColumnLayout, Layout, Table
 
 
@@ -76,7 +79,25 @@ class Curator:
 
     def variable_queries(self, domains: list[DiscreteDomain], differences: Sequence[Difference]) -> VariableQueries:
         """A variable is the column of its domain's name, or that column's difference if one is given."""
-        return VariableQueries(replace(self._rows, differences=differences), self._ledger, domains)
+        return VariableQueries(replace(self._rows, differences=differences, is_stretched=True), self._ledger, domains)
+
+    def public_values(self, public: Table, differences: Sequence[Difference]) -> Values:
+        """A public table's rows as the private ones are read, for the columns that it has. Nothing is spent."""
+        header = self._rows.source.header
+        public = split_like(public, header.layout.composites)
+        names = [name for name in self.domains if name in public.frame]
+        words = {name: list(map(str, self._rows.source.schema.columns[name].missing)) for name in names}
+        frame = aligned(public, header.with_rows(header.frame[names]), words, in_part=True)
+        whole = [one for one in differences if {own.name for own in [one.column, *one.lower]} <= set(names)]
+        values = domain_values({name: self.domains[name] for name in names}, whole, frame, is_stretched=True)
+        lacking = {one.column.name for one in differences if one not in whole}
+        lacking |= {
+            name for name, one in self.columns.items() if one.label_bounds and one.label_bounds.source not in names
+        }
+        return {name: own for name, own in values.items() if name not in lacking}
+
+    def weighted_totals(self, weight: str, strata: Sequence[str], share: float) -> WeightedTotals:
+        return weighted_totals(self._rows, self._ledger, weight, strata, share)
 
     def regression_queries(self, missing: Missing) -> RegressionQueries:
         return RegressionQueries(self._rows, self._ledger, missing)

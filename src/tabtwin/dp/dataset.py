@@ -187,7 +187,9 @@ class PrivateDataset:
         spending = Spending(titled, terms, self._protected(), lookups=links)
         tables = {
             name: DomainRows(
-                source.with_rows(self._frames[name][self._kept[name].rows]), spending.domains[self._title(name)]
+                source.with_rows(self._frames[name][self._kept[name].rows]),
+                spending.domains[self._title(name)],
+                is_stretched=True,
             )
             for name, source in sources.items()
         }

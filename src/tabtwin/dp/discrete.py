@@ -48,6 +48,15 @@ class DiscreteDomain:
     def is_constant(self) -> bool:
         return len(self.levels) == 1 and not self.points
 
+    @property
+    def size(self) -> int:
+        """How many places it has."""
+        return len(self.levels) + self.points
+
+    def widths(self, starts: Ints) -> Ints:
+        """In places, of the cells that begin at these."""
+        return np.diff(starts, append=self.size)
+
     def places(self, values: Floats) -> Ints:
         """A level's position or, past the levels, a point's.
 

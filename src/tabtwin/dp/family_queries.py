@@ -13,7 +13,7 @@ from tabtwin.arrays import Floats, Ints, Rng, same
 from tabtwin.dp.capping import one_each
 from tabtwin.dp.counting import tree_starts
 from tabtwin.dp.design import PrivateDesign, clipped_sum, row_weights
-from tabtwin.dp.families import Families, FamilyVariable, Signal, of_people
+from tabtwin.dp.families import Families, FamilyRows, FamilyVariable, Signal, of_people
 from tabtwin.dp.ledger import Ledger
 
 MOST_BITS = 4.0  # that one row may gain or lose by an anchor
@@ -54,6 +54,13 @@ class FamilyQueries:
         """Add a column. Nothing is released."""
         values = source.of(self._families, table) if isinstance(source, Signal) else source.of(self._families)
         self._families[table].values[column] = values
+
+    def sort(self, table: str, column: str) -> None:
+        """Put each owner's rows in the order of a column, in a table with no children. Nothing is released."""
+        rows = self._families[table]
+        order = np.lexsort((rows.values[column], rows.owners))
+        values = {name: own[order] for name, own in rows.values.items()}
+        self._families = {**self._families, table: FamilyRows.of(rows.above, rows.owners, rows.people, values)}
 
     def _selected(self, variable: FamilyVariable) -> tuple[Floats, Ints]:
         at = variable.selected(self._families)

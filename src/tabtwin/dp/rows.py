@@ -1,12 +1,14 @@
 """The real rows as values within their domains. Each row is mapped on its own, by rules that no row has a say in."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
+import polars as pl
 
-from tabtwin.columns.column import Values
+from tabtwin.columns.column import Values, within_label_bounds
 from tabtwin.columns.difference import Difference
 from tabtwin.dp.domain import Domain
 from tabtwin.dp.source import RowSource
@@ -22,6 +24,7 @@ class DomainRows:
     source: RowSource
     domains: dict[str, Domain]
     differences: Sequence[Difference] = ()  # each takes the place of its column
+    is_stretched: bool = False  # from the bounds of each row's label onto those of the column
 
     def map(self, work: Callable[[Values], Result]) -> Iterator[Result]:
         """The result for each part of the table."""
@@ -39,16 +42,17 @@ class DomainRows:
 
     def _on_values(self, work: Callable[[Values], Result]) -> Callable[[Table], Result]:
         # The function may be sent to a worker, so it must not hold `self`, and with it the whole table.
-        domains = self.domains
-        differences = self.differences
         typed = self.source.typed
+        encoded = functools.partial(domain_values, self.domains, self.differences, is_stretched=self.is_stretched)
 
-        def on_part(part: Table) -> Result:
-            frame = typed(part)
-            values = {name: domain.encode(frame[name]) for name, domain in domains.items()}
-            replaced = {
-                one.column.name: np.nan_to_num(one.of(values), nan=np.nan, posinf=np.nan) for one in differences
-            }
-            return work(values | replaced)
+        return lambda part: work(encoded(typed(part)))
 
-        return on_part
+
+def domain_values(
+    domains: dict[str, Domain], differences: Sequence[Difference], frame: pl.DataFrame, *, is_stretched: bool
+) -> Values:
+    columns = {name: domain.column for name, domain in domains.items()}
+    values = {name: domain.encode(frame[name]) for name, domain in domains.items()}
+    move: Literal["stretch", "clamp"] = "stretch" if is_stretched else "clamp"
+    values = {name: within_label_bounds(column, values, columns, move) for name, column in columns.items()}
+    return values | {one.column.name: np.nan_to_num(one.of(values), nan=np.nan, posinf=np.nan) for one in differences}

@@ -38,6 +38,7 @@ from tabtwin.public_types import (
 )
 from tabtwin.report.findings.advice import Making
 from tabtwin.report.results import Audit
+from tabtwin.schema.design import with_design
 from tabtwin.schema.spec import Schema
 from tabtwin.schema.toml_file import declared_schema
 from tabtwin.tables.address import address_of
@@ -56,6 +57,9 @@ def audit(
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    weight: Names | None = None,
+    strata: Names | None = None,
+    cluster: str | None = None,
     public: Names = (),
     estimator: str | Estimator | None = None,
     metric: Metric | None = None,
@@ -77,6 +81,9 @@ def audit(
         schema: A TOML file's path, or a dict of the same shape.
         person: As for `fit`. By default the audit seeks the people itself.
         order: As for `fit`.
+        weight: As for `fit`.
+        strata: As for `fit`.
+        cluster: As for `fit`.
         public: As for `fit`.
         estimator: "boosted", "forest", "linear", or a scikit-learn estimator, which gets a numeric matrix.
         metric: A scikit-learn scorer's name, or a function of the true and the predicted values.
@@ -104,7 +111,9 @@ def audit(
         raise TabtwinError("An audit needs a holdout: real rows that the generator did not see.")
     question = Question(target=target, analyses=analyses, cohort=cohort, purpose=purpose).checked()
     seed = whole_number("The seed", seed)
-    declared = declared_schema(schema, person, order, public)
+    declared = with_design(declared_schema(schema, person, order, public), weight, strata, cluster)
+    if isinstance(model, Model) and model.fitted.survey and not declared.design.columns:
+        declared = replace(declared, design=model.fitted.survey.design(is_lone=model.fitted.structure.is_lone))
     source = Source.of(train, declared, reading or ReadOptions())
     real = read_for_audit(source)
     if model is not None:

@@ -33,6 +33,7 @@ from tabtwin.public_types import (
 from tabtwin.public_types import Path as PathArgument
 from tabtwin.report.data.comparison import Candidate, comparison_data
 from tabtwin.report.results import Comparison
+from tabtwin.schema.design import with_design
 from tabtwin.schema.toml_file import declared_schema
 from tabtwin.tables.table import ReadOptions
 
@@ -47,6 +48,9 @@ def compare(
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    weight: Names | None = None,
+    strata: Names | None = None,
+    cluster: str | None = None,
     public: Names = (),
     analyses: Sequence[Analysis] = (),
     cohort: str | None = None,
@@ -72,6 +76,9 @@ def compare(
         schema: As for `fit`.
         person: As for `fit`.
         order: As for `fit`.
+        weight: As for `fit`.
+        strata: As for `fit`.
+        cluster: As for `fit`.
         public: As for `fit`.
         analyses: As for `audit`.
         cohort: As for `audit`.
@@ -100,7 +107,7 @@ def compare(
     check_share(holdout_share)
     source = Source.of(
         data,
-        declared_schema(schema, person, order, public, max_rows),
+        with_design(declared_schema(schema, person, order, public, max_rows), weight, strata, cluster),
         reading or ReadOptions(),
         guesses=not budgets,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from tabtwin.arguments import argument
 from tabtwin.dataset.description import structure_lines
 from tabtwin.dataset.reading import read_dataset
 from tabtwin.dataset.resolving import Dataset
@@ -11,18 +12,21 @@ from tabtwin.dp.account import Account
 from tabtwin.dp.budget import Budget, check_cap
 from tabtwin.dp.dataset import PrivateDataset
 from tabtwin.dp.noise import Noise
-from tabtwin.errors import warn
-from tabtwin.jobs.marks import marks_to_keep
+from tabtwin.errors import TabtwinError, warn
+from tabtwin.io.formats import as_table
+from tabtwin.jobs.marks import input_marks, marks_to_keep
 from tabtwin.jobs.model import Model
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.model import FittedModel
 from tabtwin.linked.private.fitting import fit_private
 from tabtwin.linked.related.fitting import fit_related
+from tabtwin.linked.surveys.fitting import with_survey
 from tabtwin.losses import LONE_TABLE
 from tabtwin.model.plan import FitPlan, settled_seed
 from tabtwin.progress import Progress, silent
 from tabtwin.public_types import (
     Cluster,
+    Data,
     Label,
     LargeData,
     Names,
@@ -32,10 +36,11 @@ from tabtwin.public_types import (
     SchemaSource,
     Tables,
 )
+from tabtwin.schema.design import placed, proposal, with_design
 from tabtwin.schema.order import describe_order
 from tabtwin.schema.people import describe_person
 from tabtwin.schema.toml_file import declared_schema
-from tabtwin.tables.table import ReadOptions
+from tabtwin.tables.table import ReadOptions, Table
 
 Real = Dataset | PrivateDataset
 
@@ -49,9 +54,11 @@ def source_of(data: object, plan: FitPlan, reading: ReadOptions) -> Source:
 def opened(source: Source, plan: FitPlan) -> Real:
     """Read and resolve. Under a budget the rows stay behind `PrivateDataset`."""
     source = replace(source, schema=plan.declared if source.is_lone else plan.schema)
-    if plan.budget:
-        return PrivateDataset.open(source, domain_from_data=plan.domain_from_data)
-    return read_dataset(source)
+    real = PrivateDataset.open(source, domain_from_data=plan.domain_from_data) if plan.budget else read_dataset(source)
+    placed(plan.schema.design, real.layouts)  # refuses an unknown column before anything is spent
+    if not plan.schema.design.columns and (text := proposal(real.layouts)):
+        warn(text)
+    return real
 
 
 def fitted(source: Source, train: Real, whole: Real, plan: FitPlan) -> FittedModel:
@@ -64,6 +71,8 @@ def fitted(source: Source, train: Real, whole: Real, plan: FitPlan) -> FittedMod
     else:
         assert isinstance(whole, Dataset)
         model = fit_related(train, whole, plan)
+    if isinstance(whole, Dataset):
+        model = with_survey(model, plan.schema.design, whole)
     return model.named(source.name, source.suffix) if source.name else model
 
 
@@ -87,6 +96,9 @@ def fit(
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    weight: Names | None = None,
+    strata: Names | None = None,
+    cluster: str | None = None,
     public: Names = (),
     exclude: Names = (),
     target: Label | None = None,
@@ -97,6 +109,7 @@ def fit(
     max_rows: int | None = None,
     account: Path | None = None,
     domain_from_data: bool = False,
+    start_from: Data | None = None,
     effort: str | None = None,
     settings: Mapping[str, str | float | bool] | None = None,
     reading: ReadOptions | None = None,
@@ -115,6 +128,9 @@ def fit(
             sought in the rows, and a warning says what was found. Among several tables, the people's table.
         order: The column by which a person's rows follow each other; False is the order of the file. By default it
             is sought too.
+        weight: A survey's weight. The twin's are calibrated to the real totals. Each of several tables may have one.
+        strata: The column or columns whose labels are a survey's strata.
+        cluster: The column that names a survey's clusters. The twin has new ones, as alike within as the real ones.
         public: Among several tables, those that are copied as they are.
         exclude: Among several tables, those that are neither read nor written.
         target: The column that matters most to predict.
@@ -126,6 +142,7 @@ def fit(
         max_rows: Under a budget, the most rows of one person that are used, in each table.
         account: A file from `account`, which pays for the budget or refuses it.
         domain_from_data: Under a budget, read kinds, bounds and categories from the rows, outside the guarantee.
+        start_from: Under a budget, a public table of like data to start from. It costs nothing, and is not protected.
         effort: For "chain": "fast", "normal" or "best".
         settings: The method's own settings.
         reading: How to read a file, or which part of a database.
@@ -144,7 +161,8 @@ def fit(
     plan = FitPlan(
         method=method,
         settings=with_effort(settings or {}, effort),
-        schema=declared_schema(schema, person, order, public, max_rows),
+        schema=with_design(declared_schema(schema, person, order, public, max_rows), weight, strata, cluster),
+        start_from=public_start(start_from, data),
         target=target,
         seed=settled_seed(seed),
         budget=Budget.requested(epsilon, delta, mu),
@@ -167,3 +185,11 @@ def fit(
 
 def with_effort(settings: Mapping[str, object], effort: str | None) -> dict[str, object]:
     return {**settings, "effort": effort} if effort else dict(settings)
+
+
+def public_start(given: object, data: object) -> Table | None:
+    if given is None:
+        return None
+    if given is data or not input_marks(given).isdisjoint(input_marks(data)):
+        raise TabtwinError(f"{argument('start_from')} is not protected, so it cannot be the private data itself.")
+    return as_table(given)

@@ -12,18 +12,21 @@ from tabtwin.auditing.of_cells import RealCells, measure_cells
 from tabtwin.auditing.pooling import pooled
 from tabtwin.auditing.related.flattening import Three
 from tabtwin.auditing.related.measuring import Misses, RelatedResults, is_shared, measure_related
+from tabtwin.auditing.surveys import measure_surveys, without_weights
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.whole_table import WholeTable
-from tabtwin.errors import TabtwinError, unknown
+from tabtwin.errors import TabtwinError, unknown, warn
 from tabtwin.linked.related.fitting import target_among
 from tabtwin.losses import LONE_TABLE
 from tabtwin.public_types import Analysis, Purpose
 from tabtwin.report.data.audit import audit_data
 from tabtwin.report.data.cells import cells_data
 from tabtwin.report.data.related import related_data
+from tabtwin.report.data.surveys import with_surveys
 from tabtwin.report.data.verdicts import judged, with_cells, with_cohort
 from tabtwin.report.findings.advice import Making
-from tabtwin.schema.spec import Schema
+from tabtwin.schema.design import ROLES, placed
+from tabtwin.schema.spec import Design, Schema
 
 SIDES = ("the real data", "the twin", "the holdout")
 Figures = dict[str, Any]
@@ -57,6 +60,7 @@ class Case:
     misses: Misses = field(default_factory=dict)  # the real cells that a private twin's domain does not cover
     further_folds: Callable[[], Iterable[Three]] = tuple  # each with the twin of another fit, and another holdout
     name: str | None = None  # of a lone table that has one
+    has_totals: bool = True  # the twin's weights are meant to add up as the real ones do
 
 
 def audited(case: Case, question: Question) -> Figures:
@@ -68,6 +72,13 @@ def audited(case: Case, question: Question) -> Figures:
         if folds[1:]:
             figures = _figures(case, [pooled(list(own)) for own in zip(*folds, strict=True)], question)
             figures["folds"] = len(folds)
+    surveys = measure_surveys(
+        case.cells.mined,
+        case.three[1],
+        case.plan.schema,
+        with_totals=case.has_totals and not case.plan.schema.design.totals,
+    )
+    figures = with_surveys(figures, surveys, case.making, is_lone=case.three[0].structure.is_lone)
     figures = judged(_with_cells(figures, case, parts[0]), question.purpose)
     if guarantee := case.plan.guarantee:
         figures["guarantee"] = guarantee.to_dict() | {"steps": guarantee.steps()}
@@ -82,8 +93,24 @@ def _parts(case: Case, three: Three, question: Question, stand_ins: Sequence[lis
     cohorts = [cohort_of(question.cohort, one, side, case.name) for one, side in zip(three, SIDES, strict=True)]
     return [
         _measured(three, replace(plan, stand_ins=(), draws=()), Question(), case.misses),
-        _measured(cohorts, replace(plan, schema=Schema(), stand_ins=stand_ins[1], draws=()), question, {}),
+        _measured(
+            cohorts,
+            replace(plan, schema=_of_cohort(plan.schema.design, cohorts[0]), stand_ins=stand_ins[1], draws=()),
+            question,
+            {},
+        ),
     ]
+
+
+def _of_cohort(design: Design, cohort: Dataset) -> Schema:
+    """A cohort has a survey's design if it selects its columns."""
+    known = cohort.tables[LONE_TABLE].frame.columns
+    roles = {
+        role: [own for name in getattr(design, role) if (own := name.rpartition(".")[2]) in known] for role in ROLES
+    }
+    if design.weight and not roles["weight"]:
+        warn("The cohort does not select the weight, so its analyses are not weighted.")
+    return Schema(design=Design(**(roles | {"weight": roles["weight"][-1:]}), totals={}))
 
 
 def cohort_of(sql: str, dataset: Dataset, side: str, name: str | None) -> Dataset:
@@ -99,13 +126,16 @@ def _measured(three: Three, plan: AuditPlan, question: Question, misses: Misses)
     target = question.target
     plan = replace(plan, utility=replace(plan.utility, analyses=question.analyses))
     if not train.structure.is_lone:
+        schemas = {name: replace(one, own=without_weights(one.own)) for name, one in train.schemas.items()}
+        train, twin, holdout = (replace(one, schemas=schemas) for one in three)
         return measure_related(train, twin, holdout, plan, target_among(train, target), misses)
+    design = placed(plan.schema.design, {"": train.tables[LONE_TABLE].layout}).get("", Design())
     name = None if target is None else str(target)
     with contextlib.suppress(TabtwinError):  # it may be a part of a cell
         name = None if target is None else train.tables[LONE_TABLE].layout.name_of(target)
     plan = replace(
         plan,
-        schema=replace(plan.schema, target=name),
+        schema=without_weights(replace(plan.schema, design=design, target=name)),
         utility=replace(plan.utility, target=name),
         misses=misses.get(LONE_TABLE, ()),
     )
@@ -136,5 +166,11 @@ def _with_cells(figures: Figures, case: Case, results: Results) -> Figures:
         shared = [name for name in structure.shown if train.size(name) and is_shared(train, holdout, name)]
     case.plan.progress("Auditing facts")
     cells = measure_cells(case.cells, twin, next(iter(person), None), shared)
+    designs = placed(case.plan.schema.design, {name: train.tables[name].layout for name in structure.shown})
+    weights = {(table, name) for table, own in designs.items() for name in own.weight}
+    cells = replace(
+        cells,
+        facts=[one for one in cells.facts if weights.isdisjoint((one.table, name) for name in one.columns)],
+    )
     making = replace(case.making, person=case.making.person or tuple(person))
     return with_cells(figures, *cells_data(cells, making, is_lone=structure.is_lone))

@@ -15,11 +15,11 @@ from tabtwin.jobs.writing import write_sample
 from tabtwin.linked.description import describe, summarise
 from tabtwin.linked.from_real_rows import completed, disguised, extended, topped_up
 from tabtwin.linked.model import FittedModel, Frames
-from tabtwin.linked.sampling import Sample, concatenated
+from tabtwin.linked.sampling import Sample
 from tabtwin.linked.storage import save_model
 from tabtwin.model.plan import settled_seed
 from tabtwin.public_types import Cluster, Data, Frame, Label, Path, Tables, Where
-from tabtwin.tables.frames import to_frame
+from tabtwin.tables.frames import concatenated, to_frame
 from tabtwin.tables.output import Output
 from tabtwin.tables.splitting import joined, with_given_cells
 from tabtwin.tables.table import ReadOptions, Table
@@ -60,6 +60,7 @@ class Model:
         where: Where | Frame | None = None,
         balance: Label | None = None,
         people: int | None = None,
+        population: bool = False,
         dev_password: str | None = None,
     ) -> Frame:
         """Draw rows.
@@ -71,6 +72,8 @@ class Model:
                 its place is completed, as by `complete`. Among several tables, the columns are the people's.
             balance: A column whose classes get equal shares.
             people: How many people, each with a whole history, in place of `rows`.
+            population: Of a survey, draw people in proportion to their weights, which are then all 1. By default they
+                are as many as the weights add up to.
             dev_password: Every account gets it, hashed as the real database's passwords are.
 
         Returns:
@@ -84,7 +87,7 @@ class Model:
         given: Any = where
         if hasattr(given, "columns") and balance is None and people is None and rows in (None, len(given)):
             return self.complete(given, seed=seed)
-        sample = self._sample(rows, people, seed, given, balance, dev_password)
+        sample = self._sample(rows, people, seed, given, balance, population, dev_password)
         return _as_given(sample.finisher.model, concatenated(list(sample.finished_batches())))
 
     def batches(
@@ -96,6 +99,7 @@ class Model:
         where: Where | None = None,
         balance: Label | None = None,
         people: int | None = None,
+        population: bool = False,
         dev_password: str | None = None,
     ) -> Iterator[Frame]:
         """Draw the rows of `sample` a batch at a time. Identifiers are unique across them all.
@@ -108,6 +112,7 @@ class Model:
             where: As for `sample`.
             balance: As for `sample`.
             people: As for `sample`.
+            population: As for `sample`.
             dev_password: As for `sample`.
 
         Returns:
@@ -117,7 +122,7 @@ class Model:
             >>> [len(batch) for batch in model.batches(250, size=100)]
             [100, 100, 50]
         """
-        sample = self._sample(rows, people, seed, where, balance, dev_password)
+        sample = self._sample(rows, people, seed, where, balance, population, dev_password)
         size = size if size is None else whole_number("size", size, 1)
         if self.fitted.structure.is_lone:
             name = self.fitted.structure.person
@@ -135,6 +140,7 @@ class Model:
         where: Where | None = None,
         balance: Label | None = None,
         people: int | None = None,
+        population: bool = False,
         dev_password: str | None = None,
         client: Cluster | None = None,
         table: str | None = None,
@@ -149,6 +155,7 @@ class Model:
             where: As for `sample`.
             balance: As for `sample`.
             people: As for `sample`.
+            population: As for `sample`.
             dev_password: As for `sample`.
             client: A Dask client, or a scheduler's address. The workers write the same rows to a Parquet folder.
             table: In a database, the name of a lone table. By default, that of the real one.
@@ -158,7 +165,7 @@ class Model:
         Example:
             >>> model.write("twin.csv", 1_000)
         """
-        sample = self._sample(rows, people, seed, where, balance, dev_password)
+        sample = self._sample(rows, people, seed, where, balance, population, dev_password)
         with claimed_output(Output.of(path, table=table, replace=replace), self.fitted.source_marks) as destination:
             write_sample(sample, destination, client)
         if accounts := sample.finisher.accounts:
@@ -289,9 +296,12 @@ class Model:
         seed: int | None,
         where: Where | None,
         balance: Label | None,
+        population: bool,
         password: str | None,
     ) -> Sample:
-        asked = SampleOptions(rows=rows, people=people, where=where, balance=balance, password=password)
+        asked = SampleOptions(
+            rows=rows, people=people, where=where, balance=balance, population=population, password=password
+        )
         return asked.sample(self.fitted, settled_seed(seed))
 
     def _given(self, data: object) -> dict[str, Table]:

@@ -101,6 +101,8 @@ def regress(
     named = [features] if isinstance(features, str) else None if features is None else list(features)
     reading, codes = _without_codes(reading or ReadOptions())
     declared = _with_bounds(declared_schema(schema, person, order, (), max_rows), bounds or {})
+    if declared.design.columns:
+        raise TabtwinError("A private regression takes no weight, strata or cluster. Take those out of the schema.")
     terms = Allowance(budget=budget, job=f"regression of {target}", noise=noise, account=Account.at(account))
     check_unit(declared, [budget], terms.account)
     only = None if named is None else [*named, target]

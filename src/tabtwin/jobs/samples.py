@@ -23,6 +23,7 @@ class SampleOptions:
     where: Where | None = None
     where_texts: Sequence[str] = ()  # as a command line gives them
     balance: Label | None = None
+    population: bool = False
     password: str | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -32,6 +33,8 @@ class SampleOptions:
             whole_number("The number of people", self.people, most=MAX_ROWS)
         if self.password is not None and not (isinstance(self.password, str) and self.password):
             raise TabtwinError(f"{argument('dev_password')} takes a text that is not empty.")
+        if self.population and self.has_conditions:
+            raise TabtwinError("A population is drawn whole. Leave out the conditions, and filter its rows.")
         if self.rows is not None and self.people is not None:
             raise TabtwinError(f"Give {argument('rows')} or {argument('people')}, not both.")
 
@@ -80,4 +83,12 @@ class SampleOptions:
             where = parse_where(asked.where_texts, table) if asked.where_texts else asked.where
             request = make_request(table, where, asked.balance)
         rows, count = (None if one is None else int(one) for one in (self.rows, self.people))
-        return Sample.of(model, rows=rows, people=count, seed=seed, request=request, password=self.password)
+        return Sample.of(
+            model,
+            rows=rows,
+            people=count,
+            seed=seed,
+            request=request,
+            password=self.password,
+            population=self.population,
+        )

@@ -20,10 +20,11 @@ from tabtwin.jobs.samples import SampleOptions
 from tabtwin.jobs.trials import Trial, check_share
 from tabtwin.jobs.writing import batches_for, drafted_batches
 from tabtwin.linked.model import FittedModel, Frames
-from tabtwin.linked.sampling import Sample, concatenated
+from tabtwin.linked.sampling import Sample
 from tabtwin.losses import Loss, collected, in_order
 from tabtwin.model.plan import FitPlan
 from tabtwin.report.results import Audit
+from tabtwin.tables.frames import concatenated
 from tabtwin.tables.table import ReadOptions
 
 AUDITED_ROWS = 500_000  # of a lone table, and twice as many of several

@@ -22,6 +22,8 @@ from tabtwin.losses import LONE_TABLE
 from tabtwin.public_types import Data, Names, OrderArgument, PersonArgument, SchemaSource, Tables
 from tabtwin.rules.related import find_copies, find_totals
 from tabtwin.rules.selection import select_rules
+from tabtwin.schema.design import proposal as design_proposal
+from tabtwin.schema.design import with_design
 from tabtwin.schema.from_database import constraint_notes
 from tabtwin.schema.people import people_of
 from tabtwin.schema.resolve import draft, resolve
@@ -36,6 +38,9 @@ def draft_schema(
     schema: SchemaSource | None = None,
     person: PersonArgument | None = None,
     order: OrderArgument | None = None,
+    weight: Names | None = None,
+    strata: Names | None = None,
+    cluster: str | None = None,
     public: Names = (),
     exclude: Names = (),
     reading: ReadOptions | None = None,
@@ -47,6 +52,9 @@ def draft_schema(
         schema: What is declared already.
         person: As for `fit`.
         order: As for `fit`.
+        weight: As for `fit`.
+        strata: As for `fit`.
+        cluster: As for `fit`.
         public: As for `fit`.
         exclude: As for `fit`.
         reading: How to read a file.
@@ -59,10 +67,14 @@ def draft_schema(
         True
     """
     source = Source.of(
-        data, declared_schema(schema, person, order, public), (reading or ReadOptions()).excluding(exclude)
+        data,
+        with_design(declared_schema(schema, person, order, public), weight, strata, cluster),
+        (reading or ReadOptions()).excluding(exclude),
     )
     source.note_unused()
     dataset = read_dataset(source)
+    if not source.schema.design.columns and (text := design_proposal(dataset.layouts)):
+        warn(text)
     return _draft_lone(dataset.whole_table(LONE_TABLE), source.schema) if source.is_lone else _draft_related(dataset)
 
 

@@ -146,6 +146,7 @@ class Trial:
             misses=self._misses(model),
             further_folds=functools.partial(self._further_folds, plan, asked),
             name=self.source.name,
+            has_totals=is_complete and not sample.request.asks,
         )
         figures = audited(case, self.question)
         if folds := figures.get("folds"):

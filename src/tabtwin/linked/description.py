@@ -26,6 +26,7 @@ PRIVATE_HOLDS = "Holds only the domain and what was computed from noisy counts. 
 FROM_DATA_HOLDS = "A domain that was read from the rows has every real label, and the exact extremes."
 NO_BUDGET = "No privacy budget: there is no ledger and no formal guarantee."
 HISTORIES_HOLDS = "Holds more such models, of a person's first row and of the rows that follow. None holds a history."
+SURVEY_HOLDS = "Holds the totals to which weights are calibrated, and how alike clusters are. It holds no real cluster."
 SHOWN_LABELS = 3
 
 
@@ -44,6 +45,7 @@ def summarise(model: FittedModel) -> dict[str, Any]:
         summary = {"person": structure.person, "people": model.people, "tables": tables} | summary
     return summary | {
         "rules": model.rules,
+        **({"survey": survey_lines(model)} if model.survey else {}),
         "privacy": model.guarantee and model.guarantee.to_dict(),
         "holds": _holds(model),
     }
@@ -78,7 +80,7 @@ def describe(model: FittedModel) -> str:
     unit = "Rows" if model.structure.is_lone else "People"
     lines.append(f"{unit}: {model.people:,}{' (a noisy count)' * bool(model.guarantee)}")
     lines += [f"Target: {summary.get('target')}"] * bool(summary.get("target"))
-    lines += person_lines(model)
+    lines += [*person_lines(model), *survey_lines(model)]
     sections = {}
     if model.structure.is_lone:
         sections = {"Columns": _column_rows(summary), "Rules": model.rules or ["none"]}
@@ -111,10 +113,29 @@ def person_lines(model: FittedModel) -> list[str]:
     return describe_person(person) if person else []
 
 
+def survey_lines(model: FittedModel) -> list[str]:
+    if not (survey := model.survey):
+        return []
+    lines = []
+    for one in survey.weightings:
+        names = [" x ".join(place.column for place in margin.columns) for margin in one.margins[1:]]
+        by = f", by {listing(names, 6)}" * bool(names)
+        whose = "the given" if one.is_given else "a noisy" if model.guarantee else "the real"
+        how = f"calibrated to {whose} total of {one.total:,.0f}{by}" if one.total else "scaled to the twin's size"
+        lines.append(f"Weight: {one.weight.column}, {how}.")
+    if own := survey.clustering:
+        within = f", within {listing([place.column for place in own.strata])}" * bool(own.strata)
+        lines.append(f"Clusters: {own.cluster.column} has new ones, of about {own.sizes[-1]:,.0f} people{within}.")
+    return lines
+
+
 def history_lines(model: FittedModel) -> list[str]:
     if not (lengths := _lengths(model)):
         return []
     span = " to ".join(f"{end:,}" for end in dict.fromkeys(lengths))
+    if members := model.lone.table.members:
+        pointers = listing([pointer.column for pointer in members.pointers])
+        return [f"Households of {span} members, who point at each other's {members.key} in {pointers}."]
     return [describe_order(model.tables[model.structure.person].order), f"Each person has {span} rows."]
 
 
@@ -135,6 +156,7 @@ def _holds(model: FittedModel) -> list[str]:
         holds.append(f"The exception is the public tables, which it holds whole: {listing(public)}.")
     if model.structure.is_lone and (generator := model.lone.table.generator):
         holds += generator.describe()
+    holds += [SURVEY_HOLDS] * bool(model.survey)
     return holds + [HISTORIES_HOLDS] * bool(_lengths(model))
 
 

@@ -28,6 +28,8 @@ def extended_histories(fitted: FittedModel, frame: pl.DataFrame, seed: int) -> p
     name = fitted.structure.person
     if generator.sequences is None:
         raise TabtwinError("This model draws rows independently, so it has no histories to continue.")
+    if model.members:
+        raise TabtwinError("The members of a household point at each other, so one cannot be continued. Use `sample`.")
     given, sequences = _in_order(model, fitted.tables[name].order, frame)
     if given.is_empty():
         return given

@@ -20,6 +20,7 @@ from tabtwin.linked.undated import with_times
 from tabtwin.losses import lose
 from tabtwin.model.fitting import prepare, prepare_rows
 from tabtwin.model.learner import Learner
+from tabtwin.model.members.fitting import Households
 from tabtwin.model.plan import FitPlan
 from tabtwin.rules.histories import select_rules_across
 from tabtwin.rules.language import spans_rows
@@ -91,7 +92,13 @@ def _fit_histories(
 ) -> FittedModel:
     rng = np.random.default_rng(plan.seed)
     learner = Learner.of(plan)
+    households = Households.found(table, whole.schema, sequences)
+    if households:
+        table, whole = households.table, replace(whole, schema=households.schema)
     prepared = prepare(table, whole, plan, people=sequences.owners, rng=rng, notes=notes)
+    if households:
+        members = households.members(prepared.real.observed.values, prepared.real.columns, learner.min_count, rng)
+        prepared = replace(prepared, members=members)
     if declared := [rule.text for rule in prepared.real.rules.unique if rule.combinations is None]:
         lose(
             "links",

@@ -18,6 +18,7 @@ from tabtwin.columns.column import Values
 from tabtwin.columns.marginal import Marginal
 from tabtwin.errors import TabtwinError, listing
 from tabtwin.linked.generator import TableGenerator
+from tabtwin.linked.household_sampling import fitting_households
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.names import ROWS_LEFT
 from tabtwin.linked.sequence_protocol import SequenceRows
@@ -147,7 +148,10 @@ class HistoryBlocks:
             for name, values in drawn.items():
                 first.setdefault(name, np.empty(len(places)))[members] = values
         lengths = first.pop(ROWS_LEFT).astype(np.int64)
-        whole = with_runs(self.generator.completed(first, lengths, rng, {}), self.model)
+        if members := self.model.members:
+            whole = with_runs(fitting_households(self.generator, members, first, lengths, rng), self.model)
+        else:
+            whole = with_runs(self.generator.completed(first, lengths, rng, {}), self.model)
         return Block(whole, self._classes_of_rows(whole, classes[whole.owners]))
 
     def _classes_of_rows(self, drawn: SequenceRows, classes: Ints) -> Ints:

@@ -27,8 +27,11 @@ from tabtwin.linked.related.orphans import Orphans
 from tabtwin.linked.related.parent_kinds import ParentKind
 from tabtwin.linked.related.self_links import Levels, Likeness
 from tabtwin.linked.related.sources import ColumnSource
+from tabtwin.linked.surveys.model import Survey
+from tabtwin.linked.surveys.rows import SurveyRows
 from tabtwin.losses import LONE_TABLE
 from tabtwin.model.sampling import typed_rows
+from tabtwin.model.table_model import TableModel
 from tabtwin.rules.kinds import Unique
 from tabtwin.rules.related import Copied
 from tabtwin.rules.totals import Total
@@ -123,6 +126,7 @@ class FittedModel:
     tables: dict[str, FittedTable]  # in the order in which they were given
     is_bare: bool = False  # its lone table came with no name, so a sample is a frame and no dict
     guarantee: Guarantee | None = None
+    survey: Survey | None = None
     fingerprints: list[str] = field(default_factory=list)  # of the files that it was fitted on
 
     @classmethod
@@ -150,7 +154,8 @@ class FittedModel:
     def named(self, name: str, suffix: str) -> "FittedModel":
         """For a lone table that came in a dict or a folder."""
         tables = {name: replace(self.tables[LONE_TABLE], suffix=suffix)}
-        return replace(self, structure=Structure.of_lone(name), tables=tables, is_bare=False)
+        survey = self.survey and self.survey.of_table(name)
+        return replace(self, structure=Structure.of_lone(name), tables=tables, is_bare=False, survey=survey)
 
     @property
     def source_marks(self) -> frozenset[str]:
@@ -174,7 +179,10 @@ class FittedModel:
             return self.tables[name].rules
         within = self.lone.table.rules
         kept = [*within.built, *within.checked] if self.lone.sequences else within.all
-        return [*(rule.text for rule in kept), *self.tables[name].rules]
+        texts = [*(rule.text for rule in kept), *self.tables[name].rules]
+        if members := self.lone.table.members:  # those rules are of the states and the order in which it is drawn
+            return [text for text in texts if not any(word in text for word in ["previous(", *members.columns])]
+        return texts
 
     @property
     def definitions(self) -> dict[str, TableDefinition]:
@@ -187,7 +195,15 @@ class FittedModel:
             for name, one in self.tables.items()
             if self.structure.nodes[name].scales
         }
-        return replace(self, tables=self.tables | resized)
+        return replace(self, tables=self.tables | resized, survey=self.survey and self.survey.scaled(factor))
+
+    @property
+    def table_models(self) -> dict[str, TableModel]:
+        return {name: table.generator.table for name, table in self.tables.items() if table.generator}
+
+    def survey_rows(self, frames: Frames) -> SurveyRows:
+        layouts = {name: table.layout for name, table in self.tables.items()}
+        return SurveyRows(frames=frames, layouts=layouts, models=self.table_models, structure=self.structure)
 
     def numberings_of(self, name: str) -> list[Numbering]:
         table = self.tables[name]

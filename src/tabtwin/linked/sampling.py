@@ -1,6 +1,7 @@
 """The one sampler. It takes a model of any shape through its blocks, here or on a Dask cluster."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -9,7 +10,8 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from tabtwin.errors import TabtwinError
+from tabtwin.arguments import argument
+from tabtwin.errors import TabtwinError, listing
 from tabtwin.io.cluster import connected, in_order
 from tabtwin.io.formats import write_part
 from tabtwin.linked.finishing import Finisher
@@ -17,7 +19,9 @@ from tabtwin.linked.history_sampling import HistoryBlocks, history_blocks
 from tabtwin.linked.model import FittedModel, Frames
 from tabtwin.linked.related.sampling import RelatedBlocks
 from tabtwin.linked.row_sampling import RowBlocks
+from tabtwin.linked.surveys.model import SurveySample
 from tabtwin.model.requests import Request
+from tabtwin.tables.frames import concatenated
 from tabtwin.threads import serial_blas
 
 Written = tuple[list[Path], Counter[str]]  # files, and each table's rows in them
@@ -68,6 +72,7 @@ class Sample:
     blocks: Blocks
     request: Request
     finisher: Finisher
+    survey: SurveySample | None = None
 
     @classmethod
     def of(
@@ -79,21 +84,39 @@ class Sample:
         people: int | None = None,
         request: Request | None = None,
         password: str | None = None,
+        population: bool = False,
     ) -> "Sample":
         """By default, as large as the real data."""
         request = request or Request()
         count = next(count for count in (people, rows, model.people) if count is not None)
+        spread = 1.0
+        if population:
+            count = _population(model) if people is None and rows is None else count
+            spread = _spread(model)
+        count = math.ceil(count * spread)
         blocks: Blocks | None = None
         if not model.structure.is_lone:
             blocks = RelatedBlocks(model, count, seed, request)
         elif model.lone.sequences:
             blocks = history_blocks(model, count, seed, request, counts_people=people is not None)
-        return cls(
-            model, blocks or RowBlocks.checked(model, count, seed, request), request, Finisher(model, password, seed)
-        )
+        blocks = blocks or RowBlocks.checked(model, count, seed, request)
+        survey = None
+        if model.survey:
+            weighted = next((one.weight.table for one in model.survey.weightings), "")
+            survey = SurveySample(
+                survey=model.survey,
+                rows_of=model.survey_rows,
+                expected=blocks.expected_rows,
+                real={name: table.rows for name, table in model.tables.items()},
+                seed=seed,
+                is_whole=not request.asks,
+                population=math.floor(blocks.expected_rows[weighted] / spread + 1e-6) if population else None,
+            )
+        return cls(model, blocks, request, Finisher(model, password, seed), survey)
 
     def batches(self) -> Iterator[Frames]:
-        return self.model.obeying(self._typed(), self.model.definitions)
+        drawn = self.survey.finished(self._typed()) if self.survey else self._typed()
+        return self.model.obeying(drawn, self.model.definitions)
 
     def finished_batches(self) -> Iterator[Frames]:
         return self.finisher.finished(self.batches())
@@ -116,7 +139,7 @@ class Sample:
     def write_on_cluster(self, folder: Path, client: object) -> dict[str, int]:
         """Fill the draft of a folder with Parquet files that have the rows of a local run. Returns each table's rows.
 
-        Where a rule or a constraint spans the blocks, one worker draws them all in turn.
+        Where a rule, a constraint or a design spans the blocks, one worker draws them all in turn.
         """
         rows = Counter(dict.fromkeys(self.model.shown, 0))
         for name in () if self.model.is_bare else self.model.shown:
@@ -124,7 +147,7 @@ class Sample:
         with connected(client) as cluster:
             # A task, unlike scattered data, is made again if the worker that holds it is lost.
             shared = cluster.submit(_unchanged, self, pure=False)
-            if self.blocks.are_independent and not (self.model.definitions or self.finisher.is_needed):
+            if self.blocks.are_independent and not (self.model.definitions or self.finisher.is_needed or self.survey):
                 starts = list(self._starts(cluster, shared))
                 tasks = (cluster.submit(_write_block, shared, folder.resolve(), *one, pure=False) for one in starts)
             else:
@@ -149,9 +172,26 @@ class Sample:
                 return
 
 
-def concatenated(batches: list[Frames]) -> Frames:
-    """The first batch has every table."""
-    return {name: pl.concat(batch[name] for batch in batches if name in batch) for name in batches[0]}
+def _spread(model: FittedModel) -> float:
+    """How many times the people must be drawn, for the heaviest to be kept surely."""
+    if not (model.survey and model.survey.weightings):
+        raise TabtwinError(f"A population needs a model that was fitted with {argument('weight')}.")
+    nodes = model.structure.nodes
+    if links := [
+        one.name for one in model.structure.edges.values() if one.role != "owner" and nodes[one.link.to].scales
+    ]:
+        raise TabtwinError(f"A population keeps only some of the drawn people, which would break {listing(links, 3)}.")
+    return max(model.survey.weightings[0].spread, 1.0)
+
+
+def _population(model: FittedModel) -> int:
+    """As many rows, or of several tables people, as the first weight adds up to."""
+    _spread(model)
+    assert model.survey
+    weighting = model.survey.weightings[0]
+    if weighting.total is None:
+        raise TabtwinError(f"This model does not know its population's size. Give {argument('people')}.")
+    return round(weighting.total * model.people / model.tables[weighting.weight.table].rows)
 
 
 def _drawn(blocks: Blocks, number: int) -> Any:

@@ -44,7 +44,7 @@ def typed_sequences(
     made = invented_values(table.columns, values, places=row_places, seed=seed, rng=rng, known=known, repeats=repeats)
     for name in made.keys() & set(rising):
         made[name] = _sorted_within(made[name], repeats[name].sources, drawn.owners)
-    return typed_rows(table, values, places=row_places, seed=seed, rng=rng, known=known, made=made)
+    return typed_rows(table, values, places=row_places, seed=seed, rng=rng, known=known, made=made, owners=drawn.owners)
 
 
 def with_runs(drawn: SequenceRows, table: TableModel) -> SequenceRows:

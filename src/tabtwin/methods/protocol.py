@@ -95,6 +95,7 @@ class PrivateTraining:
     """What a method gets under a budget: no rows, but noisy answers about them."""
 
     queries: VariableQueries
+    public: Mapping[int, Ints] = field(default_factory=dict)  # a public table's places, for the variables that it has
     target: int | None = None
     progress: Progress = silent
 
@@ -130,4 +131,5 @@ class Method(_MethodBase):
 class PrivateMethod(_MethodBase):
     fit: Callable[[PrivateTraining, Any, Rng], PrivateFit]
     needs_target: bool = False
+    starts_from_public: bool = False
     finds_missing: bool = True  # whether it can tell a noisy share of missing values from none

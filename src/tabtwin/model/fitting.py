@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tabtwin.arrays import Ints, Rng
-from tabtwin.columns.column import Values, build_columns, encode
+import numpy as np
+
+from tabtwin.arrays import Ints, Rng, same
+from tabtwin.columns.column import Values, build_columns, encode, within_label_bounds
 from tabtwin.columns.observed import Observed
 from tabtwin.columns.pooling import with_pooled_labels
 from tabtwin.columns.suppression import PLACEHOLDER, Holders, Screened, screen, with_stand_ins
 from tabtwin.dataset.along_links import owner_numbers
 from tabtwin.dataset.whole_table import WholeTable
 from tabtwin.errors import TabtwinError, listing, warn
+from tabtwin.losses import lose
 from tabtwin.model.entities import least_holders, tying_rules, with_common_labels, with_invented_entities
 from tabtwin.model.invention import with_makers
 from tabtwin.model.learner import Learner, RealColumns
+from tabtwin.model.members.model import Members
 from tabtwin.model.passable_layout import passable_layout
 from tabtwin.model.plan import FitPlan
 from tabtwin.model.pointers import find_pointers
@@ -43,6 +47,7 @@ class Prepared:
     real: RealColumns
     with_rare_labels: Values  # in which rules can be found, since a stand-in breaks them
     notes: list[str]  # of what was suppressed
+    members: Members | None = None
 
     def described(self, model: TableModel) -> TableModel:
         """A learner's model of these rows, with all that is needed to write its twin."""
@@ -51,7 +56,8 @@ class Prepared:
             model,
             layout=passable_layout(self.table.layout, self.real.columns, self.whole.table.frame),
             person=schema.person and person_among(schema.person, self.table.frame.columns),
-            pointers=find_pointers(self.whole.table, schema),
+            pointers=[] if self.members else find_pointers(self.whole.table, schema),
+            members=self.members,
         )
 
     def suppressed(self, model: TableModel) -> list[str]:
@@ -152,7 +158,12 @@ def _screened(table: Table, schema: Schema, holders: dict[str, Holders], rng: Rn
     """Each column, with what may not be passed on taken out."""
     columns = build_columns(table.frame, schema)
     screened = {}
-    for name, values in encode(table.frame, columns).items():
+    encoded = encode(table.frame, columns)
+    for name, real in encoded.items():
+        values = within_label_bounds(columns[name], encoded, columns)
+        if clamped := np.count_nonzero(~same(values, real)):
+            text = f"Column {name!r} has {clamped:,} value(s) outside the bounds of their label; they were clamped."
+            lose("values", text, columns=[name])
         is_closed = _is_closed(table.layout, name)
         screened[name] = screen(
             columns[name], values, schema.columns[name], holders=holders[name], rng=rng, closed=is_closed

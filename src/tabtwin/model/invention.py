@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabtwin.arrays import Ints, Rng
+from tabtwin.arrays import GOLDEN_RATIO, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec, NumberCodec
 from tabtwin.columns.column import Column, PresenceCodec, SameAs, Values
 from tabtwin.columns.filler import Pooled, fit_text
-from tabtwin.columns.invented import GOLDEN_RATIO, fit_identifier, fit_mixed
+from tabtwin.columns.invented import fit_identifier, fit_mixed
 from tabtwin.columns.makers import Maker, clashes_with, without_clashes
 from tabtwin.columns.matching_names import FromNames, find_sex_column, fit_from_names
 from tabtwin.columns.room import within_room

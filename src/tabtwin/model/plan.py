@@ -15,8 +15,9 @@ from tabtwin.errors import TabtwinError, listing, warn, whole_number
 from tabtwin.methods import registry
 from tabtwin.methods.protocol import Method
 from tabtwin.progress import Progress, silent
+from tabtwin.schema.design import with_public_design
 from tabtwin.schema.spec import INVENTED, Schema
-from tabtwin.tables.table import Layout
+from tabtwin.tables.table import Layout, Table
 
 
 def settled_seed(seed: int | None) -> int:
@@ -32,6 +33,7 @@ class FitPlan:
     target: object = None  # a column's label
     budget: Budget | None = None
     domain_from_data: bool = False
+    start_from: Table | None = None  # public rows of like data
     only_histories: bool = False  # no single rows will be asked of a model of histories
     noise: Noise | None = None
     account: Account | None = None
@@ -59,6 +61,14 @@ class FitPlan:
         if source.is_lone and has_no_person and plan.schema.order and plan.schema.order.column:
             warn(f"Each row is a person, so the order had no effect. To draw histories, give {argument('person')}.")
         name = plan.method_name
+        starts = name != registry.SIMULATION and getattr(registry.method_named(name), "starts_from_public", False)
+        if plan.start_from and not starts:
+            raise TabtwinError(
+                f"{argument('start_from')} is for the {registry.PRIVATE_DEFAULT} method, which takes a budget and one "
+                "row of each person."
+            )
+        if plan.budget:
+            plan = replace(plan, schema=with_public_design(plan.schema))
         if name == registry.SIMULATION:
             if not plan.has_several_rows:
                 raise TabtwinError(

@@ -1,18 +1,21 @@
 """Fitting a model under a privacy budget. Nothing here sees a row: `dp` does, and gives noisy answers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tabtwin.arguments import argument
-from tabtwin.arrays import positions
+from tabtwin.arrays import Ints, positions
 from tabtwin.columns.codecs import LabelCodec, TimeCodec
 from tabtwin.columns.column import PresenceCodec
 from tabtwin.columns.difference import Difference
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
-from tabtwin.dp.curator import PrivateTable
+from tabtwin.dp.curator import Curator, PrivateTable
 from tabtwin.dp.discrete import DiscreteDomain
 from tabtwin.dp.domain import Domain
 from tabtwin.dp.guarantee import Guarantee
+from tabtwin.dp.weighted import WeightedTotals
 from tabtwin.errors import TabtwinError
 from tabtwin.methods.protocol import PrivateMethod, PrivateTraining
 from tabtwin.methods.registry import method_named
@@ -24,13 +27,22 @@ from tabtwin.model.variables import Variable, VariableMap, difference_of
 from tabtwin.rules.enforcement import Step, plan_steps
 from tabtwin.rules.kinds import Formula, Lookup
 from tabtwin.rules.selection import public_rules
+from tabtwin.schema.design import placed
+from tabtwin.schema.spec import Design
 from tabtwin.threads import serial_blas
 
+TOTALS_SHARE = 0.05
 MOST_PRIVATE_LEVELS = 50_000  # noise is drawn for every level
 
 
-def fit_with_budget(table: PrivateTable, plan: FitPlan) -> tuple[TableModel, int, Guarantee]:
-    """The model, a noisy count of the rows, and what was spent."""
+class PrivateRows(NamedTuple):
+    model: TableModel
+    rows: int  # a noisy count
+    guarantee: Guarantee
+    totals: WeightedTotals | None  # of a survey's weight
+
+
+def fit_with_budget(table: PrivateTable, plan: FitPlan) -> PrivateRows:
     method = method_named(plan.method_name)
     assert isinstance(method, PrivateMethod)
     assert plan.budget
@@ -40,6 +52,8 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> tuple[TableModel, int
         raise TabtwinError(
             f"The {plan.method_name} method is built round a regression. Name its column with {argument('target')}."
         )
+    if plan.start_from and sum(name in plan.start_from.frame for name in table.header.layout.whole_names()) < 2:
+        raise TabtwinError(f"{plan.start_from.source} has under two of the table's columns, so it is no start.")
     with serial_blas():
         curator = table.curator(plan.terms("one table"))
         domains = curator.domains
@@ -56,11 +70,16 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> tuple[TableModel, int
         }
         generated = [variable for variable, domain in discrete.items() if not domain.is_constant]
         marginals = {key: Marginal(one.levels, np.ones(1)) for key, one in discrete.items() if one.is_constant}
+        public = _public_places(curator, plan, [discrete[variable] for variable in generated], differences)
+        design = next(iter(placed(plan.schema.design, {"": table.header.layout}).values()), Design())
+        totals = None
+        if design.weight and not design.totals:
+            totals = curator.weighted_totals(design.weight[0], design.strata, TOTALS_SHARE)
         queries = curator.variable_queries([discrete[variable] for variable in generated], list(differences.values()))
         if generated or method.needs_target:
             names = [variable.column for variable in generated]
             position = names.index(target) if target in names else None
-            training = PrivateTraining(queries=queries, target=position, progress=plan.progress)
+            training = PrivateTraining(queries=queries, public=public, target=position, progress=plan.progress)
             fitted = method.fit(training, settings, np.random.default_rng(plan.seed))
             marginals.update(zip(generated, fitted.marginals, strict=True))
             generator = fitted.generator
@@ -78,12 +97,22 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> tuple[TableModel, int
             columns=with_names_by_sex(curator.columns, None),
             steps=steps,
             computed=computed,
+            stretched=frozenset(one.name for one in discrete.values() if domains[one.name].column.label_bounds),
             marginals=marginals,
             generated=generated,
         ),
         generator=generator,
     )
-    return model, max(round(rows), 1), curator.guarantee()
+    return PrivateRows(model, max(round(rows), 1), curator.guarantee(), totals)
+
+
+def _public_places(
+    curator: Curator, plan: FitPlan, domains: list[DiscreteDomain], differences: dict[str, Difference]
+) -> dict[int, Ints]:
+    if plan.start_from is None:
+        return {}
+    values = curator.public_values(plan.start_from, list(differences.values()))
+    return {at: domain.places(values[domain.name]) for at, domain in enumerate(domains) if domain.name in values}
 
 
 def _is_computed(step: Step, domains: dict[str, Domain]) -> bool:

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
-from tabtwin.columns.column import PresenceCodec, Values
+from tabtwin.columns.column import PresenceCodec, Values, within_label_bounds
 from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.model.invention import invented_values
 from tabtwin.model.pointers import pointing
 from tabtwin.model.requests import Conditions, Request
 from tabtwin.model.table_model import TableModel
 from tabtwin.model.uniqueness import UniqueRows
+from tabtwin.schema.spec import NEW_CLUSTERS
 
 BLOCK_ROWS = 8_400  # part of what a seed means, so it never changes
 MAX_ROWS = 10**10
@@ -47,7 +48,7 @@ def requested_rows(
 def warn_of_longer_identifiers(model: TableModel, counts: dict[str, int]) -> None:
     for name, column in model.columns.items():
         maker = column.codec.maker if isinstance(column.codec, PresenceCodec) else None
-        if maker and counts[name] and maker.widens(counts[name]):
+        if maker and column.reason != NEW_CLUSTERS and counts[name] and maker.widens(counts[name]):
             warn(f"Column {name!r} has too few unused identifiers of its length, so some are longer.")
 
 
@@ -123,10 +124,11 @@ def typed_rows(
     rng: Rng,
     known: pl.DataFrame | None = None,
     made: Mapping[str, pl.Series] | None = None,
+    owners: Ints | None = None,
 ) -> pl.DataFrame:
     """`places` numbers the rows within the whole sample. The `known` columns stay as they are.
 
-    Some of the invented ones may have been `made` already.
+    Some of the invented ones may have been `made` already. With no `owners`, each row stands alone.
     """
     known = pl.DataFrame() if known is None else known
     kept = [cells for cells in known if cells.name in model.columns]
@@ -134,9 +136,12 @@ def typed_rows(
     series = invented_values(model.columns, values, places=places, seed=seed, rng=rng, known=known)
     for name, column in model.columns.items():
         if not isinstance(column.codec, PresenceCodec):
-            series[name] = column.codec.decode(values[name])
+            series[name] = column.codec.decode(within_label_bounds(column, values, model.columns))
     series |= known.to_dict()
     frame = pl.DataFrame({name: series[name] for name in model.columns if name in series})
     for pointer in model.pointers:
         frame = pointing(frame, pointer, rng)
+    if model.members:
+        owners = np.arange(frame.height) if owners is None else owners
+        frame = model.members.linked(frame, values, model.columns, owners, rng)
     return frame.with_columns(kept)

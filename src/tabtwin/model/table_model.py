@@ -9,6 +9,7 @@ from tabtwin.columns.column import PresenceCodec, Values
 from tabtwin.columns.makers import real_numbers
 from tabtwin.constraints.keys import Invented
 from tabtwin.methods.protocol import Context, Draw, Generator
+from tabtwin.model.members.model import Members
 from tabtwin.model.pointers import Pointer
 from tabtwin.model.ticks import with_a_tick
 from tabtwin.model.variables import VariableMap
@@ -31,6 +32,7 @@ class TableModel:
     context: list[str] = field(default_factory=list)  # columns that it does not model, and must be given
     person: Person | None = None  # None under a budget for each row
     pointers: list[Pointer] = field(default_factory=list)
+    members: Members | None = None
 
     @property
     def columns(self) -> Columns:

@@ -20,7 +20,7 @@ from tabtwin.arrays import Bools, Floats, Range, Rng, same
 from tabtwin.columns import calendar
 from tabtwin.columns.calendar import Calendar
 from tabtwin.columns.clusters import Clusters
-from tabtwin.columns.column import Values
+from tabtwin.columns.column import Values, within_label_bounds
 from tabtwin.columns.difference import Difference
 from tabtwin.columns.grid import Grid
 from tabtwin.columns.marginal import Marginal
@@ -71,6 +71,7 @@ class VariableMap:
     scales: dict[str, Scales] = field(default_factory=dict)
     precisions: dict[str, Precision] = field(default_factory=dict)
     computed: frozenset[str] = frozenset()  # the columns with no variable
+    stretched: frozenset[str] = frozenset()  # from the bounds of each row's label onto those of the column
     # Of every variable. A column that other parts stand for may also have one of its value, which no generator sees.
     marginals: dict[Variable, Marginal]
     generated: list[Variable]  # those that vary, in the generator's order
@@ -97,6 +98,10 @@ class VariableMap:
         """Columns from the generator's variables, repaired to keep the rules. Those in `known` stay as they are."""
         known = known or {}
         drawn = self._by_column(generated)
+        for name in self.stretched:
+            drawn[name] = within_label_bounds(
+                self.columns[name], drawn | known | {name: drawn[name]}, self.columns, "shrink"
+            )
         for name in [*self.clusters, *self.scales]:
             drawn[name] = self._within_groups(name, drawn | known, generated, rng)
         for name, precision in self.precisions.items():
@@ -244,6 +249,11 @@ class VariableMap:
                 variables[Variable(name, "exception")] = exceptions_of(step, known)
             if self._is_difference(name) and known.keys() >= {one.name for one in [step.column, *step.lower]}:
                 variables[Variable(name, "difference")] = differences_of(step, known)
+        for name in self.stretched & known.keys():
+            column = self.columns[name]
+            variables[Variable(name)] = within_label_bounds(column, known, self.columns, "stretch")
+            if column.label_bounds and column.label_bounds.source not in known:
+                del variables[Variable(name)]
         for name in self.clusters.keys() & known.keys():
             variables[Variable(name, "cluster")] = self.clusters[name].of(self.columns[name].quantities(known[name]))
         for name in self.calendars.keys() & known.keys():
@@ -252,6 +262,8 @@ class VariableMap:
         return variables
 
     def _variable_ranges(self, name: str, wanted: Range) -> dict[Variable, Range]:
+        if name in self.stretched:  # where a range lies depends on the label
+            return {}
         if name in self.clusters:
             clusters = Range(*(self.clusters[name].of(self.columns[name].quantities(end)) for end in wanted))
             return {Variable(name): wanted, Variable(name, "cluster"): clusters}

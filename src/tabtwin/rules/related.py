@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from tabtwin.dataset.along_links import (
     child_counts,
 )
 from tabtwin.dataset.matching import comparable, follow
+from tabtwin.dataset.numberings import find_numberings
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.dataset.structure import Edge, Structure
 from tabtwin.errors import TabtwinError
@@ -186,6 +187,12 @@ def _numeric(related: Dataset, name: str) -> list[str]:
     return [column for column in _own(related, name) if related.tables[name].frame[column].dtype.is_numeric()]
 
 
+def _amounts(related: Dataset, name: str) -> list[str]:
+    """A sum of a numbering only counts the rows, and a survey's weights change once they are drawn."""
+    taken = {*(one.column for one in find_numberings(related, name)), *related.schemas[name].own.design.weight}
+    return [column for column in _numeric(related, name) if column not in taken]
+
+
 def _inherited(related: Dataset, name: str, *, without: str | None = None) -> dict[str, Factor]:
     """The numbers of a row's ancestors by their names in a rule, but for those that the link `without` leads to."""
     return {
@@ -196,11 +203,13 @@ def _inherited(related: Dataset, name: str, *, without: str | None = None) -> di
     }
 
 
-def _factors(related: Dataset, name: str) -> dict[str, dict[str, Factor]]:
+def _factors(
+    related: Dataset, name: str, numbers: Callable[[Dataset, str], list[str]] = _numeric
+) -> dict[str, dict[str, Factor]]:
     """For each link whose rows can be added up, the numbers that those rows have or lead to."""
     nodes = related.structure.nodes
     return {
-        edge.name: {f"{edge.table}.{quoted(column)}": Factor(column=column) for column in _numeric(related, edge.table)}
+        edge.name: {f"{edge.table}.{quoted(column)}": Factor(column=column) for column in numbers(related, edge.table)}
         | _inherited(related, edge.table, without=edge.name)
         for edge in related.structure.into(name)
         if edge.role in ("owner", "choice", "implied") and nodes[edge.table].scales == nodes[name].scales
@@ -218,7 +227,7 @@ def find_totals(related: Dataset, name: str) -> list[Total]:
         return list(found.values())
     operands = [
         operand
-        for edge, factors in _factors(related, name).items()
+        for edge, factors in _factors(related, name, _amounts).items()
         if (child_counts(related.parents[edge], related.size(name)) > 1).any()
         for operand in sums_over(edge, related.structure.edges[edge].table, _some(factors), MOST_SUMS)
     ]

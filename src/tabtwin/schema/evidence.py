@@ -106,6 +106,11 @@ class Evidence:
         return self.has_groups and bool(personal) and not any(other in self.fixed for other in personal)
 
     @property
+    def sorts_people(self) -> bool:
+        """As an area's code does: there are fewer values than any has rows, and each has both sexes."""
+        return self.mixes_people and bool(len(self.column.sizes) < self.column.sizes.min())
+
+    @property
     def is_arbitrary(self) -> bool:
         """Whether the rows of one value are alike, and those of the next no more so than any. Not so a quantity's."""
         if not (self.has_groups and (self.column.coded.ordered or self.column.is_code)):
@@ -243,6 +248,7 @@ TABLE_SIGNS = [
     Sign("it stands for a thing or a place",          Scores(-12,  -4,    0), lambda e: e.stands_for_things),
     Sign("its size goes with another column's",       Scores(-4,    0,    0), lambda e: e.is_telling),
     Sign("its groups mix sexes or days of birth",     Scores(-1,   -2,    0), lambda e: e.mixes_people),
+    Sign("it sorts many people into a few groups",    Scores(-2,    0,    0), lambda e: e.sorts_people),
     Sign("each row is a person already",              Scores(0,    -9,    0), lambda e: e.is_beside_people),
 ]
 # fmt: on

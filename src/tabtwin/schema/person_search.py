@@ -59,7 +59,9 @@ def find_keys(frame: pl.DataFrame, declared: Schema, layout: Layout | None = Non
 def weigh(frame: pl.DataFrame, declared: Schema, layout: Layout | None) -> list[Evidence]:
     """The evidence about each column that has a value."""
     layouts = {column.name: column for column in layout.columns} if layout else {}
-    table = [Profile(values, layouts.get(values.name)) for values in frame.get_columns() if values.count()]
+    # Many people share a survey's cluster, stratum and weight.
+    columns = [values for values in frame if values.count() and values.name not in declared.design.columns]
+    table = [Profile(values, layouts.get(values.name)) for values in columns]
     stated = [name for name, one in declared.columns.items() if one.kind == "identifier" and one.is_owners_word]
     alone = {column: Evidence(column, is_declared=column.name in stated) for column in table}
     compared = [column for column in table if len(column.sizes) > 2 or (column.is_text and len(column.sizes))]

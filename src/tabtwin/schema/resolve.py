@@ -12,6 +12,7 @@ from tabtwin.notations.dtypes import Scalar, is_overlong
 from tabtwin.notations.number_format import example_of
 from tabtwin.schema.cells import CellReader
 from tabtwin.schema.composites import is_part, split_setting
+from tabtwin.schema.design import with_design_columns
 from tabtwin.schema.entities import entities_of
 from tabtwin.schema.from_database import listed_labels, with_constraints, with_declared_kinds
 from tabtwin.schema.kinds import infer_kind
@@ -80,6 +81,7 @@ def retyped(table: Table, declared: Schema, *, quiet: bool = False) -> tuple[Tab
     columns = {name: one for name, one in reader.columns.items() if name in table.frame or not is_part(name, declared)}
     declared = replace(declared, columns=columns)
     check_declared_names(table.frame.columns, declared)
+    declared = with_design_columns(table, declared)
     for note in [] if quiet else reader.notes:
         warn(note)
     if declared.person is not None and declared.person.declared:
@@ -133,6 +135,20 @@ def check_declared_names(names: list[str], declared: Schema) -> None:
     for name, column in declared.columns.items():
         if name not in names and column.kind != "drop":
             raise TabtwinError(f"The schema does not fit the table. {unknown('column', name, names)}")
+        if column.bounds_by and column.kind != "drop":
+            _check_label_bounds(name, column, declared.columns.get(column.bounds_by, ColumnSchema()))
+
+
+def _check_label_bounds(name: str, column: ColumnSchema, source: ColumnSchema) -> None:
+    if implied_kind(source) not in LABELS or implied_kind(column) not in ("number", "integer"):
+        raise TabtwinError(
+            f"Column {name!r} has bounds by {column.bounds_by!r}, so it must be a number, and the schema must give "
+            'that column its values or the kind "category".'
+        )
+    listed = [str(value).removesuffix(".0").lower() for value in source.values or ()]
+    for label in column.label_bounds:
+        if listed and label.removesuffix(".0").lower() not in listed:
+            raise unknown(f"value of {column.bounds_by}", label, list(map(str, source.values or ())))
 
 
 def check_settings(name: str, column: ColumnSchema) -> None:

@@ -15,6 +15,7 @@ JSON_SPLITS = ("fields", "items", "options")
 RECORDS = "whole rows repeat far beyond chance"
 WITH_TOKENS = "its texts hold logins or tokens"
 DECLARED = "declared in the schema"
+NEW_CLUSTERS = "a new one for each cluster"
 FEWEST_PEOPLE = 3  # whose value may be passed on
 # Among so many values, each alone is harmless, but together they would hint at who was in the table.
 MANY_SINGLES = 300
@@ -28,6 +29,8 @@ class ColumnSchema:
 
     kind: Kind | None = None
     bounds: tuple[Scalar, Scalar] | None = None  # dates as ISO text
+    bounds_by: str | None = None  # the column whose labels have bounds of their own
+    label_bounds: dict[str, tuple[float, float]] = field(default_factory=dict)
     values: list[Scalar] | None = None
     missing: list[Scalar] = field(default_factory=list)
     nullable: bool | None = None
@@ -89,6 +92,20 @@ class RowOrder:
     declared: bool = True
 
 
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """How a survey was sampled. Among several tables a name may be TABLE.COLUMN, and each table may have a weight."""
+
+    weight: list[str] = field(default_factory=list)
+    strata: list[str] = field(default_factory=list)  # each combination of their labels is a stratum
+    cluster: list[str] = field(default_factory=list)
+    totals: dict[str, dict[str, float]] = field(default_factory=dict)  # of some columns' labels, in the population
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.weight, *self.strata, *self.cluster]
+
+
 @dataclass(frozen=True)
 class Schema:
     columns: dict[str, ColumnSchema] = field(default_factory=dict)
@@ -99,6 +116,7 @@ class Schema:
     tables: dict[str, "TableSchema"] = field(default_factory=dict)  # of several; `person` then names one of them
     max_rows: int | None = None  # of one person, that a budget uses
     public_definitions: bool = False  # the literals in a database's definitions may leave
+    design: Design = field(default_factory=Design)
     logins: frozenset[str] = frozenset()  # words of the data that name one person, wherever they stand
 
     @property

@@ -1,6 +1,7 @@
 """The schema as a TOML file, checked key by key."""
 
 import datetime
+import json
 import os
 import re
 import tomllib
@@ -15,12 +16,13 @@ from tabtwin.arguments import argument
 from tabtwin.errors import TabtwinError, whole_number
 from tabtwin.paths import check_readable
 from tabtwin.public_types import Names, OrderArgument, PersonArgument
+from tabtwin.schema.design import ROLES
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import question, with_person
-from tabtwin.schema.spec import FORMAT, LARGEST_CAP, Person, RowOrder, RuleChoices, Schema, TableSchema
+from tabtwin.schema.spec import FORMAT, LARGEST_CAP, Design, Person, RowOrder, RuleChoices, Schema, TableSchema
 from tabtwin.tables.table import split_names
 
-WRITTEN_KEYS = ("kind", "split", "bounds", "values", "missing", "nullable", "decimals", "format", "value")
+WRITTEN_KEYS = ("kind", "split", "bounds", "bounds_by", "values", "missing", "nullable", "decimals", "format", "value")
 MAX_BYTES = 50_000_000
 PREAMBLE = """\
 # What tabtwin understood of each column, and why. Edit it, then pass it with --schema.
@@ -86,7 +88,7 @@ def _plain(value: Any) -> Any:
 
 def to_toml(schema: Schema, found_rules: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
     top = f"{PREAMBLE}\nformat = {FORMAT}\n{_person_lines(schema.person)}{order_lines(schema.order)}"
-    top += cap_line(schema) + "public_definitions = true\n" * schema.public_definitions
+    top += cap_line(schema) + design_lines(schema.design) + "public_definitions = true\n" * schema.public_definitions
     return "\n".join([top, *column_sections(schema), rules_section(schema.rules, found_rules, notes)])
 
 
@@ -104,6 +106,8 @@ def column_sections(schema: Schema, table: str | None = None) -> list[str]:
         settings = {key: value for key in WRITTEN_KEYS if (value := getattr(column, key)) is not None and value != []}
         settings |= {key: True for key in ("public", "from_data") if getattr(column, key)}
         text = tomli_w.dumps(_nested({"columns": {name: settings}}, table))
+        if column.label_bounds:
+            text += f"label_bounds = {_inline({label: list(ends) for label, ends in column.label_bounds.items()})}\n"
         heading, kind, *rest = re.sub(r"(?m)^(bounds|missing) = \[\n[^]]*\]", _one_line, text).split("\n")
         parts.append("\n".join([heading, f"{kind}  {comment(column.reason)}", *rest]))
     return parts
@@ -146,6 +150,17 @@ def order_lines(order: RowOrder | None) -> str:
 
 def cap_line(schema: Schema) -> str:
     return f"max_rows = {schema.max_rows}\n" if schema.max_rows else ""
+
+
+def design_lines(design: Design) -> str:
+    settings = {key: own[0] if len(own) == 1 else own for key in ROLES if (own := getattr(design, key))}
+    return "".join(f"{key} = {_inline(own)}\n" for key, own in (settings | {"totals": design.totals}).items() if own)
+
+
+def _inline(value: object) -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{_inline(key)} = {_inline(own)}" for key, own in value.items()) + " }"
+    return json.dumps(value, ensure_ascii=False)  # JSON's texts, numbers and lists are TOML's too
 
 
 def _one_line(match: re.Match[str]) -> str:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from tabtwin.arrays import LARGEST_NUMBER
 from tabtwin.errors import TabtwinError, unknown
+from tabtwin.schema.design import joined, renamed, with_design
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import with_person
 from tabtwin.schema.spec import (
@@ -15,6 +16,7 @@ from tabtwin.schema.spec import (
     KINDS,
     LARGEST_CAP,
     ColumnSchema,
+    Design,
     Kind,
     Link,
     PublicMapping,
@@ -42,11 +44,14 @@ def _rising(ends: list[float]) -> list[float]:
 
 Value = bool | int | Annotated[float, AfterValidator(_not_nan)] | str
 Pair = Field(min_length=2, max_length=2)
-Bounds = Annotated[list[int | float], Pair, AfterValidator(_rising)] | Annotated[list[str], Pair]
+Ends = Annotated[list[int | float], Pair, AfterValidator(_rising)]
+Total = Annotated[int | float, Field(gt=0, lt=LARGEST_NUMBER)]
+Bounds = Ends | Annotated[list[str], Pair]
 Names = Annotated[list[str], Field(min_length=1)]
 FLAG = "true or false"
 TEXT = "text in quotes"
 TEXTS = "a list of texts in quotes"
+COLUMNS = "a column's name, or a list of names"
 TABLE = "a table of settings"
 CONDITION = "a condition in SQL, in quotes"
 WHEN = r"""^\s*`?(.+?)`?\s*==?\s*(?:"(.*)"|'(.*)'|(-?\d+))\s*$"""
@@ -59,6 +64,8 @@ class Section(BaseModel):
 class ColumnSection(Section):
     kind: Kind | None = Field(None, description="one of " + ", ".join(KINDS))
     bounds: Bounds | None = Field(None, description="[low, high], two finite numbers or dates with the lower first")
+    bounds_by: str | None = Field(None, description="a column's name")
+    label_bounds: dict[str, Ends] = Field({}, description="a table such as { Sodium = [110, 170] }")
     values: list[Value] | None = Field(None, min_length=1, description="a list of at least one value")
     missing: list[Value] = Field([], description="a list of codes, such as [-200]")
     nullable: bool | None = Field(None, description=FLAG)
@@ -95,6 +102,10 @@ class LinkSection(Section):
 class OneTableSection(Section):
     order: Literal[False] | str | None = Field(None, description="a column's name, or false for the order of the file")
     max_rows: int | None = Field(None, ge=1, le=LARGEST_CAP, description=f"a whole number from 1 to {LARGEST_CAP:,}")
+    weight: str | Names | None = Field(None, description=COLUMNS)
+    strata: str | Names | None = Field(None, description=COLUMNS)
+    cluster: str | None = Field(None, description="a column's name")
+    totals: dict[str, dict[str, Total]] = Field({}, description="a table such as { sex = { F = 510, M = 490 } }")
     columns: dict[str, Any] = Field({}, description=TABLE)
     rules: dict[str, Any] = Field({}, description=TABLE)
 
@@ -124,7 +135,10 @@ def checked_schema(data: object, source: str) -> Schema:
     if top["tables"] and (top["columns"] or top["rules"] or top["order"] is not None):
         raise TabtwinError(f"In {source}, with [tables], each table has its own columns, rules and order.")
     tables = {name: _related(entries, f"{source}, table {name!r}") for name, entries in top["tables"].items()}
-    schema = replace(_one_table(top, source), tables=tables, public_definitions=top["public_definitions"])
+    schema = _one_table(top, source)
+    design = joined([schema.design, *(renamed(one.own.design, add=f"{name}.") for name, one in tables.items())])
+    tables = {name: replace(one, own=replace(one.own, design=Design())) for name, one in tables.items()}
+    schema = replace(schema, tables=tables, design=design, public_definitions=top["public_definitions"])
     return with_person(schema, top["person"])
 
 
@@ -164,6 +178,7 @@ def _one_table(top: dict[str, Any], source: str) -> Schema:
     for name, entries in top["columns"].items():
         settings = _section(ColumnSection, entries, f"{source}, column {name!r}")
         settings["bounds"] = settings["bounds"] and tuple(settings["bounds"])
+        settings |= _label_bounds(settings, f"{source}, column {name!r}")
         if settings["value"] is not None:
             settings |= {"kind": "category", "values": [settings["value"]], "from_data": False}
             settings |= {"bounds": None, "split": None, "nullable": False}
@@ -171,7 +186,22 @@ def _one_table(top: dict[str, Any], source: str) -> Schema:
     rules = _section(RulesSection, top["rules"], f"{source}, [rules]")
     place = f"{source}, [[rules.mappings]]"
     rules["mappings"] = [PublicMapping(**_section(MappingSection, entries, place)) for entries in rules["mappings"]]
-    return with_order(Schema(columns, RuleChoices(**rules), max_rows=top["max_rows"]), top["order"])
+    schema = Schema(columns, RuleChoices(**rules), max_rows=top["max_rows"], design=Design(totals=top["totals"]))
+    return with_design(with_order(schema, top["order"]), top["weight"], top["strata"], top["cluster"])
+
+
+def _label_bounds(settings: dict[str, Any], place: str) -> dict[str, Any]:
+    """The column's own bounds, which serve the other labels, take in those of the listed ones."""
+    own = {label: tuple(ends) for label, ends in settings["label_bounds"].items()}
+    if bool(own) != bool(settings["bounds_by"]):
+        raise TabtwinError(f"In {place}, bounds_by and label_bounds go together.")
+    if not own:
+        return {}
+    ends = [end for pair in own.values() for end in pair]
+    low, high = settings["bounds"] or (min(ends), max(ends))
+    if isinstance(low, str) or min(ends) < low or max(ends) > high:
+        raise TabtwinError(f"In {place}, label_bounds must be numbers within the column's bounds.")
+    return {"label_bounds": own, "bounds": (low, high)}
 
 
 def _section(kind: type[Section], entries: Any, place: str) -> dict[str, Any]:

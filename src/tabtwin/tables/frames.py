@@ -105,3 +105,9 @@ def to_frame(frame: pl.DataFrame, layout: Layout) -> Any:
     frame, layout = joined(frame, layout)
     restored = to_polars(frame, layout)
     return pandas_boundary.write_frame(restored, layout) if layout.library == "pandas" else restored
+
+
+def concatenated(batches: list[dict[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
+    """Of each table, in the order in which they first come."""
+    names = dict.fromkeys(name for batch in batches for name in batch)
+    return {name: pl.concat(batch[name] for batch in batches if name in batch) for name in names}

@@ -1,6 +1,6 @@
 """The user's own analyses on several tables. Each runs on one table, joined with the parents that it names."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,8 @@ from tabtwin.dataset.resolving import Dataset
 from tabtwin.errors import TabtwinError, listing, unknown
 from tabtwin.public_types import Analysis
 from tabtwin.rules.related import ancestors
-from tabtwin.schema.spec import ColumnSchema, Person, Schema
+from tabtwin.schema.design import ROLES
+from tabtwin.schema.spec import ColumnSchema, Design, Person, Schema
 from tabtwin.tables.table import Layout, Table
 
 Reached = dict[str, tuple[list[str], str]]  # for each name, the path to its table and its column there
@@ -33,8 +34,10 @@ def check_names(analysis: Analysis, layouts: Mapping[str, Layout]) -> None:
 def run_joined(analysis: Analysis, three: Three, default: str, seed: int) -> AnalysisResult:
     """A function names no column, so it gets the `default` table with all that its parents have."""
     name, reached = joined_table(analysis, three[0], default)
+    design = _design_columns(three[0], name)
+    reached |= {title: place for places in design.values() for title, place in places.items()}
     train, twin, holdout = (_joined(one, name, reached, side) for one, side in zip(three, "abc", strict=True))
-    schema = joined_schema(three[0], name, reached)
+    schema = replace(joined_schema(three[0], name, reached), design=_design(design))
     return run_analysis(analysis, align(train, twin, holdout, schema), np.random.default_rng(seed))
 
 
@@ -54,6 +57,32 @@ def joined_table(analysis: Analysis, real: Dataset, default: str) -> tuple[str, 
         cause = f"It fits each of {listing(tops)}" if tops else "No table has its columns, in itself and its parents"
         raise TabtwinError(f"The analysis {analysis!r} cannot be used. {cause}. Name them as TABLE.COLUMN.")
     return tops[0], {name: options[tops[0]][name] for name in names}
+
+
+def _design_columns(real: Dataset, name: str) -> dict[str, Reached]:
+    """For each role, the columns of a survey's design that the table's rows have. The weight is the nearest one."""
+    found: dict[str, Reached] = {role: {} for role in ROLES}
+    for title, path in {name: [], **ancestors(real.structure, name)}.items():
+        design = real.schemas[real.structure.end_of(name, path)].own.design
+        for role in (role for role in ROLES if role == "strata" or not found[role]):
+            found[role] |= {f"{title}.{one}" if path else one: (path, one) for one in getattr(design, role)}
+    return found
+
+
+def _design(columns: dict[str, Reached]) -> Design:
+    return Design(**{role: list(columns[role]) for role in ROLES}, totals={})
+
+
+def weighted_rows(datasets: Sequence[Dataset], name: str) -> tuple[list[Table], Schema]:
+    """A table's own columns in each dataset, with those of its design."""
+    real = datasets[0]
+    node = real.structure.nodes[name]
+    design = _design_columns(real, name)
+    own = [one for one in real.tables[name].frame.columns if one not in (*node.primary_key, *node.linked)]
+    reached: Reached = {one: ([], one) for one in own}
+    reached |= {title: place for places in design.values() for title, place in places.items()}
+    schema = replace(joined_schema(real, name, reached), design=_design(design))
+    return [_joined(one, name, reached, "a") for one in datasets], schema
 
 
 def _reached(real: Dataset, name: str) -> Reached:

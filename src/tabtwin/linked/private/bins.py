@@ -16,6 +16,7 @@ LARGEST_SCORE = 3.0
 KNOTS = 64
 STEEPEST = 6.0  # the log of the ratio of the densities at a cell's two ends
 LEAST_SPIKE = 0.15  # of the rows
+SPIKE = 5.0  # times the least share that the noise lets through, if that is less
 TAILS_BELOW = 0.05  # the least share that the noise lets through
 LEAST_SPREAD = 0.35  # that an indicator is scaled by, so that a rare one does not take all the sensitivity
 
@@ -47,7 +48,7 @@ class NoisyBins:
 
     @functools.cached_property
     def sizes(self) -> Ints:
-        return np.diff(self.starts, append=len(self.domain.levels) + self.domain.points)
+        return self.domain.widths(self.starts)
 
     @functools.cached_property
     def ends(self) -> tuple[Floats, Floats]:
@@ -94,7 +95,7 @@ def encoding_for(values: Floats, levels: Floats | None, least: float, weight: fl
     )
     kept = kept if len(knots) > 1 else kept[:0]
     has_tails = least < TAILS_BELOW and len(knots) > 5
-    is_marked = np.where(is_level, shares > least, (shares > LEAST_SPIKE) & has_tails)
+    is_marked = np.where(is_level, shares > least, (shares > min(SPIKE * least, LEAST_SPIKE)) & has_tails)
     if is_level.all() and len(distinct):
         # One label is what the others are set against. If none but it is common, it stands against them all.
         is_marked[shares.argmax()] = is_marked.sum() == 1 and shares.max() < 1 - least

@@ -35,6 +35,7 @@ class PublicParent:
     link: Link
     is_unique: bool  # an owner points at no row twice
     columns: list[tuple[Signal, bool]]  # of the public table, and whether each is a quantity
+    used: FamilyVariable  # the public row of each later row
     group: Signal | None = None  # another link, which narrows the choice
     groups: Groups | None = None
 
@@ -152,8 +153,9 @@ class EncodingSelection:
         column = lookup_column(link)
         is_unique = bool(branch.key and branch.owner and set(branch.key) <= {*branch.owner.columns, *link.columns})
         columns = [(Signal(name, column, values), one.grid is not None) for one, values in public.columns]
-        lookup = PublicParent(link=link, is_unique=is_unique and not branch.is_single, columns=columns)
         title = self._title(name, ", ".join(link.columns))
+        used = FamilyVariable(table=name, column=column, domain=_whole_numbers(title, public.size - 1), rows="later")
+        lookup = PublicParent(link=link, is_unique=is_unique and not branch.is_single, columns=columns, used=used)
         for table, other in self._links_above(name):
             is_earlier = table != name or branch.lookups.index(other) < branch.lookups.index(link)
             for to, rows in public.links:
@@ -163,6 +165,8 @@ class EncodingSelection:
                     groups = Groups.of(rows, self._public[to].size, order)
                     place = derived("place", column)
                     self.curator.queries.derive(name, place, Signal(name, column, groups.places(public.size)))
+                    if lookup.is_unique and order is not None and not self.people.plan.children(name):
+                        self.curator.queries.sort(name, place)  # the order then follows from its anchor
                     whole = FamilyVariable(
                         table=name, column=place, domain=_whole_numbers(title, groups.sizes.max(initial=1) - 1)
                     )

@@ -25,6 +25,7 @@ from tabtwin.linked.private.encodings import EncodingSelection
 from tabtwin.linked.private.frames import simulated_tables
 from tabtwin.linked.private.simulation import FEWEST_SIMULATED_PEOPLE, MOST_SIMULATED_ROWS, Simulation
 from tabtwin.linked.related.fitting import fit_related, target_in
+from tabtwin.linked.surveys.fitting import with_survey
 from tabtwin.losses import lose
 from tabtwin.methods.marginals.binning import CLEAR
 from tabtwin.methods.noise_warning import warn_of_noise
@@ -68,8 +69,9 @@ def fit_private(real: PrivateDataset, plan: FitPlan) -> FittedModel:
                 "links",
                 f"The {plan.method_name} method takes one row of each person, and {SIMULATION} all. {NO_HISTORIES}",
             )
-        table, rows, guarantee = fit_with_budget(real.one_row_each(without=dropped), plan)
-        return replace(FittedModel.of_lone(TableGenerator(table=table), rows=rows), guarantee=guarantee)
+        table, rows, guarantee, totals = fit_with_budget(real.one_row_each(without=dropped), plan)
+        model = replace(FittedModel.of_lone(TableGenerator(table=table), rows=rows), guarantee=guarantee)
+        return with_survey(model, plan.schema.design, None, totals)
     (settings,) = parse_settings(plan.settings, SIMULATION, SimulationSettings)
     simulated = _simulated(real, plan, _target(real, plan), settings)
     ordinary = FitPlan(
@@ -95,7 +97,7 @@ def fit_private(real: PrivateDataset, plan: FitPlan) -> FittedModel:
         lose("links", f"By a noisy count, few people have several rows. {NO_HISTORIES}")
     tables = {name: replace(table, suppressed=[]) for name, table in model.tables.items()}
     model = replace(model, tables=tables, method=SIMULATION, settings=as_texts(settings), guarantee=simulated.guarantee)
-    return model.scaled(simulated.scale)
+    return with_survey(model.scaled(simulated.scale), plan.schema.design, None)
 
 
 def _target(real: PrivateDataset, plan: FitPlan) -> tuple[str, str] | None:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabtwin.arrays import Floats, Ints, Rng
-from tabtwin.columns.column import Column, PresenceCodec
+from tabtwin.columns.column import Column, PresenceCodec, within_label_bounds
 from tabtwin.dataset.along_links import cells_at_rows
 from tabtwin.dataset.declared_families import PEOPLE, FamilyPlan
 from tabtwin.dataset.key_texts import first_rows, key_texts
@@ -88,7 +88,7 @@ def _typed(columns: dict[str, Column], values: dict[str, Floats], places: Ints, 
     cells = invented_values(columns, values, places=places, seed=0, rng=rng, known=pl.DataFrame())
     for name, column in columns.items():
         if not isinstance(column.codec, PresenceCodec):
-            cells[name] = column.codec.decode(values[name])
+            cells[name] = column.codec.decode(within_label_bounds(column, values, columns, "shrink"))
     return cells
 
 

@@ -11,12 +11,13 @@ from tabtwin.dp.dataset import lookup_column
 from tabtwin.dp.design import FeatureEncoding
 from tabtwin.dp.families import POSITION, ROWS_LEFT, FamilyRows, FamilyVariable, Signal, count_of, of_people
 from tabtwin.dp.family_queries import FamilyQueries
-from tabtwin.linked.private.arrivals import Arrivals, period_starts
+from tabtwin.linked.private.arrivals import Arrivals, Uses, period_starts
 from tabtwin.linked.private.bins import NoisyBins, encoding_for
 from tabtwin.linked.private.encodings import Coding, PublicParent, step_column
 from tabtwin.linked.private.stage import LogitFit
 from tabtwin.linked.private.tails import with_tails
 from tabtwin.methods.marginals.binning import denoised, fine_starts, needs_tree
+from tabtwin.methods.marginals.spikes import Spikes, are_worth_seeking
 from tabtwin.progress import Progress
 
 SIMULATED_PEOPLE = 10_000
@@ -38,6 +39,8 @@ MOST_COSTLY_CELLS = 40
 QUANTITY_COST = 1.5
 LABEL_COST = 0.7
 ARRIVALS_COST = 0.6
+SPIKES_COST = 1.5
+MOST_UNSPIKED = 2_000  # points; among fewer, the tree finds the spikes
 COUNT_WEIGHT = 2.5
 TARGET_WEIGHT = 2.5
 
@@ -56,10 +59,11 @@ class Costs:
     histogram: float
     moments: float
     arrivals: float = 0.0
+    spikes: float = 0.0
 
     @property
     def total(self) -> float:
-        return self.tree + self.histogram + self.moments + self.arrivals
+        return self.tree + self.histogram + self.moments + self.arrivals + self.spikes
 
 
 class Simulation:
@@ -116,7 +120,8 @@ class Simulation:
             tree=weight * TREE_COST * (needs_tree(domain) and not shares_cells),
             histogram=weight * HISTOGRAM_COST * cells ** (2 / 3),
             moments=0 if is_fixed or is_first else weight * (QUANTITY_COST if cells > 4 else LABEL_COST),
-            arrivals=ARRIVALS_COST if is_order and variable.is_step else 0,
+            arrivals=ARRIVALS_COST if variable.is_step and (is_order or coding.lookup) else 0,
+            spikes=weight * SPIKES_COST * (domain.points > MOST_UNSPIKED),
         )
 
     def _share(self, cost: float) -> float:
@@ -170,18 +175,39 @@ class Simulation:
         sigma = queries.ledger.sigma(share)
         counts = queries.histogram(variable, starts, share)
         weights = denoised(variable.domain, counts, sigma, people)
-        bins = NoisyBins.of(variable.domain, *with_tails(variable.domain, starts, counts, weights, sigma))
+        cells, weights = with_tails(variable.domain, starts, counts, weights, sigma)
+        if costs.spikes:
+            cells, weights, _ = self._spikes(variable, cells, weights, costs.spikes).cut(
+                variable.domain, cells, weights
+            )
+        bins = NoisyBins.of(variable.domain, cells, weights)
         least = float(np.clip(self.needed / people, 0.01, 0.3))
         stage = LogitFit(coding, variable, bins, self._families, least=least, rng=self._rng)
         if costs.moments:
             stage.measure(
                 self._given(coding, at, least), queries, share=self._share(costs.moments), people=self._people
             )
-        if costs.arrivals:
+        if costs.arrivals and coding.lookup:
+            if coding.lookup.group and coding.lookup.groups:
+                share = self._share(costs.arrivals)
+                used = coding.lookup.used
+                counts = queries.histogram(used, np.arange(used.domain.size), share)
+                groups = coding.lookup.group.of(self._families, variable.table)
+                stage.match_arrivals(Uses(coding.lookup.groups, groups, counts, queries.ledger.sigma(share)))
+        elif costs.arrivals:
             share = self._share(costs.arrivals)
             order = coding.whole.within("later")
             counts = queries.histogram(order, period_starts(order.domain), share)
             stage.match_arrivals(Arrivals(order.domain, counts, queries.ledger.sigma(share)))
+
+    def _spikes(self, variable: FamilyVariable, starts: Ints, people: Floats, cost: float) -> Spikes:
+        ledger = self._queries.ledger
+        if not are_worth_seeking(people.sum(), ledger.sigma(ledger.left * min(cost / self._cost_left, 1))):
+            self._cost_left = max(self._cost_left - cost, 1e-9)
+            return Spikes()
+        share = self._share(cost)
+        histogram = functools.partial(self._queries.histogram, variable, share=share)
+        return Spikes.measured(variable.domain, starts, people, histogram, ledger.sigma(share))
 
     def _given(self, coding: Coding, at: Ints, least: float) -> list[tuple[Signal, FeatureEncoding]]:
         """What the variable may depend on. Where that is too much, the nearest columns are kept."""

@@ -11,7 +11,7 @@ from tabtwin.arrays import Floats, Ints, Rng, pick, same
 from tabtwin.dp.design import FeatureEncoding, PrivateDesign, RowBatch, batches, clipped_sum, person_norms, row_weights
 from tabtwin.dp.families import ROWS_LEFT, Families, FamilyVariable, Signal
 from tabtwin.dp.family_queries import FamilyQueries
-from tabtwin.linked.private.arrivals import Arrivals
+from tabtwin.linked.private.arrivals import Arrivals, Uses
 from tabtwin.linked.private.bins import NoisyBins, encoding_for
 from tabtwin.linked.private.encodings import Coding
 from tabtwin.linked.private.logit import Contexts, Logit, LogitMoments
@@ -43,7 +43,7 @@ class LogitFit:
         self._families = families
         self._least = least
         self._rng = rng
-        self._arrivals: Arrivals | None = None
+        self._arrivals: Arrivals | Uses | None = None
         self._rows = families[variable.table]
         self._at = variable.selected(families)
         self._same = coding.same if variable.rows == "later" else None
@@ -97,11 +97,11 @@ class LogitFit:
             step = gain / np.mean(roots * bound / np.maximum(person_norms(*matrices), bound))
             self._match(step * lacking, step * noise)
 
-    def match_arrivals(self, arrivals: Arrivals) -> None:
+    def match_arrivals(self, arrivals: Arrivals | Uses) -> None:
         self._arrivals = arrivals
         weights = row_weights(self._rows.people[self._at])
         for _ in range(ARRIVAL_ROUNDS):
-            arrivals.match(self._rows.values[self._design.variable.column][self._at], weights)
+            arrivals.match(self._at, self._rows.values[self._design.variable.column][self._at], weights)
             self._drawn = self._draw()
 
     def _match(self, lacking: Floats | None, noise: float | None) -> None:
@@ -147,7 +147,7 @@ class LogitFit:
         is_allowed = ~((bin_lows > high[:, None]) | (bin_highs < low[:, None]))
         offsets = np.float32(BARRED) * ~is_allowed
         if self._arrivals:
-            offsets += self._arrivals.tilts(batch.offsets[:, None] + (bin_lows + bin_highs) / 2)
+            offsets += self._arrivals.tilts(batch.at, batch.offsets[:, None] + (bin_lows + bin_highs) / 2)
         return np.asarray(offsets)
 
     def _draw(self) -> SimulatedRows:

@@ -84,6 +84,9 @@ def _numbers(model: FittedModel, rows: EncodedTables, name: str, column: str) ->
         if rule.column == column and rule.share is None:
             end = model.structure.end_of(name, rule.path)
             return at_rows(_numbers(model, rows, end, rule.source), rows.follow(name, rule.path))
+    for numbering in model.numberings_of(name):
+        if numbering.column == column:
+            return numbering.numbers(rows.parents[numbering.edge]) + 0.0
     if member.generator is None or column not in member.generator.table.columns:
         return member.stored.frame[column].cast(float).to_numpy()
     codec = member.generator.table.columns[column].codec

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from tabtwin.arrays import Floats, Ints, Range, Rng, pick
+from tabtwin.arrays import GOLDEN_RATIO, Floats, Ints, Range, Rng, choice_at, pick
 from tabtwin.columns.marginal import allowed_ranks, within
 from tabtwin.methods.chain import head
 from tabtwin.methods.chain.correction import Correction
@@ -37,10 +37,13 @@ class Conditional:
     corrections: list[Correction] = field(default_factory=list)
     calibration: Floats = field(default_factory=KNOTS.copy)  # the mixture's scores that stand for KNOTS
 
-    def draw(self, inputs: Floats, encoding: Encoding, rng: Rng) -> ConditionalDraw:
+    def draw(self, inputs: Floats, encoding: Encoding, ranks: Floats, rng: Rng) -> ConditionalDraw:
+        """At these ranks of each row's distribution, which runs through the choices and then the body's components."""
         chances, mixture_outputs = self._distribution(inputs, encoding, rng)
-        choices = pick(chances, rng)
-        scores = head.draw_mixture(mixture_outputs, rng) if encoding.body else np.zeros(len(choices))
+        choices = choice_at(chances, ranks)
+        scores: Floats = np.zeros(len(choices))
+        if encoding.body:
+            scores = head.mixture_at(mixture_outputs, 1 - (1 - ranks) / chances[-1])
         return ConditionalDraw(self._values(encoding, choices, scores), choices)
 
     def draw_within(self, inputs: Floats, encoding: Encoding, wanted: Range, rng: Rng) -> ConditionalDraw:
@@ -61,7 +64,10 @@ class Conditional:
         in_body = (factors[-1] * chances[-1] / (factors @ chances)).astype(float)
         count = 3 * len(in_body)
         rows = np.searchsorted(np.cumsum(in_body) / in_body.sum(), (np.arange(count) + 0.5) / count)
-        quantiles = np.quantile(head.draw_mixture(mixture_outputs[:, rows], rng), ndtr(KNOTS))
+        weights, centres, _ = head.NormalMixture.of(mixture_outputs)
+        rows = rows[np.argsort((weights * centres).sum(axis=0)[rows], kind="stable")]  # so like rows get unlike ranks
+        ranks = (rng.random() + np.arange(count) * GOLDEN_RATIO) % 1
+        quantiles = np.quantile(head.mixture_at(mixture_outputs[:, rows], ranks), ndtr(KNOTS))
         return replace(shifted, calibration=quantiles + 1e-9 * KNOTS)  # strictly rising, so that it can be inverted
 
     def outputs(self, inputs: Floats, choices: int, rng: Rng) -> Floats:

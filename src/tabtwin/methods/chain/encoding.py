@@ -59,6 +59,7 @@ class EncodingParameters:
     log_unit: float = 1.0  # the logarithmic scale is linear below this size
     log_mean: float = 0.0
     log_deviation: float = 1.0
+    heaps: list[int] = field(default_factory=list)  # the marginal's spikes that stay in the body
 
 
 class _Parts(NamedTuple):
@@ -99,7 +100,7 @@ class Encoding:
     def _parts(self) -> _Parts:
         if self.marginal.bins is None:
             return _parts_of_labels(self.marginal)
-        return _parts_of_quantity(self.marginal, self.marginal.bins)
+        return _parts_of_quantity(self.marginal, self.marginal.bins, self.parameters.heaps)
 
     @property
     def masses(self) -> Floats:
@@ -167,7 +168,7 @@ class Encoding:
             scale = self.parameters
             quantity[1] = _clipped(numbers / scale.deviation - scale.mean / scale.deviation)
             quantity[2] = _clipped((np.arcsinh(numbers / scale.log_unit) - scale.log_mean) / scale.log_deviation)
-            _write_basis(ranks, quantity[3 : 3 + scale.basis_size])
+            write_basis(ranks, quantity[3 : 3 + scale.basis_size])
         if not is_quantity.all():
             quantity *= is_quantity
 
@@ -176,7 +177,7 @@ def _clipped(inputs: Floats) -> Floats:
     return np.asarray(np.minimum(np.maximum(inputs, -LARGEST_INPUT), LARGEST_INPUT))  # faster than clip
 
 
-def _write_basis(ranks: Floats, out: Floats) -> None:
+def write_basis(ranks: Floats, out: Floats) -> None:
     """Each rank is shared between the two triangular functions about it."""
     place = ranks * (len(out) - 1.000001)
     below = place.astype(np.int64)
@@ -194,9 +195,10 @@ def _parts_of_labels(marginal: Marginal) -> _Parts:
     return _Parts(marginal.levels[is_common], marginal.shares[is_common], rare)
 
 
-def _parts_of_quantity(marginal: Marginal, bins: Bins) -> _Parts:
+def _parts_of_quantity(marginal: Marginal, bins: Bins, heaps: list[int]) -> _Parts:
     in_body = np.ones(len(bins.low), bool)
     in_body[marginal.spikes] = False
+    in_body[heaps] = True
     masses = np.append(marginal.levels, bins.low[~in_body])
     shares = np.append(marginal.shares, bins.share[~in_body] * marginal.bin_share)
     return _Parts(masses, shares, bins.only(in_body) if in_body.any() else None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Rng
+from tabtwin.arrays import Rng, even_ranks
 from tabtwin.columns.marginal import Marginal
 from tabtwin.methods.chain.conditional import Conditional
 from tabtwin.methods.chain.encoding import Encoding
@@ -24,6 +24,7 @@ class Chain:
         inputs = Inputs(encodings, rows)
         values = np.empty((len(marginals), rows))
         weights = np.ones(rows)
+        ranks = None if context else even_ranks(len(encodings), rows, rng)
         known = [conditional.variable for conditional in self.conditionals if not conditional.networks]
         for variable in known:
             values[variable] = context[variable].low
@@ -34,7 +35,8 @@ class Chain:
             if conditional.variable in context:
                 drawn = conditional.draw_within(predictors, encoding, context[conditional.variable], rng)
             else:
-                drawn = conditional.draw(predictors, encoding, rng)
+                own = 1 - rng.random(rows) if ranks is None else ranks[position]
+                drawn = conditional.draw(predictors, encoding, own, rng)
             values[conditional.variable] = drawn.values
             weights *= drawn.weights
             if conditional is not self.conditionals[-1]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Rng, pick
+from tabtwin.arrays import Floats, choice_at
 from tabtwin.methods.chain.encoding import Outcomes
 
 LARGEST_EXPONENT = 30.0  # keeps exponentials clear of overflow, and of slow subnormal numbers
@@ -40,12 +40,16 @@ def sigmoid(values: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-np.minimum(np.maximum(values, -LARGEST_EXPONENT), LARGEST_EXPONENT))))
 
 
-def draw_mixture(outputs: Floats, rng: Rng) -> Floats:
+def mixture_at(outputs: Floats, ranks: Floats) -> Floats:
+    """The scores at these ranks, which run through each row's components in turn."""
     size = len(outputs) // 3
-    component = pick(softmax(outputs[:size]), rng)
+    weights = softmax(outputs[:size])
+    component = choice_at(weights, ranks.clip(1e-9, 1))
     rows = np.arange(outputs.shape[1])
+    above = (weights * (np.arange(size)[:, None] <= component)).sum(axis=0) - ranks
+    above = np.clip(above / weights[component, rows], 1e-6, 1 - 1e-6)
     scales = np.exp(np.clip(outputs[2 * size + component, rows], LOWEST_LOG_SCALE, HIGHEST_LOG_SCALE))
-    return np.asarray(outputs[size + component, rows] + scales * rng.logistic(size=len(rows)))
+    return np.asarray(outputs[size + component, rows] + scales * np.log(1 / above - 1))
 
 
 def overwrite_with_gradient(outputs: Floats, choices: int, outcomes: Outcomes) -> Floats:

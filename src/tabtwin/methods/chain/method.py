@@ -8,11 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Rng
+from tabtwin.arrays import Floats, Rng, even_ranks
 from tabtwin.methods.chain.conditional import Conditional, ConditionalDraw
 from tabtwin.methods.chain.encoding import Encoding
 from tabtwin.methods.chain.folds import shuffled_folds
 from tabtwin.methods.chain.generator import Chain
+from tabtwin.methods.chain.heaps import with_heaps
 from tabtwin.methods.chain.inputs import Inputs
 from tabtwin.methods.chain.moment_matching import Moments
 from tabtwin.methods.chain.ordering import chain_order, choose_parents
@@ -104,6 +105,7 @@ def fit_chain(data: Training, settings: ChainSettings, rng: Rng) -> Chain:
         Encoding.fitted(marginal, data.rows, only_read=variable in data.context)
         for variable, marginal in enumerate(data.marginals)
     ]
+    by_variable = with_heaps(by_variable, data.values, sorted(set(range(len(by_variable))) - data.context))
     order = chain_order(by_variable, data.target, data.context)
     encodings = [by_variable[variable] for variable in order]
     real = TrainingSet.of(data, order, encodings, rng)
@@ -205,12 +207,13 @@ def _calibrated(conditionals: list[Conditional], real: TrainingSet, rng: Rng) ->
     rows = min(CALIBRATION_ROWS, max(affordable, FEWEST_CALIBRATION_ROWS))
     inputs = Inputs(encodings, rows)
     values = np.empty((len(conditionals), rows))
+    ranks = even_ranks(len(conditionals), rows, rng)
     calibrated = []
     for position, (conditional, encoding) in enumerate(zip(conditionals, encodings, strict=True)):
         predictors = inputs.of_parents(position, conditional.parents)
         if conditional.networks:
             conditional = conditional.calibrated(predictors, encoding, rng)
-            drawn = conditional.draw(predictors, encoding, rng)
+            drawn = conditional.draw(predictors, encoding, ranks[position], rng)
         else:
             given = np.resize(real.values[position], rows)
             drawn = ConditionalDraw(given, encoding.choices(given))

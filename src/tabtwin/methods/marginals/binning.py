@@ -5,19 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.columns.bins import Bins
 from tabtwin.columns.marginal import Marginal
 from tabtwin.dp.counting import CountQueries
 from tabtwin.dp.discrete import DiscreteDomain
+from tabtwin.methods.marginals.spikes import Spikes
 
 # Tuned by hand, together with the constants of `method`.
 ALL_POINTS_UP_TO = 128
 CLEAR = 3.0  # noise deviations
-LEAST_A_BIN = 5.0  # noise deviations
-BINS = 0.55  # times the root of the rows for each deviation of noise
+LEAST_A_BIN = 2.5  # noise deviations
+BINS = 0.8  # times the root of the rows for each deviation of noise
 MOST_BINS = 32
+STANDS_OUT = 2.0  # noise deviations
+FEWEST_SMOOTHED = 16  # cells
 TREE_SHARE = 0.025  # for each variable that needs a tree
 MOST_TREE_SHARE = 0.15  # in all
 ONE_WAY_SHARE = 0.16
@@ -60,6 +64,20 @@ def fine_starts(domain: DiscreteDomain, tree_starts: Callable[[], Ints]) -> Ints
     return np.unique(np.concatenate([np.arange(first), tree_starts(), usual]))
 
 
+def _smoothed(domain: DiscreteDomain, one_way: OneWay) -> Floats:
+    """Each cell of a quantity is moved towards what its neighbours suggest, unless it clearly stands out."""
+    first = len(domain.levels)
+    counts = one_way.counts[first:]
+    if len(counts) < FEWEST_SMOOTHED:
+        return one_way.counts
+    widths = domain.widths(one_way.starts)[first:]
+    medians = ndimage.median_filter(counts / widths, 5, mode="nearest")
+    usual = widths * ndimage.uniform_filter1d(medians, 3, mode="nearest")
+    apart = counts - usual
+    kept = np.maximum(1 - (STANDS_OUT * one_way.sigma) ** 2 / np.maximum(apart**2, 1e-30), 0)
+    return np.append(one_way.counts[:first], usual + kept * apart)
+
+
 def _shrunk(total: float, deviation: float) -> float:
     return total * (1 - (1.2 * deviation / total) ** 2) if total > 1.2 * deviation else 0.0
 
@@ -100,7 +118,7 @@ def grouped(domain: DiscreteDomain, starts: Ints, weights: Floats, most: int, le
     own = max(min(int((weights[:first] >= least).sum()), most * 3 // 2), min(first, 1))
     groups[ranked] = np.minimum(np.arange(first), own)
     cells = weights[first:]
-    single = np.diff(starts[first:], append=first + domain.points) == 1
+    single = domain.widths(starts)[first:] == 1
     spike = single & (cells > max(least, 1.5 * cells.sum() / most))
     size = max(least, cells[~spike].sum() / max(most - spike.sum(), 2))
     group = int(groups.max()) + 1 if first else 0
@@ -131,7 +149,7 @@ class Binned:
     @classmethod
     def of(cls, domain: DiscreteDomain, one_way: OneWay, rows: float, sigma: float) -> "Binned":
         """`sigma` is the noise that joint counts will get."""
-        weights = denoised(domain, one_way.counts, one_way.sigma, rows)
+        weights = denoised(domain, _smoothed(domain, one_way), one_way.sigma, rows)
         most = int(np.clip(BINS * (rows / max(sigma, 1e-9)) ** 0.5, 3, MOST_BINS))
         return cls(
             domain, one_way.starts, weights, grouped(domain, one_way.starts, weights, most, LEAST_A_BIN * sigma), most
@@ -140,6 +158,9 @@ class Binned:
     @property
     def shares(self) -> Floats:
         return np.asarray(np.bincount(self.groups, self.weights) / self.weights.sum())
+
+    def bins_of(self, places: Ints) -> Ints:
+        return np.asarray(self.groups[np.searchsorted(self.starts, places, "right") - 1])
 
     def coarser(self) -> Ints | None:
         """The cells in fewer bins, whose counts stand clearer of the noise."""
@@ -160,12 +181,11 @@ class Binned:
         matrix[groups, self.groups] = 1
         return matrix
 
-    def marginal(self, shares: Floats) -> tuple[Marginal, Ints]:
+    def marginal(self, shares: Floats, spikes: Spikes) -> tuple[Marginal, Ints]:
         """The marginal with these fitted shares for the bins, and the bin of each of its levels and cells."""
         domain = self.domain
-        starts = self.starts
-        weights = self.weights
-        groups = self.groups
+        starts, weights, coarse = spikes.cut(domain, self.starts, self.weights)
+        groups = self.groups[coarse]
         weights = weights / np.bincount(groups, weights)[groups] * shares[groups]
         first = len(domain.levels)
         kept = weights > 0

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import qmc
 
-from tabtwin.arrays import Floats, Ints, Range, Rng, positions
+from tabtwin.arrays import Floats, Ints, Range, Rng, even_ranks, positions
 from tabtwin.columns.marginal import Marginal
 from tabtwin.methods.marginals.target import TargetModel
 from tabtwin.methods.protocol import Context, Draw
@@ -20,9 +19,7 @@ class ProductMixture:
     target_model: TargetModel | None = None
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
-        # Sobol points fill every pair's table more evenly than independent draws, which takes off most sampling noise.
-        sequence = qmc.Sobol(len(marginals) + 1, rng=rng).random_base2(max(rows - 1, 0).bit_length())
-        points = rng.permutation(sequence[:rows]).T + rng.random(rows) * 2.0**-30
+        points = rng.permutation(even_ranks(len(marginals) + 1, rows, rng), axis=1)
         components = (points[0] * self.chances[0].shape[1]).astype(np.int64)
         values = np.empty((len(marginals), rows))
         weights = np.ones(rows)

@@ -1,39 +1,52 @@
 """Spending the budget: bins, one-way counts, then rounds that each choose and measure one joint count."""
 
+import functools
 import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Rng
+from tabtwin.arrays import Floats, Ints, Rng
 from tabtwin.dp.counting import Clique, CountQueries, View
 from tabtwin.dp.ledger import Ledger
-from tabtwin.methods.marginals.binning import Binned, OneWay, measure_one_ways
+from tabtwin.methods.marginals.binning import Binned, OneWay, denoised, measure_one_ways, needs_tree
 from tabtwin.methods.marginals.generator import ProductMixture
 from tabtwin.methods.marginals.mixture import Measurement, MixtureFit
+from tabtwin.methods.marginals.public_start import start_from_public
+from tabtwin.methods.marginals.spikes import Spikes, are_worth_seeking
 from tabtwin.methods.marginals.target import Interaction, TargetModel
+from tabtwin.methods.marginals.zeros import chances_of_none
 from tabtwin.methods.noise_warning import warn_of_noise
 from tabtwin.methods.protocol import PrivateFit, PrivateMethod, PrivateTraining
 
 # The shares and weights were tuned by hand. After a change, check TSTR and pairs with benchmarks/run.py.
 CHOICE_SHARE = 0.12  # of each round
 TARGET_WEIGHT = 2.5  # on the error of a count that has the target, in the choice
-TARGET_SHRINKAGE = 0.1  # so that its relations are shrunk less than others
+TARGET_SHRINKAGE = 0.2  # so that its relations are shrunk less than others
 KEPT_NOISE = 0.2  # deviations for each cell
 ROUNDS = 0.75  # times the root of the rows for each deviation of noise
-MOST_ROUNDS = 100
+MOST_ROUNDS = 170
 MOST_CANDIDATES = 1_500
 MOST_TRIPLE_CELLS = 600
+COMPONENTS = 3.0  # for each row that a deviation of noise stands for
+FEWEST_COMPONENTS = 256
+MOST_COMPONENTS = 4_096
+MOST_PARAMETERS = 1_200_000
+SPIKE_SHARE = 0.02  # for each variable with a tree
+MOST_SPIKE_SHARE = 0.06  # in all
+SURE = 0.2  # one over the most that a count weighs for being surely none
 STEPS_A_ROUND = 15
-LAST_STEPS = 200
+STEPS_IN_ROUNDS = 1_200
+LAST_STEPS = 300
 NOISY_BELOW = 15  # rows for each deviation of a one-way count's noise
 
 
 @dataclass(frozen=True, kw_only=True)
 class MarginalsSettings:
     rounds: int = 0  # 0: as many as the budget and the table's size allow
-    components: int = 512
+    components: int = 0  # 0: by the budget too
     triples: bool = True
 
 
@@ -45,21 +58,28 @@ def fit_marginals(data: PrivateTraining, settings: MarginalsSettings, rng: Rng) 
     one_ways = measure_one_ways(queries, rng)
     rows = _estimated_rows(one_ways)
     warn_of_noise(rows, float(np.median([one.sigma for one in one_ways])) * NOISY_BELOW)
+    spikes = _spikes(queries, one_ways, data.public, rows)
     fixed, rounds = _plan(len(one_ways), target, rows, ledger, settings.rounds)
     sigma = ledger.sigma(ledger.left / (rounds + len(fixed))) if rounds else 0.0
     binned = [Binned.of(domain, one, rows, sigma) for domain, one in zip(queries.domains, one_ways, strict=True)]
     queries.views += _views(binned)
     memberships = [(view.variable, binned[view.variable].membership(view.groups)) for view in queries.views]
+    shares: list[Floats] = [matrix @ binned[variable].shares for variable, matrix in memberships]
+    components = int(np.clip(settings.components or _components(binned, rows, sigma), 2, MOST_COMPONENTS))
     mixture = MixtureFit(
         shares=[one.shares for one in binned],
         views=memberships,
         shrinkage=[TARGET_SHRINKAGE if variable == target else 1.0 for variable in range(len(binned))],
-        components=int(np.clip(settings.components, 2, 4096)),
+        components=components,
         rng=rng,
     )
+    if len(data.public) > 1:
+        data.progress("Learning the public table")
+        bins = {variable: binned[variable].bins_of(places) for variable, places in data.public.items()}
+        start_from_public(mixture, bins, shares[: len(binned)], components, rng)
     measurements = [_in_bins(variable, one_ways[variable], own, rows) for variable, own in enumerate(binned)]
     for number, clique in enumerate(fixed):
-        measurements.append(_measure(queries, clique, rows, ledger.left / (rounds + len(fixed) - number)))
+        measurements.append(_measure(queries, clique, shares, rows, ledger.left / (rounds + len(fixed) - number)))
     candidates = _pairs(queries.views, target, rng)
     for number in range(rounds):
         data.progress(f"Measuring joint counts ({number + 1} of {rounds})")
@@ -68,11 +88,11 @@ def fit_marginals(data: PrivateTraining, settings: MarginalsSettings, rng: Rng) 
         chosen = _worst(queries, mixture, candidates, target=target, rows=rows, share=ledger.left / (rounds - number))
         measuring = 1 - CHOICE_SHARE
         share = ledger.left * measuring / (measuring + rounds - number - 1)
-        measurements.append(_measure(queries, chosen, rows, share))
-        mixture.fit(measurements, STEPS_A_ROUND)
+        measurements.append(_measure(queries, chosen, shares, rows, share))
+        mixture.fit(measurements, min(STEPS_A_ROUND, STEPS_IN_ROUNDS // rounds))
     mixture.fit(measurements, LAST_STEPS, settle=True)
     chances = mixture.chances()
-    fitted = [one.marginal(own.mean(axis=1, dtype=float)) for one, own in zip(binned, chances, strict=True)]
+    fitted = [one.marginal(chances[at].mean(axis=1, dtype=float), spikes[at]) for at, one in enumerate(binned)]
     terms = _terms(queries.views, memberships, measurements, target)
     target_model = TargetModel.fitted(target, terms, chances, rng) if terms and target is not None else None
     generator = ProductMixture(chances, [bins for _, bins in fitted], target_model)
@@ -83,6 +103,28 @@ def _estimated_rows(one_ways: list[OneWay]) -> float:
     """Each histogram's total estimates the rows. They are averaged by their precision."""
     precisions = np.array([1 / (len(one.counts) * one.sigma**2) for one in one_ways])
     return max(float(precisions @ [one.counts.sum() for one in one_ways] / precisions.sum()), 1.0)
+
+
+def _spikes(queries: CountQueries, one_ways: list[OneWay], public: Mapping[int, Ints], rows: float) -> list[Spikes]:
+    """Of each variable whose cells are ranges. A public table gives them for nothing."""
+    ranged = [at for at, domain in enumerate(queries.domains) if needs_tree(domain)]
+    spikes = {at: Spikes.of_public(public[at]) for at in ranged if at in public}
+    sought = [at for at in ranged if at not in public]
+    share = queries.ledger.left * min(SPIKE_SHARE, MOST_SPIKE_SHARE / max(len(sought), 1))
+    if len(one_ways) > 1 and are_worth_seeking(rows, sigma := queries.ledger.sigma(share)):
+        for at in sought:
+            domain, one = queries.domains[at], one_ways[at]
+            histogram = functools.partial(queries.histogram, at, share=share)
+            spikes[at] = Spikes.measured(
+                domain, one.starts, denoised(domain, one.counts, one.sigma, rows), histogram, sigma
+            )
+    return [spikes.get(at, Spikes()) for at in range(len(one_ways))]
+
+
+def _components(binned: list[Binned], rows: float, sigma: float) -> float:
+    """Too few would have noise of their own in every count that is not measured."""
+    wanted = min(COMPONENTS * rows / sigma if sigma else 0, rows / 6)
+    return max(min(wanted, MOST_PARAMETERS / sum(len(one.shares) for one in binned)), FEWEST_COMPONENTS)
 
 
 def _views(binned: list[Binned]) -> list[View]:
@@ -105,7 +147,7 @@ def _plan(variables: int, target: int | None, rows: float, ledger: Ledger, asked
     if variables < 2:
         return [], 0
     affordable = max(round(ROUNDS * math.sqrt(rows / ledger.sigma(ledger.left))), 2)
-    rounds = min(asked or min(affordable, 5 * variables, math.comb(variables, 2) + 2), MOST_ROUNDS)
+    rounds = min(asked or min(affordable, 8 * variables, math.comb(variables, 2) + 2), MOST_ROUNDS)
     spare = target is not None and affordable >= rounds + variables
     return [(target, other) for other in range(variables) if spare and target is not None and other != target], rounds
 
@@ -172,10 +214,13 @@ def _worst(
     ]
 
 
-def _measure(queries: CountQueries, clique: Clique, rows: float, share: float) -> Measurement:
-    return Measurement(
-        clique, queries.marginal(clique, share) / rows, np.array((rows / queries.ledger.sigma(share)) ** 2)
-    )
+def _measure(queries: CountQueries, clique: Clique, shares: list[Floats], rows: float, share: float) -> Measurement:
+    counts = queries.marginal(clique, share)
+    sigma = queries.ledger.sigma(share)
+    filled = 1 - chances_of_none(counts, sigma, [shares[view] for view in clique], rows)
+    return Measurement(clique, filled * counts / rows, np.array((rows / sigma) ** 2), 1 / np.maximum(filled, SURE))
 
 
-MARGINALS = PrivateMethod(fit=fit_marginals, generator=ProductMixture, settings=MarginalsSettings, uses_context=True)
+MARGINALS = PrivateMethod(
+    fit=fit_marginals, generator=ProductMixture, settings=MarginalsSettings, uses_context=True, starts_from_public=True
+)

@@ -4,18 +4,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tabtwin.arrays import Floats, Rng
+from tabtwin.arrays import Floats, Ints, Rng
 
-RATE = 0.1
+RATE = 0.15
+SLOWING = 250  # steps; a long fit at the first rate would fill the components with noise
 SPREAD = 0.3  # of the components' logits at the start
-SHRINKAGE = 0.2
+SHRINKAGE = 0.3
+# Shrinkage may leave a count so many noise deviations off. Past that, an error weighs so many times more.
+PLAUSIBLE = 2.5
+STIFFNESS = 5
+SEED_LOGIT = 2.5  # by which a component leans to the public row that it starts from
 
 
 @dataclass(frozen=True)
 class Measurement:
     views: tuple[int, ...]
     shares: Floats  # noisy counts over the estimated number of rows
-    precision: Floats  # of each share
+    precision: Floats  # of each share's noise
+    weights: Floats | float = 1.0  # more for a share that is surely none
 
 
 class MixtureFit:
@@ -27,17 +33,27 @@ class MixtureFit:
         sizes = [len(one) for one in shares]
         self._starts = np.cumsum([0, *sizes[:-1]])
         self._sizes = sizes
-        self._shrinkage = (SHRINKAGE * np.repeat(shrinkage, sizes) / (np.concatenate(shares) + 0.005))[:, None].astype(
-            np.float32
-        )
+        penalties = SHRINKAGE * np.repeat(shrinkage, sizes) / (np.concatenate(shares) + 0.005)
+        self._shrinkage = penalties[:, None].astype(np.float32)
         start = np.log(np.concatenate(shares) + 1e-5)[:, None]
         self._logits = (start + SPREAD * rng.standard_normal((sum(sizes), components))).astype(np.float32)
         self._first_moment = np.zeros_like(self._logits)
         self._second_moment = np.zeros((sum(sizes), 1), np.float32)
         self._steps = 0
+        self._anchor: Floats | float = 0.0
         self._views = [
             (slice(self._starts[at], self._starts[at] + sizes[at]), matrix.astype(np.float32)) for at, matrix in views
         ]
+
+    def start_from(self, rows: dict[int, Ints], measurements: list[Measurement], steps: int) -> None:
+        """Fit the measurements from these rows' bins, one for each component. Shrinkage then pulls towards that fit."""
+        for variable, bins in rows.items():
+            self._logits[self._starts[variable] + bins, np.arange(len(bins))] += SEED_LOGIT
+        self.fit(measurements, steps, settle=True)
+        chances = self._chances()
+        self._anchor = chances - chances.mean(axis=1, keepdims=True)
+        self._first_moment[:] = 0
+        self._steps = 0
 
     def _by_variable(self, values: Floats) -> Floats:
         sums = [values[start : start + size].sum(axis=0) for start, size in zip(self._starts, self._sizes, strict=True)]
@@ -66,20 +82,22 @@ class MixtureFit:
         for one in measurements:
             parts = [viewed[view] for view in one.views]
             error = _marginal(parts) - one.shares
-            slope = (error * one.precision).astype(chances.dtype)
-            loss += float((slope * error).sum()) / 2
+            limit = PLAUSIBLE / np.sqrt(one.precision)
+            excess = error - error.clip(-limit, limit)
+            slope = (one.precision * (one.weights * error + STIFFNESS * excess)).astype(chances.dtype)
+            loss += float((one.precision * (one.weights * error**2 + STIFFNESS * excess**2)).sum()) / 2
             for view, gradient in zip(one.views, _gradients(parts, slope), strict=True):
                 back[view] += gradient
         gradient = np.zeros_like(chances)
         for (rows, matrix), part in zip(self._views, back, strict=True):
             gradient[rows] += matrix.T @ part
         # A penalty on the components' spread is a nuclear norm on each pair's dependence: it shrinks the noise away.
-        apart = chances - chances.mean(axis=1, keepdims=True)
+        apart = chances - chances.mean(axis=1, keepdims=True) - self._anchor
         pull = float(measurements[-1].precision.mean()) ** 0.5 * self._shrinkage * apart
         loss += float((pull * apart).sum()) / (2 * chances.shape[1])
         gradient += pull
-        gradient *= chances
-        return loss, (gradient - chances * self._by_variable(gradient)) / chances.shape[1]
+        gradient -= self._by_variable(gradient * chances)
+        return loss, gradient * chances / chances.shape[1]
 
     def fit(self, measurements: list[Measurement], steps: int, *, settle: bool = False) -> None:
         """Adam, with one scale for each bin, so that components move in proportion to what they can explain."""
@@ -90,7 +108,7 @@ class MixtureFit:
             self._second_moment += max(0.05, 1 / self._steps) * (
                 np.square(gradient).mean(axis=1, keepdims=True) - self._second_moment
             )
-            rate = RATE * (1 - step / steps if settle else 1)
+            rate = RATE / (1 + self._steps / SLOWING) ** 0.5 * (1 - step / steps if settle else 1)
             self._logits -= rate * np.clip(self._first_moment / (np.sqrt(self._second_moment) + 1e-12), -3, 3)
             np.clip(self._logits, -25, 25, out=self._logits)
 

@@ -10,10 +10,12 @@ from typing import Any, Literal
 from tabtwin.columns.calendar import Calendar
 from tabtwin.columns.clusters import Clusters
 from tabtwin.columns.column import Codec, Column
+from tabtwin.columns.label_bounds import LabelBounds
 from tabtwin.columns.marginal import Marginal
 from tabtwin.columns.precision import Precision
 from tabtwin.columns.scales import Scales
 from tabtwin.methods.registry import METHODS, method_named
+from tabtwin.model.members.model import Members
 from tabtwin.model.pointers import Pointer
 from tabtwin.model.storage.archive import LayoutError
 from tabtwin.model.table_model import TableModel
@@ -53,6 +55,8 @@ class ColumnEntry:
     reason: str
     role: Literal["modelled", "computed", "context"]
     bounds: tuple[float, float] | None
+    label_bounds: LabelBounds | None = None
+    stretched: bool = False
     dtype: Dtype
     spelling: Spelling | None
     quoted: bool
@@ -86,6 +90,7 @@ class Document:
     variables: list[VariableEntry]
     generator: dict[str, Any] | None  # laid out by its method
     pointers: list[Pointer] = field(default_factory=list)
+    members: Members | None = None
 
 
 def to_data(model: TableModel) -> dict[str, Any]:
@@ -100,6 +105,7 @@ def to_data(model: TableModel) -> dict[str, Any]:
         columns=[_column_entry(model, column) for column in model.columns.values()],
         rules=model.rules,
         pointers=model.pointers,
+        members=model.members,
         variables=[_variable_entry(variables, variable) for variable in [*variables.generated, *others]],
         generator=dumped(method_named(model.method).generator, model.generator),
     )
@@ -124,6 +130,7 @@ def from_data(data: dict[str, Any]) -> TableModel:
         context=[entry.name for entry in document.columns if entry.role == "context"],
         person=document.person,
         pointers=document.pointers,
+        members=document.members,
     )
 
 
@@ -162,6 +169,8 @@ def _column_entry(model: TableModel, column: Column) -> ColumnEntry:
         reason=column.reason,
         role="context" if name in model.context else "computed" if name in model.variables.computed else "modelled",
         bounds=column.bounds,
+        label_bounds=column.label_bounds,
+        stretched=name in model.variables.stretched,
         dtype=layout.dtype,
         spelling=layout.spelling,
         quoted=layout.quoted,
@@ -233,7 +242,7 @@ def _variable_map(document: Document) -> VariableMap:
     }:
         raise LayoutError("its rules and variables do not name its columns")
     columns = {
-        name: Column(name, entry.kind, entry.reason, entry.coding, bounds=entry.bounds)
+        name: Column(name, entry.kind, entry.reason, entry.coding, bounds=entry.bounds, label_bounds=entry.label_bounds)
         for name, entry in entries.items()
     }
     steps = [_with_chances(step, entries[step.column.name]) for step in plan_steps(document.rules, columns)]
@@ -248,6 +257,7 @@ def _variable_map(document: Document) -> VariableMap:
         scales={name: entry.scales for name, entry in entries.items() if entry.scales},
         precisions={name: entry.precision for name, entry in entries.items() if entry.precision},
         computed=computed,
+        stretched=frozenset(name for name, entry in entries.items() if entry.stretched),
         marginals={Variable(entry.column, entry.part): entry.marginal for entry in document.variables},
         generated=[Variable(entry.column, entry.part) for entry in document.variables if entry.generated],
     )
