@@ -56,5 +56,5 @@ def quick_people(monkeypatch, quick_chain):
     """The same under a budget for each person."""
     monkeypatch.setattr("tabtwin.linked.private.simulation.SIMULATED_PEOPLE", 150)
     monkeypatch.setattr("tabtwin.linked.private.stage.FITTED_ROWS", 200)
-    monkeypatch.setattr("tabtwin.linked.private.stage.GAINS", [1])
+    monkeypatch.setattr("tabtwin.linked.private.stage.MOST_ROUNDS", 1)
     monkeypatch.setattr("tabtwin.linked.private.logit.STEPS", 5)

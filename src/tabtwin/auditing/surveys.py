@@ -30,8 +30,8 @@ MOST_STRATA = 100
 FEW_VALUES = 6  # so few whole numbers are the codes of answers
 # By how much an estimate must be off to matter: a mean in deviations of its column, and a total as a share of itself.
 MATERIAL = {"warn": 0.05, "fail": 0.2}
-LEAST_FREEDOM = 20  # for design effects to be compared
-DESIGN_EFFECT_RATIO = 1.5
+DESIGN_EFFECT_RATIO = 2
+LEAST_EFFECT = 0.1  # below it, the strata fix the estimate
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,17 +80,21 @@ class SurveyResults:
     def design_effects(self) -> tuple[float, float] | None:
         """The geometric means, real and synthetic."""
         effects = np.array([(one.real_effect, one.twin_effect) for one in self.pairs]).reshape(-1, 2)
-        effects = effects[(effects > 1e-6).all(axis=1)]
+        effects = effects[(effects > LEAST_EFFECT).all(axis=1)]
         if not len(effects):
             return None
         real, twin = np.exp(np.log(effects).mean(axis=0))
         return float(real), float(twin)
 
     @property
-    def design_level(self) -> Level:
-        effects = self.design_effects
-        is_off = effects and self.freedom >= LEAST_FREEDOM and max(effects) > DESIGN_EFFECT_RATIO * min(effects)
-        return "warn" if is_off else "pass"
+    def unlike_effects(self) -> list[WeightedPair]:
+        """Those whose design effect is clearly another in the twin, the worst first."""
+        # The log of a variance with so many degrees of freedom has a variance of about 2 over them.
+        by_chance = sure_among(max(len(self.pairs), 1)) * (4 / max(self.freedom, 1)) ** 0.5
+        both = [pair for pair in self.pairs if pair.real_effect > LEAST_EFFECT and pair.twin_effect > LEAST_EFFECT]
+        apart = [(abs(np.log(pair.twin_effect / pair.real_effect)), pair) for pair in both]
+        apart.sort(key=lambda one: -one[0])
+        return [pair for distance, pair in apart if distance > max(by_chance, np.log(DESIGN_EFFECT_RATIO))]
 
 
 def without_weights(schema: Schema) -> Schema:

@@ -11,12 +11,14 @@ from tabtwin.dp.design import FeatureEncoding
 from tabtwin.dp.discrete import DiscreteDomain
 
 MOST_LEVELS = 24  # that have a bin of their own
-BIN_WIDTH = 0.3  # in normal scores
+FINEST_SHARE = 0.01  # of the rows, whose relations are measured however little the noise is
+NARROWEST_BIN = 0.18  # in normal scores, at that share
+WIDEST_BIN = 0.3
 LARGEST_SCORE = 3.0
 KNOTS = 64
 STEEPEST = 6.0  # the log of the ratio of the densities at a cell's two ends
 LEAST_SPIKE = 0.15  # of the rows
-SPIKE = 5.0  # times the least share that the noise lets through, if that is less
+SPIKE = 1.5  # times the least share that the noise lets through, if that is less
 TAILS_BELOW = 0.05  # the least share that the noise lets through
 LEAST_SPREAD = 0.35  # that an indicator is scaled by, so that a rare one does not take all the sensitivity
 
@@ -29,15 +31,15 @@ class NoisyBins:
     of_cells: Ints
 
     @classmethod
-    def of(cls, domain: DiscreteDomain, starts: Ints, counts: Floats) -> "NoisyBins":
+    def of(cls, domain: DiscreteDomain, starts: Ints, counts: Floats, least: float) -> "NoisyBins":
+        """`least` is the smallest share of the rows whose relations stand clear of the noise."""
+        width = min(NARROWEST_BIN * least / FINEST_SHARE, WIDEST_BIN)
         weights = counts / counts.sum()
         first = len(domain.levels)
         ranks = np.argsort(np.argsort(-weights[:first], kind="stable"))
         cells = weights[first:]
         scores = ndtri((np.cumsum(cells) - cells / 2) / max(cells.sum(), 1e-300)).clip(-LARGEST_SCORE, LARGEST_SCORE)
-        numbers = np.append(
-            np.minimum(ranks, MOST_LEVELS), 2 * MOST_LEVELS + np.floor(np.nan_to_num(scores) / BIN_WIDTH)
-        )
+        numbers = np.append(np.minimum(ranks, MOST_LEVELS), 2 * MOST_LEVELS + np.floor(np.nan_to_num(scores) / width))
         used = np.unique(numbers[weights > 0])
         of_cells = np.minimum(np.searchsorted(used, numbers), len(used) - 1)
         return cls(domain=domain, starts=starts, weights=weights, of_cells=of_cells)
@@ -94,8 +96,9 @@ def encoding_for(values: Floats, levels: Floats | None, least: float, weight: fl
         np.searchsorted(scores, np.linspace(-LARGEST_SCORE, LARGEST_SCORE, KNOTS)).clip(max=len(knots) - 1)
     )
     kept = kept if len(knots) > 1 else kept[:0]
+    has_spikes = least < TAILS_BELOW and len(knots) > 2
     has_tails = least < TAILS_BELOW and len(knots) > 5
-    is_marked = np.where(is_level, shares > least, (shares > min(SPIKE * least, LEAST_SPIKE)) & has_tails)
+    is_marked = np.where(is_level, shares > least, (shares > min(SPIKE * least, LEAST_SPIKE)) & has_spikes)
     if is_level.all() and len(distinct):
         # One label is what the others are set against. If none but it is common, it stands against them all.
         is_marked[shares.argmax()] = is_marked.sum() == 1 and shares.max() < 1 - least

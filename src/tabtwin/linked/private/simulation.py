@@ -12,7 +12,7 @@ from tabtwin.dp.design import FeatureEncoding
 from tabtwin.dp.families import POSITION, ROWS_LEFT, FamilyRows, FamilyVariable, Signal, count_of, of_people
 from tabtwin.dp.family_queries import FamilyQueries
 from tabtwin.linked.private.arrivals import Arrivals, Uses, period_starts
-from tabtwin.linked.private.bins import NoisyBins, encoding_for
+from tabtwin.linked.private.bins import FINEST_SHARE, NoisyBins, encoding_for
 from tabtwin.linked.private.encodings import Coding, PublicParent, step_column
 from tabtwin.linked.private.stage import LogitFit
 from tabtwin.linked.private.tails import with_tails
@@ -26,7 +26,8 @@ MOST_SIMULATED_ROWS = 100_000
 MOST_SIMULATED_CELLS = 450_000
 FEWEST_SIMULATED_PEOPLE = 200
 MOST_REAL_ROWS = 500_000
-MOST_GIVEN = 60  # features
+FEWEST_GIVEN = 60  # features; more as the noise falls
+MOST_GIVEN = 110
 MOST_TRIED = 120  # columns, of which some give no feature or too many
 NEARLY_FIXED = 0.85  # of the later rows repeat the row before, and so little is left to depend on anything
 CLEAR_SHARE = 25  # noise deviations
@@ -51,6 +52,7 @@ class Known:
 
     signal: Signal
     levels: Floats | None  # None for a label
+    is_link: bool = False  # to a public row, which bears on much
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,11 @@ class Simulation:
             self._queries.derive(whole.table, step_column(last), last)
             self._known.append(Known(Signal(whole.table, step_column(last)), np.zeros(0)))
         self._known.append(
-            Known(Signal(whole.table, whole.column), whole.domain.levels if whole.domain.points else None)
+            Known(
+                Signal(whole.table, whole.column),
+                whole.domain.levels if whole.domain.points else None,
+                bool(coding.lookup),
+            )
         )
 
     def _cells(self, coding: Coding, variable: FamilyVariable, cost: float) -> Ints:
@@ -180,8 +186,8 @@ class Simulation:
             cells, weights, _ = self._spikes(variable, cells, weights, costs.spikes).cut(
                 variable.domain, cells, weights
             )
-        bins = NoisyBins.of(variable.domain, cells, weights)
-        least = float(np.clip(self.needed / people, 0.01, 0.3))
+        least = float(np.clip(self.needed / people, FINEST_SHARE, 0.3))
+        bins = NoisyBins.of(variable.domain, cells, weights, least)
         stage = LogitFit(coding, variable, bins, self._families, least=least, rng=self._rng)
         if costs.moments:
             stage.measure(
@@ -215,17 +221,18 @@ class Simulation:
         above = [table, *self._plan.ancestors(table)]
         tables = {*above, *(child for name in above[1:] for child in self._plan.children(name))}
         known = [one for one in reversed(self._known) if one.signal.table in tables]
-        known.sort(key=lambda one: not self._is_important(one.signal, table))
+        known.sort(key=lambda one: not (one.is_link or self._is_important(one.signal, table)))
         signals = [Signal(table, POSITION), Signal(table, ROWS_LEFT), *([coding.ceiling] if coding.ceiling else [])]
         given = []
         width = 0
+        most = max(round(MOST_GIVEN * FINEST_SHARE / least), FEWEST_GIVEN)
         for one in [*(Known(signal, np.zeros(0)) for signal in signals), *known[:MOST_TRIED]]:
             weight = TARGET_WEIGHT**0.5 if self._is_important(one.signal, table) else 1.0
             encoding = encoding_for(one.signal.of(self._families, table)[at], one.levels, least, weight)
-            if len(encoding.centre) and width + len(encoding.centre) <= MOST_GIVEN:
+            if len(encoding.centre) and width + len(encoding.centre) <= most:
                 given.append((one.signal, encoding))
                 width += len(encoding.centre)
-            if width == MOST_GIVEN:
+            if width == most:
                 break
         return given
 

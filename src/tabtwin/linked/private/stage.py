@@ -19,8 +19,9 @@ from tabtwin.linked.private.logit import Contexts, Logit, LogitMoments
 BARRED = -30.0
 ARRIVAL_ROUNDS = 8
 FITTED_ROWS = 4_000
-# One for each round. The first step overshoots, as a row feeds the next. Later, clipping hides much of each step.
-GAINS = (0.8, 1.0, 1.5, 1.5, 1.5, 1.2)
+MOST_ROUNDS = 9
+FIRST_GAIN = 0.7  # a step overshoots, as a row feeds the next
+GAINS = 0.2, 1.5  # the least and the most; clipping hides much of a later step
 FEWEST_ROUNDS = 2
 CLOSE = 2.5  # noise deviations
 RARE_REPEATS = 0.2
@@ -89,11 +90,17 @@ class LogitFit:
         noise = queries.ledger.sigma(share, bound) / people
         noise = float(np.hypot(noise, bound / np.sqrt(measured.size * len(norms))))  # the simulation has its own
         roots = np.sqrt(np.unique(self._rows.people[self._at], return_counts=True)[1])
-        for number, gain in enumerate(GAINS):
+        gain = FIRST_GAIN
+        before = None
+        for number in range(MOST_ROUNDS):
             matrices = design.matrices(self._families)
             lacking = measured - clipped_sum(*matrices, bound) / len(norms)
             if number >= FEWEST_ROUNDS and np.abs(lacking).max() < CLOSE * noise:
                 break
+            if before is not None:  # the gain that would have done best in the last round (Barzilai and Borwein)
+                closed = before - lacking
+                gain = float(np.clip(gain * (before * closed).sum() / max(np.square(closed).sum(), 1e-300), *GAINS))
+            before = lacking
             step = gain / np.mean(roots * bound / np.maximum(person_norms(*matrices), bound))
             self._match(step * lacking, step * noise)
 

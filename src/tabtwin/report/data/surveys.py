@@ -59,10 +59,10 @@ def _findings(results: SurveyResults) -> Iterator[Finding]:
         shown = [f"{pair.title} is {pair.twin:,.4g} against {pair.real:,.4g}" for pair in off]
         text = f"{len(off)} of {len(results.pairs)} weighted estimates differ: {listing(shown, 2, separator='; ')}."
         yield Finding("weighted", results.level, text, columns=list(dict.fromkeys(pair.column for pair in off)))
-    if effects := results.design_effects:
-        real, twin = effects
+    if unlike := results.unlike_effects:
+        worst = unlike[0]
         text = (
-            f"The usual design effect is {twin:.1f} in the twin and {real:.1f} in the real data, so its intervals are "
-            f"too {'narrow' if twin < real else 'wide'}."
+            f"The twin's intervals are too {'narrow' if worst.twin_effect < worst.real_effect else 'wide'}. "
+            f"{worst.title} has a design effect of {worst.twin_effect:.1f}, against {worst.real_effect:.1f}."
         )
-        yield Finding("design effects", results.design_level, text, columns=results.design.columns)
+        yield Finding("design effects", "warn", text, columns=list(dict.fromkeys(pair.column for pair in unlike)))
