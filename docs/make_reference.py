@@ -10,9 +10,9 @@ import tabtwin
 PAGE = Path(__file__).with_name("python.md")
 ORDER = [
     *("fit", "load", "Model", "audit", "Audit", "compare", "Comparison", "regress", "Regression"),
-    *("combine", "Combined", "account", "Balance"),
+    *("combine", "Combined", "estimate", "account", "Balance"),
     *("read", "write", "draft_schema", "ReadOptions"),
-    *("example_table", "example_histories", "example_tables"),
+    *("example_table", "example_histories", "example_tables", "example_survey"),
     *("mixed_matrix", "cramers_v", "cmcd", "rmsr", "SeededNoise", "TabtwinError", "TabtwinWarning"),
 ]
 INTRODUCTION = """\

@@ -14,6 +14,7 @@ LARGEST_NUMBER = 1e300  # leaves room for sums and differences below the largest
 
 
 GOLDEN_RATIO = 0.618_033_988_749_895
+FEWEST_EVEN_ROWS = 32
 
 
 class Range(NamedTuple):
@@ -75,7 +76,9 @@ def even_ranks(dimensions: int, rows: int, rng: Rng) -> Floats:
 
     Sobol points fill each small table of the dimensions more evenly than independent draws, with far less noise.
     """
+    if rows < FEWEST_EVEN_ROWS:
+        return 1 - rng.random((dimensions, rows))
     from scipy.stats import qmc  # slow to import
 
-    points = qmc.Sobol(dimensions, rng=rng).random_base2(max(rows - 1, 0).bit_length())
+    points = qmc.Sobol(dimensions, rng=rng).random_base2((rows - 1).bit_length())
     return np.asarray(points[:rows].T + 2.0**-31)

@@ -181,7 +181,7 @@ def test_noise_in_wide_bounds_does_not_swamp_a_skewed_columns_spread():
         counts = np.histogram(real, np.append(starts, 20_000))[0] + rng.normal(0, 6, len(starts))
         weights = denoised(domain, counts, 6, len(real))
         for way, cells in zip(ratios, [(starts, weights), with_tails(domain, starts, counts, weights, 6)], strict=True):
-            bins = NoisyBins.of(domain, *cells)
+            bins = NoisyBins.of(domain, *cells, least=0.3)
             drawn = bins.draw(rng.choice(len(bins.shares), 20_000, p=bins.shares), rng)
             ratios[way].append(drawn.std() / real.std())
     assert np.quantile(ratios["as they come"], 0.95) > 1.3

@@ -99,7 +99,7 @@ def test_many_to_many_has_no_pair_twice_and_keeps_both_counts(rng, is_public):
     assert not twin["enrol"].is_duplicated().any()
     for column, to, most in [("person_id", "pupils", 0.08), ("course_id", "courses", 0.25)]:
         assert not orphans(twin, "enrol", column, to)
-        assert ks_2samp(*(counts(one, "enrol", column, to) for one in (real, twin))).statistic < most
+        assert ks_2samp(*(counts(one, "enrol", column, to) for one in (real, twin)), method="asymp").statistic < most
     assert twin["courses"].equals(real["courses"]) == is_public
 
 

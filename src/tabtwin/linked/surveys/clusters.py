@@ -7,7 +7,7 @@ so every other relation stays as it was drawn.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import rankdata
+import polars as pl
 
 from tabtwin.arrays import Floats, Ints, Rng, row_groups, same
 from tabtwin.linked.surveys.nesting import Nesting, group_means
@@ -97,7 +97,7 @@ class Clustering:
             if len(feature.label):
                 own = same(own, feature.label[0]) + 0.0
             else:
-                own = rankdata(rows.models[table].columns[name].quantities(own), nan_policy="omit") / len(own)
+                own = pl.Series(rows.models[table].columns[name].quantities(own), nan_to_null=True).rank().to_numpy()
             is_filled = ~np.isnan(own)
             centred = np.where(is_filled, own - own[is_filled].sum() / max(is_filled.sum(), 1), 0)
             owners = np.append(people, -1)[rows.lineage(table)[self.cluster.table]]

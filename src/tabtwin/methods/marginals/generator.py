@@ -20,7 +20,7 @@ class ProductMixture:
 
     def draw(self, marginals: list[Marginal], rows: int, rng: Rng, context: Context) -> Draw:
         points = rng.permutation(even_ranks(len(marginals) + 1, rows, rng), axis=1)
-        components = (points[0] * self.chances[0].shape[1]).astype(np.int64)
+        components = ((1 - points[0]) * self.chances[0].shape[1]).astype(np.int64)
         values = np.empty((len(marginals), rows))
         weights = np.ones(rows)
         drawn = np.zeros(values.shape, np.int64)
