@@ -58,3 +58,9 @@ def quick_people(monkeypatch, quick_chain):
     monkeypatch.setattr("tabtwin.linked.private.stage.FITTED_ROWS", 200)
     monkeypatch.setattr("tabtwin.linked.private.stage.MOST_ROUNDS", 1)
     monkeypatch.setattr("tabtwin.linked.private.logit.STEPS", 5)
+
+
+@pytest.fixture
+def quick_prose(monkeypatch):
+    monkeypatch.setattr("tabtwin.prose.training.FEWEST_STEPS", 200)
+    monkeypatch.setattr("tabtwin.prose.calibration.MOST_PASSES", 1)

@@ -6,6 +6,7 @@ import numbers
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 
 LISTED_CHOICES = 12
 PASSWORD_KEY = r"\w*(?:password|passwd|pwd)\s*=(?!= )"
@@ -22,6 +23,7 @@ PASSWORDS = [
     # Among a URL's settings, and in libpq's keyword form.
     (rf"(?is)\b({PASSWORD_KEY})\s*(?!\*\*\*(?:[\s;]|$)){IN_WORD}+", r"\1***"),
 ]
+_table: ContextVar[str | None] = ContextVar("table", default=None)
 
 
 class TabtwinError(ValueError):
@@ -72,13 +74,21 @@ def whole_number(name: str, value: object, least: int = 0, most: int = 2**128) -
     return int(value)
 
 
+def current_table() -> str | None:
+    """The one that `about_table` is about."""
+    return _table.get()
+
+
 @contextlib.contextmanager
 def about_table(name: str) -> Iterator[None]:
     """Say which of several tables the errors and warnings inside are about."""
+    token = _table.set(name)
     try:
         with warnings.catch_warnings(record=True, action="always", category=TabtwinWarning) as caught:
             yield
     except TabtwinError as error:
         raise TabtwinError(f"Table {name!r}: {error}") from error
+    finally:
+        _table.reset(token)
     for one in caught:
         warnings.warn(one.message.about(name) if isinstance(one.message, TabtwinWarning) else one.message, stacklevel=3)

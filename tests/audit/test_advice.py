@@ -17,6 +17,7 @@ from tabtwin.dp.noise import SeededNoise
 pytestmark = pytest.mark.usefixtures("quick_chain")
 C = pl.col
 COPULA = ["--method", "copula"]
+OF_GROUPS = ("fact: group sizes", "fact: count")  # either may lead the facts that break together
 UNRULY = "rules.discover = false"
 
 
@@ -59,7 +60,7 @@ def stays():
 CASES = {
     "closer method": (lambda: roster(0)["height", "weight", "bmi"], ["--method", "independent"], UNRULY, "pairs"),
     "histories": (lambda: log(0), [*COPULA, "--person", "case"], "", "fact: group sizes"),
-    "person": (lambda: log(0).with_columns(C("case").rank("dense") * 977), ["--no-person"], "", "fact: group sizes"),
+    "person": (lambda: log(0).with_columns(C("case").rank("dense") * 977), ["--no-person"], "", OF_GROUPS),
     "rule": (stays, ["--method", "independent"], UNRULY, "fact: order"),
     "category": (homes, COPULA, "", "fact: values"),
     "own values": (lambda: sales(0), COPULA, 'columns.seller.kind = "category"', "own values"),
@@ -74,13 +75,15 @@ def test_following_the_advice_mends_the_finding(case):
     make, words, schema, check = CASES[case]
     data = make()
     tabtwin.write(data if isinstance(data, dict) else {"table": data}, "real")
-    before = [one for one in findings(words, schema) if one["check"] == check]
+    before = [one for one in findings(words, schema) if one["check"].startswith(check)]
     flags, lines = before[0]["flags"], before[0]["schema"]
     assert (flags or lines) in before[0]["advice"]
     assert flags or tomllib.loads(lines)
     words = [word for word in words if word != "--no-person"]
     after = findings([*words, *shlex.split(flags)], f"{schema}\n{lines}")
-    assert not [one for one in after if one["check"] == check and one["columns"][:1] == before[0]["columns"][:1]]
+    assert not [
+        one for one in after if one["check"].startswith(check) and one["columns"][:1] == before[0]["columns"][:1]
+    ]
 
 
 def test_all_the_advice_for_one_table_can_be_pasted_together():

@@ -84,6 +84,8 @@ EXCLUDE = "Tables that are neither read nor written, joined by commas. A * stand
 DEV_PASSWORD = "Every synthetic account gets this password, hashed as the real ones are."
 PUBLIC = "Among several tables, those to copy as they are, joined by commas."
 Public = Annotated[list[str] | None, option(FIT, help=PUBLIC, metavar="TABLES")]
+TEXT = "Learn this column's free text, which is else filler. May be repeated."
+Text = Annotated[list[str] | None, option(FIT, help=TEXT, metavar="COL")]
 ORDER = "The column by which a person's rows follow each other. By default it is sought too."
 WHERE = "COL=VALUE, COL=LOW..HIGH, or COL= for missing. May be repeated."
 
@@ -182,6 +184,7 @@ class Fitting:
     schema: SchemaFile = None
     seed: Seed = None
     target: Target = None
+    text: Text = None
     effort: Annotated[str | None, option(FIT, help="For chain: fast, normal (default) or best.", metavar="LEVEL")] = (
         None
     )
@@ -213,7 +216,9 @@ class Fitting:
         spending.check(self.schema)
         budget = Budget.requested(spending.epsilon, spending.delta, spending.mu)
         check_cap(spending.max_rows, budget)
-        schema = declared_schema(self.schema, people.declared(), people.order, listed(public), spending.max_rows)
+        schema = declared_schema(
+            self.schema, people.declared(), people.order, listed(public), spending.max_rows, self.text or ()
+        )
         return FitPlan(
             method=self.method,
             settings=with_effort(settings, self.effort),

@@ -119,7 +119,7 @@ def _say_model(
     console: Console, heading: str, model: "FittedModel", rows: dict[str, int] | None = None, lines: Sequence[str] = ()
 ) -> None:
     """What was made, with its `rows` if it is a twin, and the `lines` about its structure."""
-    from tabtwin.linked.description import survey_lines
+    from tabtwin.linked.description import prose_lines, survey_lines
 
     if not model.structure.is_lone:
         counts = f" Rows: {listing([f'{name} ({count:,})' for name, count in rows.items()], 10)}." if rows else ""
@@ -127,7 +127,10 @@ def _say_model(
     else:
         console.say(f"{heading}: {f'{sum(rows.values()):,} rows, ' if rows else ''}{_made_by(model)}")
         lines = [*_structure_lines(model), *lines]
-    _say_wrapped(console, [*lines, *survey_lines(model), *([model.guarantee.sentence] if model.guarantee else [])])
+    _say_wrapped(
+        console,
+        [*lines, *prose_lines(model), *survey_lines(model), *([model.guarantee.sentence] if model.guarantee else [])],
+    )
 
 
 def _say_accounts(console: Console, accounts: list[str]) -> None:
@@ -162,7 +165,7 @@ def _structure_lines(fitted: "FittedModel") -> list[str]:
     model = fitted.lone.table
     texts = [*person_lines(fitted), *history_lines(fitted)]
     invented = [name for name, one in model.columns.items() if one.kind in INVENTED or one.reason == INVENTED_LABELS]
-    if invented:
+    if invented := [name for name in invented if model.columns[name].kind != "prose"]:
         texts.append(f"Invented afresh: {listing(invented, 20)}.")
     if composites := [name for name in model.layout.whole_names() if model.layout.composite_of(name)]:
         parts = [f"{name} ({len(model.layout.parts_of(name))})" for name in composites]
@@ -178,25 +181,27 @@ def schema(
     ] = None,
     people: PersonOptions,
     survey: SurveyOptions,
+    text: options.Text = None,
     public: options.Public = None,
     reading: Reading,
 ) -> None:
     """Show what was understood of each column, and why, as a file to edit."""
     with command() as console, Outputs(data) as outputs:
         file = outputs.file(output)
-        text = tabtwin.draft_schema(
+        draft = tabtwin.draft_schema(
             data,
             person=people.declared(),
             order=people.order,
             weight=survey.weight,
             strata=survey.strata,
             cluster=survey.cluster,
+            text=text or (),
             public=options.listed(public),
             reading=reading.options(data),
         )
         if file:
-            file.write_text(text)
-        console.say(f"Wrote {output}. Edit it, then pass it with --schema." if output else text.rstrip())
+            file.write_text(draft)
+        console.say(f"Wrote {output}. Edit it, then pass it with --schema." if output else draft.rstrip())
 
 
 def fit(

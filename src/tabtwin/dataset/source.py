@@ -13,6 +13,7 @@ from tabtwin.io.cluster import connected, in_memory, on_cluster
 from tabtwin.io.formats import open_reader, options_for
 from tabtwin.io.reading_sets import Member, Members, is_table_set, members_of
 from tabtwin.schema.design import renamed
+from tabtwin.schema.prose import with_prose_columns, with_prose_in_tables
 from tabtwin.schema.spec import Person, Schema, TableSchema
 from tabtwin.tables.address import address_of
 from tabtwin.tables.table import ReadOptions
@@ -33,6 +34,15 @@ class Source:
 
         Unless it `guesses`, as under a budget, only the schema says what a table is.
         """
+        source = cls._of(data, replace(declared, text=[]), reading, guesses=guesses)
+        if source.is_lone:
+            names = [str(source.column(name)) for name in declared.text]
+            return replace(source, schema=with_prose_columns(source.schema, names))
+        known = source.data.tables if isinstance(source.data, Members) else ()
+        return replace(source, schema=with_prose_in_tables(replace(source.schema, text=declared.text), known))
+
+    @classmethod
+    def _of(cls, data: object, declared: Schema, reading: ReadOptions, *, guesses: bool) -> "Source":
         named = declared.person.columns if declared.person else []
         tables = [*named, *(name.rpartition(".")[0] for name in named)]
         is_set = is_table_set(data, reading, tables, declared=bool(declared.tables))

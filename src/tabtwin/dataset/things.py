@@ -1,6 +1,5 @@
 """Telling a table of named things, such as statuses or products, from one that may be people. A doubt means people."""
 
-import functools
 import re
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from tabtwin.arrays import Bools
 from tabtwin.dataset.naming import is_of_people, is_of_staff, is_of_things, nouns
 from tabtwin.schema import headers
 from tabtwin.schema.headers import Header
-from tabtwin.schema.known_names import all_names, common_names
+from tabtwin.schema.known_names import all_names, common_names, english_words
 from tabtwin.schema.person_search import find_keys
 from tabtwin.schema.personal_data import personal_shape
 from tabtwin.schema.personal_labels import personal_labels
@@ -70,19 +69,16 @@ def _may_be_a_name(text: str) -> bool:
         return False
     common = common_names()
     is_login = len(words[-1]) >= SHORTEST_LOGIN and words[-1][1:] in common.family  # as jsmith
-    if words[-1] in common.family or not common.given.isdisjoint(words) or (is_login and words[-1] not in _english()):
+    if (
+        words[-1] in common.family
+        or not common.given.isdisjoint(words)
+        or (is_login and words[-1] not in english_words())
+    ):
         return True
-    if text.islower() or not _english().isdisjoint(words):
+    if text.islower() or not english_words().isdisjoint(words):
         return False
     is_caseless = text.lower() == text.upper()  # such a script shows no name by its capitals
     return is_caseless or (len(words) > 1 and (text.istitle() or text.isupper())) or words[0] in all_names().given
-
-
-@functools.cache
-def _english() -> frozenset[str]:
-    from faker.providers.lorem.en_US import Provider
-
-    return frozenset(Provider.word_list).union(*Provider.parts_of_speech.values())
 
 
 def plain_labels(values: pl.Series) -> Bools:

@@ -39,6 +39,7 @@ from tabtwin.public_types import (
 from tabtwin.report.findings.advice import Making
 from tabtwin.report.results import Audit
 from tabtwin.schema.design import with_design
+from tabtwin.schema.prose import with_text
 from tabtwin.schema.spec import Schema
 from tabtwin.schema.toml_file import declared_schema
 from tabtwin.tables.address import address_of
@@ -60,6 +61,7 @@ def audit(
     weight: Names | None = None,
     strata: Names | None = None,
     cluster: str | None = None,
+    text: Names = (),
     public: Names = (),
     estimator: str | Estimator | None = None,
     metric: Metric | None = None,
@@ -84,6 +86,7 @@ def audit(
         weight: As for `fit`.
         strata: As for `fit`.
         cluster: As for `fit`.
+        text: As for `fit`.
         public: As for `fit`.
         estimator: "boosted", "forest", "linear", or a scikit-learn estimator, which gets a numeric matrix.
         metric: A scikit-learn scorer's name, or a function of the true and the predicted values.
@@ -111,9 +114,12 @@ def audit(
         raise TabtwinError("An audit needs a holdout: real rows that the generator did not see.")
     question = Question(target=target, analyses=analyses, cohort=cohort, purpose=purpose).checked()
     seed = whole_number("The seed", seed)
-    declared = with_design(declared_schema(schema, person, order, public), weight, strata, cluster)
+    declared = with_design(declared_schema(schema, person, order, public, text=text), weight, strata, cluster)
     if isinstance(model, Model) and model.fitted.survey and not declared.design.columns:
         declared = replace(declared, design=model.fitted.survey.design(is_lone=model.fitted.structure.is_lone))
+    if isinstance(model, Model):
+        learned = [one.column if model.fitted.is_bare else f"{one.table}.{one.column}" for one in model.fitted.prose]
+        declared = with_text(declared, learned)
     source = Source.of(train, declared, reading or ReadOptions())
     real = read_for_audit(source)
     if model is not None:
@@ -151,7 +157,8 @@ def audit(
 def making_of(model: FittedModel) -> Making:
     person = model.lone.table.person if model.structure.is_lone else None
     epsilon = model.guarantee.budget.epsilon if model.guarantee else None
-    return Making(method=model.method, epsilon=epsilon, person=tuple(person.columns if person else ()))
+    prose = tuple((None if model.structure.is_lone else one.table, one.column) for one in model.prose)
+    return Making(method=model.method, epsilon=epsilon, person=tuple(person.columns if person else ()), prose=prose)
 
 
 def subject_of(data: object, unnamed: str) -> str:

@@ -51,6 +51,7 @@ def compare(
     weight: Names | None = None,
     strata: Names | None = None,
     cluster: str | None = None,
+    text: Names = (),
     public: Names = (),
     analyses: Sequence[Analysis] = (),
     cohort: str | None = None,
@@ -79,6 +80,7 @@ def compare(
         weight: As for `fit`.
         strata: As for `fit`.
         cluster: As for `fit`.
+        text: As for `fit`.
         public: As for `fit`.
         analyses: As for `audit`.
         cohort: As for `audit`.
@@ -107,7 +109,7 @@ def compare(
     check_share(holdout_share)
     source = Source.of(
         data,
-        with_design(declared_schema(schema, person, order, public, max_rows), weight, strata, cluster),
+        with_design(declared_schema(schema, person, order, public, max_rows, text=text), weight, strata, cluster),
         reading or ReadOptions(),
         guesses=not budgets,
     )

@@ -19,6 +19,7 @@ from tabtwin.jobs.model import Model
 from tabtwin.linked.history_fitting import fit_rows_or_histories
 from tabtwin.linked.model import FittedModel
 from tabtwin.linked.private.fitting import fit_private
+from tabtwin.linked.prose_fitting import with_learned_prose
 from tabtwin.linked.related.fitting import fit_related
 from tabtwin.linked.surveys.fitting import with_survey
 from tabtwin.losses import LONE_TABLE
@@ -73,6 +74,8 @@ def fitted(source: Source, train: Real, whole: Real, plan: FitPlan) -> FittedMod
         model = fit_related(train, whole, plan)
     if isinstance(whole, Dataset):
         model = with_survey(model, plan.schema.design, whole)
+    if isinstance(train, Dataset) and isinstance(whole, Dataset):
+        model = with_learned_prose(model, train, whole, plan)
     return model.named(source.name, source.suffix) if source.name else model
 
 
@@ -99,6 +102,7 @@ def fit(
     weight: Names | None = None,
     strata: Names | None = None,
     cluster: str | None = None,
+    text: Names = (),
     public: Names = (),
     exclude: Names = (),
     target: Label | None = None,
@@ -131,6 +135,7 @@ def fit(
         weight: A survey's weight. The twin's are calibrated to the real totals. Each of several tables may have one.
         strata: The column or columns whose labels are a survey's strata.
         cluster: The column that names a survey's clusters. The twin has new ones, as alike within as the real ones.
+        text: The columns whose free text is learned, and is else filler. Among several tables, as TABLE.COLUMN.
         public: Among several tables, those that are copied as they are.
         exclude: Among several tables, those that are neither read nor written.
         target: The column that matters most to predict.
@@ -161,7 +166,9 @@ def fit(
     plan = FitPlan(
         method=method,
         settings=with_effort(settings or {}, effort),
-        schema=with_design(declared_schema(schema, person, order, public, max_rows), weight, strata, cluster),
+        schema=with_design(
+            declared_schema(schema, person, order, public, max_rows, text=text), weight, strata, cluster
+        ),
         start_from=public_start(start_from, data),
         target=target,
         seed=settled_seed(seed),

@@ -10,6 +10,7 @@ from tabtwin.auditing.cohort import check_cohort, cohort_table
 from tabtwin.auditing.measuring import AuditPlan, AuditResults, measure_audit
 from tabtwin.auditing.of_cells import RealCells, measure_cells
 from tabtwin.auditing.pooling import pooled
+from tabtwin.auditing.prose_columns import measure_texts
 from tabtwin.auditing.related.flattening import Three
 from tabtwin.auditing.related.measuring import Misses, RelatedResults, is_shared, measure_related
 from tabtwin.auditing.surveys import measure_surveys, without_weights
@@ -21,6 +22,7 @@ from tabtwin.losses import LONE_TABLE
 from tabtwin.public_types import Analysis, Purpose
 from tabtwin.report.data.audit import audit_data
 from tabtwin.report.data.cells import cells_data
+from tabtwin.report.data.prose import with_prose
 from tabtwin.report.data.related import related_data
 from tabtwin.report.data.surveys import with_surveys
 from tabtwin.report.data.verdicts import judged, with_cells, with_cohort
@@ -79,6 +81,15 @@ def audited(case: Case, question: Question) -> Figures:
         with_totals=case.has_totals and not case.plan.schema.design.totals,
     )
     figures = with_surveys(figures, surveys, case.making, is_lone=case.three[0].structure.is_lone)
+    texts = measure_texts(
+        case.three,
+        case.plan.schema,
+        person=parts[0].privacy.people.person if isinstance(parts[0], AuditResults) else None,
+        target=question.target,
+        guesses=case.making.method is None,  # of a model, it is known which columns are filler
+        seed=case.plan.seed,
+    )
+    figures = with_prose(figures, list(texts), case.making, is_lone=case.three[0].structure.is_lone)
     figures = judged(_with_cells(figures, case, parts[0]), question.purpose)
     if guarantee := case.plan.guarantee:
         figures["guarantee"] = guarantee.to_dict() | {"steps": guarantee.steps()}

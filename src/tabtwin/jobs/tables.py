@@ -41,6 +41,7 @@ def draft_schema(
     weight: Names | None = None,
     strata: Names | None = None,
     cluster: str | None = None,
+    text: Names = (),
     public: Names = (),
     exclude: Names = (),
     reading: ReadOptions | None = None,
@@ -55,6 +56,7 @@ def draft_schema(
         weight: As for `fit`.
         strata: As for `fit`.
         cluster: As for `fit`.
+        text: As for `fit`.
         public: As for `fit`.
         exclude: As for `fit`.
         reading: How to read a file.
@@ -68,13 +70,13 @@ def draft_schema(
     """
     source = Source.of(
         data,
-        with_design(declared_schema(schema, person, order, public), weight, strata, cluster),
+        with_design(declared_schema(schema, person, order, public, text=text), weight, strata, cluster),
         (reading or ReadOptions()).excluding(exclude),
     )
     source.note_unused()
     dataset = read_dataset(source)
-    if not source.schema.design.columns and (text := design_proposal(dataset.layouts)):
-        warn(text)
+    if not source.schema.design.columns and (note := design_proposal(dataset.layouts)):
+        warn(note)
     return _draft_lone(dataset.whole_table(LONE_TABLE), source.schema) if source.is_lone else _draft_related(dataset)
 
 

@@ -27,6 +27,7 @@ FROM_DATA_HOLDS = "A domain that was read from the rows has every real label, an
 NO_BUDGET = "No privacy budget: there is no ledger and no formal guarantee."
 HISTORIES_HOLDS = "Holds more such models, of a person's first row and of the rows that follow. None holds a history."
 SURVEY_HOLDS = "Holds the totals to which weights are calibrated, and how alike clusters are. It holds no real cluster."
+PROSE_HOLDS = "Of learned text, holds the words and short runs that ten people share, and a network on those."
 SHOWN_LABELS = 3
 
 
@@ -80,7 +81,7 @@ def describe(model: FittedModel) -> str:
     unit = "Rows" if model.structure.is_lone else "People"
     lines.append(f"{unit}: {model.people:,}{' (a noisy count)' * bool(model.guarantee)}")
     lines += [f"Target: {summary.get('target')}"] * bool(summary.get("target"))
-    lines += [*person_lines(model), *survey_lines(model)]
+    lines += [*person_lines(model), *prose_lines(model), *survey_lines(model)]
     sections = {}
     if model.structure.is_lone:
         sections = {"Columns": _column_rows(summary), "Rules": model.rules or ["none"]}
@@ -111,6 +112,14 @@ def person_lines(model: FittedModel) -> list[str]:
         return [describe_people_table(model.structure)]
     person = model.lone.table.person
     return describe_person(person) if person else []
+
+
+def prose_lines(model: FittedModel) -> list[str]:
+    names = [one.column if model.structure.is_lone else f"{one.table}.{one.column}" for one in model.prose]
+    sizes = [
+        f"{name} ({len(one.prose.writer.vocabulary):,} words)" for name, one in zip(names, model.prose, strict=True)
+    ]
+    return [f"Text is learned, from what many people share: {listing(sizes, 10)}."] * bool(sizes)
 
 
 def survey_lines(model: FittedModel) -> list[str]:
@@ -156,6 +165,7 @@ def _holds(model: FittedModel) -> list[str]:
         holds.append(f"The exception is the public tables, which it holds whole: {listing(public)}.")
     if model.structure.is_lone and (generator := model.lone.table.generator):
         holds += generator.describe()
+    holds += [PROSE_HOLDS] * bool(model.prose)
     holds += [SURVEY_HOLDS] * bool(model.survey)
     return holds + [HISTORIES_HOLDS] * bool(_lengths(model))
 
@@ -163,7 +173,7 @@ def _holds(model: FittedModel) -> list[str]:
 def _values(model: TableModel, column: Column) -> str:
     marginal = model.variables.column_marginal(column.name)
     if column.kind in INVENTED:
-        text = "invented"
+        text = "learned" if column.kind == "prose" else "invented"
     elif isinstance(column.codec, LabelCodec):
         text = listing([str(label)[:20] for label in column.codec.series.head(SHOWN_LABELS)])
         if len(column.codec.labels) > SHOWN_LABELS:

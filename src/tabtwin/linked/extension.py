@@ -10,6 +10,7 @@ from tabtwin.columns.codecs import UNSEEN, LabelCodec
 from tabtwin.columns.column import Values
 from tabtwin.errors import TabtwinError
 from tabtwin.linked.model import FittedModel
+from tabtwin.linked.prose_columns import with_prose
 from tabtwin.linked.sequence_protocol import SequenceRows
 from tabtwin.linked.typed_rows import typed_sequences, with_runs
 from tabtwin.model.invention import invented_values
@@ -49,7 +50,9 @@ def extended_histories(fitted: FittedModel, frame: pl.DataFrame, seed: int) -> p
         rng=rng,
         known=traits,
     )
-    [batch] = fitted.obeying([{name: added}], fitted.definitions, generator.traits)
+    [batch] = fitted.obeying(
+        [with_prose(fitted, {name: added}, [seed], given={name: traits})], fitted.definitions, generator.traits
+    )
     rows = pl.concat([given, batch[name]], how="vertical_relaxed")
     is_whole = batch[name].height == added.height
     return rows[

@@ -15,6 +15,7 @@ from tabtwin.errors import TabtwinError, listing, warn
 from tabtwin.linked.extension import extended_histories
 from tabtwin.linked.finishing import Finisher
 from tabtwin.linked.model import FittedModel, Frames
+from tabtwin.linked.prose_columns import with_prose
 from tabtwin.linked.related.from_given import CompletingBlocks, continued_tables
 from tabtwin.linked.related.requests import people_model, public_choices
 from tabtwin.linked.row_sampling import RowBlocks
@@ -50,6 +51,7 @@ def completed(model: FittedModel, known: Table, seed: int) -> Frames:
         blocks = CompletingBlocks(model, typed.height, seed, known=typed)
         with serial_blas():
             frames = blocks.typed(0, blocks.drawn(0), blocks.start())
+    frames = with_prose(model, frames, [seed], given={name: typed})
     [frames] = model.obeying([frames], model.definitions, typed.columns)
     if frames[name].height < typed.height:
         raise TabtwinError("Some known rows repeat a key or break a constraint of the table. Leave those out.")
@@ -78,10 +80,11 @@ def extended(model: FittedModel, tables: Mapping[str, Table], seed: int) -> Fram
     given = others | given
     with serial_blas():
         [new] = model.obeying([continued_tables(model, given, seed)], model.definitions)
-    return {
+    frames = {
         name: pl.concat([frame] * (not nodes[name].public) + [new.get(name, frame.clear())], how="vertical_relaxed")
         for name, frame in given.items()
     }
+    return with_prose(model, frames, [seed], shared=given, given=given)
 
 
 def topped_up(fitted: FittedModel, table: Table, label: object, seed: int) -> Frames:
@@ -96,7 +99,7 @@ def topped_up(fitted: FittedModel, table: Table, label: object, seed: int) -> Fr
     needed = counts.max() - counts
     request = replace(request, counts=needed)
     blocks = RowBlocks(model=fitted, rows=int(needed.sum()), seed=seed, request=request, unique=[])
-    added = Sample(fitted, blocks, request, Finisher(fitted, None, seed))
+    added = Sample(fitted, blocks, request, Finisher(fitted, None, seed), seed)
     return {name: pl.concat([real, added.whole()[name]], how="vertical_relaxed")}
 
 
@@ -120,7 +123,7 @@ def disguised(fitted: FittedModel, table: Table, seed: int, *, published: bool) 
     rng = np.random.default_rng(seed)
     real = _with_all_columns(fitted, name, table)
     if published:
-        return {name: _perturbed(model, generator, real, seed, rng)}
+        return with_prose(fitted, {name: _perturbed(model, generator, real, seed, rng)}, [seed])
     drawn = Sample.of(fitted, rows=real.height, seed=seed).whole()[name]
 
     def vectors(rows: pl.DataFrame) -> Floats:

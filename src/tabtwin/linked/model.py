@@ -32,6 +32,7 @@ from tabtwin.linked.surveys.rows import SurveyRows
 from tabtwin.losses import LONE_TABLE
 from tabtwin.model.sampling import typed_rows
 from tabtwin.model.table_model import TableModel
+from tabtwin.prose.model import Prose
 from tabtwin.rules.kinds import Unique
 from tabtwin.rules.related import Copied
 from tabtwin.rules.totals import Total
@@ -119,6 +120,24 @@ class FittedTable:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Cited:
+    """A column that a text is given."""
+
+    name: str
+    path: list[str]  # the links that lead to its table
+    column: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProseColumn:
+    table: str
+    column: str
+    cited: list[Cited]
+    prose: Prose
+    repeats: bool  # where a person's filler stays the same, so does the text
+
+
+@dataclass(frozen=True, kw_only=True)
 class FittedModel:
     method: str
     settings: dict[str, str] = field(default_factory=dict)
@@ -127,6 +146,7 @@ class FittedModel:
     is_bare: bool = False  # its lone table came with no name, so a sample is a frame and no dict
     guarantee: Guarantee | None = None
     survey: Survey | None = None
+    prose: list[ProseColumn] = field(default_factory=list)  # in the order in which they are written
     fingerprints: list[str] = field(default_factory=list)  # of the files that it was fitted on
 
     @classmethod
@@ -155,7 +175,10 @@ class FittedModel:
         """For a lone table that came in a dict or a folder."""
         tables = {name: replace(self.tables[LONE_TABLE], suffix=suffix)}
         survey = self.survey and self.survey.of_table(name)
-        return replace(self, structure=Structure.of_lone(name), tables=tables, is_bare=False, survey=survey)
+        prose = [replace(one, table=name) for one in self.prose]
+        return replace(
+            self, structure=Structure.of_lone(name), tables=tables, is_bare=False, survey=survey, prose=prose
+        )
 
     @property
     def source_marks(self) -> frozenset[str]:

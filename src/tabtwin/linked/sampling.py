@@ -17,6 +17,7 @@ from tabtwin.io.formats import write_part
 from tabtwin.linked.finishing import Finisher
 from tabtwin.linked.history_sampling import HistoryBlocks, history_blocks
 from tabtwin.linked.model import FittedModel, Frames
+from tabtwin.linked.prose_columns import with_prose
 from tabtwin.linked.related.sampling import RelatedBlocks
 from tabtwin.linked.row_sampling import RowBlocks
 from tabtwin.linked.surveys.model import SurveySample
@@ -72,6 +73,7 @@ class Sample:
     blocks: Blocks
     request: Request
     finisher: Finisher
+    seed: int
     survey: SurveySample | None = None
 
     @classmethod
@@ -112,7 +114,7 @@ class Sample:
                 is_whole=not request.asks,
                 population=math.floor(blocks.expected_rows[weighted] / spread + 1e-6) if population else None,
             )
-        return cls(model, blocks, request, Finisher(model, password, seed), survey)
+        return cls(model, blocks, request, Finisher(model, password, seed), seed, survey)
 
     def batches(self) -> Iterator[Frames]:
         drawn = self.survey.finished(self._typed()) if self.survey else self._typed()
@@ -124,6 +126,10 @@ class Sample:
     def whole(self) -> Frames:
         return concatenated(list(self.batches()))
 
+    def typed(self, number: int, block: Any, before: Any) -> Frames:
+        shared = self.blocks.shared_frames if isinstance(self.blocks, RelatedBlocks) else None
+        return with_prose(self.model, self.blocks.typed(number, block, before), [self.seed, number], shared=shared)
+
     def _typed(self) -> Iterator[Frames]:
         blocks = self.blocks
         counts = blocks.start()
@@ -131,7 +137,7 @@ class Sample:
         while some := list(itertools.islice(numbers, blocks.at_once)):
             drawn = blocks.drawn_together(some) if isinstance(blocks, HistoryBlocks) else [_drawn(blocks, some[0])]
             for number, block in zip(some, drawn, strict=True):
-                yield blocks.typed(number, block, counts)
+                yield self.typed(number, block, counts)
                 counts = blocks.counted(blocks.outline(block), counts)
                 if blocks.is_done(counts):
                     return
@@ -208,9 +214,7 @@ def _outline(sample: Sample, number: int) -> Any:
 
 
 def _write_block(sample: Sample, folder: Path, number: int, before: Any) -> Written:
-    return _write(
-        sample.model, folder, {number: sample.blocks.typed(number, _drawn(sample.blocks, number), before)}.items()
-    )
+    return _write(sample.model, folder, {number: sample.typed(number, _drawn(sample.blocks, number), before)}.items())
 
 
 def _write_all(sample: Sample, folder: Path) -> Written:

@@ -82,6 +82,8 @@ def _tried_out(model: FittedModel) -> FittedModel:
         _try_rows(model.lone.table)
         if model.lone.sequences:
             _try_histories(model)
+    if model.prose:
+        Sample.of(model, people=TRIAL_ROWS, seed=0).whole()
     describe(model)
     return model
 

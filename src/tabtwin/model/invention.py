@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from tabtwin.arguments import argument, is_command_line
 from tabtwin.arrays import GOLDEN_RATIO, Ints, Rng
 from tabtwin.columns.codecs import LabelCodec, NumberCodec
 from tabtwin.columns.column import Column, PresenceCodec, SameAs, Values
@@ -20,9 +22,11 @@ from tabtwin.columns.room import within_room
 from tabtwin.columns.serials import Clashes
 from tabtwin.columns.valid_identifiers import fit_valid
 from tabtwin.dataset.whole_table import WholeTable
+from tabtwin.errors import current_table
 from tabtwin.losses import lose
 from tabtwin.schema.kinds import is_plainly_personal
-from tabtwin.schema.spec import INVENTED
+from tabtwin.schema.spec import FREE_TEXT, INVENTED
+from tabtwin.tables.names import outer_name
 from tabtwin.tables.parts import NarrowableParts
 from tabtwin.tables.retyping import parsed_like
 from tabtwin.tables.table import Table
@@ -45,7 +49,7 @@ def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict
         real = table.frame[name]
         declared = schema.columns[name]
         shown = real.gather(_one_each(real, people))
-        if declared.kind == "text" and real.dtype == pl.String:
+        if declared.kind != "identifier" and real.dtype == pl.String:
             makers[name] = fit_text(name, real, None if declared.is_owners_word else shown)
         else:
             is_past_int64 = real.dtype == pl.String and table.layout[name].dtype.name == "UInt64"
@@ -56,10 +60,13 @@ def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict
             makers[name] = within_room(makers[name], column.type, real, len(real) + unseen, rng)
         is_person = schema.person is not None and name in schema.person.columns
         if not (declared.is_owners_word or is_person or is_plainly_personal(real)):
+            advice = "If they matter, give it another kind in a schema."
+            if declared.reason == FREE_TEXT:
+                advice = f"To learn its text, give {_text_argument(name)}."
             lose(
                 "columns",
                 f"Column {name!r} is replaced by filler, which keeps nothing of its values ({declared.reason}). "
-                "If they matter, give it another kind in a schema.",
+                + advice,
                 columns=[name],
             )
     unformatted = [name for name in makers if table.frame[name].dtype == pl.String and not schema.columns[name].format]
@@ -77,6 +84,11 @@ def with_makers(columns: dict[str, Column], whole: WholeTable, rng: Rng) -> dict
     for name, same_as in _copies(table.frame.select(pl.selectors.by_name(list(makers))).head(COMPARED_ROWS)).items():
         columns[name] = replace(columns[name], codec=replace(_codec(columns[name]), same_as=same_as))
     return columns
+
+
+def _text_argument(name: str) -> str:
+    label = ".".join(filter(None, [current_table(), outer_name(name)]))
+    return argument("text", shlex.quote(label) if is_command_line() else label)
 
 
 def _codec(column: Column) -> PresenceCodec:

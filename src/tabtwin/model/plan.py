@@ -16,6 +16,7 @@ from tabtwin.methods import registry
 from tabtwin.methods.protocol import Method
 from tabtwin.progress import Progress, silent
 from tabtwin.schema.design import with_public_design
+from tabtwin.schema.prose import refuse_prose
 from tabtwin.schema.spec import INVENTED, Schema
 from tabtwin.tables.table import Layout, Table
 
@@ -94,6 +95,7 @@ class FitPlan:
         if not isinstance(method, Method):
             if not self.budget:
                 raise TabtwinError(f"The {name} method needs a privacy budget. {give_budget}")
+            refuse_prose(self.schema)
             check_unit(self.schema, [self.budget], self.account)
             return
         if self.budget:

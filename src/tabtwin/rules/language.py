@@ -235,7 +235,7 @@ class _RuleParser:
 
     def unique(self) -> list[Rule]:
         columns = self.listed()
-        if texts := [column.name for column in columns if column.kind == "text"]:
+        if texts := [column.name for column in columns if column.kind in ("text", "prose")]:
             raise TabtwinError(f"Column {texts[0]!r} is free text, which becomes filler. Leave it out.")
         if any(column.kind == "identifier" for column in columns):
             return []  # an invented identifier is unique by itself

@@ -33,7 +33,11 @@ class Entity:
 
 
 def entities_of(frame: pl.DataFrame, schema: Schema, people: Ints | None) -> list[Entity]:
-    table = [Profile(frame[name]) for name in schema.columns if name in frame and frame[name].count()]
+    table = [
+        Profile(frame[name])
+        for name, own in schema.columns.items()
+        if name in frame and frame[name].count() and own.kind != "prose"
+    ]
     taken = {*(schema.person.columns if schema.person else ()), *schema.design.columns}
     invented = [one for one in table if schema.columns[one.name].kind in INVENTED and one.name not in taken]
     keys = sorted((one for one in invented if _is_shared(one, people)), key=lambda one: len(one.sizes))

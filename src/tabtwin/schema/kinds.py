@@ -9,7 +9,7 @@ from tabtwin.schema.headers import NAME_WORDS, POSTCODE_WORDS, TEXT_WORDS, THING
 from tabtwin.schema.personal_data import FULL_NAMES, NOBODY
 from tabtwin.schema.personal_labels import hold_given_names, personal_labels
 from tabtwin.schema.profiles import FEW_VALUES, MANY_VALUES, WORDS, Profile
-from tabtwin.schema.spec import FEWEST_PEOPLE, INVENTED, MANY_SINGLES, PEOPLE_AMONG_MANY, WITH_TOKENS, Kind
+from tabtwin.schema.spec import FEWEST_PEOPLE, FREE_TEXT, INVENTED, MANY_SINGLES, PEOPLE_AMONG_MANY, WITH_TOKENS, Kind
 
 YES_NO = [{"yes", "no"}, {"y", "n"}, {"t", "f"}, {"true", "false"}, {"0", "1"}]
 SENTENCE = 6  # spaces
@@ -41,7 +41,7 @@ def infer_kind(column: Profile, names_someone: str | None, people: Ints | None) 
         return ("integer", "whole numbers") if column.is_whole else ("number", "numbers with decimals")
     are_things = column.header.noun in THING_WORDS and _common_share(column, people) >= LEAST_COMMON
     if column.is_text and column.coded.distinct > MANY_VALUES and _is_prose(column) and not are_things:
-        return "text", "free text"
+        return "text", FREE_TEXT
     if column.is_atlas:
         return "category", "countries or states"
     count = column.coded.distinct

@@ -66,3 +66,20 @@ def given_names_by_sex(locales: tuple[str, ...]) -> dict[bool, list[str]]:
     female = {name for provider in providers for name in provider.first_names_female}
     male = {name for provider in providers for name in provider.first_names_male}
     return {True: sorted(female - male), False: sorted(male - female)}
+
+
+@functools.cache
+def english_words() -> frozenset[str]:
+    from faker.providers.lorem.en_US import Provider
+
+    return frozenset(Provider.word_list).union(*Provider.parts_of_speech.values())
+
+
+@functools.cache
+def plain_words() -> frozenset[str]:
+    """The commonest words of many languages, in lower case."""
+    from faker.providers import lorem
+
+    modules = [f"{lorem.__name__}.{locale.name}" for locale in pkgutil.iter_modules(lorem.__path__)]
+    words = {word for module in modules for word in importlib.import_module(module).Provider.word_list}
+    return frozenset(word for word in words | english_words() if word.islower())

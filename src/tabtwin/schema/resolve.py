@@ -39,8 +39,8 @@ def resolve(
 ) -> tuple[Table, Schema]:
     """Settle the person by `search`, unless `found` has. Give every column a kind, and the values that it calls for.
 
-    Dropped columns leave the schema. They leave the table too, unless they tell its people apart or order
-    their rows.
+    Dropped columns leave the schema. They leave the table too, unless they tell its people apart, order
+    their rows, or are needed to learn its prose.
     If `quiet`, no note tells of odd cells.
     """
     table, declared = retyped(table, declared, quiet=quiet)
@@ -59,6 +59,8 @@ def resolve(
     table, schema = with_constraints(table, replace(declared, columns=columns, person=found.person), quiet=quiet)
     order = settled_order(table, schema, people)
     needed = {*columns, *found.person.columns, *found.person.traits, order and order.column}
+    if schema.named("prose"):  # the names that were dropped may stand in its texts
+        needed |= set(table.frame.select(pl.col(pl.String)).columns)
     frame = table.frame.select(pl.selectors.by_name([name for name in table.frame.columns if name in needed]))
     return table.with_rows(frame), replace(schema, order=order)
 
@@ -118,6 +120,8 @@ def _settled(
             reason = column.reason
         column = replace(column, kind=kind, reason=reason)
     check_settings(name, column)
+    if column.kind == "prose" and values.dtype != pl.String:
+        raise TabtwinError(f"Column {name!r} holds no text, so it cannot be learned as prose.")
     if column.kind in QUANTITIES and values.dtype.is_float() and _too_large(values).any():
         lose(
             "values",

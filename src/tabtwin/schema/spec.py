@@ -6,14 +6,15 @@ from typing import Literal, get_args
 from tabtwin.notations.dtypes import Scalar
 
 FORMAT = 1  # of the TOML file
-Kind = Literal["number", "integer", "category", "boolean", "datetime", "identifier", "text", "drop"]
+Kind = Literal["number", "integer", "category", "boolean", "datetime", "identifier", "text", "prose", "drop"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 QUANTITIES = ("number", "integer", "datetime")
 LABELS = ("category", "boolean")
-INVENTED = ("identifier", "text")  # kinds whose real values never leave
+INVENTED = ("identifier", "text", "prose")  # kinds whose real values never leave
 JSON_SPLITS = ("fields", "items", "options")
 RECORDS = "whole rows repeat far beyond chance"
 WITH_TOKENS = "its texts hold logins or tokens"
+FREE_TEXT = "free text"
 DECLARED = "declared in the schema"
 NEW_CLUSTERS = "a new one for each cluster"
 FEWEST_PEOPLE = 3  # whose value may be passed on
@@ -117,6 +118,7 @@ class Schema:
     max_rows: int | None = None  # of one person, that a budget uses
     public_definitions: bool = False  # the literals in a database's definitions may leave
     design: Design = field(default_factory=Design)
+    text: list[str] = field(default_factory=list)  # columns to learn as prose, until a `Source` places them
     logins: frozenset[str] = frozenset()  # words of the data that name one person, wherever they stand
 
     @property

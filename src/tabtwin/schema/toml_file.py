@@ -19,6 +19,7 @@ from tabtwin.public_types import Names, OrderArgument, PersonArgument
 from tabtwin.schema.design import ROLES
 from tabtwin.schema.order import with_order
 from tabtwin.schema.people import question, with_person
+from tabtwin.schema.prose import with_text
 from tabtwin.schema.spec import FORMAT, LARGEST_CAP, Design, Person, RowOrder, RuleChoices, Schema, TableSchema
 from tabtwin.tables.table import split_names
 
@@ -26,7 +27,7 @@ WRITTEN_KEYS = ("kind", "split", "bounds", "bounds_by", "values", "missing", "nu
 MAX_BYTES = 50_000_000
 PREAMBLE = """\
 # What tabtwin understood of each column, and why. Edit it, then pass it with --schema.
-# kind: number, integer, category, boolean, datetime, identifier, text or drop.
+# kind: number, integer, category, boolean, datetime, identifier, text, prose or drop.
 # "from_data = true" marks settings that were read from the rows, so this file is as sensitive as
 # the table. For a privacy budget, replace them with public values and delete that line.
 """
@@ -38,9 +39,10 @@ def declared_schema(
     order: OrderArgument | None = None,
     public: Names = (),
     max_rows: int | None = None,
+    text: Names = (),
 ) -> Schema:
     """The schema that `schema` and the other arguments of these names declare together."""
-    schema = with_order(with_person(as_schema(given), person), order)
+    schema = with_text(with_order(with_person(as_schema(given), person), order), text)
     if max_rows is not None:
         schema = replace(schema, max_rows=whole_number(argument("max_rows"), max_rows, 1, LARGEST_CAP))
     tables = {

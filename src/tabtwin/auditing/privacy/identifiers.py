@@ -75,7 +75,7 @@ def measure_identifiers(tables: AuditTables) -> list[RealValues]:
     results: list[RealValues] = []
     for name, kind in (tables.view.personal | invented).items():
         if tables.train.frame[name].count():
-            results += _real_values(tables, name, is_text=kind == "text")
+            results += _real_values(tables, name, is_text=kind != "identifier")
     return results
 
 

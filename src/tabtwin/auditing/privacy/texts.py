@@ -29,11 +29,11 @@ class Words:
     rows: Ints
 
     @classmethod
-    def of(cls, texts: pl.Series) -> "Words":
-        texts = texts.filter(texts.str.len_bytes().fill_null(0).cum_sum() <= 10 * MOST_WORDS)
+    def of(cls, texts: pl.Series, most: int = MOST_WORDS) -> "Words":
+        texts = texts.filter(texts.str.len_bytes().fill_null(0).cum_sum() <= 10 * most)
         words = texts.fill_null("").str.to_lowercase().str.extract_all(WORD)
         rows = np.repeat(np.arange(len(words)), words.list.len().to_numpy())
-        return cls(words.explode(empty_as_null=False).hash().to_numpy()[:MOST_WORDS], rows[:MOST_WORDS])
+        return cls(words.explode(empty_as_null=False).hash().to_numpy()[:most], rows[:most])
 
     def runs(self, length: int) -> tuple[Ints, Ints]:
         """Each run of that many words within a cell, and its row. A shorter cell is one run."""

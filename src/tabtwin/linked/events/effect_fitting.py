@@ -10,7 +10,7 @@ from tabtwin.linked.events.effects import Effects
 from tabtwin.linked.events.evidence import CLEAR_TRAIT, evidence, length_controls
 from tabtwin.linked.events.gap_network import GapBatch, GapChances
 from tabtwin.linked.events.label_network import Chances, LabelBatch
-from tabtwin.linked.events.network import Weights
+from tabtwin.methods.trunk import Weights
 
 MOST_CLASSES = 64
 MOST_TRAITS = 120  # inputs

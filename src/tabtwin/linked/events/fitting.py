@@ -15,10 +15,10 @@ from tabtwin.linked.events.gap_network import GAP_PRECISIONS, GapBatch, gap_loss
 from tabtwin.linked.events.inputs import input_matrix, plain_inputs
 from tabtwin.linked.events.label_network import LABEL_PRECISIONS, LabelBatch, Situation, label_loss, label_weights
 from tabtwin.linked.events.model import Events
-from tabtwin.linked.events.network import Batch, Loss, Weights, trained
 from tabtwin.linked.events.trail import Recalled
 from tabtwin.linked.names import EVENT, GAP, IS_TIED, POSITION, ROWS_LEFT, WHO
 from tabtwin.linked.timeline import Timeline
+from tabtwin.methods.trunk import Batch, Loss, Weights, trained
 
 BATCH_ROWS = 256
 HELD_OUT = 0.12  # of the people

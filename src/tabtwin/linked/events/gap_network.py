@@ -20,10 +20,10 @@ from tabtwin.columns.marginal import Marginal
 from tabtwin.linked.events.label_network import past_tokens, pick_columns
 from tabtwin.linked.events.labels import EventLabels
 from tabtwin.linked.events.months import LAST_DAY, day_of_month
-from tabtwin.linked.events.network import WIDTH, Trunk, Weights, token_matrix, trunk_weights
 from tabtwin.linked.events.trail import Recalled, Rhythm
 from tabtwin.linked.names import NOW, PACE, ROOM, ROWS_LEFT
 from tabtwin.linked.timeline import Timeline
+from tabtwin.methods.trunk import WIDTH, Trunk, Weights, token_matrix, trunk_weights
 
 NEAR_DAYS = 36  # that are a bin each
 CUT_RANKS = np.array([0.004, 0.012, *np.linspace(0.03, 0.97, 28), 0.988, 0.996])

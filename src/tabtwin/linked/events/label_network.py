@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 
 from tabtwin.arrays import Bools, Floats, Ints, Rng
 from tabtwin.linked.events.labels import EventLabels
-from tabtwin.linked.events.network import WIDTH, Trunk, Weights, token_matrix, trunk_weights
 from tabtwin.linked.events.trail import Recalled
+from tabtwin.methods.trunk import WIDTH, Trunk, Weights, token_matrix, trunk_weights
 
 SLOT_WIDTH = 24
 # Of the normal priors. Likelihood on held-out people changes little when they are halved or doubled.

@@ -13,12 +13,12 @@ from tabtwin.linked.events.gap_network import GapBins, GapChances, Timing
 from tabtwin.linked.events.inputs import Input, input_matrix
 from tabtwin.linked.events.label_network import Chances, Open, Situation
 from tabtwin.linked.events.labels import EventLabels
-from tabtwin.linked.events.network import Weights
 from tabtwin.linked.events.plans import Plans
 from tabtwin.linked.events.trail import Recalled, Rhythm
 from tabtwin.linked.features import Feature
 from tabtwin.linked.names import EVENT, GAP, IS_TIED, NOW, PACE, POSITION, ROOM, ROWS_LEFT
 from tabtwin.linked.timeline import Timeline
+from tabtwin.methods.trunk import Weights
 from tabtwin.rules.occurrences import Occurrence
 
 TRIES_FOR_A_NEW_LABEL = 3

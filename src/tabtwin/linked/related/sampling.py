@@ -97,6 +97,10 @@ class RelatedBlocks:
         decoder.take_keys(keys)
         return rows, frames | decoder.frames()
 
+    @property
+    def shared_frames(self) -> Frames:
+        return self._shared[1]
+
     def numbers(self) -> Iterable[int]:
         return range(self.block_count)
 

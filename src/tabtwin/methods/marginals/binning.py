@@ -20,6 +20,7 @@ CLEAR = 3.0  # noise deviations
 LEAST_A_BIN = 2.5  # noise deviations
 BINS = 0.8  # times the root of the rows for each deviation of noise
 MOST_BINS = 32
+MOST_RANGES = 20  # of a long scale, where finer bins add noise and little else
 STANDS_OUT = 2.0  # noise deviations
 FEWEST_SMOOTHED = 16  # cells
 TREE_SHARE = 0.025  # for each variable that needs a tree
@@ -150,7 +151,9 @@ class Binned:
     def of(cls, domain: DiscreteDomain, one_way: OneWay, rows: float, sigma: float) -> "Binned":
         """`sigma` is the noise that joint counts will get."""
         weights = denoised(domain, _smoothed(domain, one_way), one_way.sigma, rows)
-        most = int(np.clip(BINS * (rows / max(sigma, 1e-9)) ** 0.5, 3, MOST_BINS))
+        most = int(
+            np.clip(BINS * (rows / max(sigma, 1e-9)) ** 0.5, 3, MOST_RANGES if needs_tree(domain) else MOST_BINS)
+        )
         return cls(
             domain, one_way.starts, weights, grouped(domain, one_way.starts, weights, most, LEAST_A_BIN * sigma), most
         )

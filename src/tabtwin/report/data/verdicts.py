@@ -12,7 +12,18 @@ COHORT = "The cohort"
 FOR_TESTING = ("keys", "orphans", "empty", "absent", "rules", "rules across", "domain")
 OF_MEANING = ("fact: words", "fact: together")  # on which no application relies
 # Checks whose finding adds nothing to one from the raw cells about the same columns.
-REPEATING = (*FOR_TESTING, "counts", "marginals", "classes", "invented", "labels", "sets", "texts")
+REPEATING = (
+    *FOR_TESTING,
+    "counts",
+    "marginals",
+    "classes",
+    "invented",
+    "labels",
+    "sets",
+    "texts",
+    "text detector",
+    "text lengths",
+)
 
 
 def with_cohort(audit: Data, cohort: Data, sql: str) -> Data:

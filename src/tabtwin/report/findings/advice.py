@@ -19,6 +19,7 @@ class Making:
     epsilon: float | None = None
     table: str | None = None  # of several
     person: tuple[str, ...] = ()  # the columns of a lone table that were taken for it
+    prose: tuple[tuple[str | None, str], ...] = ()  # the tables and columns whose text was learned
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +60,16 @@ def _key(name: str) -> str:
 
 def kind(columns: Iterable[str], value: str, condition: str = "") -> Advice:
     return setting({("columns", name, "kind"): f'"{value}"' for name in columns}, condition)
+
+
+def learned_text(column: str) -> Advice:
+    def paste(making: Making) -> Paste | None:
+        if making.epsilon or (making.table, column) in making.prose:
+            return None
+        name = ".".join(filter(None, [making.table, outer_name(column)]))
+        return Paste(flags=f"--text {shlex.quote(name)}", condition="With `tabtwin synth`" * (making.method is None))
+
+    return paste
 
 
 def keep(rules: list[str]) -> Advice:

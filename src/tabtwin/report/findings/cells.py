@@ -12,6 +12,7 @@ from tabtwin.report.findings import advice
 from tabtwin.report.findings.advice import Advice
 from tabtwin.report.findings.finding import Finding
 
+IN_GROUPS = ("count", "sequence")  # facts about the rows of one key, which is their first column
 TOKENS: dict[TokenKind, str] = {
     "contact": "e-mail address(es), phone, account or IP number(s)",
     "secret": "secret(s) or long random token(s)",
@@ -28,7 +29,8 @@ def fact_finding(cause: Cause) -> Finding:
     if cause.others:
         more = columns[len(fact.columns) :]
         text += f" With it, {len(cause.others):,} more fact(s) break{f', about {listing(more, 8)}' * bool(more)}."
-    return Finding(f"fact: {fact.kind}", cause.first.level, text, _mending(fact, cause.others), columns)
+    mending = _mending(fact, cause.others) + [advice.person(one) for one in fact.columns[:1] if fact.kind in IN_GROUPS]
+    return Finding(f"fact: {fact.kind}", cause.first.level, text, mending, columns)
 
 
 def _mending(fact: Fact, others: list[Fact]) -> list[Advice]:
@@ -41,7 +43,7 @@ def _mending(fact: Fact, others: list[Fact]) -> list[Advice]:
     if fact.kind in ("group sizes", "fixed within"):
         return [advice.histories, advice.person(fact.columns[0])]
     if fact.kind == "words":
-        return [advice.kind(fact.columns, "text", "If filler will do")]
+        return [advice.learned_text(fact.columns[0]), advice.kind(fact.columns, "text", "If filler will do")]
     if fact.kind in ("together", "label"):
         return list(advice.CLOSER)
     # A rule holds in every row, so one with real exceptions cannot be declared.

@@ -37,7 +37,7 @@ def audit_notes(results: AuditResults) -> list[str]:
         notes.append(f"Only the synthetic table has {extra}; it was searched for real identifiers and text.")
     if results.fidelity and (shifted := [one.name for one in results.fidelity.columns if is_shifted(one)]):
         notes.append(f"The holdout differs from the training rows in {listing(shifted, 4)}. Choose it at random.")
-    if invented := [name for name, kind in results.kinds.items() if kind in INVENTED]:
+    if invented := [name for name, kind in results.kinds.items() if kind in INVENTED and kind != "prose"]:
         notes.append(f"Identifiers and free text are checked for leaks, and not for likeness: {listing(invented, 6)}.")
     notes += [CAPS[step].format(size) for step, size in results.caps.items()]
     utility = results.utility

@@ -14,6 +14,7 @@ from tabtwin.rules.allowed import Allowed
 from tabtwin.rules.discovery import EVIDENCE
 from tabtwin.rules.kinds import Columns, Implied, quoted
 from tabtwin.rules.language import show_state, show_value
+from tabtwin.schema.spec import INVENTED
 
 MOST_LEVELS = 128
 LEAST_ROWS = 10
@@ -131,7 +132,7 @@ def _test(source: _Source, pure: Bools, share: float, rows: int, least: int) -> 
     listed = source.levels[pure & unordered & believed & ~is_suppressed(column, source.levels)]
     labels = listed[~np.isnan(listed)]
     parts = [(show_state(column, np.nan), Allowed.of([np.nan]))] if np.isnan(listed).any() else []
-    if len(labels) and column.kind in ("identifier", "text"):
+    if len(labels) and column.kind in INVENTED:
         parts.append((f"{name} is filled", Allowed.of(labels)))
     elif len(labels):
         parts.append((label_test(column, labels), Allowed.of(labels)))

@@ -1,4 +1,4 @@
-"""The trunk of the networks of events, and their training. Arrays are shaped (rows, units).
+"""The trunk of the networks of events and of prose, and their training. Arrays are shaped (rows, units).
 
 The trunk adds a linear map of the inputs to the embeddings of some tokens, and has two layers whose results are summed.
 """
@@ -44,30 +44,34 @@ class Trunk(NamedTuple):
         second += weights["second_bias"]
         np.maximum(second, 0, out=second)
         # Half of the first layer stays linear, so that a plain effect needs no unit of its own.
-        summed[:, WIDTH // 2 :] = first[:, WIDTH // 2 :]
+        half = first.shape[1] // 2
+        summed[:, half:] = first[:, half:]
         summed += second
         return cls(inputs, tokens, first, second, summed)
 
-    def backward(self, weights: Weights, by_state: Floats, gradient: Weights) -> None:
+    def backward(self, weights: Weights, by_state: Floats, gradient: Weights) -> Floats:
+        """Returns the gradient by the first layer's sum."""
+        half = by_state.shape[1] // 2
         by_second = by_state * (self.second > 0)
         np.matmul(self.first.T, by_second, out=gradient["second"])
         gradient["second_bias"][:] = by_second.sum(axis=0)
         by_first = by_second @ weights["second"].T
-        by_first[:, WIDTH // 2 :] += by_state[:, WIDTH // 2 :]
+        by_first[:, half:] += by_state[:, half:]
         by_first *= self.first > 0
-        by_first[:, : WIDTH // 2] += by_state[:, : WIDTH // 2]
+        by_first[:, :half] += by_state[:, :half]
         np.matmul(self.inputs.T, by_first, out=gradient["inputs"])
         gradient["tokens"][:] = self.tokens.T @ by_first
         gradient["first_bias"][:] = by_first.sum(axis=0)
+        return np.asarray(by_first)
 
 
-def trunk_weights(inputs: int, tokens: int, rng: Rng) -> Weights:
+def trunk_weights(inputs: int, tokens: int, rng: Rng, width: int = WIDTH) -> Weights:
     return {
-        "inputs": rng.normal(0, 0.7 / inputs**0.5, (inputs, WIDTH)),
-        "tokens": rng.normal(0, 0.05, (tokens, WIDTH)),
-        "first_bias": np.zeros(WIDTH),
-        "second": rng.normal(0, 0.7 / WIDTH**0.5, (WIDTH, WIDTH)),
-        "second_bias": np.zeros(WIDTH),
+        "inputs": rng.normal(0, 0.7 / inputs**0.5, (inputs, width)),
+        "tokens": rng.normal(0, 0.05, (tokens, width)),
+        "first_bias": np.zeros(width),
+        "second": rng.normal(0, 0.7 / width**0.5, (width, width)),
+        "second_bias": np.zeros(width),
     }
 
 
@@ -90,6 +94,7 @@ def trained(
     precisions: Mapping[str, float],
     steps: int,
     rng: Rng,
+    rate: float = LEARNING_RATE,
 ) -> Weights:
     """The running average of the weights, at its best on the people who are `held_out`.
 
@@ -107,7 +112,7 @@ def trained(
     for step in range(1, steps + 1):
         loss(weights, batches[order[step - 1]], gradient)
         optimiser.gradient += prior * flat
-        optimiser.step(LEARNING_RATE * min(step / steps / WARM_UP, 1.02 - step / steps))
+        optimiser.step(rate * min(step / steps / WARM_UP, 1.02 - step / steps))
         if step % AVERAGE_EVERY == 0:
             averaged += (flat - averaged) * min(AVERAGE_EVERY / AVERAGED / step, 1)
             flat[np.abs(flat) < 1e-12] = 0  # subnormal numbers are slow
