@@ -13,6 +13,7 @@ from tabtwin.prose.backoff import UNDECIDED, Backoff
 from tabtwin.prose.bands import fit_bands
 from tabtwin.prose.dates import read_dates
 from tabtwin.prose.holders import TextHolders
+from tabtwin.prose.names import label_words
 from tabtwin.prose.runs import LONGEST_RUN, Runs
 from tabtwin.prose.scrubbing import Scrubbed
 from tabtwin.prose.sentences import Sentences
@@ -87,7 +88,7 @@ def test_the_gradient_is_that_of_the_loss():
 def test_a_backoff_draws_shared_outcomes_by_their_shares_and_no_other():
     keys = np.repeat([0, 1], 100)
     outcomes = np.repeat([0, 1, 2, 3], [60, 35, 5, 100])
-    backoff = Backoff.fitted([keys], outcomes, TextHolders(np.arange(200)))
+    backoff = Backoff.fitted([keys], outcomes, TextHolders(np.arange(200)), is_total=False)
     drawn = backoff.drawn([np.repeat([0, 1, 5], 4_000)], np.random.default_rng(0)).reshape(3, -1)
     assert [np.mean(drawn[0] == one) for one in (0, 1, UNDECIDED)] == pytest.approx([0.6, 0.35, 0.05], abs=0.03)
     assert set(drawn[1]) == {3}
@@ -111,3 +112,8 @@ def test_dates_take_the_order_and_the_padding_of_their_column():
 )
 def test_names(text, names):
     assert Scrubbed.of(pl.Series([text] * 3), (), ()).names == names
+
+
+def test_a_handle_stays_only_if_it_is_a_label_s():
+    words = Scrubbed.of(pl.Series(["@NorthwindHelp and @jo_b"]), (), label_words([pl.Series(["North Wind"])])).words
+    assert [word for word in words if "@" in word] == ["@northwindhelp"]

@@ -62,7 +62,7 @@ class Fills:
             own_values=own_values,
             dates=Dates.fitted(scrubbed.days, tokens.rows, beside, holders.least),
             short_numbers=tokens.spellings.gather(codes[is_shared]).to_list(),
-            short_choice=Backoff.fitted(_neighbours(sentences, at), outcomes, own),
+            short_choice=Backoff.fitted(_neighbours(sentences, at), outcomes, own, is_total=False),
         )
 
     def filled(self, cells: pl.Series, sentences: Sentences, beside: Beside, rng: Rng) -> pl.Series:

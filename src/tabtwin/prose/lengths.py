@@ -23,19 +23,21 @@ def full_stops(words: pl.Series) -> Bools:
 class Lengths:
     letters: Floats  # that each token of the vocabulary takes, on average
     edges: Floats  # in letters
-    longest: int  # that many people reach
+    shortest: float  # that many people reach, by the tokens' letters
+    longest: int  # likewise, in real letters
 
     @classmethod
     def fitted(cls, texts: pl.Series, tokens: Tokens, sentences: Sentences, holders: TextHolders) -> "Lengths":
         own = tokens.spellings.str.len_chars().to_numpy()[tokens.codes] + tokens.spaces
         size = len(sentences.words)
         letters = (np.bincount(sentences.codes, own, size) + 1) / (np.bincount(sentences.codes, minlength=size) + 1)
-        totals = np.bincount(sentences.rows, letters.round(1)[sentences.codes])
+        totals = np.bincount(sentences.rows, letters.round(1)[sentences.codes], len(texts))
         longest = np.zeros(holders.people.max() + 1, np.int64)
         np.maximum.at(longest, holders.people, texts.str.len_chars().to_numpy())
         return cls(
             letters=letters.round(1),
             edges=np.unique([0.5, *np.quantile(totals, np.arange(1, BINS) / BINS).round()]),
+            shortest=float(np.floor(np.sort(totals)[holders.least - 1])),
             longest=int(np.sort(longest)[-holders.least]),
         )
 

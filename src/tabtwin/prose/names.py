@@ -15,7 +15,8 @@ from tabtwin.prose.tokens import CHINESE_NAME, JAPANESE_NAME, LETTER, UNSPACED, 
 from tabtwin.schema.known_names import all_names, common_names, plain_words
 
 TITLES = r"(?i)dr|dra|mr|mrs|ms|miss|prof|sir|herrn?|frau|mme|mlle|monsieur|madame|señora?|sra|dott"
-CAPITALISED = r"\p{Lu}\p{L}*\p{Ll}\p{L}*|\p{Lu}{5,}"  # fewer capitals are an abbreviation
+CAPITALISED = r"\p{Lu}\p{L}*\p{Ll}\p{L}*"
+IN_CAPITALS = r"\p{Lu}{5,}"  # fewer are an abbreviation
 ARTICLES = r"(?i)the|an?|this|my|his|her|its|their|your|l[aeo]s?|el|une?|una|il|de[mnr]|die|das|eine?|het|een|\d+"
 SHORTEST_NAME = 3
 SHORTEST_IN_CODE = 5  # letters; fewer are a part of a random one
@@ -46,7 +47,8 @@ def name_tokens(tokens: Tokens, of_data: Collection[str], allowed: Collection[st
     follows_title = tokens.before(is_title | (tokens.before(is_title) & tokens.matching(r"\.")))
     is_lower = is_word & tokens.matching(r"\p{Ll}+")
     has_lower = np.bincount(tokens.rows, is_lower)[tokens.rows] > 0  # else its capitals say nothing
-    is_capital = has_lower & tokens.matching(CAPITALISED)
+    is_shouted = tokens.matching(IN_CAPITALS) & (counts(is_lower) == 0)[at]  # a heading's word has other uses
+    is_capital = has_lower & (tokens.matching(CAPITALISED) | is_shouted)
     is_within = is_capital & (follows_title | tokens.before(is_word | tokens.matching(",")))
     is_german = counts(is_word)[among(GERMAN)].sum() > LEAST_GERMAN * is_word.sum()
     is_listed = among({*common_names().given, *common_names().family, *of_data})
@@ -111,8 +113,9 @@ def _calendar_words() -> frozenset[str]:
 
 
 def label_words(columns: Iterable[pl.Series]) -> frozenset[str]:
-    """In lower case."""
-    return frozenset(word for cells in columns for word in _words(cells, WORD))
+    """In lower case. A whole label is one too, without its spaces."""
+    parts = [own for cells in columns for own in (_words(cells, WORD), _words(cells.str.replace_all(" ", ""), ".+"))]
+    return frozenset(word for own in parts for word in own)
 
 
 def personal_words(cells: pl.Series) -> frozenset[str]:

@@ -14,6 +14,7 @@ from tabtwin.prose.names import name_tokens, without_unspaced_names
 from tabtwin.prose.tokens import Tokens
 from tabtwin.schema.known_names import common_names
 
+SHORTEST_FIRM = 5  # letters
 CONTACTS = {tk.AN_EMAIL: tk.EMAIL, tk.A_LINK: tk.LINK, tk.A_HANDLE: tk.HANDLE, tk.A_STREET: tk.STREET}
 
 
@@ -38,7 +39,7 @@ class Scrubbed:
             days[place] = date[1] if date else np.nan
         for stand_in, pattern in CONTACTS.items():
             for place in tokens.spellings.str.contains(f"^(?:{pattern})$").arg_true():
-                plain[place] = stand_in
+                plain[place] = plain[place] if _is_allowed(plain[place], allowed) else stand_in
         is_name = name_tokens(tokens, of_data, allowed)
         as_names = [tk.GIVEN_NAME if _is_given(word) else tk.FAMILY_NAME for word in plain]
         words, at = np.unique(np.array([*plain, *as_names], object), return_inverse=True)
@@ -55,6 +56,12 @@ def shape_of(number: str) -> str:
     """With # for a digit, 0 for a leading zero, and a or A for a letter."""
     shape = re.sub(r"\d", "#", re.sub("[A-Z]", "A", re.sub("[a-z]", "a", number)))
     return "0" + shape[1:] if number[0] == "0" and len(number) > 1 else shape
+
+
+def _is_allowed(contact: str, allowed: Collection[str]) -> bool:
+    """Also the handle of a firm that is a label, as @northwindhelp is of Northwind."""
+    starts = [contact[1:end] for end in range(1 + SHORTEST_FIRM, len(contact) + 1) if contact[0] == "@"]
+    return any(one in allowed for one in [contact, *starts])
 
 
 def _is_given(word: str) -> bool:

@@ -45,7 +45,7 @@ class Orthography:
         """`is_plain` tells the texts that have no style."""
         own = holders.take(tokens.rows)
         cases = np.select([(one == tokens.spellings).to_numpy() for one in _cases(tokens.folded)], range(MIXED), MIXED)
-        at = np.flatnonzero(is_plain[tokens.rows] & tokens.matching(tk.WORD) & _have_case(sentences))
+        at = np.flatnonzero(is_plain[tokens.rows] & tokens.matching(f"{tk.WORD}|{tk.HANDLE}") & _have_case(sentences))
         of_mixed = at[cases[tokens.codes[at]] == MIXED]
         mixed = tokens.spellings.gather(own.take(of_mixed).shared_keys(tokens.codes[of_mixed]))
         return cls(
@@ -73,12 +73,13 @@ class Orthography:
 
 
 def _have_case(sentences: Sentences) -> Bools:
-    return sentences.are(sentences.words.str.contains(rf"^{tk.WORD}$"))
+    return sentences.are(sentences.words.str.contains(f"^(?:{tk.WORD}|{tk.HANDLE})$"))
 
 
 def _kinds(sentences: Sentences) -> Ints:
     """For each word of the vocabulary, the first that is like it. A mark is like no other."""
     kinds = sentences.words.str.replace(f"^(?:{tk.WORD}|{tk.RARE}|{tk.GIVEN_NAME}|{tk.FAMILY_NAME})$", "a")
+    kinds = kinds.str.replace(f"^{tk.HANDLE}$", tk.A_HANDLE)
     kinds = kinds.str.replace(f"^[{tk.UNSPACED}{tk.CHINESE_NAME}{tk.JAPANESE_NAME}]$", "b").str.slice(0, 1)
     _, first, at = np.unique(kinds.to_numpy(), return_index=True, return_inverse=True)
     return np.asarray(first[at])
@@ -92,7 +93,7 @@ def _space_keys(sentences: Sentences) -> list[Ints]:
         is_beside = (sentences.codes == quote) | (sentences.previous == quote)
         is_open |= is_beside & (sentences.sums_before((sentences.codes == quote).astype(np.int64)) % 2)
     own, before = sentences.codes, sentences.previous
-    pairs = [(before, own), (kinds[before], own), (kinds[before], kinds[own]), (0 * own, kinds[own])]
+    pairs = [(before, own), (kinds[before], own), (kinds[before], kinds[own])]
     return [(first * size + second) * 2 + is_open for first, second in pairs]
 
 

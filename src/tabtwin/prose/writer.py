@@ -44,6 +44,7 @@ class Writer:
         """Each text has its end too, unless it grew too long."""
         count = rows.shape[0]
         weights = self.weights
+        end = self.vocabulary.index(END)
         is_stop = full_stops(self.words)
         of_rows = rows @ weights["row"]
         biases = [
@@ -69,13 +70,15 @@ class Writer:
                 at = np.flatnonzero(codes == -band.number)
                 past = Past(state[at], contexts[at], is_used[texts[at], band.start : band.end], recent[at])
                 chances = Chances.of(weights, band, past, bias[texts[at]])
+                if band.start <= end < band.end:
+                    chances.values[letters[at] < self.lengths.shortest, end - band.start] = 0
                 if observe:
                     observe(band, texts[at], chances)
                 codes[at] = band.codes(_picked(chances.values, rng))
             steps.append((texts, codes))
             is_used[texts, codes] = True
             letters += self.lengths.letters[codes]
-            going = np.flatnonzero((codes != self.vocabulary.index(END)) & self.lengths.has_room(letters))
+            going = np.flatnonzero((codes != end) & self.lengths.has_room(letters))
             texts, codes, letters = texts[going], codes[going], letters[going]
             topics = topics[going] + weights["topics"][codes]
             recent = np.column_stack([codes, recent[going, :-1]])

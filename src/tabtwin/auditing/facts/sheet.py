@@ -150,7 +150,7 @@ class Sheet:
         return keys[:MOST_KEYS]
 
     def _strength(self, cells: Cells) -> int:
-        if cells.distinct < FEWEST_GROUPS:
+        if cells.distinct < FEWEST_GROUPS or cells.name in self.declared.own.named("prose"):
             return 0
         if self.is_declared_key(cells):
             return 3
