@@ -61,16 +61,20 @@ def with_gru_text(real, twin, column):
     coded = [torch.tensor([END, *(places.get(word, RARE) for word in text), END]) for text in texts]
     labels, twin_labels, count = labels_of(real.drop(columns=column), twin.drop(columns=column))
     network = Network(len(words), count)
-    optimiser = torch.optim.Adam(network.parameters(), 0.005)
+    optimiser = torch.optim.Adam(network.parameters(), 0.01)
     batches = torch.tensor([len(text) for text in coded]).argsort().split(BATCH)  # alike in length, to pad little
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, EPOCHS * len(batches))
     for number in torch.cat([torch.randperm(len(batches)) for _ in range(EPOCHS)]):
         rows = batches[number]
         tokens = torch.nn.utils.rnn.pad_sequence([coded[row] for row in rows], batch_first=True, padding_value=PAD)
         outputs, _ = network(tokens[:, :-1].clamp(0), labels[rows])
-        loss = torch.nn.functional.cross_entropy(network.logits(outputs).flatten(0, 1), tokens[:, 1:].flatten())
+        loss = torch.nn.functional.cross_entropy(
+            network.logits(outputs).flatten(0, 1), tokens[:, 1:].flatten(), reduction="sum"
+        )
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
+        schedule.step()
     longest = max(map(len, coded))
     written = [text for some in twin_labels.split(512) for text in drawn(network, some, words, longest)]
     return twin.assign(**{column: pd.Series(written, index=twin.index).where(twin[column].notna())})

@@ -17,6 +17,7 @@ from tabtwin.prose.tokens import END
 from tabtwin.prose.writer import AT_ONCE, Writer
 
 STEPS = (0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.25)  # the share of the gap that each round closes
+SHARPENING = 1.1  # fewer words then stand where they make no sense, and the rounds restore their shares
 ROUND_TOKENS = 300_000
 MOST_PASSES = 4  # of few texts, in one round
 MOST_TEXTS = 3 * AT_ONCE
@@ -66,6 +67,9 @@ def calibrated(writer: Writer, real: RealCounts, rng: Rng) -> Writer:
     labels = writer.telling.labels
     terms = {band.key("labels"): np.zeros((len(labels), band.width), np.float32) for band in writer.bands}
     writer = replace(writer, weights={name: own.copy() for name, own in writer.weights.items()} | terms)
+    for band in writer.bands:
+        for name in ("outcomes", "runs"):
+            writer.weights[band.key(name)] *= SHARPENING
     count = real.rows.shape[0]
     each = min(int(count * min(ROUND_TOKENS / real.tokens.sum(), MOST_PASSES)) + 1, MOST_TEXTS)
     for number, step in enumerate(STEPS):

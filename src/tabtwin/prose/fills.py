@@ -57,8 +57,12 @@ class Fills:
         codes, which, is_shared = own.shared(tokens.codes[at])
         is_shared &= tokens.spellings.gather(codes).str.contains(SHORT_NUMBER).to_numpy()
         outcomes = np.where(is_shared, np.cumsum(is_shared) - 1, UNDECIDED)[which]
+        is_lower = tokens.are(tokens.spellings == tokens.folded)
+        pools = {word: _pool(word, texts) for word in FAKED if word in sentences.words}
+        for word in (word for word in pools if is_lower[sentences.codes == sentences.code_of(word)].mean() > 0.5):
+            pools[word] = [one.lower() for one in pools[word]]
         return cls(
-            pools={word: _pool(word, texts) for word in FAKED if word in sentences.words},
+            pools=pools,
             own_values=own_values,
             dates=Dates.fitted(scrubbed.days, tokens.rows, beside, holders.least),
             short_numbers=tokens.spellings.gather(codes[is_shared]).to_list(),

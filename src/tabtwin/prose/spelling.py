@@ -78,7 +78,8 @@ def _have_case(sentences: Sentences) -> Bools:
 
 def _kinds(sentences: Sentences) -> Ints:
     """For each word of the vocabulary, the first that is like it. A mark is like no other."""
-    kinds = sentences.words.str.replace(f"^(?:{tk.WORD}|{tk.RARE}|{tk.GIVEN_NAME}|{tk.FAMILY_NAME})$", "a")
+    kinds = sentences.words.str.replace(f"^{tk.LETTER}{{1,2}}$", "c")  # as in a code or a unit, which take no space
+    kinds = kinds.str.replace(f"^(?:{tk.LETTER}{{3,}}|{tk.RARE}|{tk.GIVEN_NAME}|{tk.FAMILY_NAME})$", "a")
     kinds = kinds.str.replace(f"^{tk.HANDLE}$", tk.A_HANDLE)
     kinds = kinds.str.replace(f"^[{tk.UNSPACED}{tk.CHINESE_NAME}{tk.JAPANESE_NAME}]$", "b").str.slice(0, 1)
     _, first, at = np.unique(kinds.to_numpy(), return_index=True, return_inverse=True)
