@@ -1,4 +1,4 @@
-"""Making written texts have the real shares of words: in all, after each word, and for the labels that tell most.
+"""Giving written texts the real lengths and shares of words: in all, after each word, and for the telling labels.
 
 A network that is fitted to predict shrinks every effect, and its small errors add up as it reads its own words.
 """
@@ -31,18 +31,19 @@ class RealCounts:
     outcomes: list[csr_array]  # for each band, shaped (texts, outcomes)
     pairs: list[Floats]  # for each band's successors
     tokens: Floats  # how often each is followed by another
+    end_rates: Floats
 
     @classmethod
-    def of(cls, real: Sentences, weights: Floats, rows: csr_array, bands: list[Band]) -> "RealCounts":
+    def of(cls, real: Sentences, weights: Floats, rows: csr_array, writer: Writer) -> "RealCounts":
         previous = real.previous
         outcomes, pairs = [], []
-        for band in bands:
+        for band in writer.bands:
             at, own = band.outcomes(real.codes)
             outcomes.append(csr_array((weights[at], (real.rows[at], own)), (rows.shape[0], band.width)))
             terms = band.terms_of(previous[at], own)
             pairs.append(np.bincount(terms + 1, weights[at], len(band.successors) + 1)[1:].astype(float))
         tokens = np.bincount(previous, weights, len(real.words)).astype(float)
-        return cls(rows=rows, outcomes=outcomes, pairs=pairs, tokens=tokens)
+        return cls(rows=rows, outcomes=outcomes, pairs=pairs, tokens=tokens, end_rates=writer.lengths.end_rates(real))
 
 
 class DrawnCounts:
@@ -52,10 +53,14 @@ class DrawnCounts:
         self.rows = rows
         self.outcomes = [np.zeros((rows.shape[0], band.width), np.float32) for band in writer.bands]
         self.pairs = [np.zeros(len(band.successors)) for band in writer.bands]
-        self.tokens = np.zeros(len(writer.words))
+        codes, texts = [], []
         for start in range(0, rows.shape[0], AT_ONCE):
-            written = writer.written(rows[start : start + AT_ONCE], rng, functools.partial(self._add, start))
-            self.tokens += np.bincount(written.previous, minlength=len(self.tokens))
+            some = writer.written(rows[start : start + AT_ONCE], rng, functools.partial(self._add, start))
+            codes.append(some.codes)
+            texts.append(start + some.rows)
+        written = Sentences(writer.words, np.concatenate(codes), np.concatenate(texts))
+        self.tokens = np.bincount(written.previous, minlength=len(writer.words))
+        self.end_rates = writer.lengths.end_rates(written)
 
     def _add(self, start: int, band: Band, texts: Ints, chances: Chances) -> None:
         shares = chances.values / chances.values.sum(axis=1, keepdims=True)
@@ -65,7 +70,10 @@ class DrawnCounts:
 
 def calibrated(writer: Writer, real: RealCounts, rng: Rng) -> Writer:
     labels = writer.telling.labels
-    terms = {band.key("labels"): np.zeros((len(labels), band.width), np.float32) for band in writer.bands}
+    terms: dict[str, Floats] = {
+        band.key("labels"): np.zeros((len(labels), band.width), np.float32) for band in writer.bands
+    }
+    terms["ends"] = np.zeros(len(real.end_rates), np.float32)
     writer = replace(writer, weights={name: own.copy() for name, own in writer.weights.items()} | terms)
     for band in writer.bands:
         for name in ("outcomes", "runs"):
@@ -76,6 +84,7 @@ def calibrated(writer: Writer, real: RealCounts, rng: Rng) -> Writer:
         drawn = DrawnCounts(writer, real.rows[np.arange(number * each, (number + 1) * each) % count], rng)
         for band in writer.bands:
             _match_pairs(writer, band, real, drawn, _match_words(writer, band, real, drawn, step), step)
+        writer.weights["ends"] += step * np.log(real.end_rates / drawn.end_rates).clip(-1, 1)
     return writer
 
 
@@ -84,7 +93,7 @@ def _log_ratio(real: Floats, drawn: Floats, pseudo_count: float) -> Floats:
 
 
 def _match_words(writer: Writer, band: Band, real: RealCounts, drawn: DrawnCounts, step: float) -> Floats:
-    """By raking. Returns by how much each outcome was too rare. Lengths are the network's, so the end is left alone."""
+    """By raking. Returns by how much each outcome was too rare. The end of a text is matched apart."""
     wanted, found = real.outcomes[band.number], drawn.outcomes[band.number]
     is_word = band.codes(np.arange(band.width)) != writer.vocabulary.index(END)
 

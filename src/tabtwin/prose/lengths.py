@@ -8,7 +8,7 @@ import polars as pl
 from tabtwin.arrays import Bools, Floats, Ints
 from tabtwin.prose.holders import TextHolders
 from tabtwin.prose.sentences import Sentences
-from tabtwin.prose.tokens import Tokens
+from tabtwin.prose.tokens import END, Tokens
 
 BINS = 24
 CLAUSE_ENDS = np.array([1, 2, 3, 5, 8, 12, 18, 26])  # in tokens since the last full stop
@@ -55,6 +55,12 @@ class Lengths:
         is_new = sentences.is_first | np.roll(full_stops(sentences.words)[sentences.codes], 1)
         letters = sentences.sums_before(self.letters[sentences.codes])
         return self.places(letters, order - np.maximum.accumulate(order * is_new))
+
+    def end_rates(self, sentences: Sentences) -> Floats:
+        """In each bin, the texts that end for each letter that is written."""
+        bins = self.real_places(sentences)[:, 0]
+        ends = np.bincount(bins, sentences.codes == sentences.code_of(END), len(self.edges) + 1)
+        return np.asarray((ends + 1) / (np.bincount(bins, self.letters[sentences.codes], len(ends)) + 1))
 
     def has_room(self, letters: Floats) -> Bools:
         return letters < ROOM * self.longest + 2

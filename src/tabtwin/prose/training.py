@@ -73,7 +73,7 @@ def fit_writer(
         weights=weights,
         telling=telling,
     )
-    return calibrated(writer, RealCounts.of(sentences, count_weights(sentences, holders), rows, bands), rng)
+    return calibrated(writer, RealCounts.of(sentences, count_weights(sentences, holders), rows, writer), rng)
 
 
 def _criterion(held_out: list[Batch], learned: list[Batch]) -> list[Batch]:

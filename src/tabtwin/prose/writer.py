@@ -63,7 +63,8 @@ class Writer:
         while len(texts):
             shown = self.runs.first_tokens[before[:, :SHOWN]]
             scaled = topics * topic_scale(np.array([len(steps)]))
-            state = trunk_of(weights, shown, scaled, of_rows[texts], self.lengths.places(letters, clause)).state
+            places = self.lengths.places(letters, clause)
+            state = trunk_of(weights, shown, scaled, of_rows[texts], places).state
             contexts = contexts_of(before, paired[texts], self.runs)
             codes = np.zeros(len(texts), np.int64)
             for band, bias in zip(self.bands, biases, strict=True):
@@ -71,7 +72,8 @@ class Writer:
                 past = Past(state[at], contexts[at], is_used[texts[at], band.start : band.end], recent[at])
                 chances = Chances.of(weights, band, past, bias[texts[at]])
                 if band.start <= end < band.end:
-                    chances.values[letters[at] < self.lengths.shortest, end - band.start] = 0
+                    is_allowed = letters[at] >= self.lengths.shortest
+                    chances.values[:, end - band.start] *= is_allowed * np.exp(weights["ends"][places[at, 0]])
                 if observe:
                     observe(band, texts[at], chances)
                 codes[at] = band.codes(_picked(chances.values, rng))
