@@ -26,8 +26,8 @@ def measure_texts(
         schema = declared if train.structure.is_lone else train.schemas[name].own
         for cells in train.tables[name].frame.select(pl.col(pl.String)):
             own = schema.columns.get(cells.name)
-            kind = own.kind if own and not own.from_data else None
-            is_prose = kind == "prose" or (guesses and kind is None and _is_free_text(cells))
+            is_open = guesses and (own is None or own.kind is None or own.from_data)
+            is_prose = cells.name in schema.named("prose") or (is_open and _is_free_text(cells))
             if is_prose and all(cells.name in one.tables[name].frame for one in three):
                 sides = [_side(one, name, cells.name, person, rng) for one in three]
                 column = None if target is None else str(target).removeprefix(f"{name}.")
