@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from tabtwin.auditing.own_view import numbered_people
 from tabtwin.auditing.prose import ProseResults, Side, measure_prose
 from tabtwin.auditing.related.flattening import Three
 from tabtwin.dataset.resolving import Dataset
 from tabtwin.schema.kinds import infer_kind
-from tabtwin.schema.people import people_of
 from tabtwin.schema.profiles import Profile
 from tabtwin.schema.spec import FREE_TEXT, Person, Schema
 
@@ -40,7 +40,5 @@ def _is_free_text(cells: pl.Series) -> bool:
 
 def _side(dataset: Dataset, table: str, column: str, person: Person | None, rng: np.random.Generator) -> Side:
     frame = dataset.tables[table].frame
-    if not dataset.structure.is_lone:
-        return Side.of(frame, column, dataset.people_of(table), rng)
-    people = people_of(frame, Schema(person=person)) if person and set(person.columns) <= set(frame.columns) else None
-    return Side.of(frame, column, np.arange(frame.height) if people is None else people, rng)
+    people = numbered_people(frame, Schema(person=person)) if dataset.structure.is_lone else dataset.people_of(table)
+    return Side.of(frame, column, people, rng)

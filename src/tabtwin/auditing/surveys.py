@@ -10,7 +10,7 @@ from tabtwin.analysis.design import as_labels, has_label
 from tabtwin.analysis.sampling_design import SamplingDesign
 from tabtwin.arrays import Floats, Ints
 from tabtwin.auditing.estimates import sure_among
-from tabtwin.auditing.levels import Level, worst
+from tabtwin.auditing.levels import Level, Thresholds, worst
 from tabtwin.auditing.own_view import numbered_people
 from tabtwin.auditing.related.analyses import weighted_rows
 from tabtwin.auditing.tables import SHOWN_FROM
@@ -29,7 +29,7 @@ MOST_LABELS = 4  # of a column
 MOST_STRATA = 100
 FEW_VALUES = 6  # so few whole numbers are the codes of answers
 # By how much an estimate must be off to matter: a mean in deviations of its column, and a total as a share of itself.
-MATERIAL = {"warn": 0.05, "fail": 0.2}
+MATERIAL = Thresholds(warn=0.05, fail=0.2)
 DESIGN_EFFECT_RATIO = 2
 LEAST_EFFECT = 0.1  # below it, the strata fix the estimate
 
@@ -51,13 +51,7 @@ class WeightedPair:
         distance = abs(self.twin - self.real) if np.isfinite(self.twin) else np.inf
         if distance <= sure_among(tests) * np.hypot(self.real_error, np.nan_to_num(self.twin_error)):
             return "pass"
-        return (
-            "fail"
-            if distance > MATERIAL["fail"] * self.scale
-            else "warn"
-            if distance > MATERIAL["warn"] * self.scale
-            else "pass"
-        )
+        return Thresholds(warn=MATERIAL.warn * self.scale, fail=MATERIAL.fail * self.scale).level(distance)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +68,7 @@ class SurveyResults:
 
     @property
     def level(self) -> Level:
-        return "fail" if self.failure else worst("pass", *self.levels)
+        return "fail" if self.failure else worst(*self.levels)
 
     @property
     def design_effects(self) -> tuple[float, float] | None:
@@ -129,7 +123,8 @@ def _measured(name: str, real: Table, twin: Table, declared: Schema, *, with_tot
     frames = real.frame, aligned(twin, shared, words, loose=shared.frame.columns)
     people = numbered_people(real.frame, schema)
     try:
-        ours, theirs = (SamplingDesign.of(frame, design, numbered_people(frame, schema)) for frame in frames)
+        ours = SamplingDesign.of(frames[0], design, people)
+        theirs = SamplingDesign.of(frames[1], design, numbered_people(frames[1], schema))
     except TabtwinError as fault:
         return SurveyResults(table=name, design=design, pairs=[], failure=str(fault))
     pairs = []

@@ -159,13 +159,11 @@ def _made_by(fitted: "FittedModel") -> str:
 
 def _structure_lines(fitted: "FittedModel") -> list[str]:
     from tabtwin.linked.description import history_lines, person_lines
-    from tabtwin.model.entities import INVENTED_LABELS
-    from tabtwin.schema.spec import INVENTED
+    from tabtwin.model.entities import is_invented
 
     model = fitted.lone.table
     texts = [*person_lines(fitted), *history_lines(fitted)]
-    invented = [name for name, one in model.columns.items() if one.kind in INVENTED or one.reason == INVENTED_LABELS]
-    if invented := [name for name in invented if model.columns[name].kind != "prose"]:
+    if invented := [name for name, one in model.columns.items() if is_invented(one) and one.kind != "prose"]:
         texts.append(f"Invented afresh: {listing(invented, 20)}.")
     if composites := [name for name in model.layout.whole_names() if model.layout.composite_of(name)]:
         parts = [f"{name} ({len(model.layout.parts_of(name))})" for name in composites]

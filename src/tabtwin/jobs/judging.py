@@ -27,7 +27,7 @@ from tabtwin.report.data.related import related_data
 from tabtwin.report.data.surveys import with_surveys
 from tabtwin.report.data.verdicts import judged, with_cells, with_cohort
 from tabtwin.report.findings.advice import Making
-from tabtwin.schema.design import ROLES, placed
+from tabtwin.schema.design import ROLES, placed, placed_in_table
 from tabtwin.schema.spec import Design, Schema
 
 SIDES = ("the real data", "the twin", "the holdout")
@@ -140,7 +140,7 @@ def _measured(three: Three, plan: AuditPlan, question: Question, misses: Misses)
         schemas = {name: replace(one, own=without_weights(one.own)) for name, one in train.schemas.items()}
         train, twin, holdout = (replace(one, schemas=schemas) for one in three)
         return measure_related(train, twin, holdout, plan, target_among(train, target), misses)
-    design = placed(plan.schema.design, {"": train.tables[LONE_TABLE].layout}).get("", Design())
+    design = placed_in_table(plan.schema.design, train.tables[LONE_TABLE].layout)
     name = None if target is None else str(target)
     with contextlib.suppress(TabtwinError):  # it may be a part of a cell
         name = None if target is None else train.tables[LONE_TABLE].layout.name_of(target)

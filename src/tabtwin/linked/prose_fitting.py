@@ -17,7 +17,7 @@ from tabtwin.errors import TabtwinError, about_table
 from tabtwin.linked.model import Cited, FittedModel, ProseColumn
 from tabtwin.linked.prose_columns import STREAM, TypedTables
 from tabtwin.losses import lose
-from tabtwin.model.entities import INVENTED_LABELS
+from tabtwin.model.entities import is_invented
 from tabtwin.model.plan import FitPlan
 from tabtwin.prose.fitting import RealTexts, fit_prose
 from tabtwin.prose.holders import TextHolders
@@ -25,7 +25,7 @@ from tabtwin.prose.names import label_words, personal_words
 from tabtwin.rules.related import ancestors
 from tabtwin.schema.entities import entities_of
 from tabtwin.schema.kinds import is_plainly_personal
-from tabtwin.schema.spec import INVENTED, PEOPLE_AMONG_MANY, Schema
+from tabtwin.schema.spec import PEOPLE_AMONG_MANY, Schema
 from tabtwin.tables.table import Table
 
 MOST_CITED = 80  # columns, the nearest first
@@ -67,14 +67,10 @@ def _typed(real: Dataset, name: str) -> tuple[Table, Schema]:
     return Table(table.frame.with_columns(own.frame), replace(table.layout, columns=[*layouts.values()])), schema
 
 
-def _is_invented(column: Column) -> bool:
-    return column.kind in INVENTED or column.reason == INVENTED_LABELS
-
-
 def _labels(columns: dict[str, Column]) -> Iterator[pl.Series]:
     """Those that the twin has anyway."""
     for column in columns.values():
-        if isinstance(column.codec, LabelCodec) and column.codec.dtype.name == "String" and not _is_invented(column):
+        if isinstance(column.codec, LabelCodec) and column.codec.dtype.name == "String" and not is_invented(column):
             yield column.codec.series
 
 
@@ -89,7 +85,7 @@ def _personal_words(tables: TypedTables, whole: Dataset) -> frozenset[str]:
         columns = tables.columns(name)
         for cells in whole.tables[name].frame.select(pl.col(pl.String)):
             column = columns.get(cells.name)
-            if (not column or (_is_invented(column) and column.kind != "prose")) and is_plainly_personal(cells):
+            if (not column or (is_invented(column) and column.kind != "prose")) and is_plainly_personal(cells):
                 words |= personal_words(cells)
     return frozenset(words)
 
@@ -117,10 +113,10 @@ def _cited(tables: TypedTables, table: str) -> Iterator[tuple[Cited, bool]]:
             if column.kind == "prose":  # a shared table's is written only once, and later blocks lack it
                 is_cited = (end, name) in written and structure.nodes[end].scales == structure.nodes[table].scales
             else:
-                is_cited = not _is_invented(column) or is_plainly_personal(tables.frames[end][name])
+                is_cited = not is_invented(column) or is_plainly_personal(tables.frames[end][name])
             if is_cited:
                 cited = Cited(name=f"{title}.{name}" if path else name, path=path, column=name)
-                yield cited, _is_invented(column) and column.kind != "prose"
+                yield cited, is_invented(column) and column.kind != "prose"
 
 
 def _fitted(

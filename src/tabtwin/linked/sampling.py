@@ -93,8 +93,8 @@ class Sample:
         count = next(count for count in (people, rows, model.people) if count is not None)
         spread = 1.0
         if population:
-            count = _population(model) if people is None and rows is None else count
             spread = _spread(model)
+            count = _population(model) if people is None and rows is None else count
         count = math.ceil(count * spread)
         blocks: Blocks | None = None
         if not model.structure.is_lone:
@@ -192,7 +192,6 @@ def _spread(model: FittedModel) -> float:
 
 def _population(model: FittedModel) -> int:
     """As many rows, or of several tables people, as the first weight adds up to."""
-    _spread(model)
     assert model.survey
     weighting = model.survey.weightings[0]
     if weighting.total is None:

@@ -34,6 +34,10 @@ LEAST_SHARED = 0.8  # of the entities, that have their strata in common with oth
 INVENTED_LABELS = "invented, for each of a set of entities"
 
 
+def is_invented(column: Column) -> bool:
+    return column.kind in INVENTED or column.reason == INVENTED_LABELS
+
+
 def least_holders(entity: Entity, cells: pl.Series, least: int) -> int:
     """How many entities a value of theirs needs."""
     column = Profile(cells)

@@ -27,8 +27,7 @@ from tabtwin.model.variables import Variable, VariableMap, difference_of
 from tabtwin.rules.enforcement import Step, plan_steps
 from tabtwin.rules.kinds import Formula, Lookup
 from tabtwin.rules.selection import public_rules
-from tabtwin.schema.design import placed
-from tabtwin.schema.spec import Design
+from tabtwin.schema.design import placed_in_table
 from tabtwin.threads import serial_blas
 
 TOTALS_SHARE = 0.05
@@ -71,7 +70,7 @@ def fit_with_budget(table: PrivateTable, plan: FitPlan) -> PrivateRows:
         generated = [variable for variable, domain in discrete.items() if not domain.is_constant]
         marginals = {key: Marginal(one.levels, np.ones(1)) for key, one in discrete.items() if one.is_constant}
         public = _public_places(curator, plan, [discrete[variable] for variable in generated], differences)
-        design = next(iter(placed(plan.schema.design, {"": table.header.layout}).values()), Design())
+        design = placed_in_table(plan.schema.design, table.header.layout)
         totals = None
         if design.weight and not design.totals:
             totals = curator.weighted_totals(design.weight[0], design.strata, TOTALS_SHARE)

@@ -65,6 +65,10 @@ def placed(design: Design, layouts: Mapping[str, Layout]) -> dict[str, Design]:
     return designs
 
 
+def placed_in_table(design: Design, layout: Layout) -> Design:
+    return placed(design, {"": layout}).get("", Design())
+
+
 def _place(name: str, layouts: Mapping[str, Layout]) -> tuple[str, str]:
     if len(layouts) == 1:
         [(table, layout)] = layouts.items()
@@ -80,7 +84,7 @@ def _place(name: str, layouts: Mapping[str, Layout]) -> tuple[str, str]:
 
 def with_design_columns(table: Table, declared: Schema) -> Schema:
     """With the design named as the table names it, and with the kinds that its columns must have."""
-    design = next(iter(placed(declared.design, {"": table.layout}).values()), Design())
+    design = placed_in_table(declared.design, table.layout)
     for name in design.weight:
         cells = table.frame[name]
         codes = declared.columns.get(name, ColumnSchema()).missing
